@@ -1,0 +1,173 @@
+from typing import Any
+
+from django.contrib import admin, messages
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.template.loader import render_to_string
+from django.utils import timezone
+
+from orders.cancel import confirm_cancel, review_cancel
+from orders.models import Cancellation, Fill, Order
+from orders.pause import set_tracking
+from orders.refresh import refresh_order
+from orders.settle import mark_not_placed
+from orders.statuses import UNLOCATED, Status
+from sibyl.access.backoffice import Act, RecordAdmin, actor, admin_url, amount_column
+from sibyl.access.models import User
+from sibyl.core.errors import Problem
+from sibyl.core.templatetags.formats import amount, seconds_left
+
+# Each read is a request to a venue, made while the officer waits.
+MOST_READS_AT_ONCE = 20
+
+
+def _read(officer: User, order: Order, answer: str) -> str:
+    order = refresh_order(order)
+    return f"{order} is {order.status}. {order.last_error}"
+
+
+def _pause(officer: User, order: Order, answer: str) -> str:
+    set_tracking(user=officer, order=order, enabled=False)
+    return f"Tracking of {order} is paused. The order itself is untouched."
+
+
+def _resume(officer: User, order: Order, answer: str) -> str:
+    set_tracking(user=officer, order=order, enabled=True)
+    return f"Tracking of {order} is resumed."
+
+
+def _review_cancel(officer: User, order: Order, answer: str) -> HttpResponse:
+    # The review says so if the read failed and it shows the last observation.
+    review = review_cancel(user=officer, order=order, allow_stale=True)
+    return redirect(admin_url(review, "act", "confirm"))
+
+
+def _not_placed(officer: User, order: Order, note: str) -> str:
+    mark_not_placed(officer=officer, order=order, note=note)
+    return "The budget is given back. Sibyl keeps looking for the order for a day."
+
+
+def _where_to_look(order: Order) -> str:
+    return (
+        f"Look on {order.account}, among open and finished orders, for the client id "
+        f"{order.client_order_id}, sent at {order.submitted_at:%Y-%m-%d %H:%M:%S} UTC. "
+        "Go on only if it is not there."
+    )
+
+
+@admin.register(Order)
+class OrderAdmin(RecordAdmin[Order]):
+    terms = ["side", amount_column("quantity"), "symbol", amount_column("limit_price")]
+    list_display = ["created_at", "trader", "account", *terms, "status", amount_column("filled")]
+    list_filter = ["status", "account", "side", "order_type", "tracking", "created_at"]
+    list_select_related = ["trader", "account"]
+    search_fields = ["id", "trader__username", "symbol", "client_order_id", "exchange_order_id"]
+    details = [
+        amount_column("average_price"),
+        "cancel_state",
+        "last_error",
+        "tracking",
+        "observed_at",
+        "client_order_id",
+        "exchange_order_id",
+        "decision",
+        "timeline",
+    ]
+    view_on_site = False
+    actions = ["refresh", "pause", "resume"]
+    acts = [
+        Act("refresh", "Refresh", _read, lambda order: order.exchange_order_id is not None),
+        Act("recover", "Recover", _read, lambda order: order.status in UNLOCATED),
+        Act("pause", "Pause", _pause, lambda order: order.tracking and bool(order.next_check_at)),
+        Act("resume", "Resume", _resume, lambda order: not order.tracking),
+        Act("cancel", "Review cancel", _review_cancel, lambda order: order.can_be_canceled),
+        Act(
+            "not-placed",
+            "Mark not placed",
+            _not_placed,
+            applies=lambda order: order.status == Status.UNKNOWN,
+            asks=_where_to_look,
+            answer_label="What you saw",
+        ),
+    ]
+
+    def timeline(self, order: Order) -> str:
+        events = order.events.select_related("actor")
+        return render_to_string("orders/_timeline.html", {"events": events})
+
+    @admin.action(description="Refresh or recover the selected orders", permissions=["view"])
+    def refresh(self, request: HttpRequest, orders: QuerySet[Order]) -> None:
+        if orders.count() > MOST_READS_AT_ONCE:
+            messages.error(request, f"Select {MOST_READS_AT_ONCE} orders at most.")
+        else:
+            self._for_each(request, orders, _read)
+
+    @admin.action(description="Pause tracking of the selected orders", permissions=["view"])
+    def pause(self, request: HttpRequest, orders: QuerySet[Order]) -> None:
+        self._for_each(request, orders.filter(next_check_at__isnull=False), _pause)
+
+    @admin.action(description="Resume tracking of the selected orders", permissions=["view"])
+    def resume(self, request: HttpRequest, orders: QuerySet[Order]) -> None:
+        self._for_each(request, orders.filter(tracking=False), _resume)
+
+    def _for_each(self, request: HttpRequest, orders: QuerySet[Order], run: Any) -> None:
+        if not orders:
+            messages.info(request, "None of these orders needs that.")
+        for order in orders:
+            try:
+                messages.info(request, run(actor(request), order, ""))
+            except Problem as problem:
+                messages.error(request, f"{order}: {problem.detail}")
+
+
+def _cancel_question(review: Cancellation) -> str:
+    order = review.order
+    stale = "STALE: the venue could not be read, so this is the last observation. "
+    return (
+        f"{stale if review.is_stale else ''}"
+        f"Order {review.exchange_order_id} on {order.account} ({order.account.mode.upper()}): "
+        f"{amount(review.filled)} {order.base} filled, {amount(review.remaining)} remaining. "
+        f"Within {seconds_left(review.expires_at)} s, type: {review.confirmation}"
+    )
+
+
+def _confirm_cancel(officer: User, review: Cancellation, phrase: str) -> str:
+    order = confirm_cancel(user=officer, order=review.order, cancel_id=review.pk, phrase=phrase)
+    return f"{order} is {order.status}. The cancel's state is: {order.cancel_state}."
+
+
+@admin.register(Cancellation)
+class CancellationAdmin(RecordAdmin[Cancellation]):
+    list_display = ["created_at", "order", "reviewer", "state", "is_stale"]
+    list_filter = ["state", "order__account", "created_at"]
+    list_select_related = ["order", "reviewer"]
+    search_fields = ["order__id", "order__symbol", "exchange_order_id", "reviewer__username"]
+    details = [
+        "exchange_order_id",
+        amount_column("filled"),
+        amount_column("remaining"),
+        "observed_at",
+        "expires_at",
+        "submitted_at",
+    ]
+    acts = [
+        Act(
+            "confirm",
+            "Confirm cancel",
+            _confirm_cancel,
+            applies=lambda review: not review.state and timezone.now() < review.expires_at,
+            asks=_cancel_question,
+            answer_label="Phrase",
+        )
+    ]
+
+
+@admin.register(Fill)
+class FillAdmin(RecordAdmin[Fill]):
+    amounts = [amount_column("quantity"), amount_column("price"), amount_column("fee")]
+    list_display = ["executed_at", "account", "side", "symbol", *amounts, "fee_asset"]
+    list_filter = ["account", "side", "executed_at"]
+    list_select_related = ["account"]
+    search_fields = ["symbol", "exchange_order_id", "exchange_fill_id", "order__trader__username"]
+    details = ["order", "exchange_order_id", "exchange_fill_id"]

@@ -1,0 +1,119 @@
+from typing import Any
+from uuid import UUID
+
+from django.db.models import QuerySet
+from ninja import Body, Query, Router
+
+from orders import selectors
+from orders.api import schemas
+from orders.api.schemas import OrderOut
+from orders.cancel import confirm_cancel, review_cancel
+from orders.confirm import confirm_order
+from orders.example import example_orders
+from orders.models import Cancellation, Order, Origin
+from orders.pause import set_tracking
+from orders.preview import preview_order
+from orders.refresh import refresh_order
+from sibyl.access.models import User
+from sibyl.access.tokens import ApiRequest, caller
+from sibyl.core.schemas import refuse_unknown_parameters
+
+router = Router(tags=["Orders"])
+
+FRESH_ONLY = schemas.CancelPreviewIn()
+
+
+@router.post("/exchange-orders/preview", response=OrderOut)
+def preview(request: ApiRequest, body: schemas.OrderIn) -> Order:
+    """Check an order and get its phrase. The same key and order return the stored order."""
+    return _preview(caller(request, "preview"), body)
+
+
+@router.post("/exchange-orders/{uuid:order_id}/confirm", response=OrderOut)
+def confirm(request: ApiRequest, order_id: UUID, body: schemas.ConfirmIn) -> Order:
+    """Send the order if the gate admits it. `status` has the outcome. Repeating it is safe."""
+    trader = caller(request, "confirm")
+    order = selectors.visible_order(trader, order_id)
+    return confirm_order(trader=trader, order=order, phrase=body.confirmation)
+
+
+@router.post("/orders", response=OrderOut)
+def place(request: ApiRequest, body: schemas.OrderIn) -> Order:
+    """Preview and submit in one step. It is blocked unless an officer waived confirmation."""
+    trader = caller(request, "confirm")
+    return confirm_order(trader=trader, order=_preview(trader, body), phrase=None)
+
+
+@router.get("/exchange-orders", response=list[OrderOut])
+def latest(request: ApiRequest) -> QuerySet[Order]:
+    """The latest 100 local orders, previews included."""
+    return selectors.visible_orders(caller(request, "read")).filter(origin=Origin.LOCAL)[:100]
+
+
+@router.get("/exchange-orders/monitor", response=schemas.OrderPageOut)
+def monitor(request: ApiRequest, query: Query[schemas.MonitorQuery]) -> dict[str, Any]:
+    """Confirmed orders, newest first. Previews show only when `status` asks for them."""
+    user = caller(request, "read")
+    refuse_unknown_parameters(request, query)
+    orders = selectors.monitored_orders(user, **query.model_dump(exclude={"limit", "offset"}))
+    return {"items": orders[query.rows], "count": orders.count()}
+
+
+@router.get("/exchange-orders/example", response=list[OrderOut])
+def example(request: ApiRequest) -> list[Order]:
+    """Four made-up orders."""
+    caller(request, "read")
+    return example_orders()
+
+
+@router.get("/exchange-orders/{uuid:order_id}", response=OrderOut)
+def detail(request: ApiRequest, order_id: UUID) -> Order:
+    return selectors.visible_order(caller(request, "read"), order_id)
+
+
+@router.post("/exchange-orders/{uuid:order_id}/recover", response=OrderOut, operation_id="recover")
+@router.post("/exchange-orders/{uuid:order_id}/refresh", response=OrderOut, operation_id="refresh")
+def refresh(request: ApiRequest, order_id: UUID) -> Order:
+    """Read the order from its venue: by its id, or while that is unknown, by its client id."""
+    user = caller(request, "read", "confirm", "risk")
+    return refresh_order(selectors.visible_order(user, order_id))
+
+
+@router.post("/exchange-orders/{uuid:order_id}/tracking", response=OrderOut)
+def tracking(request: ApiRequest, order_id: UUID, body: schemas.TrackingIn) -> Order:
+    user, order = _manager_and_order(request, order_id, "confirm")
+    return set_tracking(user=user, order=order, enabled=body.enabled)
+
+
+@router.post("/exchange-orders/{uuid:order_id}/cancel/preview", response=schemas.CancelReviewOut)
+def cancel_preview(
+    request: ApiRequest, order_id: UUID, body: Body[schemas.CancelPreviewIn] = FRESH_ONLY
+) -> Cancellation:
+    user, order = _manager_and_order(request, order_id, "preview", "confirm")
+    return review_cancel(user=user, order=order, allow_stale=body.allow_stale)
+
+
+@router.post("/exchange-orders/{uuid:order_id}/cancel", response=OrderOut)
+def cancel(request: ApiRequest, order_id: UUID, body: schemas.CancelIn) -> Order:
+    """Make the review's one attempt. `cancel_state` has the outcome. Repeating it is safe."""
+    user, order = _manager_and_order(request, order_id, "confirm")
+    return confirm_cancel(
+        user=user, order=order, cancel_id=body.cancel_id, phrase=body.confirmation
+    )
+
+
+def _preview(trader: User, body: schemas.OrderIn) -> Order:
+    return preview_order(
+        trader=trader,
+        connection_id=body.connection_id,
+        terms=body.terms,
+        idempotency_key=body.idempotency_key,
+    )
+
+
+def _manager_and_order(request: ApiRequest, order_id: UUID, *scopes: str) -> tuple[User, Order]:
+    user = caller(request, *scopes, "risk")
+    order = selectors.visible_order(user, order_id)
+    if not selectors.traded_orders(user).filter(pk=order_id).exists():
+        caller(request, "risk")  # Acting on another desk's order is an officer's work.
+    return user, order

@@ -1,0 +1,184 @@
+from datetime import datetime
+from typing import Annotated, Literal
+from uuid import UUID
+
+from ninja import Field, Schema
+from pydantic import StrictBool, StringConstraints
+
+from orders.models import Order, OrderType, Origin, Side
+from orders.preview import Terms
+from orders.statuses import CancelState, Status
+from riskguard.schemas import RiskOut
+from sibyl.core.schemas import (
+    Amount,
+    AnyCase,
+    Input,
+    Moment,
+    Name,
+    PageQuery,
+    PositiveAmount,
+    Symbol,
+    Text,
+)
+
+
+class OrderIn(Input):
+    connection_id: Name = Field(examples=["demo"])
+    symbol: Symbol
+    side: Annotated[Side, AnyCase]
+    quantity: PositiveAmount
+    order_type: Annotated[OrderType, AnyCase] = OrderType.MARKET
+    limit_price: PositiveAmount | None = None
+    idempotency_key: Annotated[Text, StringConstraints(min_length=8, max_length=100)]
+
+    @property
+    def terms(self) -> Terms:
+        side, kind = self.side.value, self.order_type.value
+        return Terms(self.symbol, side, kind, self.quantity, self.limit_price)
+
+
+class ConfirmIn(Input):
+    confirmation: Text
+
+
+class TrackingIn(Input):
+    enabled: StrictBool
+
+
+class CancelPreviewIn(Input):
+    allow_stale: StrictBool = False
+
+
+class CancelIn(ConfirmIn):
+    cancel_id: UUID
+
+
+class MonitorQuery(PageQuery):
+    exchange: Name | None = None
+    connection_id: Name | None = None
+    origin: Annotated[Origin, AnyCase] | None = None
+    status: Annotated[Literal[(*Status.values, "working")], AnyCase] | None = None  # type: ignore[valid-type]
+    symbol: Symbol | None = None
+    updated_since: Moment | None = None
+
+
+class FillsQuery(PageQuery):
+    connection_id: Name | None = None
+
+
+class QuoteQuery(Schema):
+    symbol: Symbol
+
+
+class OrderOut(Schema):
+    id: UUID
+    connection_id: str = Field(alias="account_id")
+    exchange: str = Field(alias="account.venue")
+    mode: str = Field(alias="account.mode")
+    trader: str = Field(alias="trader.username")
+    symbol: str
+    side: Side
+    order_type: OrderType
+    quantity: Amount
+    limit_price: Amount | None
+    notional: Amount | None
+    status: Status
+    origin: Origin
+    confirmation: str
+    created_at: datetime
+    updated_at: datetime
+    expires_at: datetime
+    client_order_id: str | None
+    exchange_order_id: str | None
+    filled: Amount | None
+    remaining: Amount | None
+    cost: Amount | None
+    average_price: Amount | None
+    cancel_state: CancelState | None
+    tracking: bool
+    observed_at: datetime | None
+    next_check_at: datetime | None
+    last_error: str | None
+    risk: RiskOut | None
+
+    @staticmethod
+    def resolve_cancel_state(order: Order) -> str | None:
+        return order.cancel_state or None
+
+    @staticmethod
+    def resolve_next_check_at(order: Order) -> datetime | None:
+        return order.next_check_at if order.tracking and order.account.is_active else None
+
+    @staticmethod
+    def resolve_last_error(order: Order) -> str | None:
+        return order.last_error or None
+
+
+class OrderPageOut(Schema):
+    items: list[OrderOut]
+    count: int
+
+
+class CancelReviewOut(Schema):
+    cancel_id: UUID = Field(alias="id")
+    order_id: UUID
+    connection_id: str = Field(alias="order.account_id")
+    symbol: str = Field(alias="order.symbol")
+    exchange_order_id: str
+    confirmation: str
+    expires_at: datetime
+    filled: Amount | None
+    remaining: Amount | None
+    observed_at: datetime | None
+    stale: bool = Field(alias="is_stale")
+
+
+class FillOut(Schema):
+    id: int
+    connection_id: str = Field(alias="account_id")
+    order_id: UUID
+    exchange_order_id: str
+    exchange_fill_id: str
+    symbol: str
+    side: Side
+    quantity: Amount
+    price: Amount
+    fee: Amount | None
+    fee_asset: str
+    executed_at: datetime | None
+
+
+class FillPageOut(Schema):
+    items: list[FillOut]
+    count: int
+
+
+class AccountOut(Schema):
+    id: str
+    venue: str
+    mode: str
+    is_active: bool
+    profile: str | None = Field(None, alias="assignment.profile_id")
+
+
+class MarketOut(Schema):
+    symbol: str
+    base: str
+    quote: str
+    price_step: Amount
+    quantity_step: Amount
+    min_quantity: Amount | None
+    max_quantity: Amount | None
+    max_market_quantity: Amount | None
+    min_price: Amount | None
+    max_price: Amount | None
+    min_cost: Amount | None
+    max_cost: Amount | None
+    order_types: list[OrderType]
+
+
+class QuoteOut(Schema):
+    symbol: str
+    bid: Amount | None
+    ask: Amount | None
+    at: datetime

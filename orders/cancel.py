@@ -1,0 +1,117 @@
+"""Reviewing a cancellation and sending it, at most once. The gate is never asked."""
+
+import logging
+from contextlib import suppress
+from uuid import UUID
+
+from django.utils import timezone
+
+from orders.models import Cancellation, Order
+from orders.refresh import refresh_order
+from orders.reviews import REVIEW_LIFETIME, SEND_WINDOW, check_phrase
+from orders.selectors import as_venue_order, reread
+from orders.statuses import CancelState, Status
+from orders.sweep import record_cancel_outcome
+from orders.timeline import log
+from orders.venues import venue_for
+from orders.venues.base import Venue, VenueError
+from sibyl.access.models import User
+from sibyl.core.errors import Conflict, NotFound, Problem
+from sibyl.core.locks import write_lock
+
+logger = logging.getLogger(__name__)
+
+
+def review_cancel(*, user: User, order: Order, allow_stale: bool = False) -> Cancellation:
+    """Read the order afresh and store a review. If the read fails, `allow_stale` goes on."""
+    try:
+        order = refresh_order(order)
+        failure = VenueError("stale_order", order.last_error) if order.last_error else None
+    except VenueError as error:
+        order, failure = reread(order), error
+    if not order.can_be_canceled or order.exchange_order_id is None:
+        raise Conflict(
+            "wrong_state", f"Only an open order can be canceled; this is {order.status}."
+        )
+    if failure and not allow_stale:
+        raise failure
+    with write_lock():
+        now = timezone.now()
+        return Cancellation.objects.create(
+            order=order,
+            reviewer=user,
+            exchange_order_id=order.exchange_order_id,
+            filled=order.filled,
+            remaining=order.remaining,
+            observed_at=order.observed_at,
+            is_stale=failure is not None,
+            confirmation=f"CANCEL {order.symbol}",
+            created_at=now,
+            expires_at=now + REVIEW_LIFETIME,
+        )
+
+
+def own_review(user: User, order: Order, cancel_id: UUID) -> Cancellation:
+    review = order.cancellations.filter(pk=cancel_id, reviewer=user).first()
+    if review is None:
+        raise NotFound("not_found", "You have no cancel review with this id for this order.")
+    return review
+
+
+def confirm_cancel(*, user: User, order: Order, cancel_id: UUID, phrase: str) -> Order:
+    """Make the review's one attempt. Confirming again sends nothing."""
+    review = own_review(user, order, cancel_id)
+    if review.state:
+        return reread(order)
+    check_phrase(phrase, review.confirmation)
+    venue = venue_for(order.account, order.trader)
+    venue.prepare()
+
+    with write_lock(durable=True):
+        review.refresh_from_db()
+        order = reread(order)
+        if review.state or not _commit_attempt(review, order, user):
+            return order
+
+    try:
+        record_cancel_outcome(review, *_send(venue, review, order))
+        # The acknowledgment settles nothing, so ask for the final word at once.
+        with suppress(Problem):
+            refresh_order(reread(order))
+        return reread(order)
+    except Exception as error:
+        logger.error(
+            "Order %s: the cancel's outcome is unclear (%s)", order.pk, type(error).__name__
+        )
+        order.cancel_state = CancelState.UNKNOWN
+        return order
+
+
+def _commit_attempt(review: Cancellation, order: Order, user: User) -> bool:
+    """Whether there is still something to cancel."""
+    now = timezone.now()
+    if now >= review.expires_at:
+        raise Conflict(
+            "lapsed", "This cancel review has lapsed, and nothing was sent. Review again."
+        )
+    if not order.can_be_canceled:
+        state = CancelState.FILLED if order.status == Status.FILLED else CancelState.CONFIRMED
+        message = f"The cancel came too late: the order was already {order.status}."
+    elif order.cancellations.filter(submitted_at__gt=review.created_at).exists():
+        raise Conflict("wrong_state", "A cancel was sent since this review. Review it again.")
+    else:
+        state, message = CancelState.SUBMITTING, "Asked to cancel."
+        review.submitted_at = now
+    review.state = order.cancel_state = state
+    review.save()
+    log(order, message, user)
+    return state == CancelState.SUBMITTING
+
+
+def _send(venue: Venue, review: Cancellation, order: Order) -> tuple[CancelState, str]:
+    assert review.submitted_at
+    try:
+        venue.cancel(as_venue_order(order), send_by=review.submitted_at + SEND_WINDOW)
+    except VenueError as error:
+        return CancelState.UNKNOWN, f"The cancel is not confirmed. {error.detail}"
+    return CancelState.REQUESTED, f"{venue.name} acknowledged the cancel."

@@ -1,0 +1,148 @@
+"""Admitting an order and sending it, at most once."""
+
+import hashlib
+import logging
+
+from django.conf import settings
+from django.utils import timezone
+
+from orders import market_rules
+from orders.gating import gather_prices, question_about
+from orders.models import Order
+from orders.observe import observe
+from orders.preview import require_active
+from orders.reviews import SEND_WINDOW, check_phrase
+from orders.selectors import as_venue_order, reread, traded_orders
+from orders.statuses import Status, may_move
+from orders.sweep import lapse_if_due
+from orders.timeline import move
+from orders.venues import venue_for
+from orders.venues.base import NotSent, Report, Venue, VenueError, VenueRejected
+from riskguard import gate
+from riskguard.engine.facts import Prices
+from sibyl.access.models import User
+from sibyl.core.errors import Conflict, Forbidden, Problem
+from sibyl.core.locks import write_lock
+from sibyl.core.models import Install
+
+logger = logging.getLogger(__name__)
+
+CLIENT_ID_PREFIX = "51b1"
+STATUS_AFTER = {VenueRejected: Status.REJECTED, NotSent: Status.WITHDRAWN}
+
+
+def confirm_order(
+    *, trader: User, order: Order, phrase: str | None, by_person: bool = False
+) -> Order:
+    """Send a previewed order if the gate admits it. Confirming again returns the stored order.
+
+    With no phrase, nobody has confirmed it, and the gate decides whether it may go anyway.
+    """
+    if order.trader != trader:
+        raise Forbidden("not_yours", "Only the trader who previewed an order can confirm it.")
+    try:
+        # 1. Commit the intent, so that a crash leaves a row to recover.
+        venue = _admit(order, phrase, by_person)
+    except Problem:
+        # An error must mean that nothing was sent, and another click may have sent it.
+        if (order := reread(order)).decision_id:
+            return order
+        raise
+    if venue is None:
+        return _unless_lapsed(reread(order))
+
+    try:
+        # 2. One call: no transaction, no retry.
+        answer = _send(venue, order)
+        # 3. Record the answer.
+        with write_lock(durable=True):
+            return _record(reread(order), answer)
+    except Exception as error:
+        # The stored row is still `submitting`, which the tracker turns into `unknown`.
+        logger.error("Order %s: the answer was not recorded (%s)", order.pk, type(error).__name__)
+        order.status = Status.UNKNOWN
+        order.last_error = "Sibyl could not record the answer, and will look for the order."
+        return order
+
+
+def _admit(order: Order, phrase: str | None, by_person: bool) -> Venue | None:
+    """The venue to send to, if this very call moved the order to `submitting`."""
+    if order.status != Status.PREVIEW or lapse_if_due(order):
+        return None
+    if phrase is not None:
+        check_phrase(phrase, order.confirmation)
+    _check_account(order)
+    venue = venue_for(order.account, order.trader)
+    venue.prepare()
+    market_rules.check_terms(order, market_rules.active_market(venue, order.symbol))
+    prices = gather_prices(venue, order.symbol)
+
+    with write_lock(durable=True):
+        order.refresh_from_db()
+        if order.status != Status.PREVIEW or lapse_if_due(order):
+            return None
+        _check_account(order)
+        _decide(order, prices, confirmed=phrase is not None, by_person=by_person)
+    return venue if order.submitted_at else None
+
+
+def _check_account(order: Order) -> None:
+    if not (order.trader.is_active and traded_orders(order.trader).filter(pk=order.pk).exists()):
+        raise Forbidden("not_a_member", f"You no longer trade on {order.account}.")
+    require_active(order.account)
+    if not (order.account.is_demo or settings.SIBYL_ALLOW_LIVE_TRADING):
+        detail = "Live trading is off. The server must run with SIBYL_ALLOW_LIVE_TRADING=true."
+        raise Forbidden("live_trading_off", detail)
+
+
+def _decide(order: Order, prices: Prices, *, confirmed: bool, by_person: bool) -> None:
+    decision = gate.admit(question_about(order, prices, confirmed=confirmed, by_person=by_person))
+    order.decision, order.risk = decision, decision.summary
+    if not decision.allowed:
+        move(order, Status.BLOCKED, decision.message, order.trader)
+        return
+    order.client_order_id, order.submitted_at = _client_id(order), decision.at
+    how = "Confirmed" if confirmed else "Placed by a program"
+    move(order, Status.SUBMITTING, f"{how}, and admitted by the gate.", order.trader)
+
+
+def _client_id(order: Order) -> str:
+    """32 hex digits, the one form that nearly every venue takes."""
+    source = f"{Install.objects.get().pk}:{order.trader_id}:{order.idempotency_key}"
+    return (CLIENT_ID_PREFIX + hashlib.sha256(source.encode()).hexdigest())[:32]
+
+
+def _unless_lapsed(order: Order) -> Order:
+    if order.status == Status.LAPSED:
+        raise Conflict("lapsed", "This review has lapsed, and nothing was sent. Preview it again.")
+    return order
+
+
+def _send(venue: Venue, order: Order) -> Report | VenueError:
+    assert order.submitted_at
+    try:
+        return venue.place(as_venue_order(order), send_by=order.submitted_at + SEND_WINDOW)
+    except VenueError as error:
+        return error
+    except Exception as error:  # The venue may hold the order.
+        logger.error("Order %s: sending failed (%s)", order.pk, type(error).__name__)
+        return VenueError("unclear", "Sending failed in an unexpected way.")
+
+
+def _record(order: Order, answer: Report | VenueError) -> Order:
+    if isinstance(answer, Report):
+        observe(order, answer)
+        status, detail = Status.UNKNOWN, order.last_error
+    else:
+        status, detail = STATUS_AFTER.get(type(answer), Status.UNKNOWN), answer.detail
+
+    # Once the order has an id, from this answer or from a quicker recovery, that evidence stands.
+    if order.exchange_order_id is None and may_move(order.status, status):
+        if status == Status.UNKNOWN:
+            detail += " The order may or may not be there. It will not be sent again."
+        order.last_error, order.next_check_at = detail, timezone.now()
+        move(order, status, detail)
+    elif order.next_check_at:
+        order.next_check_at = timezone.now()
+        order.save(update_fields=["next_check_at"])
+    return order

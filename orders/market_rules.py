@@ -1,0 +1,79 @@
+"""Whether an order fits its market and the free funds. Nothing is ever rounded to fit."""
+
+from collections.abc import Mapping
+from decimal import Decimal
+
+from orders.models import Order, Side
+from orders.venues.base import Market, Venue
+from sibyl.core.amounts import Funds, divide_down, divide_up, exact, places_of, readable
+from sibyl.core.errors import Invalid
+
+
+def active_market(venue: Venue, symbol: str) -> Market:
+    market = venue.markets().get(symbol)
+    if market is None:
+        detail = f"{venue.name} has no active spot market {symbol}."
+        raise Invalid("unknown_market", detail, field="symbol")
+    return market
+
+
+@exact
+def check_terms(order: Order, market: Market) -> None:
+    if order.order_type not in market.order_types:
+        detail = f"{market.symbol} takes no {order.order_type} orders."
+        raise Invalid("unsupported_order_type", detail, field="order_type")
+    _check_step("quantity", order.quantity, market.quantity_step)
+    quantity = (order.quantity, market.base)
+    _check_range("quantity", "The quantity is", *quantity, market.min_quantity, market.max_quantity)
+    if order.limit_price is None:
+        _check_range("quantity", "The quantity is", *quantity, None, market.max_market_quantity)
+    else:
+        _check_step("limit_price", order.limit_price, market.price_step)
+        price = (order.limit_price, market.quote)
+        _check_range("limit_price", "The price is", *price, market.min_price, market.max_price)
+
+
+def check_cost(order: Order, market: Market) -> None:
+    if order.notional is not None:
+        cost = (order.notional, market.quote)
+        _check_range("quantity", "This order is worth", *cost, market.min_cost, market.max_cost)
+
+
+@exact
+def check_funds(order: Order, funds: Mapping[str, Funds], buy_margin: Decimal) -> None:
+    if order.side == Side.SELL:
+        asset, needed, why = order.base, order.quantity, ""
+    elif order.notional is None:
+        return  # The gate refuses an order that has no price.
+    else:
+        asset, needed = order.quote, order.notional * (1 + buy_margin)
+        why = f", with {readable(buy_margin * 100)}% to spare"
+    free = funds.get(asset, Funds()).free
+    if needed > free:
+        detail = f"This order needs {readable(needed)} {asset}{why}; {readable(free)} is free."
+        raise Invalid("insufficient_funds", detail, field="quantity")
+
+
+def _check_step(field: str, value: Decimal, step: Decimal) -> None:
+    if value % step:
+        nearest = (divide_down(value, Decimal(1), step), divide_up(value, Decimal(1), step))
+        choices = " or ".join(readable(each, places_of(step)) for each in nearest if each)
+        detail = f"The {field.replace('_', ' ')} goes in steps of {readable(step)}. Use {choices}."
+        raise Invalid("invalid_step", detail, field=field)
+
+
+def _check_range(
+    field: str,
+    subject: str,
+    value: Decimal,
+    unit: str,
+    lowest: Decimal | None,
+    highest: Decimal | None,
+) -> None:
+    fact = f"{subject} {readable(value)} {unit}"
+    if lowest is not None and value < lowest:
+        detail = f"{fact}; the market's minimum is {readable(lowest)} {unit}."
+        raise Invalid("below_minimum", detail, field=field)
+    if highest is not None and value > highest:
+        detail = f"{fact}; the market's maximum is {readable(highest)} {unit}."
+        raise Invalid("above_maximum", detail, field=field)

@@ -1,0 +1,249 @@
+import uuid
+from decimal import Decimal
+
+from django.db import models
+from django.db.models import Q
+from django.db.models.lookups import GreaterThan, GreaterThanOrEqual, LessThanOrEqual
+from django.urls import reverse
+from django.utils import timezone
+
+from orders.statuses import DRAFT, UNLOCATED, WORKING, CancelState, Status
+from riskguard.models import Decision
+from sibyl.access.models import Account, User
+from sibyl.core.amounts import divide_down, exact, plain, readable
+from sibyl.core.fields import AmountField, roughly
+from sibyl.core.models import PlainEncoder
+from sibyl.core.symbols import MAX_SYMBOL_LENGTH, base_of, quote_of
+
+
+class Side(models.TextChoices):
+    BUY = "buy"
+    SELL = "sell"
+
+
+class OrderType(models.TextChoices):
+    MARKET = "market"
+    LIMIT = "limit"
+
+
+class Origin(models.TextChoices):
+    LOCAL = "local"
+    IMPORTED = "imported"
+
+
+class Order(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    trader = models.ForeignKey(User, models.PROTECT, related_name="+", db_index=False)
+    account = models.ForeignKey(Account, models.PROTECT, related_name="+", db_index=False)
+    origin = models.CharField(max_length=8, choices=Origin, default=Origin.LOCAL)
+    idempotency_key = models.CharField(max_length=100)
+    status = models.CharField(max_length=20, choices=Status, default=Status.PREVIEW)
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+    updated_at = models.DateTimeField(default=timezone.now)
+
+    # What was reviewed.
+    symbol = models.CharField("market", max_length=MAX_SYMBOL_LENGTH)
+    side = models.CharField(max_length=4, choices=Side)
+    order_type = models.CharField(max_length=12, choices=OrderType)
+    quantity = AmountField()
+    limit_price = AmountField(null=True)
+    reviewed_price = AmountField(null=True)
+    price_step = AmountField(null=True)
+    quantity_step = AmountField(null=True)
+    confirmation = models.CharField(max_length=200)
+    expires_at = models.DateTimeField()
+    # The gate's advice, until its decision replaces it.
+    risk = models.JSONField(encoder=PlainEncoder)
+
+    # What was sent.
+    decision = models.OneToOneField(Decision, models.PROTECT, null=True, related_name="+")
+    client_order_id = models.CharField(max_length=36, null=True, unique=True)  # noqa: DJ001
+    submitted_at = models.DateTimeField(null=True)
+
+    # What the venue showed. None is "not known".
+    exchange_order_id = models.CharField(max_length=100, null=True)  # noqa: DJ001
+    filled = AmountField(null=True)
+    cost = AmountField(null=True)
+    observed_at = models.DateTimeField(null=True)
+    cancel_state = models.CharField(max_length=10, choices=CancelState, blank=True)
+
+    # What the tracker does next.
+    tracking = models.BooleanField(default=True)
+    next_check_at = models.DateTimeField(null=True)
+    search_until = models.DateTimeField(null=True)
+    failures = models.PositiveIntegerField(default=0)
+    last_error = models.TextField(blank=True)
+    awaits_venue = models.BooleanField(default=False)
+    missing_from_list = models.BooleanField(default=False)
+
+    class Meta:
+        verbose_name = "order intent"
+        ordering = ["-created_at"]
+        indexes = [
+            models.Index(fields=["status", "account"]),
+            models.Index(fields=["trader", "created_at"]),
+            models.Index(fields=["account", "created_at"]),
+            models.Index(
+                fields=["account", "next_check_at"],
+                condition=Q(next_check_at__isnull=False),
+                name="orders_to_check",
+            ),
+        ]
+        constraints = [
+            models.UniqueConstraint(fields=["trader", "idempotency_key"], name="one_order_per_key"),
+            models.CheckConstraint(condition=Q(status__in=Status.values), name="known_status"),
+            models.CheckConstraint(
+                condition=Q(order_type=OrderType.MARKET, limit_price__isnull=True)
+                | Q(order_type=OrderType.LIMIT, limit_price__isnull=False),
+                name="only_limits_have_a_price",
+            ),
+            models.CheckConstraint(
+                condition=GreaterThan(roughly("quantity"), 0), name="quantity_above_zero"
+            ),
+            models.CheckConstraint(
+                condition=Q(GreaterThanOrEqual(roughly("filled"), 0))
+                & Q(LessThanOrEqual(roughly("filled"), roughly("quantity"))),
+                name="filled_within_quantity",
+            ),
+            models.CheckConstraint(
+                condition=Q(status__in=sorted(status.value for status in {*DRAFT, Status.BLOCKED}))
+                | Q(decision__isnull=False, client_order_id__isnull=False),
+                name="sent_only_after_a_decision",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        price = "market" if self.limit_price is None else readable(self.limit_price)
+        return f"{self.side.upper()} {plain(self.quantity)} {self.symbol} at {price}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("order", args=[self.pk])
+
+    @property
+    def ticket_url(self) -> str:
+        """A ticket filled in with this order."""
+        terms = {
+            "account": self.account_id,
+            "symbol": self.symbol,
+            "side": self.side,
+            "order_type": self.order_type,
+            "quantity": plain(self.quantity),
+            "limit_price": plain(self.limit_price) if self.limit_price else "",
+        }
+        return reverse("ticket", query=terms)
+
+    @property
+    def base(self) -> str:
+        return base_of(self.symbol)
+
+    @property
+    def quote(self) -> str:
+        return quote_of(self.symbol)
+
+    @property
+    @exact
+    def notional(self) -> Decimal | None:
+        price = self.limit_price or self.reviewed_price
+        return None if price is None else self.quantity * price
+
+    @property
+    @exact
+    def remaining(self) -> Decimal | None:
+        return None if self.filled is None else self.quantity - self.filled
+
+    @property
+    def average_price(self) -> Decimal | None:
+        """Cut off after 18 places if the quotient goes on. `cost` and `filled` are exact."""
+        return divide_down(self.cost, self.filled) if self.cost and self.filled else None
+
+    @property
+    def is_working(self) -> bool:
+        return self.status in WORKING
+
+    @property
+    def can_be_read(self) -> bool:
+        return self.exchange_order_id is not None or self.status in UNLOCATED
+
+    @property
+    def can_be_canceled(self) -> bool:
+        return self.status in (Status.OPEN, Status.SUBMITTED)
+
+
+class OrderEvent(models.Model):
+    order = models.ForeignKey(Order, models.PROTECT, related_name="events")
+    at = models.DateTimeField(default=timezone.now)
+    # The order's status once this had happened.
+    status = models.CharField(max_length=20, choices=Status)
+    message = models.TextField()
+    actor = models.ForeignKey(User, models.PROTECT, null=True, related_name="+", db_index=False)
+
+    class Meta:
+        ordering = ["id"]
+        verbose_name = "event"
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class Cancellation(models.Model):
+    """A cancel review, and the one attempt that it allows."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    order = models.ForeignKey(Order, models.PROTECT, related_name="cancellations")
+    reviewer = models.ForeignKey(User, models.PROTECT, related_name="+", db_index=False)
+    exchange_order_id = models.CharField(max_length=100)
+    filled = AmountField(null=True)
+    remaining = AmountField(null=True)
+    observed_at = models.DateTimeField(null=True)
+    is_stale = models.BooleanField("stale")
+    confirmation = models.CharField(max_length=200)
+    created_at = models.DateTimeField(default=timezone.now)
+    expires_at = models.DateTimeField()
+    # Empty until it is confirmed.
+    state = models.CharField(max_length=10, choices=CancelState, blank=True, db_index=True)
+    submitted_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["-created_at"]
+
+    def __str__(self) -> str:
+        return f"Cancellation of {self.order}"
+
+
+class Fill(models.Model):
+    account = models.ForeignKey(Account, models.PROTECT, related_name="+", db_index=False)
+    order = models.ForeignKey(Order, models.PROTECT, related_name="fills")
+    symbol = models.CharField("market", max_length=MAX_SYMBOL_LENGTH)
+    exchange_order_id = models.CharField(max_length=100)
+    exchange_fill_id = models.CharField(max_length=100)
+    side = models.CharField(max_length=4, choices=Side)
+    quantity = AmountField()
+    price = AmountField()
+    # None when the venue reported no fee, which is not the same as a fee of zero.
+    fee = AmountField(null=True)
+    fee_asset = models.CharField(max_length=MAX_SYMBOL_LENGTH, blank=True)
+    executed_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["-id"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["account", "symbol", "exchange_order_id", "exchange_fill_id"],
+                name="each_fill_once",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.side.upper()} {plain(self.quantity)} {self.symbol} at {readable(self.price)}"
+
+
+class Lease(models.Model):
+    """Keeps two workers off one account, and paces the tracker's requests to it."""
+
+    account = models.OneToOneField(Account, models.PROTECT, primary_key=True, related_name="lease")
+    holder = models.UUIDField(null=True)
+    free_at = models.DateTimeField()
+    listed_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"Lease of {self.account_id}"

@@ -1,0 +1,132 @@
+"""The one function that every report from a venue goes through."""
+
+from django.utils import timezone
+
+from orders import schedule
+from orders.models import Fill, Order
+from orders.statuses import FINAL, UNLOCATED, CancelState, Status, may_move
+from orders.timeline import log, move
+from orders.venues.base import Report
+from sibyl.core.amounts import readable
+
+# Fills can still arrive just after these, so such an order is read once more.
+READ_ONCE_MORE = (Status.CANCELED, Status.EXPIRED)
+OUT_OF_DATE = "The venue sent an out-of-date report. The later one is kept."
+
+
+def observe(order: Order, report: Report) -> bool:
+    """Apply a report to an order that was read under the write lock. False if it was no use."""
+    if objection := _objection(order, report):
+        # Two reads can cross. Once the order is settled, the older one is no news.
+        if objection != OUT_OF_DATE or order.status not in FINAL or order.next_check_at:
+            schedule.back_off(order, objection, outage=False)
+        return False
+
+    found = ""
+    if order.status in UNLOCATED:
+        order.exchange_order_id = report.venue_id
+        found = "" if order.status == Status.SUBMITTING else "Found at the venue by its client id. "
+    if report.status is None or report.filled is None:
+        schedule.check_again(order)
+        move(order, Status.SUBMITTED, f"{found}The venue gave it an id, but no state yet.")
+        return False
+
+    status = _status_in(order, report)
+    has_moved, has_risen = may_move(order.status, status), report.filled != order.filled
+    if report.cost is not None or has_risen:
+        order.cost = report.cost
+    order.filled, order.observed_at = report.filled, timezone.now()
+    if status not in FINAL or (status in READ_ONCE_MORE and (has_moved or has_risen)):
+        schedule.check_again(order)
+    else:
+        schedule.stop_checking(order)
+    _book_fills(order, report)
+
+    if has_moved:
+        move(order, status, found + _in_words(order, status) + _settle_cancel(order, status))
+    elif has_risen:
+        log(order, f"{_progress(order)} filled.")
+    else:
+        order.save()
+    return True
+
+
+def describes(report: Report, order: Order) -> bool:
+    """Whether everything that the report states agrees with the order."""
+    # The client id only finds an order: Binance changes it when one is amended or canceled.
+    stated = [
+        (report.venue_id, order.exchange_order_id)
+        if order.exchange_order_id
+        else (report.client_id, order.client_order_id),
+        (report.symbol, order.symbol),
+        (report.side, order.side),
+        (report.quantity, order.quantity),
+        (report.limit_price, order.limit_price),
+    ]
+    return all(theirs is None or theirs == ours for theirs, ours in stated)
+
+
+def _objection(order: Order, report: Report) -> str | None:
+    is_possible = report.filled is None or 0 <= report.filled <= order.quantity
+    if not (order.can_be_read and describes(report, order) and is_possible):
+        return "The venue's report does not match this order. Look at it at the venue."
+    if report.status is None or report.filled is None:
+        return None if order.status in UNLOCATED else "The venue's report gave no state."
+    if order.status == Status.REJECTED and report.filled:
+        return "The venue reports a fill on an order that it rejected. Look at it at the venue."
+    reopens = order.status in FINAL and report.status not in FINAL and report.filled == order.filled
+    if report.filled < (order.filled or 0) or reopens:
+        return OUT_OF_DATE
+    return None
+
+
+def _status_in(order: Order, report: Report) -> Status:
+    assert report.status
+    if report.filled == order.quantity:
+        return Status.FILLED
+    # Anything else that is over ended short, whatever the venue calls it.
+    if report.status == Status.FILLED or (report.status == Status.REJECTED and report.filled):
+        return Status.CANCELED
+    return report.status
+
+
+def _book_fills(order: Order, report: Report) -> None:
+    fills = [
+        Fill(
+            account=order.account,
+            order=order,
+            symbol=order.symbol,
+            exchange_order_id=report.venue_id,
+            exchange_fill_id=execution.id,
+            side=order.side,
+            quantity=execution.quantity,
+            price=execution.price,
+            fee=execution.fee,
+            fee_asset=execution.fee_asset,
+            executed_at=execution.at,
+        )
+        for execution in report.executions
+    ]
+    Fill.objects.bulk_create(fills, ignore_conflicts=True)
+
+
+def _settle_cancel(order: Order, status: Status) -> str:
+    if not order.cancel_state or status not in FINAL:
+        return ""
+    too_late = status == Status.FILLED
+    order.cancel_state = CancelState.FILLED if too_late else CancelState.CONFIRMED
+    order.cancellations.exclude(state="").update(state=order.cancel_state)
+    return " The cancel came too late." if too_late else ""
+
+
+def _in_words(order: Order, status: Status) -> str:
+    if status == Status.FILLED:
+        price = order.average_price
+        at = f" at an average of {readable(price)} {order.quote}" if price else ""
+        return f"Filled: {readable(order.quantity)} {order.base}{at}."
+    filled = _progress(order) if order.filled else "nothing"
+    return f"{status.label} at the venue, with {filled} filled."
+
+
+def _progress(order: Order) -> str:
+    return f"{readable(order.filled or 0)} of {readable(order.quantity)} {order.base}"

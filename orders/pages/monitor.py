@@ -1,0 +1,78 @@
+"""The monitor, an order's page, and their buttons."""
+
+from uuid import UUID
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.http import require_GET, require_POST
+
+from orders import selectors
+from orders.example import example_orders
+from orders.models import Order
+from orders.pages.forms import MonitorFilters
+from orders.pause import set_tracking
+from orders.refresh import refresh_order
+from sibyl.access.pages import PageRequest, page
+from sibyl.core.errors import Problem
+
+PAGE_SIZE = 25
+
+
+@page
+@require_GET
+def monitor(request: PageRequest) -> HttpResponse:
+    filters = MonitorFilters(request.user, request.GET)
+    orders = Order.objects.none()
+    if filters.is_valid():
+        orders = selectors.monitored_orders(request.user, **filters.cleaned_data)
+    context = {
+        "filters": filters,
+        "orders": Paginator(orders, PAGE_SIZE).get_page(request.GET.get("page")),
+    }
+    return render(request, "orders/monitor.html", context)
+
+
+@page
+@require_GET
+def example(request: PageRequest) -> HttpResponse:
+    return render(request, "orders/example.html", {"orders": example_orders()})
+
+
+@page
+@require_GET
+def detail(request: PageRequest, order_id: UUID) -> HttpResponse:
+    order = selectors.visible_order(request.user, order_id)
+    context = {
+        "order": order,
+        "account": order.account,
+        "events": order.events.select_related("actor"),
+    }
+    return render(request, "orders/order.html", context)
+
+
+@page
+@require_POST
+def refresh(request: PageRequest, order_id: UUID) -> HttpResponse:
+    order = selectors.visible_order(request.user, order_id)
+    try:
+        order = refresh_order(order)
+    except Problem as problem:
+        messages.error(request, f"{order} could not be read. {problem.detail}")
+    return _back(request, order)
+
+
+@page
+@require_POST
+def tracking(request: PageRequest, order_id: UUID) -> HttpResponse:
+    order = selectors.visible_order(request.user, order_id)
+    set_tracking(user=request.user, order=order, enabled=request.POST.get("enabled") == "true")
+    return _back(request, order)
+
+
+def _back(request: PageRequest, order: Order) -> HttpResponse:
+    came_from = request.headers.get("Referer", "")
+    is_ours = url_has_allowed_host_and_scheme(came_from, {request.get_host()})
+    return redirect(came_from if is_ours else order)

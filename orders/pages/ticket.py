@@ -1,0 +1,128 @@
+"""The ticket and the review."""
+
+import uuid
+from typing import Any
+
+from django.conf import settings
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_GET, require_http_methods
+
+from orders import selectors
+from orders.confirm import confirm_order
+from orders.market_rules import active_market
+from orders.models import Order
+from orders.pages.forms import TicketForm
+from orders.preview import Terms, preview_order
+from orders.statuses import Status
+from orders.venues import venue_for
+from riskguard.standing import standing_of
+from sibyl.access.accounts import account_among, trading_accounts
+from sibyl.access.models import DEMO, Account, User
+from sibyl.access.pages import PageRequest, page
+from sibyl.core.amounts import Funds
+from sibyl.core.errors import Problem
+from sibyl.core.symbols import parse_symbol
+
+DEFAULTS = {"symbol": "BTC/USDT", "side": "buy", "order_type": "market"}
+RECENT_ORDERS = 8
+
+
+@page
+@require_http_methods(["GET", "POST"])
+def ticket(request: PageRequest) -> HttpResponse:
+    if not request.user.is_trader:
+        return redirect("monitor")
+    account = _account(request)
+    if "review" not in request.POST:
+        # Without JavaScript, "Show" posts the form to change the market and keep what is typed.
+        given = request.POST or request.GET
+        form = TicketForm(initial=DEFAULTS | given.dict())
+    elif (form := TicketForm(request.POST)).is_valid():
+        try:
+            order = preview_order(
+                trader=request.user,
+                connection_id=account.id,
+                terms=Terms(**form.cleaned_data),
+                # A preview holds nothing, so each click may have its own.
+                idempotency_key=str(uuid.uuid4()),
+                by_person=True,
+            )
+            return redirect("review", order.pk)
+        except Problem as problem:
+            form.add_error(problem.field, problem.detail)
+    context = {
+        "form": form,
+        "orders": _recent_orders(request.user, account),
+        "accounts": trading_accounts(request.user),
+        **_market_facts(request.user, account, form["symbol"].value() or ""),
+    }
+    return render(request, "orders/ticket.html", context, status=422 if form.errors else 200)
+
+
+@page
+@require_GET
+def market_panel(request: PageRequest) -> HttpResponse:
+    context = _market_facts(request.user, _account(request), request.GET.get("symbol", ""))
+    return render(request, "orders/_market.html", context)
+
+
+@page
+@require_GET
+def recent_orders(request: PageRequest) -> HttpResponse:
+    account = _account(request)
+    context = {"account": account, "orders": _recent_orders(request.user, account)}
+    return render(request, "orders/_recent.html", context)
+
+
+@page
+@require_http_methods(["GET", "POST"])
+def review(request: PageRequest, order_id: uuid.UUID) -> HttpResponse:
+    order = selectors.visible_order(request.user, order_id)
+    error, status = None, 200
+    if request.method == "POST":
+        phrase = request.POST.get("confirmation", "")
+        try:
+            order = confirm_order(trader=request.user, order=order, phrase=phrase, by_person=True)
+        except Problem as problem:
+            order, error, status = selectors.reread(order), problem.detail, problem.status
+    if order.status != Status.PREVIEW or order.trader != request.user:
+        return redirect(order)
+    context = {"order": order, "account": order.account, "error": error}
+    context["live_trading"] = settings.SIBYL_ALLOW_LIVE_TRADING
+    return render(request, "orders/review.html", context, status=status)
+
+
+def _account(request: PageRequest) -> Account:
+    return account_among(trading_accounts(request.user), request.GET.get("account", DEMO))
+
+
+def _recent_orders(trader: User, account: Account) -> QuerySet[Order]:
+    orders = selectors.monitored_orders(trader, connection_id=account.id)
+    return orders.filter(trader=trader)[:RECENT_ORDERS]
+
+
+def _market_facts(trader: User, account: Account, typed_symbol: str) -> dict[str, Any]:
+    """What the ticket shows beside the form. A failed read leaves out what follows it."""
+    venue = venue_for(account, trader)
+    facts: dict[str, Any] = {
+        "account": account,
+        "poll_seconds": 2 if account.is_demo else 5,
+        "live_trading": settings.SIBYL_ALLOW_LIVE_TRADING,
+    }
+    try:
+        facts["symbols"] = sorted(venue.markets())
+        market = facts["market"] = active_market(venue, parse_symbol(typed_symbol))
+        standing = standing_of(trader, account, market.symbol, selectors.working_orders(account))
+        facts["standing"] = standing
+        facts["order_value"] = standing.room("max_order_value")
+        facts["daily_value"] = standing.room("max_daily_value", "value_today")
+        facts["daily_orders"] = standing.room("max_orders_per_day", "orders_today")
+        facts["open_orders"] = standing.room("max_open_orders", "open_orders")
+        facts["quote"] = venue.quote(market.symbol)
+        funds = venue.funds()
+        facts["funds"] = {asset: funds.get(asset, Funds()) for asset in (market.quote, market.base)}
+    except (Problem, ValueError) as problem:
+        facts["market_error"] = str(problem)
+    return facts

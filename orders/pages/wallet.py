@@ -1,0 +1,27 @@
+from typing import Any
+
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_GET
+
+from orders.venues import venue_for
+from paper.wallets import active_holds
+from sibyl.access.accounts import account_among, visible_accounts
+from sibyl.access.models import DEMO
+from sibyl.access.pages import PageRequest, page
+from sibyl.core.errors import Problem
+
+
+@page
+@require_GET
+def wallet(request: PageRequest) -> HttpResponse:
+    accounts = visible_accounts(request.user)
+    account = account_among(accounts, request.GET.get("account", DEMO))
+    context: dict[str, Any] = {"accounts": accounts, "account": account}
+    try:
+        context["funds"] = list(venue_for(account, request.user).funds().items())
+    except Problem as problem:
+        context["error"] = problem.detail
+    if account.is_demo:
+        context["holds"] = active_holds(request.user).select_related("order").order_by("-id")
+    return render(request, "orders/wallet.html", context)

@@ -1,0 +1,19 @@
+from django.utils import timezone
+
+from orders.models import Order
+from orders.selectors import reread
+from orders.timeline import log
+from sibyl.access.models import User
+from sibyl.core.locks import write_lock
+
+
+def set_tracking(*, user: User, order: Order, enabled: bool) -> Order:
+    """Pause or resume the tracker's checks of an order. Pausing cancels nothing."""
+    with write_lock():
+        order = reread(order)
+        if order.tracking != enabled:
+            order.tracking = enabled
+            if enabled and order.next_check_at:
+                order.next_check_at = timezone.now()
+            log(order, "Tracking resumed." if enabled else "Tracking paused.", user)
+    return order

@@ -1,0 +1,92 @@
+"""The review of a new order."""
+
+from dataclasses import asdict, dataclass
+from decimal import Decimal
+
+from django.utils import timezone
+
+from orders import market_rules
+from orders.gating import gather_prices, question_about
+from orders.models import Order, OrderType
+from orders.reviews import REVIEW_LIFETIME
+from orders.schedule import end_outage
+from orders.selectors import all_orders
+from orders.timeline import log
+from orders.venues import venue_for
+from riskguard import gate
+from sibyl.access.accounts import account_among, trading_accounts
+from sibyl.access.models import Account, User
+from sibyl.core.amounts import ZERO, plain
+from sibyl.core.errors import Conflict, Invalid
+from sibyl.core.locks import write_lock
+
+
+@dataclass(frozen=True)
+class Terms:
+    symbol: str
+    side: str
+    order_type: str
+    quantity: Decimal
+    limit_price: Decimal | None
+
+
+def preview_order(
+    *, trader: User, connection_id: str, terms: Terms, idempotency_key: str, by_person: bool = False
+) -> Order:
+    """Check an order and store it for confirmation. It holds and reserves nothing."""
+    account = account_among(trading_accounts(trader), connection_id)
+    _check_price_fits_type(terms)
+    order = Order(trader=trader, account=account, idempotency_key=idempotency_key, **asdict(terms))
+    if stored := _stored_under_key(order):
+        return stored
+    require_active(account)
+
+    venue = venue_for(account, trader)
+    market = market_rules.active_market(venue, terms.symbol)
+    market_rules.check_terms(order, market)
+    funds = venue.funds()
+    prices = gather_prices(venue, terms.symbol)
+    order.reviewed_price = prices.taken_by(order.side)
+    market_rules.check_cost(order, market)
+    market_rules.check_funds(order, funds, venue.buy_margin)
+
+    order.price_step, order.quantity_step = market.price_step, market.quantity_step
+    order.risk = gate.advise(question_about(order, prices, confirmed=True, by_person=by_person))
+    order.confirmation = _phrase(order)
+    order.filled = ZERO
+    with write_lock():
+        if stored := _stored_under_key(order):
+            return stored
+        order.created_at = timezone.now()
+        order.expires_at = order.created_at + REVIEW_LIFETIME
+        log(order, "Drafted for review.", trader)
+        end_outage(account)
+    return order
+
+
+def require_active(account: Account) -> None:
+    if not account.is_active:
+        detail = f"The account {account} is inactive. A risk officer can switch it on."
+        raise Conflict("account_inactive", detail)
+
+
+def _check_price_fits_type(terms: Terms) -> None:
+    if terms.order_type == OrderType.LIMIT and terms.limit_price is None:
+        raise Invalid("invalid_input", "A limit order needs a limit price.", field="limit_price")
+    if terms.order_type == OrderType.MARKET and terms.limit_price is not None:
+        detail = "A market order takes no limit price. Leave it out, or make it a limit order."
+        raise Invalid("invalid_input", detail, field="limit_price")
+
+
+def _stored_under_key(order: Order) -> Order | None:
+    stored = all_orders().filter(trader=order.trader, idempotency_key=order.idempotency_key).first()
+    same = ("account_id", *Terms.__dataclass_fields__)
+    if stored and any(getattr(stored, field) != getattr(order, field) for field in same):
+        detail = f"This idempotency key belongs to another order: {stored} on {stored.account}."
+        raise Conflict("key_reused", detail)
+    return stored
+
+
+def _phrase(order: Order) -> str:
+    where = f" ON {order.account_id}" if order.account.is_live else ""
+    return f"{order.side} {plain(order.quantity)} {order.base}{where}".upper()

@@ -1,0 +1,14 @@
+"""What the review of an order and of a cancellation share."""
+
+from datetime import timedelta
+
+from sibyl.core.errors import WrongPhrase
+
+REVIEW_LIFETIME = timedelta(seconds=60)
+# From the commit to the moment that the request leaves.
+SEND_WINDOW = timedelta(seconds=10)
+
+
+def check_phrase(typed: str, phrase: str) -> None:
+    if typed.upper().split() != phrase.upper().split():
+        raise WrongPhrase("wrong_phrase", f"That is not the phrase. Type: {phrase}")

@@ -1,0 +1,56 @@
+"""The life of an order, as one table."""
+
+from django.db import models
+
+
+class Status(models.TextChoices):
+    PREVIEW = "preview"
+    LAPSED = "lapsed"
+    BLOCKED = "blocked"
+    WITHDRAWN = "withdrawn"
+    SUBMITTING = "submitting"
+    UNKNOWN = "unknown"
+    SUBMITTED = "submitted"
+    OPEN = "open"
+    FILLED = "filled"
+    CANCELED = "canceled"
+    EXPIRED = "expired"
+    REJECTED = "rejected"
+    NOT_PLACED = "not_placed", "Not placed"
+
+
+class CancelState(models.TextChoices):
+    SUBMITTING = "submitting"
+    REQUESTED = "requested"
+    UNKNOWN = "unknown"
+    CONFIRMED = "confirmed"
+    FILLED = "filled"
+
+
+# The venue's last word.
+FINAL = frozenset({Status.FILLED, Status.CANCELED, Status.EXPIRED, Status.REJECTED})
+# It is, or may be, live at the venue.
+WORKING = frozenset({Status.SUBMITTING, Status.UNKNOWN, Status.SUBMITTED, Status.OPEN})
+# It may be at the venue, under an id that Sibyl does not have.
+UNLOCATED = frozenset({Status.SUBMITTING, Status.UNKNOWN, Status.NOT_PLACED})
+# It was admitted but never existed, so its budget goes back.
+VOID = frozenset({Status.REJECTED, Status.WITHDRAWN, Status.NOT_PLACED})
+# Nobody confirmed it.
+DRAFT = frozenset({Status.PREVIEW, Status.LAPSED})
+
+_FROM_THE_VENUE = FINAL | {Status.SUBMITTED, Status.OPEN}
+MOVES: dict[str, frozenset[Status]] = {
+    Status.PREVIEW: frozenset({Status.LAPSED, Status.BLOCKED, Status.SUBMITTING}),
+    Status.SUBMITTING: _FROM_THE_VENUE | {Status.UNKNOWN, Status.WITHDRAWN},
+    # A sender that stalled can still come back with the answer, or with "never sent".
+    Status.UNKNOWN: _FROM_THE_VENUE | {Status.WITHDRAWN, Status.NOT_PLACED},
+    Status.NOT_PLACED: _FROM_THE_VENUE,
+    Status.SUBMITTED: FINAL | {Status.OPEN},
+    Status.OPEN: FINAL,
+    Status.CANCELED: frozenset({Status.FILLED}),
+    Status.EXPIRED: frozenset({Status.FILLED}),
+}
+
+
+def may_move(status: str, to: str) -> bool:
+    return to in MOVES.get(status, ())

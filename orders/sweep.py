@@ -1,0 +1,54 @@
+"""What time alone does to orders and cancellations. None of it reaches a venue."""
+
+from datetime import timedelta
+
+from django.utils import timezone
+
+from orders.models import Cancellation, Order
+from orders.selectors import reread
+from orders.statuses import CancelState, Status
+from orders.timeline import log, move
+from sibyl.core.locks import write_lock
+
+# Longer than the send window and the venue's timeout together.
+ABANDONED_AFTER = timedelta(seconds=30)
+BATCH = 200
+
+
+def sweep() -> None:
+    now = timezone.now()
+    for order in Order.objects.filter(status=Status.PREVIEW, expires_at__lte=now)[:BATCH]:
+        lapse_if_due(order)
+    abandoned = {"submitted_at__lte": now - ABANDONED_AFTER}
+    for order in Order.objects.filter(status=Status.SUBMITTING, **abandoned)[:BATCH]:
+        _give_up_on_answer(order)
+    for attempt in Cancellation.objects.filter(state=CancelState.SUBMITTING, **abandoned)[:BATCH]:
+        record_cancel_outcome(attempt, CancelState.UNKNOWN, "No answer to the cancel was recorded.")
+
+
+def lapse_if_due(order: Order) -> bool:
+    """Whether the review's time is up. If so, and it is still a preview, it lapses."""
+    if timezone.now() < order.expires_at:
+        return False
+    with write_lock():
+        if (order := reread(order)).status == Status.PREVIEW:
+            move(order, Status.LAPSED, "Not confirmed in time. Nothing was sent.")
+    return True
+
+
+def record_cancel_outcome(attempt: Cancellation, state: CancelState, message: str) -> None:
+    """Record how an attempt went, unless the venue's final word has settled it meanwhile."""
+    with write_lock(durable=True):
+        unsettled = Cancellation.objects.filter(pk=attempt.pk, state=CancelState.SUBMITTING)
+        if unsettled.update(state=state):
+            order = reread(attempt.order)
+            order.cancel_state, order.next_check_at = state, timezone.now()
+            log(order, message)
+
+
+def _give_up_on_answer(order: Order) -> None:
+    with write_lock():
+        if (order := reread(order)).status == Status.SUBMITTING:
+            order.next_check_at = timezone.now()
+            order.last_error = "No answer was recorded. The order may or may not be at the venue."
+            move(order, Status.UNKNOWN, f"{order.last_error} It will not be sent again.")

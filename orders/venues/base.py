@@ -1,0 +1,153 @@
+"""What Sibyl needs of a venue."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import ClassVar, Protocol
+
+from django.utils import timezone
+
+from orders.statuses import Status
+from sibyl.access.models import Account, Mode, User
+from sibyl.core.amounts import Funds
+from sibyl.core.errors import Problem
+from sibyl.core.symbols import base_of, quote_of
+
+
+class VenueError(Problem):
+    """A call failed, and nothing is proved about what the venue did."""
+
+    status = 502
+
+    def __init__(self, code: str, detail: str, retry_after: timedelta | None = None) -> None:
+        super().__init__(code, detail)
+        self.retry_after = retry_after
+
+
+class VenueRejected(VenueError):
+    """The venue's own reply proves that it refused the request."""
+
+
+class NotSent(VenueError):
+    """The request never left this process."""
+
+    @classmethod
+    def unless_before(cls, deadline: datetime) -> None:
+        """A process that stalled must not wake up and trade."""
+        if timezone.now() > deadline:
+            raise cls("too_late", "It was not sent, as it could not leave within 10 s.")
+
+
+@dataclass(frozen=True)
+class Market:
+    """None means that the venue sets no such bound."""
+
+    symbol: str
+    price_step: Decimal
+    quantity_step: Decimal
+    min_quantity: Decimal | None = None
+    max_quantity: Decimal | None = None
+    max_market_quantity: Decimal | None = None
+    min_price: Decimal | None = None
+    max_price: Decimal | None = None
+    min_cost: Decimal | None = None
+    max_cost: Decimal | None = None
+    order_types: tuple[str, ...] = ("market", "limit")
+
+    @property
+    def base(self) -> str:
+        return base_of(self.symbol)
+
+    @property
+    def quote(self) -> str:
+        return quote_of(self.symbol)
+
+
+@dataclass(frozen=True)
+class Quote:
+    """A side is None when the book has none."""
+
+    symbol: str
+    bid: Decimal | None
+    ask: Decimal | None
+    at: datetime
+
+
+@dataclass(frozen=True)
+class VenueOrder:
+    """An order in the terms of a venue."""
+
+    client_id: str
+    venue_id: str | None
+    symbol: str
+    side: str
+    quantity: Decimal
+    limit_price: Decimal | None
+
+
+@dataclass(frozen=True)
+class Execution:
+    id: str
+    quantity: Decimal
+    price: Decimal
+    fee: Decimal | None
+    fee_asset: str
+    at: datetime | None
+
+
+@dataclass(frozen=True)
+class Report:
+    """What a venue said of an order. Whatever it left out is None."""
+
+    venue_id: str
+    client_id: str | None = None
+    symbol: str | None = None
+    side: str | None = None
+    quantity: Decimal | None = None
+    limit_price: Decimal | None = None
+    status: Status | None = None
+    filled: Decimal | None = None
+    cost: Decimal | None = None
+    executions: Sequence[Execution] = ()
+
+
+class Venue(Protocol):
+    """One account at a venue. Every method may raise VenueError, and none retries."""
+
+    name: ClassVar[str]
+    mode: ClassVar[Mode]
+    # The share of a buy's cost that must be free on top of it.
+    buy_margin: ClassVar[Decimal]
+    # The wait after a good observation of an order, and between the tracker's requests.
+    check_interval: ClassVar[timedelta]
+    request_gap: ClassVar[timedelta]
+
+    def __init__(self, account: Account, trader: User) -> None: ...
+
+    def prepare(self) -> None:
+        """Do all that `place` or `cancel` would otherwise have to do first."""
+
+    def markets(self) -> Mapping[str, Market]:
+        """The active spot markets."""
+
+    def quote(self, symbol: str) -> Quote: ...
+
+    def funds(self) -> Mapping[str, Funds]:
+        """An asset that is missing is zero."""
+
+    def place(self, order: VenueOrder, send_by: datetime) -> Report: ...
+
+    def cancel(self, order: VenueOrder, send_by: datetime) -> None: ...
+
+    def catch_up(self, order: VenueOrder) -> None:
+        """Let a simulated venue match the order. A real one needs no telling."""
+
+    def read(self, order: VenueOrder) -> Report | None:
+        """The order with this venue id, or None if the venue does not find it."""
+
+    def search(self, order: VenueOrder) -> Sequence[Report]:
+        """The orders, open or finished, that may have this client id."""
+
+    def open_orders(self, symbol: str | None) -> Sequence[Report] | None:
+        """The open orders, or None if the venue cannot list them."""

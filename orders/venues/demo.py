@@ -1,0 +1,109 @@
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+from orders.statuses import Status
+from orders.venues.base import (
+    Execution,
+    Market,
+    NotSent,
+    Quote,
+    Report,
+    Venue,
+    VenueOrder,
+    VenueRejected,
+)
+from paper import trading
+from paper.listings import FEE_RATE, LISTINGS
+from paper.models import PaperOrder
+from paper.prices import price_of
+from paper.wallets import funds_of
+from sibyl.access.models import Account, Mode, User
+from sibyl.core.amounts import ZERO, Funds, exact
+from sibyl.core.symbols import quote_of
+
+MARKETS = {
+    symbol: Market(
+        symbol,
+        price_step=listing.price_step,
+        quantity_step=listing.quantity_step,
+        min_quantity=listing.quantity_step,
+        min_cost=listing.min_cost,
+    )
+    for symbol, listing in LISTINGS.items()
+}
+
+
+class Demo(Venue):
+    """One trader's paper wallet, behind the same protocol as an exchange."""
+
+    name = "Demo"
+    mode = Mode.PAPER
+    buy_margin = FEE_RATE
+    check_interval = timedelta(seconds=2)
+    request_gap = timedelta(0)
+
+    def __init__(self, account: Account, trader: User) -> None:
+        self.account, self.trader = account, trader
+
+    def prepare(self) -> None:
+        pass
+
+    def markets(self) -> Mapping[str, Market]:
+        return MARKETS
+
+    def quote(self, symbol: str) -> Quote:
+        price = price_of(symbol)
+        return Quote(symbol, price.bid, price.ask, timezone.now())
+
+    def funds(self) -> Mapping[str, Funds]:
+        return funds_of(self.trader)
+
+    def place(self, order: VenueOrder, send_by: datetime) -> Report:
+        NotSent.unless_before(send_by)
+        terms = (order.symbol, order.side, order.quantity, order.limit_price)
+        try:
+            return _report(trading.place(self.trader, order.client_id, *terms))
+        except trading.InsufficientFunds:
+            detail = "Demo refused it: the free funds are too low."
+            raise VenueRejected("insufficient_funds", detail) from None
+
+    def cancel(self, order: VenueOrder, send_by: datetime) -> None:
+        NotSent.unless_before(send_by)
+        trading.cancel(order.client_id)
+
+    def catch_up(self, order: VenueOrder) -> None:
+        if self.account.is_active:
+            trading.match(order.client_id)
+
+    def read(self, order: VenueOrder) -> Report | None:
+        found = trading.find(order.client_id)
+        return _report(found) if found else None
+
+    def search(self, order: VenueOrder) -> Sequence[Report]:
+        report = self.read(order)
+        return [report] if report else []
+
+    def open_orders(self, symbol: str | None) -> None:
+        return None
+
+
+@exact
+def _report(order: PaperOrder) -> Report:
+    venue_id, executions = f"demo-{order.pk}", []
+    if order.fill_price is not None:
+        fee = (order.fee, quote_of(order.symbol))
+        executions = [Execution(venue_id, order.quantity, order.fill_price, *fee, order.filled_at)]
+    return Report(
+        venue_id=venue_id,
+        client_id=order.client_id,
+        symbol=order.symbol,
+        side=order.side,
+        quantity=order.quantity,
+        limit_price=order.limit_price,
+        status=Status(order.state),
+        filled=order.quantity if executions else ZERO,
+        cost=order.quantity * (order.fill_price or ZERO),
+        executions=executions,
+    )

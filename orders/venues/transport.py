@@ -1,0 +1,61 @@
+"""The HTTP session under ccxt, whose exceptions say too little about what happened."""
+
+import json
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+import requests
+
+from orders.venues.base import NotSent
+
+LONGEST_PAUSE_SECONDS = 3 * 24 * 60 * 60
+
+
+def parse_json(text: str | bytes) -> Any:
+    """JSON with every fraction left as text, so that none passes through a float."""
+    return json.loads(text, parse_float=str)
+
+
+@dataclass(frozen=True, repr=False)
+class Reply:
+    """A venue's raw reply. It may quote keys: match on it, but never store or show it."""
+
+    status: int
+    body: Any
+    retry_after: timedelta | None
+
+
+class Transport(requests.Session):
+    """Follows no redirect, sends nothing late, and remembers what happened to the last call."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.trust_env = False
+        # A 307 would repeat the order, keys and all, to another host.
+        self.max_redirects = 0
+        self.begin(None)
+
+    def begin(self, send_by: datetime | None) -> None:
+        self.send_by = send_by
+        self.has_sent = False
+        self.response: requests.Response | None = None
+
+    def send(self, request: requests.PreparedRequest, **kwargs: Any) -> requests.Response:
+        if self.send_by:
+            NotSent.unless_before(self.send_by)
+        self.has_sent, self.response = True, None
+        self.response = super().send(request, **kwargs)
+        return self.response
+
+    def reply(self) -> Reply | None:
+        if self.response is None:
+            return None
+        try:
+            body = parse_json(self.response.content)
+        except (ValueError, RecursionError):
+            body = None
+        seconds, wait = self.response.headers.get("Retry-After", "")[:10], None
+        if seconds.isdecimal():
+            wait = timedelta(seconds=min(int(seconds), LONGEST_PAUSE_SECONDS))
+        return Reply(self.response.status_code, body, wait)

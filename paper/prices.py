@@ -1,0 +1,67 @@
+"""Demo's prices: a function of the clock, unless an officer has pinned one."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+from zlib import crc32
+
+from django.utils import timezone
+
+from paper.listings import LISTINGS
+from paper.models import PinnedPrice
+from sibyl.access.models import User
+from sibyl.access.tokens import require_officer
+from sibyl.core.amounts import divide_down, divide_up, exact
+from sibyl.core.errors import Invalid
+from sibyl.core.locks import write_lock
+
+HALF_SPREAD = Decimal("0.0005")
+MILLION = Decimal(1_000_000)
+# Periods in seconds and heights in millionths. With the spread, the heights stay under 2%.
+WAVES = ((21_611, 12_000), (1_531, 4_500), (97, 800))
+
+
+@dataclass(frozen=True)
+class Price:
+    symbol: str
+    bid: Decimal
+    ask: Decimal
+    pinned: bool
+
+
+def price_of(symbol: str) -> Price:
+    if pin := PinnedPrice.objects.filter(symbol=symbol).first():
+        return Price(symbol, pin.bid, pin.ask, pinned=True)
+    return drifting_price(symbol, timezone.now())
+
+
+@exact
+def drifting_price(symbol: str, now: datetime) -> Price:
+    listing = LISTINGS[symbol]
+    second = int(now.timestamp()) + crc32(symbol.encode())
+    drift = sum(_triangle(second, period, height) for period, height in WAVES)
+    middle = listing.base_price * (MILLION + drift)
+    bid = divide_down(middle * (1 - HALF_SPREAD), MILLION, listing.price_step)
+    ask = divide_up(middle * (1 + HALF_SPREAD), MILLION, listing.price_step)
+    return Price(symbol, bid, ask, pinned=False)
+
+
+def pin_price(officer: User, symbol: str, bid: Decimal | None, ask: Decimal | None) -> Price:
+    """Pin a market's price for every trader, or with no bid and no ask, let it drift again."""
+    require_officer(officer)
+    if symbol not in LISTINGS:
+        raise Invalid("unknown_market", f"Demo has no market {symbol}.")
+    with write_lock():
+        if bid is None and ask is None:
+            PinnedPrice.objects.filter(symbol=symbol).delete()
+        elif bid is None or ask is None:
+            raise Invalid("invalid_input", "Give both a bid and an ask, or neither to unpin.")
+        elif not 0 < bid <= ask:
+            raise Invalid("invalid_input", "The bid must be above zero and no more than the ask.")
+        else:
+            PinnedPrice.objects.update_or_create(symbol=symbol, defaults={"bid": bid, "ask": ask})
+    return price_of(symbol)
+
+
+def _triangle(second: int, period: int, height: int) -> int:
+    return abs(4 * height * (second % period) // period - 2 * height) - height

@@ -1,0 +1,110 @@
+"""Whether the order fits the trader's own limits and every extra cap."""
+
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any
+
+from riskguard.engine.facts import Case, Usage
+from riskguard.engine.findings import NO_LIMIT, NO_PRICE, Finding, passed, refused
+from sibyl.core.amounts import ZERO, divide_down, plain, readable
+from sibyl.core.symbols import CASH, base_of, quote_of
+
+_MAY_LEAVE = "A sell for cash that you confirm in the browser may go over today's limit."
+
+
+def order_value(case: Case) -> Finding:
+    if case.value is None:
+        return NO_PRICE
+    if not (tightest := _least_room(case, "max_order_value", lambda usage: ZERO)):
+        return NO_LIMIT
+    name, limit, _ = tightest
+    message = f"This order is worth {_money(case, case.value)}; {name} is {_money(case, limit)}."
+    if case.value <= limit:
+        return passed(message, limit, case.value)
+    message += _what_would_pass(case, case.value, limit)
+    return refused("order_value_limit", message, limit, case.value)
+
+
+def daily_value(case: Case) -> Finding:
+    if case.value is None:
+        return NO_PRICE
+    if not (tightest := _least_room(case, "max_daily_value", lambda usage: usage.value_today)):
+        return NO_LIMIT
+    name, limit, used = tightest
+    room = max(limit - used, ZERO)
+    left = f"{_money(case, room)} is left today; {name} is {_money(case, limit)} a day."
+    if case.value <= room:
+        return passed(left, limit, used)
+    if _leaves_a_position(case):
+        return passed(_MAY_LEAVE, limit, used)
+    message = f"This order is worth {_money(case, case.value)}, and {left}"
+    message += _what_would_pass(case, case.value, room)
+    return refused("daily_value_limit", message, limit, used)
+
+
+def open_orders(case: Case) -> Finding:
+    tightest = _least_room(case, "max_open_orders", lambda usage: usage.open_orders)
+    advice = "Cancel one, or wait for one to finish."
+    return _one_more(tightest, "open or unresolved", "open_order_limit", advice)
+
+
+def daily_order_count(case: Case) -> Finding:
+    tightest = _least_room(case, "max_orders_per_day", lambda usage: usage.orders_today)
+    advice = "Wait for the next day, or ask a risk officer for more."
+    finding = _one_more(tightest, "today", "daily_order_limit", advice)
+    if finding.reason and _leaves_a_position(case):
+        return passed(_MAY_LEAVE, finding.limit, finding.used)
+    return finding
+
+
+def per_second_rate(case: Case) -> Finding:
+    tightest = _least_room(case, "max_orders_per_second", lambda usage: usage.orders_this_second)
+    return _one_more(tightest, "in this second", "per_second_rate_exceeded", "Slow down.")
+
+
+def rate_limit(case: Case) -> Finding:
+    tightest = _least_room(case, "max_orders_per_minute", lambda usage: usage.orders_last_minute)
+    return _one_more(tightest, "in the last 60 s", "rate_limit", "Wait, then preview it again.")
+
+
+def _least_room(
+    case: Case, field: str, used_of: Callable[[Usage], Any]
+) -> tuple[str, Any, Any] | None:
+    """The name, limit and use of the budget with the least room in this field."""
+    limited = [
+        (budget.name, limit, used_of(budget.usage))
+        for budget in case.budgets
+        if (limit := getattr(budget.limits, field)) is not None
+    ]
+    return min(limited, key=lambda budget: budget[1] - budget[2], default=None)
+
+
+def _one_more(
+    tightest: tuple[str, int, int] | None, when: str, reason: str, advice: str
+) -> Finding:
+    if tightest is None:
+        return NO_LIMIT
+    name, limit, used = tightest
+    message = f"{used:,} {'order' if used == 1 else 'orders'} {when}; {name} is {limit:,}."
+    if used < limit:
+        return passed(message, limit, used)
+    advice = advice if limit else "A risk officer can raise it."
+    return refused(reason, f"{message} {advice}", limit, used)
+
+
+def _leaves_a_position(case: Case) -> bool:
+    """A used-up day never traps a person in a position. Programs get no such room."""
+    order = case.order
+    return order.by_person and not order.is_buy and quote_of(order.symbol) in CASH
+
+
+def _what_would_pass(case: Case, value: Decimal, room: Decimal) -> str:
+    order = case.order
+    quantity = divide_down(room * order.quantity, value, order.quantity_step)
+    if not quantity:
+        return " A risk officer can raise it."
+    return f" Up to {plain(quantity)} {base_of(order.symbol)} would pass."
+
+
+def _money(case: Case, amount: Decimal) -> str:
+    return f"{readable(amount, 2 if amount % 1 else 0)} {case.rules.currency}"

@@ -1,0 +1,42 @@
+"""What a check answers."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from enum import StrEnum
+
+
+class Result(StrEnum):
+    PASSED = "passed"
+    REFUSED = "refused"
+    NOT_APPLICABLE = "not_applicable"
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    result: Result
+    message: str
+    reason: str | None = None
+    limit: Decimal | int | None = None
+    # What was used of the limit before this order; for a limit on one order, the order's figure.
+    used: Decimal | int | None = None
+
+
+def passed(
+    message: str, limit: Decimal | int | None = None, used: Decimal | int | None = None
+) -> Finding:
+    return Finding(Result.PASSED, message, None, limit, used)
+
+
+def refused(
+    reason: str, message: str, limit: Decimal | int | None = None, used: Decimal | int | None = None
+) -> Finding:
+    return Finding(Result.REFUSED, message, reason, limit, used)
+
+
+def not_applicable(message: str) -> Finding:
+    return Finding(Result.NOT_APPLICABLE, message)
+
+
+NO_LIMIT = not_applicable("No limit is set.")
+# The reference price check refuses such an order.
+NO_PRICE = not_applicable("There is no price to judge it by.")

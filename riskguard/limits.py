@@ -1,0 +1,115 @@
+"""Changing profiles and limits. Each change holds from the next order on."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.contrib.auth.models import Group
+from django.db.models import Model, Q
+from django.utils import timezone
+
+from riskguard import selectors
+from riskguard.engine.facts import LIMIT_FIELDS, Limits
+from riskguard.engine.limits import Kind, Row, limits_in_force, loosens, tightest
+from riskguard.models import Assignment, Limit, Profile, Rate
+from sibyl.access.models import User
+from sibyl.access.tokens import require_officer
+from sibyl.access.users import other_officers
+from sibyl.core.audit import record_change, stored_values
+from sibyl.core.errors import Forbidden, Invalid
+from sibyl.core.locks import write_lock
+
+
+def set_limit(officer: User, limit: Limit) -> Limit:
+    """Save a row. A new permanent row replaces the one that its scope has."""
+    if limit.limits == Limits():
+        raise Invalid("invalid_input", "Set at least one limit, or remove the row.")
+    with write_lock():
+        if limit.pk is None and limit.expires_at is None:
+            limit.pk = _permanent_row_id(limit)
+            limit._state.adding = limit.pk is None
+        limit.full_clean()
+        with _audited(officer, limit, limit.reason), _not_loosening_own_limits(officer):
+            limit.save()
+    return limit
+
+
+def remove_limit(officer: User, limit: Limit, reason: str) -> None:
+    with write_lock(), _audited(officer, limit, reason), _not_loosening_own_limits(officer):
+        Limit.objects.filter(pk=limit.pk).delete()
+
+
+def save_rule(officer: User, rule: Profile | Assignment | Rate, reason: str) -> None:
+    with write_lock(), _audited(officer, rule, reason):
+        rule.save()
+
+
+def remove_rate(officer: User, rate: Rate, reason: str) -> None:
+    with write_lock(), _audited(officer, rate, reason):
+        Rate.objects.filter(pk=rate.pk).delete()
+
+
+def limits_now_in_force(limit: Limit) -> Limits:
+    """The tightest limits on an order in this row's scope.
+
+    For a row that names no trader: those of a trader with no rows of their own.
+    """
+    now, profile = timezone.now(), limit.profile
+    if limit.trader:
+        name, rows = limit.trader.username, selectors.limit_rows(profile, limit.trader, now)
+    else:
+        name, rows = "", _rows_for_any_member(profile, limit.group)
+    found = limits_in_force(profile.limits, rows, name, limit.account_id, limit.symbol or None, now)
+    every = [found.own, *(cap.limits for cap in found.caps)]
+    values = {f: tightest(f, (getattr(limits, f) for limits in every)) for f in LIMIT_FIELDS}
+    return Limits(**values)  # type: ignore[arg-type]
+
+
+def _rows_for_any_member(profile: Profile, group: Group | None) -> list[Row]:
+    limits = selectors.current_limits(timezone.now())
+    limits = limits.filter(Q(group=None) | Q(group=group), profile=profile, trader=None)
+    return [selectors.as_row(limit, traders=None) for limit in limits]
+
+
+def _permanent_row_id(limit: Limit) -> int | None:
+    same_scope = Limit.objects.filter(
+        profile=limit.profile,
+        trader=limit.trader,
+        group=limit.group,
+        account=limit.account,
+        symbol=limit.symbol,
+        expires_at=None,
+    )
+    return same_scope.values_list("pk", flat=True).first()
+
+
+@contextmanager
+def _audited(officer: User, row: Model, reason: str) -> Iterator[None]:
+    require_officer(officer)
+    before = stored_values(row)
+    yield
+    record_change(
+        f"{row._meta.model_name}_changed", row, actor=officer, before=before, reason=reason
+    )
+
+
+@contextmanager
+def _not_loosening_own_limits(officer: User) -> Iterator[None]:
+    """Undo a change that gives its author more room, if another officer could have made it.
+
+    Defaults and the firm's caps are everyone's, so any officer may change those.
+    """
+    if not other_officers(officer).exists():
+        yield
+        return
+    now = timezone.now()
+
+    def own_rows(profile: Profile) -> list[Row]:
+        rows = selectors.limit_rows(profile, officer, now)
+        return [row for row in rows if row.kind != Kind.CAP or row.scope.traders is not None]
+
+    before = {profile: own_rows(profile) for profile in Profile.objects.all()}
+    yield
+    for profile, rows in before.items():
+        if loosens(profile.limits, rows, own_rows(profile), officer.username, now):
+            detail = "This would loosen your own limits. Ask another risk officer to do it."
+            raise Forbidden("own_limits", detail)

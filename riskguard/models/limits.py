@@ -1,0 +1,158 @@
+from datetime import time
+from decimal import Decimal
+from zoneinfo import available_timezones
+
+from django.contrib.auth.models import Group
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
+from django.db import models
+from django.db.models.functions import Coalesce
+from django.utils import timezone
+
+from riskguard.engine.facts import LIMIT_FIELDS, Limits
+from riskguard.engine.limits import Kind, kind_of
+from riskguard.models.scoped import Scoped, scope_columns
+from sibyl.access.models import Account
+from sibyl.core.fields import AmountField, validate_positive
+
+NOT_NEGATIVE = MinValueValidator(0)
+COUNT = MaxValueValidator(1_000_000_000)
+ASSET = RegexValidator(r"^[A-Z0-9]+\Z", "Name the asset in capitals, such as USD.")
+
+
+def validate_zone(name: str) -> None:
+    if name not in available_timezones():
+        raise ValidationError("Name a time zone, such as UTC or Europe/London.")
+
+
+class LimitFields(models.Model):
+    max_order_value = AmountField(null=True, blank=True, validators=[NOT_NEGATIVE])
+    max_daily_value = AmountField(null=True, blank=True, validators=[NOT_NEGATIVE])
+    max_orders_per_day = models.PositiveIntegerField(null=True, blank=True, validators=[COUNT])
+    max_orders_per_minute = models.PositiveIntegerField(null=True, blank=True, validators=[COUNT])
+    max_orders_per_second = models.PositiveIntegerField(null=True, blank=True, validators=[COUNT])
+    max_open_orders = models.PositiveIntegerField(null=True, blank=True, validators=[COUNT])
+    duplicate_window_seconds = models.PositiveIntegerField(
+        null=True,
+        blank=True,
+        validators=[MaxValueValidator(24 * 60 * 60)],
+        help_text="0 turns the duplicate check off.",
+    )
+
+    class Meta:
+        abstract = True
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(**{field: getattr(self, field) for field in LIMIT_FIELDS})
+
+
+class Profile(LimitFields):
+    """The default limits and the rules of a set of accounts."""
+
+    name = models.SlugField(primary_key=True, max_length=40)
+    currency = models.CharField(max_length=10, default="USD", validators=[ASSET])
+    require_confirmation = models.BooleanField(
+        default=True, help_text="Off lets programs send orders that nobody confirmed."
+    )
+    band_through_percent = AmountField(
+        default=Decimal(2),
+        validators=[NOT_NEGATIVE],
+        help_text="How far a buy's limit may lie above the ask, or a sell's below the bid.",
+    )
+    band_away_percent = AmountField(
+        default=Decimal(50),
+        validators=[NOT_NEGATIVE],
+        help_text="How far a buy's limit may lie below the ask, or a sell's above the bid.",
+    )
+    day_starts_at = models.TimeField(default=time(0))
+    time_zone = models.CharField(max_length=64, default="UTC", validators=[validate_zone])
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Assignment(models.Model):
+    """Which profile an account trades under. An account without one cannot trade."""
+
+    account = models.OneToOneField(
+        Account, models.PROTECT, primary_key=True, related_name="assignment"
+    )
+    profile = models.ForeignKey(Profile, models.PROTECT, related_name="assignments")
+
+    class Meta:
+        verbose_name = "account profile"
+
+    def __str__(self) -> str:
+        return f"{self.account_id} under {self.profile_id}"
+
+
+class Rate(models.Model):
+    profile = models.ForeignKey(Profile, models.PROTECT, related_name="rates")
+    asset = models.CharField(max_length=20, validators=[ASSET])
+    rate = AmountField(
+        validators=[validate_positive],
+        help_text="What one unit is worth in the profile's currency. It replaces one to one for "
+        "USD, USDT and USDC; for other assets it applies when the venue has no price.",
+    )
+
+    class Meta:
+        constraints = [models.UniqueConstraint("profile", "asset", name="one_rate_per_asset")]
+
+    def __str__(self) -> str:
+        return f"Rate of {self.asset} under {self.profile_id}"
+
+
+class Limit(Scoped, LimitFields):
+    profile = models.ForeignKey(Profile, models.PROTECT, related_name="rows")
+    group = models.ForeignKey(Group, models.PROTECT, null=True, blank=True, related_name="+")
+    require_confirmation = models.BooleanField(null=True, blank=True)
+    expires_at = models.DateTimeField(
+        null=True, blank=True, help_text="In UTC. With a trader, this makes it an exception."
+    )
+    reason = models.CharField(max_length=500, blank=True)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [
+            models.UniqueConstraint(
+                "profile",
+                Coalesce("group", models.Value(0), output_field=models.BigIntegerField()),
+                *scope_columns(),
+                condition=models.Q(expires_at=None),
+                name="one_permanent_row_per_scope",
+                violation_error_message="This scope has a permanent row already. Edit that one.",
+            ),
+            models.CheckConstraint(
+                condition=models.Q(trader=None) | models.Q(group=None),
+                name="limit_names_trader_or_group",
+                violation_error_message="Name a trader or a group, not both.",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.name[0].upper()}{self.name[1:]} ({self.profile_id})"
+
+    def clean(self) -> None:
+        if self.expires_at and self.expires_at <= timezone.now():
+            raise ValidationError({"expires_at": "The end time has passed already."})
+        elsewhere = Assignment.objects.exclude(profile=self.profile_id)
+        if self.profile_id and (other := elsewhere.filter(account=self.account).first()):
+            raise ValidationError(f"This row would never apply: it names {other}.")
+
+    @property
+    def kind(self) -> Kind:
+        return kind_of(
+            trader=self.trader_id is not None,
+            group=self.group_id is not None,
+            narrowed=bool(self.where),
+            expires=self.expires_at is not None,
+        )
+
+    @property
+    def name(self) -> str:
+        who = f"the group {self.group}" if self.group else self.trader
+        if who is None:
+            return f"the firm's cap{self.where}"
+        noun = {Kind.CAP: "cap", Kind.EXCEPTION: "exception"}.get(self.kind, "limits")
+        return f"the {noun} for {who}{self.where}"

@@ -1,0 +1,140 @@
+from dataclasses import asdict
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from ninja import Field, Schema
+from pydantic import StrictBool, StrictInt
+
+from riskguard.limits import limits_now_in_force
+from riskguard.models import Freeze, Level, Limit
+from sibyl.core.schemas import Amount, AmountInput, AnyCase, Input, Moment, Name, Symbol, Text
+
+
+class ScopeIn(Input):
+    trader: Name | None = None
+    connection_id: Name | None = None
+    symbol: Symbol | None = None
+
+
+class LimitIn(ScopeIn):
+    profile: Name
+    group: Text | None = None
+    expires_at: Moment | None = None
+    reason: Text = ""
+    max_order_value: AmountInput | None = None
+    max_daily_value: AmountInput | None = None
+    max_orders_per_day: StrictInt | None = None
+    max_orders_per_minute: StrictInt | None = None
+    max_orders_per_second: StrictInt | None = None
+    max_open_orders: StrictInt | None = None
+    duplicate_window_seconds: StrictInt | None = None
+    require_confirmation: StrictBool | None = None
+
+
+class FreezeIn(ScopeIn):
+    reason: Text
+    level: Annotated[Level, AnyCase] = Level.HALT
+
+
+class ReasonQuery(Schema):
+    reason: Text = ""
+
+
+class StatusQuery(Schema):
+    connection_id: Name
+    trader: Name | None = None
+    symbol: Symbol | None = None
+
+
+class LimitsOut(Schema):
+    max_order_value: Amount | None
+    max_daily_value: Amount | None
+    max_orders_per_day: int | None
+    max_orders_per_minute: int | None
+    max_orders_per_second: int | None
+    max_open_orders: int | None
+    duplicate_window_seconds: int | None
+    require_confirmation: bool | None
+
+
+class ScopeOut(Schema):
+    id: int
+    trader: str | None
+    connection_id: str | None = Field(alias="account_id")
+    symbol: str | None
+
+    @staticmethod
+    def resolve_trader(row: Limit | Freeze) -> str | None:
+        return row.trader.username if row.trader else None
+
+    @staticmethod
+    def resolve_symbol(row: Limit | Freeze) -> str | None:
+        return row.symbol or None
+
+
+class LimitOut(LimitsOut, ScopeOut):
+    kind: str
+    profile: str = Field(alias="profile_id")
+    group: str | None = Field(None, alias="group.name")
+    expires_at: datetime | None
+    reason: str
+
+
+class SavedLimitOut(LimitOut):
+    in_force: LimitsOut
+
+    @staticmethod
+    def resolve_in_force(limit: Limit) -> dict[str, Any]:
+        return asdict(limits_now_in_force(limit))
+
+
+class FreezeOut(ScopeOut):
+    level: Level
+    reason: str
+    author: str
+    created_at: datetime
+    lifted_at: datetime | None
+
+
+class BudgetOut(Schema):
+    name: str
+    limits: LimitsOut
+    daily_order_count: int = Field(alias="usage.orders_today")
+    daily_placed_value: Amount = Field(alias="usage.value_today")
+
+
+class StatusOut(Schema):
+    trader: str
+    connection_id: str
+    profile: str
+    currency: str
+    daily_order_count: int
+    daily_placed_value: Amount
+    is_frozen: bool
+    frozen_by: str | None
+    frozen_reason: str | None
+    frozen_at: datetime | None
+    frozen_level: Level | None
+    limits: LimitsOut
+    caps: list[BudgetOut]
+
+
+class CheckOut(Schema):
+    name: str
+    order: int
+
+
+class FindingOut(CheckOut):
+    title: str
+    result: Literal["passed", "refused", "not_applicable"]
+    reason: str | None
+    message: str
+    limit: int | str | None
+    used: int | str | None
+
+
+class RiskOut(Schema):
+    allowed: bool
+    reason: str | None
+    message: str | None
+    checks: list[FindingOut]

@@ -1,0 +1,23 @@
+"""Who may reach which account."""
+
+from django.db.models import Q, QuerySet
+
+from sibyl.access.models import DEMO, Account, User
+from sibyl.core.errors import NotFound
+
+
+def trading_accounts(user: User) -> QuerySet[Account]:
+    if not user.is_trader:
+        return Account.objects.none()
+    return Account.objects.filter(Q(venue=DEMO) | Q(pk__in=user.accounts.all()))
+
+
+def visible_accounts(user: User) -> QuerySet[Account]:
+    return Account.objects.all() if user.is_officer else trading_accounts(user)
+
+
+def account_among(accounts: QuerySet[Account], connection_id: str) -> Account:
+    account = accounts.filter(pk=connection_id.strip().lower()).first()
+    if account is None:
+        raise NotFound("not_found", "You have no account with this id.")
+    return account

@@ -1,0 +1,101 @@
+from typing import Any
+
+from django.contrib import admin
+from django.contrib.auth.models import Group
+from django.http import HttpRequest
+from django.utils.html import format_html_join
+
+from sibyl.access.backoffice import Act, EditableAdmin, RecordAdmin, actor
+from sibyl.access.models import Account, Token, User
+from sibyl.access.tokens import revoke_token
+from sibyl.access.users import other_officers
+from sibyl.core.audit import record_change, stored_values
+from sibyl.core.models import AuditEvent
+
+admin.site.site_header = admin.site.site_title = "Sibyl risk office"
+admin.site.index_title = "Limits, freezes and records"
+admin.site.enable_nav_sidebar = False
+admin.site.unregister(Group)
+
+
+class AuditedRelations(admin.ModelAdmin[Any]):
+    """Audits a row together with its many-to-many fields, which are saved after it."""
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        form.before = stored_values(obj)
+        obj.save(update_fields=[f.name for f in obj._meta.fields if f.name in form.changed_data])
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        super().save_related(request, form, formsets, change)
+        kind = f"{self.opts.model_name}_changed"
+        record_change(kind, form.instance, actor=request.user, before=form.before)
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+
+@admin.register(User)
+class UserAdmin(AuditedRelations):
+    """For superusers. `sibyl adduser` adds people."""
+
+    list_display = ["username", "is_trader", "is_officer", "is_active", "last_login"]
+    fields = ["username", "is_active", "is_trader", "is_officer", "groups", "last_login"]
+    search_fields = ["username"]
+    filter_horizontal = ["groups"]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> list[str]:
+        # Changing one's own groups would be a way to loosen one's own limits.
+        is_own = obj == request.user and other_officers(actor(request)).exists()
+        return ["username", "last_login", *(["groups"] if is_own else [])]
+
+
+@admin.register(Group)
+class GroupAdmin(admin.ModelAdmin[Group]):
+    fields = ["name"]
+
+
+@admin.register(Account)
+class AccountAdmin(AuditedRelations, EditableAdmin[Account]):
+    """`sibyl addaccount` adds accounts. Their keys are never shown."""
+
+    list_display = ["id", "venue", "mode", "is_active", "has_keys"]
+    fields = ["id", "venue", "mode", "has_keys", "is_active", "members"]
+    readonly_fields = ["id", "venue", "mode", "has_keys"]
+    filter_horizontal = ["members"]
+
+    @admin.display(description="keys")
+    def has_keys(self, account: Account) -> str:
+        if account.is_demo:
+            return "Not needed"
+        return "Stored, encrypted" if account.sealed_credentials else "Missing"
+
+
+def _revoke(officer: User, token: Token, answer: str) -> str:
+    revoke_token(token)
+    return "The token no longer works."
+
+
+@admin.register(Token)
+class TokenAdmin(RecordAdmin[Token]):
+    list_display = ["id", "user", "scopes", "created_at", "revoked_at"]
+    acts = [Act("revoke", "Revoke", _revoke, applies=lambda token: token.revoked_at is None)]
+
+
+@admin.register(AuditEvent)
+class AuditEventAdmin(RecordAdmin[AuditEvent]):
+    list_display = ["at", "kind", "actor", "subject", "reason"]
+    details = ["changes"]
+    list_filter = ["kind", "at"]
+    search_fields = ["actor", "subject", "reason"]
+    ordering = ["-id"]
+
+    def changes(self, event: AuditEvent) -> str:
+        pairs = {
+            name: (event.before.get(name), event.after.get(name))
+            for name in event.before | event.after
+        }
+        changed = ((name, old, new) for name, (old, new) in pairs.items() if old != new)
+        return format_html_join("", "{}: {} → {}<br>", changed)

@@ -1,0 +1,164 @@
+"""Base classes for the officers' admin."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar, cast
+
+from django import forms
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
+from django.db.models import Model
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseNotAllowed
+from django.shortcuts import redirect, render
+from django.urls import URLPattern, path, reverse
+
+from sibyl.access.models import User
+from sibyl.core.errors import Problem
+from sibyl.core.templatetags.formats import amount
+
+M = TypeVar("M", bound=Model)
+
+
+def actor(request: HttpRequest) -> User:
+    return cast(User, request.user)
+
+
+def is_officer(request: HttpRequest) -> bool:
+    return getattr(request.user, "is_officer", False)
+
+
+def admin_url(instance: Model, view: str = "change", *args: str) -> str:
+    meta = instance._meta
+    return reverse(f"admin:{meta.app_label}_{meta.model_name}_{view}", args=[instance.pk, *args])
+
+
+def amount_column(field: str) -> Any:
+    """Shows an amount with no exponent. It has no sort order, as SQLite would sort it as text."""
+
+    @admin.display(description=field.replace("_", " "))
+    def column(instance: Model) -> str:
+        return amount(getattr(instance, field))
+
+    column.__name__ = f"{field}_amount"
+    return column
+
+
+@dataclass(frozen=True)
+class Act(Generic[M]):
+    """A button on a row's page that runs a use case.
+
+    `run` gets the officer, the row and the answer to the question, if `asks` gives one. It
+    returns a message to show, or a response.
+    """
+
+    name: str
+    label: str
+    run: Callable[[User, M, str], str | HttpResponse]
+    applies: Callable[[M], bool] = lambda row: True
+    asks: Callable[[M], str] | None = None
+    answer_label: str = "Reason"
+
+
+class AnswerForm(forms.Form):
+    answer = forms.CharField(
+        max_length=500,
+        widget=forms.TextInput({"class": "vTextField", "autofocus": True, "autocomplete": "off"}),
+    )
+
+
+class OfficerAdmin(admin.ModelAdmin[M]):
+    """For officers only. Rows change through acts, and are never deleted directly."""
+
+    acts: Sequence[Act[M]] = ()
+    change_form_template = "admin/change_form_with_acts.html"
+    show_full_result_count = False
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return is_officer(request)
+
+    def has_view_permission(self, request: HttpRequest, obj: M | None = None) -> bool:
+        return is_officer(request)
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: M | None = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: M | None = None) -> bool:
+        return False
+
+    def get_urls(self) -> list[URLPattern]:
+        # A view of its own: the change view runs in a transaction, where nothing may be sent.
+        view = self.admin_site.admin_view(self.act_view)
+        name = f"{self.opts.app_label}_{self.opts.model_name}_act"
+        return [path("<path:object_id>/act/<slug:name>/", view, name=name), *super().get_urls()]
+
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> HttpResponse:
+        row = context["original"]
+        context["acts"] = [
+            (act, admin_url(row, "act", act.name)) for act in self.acts if row and act.applies(row)
+        ]
+        return super().render_change_form(request, context, *args, **kwargs)
+
+    def act_view(self, request: HttpRequest, object_id: str, name: str) -> HttpResponse:
+        if not is_officer(request):
+            raise PermissionDenied
+        row = self.get_object(request, object_id)
+        act = next((act for act in self.acts if act.name == name), None)
+        if row is None or act is None:
+            raise Http404
+        if act.asks is None:
+            if request.method != "POST":
+                return HttpResponseNotAllowed(["POST"])
+            return self._run(request, act, row, "") or redirect(admin_url(row))
+        form = AnswerForm(request.POST if request.method == "POST" else None)
+        if form.is_valid() and (done := self._run(request, act, row, form.cleaned_data["answer"])):
+            return done
+        context = {"title": act.label, "act": act, "question": act.asks(row), "form": form}
+        context |= {"row": row, "back": admin_url(row), **self.admin_site.each_context(request)}
+        return render(request, "admin/act.html", context)
+
+    def _run(self, request: HttpRequest, act: Act[M], row: M, answer: str) -> HttpResponse | None:
+        try:
+            result = act.run(actor(request), row, answer)
+        except Problem as problem:
+            messages.error(request, problem.detail)
+            return None
+        if isinstance(result, HttpResponse):
+            return result
+        messages.info(request, result)
+        if self.get_queryset(request).filter(pk=row.pk).exists():
+            return redirect(admin_url(row))
+        return redirect(f"admin:{self.opts.app_label}_{self.opts.model_name}_changelist")
+
+
+class RecordAdmin(OfficerAdmin[M]):
+    """Rows that nobody, not even a superuser, can add, edit or delete."""
+
+    # What a row's page shows after the list's columns.
+    details: Sequence[Any] = ()
+
+    def get_fields(self, request: HttpRequest, obj: M | None = None) -> list[Any]:
+        return [*self.list_display, *self.details]
+
+    get_readonly_fields = get_fields
+
+
+class EditableAdmin(OfficerAdmin[M]):
+    """Rows that officers add and edit. A use case's refusal undoes the save."""
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return is_officer(request)
+
+    def has_change_permission(self, request: HttpRequest, obj: M | None = None) -> bool:
+        return is_officer(request)
+
+    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        try:
+            return super().changeform_view(request, *args, **kwargs)
+        except Problem as problem:
+            messages.error(request, f"Nothing was saved. {problem.detail}")
+            return redirect(request.get_full_path())

@@ -1,0 +1,88 @@
+from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.contrib.auth.models import PermissionsMixin
+from django.core.validators import RegexValidator
+from django.db import models
+from django.utils import timezone
+
+DEMO = "demo"
+
+
+class UserManager(BaseUserManager["User"]):
+    def get_by_natural_key(self, username: str | None) -> "User":
+        # Names are stored in lower case, and phones capitalise what is typed.
+        return self.get(username=(username or "").strip().lower())
+
+
+class User(AbstractBaseUser, PermissionsMixin):
+    username = models.CharField(
+        max_length=150,
+        unique=True,
+        validators=[
+            RegexValidator(r"^\w[\w.@+-]*\Z", "A name has only letters, digits and . @ + - _")
+        ],
+    )
+    is_active = models.BooleanField("active", default=True)
+    is_trader = models.BooleanField("trader", default=False)
+    is_officer = models.BooleanField("risk officer", default=False)
+
+    objects = UserManager()
+    USERNAME_FIELD = "username"
+
+    class Meta:
+        ordering = ["username"]
+
+    @property
+    def is_staff(self) -> bool:
+        return self.is_officer or self.is_superuser
+
+
+class Mode(models.TextChoices):
+    LIVE = "live"
+    TEST = "test"
+    PAPER = "paper"
+
+
+class Account(models.Model):
+    """A connection to a venue. Every trader has Demo; any other is for its members."""
+
+    id = models.CharField(
+        primary_key=True,
+        max_length=40,
+        validators=[
+            RegexValidator(
+                r"^[a-z0-9][a-z0-9_-]*\Z", "An account id has only letters, digits, - and _"
+            )
+        ],
+    )
+    venue = models.CharField(max_length=40, editable=False)
+    mode = models.CharField(max_length=5, choices=Mode, editable=False)
+    is_active = models.BooleanField(
+        "active", default=True, help_text="An inactive account takes no orders and is not tracked."
+    )
+    members = models.ManyToManyField(User, blank=True, related_name="accounts")
+    sealed_credentials = models.TextField(blank=True, editable=False)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return self.id
+
+    @property
+    def is_demo(self) -> bool:
+        return self.venue == DEMO
+
+    @property
+    def is_live(self) -> bool:
+        return self.mode == Mode.LIVE
+
+
+class Token(models.Model):
+    user = models.ForeignKey(User, models.PROTECT, related_name="tokens")
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    scopes = models.JSONField()
+    created_at = models.DateTimeField(default=timezone.now)
+    revoked_at = models.DateTimeField(null=True, blank=True)
+
+    def __str__(self) -> str:
+        return f"Token {self.pk} of {self.user}"

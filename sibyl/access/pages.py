@@ -1,0 +1,40 @@
+"""What every signed-in page shares."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.cache import never_cache
+from django_htmx.http import HttpResponseClientRefresh
+from django_htmx.middleware import HtmxDetails
+
+from sibyl.access.models import User
+from sibyl.core.errors import Problem
+
+
+class PageRequest(HttpRequest):
+    user: User
+    htmx: HtmxDetails
+
+
+def page(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    """Require a sign-in, keep the page out of caches, and show any refusal as a page."""
+
+    @never_cache
+    @wraps(view)
+    def guarded(request: PageRequest, **kwargs: Any) -> HttpResponse:
+        if not request.user.is_authenticated:
+            # A fragment's redirect would put the sign-in form inside a table.
+            if request.htmx:
+                return HttpResponseClientRefresh()
+            return redirect_to_login(request.get_full_path())
+        try:
+            return view(request, **kwargs)
+        except Problem as problem:
+            context = {"detail": problem.detail}
+            return render(request, "problem.html", context, status=problem.status)
+
+    return guarded

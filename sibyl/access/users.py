@@ -1,0 +1,58 @@
+from collections.abc import Collection
+
+from django.contrib.auth.tokens import default_token_generator
+from django.db.models import QuerySet
+from django.urls import reverse
+from django.utils.http import urlsafe_base64_encode
+
+from sibyl.access.models import User
+from sibyl.core.audit import record_change, stored_values
+from sibyl.core.errors import Invalid
+from sibyl.core.locks import write_lock
+
+ROLES = ("trader", "officer")
+SHELL = "(shell)"
+
+
+def user_named(name: str) -> User:
+    try:
+        return User.objects.get_by_natural_key(name)
+    except User.DoesNotExist:
+        raise Invalid("unknown_user", f"There is no user named “{name}”.") from None
+
+
+def other_officers(user: User) -> QuerySet[User]:
+    return User.objects.filter(is_officer=True, is_active=True).exclude(pk=user.pk)
+
+
+def add_user(name: str, roles: Collection[str], *, superuser: bool = False) -> User:
+    """Create a user or reset one. With no roles given, a new user trades and others keep theirs."""
+    name = User.normalize_username(name.strip().lower())
+    with write_lock():
+        user = User.objects.filter(username=name).first() or User(username=name, is_trader=True)
+        before = stored_values(user)
+        if roles:
+            user.is_trader, user.is_officer = "trader" in roles, "officer" in roles
+        user.is_superuser |= superuser
+        user.is_active = True
+        # A new password hash ends the user's sessions and earlier links.
+        user.set_unusable_password()
+        user.full_clean()
+        user.save()
+        record_change("user_changed", user, actor=SHELL, before=before)
+    return user
+
+
+def owner_awaiting_password() -> User | None:
+    """The owner, created if there is no user yet, until a first password is set."""
+    with write_lock():
+        if not User.objects.exists():
+            return add_user("owner", ROLES, superuser=True)
+    owner = User.objects.filter(username="owner", is_active=True, last_login=None).first()
+    return owner if owner and not owner.has_usable_password() else None
+
+
+def password_path(user: User) -> str:
+    """Where the user sets a password. It works once, for a day."""
+    user_id = urlsafe_base64_encode(str(user.pk).encode())
+    return reverse("set-password", args=[user_id, default_token_generator.make_token(user)])

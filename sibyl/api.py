@@ -1,0 +1,106 @@
+"""The root of the REST API: exact JSON in and out, and one shape of error."""
+
+import json
+import logging
+from decimal import Decimal
+from typing import Any
+
+from django.core.exceptions import ValidationError as ModelError
+from django.http import Http404, HttpRequest, HttpResponse
+from ninja import NinjaAPI
+from ninja.errors import AuthenticationError, HttpError, ValidationError
+from ninja.parser import Parser
+from ninja.renderers import JSONRenderer
+from ninja.responses import NinjaJSONEncoder
+
+import orders.api.accounts
+import orders.api.orders
+import paper.api
+import riskguard.api
+from sibyl.access.tokens import BearerToken
+from sibyl.core.errors import Problem, in_one_sentence
+from sibyl.core.middleware import error_response
+from sibyl.core.models import PlainEncoder
+
+logger = logging.getLogger(__name__)
+
+# Where in a request pydantic found a fault, as opposed to which field.
+_CONTAINERS = ("body", "query", "path")
+
+
+class ExactParser(Parser):
+    def parse_body(self, request: HttpRequest) -> Any:
+        return json.loads(
+            request.body, parse_float=Decimal, parse_constant=Decimal, object_pairs_hook=_once_each
+        )
+
+
+def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(fields := dict(pairs)) < len(pairs):
+        raise ValueError("A field is given twice.")
+    return fields
+
+
+class ExactRenderer(JSONRenderer):
+    encoder_class = type("Encoder", (PlainEncoder, NinjaJSONEncoder), {})
+
+
+api = NinjaAPI(
+    title="Sibyl",
+    version="1",
+    description="An error means that nothing was sent. A recorded outcome is a 200, and the "
+    "order's `status` says which. After a timeout, repeat the same request: that is always safe.",
+    auth=BearerToken(),
+    parser=ExactParser(),
+    renderer=ExactRenderer(),
+)
+api.add_router("", orders.api.orders.router)
+api.add_router("", orders.api.accounts.router)
+api.add_router("/risk", riskguard.api.router)
+api.add_router("/paper", paper.api.router)
+
+
+@api.exception_handler(Problem)
+def refused(request: HttpRequest, problem: Problem) -> HttpResponse:
+    return error_response(problem.status, problem.code, problem.detail)
+
+
+@api.exception_handler(AuthenticationError)
+def unauthenticated(request: HttpRequest, error: AuthenticationError) -> HttpResponse:
+    response = error_response(401, "unauthenticated", "Send a valid token: Authorization: Bearer …")
+    response["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+@api.exception_handler(Http404)
+def not_found(request: HttpRequest, error: Http404) -> HttpResponse:
+    return error_response(404, "not_found", "There is nothing with this id.")
+
+
+@api.exception_handler(HttpError)
+def unparsable(request: HttpRequest, error: HttpError) -> HttpResponse:
+    return error_response(422, "invalid_json", "The body must be JSON, with each field once.")
+
+
+@api.exception_handler(ValidationError)
+def invalid_input(request: HttpRequest, error: ValidationError) -> HttpResponse:
+    return error_response(422, "invalid_input", " ".join(map(_describe, error.errors[:5])))
+
+
+@api.exception_handler(ModelError)
+def invalid_row(request: HttpRequest, error: ModelError) -> HttpResponse:
+    return error_response(422, "invalid_input", in_one_sentence(error))
+
+
+@api.exception_handler(Exception)
+def failed(request: HttpRequest, error: Exception) -> HttpResponse:
+    logger.error("%s %r failed", request.method, request.path, exc_info=error)
+    return error_response(500, "server_error", "Sibyl failed. Repeating the request is safe.")
+
+
+def _describe(fault: dict[str, Any]) -> str:
+    field = next((part for part in fault["loc"] if part not in _CONTAINERS), "body")
+    message = fault["msg"].removeprefix("Value error, ").rstrip(".")
+    if fault["type"] == "extra_forbidden":
+        message = "There is no such field"
+    return f"{str(field)[:50]}: {message}."

@@ -1,0 +1,44 @@
+"""What a use case raises when it refuses. Each means that nothing was sent."""
+
+from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
+
+
+class Problem(Exception):
+    """A code for programs and a sentence for people, both in Sibyl's own words."""
+
+    status: int
+
+    def __init__(self, code: str, detail: str, *, field: str | None = None) -> None:
+        super().__init__(detail)
+        self.code = code
+        self.detail = detail
+        self.field = field
+
+
+class WrongPhrase(Problem):
+    status = 400
+
+
+class Forbidden(Problem):
+    status = 403
+
+
+class NotFound(Problem):
+    status = 404
+
+
+class Conflict(Problem):
+    status = 409
+
+
+class Invalid(Problem):
+    status = 422
+
+
+def in_one_sentence(error: ValidationError) -> str:
+    """A model's validation errors, each after the name of its field."""
+    return " ".join(
+        message if field == NON_FIELD_ERRORS else f"{field}: {message}"
+        for field, messages in error.message_dict.items()
+        for message in messages
+    )

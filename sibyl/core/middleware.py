@@ -1,0 +1,27 @@
+from collections.abc import Callable
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse, JsonResponse
+
+Handler = Callable[[HttpRequest], HttpResponse]
+
+
+def error_response(status: int, code: str, detail: str) -> HttpResponse:
+    return JsonResponse({"code": code, "detail": detail}, status=status)
+
+
+def limit_body(get_response: Handler) -> Handler:
+    """Refuse an oversized body before anything reads it."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+        length = request.META.get("CONTENT_LENGTH")
+        if length and int(length) > limit:
+            detail = f"A request body may be {limit // 1024} KB at most."
+            return error_response(413, "body_too_large", detail)
+        # Django would read a chunked body as an empty one.
+        if not length and "HTTP_TRANSFER_ENCODING" in request.META:
+            return error_response(411, "length_required", "Send the body with a Content-Length.")
+        return get_response(request)
+
+    return middleware

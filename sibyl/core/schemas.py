@@ -1,0 +1,83 @@
+"""The value types of the REST API."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Annotated, Any
+
+from django.http import HttpRequest
+from ninja import Schema
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    StringConstraints,
+    WithJsonSchema,
+)
+
+from sibyl.core.amounts import Funds, parse_amount, plain, positive
+from sibyl.core.errors import Invalid
+from sibyl.core.symbols import parse_symbol
+
+
+def _lower_case(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _in_utc(moment: datetime) -> datetime:
+    if not 2000 <= moment.year < 3000:
+        raise ValueError("Give a time between the years 2000 and 2999.")
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+AnyCase = BeforeValidator(_lower_case)
+Amount = Annotated[
+    Decimal, PlainSerializer(plain), WithJsonSchema({"type": "string", "examples": ["0.01"]})
+]
+AmountInput = Annotated[
+    Decimal,
+    PlainValidator(parse_amount),
+    WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "number"}], "examples": ["0.01"]}),
+]
+PositiveAmount = Annotated[AmountInput, AfterValidator(positive)]
+Text = Annotated[str, StringConstraints(max_length=500, pattern=r"^[^\x00]*$")]
+Name = Annotated[Text, AnyCase]
+Symbol = Annotated[Text, AfterValidator(parse_symbol), Field(examples=["BTC/USDT"])]
+Moment = Annotated[datetime, AfterValidator(_in_utc)]
+
+
+class Input(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class PageQuery(Schema):
+    limit: int = Field(100, ge=1, le=1000)
+    offset: int = Field(0, ge=0, le=1_000_000_000)
+
+    @property
+    def rows(self) -> slice:
+        return slice(self.offset, self.offset + self.limit)
+
+
+class BalancesOut(Schema):
+    balances: dict[str, Amount] = Field(description="What is free, by asset.")
+    used: dict[str, Amount]
+    total: dict[str, Amount]
+
+
+def by_asset(funds: Mapping[str, Funds]) -> BalancesOut:
+    return BalancesOut(
+        balances={asset: each.free for asset, each in funds.items()},
+        used={asset: each.used for asset, each in funds.items()},
+        total={asset: each.total for asset, each in funds.items()},
+    )
+
+
+def refuse_unknown_parameters(request: HttpRequest, query: BaseModel) -> None:
+    """A misspelt filter must not pass for no filter."""
+    if unknown := sorted(request.GET.keys() - type(query).model_fields.keys()):
+        raise Invalid("invalid_input", f"{unknown[0][:50]}: There is no such parameter.")

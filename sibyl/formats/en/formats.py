@@ -1,0 +1,2 @@
+DATETIME_FORMAT = "Y-m-d H:i:s"
+TIME_FORMAT = "H:i"

@@ -1,0 +1,28 @@
+"""The data folder and the secrets generated in it."""
+
+import base64
+import secrets
+from pathlib import Path
+
+from filelock import FileLock
+
+
+def open_home(path: Path) -> Path:
+    home = path.expanduser().resolve()
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return home
+
+
+def private_file(path: Path) -> Path:
+    """Create the file for its owner only: the folder may be one that others can read."""
+    if not path.exists():
+        path.touch(mode=0o600)
+    return path
+
+
+def stored_secret(path: Path) -> str:
+    """Read a 256-bit secret, generating it on first use. The format also suits Fernet."""
+    with FileLock(path.with_name("secrets.lock")):
+        if not private_file(path).read_text():
+            path.write_bytes(base64.urlsafe_b64encode(secrets.token_bytes(32)))
+        return path.read_text().strip()

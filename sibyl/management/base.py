@@ -1,0 +1,44 @@
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.management import BaseCommand, CommandError, call_command
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+from filelock import FileLock
+
+from sibyl.access.models import User
+from sibyl.access.users import password_path
+from sibyl.core.errors import Problem, in_one_sentence
+
+# Where `serve` last listened, so that other commands print links that work.
+ADDRESS_FILE = "address"
+
+
+class SibylCommand(BaseCommand):
+    """Migrates the data folder first, and turns a refusal into a message and exit status 1."""
+
+    requires_system_checks: list[str] = []
+
+    def execute(self, *args: Any, **options: Any) -> Any:
+        with FileLock(settings.SIBYL_HOME / "migrate.lock"):
+            executor = MigrationExecutor(connection)
+            if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+                call_command("migrate", verbosity=0, interactive=False)
+        try:
+            return super().execute(*args, **options)
+        except Problem as problem:
+            raise CommandError(problem.detail) from None
+        except ValidationError as error:
+            raise CommandError(in_one_sentence(error)) from None
+
+
+def comma_list(values: list[str]) -> list[str]:
+    """`--role a --role b` and `--role A,b` give the same."""
+    return [word for value in values for word in value.lower().replace(",", " ").split()]
+
+
+def password_link(user: User) -> str:
+    remembered = settings.SIBYL_HOME / ADDRESS_FILE
+    served_at = remembered.read_text() if remembered.exists() else "http://127.0.0.1:8000"
+    return (settings.SIBYL_URL or served_at) + password_path(user)

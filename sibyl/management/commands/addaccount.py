@@ -1,0 +1,73 @@
+import os
+import sys
+from getpass import getpass
+from typing import Any
+
+from django.core.management import CommandError, CommandParser
+
+from orders.connect import EXCHANGES, add_account, check_new_account, replace_keys
+from riskguard.selectors import profile_named
+from sibyl.access.accounts import account_among
+from sibyl.access.credentials import Credentials
+from sibyl.access.models import Account
+from sibyl.access.users import SHELL
+from sibyl.management.base import SibylCommand, comma_list
+
+
+class Command(SibylCommand):
+    help = (
+        "Connect an exchange account. Its keys come from SIBYL_API_KEY, SIBYL_API_SECRET and "
+        "SIBYL_API_PASSPHRASE, or are asked for."
+    )
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("id")
+        parser.add_argument("--venue", type=str.lower, help=", ".join(EXCHANGES))
+        parser.add_argument("--member", action="extend", nargs="+", default=[], metavar="NAME")
+        parser.add_argument("--profile", default="crypto")
+        parser.add_argument(
+            "--replace-keys", action="store_true", help="give an existing account new keys"
+        )
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        account_id, venue, members = options["id"], options["venue"], comma_list(options["member"])
+        if options["replace_keys"]:
+            if venue or members:
+                raise CommandError("--replace-keys changes only the keys. Leave out the rest.")
+            account = account_among(Account.objects.filter(venue__in=EXCHANGES), account_id)
+            replace_keys(account=account, credentials=_credentials(), actor=SHELL)
+            self.stdout.write(f"The keys of {account} are replaced.")
+            return
+        if not (venue and members):
+            raise CommandError("A new account needs --venue and --member.")
+        check_new_account(account_id, venue, members)
+        profile = profile_named(options["profile"])
+        account = add_account(
+            account_id=account_id,
+            venue=venue,
+            members=members,
+            profile=profile.name,
+            credentials=_credentials(),
+            actor=SHELL,
+        )
+        self.stdout.write(
+            f"Added {account}, a {account.mode} account under the profile {profile}. "
+            "Orders reach it only while the server runs with SIBYL_ALLOW_LIVE_TRADING=true."
+        )
+
+
+def _credentials() -> Credentials:
+    return Credentials(
+        key=_secret("SIBYL_API_KEY", "API key"),
+        secret=_secret("SIBYL_API_SECRET", "API secret"),
+        passphrase=os.environ.get("SIBYL_API_PASSPHRASE", ""),
+    )
+
+
+def _secret(variable: str, label: str) -> str:
+    value = os.environ.get(variable, "").strip()
+    if not value and sys.stdin.isatty():
+        value = getpass(f"{label} (not shown): ").strip()
+    if not value:
+        raise CommandError(f"The {label} is missing. Set {variable}, or run this in a terminal.")
+    return value

@@ -1,0 +1,66 @@
+"""The web server: granian, with one child process that exits with this one."""
+
+import multiprocessing
+import os
+import socket
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from django.core.wsgi import get_wsgi_application
+from django.db import connections
+from granian.constants import HTTPModes, Interfaces
+from granian.log import LogLevels
+from granian.server import MPServer
+
+THREADS = 8
+# Long enough for a confirmation in flight to record its answer.
+SHUTDOWN_SECONDS = 25
+
+
+class WebServer(MPServer):
+    def __init__(self, address: str, port: int, once_forked: Callable[[], None]) -> None:
+        super().__init__(
+            "sibyl",
+            address=address,
+            port=port,
+            interface=Interfaces.WSGI,
+            http=HTTPModes.http1,
+            websockets=False,
+            blocking_threads=THREADS,
+            workers_kill_timeout=SHUTDOWN_SECONDS,
+            log_level=LogLevels.error,
+        )
+        self._once_forked = once_forked
+
+    def run(self) -> None:
+        """Serve until SIGINT or SIGTERM."""
+        # A connection must not cross a fork.
+        connections.close_all()
+        self.serve(target_loader=_load_in_child, wrap_loader=False)
+
+    def startup(self, spawn_target: Any, target_loader: Any) -> None:
+        super().startup(spawn_target, target_loader)  # type: ignore[no-untyped-call]
+        self._once_forked()
+
+    def signal_handler_reload(self, *args: Any, **kwargs: Any) -> None:
+        """A closed terminal stops the server. Granian would fork again, from among threads."""
+        self.signal_handler_interrupt()  # type: ignore[no-untyped-call]
+
+
+def free_address(host: str, port: int) -> str:
+    """The host's IP address. Raises OSError if the port is taken, which granian would share."""
+    family, _, _, _, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
+    socket.create_server(address[:2], family=family).close()
+    return str(address[0])
+
+
+def _load_in_child() -> Any:
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    return get_wsgi_application()
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

@@ -1,0 +1,37 @@
+from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import PermissionDenied
+from django.db import DatabaseError
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_safe
+
+from sibyl.core.middleware import error_response
+from sibyl.core.models import Install
+
+
+@never_cache
+@require_safe
+def healthz(request: HttpRequest) -> HttpResponse:
+    try:
+        Install.objects.get()
+    except (DatabaseError, Install.DoesNotExist):
+        return error_response(503, "database_unavailable", "The database cannot be read.")
+    return JsonResponse({"status": "ok"})
+
+
+def admin_sign_in(request: HttpRequest) -> HttpResponse:
+    """The admin has no sign-in form of its own."""
+    if request.user.is_authenticated:
+        raise PermissionDenied
+    return redirect_to_login(request.GET.get("next", "/admin/"))
+
+
+def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return render(request, "problem.html", {"detail": "Your role does not allow this."}, status=403)
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if request.path.startswith("/api/"):
+        return error_response(404, "not_found", "There is nothing at this address.")
+    return render(request, "problem.html", {"detail": "There is no page here."}, status=404)

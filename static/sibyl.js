@@ -1,0 +1,65 @@
+// Conveniences only: every form works without this file.
+"use strict";
+
+const STALE_SECONDS = 10;
+
+// Countdowns and ages count from when the figures arrived, so a wrong clock does no harm.
+const loadedAt = Date.now();
+let quotedAt = Date.now();
+
+function showTimes() {
+  for (const countdown of document.querySelectorAll("[data-seconds-left]")) {
+    const left = Math.ceil(countdown.dataset.secondsLeft - (Date.now() - loadedAt) / 1000);
+    countdown.querySelector("progress").value = Math.max(left, 0);
+    countdown.querySelector("span").textContent =
+      left > 0 ? `${left} s left to confirm` : "This review has lapsed. Go back for a new one.";
+    countdown.classList.toggle("lapsed", left <= 0);
+    countdown.closest("form").querySelector("[data-until-lapsed]").disabled = left <= 0;
+  }
+  const age = Math.floor((Date.now() - quotedAt) / 1000);
+  for (const label of document.querySelectorAll("[data-age]")) {
+    if (age >= STALE_SECONDS) {
+      label.textContent = `${age} s old`;
+      label.classList.add("stale");
+    }
+  }
+}
+
+function fitTicket() {
+  const ticket = document.querySelector(".ticket");
+  if (!ticket) return;
+  const isMarket = ticket.elements.order_type.value === "market";
+  const price = ticket.elements.limit_price;
+  price.disabled = isMarket;
+  price.closest(".field").hidden = isMarket;
+  const assets = ticket.elements.symbol.value.split("/");
+  for (const unit of ticket.querySelectorAll("[data-unit]")) {
+    unit.textContent = assets[unit.dataset.unit] ?? "";
+  }
+}
+
+function followShortcut(event) {
+  const shortcuts = document.getElementById("shortcuts");
+  if (!shortcuts || shortcuts.open || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.key !== "Escape" && event.target.matches("input, select, textarea")) return;
+  if (event.key === "?") shortcuts.showModal();
+  document.querySelector(`a[data-key="${CSS.escape(event.key)}"]`)?.click();
+}
+
+document.addEventListener("keydown", followShortcut);
+document.addEventListener("change", fitTicket);
+window.addEventListener("pageshow", fitTicket);
+document.addEventListener("htmx:afterRequest", (event) => {
+  if (event.detail.successful && event.detail.elt.id === "market") quotedAt = Date.now();
+  if (event.detail.successful) document.getElementById("offline").hidden = true;
+});
+for (const failure of ["htmx:sendError", "htmx:timeout", "htmx:responseError"]) {
+  document.addEventListener(failure, () => (document.getElementById("offline").hidden = false));
+}
+// A hidden tab need not spend the venue's allowance on quotes and balances.
+document.addEventListener("htmx:beforeRequest", (event) => {
+  if (document.hidden && event.detail.requestConfig.verb === "get") event.preventDefault();
+});
+fitTicket();
+showTimes();
+setInterval(showTimes, 250);

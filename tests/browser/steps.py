@@ -1,0 +1,31 @@
+from playwright.sync_api import expect
+
+PASSWORD = "a long test password"
+
+
+def set_password(page, link):
+    page.goto(link)
+    page.get_by_label("New password", exact=True).fill(PASSWORD)
+    page.get_by_label("New password confirmation").fill(PASSWORD)
+    page.get_by_role("button", name="Save and sign in").click()
+    expect(page.get_by_role("button", name="Sign out")).to_be_visible()
+    return page
+
+
+def go(page, name):
+    page.get_by_role("navigation", name="Main").get_by_role("link", name=name).click()
+    page.wait_for_load_state()
+
+
+def review(page, quantity, price=None):
+    go(page, "Ticket")
+    page.get_by_label("Quantity").fill(quantity)
+    if price:
+        page.get_by_role("radio", name="Limit").check()
+        page.get_by_label("Limit price").fill(price)
+    page.get_by_role("button", name="Review order").click()
+
+
+def type_phrase(page, phrase):
+    page.get_by_label("to confirm").fill(phrase)
+    page.get_by_label("to confirm").press("Enter")

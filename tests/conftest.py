@@ -1,0 +1,147 @@
+import os
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+
+import pytest
+import time_machine
+from django.test import Client
+from hypothesis import settings as hypothesis_settings
+
+import tests.support.guard.sitecustomize  # noqa: F401
+from orders import tracker
+from orders.connect import add_account
+from orders.venues import clients
+from riskguard.models import Profile
+from sibyl.access.credentials import Credentials
+from sibyl.access.tokens import issue_token, scopes_within_roles
+from sibyl.access.users import add_user
+from tests.support.binance import API_KEY, API_SECRET, FakeBinance
+from tests.support.desk import Desk
+from tests.support.install import Install
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+
+NOON = datetime(2026, 3, 10, 12, tzinfo=UTC)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"A skip fails in CI: {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture
+def database(transactional_db, django_db_serialized_rollback):
+    """Real commits, on a database that starts with what the migrations put there."""
+
+
+class Clock:
+    """Stands still until a test moves it."""
+
+    def __init__(self, traveller):
+        self.traveller, self.now = traveller, NOON
+
+    def advance(self, seconds=0, **more):
+        self.now += timedelta(seconds=seconds, **more)
+        self.traveller.move_to(self.now)
+
+    def after(self, seconds):
+        return (self.now + timedelta(seconds=seconds)).isoformat().replace("+00:00", "Z")
+
+
+@pytest.fixture
+def clock():
+    with time_machine.travel(NOON, tick=False) as traveller:
+        yield Clock(traveller)
+
+
+@pytest.fixture
+def desk_for(database, clock):
+    def make(name, *roles, superuser=False):
+        user = add_user(name, roles or ["trader"], superuser=superuser)
+        return Desk(issue_token(user, scopes_within_roles(user)), user=user)
+
+    return make
+
+
+@pytest.fixture
+def officer(desk_for):
+    desk = desk_for("officer", "officer")
+    desk.pin("49990", "50000")
+    return desk
+
+
+@pytest.fixture
+def alice(desk_for, officer):
+    """A trader on Demo, where BTC is pinned at 49,990 / 50,000."""
+    return desk_for("alice")
+
+
+@pytest.fixture
+def bob(desk_for, officer):
+    return desk_for("bob")
+
+
+@pytest.fixture
+def no_pacing(database):
+    """Takes the rate limits and the duplicate check out of the way."""
+    Profile.objects.update(
+        max_orders_per_second=None, max_orders_per_minute=None, duplicate_window_seconds=0
+    )
+
+
+@pytest.fixture
+def binance():
+    venue = FakeBinance()
+    yield venue
+    venue.close()
+    clients._shelves.clear()
+
+
+@pytest.fixture
+def live(alice, binance, settings):
+    """Alice on the account `main`, at the loopback Binance."""
+    settings.SIBYL_VENUE_URLS = {"binance": binance.url}
+    settings.SIBYL_ALLOW_LIVE_TRADING = True
+    add_account(
+        account_id="main",
+        venue="binance",
+        members=["alice"],
+        profile="crypto",
+        credentials=Credentials(API_KEY, API_SECRET),
+        actor="test",
+    )
+    return alice.on("main")
+
+
+@pytest.fixture
+def track(clock):
+    """Move the clock on, run one tick of the tracker, and wait for its checks."""
+
+    def run(seconds=0):
+        clock.advance(seconds)
+        with ThreadPoolExecutor(4) as threads:
+            tracker.tick(threads)
+
+    return run
+
+
+@pytest.fixture
+def signed_in():
+    def client_for(desk):
+        client = Client()
+        client.force_login(desk.user)
+        return client
+
+    return client_for
+
+
+@pytest.fixture
+def install(tmp_path):
+    install = Install(tmp_path)
+    yield install
+    install.close()

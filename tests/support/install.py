@@ -1,0 +1,105 @@
+"""A real install: the `sibyl` command in processes of its own, on its own data folder."""
+
+import contextlib
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.support.binance import API_KEY, API_SECRET
+from tests.support.desk import Desk, eventually
+
+ROOT = Path(__file__).resolve().parents[2]
+SIBYL = [sys.executable, str(ROOT / "manage.py")]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+class Install:
+    def __init__(self, folder):
+        self.home, self.log = folder / "home", folder / "serve.log"
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.process = None
+        self.env = os.environ | {
+            "SIBYL_HOME": str(self.home),
+            "PYTHONPATH": str(Path(__file__).with_name("guard")),
+        }
+
+    def run(self, *args, **env):
+        return subprocess.run(
+            [*SIBYL, *args],
+            env=self.env | env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
+
+    def ok(self, *args, **env):
+        done = self.run(*args, **env)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def connect(self, binance, member="owner"):
+        self.env |= {"SIBYL_VENUE_URL_BINANCE": binance.url, "SIBYL_ALLOW_LIVE_TRADING": "true"}
+        keys = {"SIBYL_API_KEY": API_KEY, "SIBYL_API_SECRET": API_SECRET}
+        self.ok("addaccount", "main", "--venue", "binance", "--member", member, **keys)
+
+    def add_owner(self):
+        self.ok("adduser", "owner", "--role", "trader", "--role", "officer")
+
+    def desk(self, name="owner"):
+        return Desk(
+            self.ok("token", name, "--scope", "read,preview,confirm,risk").strip(), self.url
+        )
+
+    def start(self):
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(
+                [*SIBYL, "serve", "--port", str(self.port)],
+                env=self.env,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+                # A background shell ignores SIGINT, and its children would inherit that.
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            )
+        eventually(lambda: "Ctrl-C" in self.output or self.process.poll() is not None)
+        assert self.process.poll() is None, self.output
+        return self
+
+    @property
+    def output(self):
+        return self.log.read_text()
+
+    @property
+    def password_link(self):
+        return re.search(r"http\S+/welcome/\S+", self.output)[0]
+
+    def is_listening(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def ctrl_c(self):
+        os.killpg(self.process.pid, signal.SIGINT)
+        return self.process.wait(60)
+
+    def kill(self):
+        """Kill only the process that was started, as `kill -9` does."""
+        self.process.kill()
+        self.process.wait()
+        eventually(lambda: not self.is_listening())
+
+    def close(self):
+        if self.process:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.wait()

@@ -1,0 +1,192 @@
+import pytest
+from django.contrib import admin
+
+from orders.models import Cancellation, Fill, Order
+from paper.models import Hold
+from riskguard.models import Decision, Freeze, Limit
+from sibyl.access.backoffice import admin_url
+from sibyl.access.models import Account
+from sibyl.core.models import AuditEvent
+from tests.support.binance import API_KEY, CANCEL, CREATE, HANG_UP
+from tests.support.desk import verdict
+
+RECORDS = [Order, Cancellation, Decision, Fill, Hold]
+PROFILE = {
+    "day_starts_at": "00:00",
+    "time_zone": "UTC",
+    "require_confirmation": "on",
+    "band_through_percent": "2",
+    "band_away_percent": "50",
+    "reason": "A test",
+}
+
+
+@pytest.fixture
+def office(officer, signed_in):
+    return signed_in(officer)
+
+
+@pytest.fixture
+def root(desk_for, signed_in):
+    return signed_in(desk_for("root", "trader", "officer", superuser=True))
+
+
+@pytest.fixture
+def history(alice, officer):
+    alice.place()
+    alice.cancel(alice.place(price="49000"))
+    officer.limit(trader="alice", max_open_orders=5)
+    officer.freeze(symbol="ETH/USDT")
+
+
+def list_url(model):
+    return f"/admin/{model._meta.app_label}/{model._meta.model_name}/"
+
+
+def act(client, row, name, **data):
+    return client.post(admin_url(row, "act", name), data, follow=True)
+
+
+def test_every_list_and_every_row_opens(history, root):
+    for model in admin.site._registry:
+        assert root.get(list_url(model), {"q": "x"}).status_code == 200
+        assert root.get(list_url(model)).status_code == 200
+        for row in model.objects.all():
+            assert root.get(admin_url(row)).status_code == 200
+
+
+@pytest.mark.parametrize("model", RECORDS)
+def test_not_even_a_superuser_adds_edits_or_deletes_a_record(history, root, model):
+    row, before = model.objects.first(), list(model.objects.values())
+
+    for url in (f"{list_url(model)}add/", admin_url(row), admin_url(row, "delete")):
+        assert root.post(url, {"post": "yes", "status": "filled"}).status_code == 403
+    bulk = {"action": "delete_selected", "_selected_action": row.pk, "post": "yes"}
+    root.post(list_url(model), bulk)
+
+    assert list(model.objects.values()) == before
+
+
+@pytest.mark.parametrize("model", RECORDS)
+def test_records_are_searched(history, office, model):
+    def found(text):
+        return office.get(list_url(model), {"q": text}).context["cl"].result_count
+
+    assert (found("alice"), found("nobody")) == (model.objects.count(), 0)
+
+
+def test_a_trader_has_no_way_in(alice, signed_in):
+    alice.place(price="49000")
+    client = signed_in(alice)
+    assert client.get("/admin/", follow=True).status_code == 403
+    assert act(client, Order.objects.get(), "pause").status_code == 403
+
+
+def test_an_officer_recovers_pauses_and_cancels_through_the_use_cases(live, binance, office):
+    binance.act_then(CREATE, HANG_UP)
+    placed = live.place(price="49000")
+    order = Order.objects.get()
+
+    assert "is open" in act(office, order, "recover").text
+    office.post(list_url(Order), {"action": "pause", "_selected_action": order.pk})
+    assert not live.read(placed)["tracking"]
+    assert "type: CANCEL BTC/USDT" in act(office, order, "cancel").text
+    review = Cancellation.objects.get()
+    assert "not the phrase" in act(office, review, "confirm", answer="yes").text
+    for _ in range(2):
+        act(office, review, "confirm", answer="cancel btc/usdt")
+
+    assert (live.read(placed)["status"], len(binance.calls(CANCEL))) == ("canceled", 1)
+
+
+def test_an_act_needs_a_post(alice, office):
+    alice.place(price="49000")
+    assert office.get(admin_url(Order.objects.get(), "act", "pause")).status_code == 405
+
+
+def test_an_officer_marks_an_order_not_placed_with_a_note(live, binance, office, clock):
+    binance.answer(CREATE, HANG_UP)
+    placed = live.place()
+    clock.advance(300)
+    page = act(office, Order.objects.get(), "not-placed", answer="Not in the history")
+    assert "Marked as not placed: Not in the history" in page.text
+    assert live.read(placed)["status"] == "not_placed"
+
+
+def test_a_profile_change_holds_at_once_and_is_kept(alice, office):
+    office.post("/admin/riskguard/profile/practice/change/", PROFILE | {"max_order_value": "100"})
+
+    assert verdict(alice.place()) == "order_value_limit"
+    event = AuditEvent.objects.get(kind="profile_changed")
+    assert (event.before["max_order_value"], event.after["max_order_value"]) == ("5000", "100")
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"max_order_value": "1,000"}, "could mean 1000 or 1."),
+        ({"max_order_value": "-5"}, "greater than or equal to 0"),
+        ({"time_zone": "Mars/Base"}, "Name a time zone"),
+        ({"reason": ""}, "required"),
+    ],
+)
+def test_a_bad_profile_is_refused(office, change, words):
+    assert words in office.post("/admin/riskguard/profile/practice/change/", PROFILE | change).text
+
+
+def test_saving_a_limit_shows_what_is_now_in_force(alice, office):
+    row = {
+        "profile": "practice",
+        "trader": alice.user.pk,
+        "max_order_value": "750",
+        "reason": "New",
+    }
+
+    page = office.post(f"{list_url(Limit)}add/", row, follow=True)
+
+    assert "Now in force for alice: max order value 750; max daily value 100,000" in page.text
+    assert Limit.objects.get().require_confirmation is None
+    assert "has a permanent row already" in office.post(f"{list_url(Limit)}add/", row).text
+    act(office, Limit.objects.get(), "remove", answer="Over")
+    assert not Limit.objects.exists()
+
+
+def test_the_admin_is_no_way_round_the_rule_on_ones_own_limits(officer, desk_for, signed_in):
+    owner = desk_for("owner", "trader", "officer")
+    row = {"profile": "practice", "trader": owner.user.pk, "max_order_value": "9000", "reason": "x"}
+
+    page = signed_in(owner).post(f"{list_url(Limit)}add/", row, follow=True)
+
+    assert "would loosen your own limits" in page.text
+    assert not Limit.objects.exists()
+
+
+def test_an_officer_freezes_and_lifts(alice, office):
+    for _ in range(2):
+        office.post(
+            f"{list_url(Freeze)}add/", {"symbol": "btc-usdt", "level": "halt", "reason": "x"}
+        )
+    assert verdict(alice.preview()) == "trading_frozen"
+
+    act(office, Freeze.objects.get(), "lift", answer="Calm again")
+
+    assert verdict(alice.preview()) == "allowed"
+
+
+def test_an_officers_rate_values_an_asset_that_the_venue_cannot(live, office):
+    rate = {"profile": "crypto", "asset": "BRL", "rate": "0.2", "reason": "x"}
+    office.post("/admin/riskguard/rate/add/", rate)
+    live.place("buy", "0.001", "250000", "BTC/BRL")
+    assert live.used_today() == (1, "50")
+
+
+def test_an_accounts_page_shows_no_key_and_saving_it_keeps_them(live, bob, office):
+    account = Account.objects.get(pk="main")
+    page = office.get(admin_url(account)).text
+    assert API_KEY not in page
+    assert account.sealed_credentials not in page
+
+    office.post(admin_url(account), {"is_active": "on", "members": [bob.user.pk]})
+
+    assert bob.on("main").place()["status"] == "filled"
+    assert AuditEvent.objects.latest("id").after["members"] == ["bob"]

@@ -1,0 +1,150 @@
+import pytest
+
+from orders.models import Order
+from orders.settle import mark_not_placed
+from sibyl.access.models import Account
+from sibyl.core.errors import Conflict, Forbidden
+from tests.support.binance import CREATE, HANG_UP, READ
+from tests.support.desk import at_once, refusal, verdict
+
+
+@pytest.fixture
+def lost(live, binance):
+    """A limit buy that reached the venue, whose reply did not come back."""
+    binance.act_then(CREATE, HANG_UP)
+    return live.place("buy", "0.01", "49000")
+
+
+def give_up(desk, order):
+    return mark_not_placed(officer=desk.user, order=Order.objects.get(pk=order["id"]), note="Gone")
+
+
+def test_the_tracker_recovers_an_unknown_order_by_itself(live, lost, binance, track):
+    track()
+
+    assert live.read(lost)["status"] == "open"
+    assert [params["origClientOrderId"] for params in binance.calls(READ)] == [
+        lost["client_order_id"]
+    ]
+    assert len(binance.orders) == 1
+
+
+def test_a_finished_order_is_recovered_and_its_twin_is_not(live, binance):
+    binance.act_then(CREATE, HANG_UP)
+    order = live.place()
+    binance.orders.insert(0, binance.orders[0] | {"orderId": 7, "clientOrderId": "a-twin"})
+
+    recovered = live.act(order, "recover")
+
+    assert (recovered["status"], recovered["exchange_order_id"]) == ("filled", "1000")
+
+
+@pytest.mark.parametrize(
+    "difference",
+    [
+        {"side": "SELL"},
+        {"origQty": "0.02"},
+        {"price": "49001"},
+        {"symbol": "ETHUSDT"},
+        {"clientOrderId": "another"},
+        {"clientOrderId": None},
+        {"side": None},
+        {"type": "MARKET"},
+    ],
+)
+def test_only_an_order_that_matches_in_every_term_is_attached(live, lost, binance, difference):
+    binance.amend(READ, **difference)
+    order = live.act(lost, "recover")
+    assert (order["status"], order["exchange_order_id"]) == ("unknown", None)
+
+
+def test_not_found_proves_nothing(live, lost, binance, track):
+    binance.orders.clear()
+    for _ in range(12):
+        track(900)
+
+    assert len(binance.calls(READ)) == 12
+    assert (live.read(lost)["status"], live.used_today()) == ("unknown", (1, "490"))
+
+
+def test_an_unknown_order_blocks_its_own_market_and_side_only(live, lost):
+    assert verdict(live.place("buy", "0.02")) == "unresolved_order"
+    assert verdict(live.place("sell", "0.02")) == "allowed"
+    live.act(lost, "recover")
+    assert verdict(live.place("buy", "0.02")) == "allowed"
+
+
+def test_an_order_left_submitting_becomes_unknown_even_if_paused_and_inactive(
+    live, lost, binance, track
+):
+    Order.objects.update(status="submitting", tracking=False)
+    Account.objects.update(is_active=False)
+
+    track(29)
+    assert live.read(lost)["status"] == "submitting"
+    track(1)
+    assert live.read(lost)["status"] == "unknown"
+    assert (len(binance.calls(CREATE)), binance.calls(READ)) == (1, [])
+
+
+def test_a_late_answer_does_not_undo_a_quicker_recovery(live, binance):
+    order = live.preview("buy", "0.01", "49000")
+    arrived, release = binance.hold(CREATE)
+
+    def recover_meanwhile():
+        arrived.wait(30)
+        binance.fill()
+        live.act(order, "recover")
+        release.set()
+
+    answer, _ = at_once([lambda: live.confirm(order), recover_meanwhile])
+
+    assert (answer["status"], answer["filled"], answer["last_error"]) == ("filled", "0.01", None)
+
+
+def test_an_order_that_was_never_sent_cannot_be_read(alice):
+    assert refusal(alice.try_act(alice.preview(), "recover")) == (409, "wrong_state")
+
+
+def test_only_an_officer_marks_not_placed_and_only_after_five_minutes(
+    live, lost, officer, binance, clock
+):
+    binance.orders.clear()
+    clock.advance(299)
+    with pytest.raises(Conflict):
+        give_up(officer, lost)
+    clock.advance(1)
+    with pytest.raises(Forbidden):
+        give_up(live, lost)
+
+    assert give_up(officer, lost).status == "not_placed"
+    assert live.used_today() == (0, "0")
+    assert verdict(live.place()) == "allowed"
+
+
+def test_an_order_that_is_there_cannot_be_marked_not_placed(lost, officer, clock):
+    clock.advance(300)
+    with pytest.raises(Conflict, match="is open"):
+        give_up(officer, lost)
+
+
+def test_an_order_that_turns_up_after_all_is_charged_again(live, lost, officer, binance, track):
+    hidden = binance.orders.pop()
+    track(300)
+    give_up(officer, lost)
+    binance.orders.append(hidden)
+
+    track(900)
+
+    assert (live.read(lost)["status"], live.used_today()) == ("open", (1, "490"))
+
+
+def test_the_search_ends_a_day_after_the_mark(live, lost, officer, binance, track):
+    binance.orders.clear()
+    track(300)
+    give_up(officer, lost)
+
+    track(86_399)
+    assert live.read(lost)["next_check_at"] is not None
+    track(900)
+    assert live.read(lost)["next_check_at"] is None

@@ -1,0 +1,302 @@
+import logging
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from django.db import IntegrityError, OperationalError, connection
+from django.db.models.signals import post_save
+
+from orders.models import Order, OrderEvent
+from orders.venues import clients
+from sibyl.access.models import Account
+from tests.support.binance import (
+    API_KEY,
+    API_SECRET,
+    CREATE,
+    HANG_UP,
+    READ,
+    TICKER,
+    Answer,
+    error,
+)
+from tests.support.desk import at_once, refusal, verdict
+
+
+def sent(binance):
+    signing = ("timestamp", "signature", "recvWindow", "newOrderRespType")
+    return [
+        {name: value for name, value in params.items() if name not in signing}
+        for params in binance.calls(CREATE)
+    ]
+
+
+def test_a_limit_order_goes_out_exactly_as_reviewed(live, binance):
+    order = live.place("buy", "50000000", "0.00000017", "PEPE/USDT")
+
+    assert sent(binance) == [
+        {
+            "symbol": "PEPEUSDT",
+            "side": "BUY",
+            "type": "LIMIT",
+            "quantity": "50000000",
+            "price": "0.00000017",
+            "timeInForce": "GTC",
+            "newClientOrderId": order["client_order_id"],
+        }
+    ]
+    assert re.fullmatch("51b1[0-9a-f]{28}", order["client_order_id"])
+    assert (order["status"], order["exchange_order_id"]) == ("open", "1000")
+    assert (order["limit_price"], order["remaining"]) == ("0.00000017", "50000000")
+
+
+def test_a_market_buy_asks_for_the_quantity_and_never_spends_it(live, binance):
+    order = live.place("buy", "200", symbol="DOGE/USDT")
+
+    expected = {"symbol": "DOGEUSDT", "side": "BUY", "type": "MARKET", "quantity": "200"}
+    assert sent(binance) == [expected | {"newClientOrderId": order["client_order_id"]}]
+    assert (order["status"], order["filled"], order["average_price"]) == ("filled", "200", "0.1")
+    [fill] = live.get("/fills")["items"]
+    assert (fill["quantity"], fill["fee"], fill["fee_asset"]) == ("200", "0.0075", "BNB")
+
+
+def test_a_bare_json_number_from_the_venue_loses_no_digit(live, binance):
+    reply = b'{"orderId": 5, "status": "FILLED", "executedQty": 0.01, "symbol": "BTCUSDT", '
+    binance.answer(CREATE, Answer(body=reply + b'"cummulativeQuoteQty": 500.000000000000000001}'))
+    assert live.place()["cost"] == "500.000000000000000001"
+
+
+def test_the_phrase_may_differ_only_in_case_and_spaces(alice):
+    order = alice.preview()
+    for wrong in ("BUY 0.1 BTC", "BUY 0.01", ""):
+        assert refusal(alice.try_act(order, "confirm", confirmation=wrong)) == (400, "wrong_phrase")
+    assert alice.act(order, "confirm", confirmation="  buy  0.01 Btc ")["status"] == "filled"
+
+
+def test_a_review_lapses_after_60_seconds(alice, clock):
+    early, late = alice.preview(), alice.preview(quantity="0.02")
+    clock.advance(59.9)
+    assert alice.confirm(early)["status"] == "filled"
+    clock.advance(0.1)
+    assert refusal(alice.try_confirm(late)) == (409, "lapsed")
+    assert alice.read(late)["status"] == "lapsed"
+
+
+def test_nothing_leaves_while_live_trading_is_off(live, binance, settings):
+    settings.SIBYL_ALLOW_LIVE_TRADING = False
+    assert refusal(live.try_confirm(live.preview())) == (403, "live_trading_off")
+    assert not binance.calls(CREATE)
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        (lambda: Account.objects.update(is_active=False), (409, "account_inactive")),
+        (lambda: Account.objects.get(pk="main").members.clear(), (403, "not_a_member")),
+    ],
+)
+def test_a_change_to_the_account_during_a_confirmation_stops_it(live, binance, change, expected):
+    order = live.preview()
+    arrived, release = binance.hold(TICKER)
+
+    def meanwhile():
+        arrived.wait(30)
+        change()
+        release.set()
+
+    response, _ = at_once([lambda: live.try_confirm(order), meanwhile])
+
+    assert refusal(response) == expected
+    assert not binance.calls(CREATE)
+
+
+def test_20_simultaneous_confirmations_make_one_venue_call(live, binance):
+    order = live.preview()
+
+    answers = at_once([lambda: live.confirm(order)] * 20)
+
+    assert len(binance.calls(CREATE)) == 1
+    assert {answer["status"] for answer in answers} <= {"submitting", "filled"}
+    assert live.used_today() == (1, "505")
+
+
+def test_20_simultaneous_requests_with_one_key_make_one_order(live, officer, binance):
+    officer.limit("crypto", trader="alice", require_confirmation=False)
+    terms = live.terms()
+
+    answers = at_once([lambda: live.post("/orders", **terms)] * 20)
+
+    assert len({answer["id"] for answer in answers}) == len(binance.calls(CREATE)) == 1
+
+
+def test_the_intent_is_committed_before_the_call_and_no_lock_is_held(live, officer, binance):
+    order = live.preview()
+    arrived, release = binance.hold(CREATE)
+    with ThreadPoolExecutor() as threads:
+        confirming = threads.submit(at_once, [lambda: live.confirm(order)])
+        assert arrived.wait(30)
+        assert (live.read(order)["status"], live.used_today()) == ("submitting", (1, "505"))
+        officer.freeze()
+        release.set()
+    assert confirming.result()[0]["status"] == "filled"
+
+
+def test_a_lost_reply_is_unknown_and_is_never_sent_again(live, binance):
+    order = live.preview("buy", "0.01", "49000")
+    binance.act_then(CREATE, HANG_UP)
+
+    answers = [live.confirm(order) for _ in range(4)]
+
+    assert {(each["status"], each["filled"]) for each in answers} == {("unknown", None)}
+    recovered = live.act(order, "recover")
+    assert (recovered["status"], recovered["exchange_order_id"]) == ("open", "1000")
+    assert len(binance.calls(CREATE)) == len(binance.orders) == 1
+    assert live.used_today() == (1, "490")
+
+
+def test_a_timeout_is_unknown(live, binance, monkeypatch):
+    order = live.preview()
+    monkeypatch.setattr(clients, "TIMEOUT_MS", 1500)
+    _, release = binance.hold(CREATE)
+
+    # A new thread builds a new client, with the shorter timeout.
+    [answer] = at_once([lambda: live.confirm(order)])
+
+    release.set()
+    assert (answer["status"], len(binance.calls(CREATE))) == ("unknown", 1)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        Answer(500),
+        Answer(502, b"Filter failure: LOT_SIZE"),
+        error(-2010, "Account has insufficient balance for requested action.", 503),
+        error(-1007, "Timeout waiting for response from backend server."),
+        error(-1000, "An unknown error occurred while processing the request."),
+        error(-2010, "Duplicate order sent."),
+        error(-1003, "Too many requests.", 429),
+        Answer(400, b"<html>Bad request</html>"),
+        Answer(body=b""),
+        Answer(body=b"garbage"),
+        Answer(body={}),
+        Answer(body=[]),
+        Answer(body={"status": "FILLED", "executedQty": "0.01"}),
+        Answer(body={"orderId": 9, "status": "NEW", "executedQty": "0", "origQty": "5"}),
+        Answer(body={"orderId": 9, "status": "FILLED", "executedQty": "0.02"}),
+        Answer(body={"orderId": 9, "status": "FILLED", "executedQty": "NaN"}),
+        Answer(body={"orderId": 9, "clientOrderId": "someone-elses"}),
+        Answer(307, headers={"Location": "/api/v3/order"}),
+    ],
+    ids=lambda answer: f"{answer.status} {answer.body}"[:60],
+)
+def test_anything_short_of_proof_is_unknown(live, binance, answer):
+    binance.answer(CREATE, answer)
+
+    order = live.place()
+
+    assert (order["status"], order["exchange_order_id"]) == ("unknown", None)
+    assert len(binance.calls(CREATE)) == 1
+    assert live.used_today() == (1, "505")
+
+
+@pytest.mark.parametrize(
+    ("answer", "words"),
+    [
+        (error(-2010, "Account has insufficient balance for requested action."), "funds"),
+        (error(-1013, "Filter failure: PERCENT_PRICE"), "market's rules"),
+        (error(-1021, "Timestamp for this request is outside of the recvWindow."), "clock"),
+        (error(-2015, "Invalid API-key, IP, or permissions for action.", 401), "key is wrong"),
+    ],
+)
+def test_a_proved_rejection_gives_the_budget_back(live, binance, answer, words):
+    binance.answer(CREATE, answer)
+
+    order = live.place()
+
+    assert (order["status"], order["filled"], order["next_check_at"]) == ("rejected", "0", None)
+    assert words in order["last_error"]
+    assert live.confirm(order) == order
+    assert (live.used_today(), len(binance.calls(CREATE))) == ((0, "0"), 1)
+
+
+def test_an_id_without_a_state_is_submitted(live, binance, track):
+    binance.amend(CREATE, status=None, executedQty=None, fills=None)
+    order = live.place()
+    assert (order["status"], order["filled"]) == ("submitted", None)
+
+    track()
+    assert live.read(order)["status"] == "filled"
+
+
+def test_a_process_that_stalls_after_the_admission_sends_nothing(live, binance, clock):
+    def stall(instance, **kwargs):
+        if instance.status == "submitting":
+            clock.advance(10.001)
+
+    post_save.connect(stall, OrderEvent)
+    try:
+        order = live.place()
+    finally:
+        post_save.disconnect(stall, OrderEvent)
+
+    assert (order["status"], binance.calls(CREATE)) == ("withdrawn", [])
+    assert live.used_today() == (0, "0")
+
+
+def test_a_write_that_fails_after_the_send_answers_unknown(live, binance, track):
+    order = live.preview()
+
+    def disk_full(execute, sql, *args):
+        if binance.orders and sql.startswith(("UPDATE", "INSERT")):
+            raise OperationalError("database or disk is full")
+        return execute(sql, *args)
+
+    with connection.execute_wrapper(disk_full):
+        assert live.confirm(order)["status"] == "unknown"
+    assert live.confirm(order)["status"] == "submitting"
+
+    track(30)
+    assert (live.read(order)["status"], len(binance.calls(CREATE))) == ("filled", 1)
+
+
+def test_a_failed_quote_at_confirmation_leaves_the_preview(live, binance):
+    order = live.preview()
+    binance.answer(TICKER, Answer(503))
+
+    assert live.try_confirm(order).status_code == 502
+    assert live.confirm(order)["status"] == "filled"
+
+
+def test_a_quote_that_took_too_long_is_no_price(live, binance, clock):
+    order = live.preview()
+    binance.script(TICKER, lambda act: clock.advance(10) or act())
+    assert verdict(live.confirm(order)) == "no_reference_price"
+
+
+def test_keys_and_a_venues_own_words_show_nowhere(live, binance, signed_in, caplog):
+    caplog.set_level(logging.DEBUG)
+    leak = f"raw-venue-text {API_KEY} {API_SECRET}"
+    binance.answer(CREATE, error(-2010, leak))
+    binance.answer(CREATE, error(-1000, leak, 500))
+    binance.answer(READ, error(-1022, leak))
+
+    rejected, unknown = live.place(), live.place(quantity="0.02")
+    failed_read = live.try_act(unknown, "recover")
+
+    assert failed_read.status_code == 502
+    page = signed_in(live).get("/orders/").text
+    with connection.cursor() as cursor:
+        tables = connection.introspection.table_names()
+        rows = [cursor.execute(f"SELECT * FROM {table}").fetchall() for table in tables]
+    everything = f"{rejected} {unknown} {failed_read.text} {page} {caplog.text} {rows}"
+    assert unknown["client_order_id"] in everything
+    assert not [word for word in [*leak.split(), "signature="] if word in everything]
+
+
+@pytest.mark.parametrize(
+    "change", [{"status": "open"}, {"quantity": 0}, {"filled": 1}, {"limit_price": 1}]
+)
+def test_the_database_refuses_an_impossible_order(alice, change):
+    alice.preview()
+    with pytest.raises(IntegrityError):
+        Order.objects.update(**change)
