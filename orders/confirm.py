@@ -10,16 +10,15 @@ from orders import market_rules
 from orders.gating import gather_prices, question_about
 from orders.models import Order
 from orders.observe import observe
-from orders.preview import require_active
 from orders.reviews import SEND_WINDOW, check_phrase
-from orders.selectors import as_venue_order, reread, traded_orders
+from orders.selectors import as_venue_order, reread, traded_orders, working_orders
 from orders.statuses import Status, may_move
 from orders.sweep import lapse_if_due
 from orders.timeline import move
 from orders.venues import venue_for
 from orders.venues.base import NotSent, Report, Venue, VenueError, VenueRejected
 from riskguard import gate
-from riskguard.engine.facts import Prices
+from sibyl.access.accounts import require_active
 from sibyl.access.models import User
 from sibyl.core.errors import Conflict, Forbidden, Problem
 from sibyl.core.locks import write_lock
@@ -75,14 +74,16 @@ def _admit(order: Order, phrase: str | None, by_person: bool) -> Venue | None:
     venue = venue_for(order.account, order.trader)
     venue.prepare()
     market_rules.check_terms(order, market_rules.active_market(venue, order.symbol))
-    prices = gather_prices(venue, order.symbol)
+    funds = venue.funds() if gate.checks_margin(order.trader, order.account, order.symbol) else None
+    prices = gather_prices(venue, order, funds)
+    question = question_about(order, prices, confirmed=phrase is not None, by_person=by_person)
 
     with write_lock(durable=True):
         order.refresh_from_db()
         if order.status != Status.PREVIEW or lapse_if_due(order):
             return None
         _check_account(order)
-        _decide(order, prices, confirmed=phrase is not None, by_person=by_person)
+        _decide(order, question)
     return venue if order.submitted_at else None
 
 
@@ -95,14 +96,14 @@ def _check_account(order: Order) -> None:
         raise Forbidden("live_trading_off", detail)
 
 
-def _decide(order: Order, prices: Prices, *, confirmed: bool, by_person: bool) -> None:
-    decision = gate.admit(question_about(order, prices, confirmed=confirmed, by_person=by_person))
+def _decide(order: Order, question: gate.Question) -> None:
+    decision = gate.admit(question, working_orders(order.account))
     order.decision, order.risk = decision, decision.summary
     if not decision.allowed:
         move(order, Status.BLOCKED, decision.message, order.trader)
         return
     order.client_order_id, order.submitted_at = _client_id(order), decision.at
-    how = "Confirmed" if confirmed else "Placed by a program"
+    how = "Confirmed" if question.order.confirmed else "Placed by a program"
     move(order, Status.SUBMITTING, f"{how}, and admitted by the gate.", order.trader)
 
 

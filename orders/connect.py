@@ -6,21 +6,22 @@ from orders.venues import VENUES
 from riskguard.models import Assignment
 from riskguard.selectors import profile_named
 from sibyl.access.credentials import Credentials, seal
-from sibyl.access.models import DEMO, Account
+from sibyl.access.models import DEMO, EXTERNAL, Account, Mode
 from sibyl.access.users import user_named
-from sibyl.core.audit import record_change
+from sibyl.core.audit import record, record_change
 from sibyl.core.errors import Conflict, Invalid
 from sibyl.core.locks import write_lock
-from sibyl.core.models import AuditEvent
 
 EXCHANGES = [venue for venue in VENUES if venue != DEMO]
+CONNECTABLE = [*EXCHANGES, EXTERNAL]
 
 
 def check_new_account(account_id: str, venue: str, members: Collection[str]) -> Account:
     """The unsaved account, checked before anyone is asked to type keys."""
-    if venue not in EXCHANGES:
-        raise Invalid("unknown_venue", f"Choose a venue among: {', '.join(EXCHANGES)}.")
-    account = Account(id=account_id.strip().lower(), venue=venue, mode=VENUES[venue].mode)
+    if venue not in CONNECTABLE:
+        raise Invalid("unknown_venue", f"Choose a venue among: {', '.join(CONNECTABLE)}.")
+    mode = Mode.LIVE if venue == EXTERNAL else VENUES[venue].mode
+    account = Account(id=account_id.strip().lower(), venue=venue, mode=mode)
     if Account.objects.filter(pk=account.pk).exists():
         detail = f"The account {account} exists already. --replace-keys gives it new keys."
         raise Conflict("account_exists", detail)
@@ -37,12 +38,12 @@ def add_account(
     venue: str,
     members: Collection[str],
     profile: str,
-    credentials: Credentials,
+    credentials: Credentials | None,
     actor: str,
 ) -> Account:
     with write_lock():
         account = check_new_account(account_id, venue, members)
-        account.sealed_credentials = seal(credentials)
+        account.sealed_credentials = seal(credentials) if credentials else ""
         account.save(force_insert=True)
         account.members.set(user_named(name) for name in members)
         Assignment.objects.create(account=account, profile=profile_named(profile))
@@ -54,4 +55,4 @@ def replace_keys(*, account: Account, credentials: Credentials, actor: str) -> N
     with write_lock():
         account.sealed_credentials = seal(credentials)
         account.save(update_fields=["sealed_credentials"])
-        AuditEvent.objects.create(kind="keys_replaced", actor=actor, subject=str(account))
+        record("keys_replaced", actor=actor, subject=account)

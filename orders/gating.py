@@ -1,25 +1,36 @@
-"""Handing an order, its prices and the trader's exposure to the gate as plain data."""
+"""Handing an order and its prices to the gate as plain data."""
 
+from collections.abc import Mapping
 from decimal import Decimal
 
-from orders.models import Order
-from orders.selectors import working_orders
+from orders.models import Order, Side
 from orders.venues.base import Venue, VenueError
 from riskguard.engine import facts
-from riskguard.gate import Question
-from sibyl.core.amounts import FINEST_STEP, divide_up
-from sibyl.core.symbols import DOLLARS, quote_of
+from riskguard.gate import Question, consult
+from sibyl.core.amounts import FINEST_STEP, Funds, divide_up
+from sibyl.core.symbols import DOLLARS
 
 
-def gather_prices(venue: Venue, symbol: str) -> facts.Prices:
+def gather_prices(venue: Venue, order: Order, funds: Mapping[str, Funds] | None) -> facts.Prices:
     """Read the venue. This comes before the lock is taken."""
-    quote = venue.quote(symbol)
-    return facts.Prices(quote.bid, quote.ask, quote.at, _dollar_price(venue, quote_of(symbol)))
+    quote = venue.quote(order.symbol)
+    lowest, highest = venue.price_band(quote, order.side) if order.limit_price else (None, None)
+    spent = order.quote if order.side == Side.BUY else order.base
+    return facts.Prices(
+        bid=quote.bid,
+        ask=quote.ask,
+        quoted_at=quote.at,
+        cross=_dollar_price(venue, order.quote),
+        lower_circuit=lowest,
+        upper_circuit=highest,
+        free_balance=None if funds is None else funds.get(spent, Funds()).free,
+    )
 
 
 def question_about(
     order: Order, prices: facts.Prices, *, confirmed: bool, by_person: bool
 ) -> Question:
+    """This asks any subprocess checks, so it too comes before the lock."""
     terms = facts.Order(
         trader=order.trader.username,
         connection_id=order.account_id,
@@ -32,7 +43,7 @@ def question_about(
         reviewed_price=order.reviewed_price,
         quantity_step=order.quantity_step or FINEST_STEP,
     )
-    return Question(order.trader, order.account, terms, prices, working_orders(order.account))
+    return consult(Question(order.trader, order.account, terms, prices))
 
 
 def _dollar_price(venue: Venue, asset: str) -> tuple[Decimal, str] | None:

@@ -10,12 +10,12 @@ from orders.gating import gather_prices, question_about
 from orders.models import Order, OrderType
 from orders.reviews import REVIEW_LIFETIME
 from orders.schedule import end_outage
-from orders.selectors import all_orders
+from orders.selectors import all_orders, working_orders
 from orders.timeline import log
 from orders.venues import venue_for
 from riskguard import gate
-from sibyl.access.accounts import account_among, trading_accounts
-from sibyl.access.models import Account, User
+from sibyl.access.accounts import account_among, require_active, trading_accounts
+from sibyl.access.models import User
 from sibyl.core.amounts import ZERO, plain
 from sibyl.core.errors import Conflict, Invalid
 from sibyl.core.locks import write_lock
@@ -45,13 +45,14 @@ def preview_order(
     market = market_rules.active_market(venue, terms.symbol)
     market_rules.check_terms(order, market)
     funds = venue.funds()
-    prices = gather_prices(venue, terms.symbol)
+    prices = gather_prices(venue, order, funds)
     order.reviewed_price = prices.taken_by(order.side)
     market_rules.check_cost(order, market)
     market_rules.check_funds(order, funds, venue.buy_margin)
 
     order.price_step, order.quantity_step = market.price_step, market.quantity_step
-    order.risk = gate.advise(question_about(order, prices, confirmed=True, by_person=by_person))
+    question = question_about(order, prices, confirmed=True, by_person=by_person)
+    order.risk = gate.advise(question, working_orders(account))
     order.confirmation = _phrase(order)
     order.filled = ZERO
     with write_lock():
@@ -62,12 +63,6 @@ def preview_order(
         log(order, "Drafted for review.", trader)
         end_outage(account)
     return order
-
-
-def require_active(account: Account) -> None:
-    if not account.is_active:
-        detail = f"The account {account} is inactive. A risk officer can switch it on."
-        raise Conflict("account_inactive", detail)
 
 
 def _check_price_fits_type(terms: Terms) -> None:

@@ -72,8 +72,12 @@ def monitored_orders(
 
 def working_orders(account: Account) -> list[Working]:
     """Unfinished orders on every account that shares this one's budgets."""
+    return working_orders_on(accounts_sharing_budgets(account))
+
+
+def working_orders_on(accounts: QuerySet[Account]) -> list[Working]:
     groups = (
-        Order.objects.filter(status__in=WORKING, account__in=accounts_sharing_budgets(account))
+        Order.objects.filter(status__in=WORKING, account__in=accounts)
         .order_by()
         .values_list("trader__username", "account_id", "symbol", "side")
         .annotate(orders=Count("pk"), unknown=Count("pk", filter=Q(status=Status.UNKNOWN)))

@@ -4,9 +4,10 @@ from django.utils import timezone
 
 from orders.models import Order, OrderEvent
 from orders.statuses import UNLOCATED, VOID, Status, may_move
-from riskguard import gate
+from riskguard import reservations
 from sibyl.access.models import User
 from sibyl.core.amounts import ZERO
+from sibyl.core.audit import record
 
 
 def log(order: Order, message: str, actor: User | None = None) -> None:
@@ -22,12 +23,30 @@ def move(order: Order, status: Status, message: str, actor: User | None = None) 
     if not may_move(order.status, status):
         raise RuntimeError(f"An order cannot go from {order.status} to {status}.")
     if status in VOID:
-        gate.release(order.decision_id)
+        reservations.release(order.decision_id)
     elif order.status in VOID:
-        gate.charge_again(order.decision_id)
+        reservations.charge_again(order.decision_id)
     if status in UNLOCATED:
         order.filled = None
     elif status in VOID:
         order.filled, order.next_check_at = ZERO, None
-    order.status = status
+    was, order.status = order.status, status
     log(order, message, actor)
+    _audit(order, was, message, actor)
+
+
+def _audit(order: Order, was: str, message: str, actor: User | None) -> None:
+    alert = None
+    if order.status == Status.UNKNOWN:
+        alert = f"An order on {order.account_id} is unknown"
+    elif was == Status.NOT_PLACED:
+        alert = f"An order marked as not placed has turned up on {order.account_id}"
+    record(
+        "order_unknown" if order.status == Status.UNKNOWN else "order_moved",
+        actor=actor or "(sibyl)",
+        subject=f"{order} for {order.trader} on {order.account_id}, order {order.pk}",
+        reason=message,
+        before={"status": was},
+        after={"status": order.status},
+        alert=alert,
+    )

@@ -1,7 +1,6 @@
 import json
 from typing import Any
 
-from django import forms
 from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpRequest
@@ -9,48 +8,12 @@ from django.template.loader import render_to_string
 from django.utils.html import format_html
 
 from riskguard import freezes, limits
-from riskguard.engine.facts import LIMIT_FIELDS, Limits
+from riskguard.engine.facts import LIMIT_FIELDS
+from riskguard.forms import HOURS, PRICE_RULES, LimitForm, ReasonForm, ScopedForm
 from riskguard.models import Assignment, Decision, Freeze, Limit, Profile, Rate
+from riskguard.wording import describe
 from sibyl.access.backoffice import Act, EditableAdmin, RecordAdmin, actor, amount_column
 from sibyl.access.models import User
-from sibyl.core.amounts import readable
-from sibyl.core.fields import TypedSymbolField
-
-WHY = "Why you are making this change. It is kept in the audit events."
-
-
-def describe(values: Limits) -> str:
-    return "; ".join(
-        f"{field.replace('_', ' ')} {_shown(value)}"
-        for field in LIMIT_FIELDS
-        if (value := getattr(values, field)) is not None
-    )
-
-
-def _shown(value: Any) -> str:
-    return ("on" if value else "off") if isinstance(value, bool) else readable(value)
-
-
-class ReasonForm(forms.ModelForm[Any]):
-    """Asks for a new reason at every change."""
-
-    reason = forms.CharField(
-        max_length=500, help_text=WHY, widget=forms.TextInput({"class": "vTextField"})
-    )
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.initial.pop("reason", None)
-
-
-class ScopedForm(ReasonForm):
-    symbol = TypedSymbolField(label="Market", required=False, help_text="Such as BTC/USDT.")
-
-
-class LimitForm(ScopedForm):
-    require_confirmation = forms.NullBooleanField(
-        widget=forms.Select(choices=[(None, "Inherit"), (True, "Yes"), (False, "No")])
-    )
 
 
 class RuleAdmin(EditableAdmin[Any]):
@@ -75,7 +38,8 @@ class ProfileAdmin(RuleAdmin):
             "Each trader's default limits",
             {"fields": LIMIT_FIELDS, "description": "Empty means no limit. A maximum of 0 blocks."},
         ),
-        ("Price band", {"fields": ["band_through_percent", "band_away_percent"]}),
+        ("Prices", {"fields": [*PRICE_RULES]}),
+        ("Hours", {"fields": [*HOURS], "description": "In the time zone above. Empty means none."}),
         ("This change", {"fields": ["reason"]}),
     ]
 
@@ -189,7 +153,7 @@ class FreezeAdmin(EditableAdmin[Freeze]):
         return False
 
     def get_fieldsets(self, request: HttpRequest, obj: Freeze | None = None) -> Any:
-        fields = ["trader", "account", "symbol", "level", "reason"]
+        fields = ["trader", "account", "symbol", "mode", "level", "reason"]
         if obj:
             record = ["author", "created_at", "lifted_at", "lifted_by", "lift_reason"]
             return [(None, {"fields": fields + record})]
@@ -210,9 +174,9 @@ class DecisionAdmin(RecordAdmin[Decision]):
     list_display = ["at", "trader", "account", "side", "symbol", *amounts, "allowed", "reason"]
     list_filter = ["allowed", "reason", "profile", "mode", "account", "at"]
     list_select_related = ["trader", "account"]
-    search_fields = ["id", "trader__username", "symbol", "reason"]
+    search_fields = ["id", "trader__username", "symbol", "reason", "client_order_id"]
     ordering = ["-at"]
-    details = ["message", "profile", "mode", "released_at", "results", "judged_on"]
+    details = ["message", "strike", "profile", "mode", "released_at", "results", "judged_on"]
 
     def results(self, decision: Decision) -> str:
         return render_to_string("orders/_checks.html", {"checks": decision.checks})

@@ -1,4 +1,5 @@
 from typing import Any
+from uuid import UUID
 
 from django.contrib.auth.models import Group
 from django.db.models import QuerySet
@@ -6,10 +7,9 @@ from django.shortcuts import get_object_or_404
 from django.utils import timezone
 from ninja import Query, Router
 
-from riskguard import freezes, limits, schemas, selectors
-from riskguard.engine.chain import CHECKS
+from riskguard import freezes, gate_only, limits, plugins, schemas, selectors
 from riskguard.engine.facts import LIMIT_FIELDS
-from riskguard.models import Freeze, Limit
+from riskguard.models import Decision, Freeze, Limit
 from riskguard.standing import standing_of
 from sibyl.access.accounts import account_among, visible_accounts
 from sibyl.access.tokens import ApiRequest, caller, require_officer
@@ -39,6 +39,7 @@ def status(request: ApiRequest, query: Query[schemas.StatusQuery]) -> dict[str, 
         "currency": standing.profile.currency,
         "daily_order_count": own.usage.orders_today,
         "daily_placed_value": own.usage.value_today,
+        "strikes": standing.strikes,
         "is_frozen": frozen is not None,
         "frozen_by": frozen and frozen.author,
         "frozen_reason": frozen and frozen.reason,
@@ -52,7 +53,20 @@ def status(request: ApiRequest, query: Query[schemas.StatusQuery]) -> dict[str, 
 @router.get("/checks", response=list[schemas.CheckOut])
 def checks(request: ApiRequest) -> list[dict[str, Any]]:
     caller(request, "read", "risk")
-    return [{"name": check.name, "order": check.slot} for check in CHECKS]
+    return [{"name": check.name, "order": check.slot} for check in plugins.chain()]
+
+
+@router.post("/check", response=schemas.DecisionOut)
+def check(request: ApiRequest, body: schemas.CheckIn) -> Decision:
+    """Judge an order on a gate-only account. A pass reserves its share of every budget."""
+    trader = caller(request, "confirm")
+    return gate_only.check_order(trader=trader, connection_id=body.connection_id, order=body)
+
+
+@router.post("/decisions/{uuid:decision_id}/release", response=schemas.DecisionOut)
+def release(request: ApiRequest, decision_id: UUID) -> Decision:
+    """Say that the broker rejected the order, and get its share of the day back."""
+    return gate_only.release_decision(trader=caller(request, "confirm"), decision_id=decision_id)
 
 
 @router.get("/limits", response=list[schemas.LimitOut])
@@ -95,7 +109,8 @@ def list_freezes(request: ApiRequest) -> QuerySet[Freeze]:
 def freeze(request: ApiRequest, body: schemas.FreezeIn) -> Freeze:
     """A freeze that names nothing covers everyone. It cancels no order."""
     officer = caller(request, "risk")
-    return freezes.freeze(officer, reason=body.reason, level=body.level, **_scope(request, body))
+    terms = {"reason": body.reason, "level": body.level, "mode": body.mode or ""}
+    return freezes.freeze(officer, **terms, **_scope(request, body))
 
 
 @router.delete("/freezes/{int:freeze_id}", response=schemas.FreezeOut)

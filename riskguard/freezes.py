@@ -1,8 +1,10 @@
 """Freezing and lifting. Doing either twice changes nothing."""
 
+from typing import Any
+
 from django.utils import timezone
 
-from riskguard.models import Freeze, Level
+from riskguard.models import Freeze, Level, Strike
 from riskguard.selectors import active_freezes
 from sibyl.access.models import Account, User
 from sibyl.access.tokens import require_officer
@@ -12,25 +14,30 @@ from sibyl.core.errors import Forbidden, Invalid
 from sibyl.core.locks import write_lock
 
 
-def freeze(
-    officer: User,
+def freeze(officer: User, **terms: Any) -> Freeze:
+    return impose(author=require_officer(officer).username, **terms)
+
+
+def impose(
     *,
+    author: str,
     reason: str,
     trader: User | None = None,
     account: Account | None = None,
     symbol: str = "",
+    mode: str = "",
     level: str = Level.HALT,
 ) -> Freeze:
-    require_officer(officer)
-    if not (reason := reason.strip()):
-        raise Invalid("invalid_input", "A freeze needs a reason.")
-    scope = {"trader": trader, "account": account, "symbol": symbol, "level": level}
+    """Freeze, for an officer, the shell or the gate itself."""
+    if not 0 < len(reason := reason.strip()) <= 500:
+        raise Invalid("invalid_input", "A freeze needs a reason, of up to 500 characters.")
+    scope = {"trader": trader, "account": account, "symbol": symbol, "mode": mode, "level": level}
     with write_lock():
         if existing := active_freezes().filter(**scope).first():
             return existing
-        created = Freeze.objects.create(author=officer.username, reason=reason, **scope)
-        record_change("frozen", created, actor=officer, before={}, reason=reason)
-    return created
+        frozen = Freeze.objects.create(author=author, reason=reason, **scope)
+        record_change("frozen", frozen, actor=author, before={}, reason=reason, alert=str(frozen))
+    return frozen
 
 
 def lift(officer: User, frozen: Freeze, reason: str) -> Freeze:
@@ -45,5 +52,8 @@ def lift(officer: User, frozen: Freeze, reason: str) -> Freeze:
         frozen.lifted_at = timezone.now()
         frozen.lifted_by, frozen.lift_reason = officer.username, reason
         frozen.save()
-        record_change("freeze_lifted", frozen, actor=officer, before=before, reason=reason)
+        strikes = Strike.objects.filter(trader=frozen.trader)
+        (strikes.filter(mode=frozen.mode) if frozen.mode else strikes).delete()
+        details = {"actor": officer, "reason": reason, "alert": "A freeze was lifted"}
+        record_change("freeze_lifted", frozen, before=before, **details)
     return frozen

@@ -1,18 +1,22 @@
-"""The two ways to ask the gate, and giving a reservation back."""
+"""The two ways to ask the gate."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from decimal import Decimal
 from typing import Any
 
 from django.db import connection
 from django.utils import timezone
 
-from riskguard import selectors
+from riskguard import history, plugins, reservations, selectors, strikes
 from riskguard.engine import facts
-from riskguard.engine.chain import Verdict, build_case, judge
-from riskguard.models import DayTotal, Decision, Profile
+from riskguard.engine.chain import FAULTS, Verdict, build_case, judge
+from riskguard.engine.findings import Finding
+from riskguard.engine.usage import STRIKE_WINDOW
+from riskguard.models import Book, Decision
 from sibyl.access.models import Account, User
-from sibyl.core.amounts import exact, plain
+from sibyl.core.amounts import plain
+from sibyl.core.audit import record
 
 
 @dataclass(frozen=True)
@@ -21,65 +25,85 @@ class Question:
     account: Account
     order: facts.Order
     prices: facts.Prices
-    # Unfinished orders on the accounts that share this one's budgets.
-    working: Sequence[facts.Working]
+    # What each subprocess check answered.
+    answers: Mapping[str, Finding] = field(default_factory=dict)
 
 
-def advise(question: Question) -> dict[str, Any]:
-    """Run every check, and reserve nothing."""
-    return _decide(question).summary
+def checks_margin(trader: User, account: Account, symbol: str) -> bool:
+    """Whether the gate will need the free balance for an order here."""
+    profile = selectors.profile_of(account)
+    limits = selectors.limits_for(profile, trader, account.id, symbol, timezone.now())
+    return any(each.check_margin for each in (limits.own, *(cap.limits for cap in limits.caps)))
 
 
-def admit(question: Question) -> Decision:
-    """Run every check and store the decision. A pass takes the order's share of every budget."""
+def consult(question: Question) -> Question:
+    """Add the subprocess checks' answers. They are slow, so this comes before the lock."""
+    if not any(plugin.is_subprocess for plugin in plugins.loaded()):
+        return question
+    rules = selectors.rules_of(selectors.profile_of(question.account))
+    case = build_case(question.order, question.prices, rules, (), (), facts.Past(), timezone.now())
+    return replace(question, answers=plugins.ask_subprocesses(case))
+
+
+def advise(question: Question, working: Sequence[facts.Working] = ()) -> dict[str, Any]:
+    """Run every check. It reserves nothing and counts no strike."""
+    book, verdict = _judge(question, working)
+    return _as_decision(verdict, book, question.account).summary
+
+
+def admit(question: Question, working: Sequence[facts.Working] = ()) -> Decision:
+    """Run every check and store the decision. A pass takes the order's share of every budget.
+
+    `working` has the unfinished orders on the accounts that share this one's budgets.
+    """
     if not connection.in_atomic_block:
         raise RuntimeError("An admission needs the write lock.")
-    decision = _decide(question)
+    book, verdict = _judge(question, working)
+    if verdict.strike:
+        verdict = strikes.count_strike(book, verdict)
+    decision = _as_decision(verdict, book, question.account)
     if decision.allowed:
-        decision.charged_to = _todays_total(decision)
-        _charge(decision, decision.charged_to, +1)
+        reservations.reserve(decision, book, verdict.case.rules)
+    else:
+        _audit_refusal(decision)
     decision.save(force_insert=True)
     return decision
 
 
-def release(decision_id: Any) -> None:
-    """Give back the share of an order that never existed: once, to the day that was charged."""
-    _set_released(decision_id, released=True)
-
-
-def charge_again(decision_id: Any) -> None:
-    """Undo a release, for an order that turned up after all."""
-    _set_released(decision_id, released=False)
-
-
-def _decide(question: Question) -> Decision:
+def _judge(question: Question, working: Sequence[facts.Working]) -> tuple[Book, Verdict]:
     trader, account, order = question.trader, question.account, question.order
     now = timezone.now()
     profile = selectors.profile_of(account)
+    rules, book = selectors.rules_of(profile), history.book_of(trader, profile, account.mode)
     in_force = selectors.limits_for(profile, trader, account.id, order.symbol, now)
-    history = selectors.history_for(profile, account, trader, in_force, question.working, now)
-    freezes = [selectors.as_fact(freeze) for freeze in selectors.active_freezes()]
-    rules = selectors.rules_of(profile)
-    verdict = judge(build_case(order, question.prices, rules, in_force, freezes, history, now))
-    return _as_decision(verdict, question, profile)
+    budgets = history.budgets_of(book, in_force, working, rules, now)
+    past = history.past_of(book, order, budgets, working, rules, now)
+    freezes = [selectors.as_fact(freeze) for freeze in selectors.freezes_on(account)]
+    case = build_case(order, question.prices, rules, budgets, freezes, past, now)
+    return book, judge(case, plugins.chain(question.answers))
 
 
-def _as_decision(verdict: Verdict, question: Question, profile: Profile) -> Decision:
-    case, order, refusal = verdict.case, question.order, verdict.refusal
+def _as_decision(verdict: Verdict, book: Book, account: Account) -> Decision:
+    case, order, refusal = verdict.case, verdict.case.order, verdict.refusal
+    rules = {name: getattr(case.rules, name) for name in facts.Rules.__slots__}
     return Decision(
         at=case.now,
-        profile=profile,
-        mode=question.account.mode,
-        trader=question.trader,
-        account=question.account,
+        profile=book.profile,
+        mode=book.mode,
+        trader=book.trader,
+        account=account,
         symbol=order.symbol,
         side=order.side,
         quantity=order.quantity,
         price=order.price,
+        trigger_price=order.trigger_price,
+        exchange=order.exchange,
+        client_order_id=order.client_order_id,
         value=case.value,
         allowed=refusal is None,
         reason=(refusal and refusal.reason) or "",
         message=refusal.message if refusal else "",
+        strike=verdict.strike,
         checks=[
             {"name": check.name, "order": check.slot, "title": check.title, **asdict(finding)}
             | {"limit": _figure(finding.limit), "used": _figure(finding.used)}
@@ -89,42 +113,29 @@ def _as_decision(verdict: Verdict, question: Question, profile: Profile) -> Deci
             "order": asdict(order),
             "prices": asdict(case.prices),
             "rate": case.rate,
-            "rules": asdict(case.rules),
+            "rules": rules | {"zone": str(case.rules.zone)},
             "budgets": [asdict(budget) for budget in case.budgets],
+            "past": asdict(case.past),
         },
     )
 
 
-def _figure(figure: Any) -> int | str | None:
-    return figure if figure is None or isinstance(figure, int) else plain(figure)
+def _figure(figure: Decimal | int | None) -> int | str | None:
+    return plain(figure) if isinstance(figure, Decimal) else figure
 
 
-def _todays_total(decision: Decision) -> DayTotal:
-    key = {
-        "profile": decision.profile,
-        "mode": decision.mode,
-        "day_start": selectors.start_of_day(decision.profile, decision.at),
-        "trader": decision.trader,
-        "account": decision.account,
-        "symbol": decision.symbol,
-    }
-    total = DayTotal.objects.filter(**key).first() or DayTotal(**key)
-    total.charged_at = decision.at
-    return total
-
-
-def _set_released(decision_id: Any, *, released: bool) -> None:
-    decision = Decision.objects.select_related("charged_to").get(pk=decision_id)
-    if decision.charged_to is None or released == (decision.released_at is not None):
-        return
-    _charge(decision, decision.charged_to, -1 if released else +1)
-    decision.released_at = timezone.now() if released else None
-    decision.save(update_fields=["released_at"])
-
-
-@exact
-def _charge(decision: Decision, total: DayTotal, sign: int) -> None:
-    assert decision.value is not None, "An order without a value is never admitted."
-    total.orders += sign
-    total.value += sign * decision.value
-    total.save()
+def _audit_refusal(decision: Decision) -> None:
+    # A broken check stops all trading, so it needs a person, but not at every order.
+    like_it = Decision.objects.filter(allowed=False, reason=decision.reason)
+    is_news = (
+        decision.reason in FAULTS
+        and not like_it.filter(at__gt=decision.at - STRIKE_WINDOW).exists()
+    )
+    record(
+        "order_refused",
+        actor=decision.trader,
+        subject=f"{decision} on {decision.account_id}, decision {decision.pk}",
+        reason=decision.message,
+        after={"reason": decision.reason, "strike": decision.strike},
+        alert="A broken check is refusing orders" if is_news else None,
+    )

@@ -1,19 +1,31 @@
 from dataclasses import asdict
 from datetime import datetime
 from typing import Annotated, Any, Literal
+from uuid import UUID
 
 from ninja import Field, Schema
 from pydantic import StrictBool, StrictInt
 
 from riskguard.limits import limits_now_in_force
-from riskguard.models import Freeze, Level, Limit
-from sibyl.core.schemas import Amount, AmountInput, AnyCase, Input, Moment, Name, Symbol, Text
+from riskguard.models import Decision, Freeze, Level, Limit
+from riskguard.outside_order import OutsideOrder
+from sibyl.access.models import Mode
+from sibyl.core.schemas import (
+    Amount,
+    AmountInput,
+    AnyCase,
+    Input,
+    MarketName,
+    Moment,
+    Name,
+    Text,
+)
 
 
 class ScopeIn(Input):
     trader: Name | None = None
     connection_id: Name | None = None
-    symbol: Symbol | None = None
+    symbol: MarketName | None = None
 
 
 class LimitIn(ScopeIn):
@@ -28,12 +40,22 @@ class LimitIn(ScopeIn):
     max_orders_per_second: StrictInt | None = None
     max_open_orders: StrictInt | None = None
     duplicate_window_seconds: StrictInt | None = None
+    max_quantity: AmountInput | None = None
     require_confirmation: StrictBool | None = None
+    check_margin: StrictBool | None = None
+    check_anomaly: StrictBool | None = None
+    allow_off_hours: StrictBool | None = None
+    auto_freeze: StrictBool | None = None
 
 
 class FreezeIn(ScopeIn):
     reason: Text
     level: Annotated[Level, AnyCase] = Level.HALT
+    mode: Annotated[Mode, AnyCase] | None = None
+
+
+class CheckIn(OutsideOrder):
+    connection_id: Name
 
 
 class ReasonQuery(Schema):
@@ -43,7 +65,7 @@ class ReasonQuery(Schema):
 class StatusQuery(Schema):
     connection_id: Name
     trader: Name | None = None
-    symbol: Symbol | None = None
+    symbol: MarketName | None = None
 
 
 class LimitsOut(Schema):
@@ -54,7 +76,12 @@ class LimitsOut(Schema):
     max_orders_per_second: int | None
     max_open_orders: int | None
     duplicate_window_seconds: int | None
+    max_quantity: Amount | None
     require_confirmation: bool | None
+    check_margin: bool | None
+    check_anomaly: bool | None
+    allow_off_hours: bool | None
+    auto_freeze: bool | None
 
 
 class ScopeOut(Schema):
@@ -94,6 +121,11 @@ class FreezeOut(ScopeOut):
     author: str
     created_at: datetime
     lifted_at: datetime | None
+    mode: Mode | None
+
+    @staticmethod
+    def resolve_mode(freeze: Freeze) -> str | None:
+        return freeze.mode or None
 
 
 class BudgetOut(Schema):
@@ -110,6 +142,7 @@ class StatusOut(Schema):
     currency: str
     daily_order_count: int
     daily_placed_value: Amount
+    strikes: int
     is_frozen: bool
     frozen_by: str | None
     frozen_reason: str | None
@@ -131,6 +164,7 @@ class FindingOut(CheckOut):
     message: str
     limit: int | str | None
     used: int | str | None
+    sha256: str | None
 
 
 class RiskOut(Schema):
@@ -138,3 +172,19 @@ class RiskOut(Schema):
     reason: str | None
     message: str | None
     checks: list[FindingOut]
+
+
+class DecisionOut(RiskOut):
+    id: UUID
+    connection_id: str = Field(alias="account_id")
+    at: datetime
+    value: Amount | None
+    released_at: datetime | None
+
+    @staticmethod
+    def resolve_reason(decision: Decision) -> str | None:
+        return decision.reason or None
+
+    @staticmethod
+    def resolve_message(decision: Decision) -> str | None:
+        return decision.message or None

@@ -1,15 +1,14 @@
 """Stored rows as the engine's plain facts."""
 
-from collections.abc import Sequence
-from datetime import datetime, timedelta
+from dataclasses import replace
+from datetime import datetime, time
 from zoneinfo import ZoneInfo
 
 from django.db.models import Q, QuerySet
 
 from riskguard.engine import facts
 from riskguard.engine.limits import InForce, Row, limits_in_force
-from riskguard.engine.usage import MINUTE, day_start
-from riskguard.models import DayTotal, Decision, Freeze, Level, Limit, Profile
+from riskguard.models import Freeze, Level, Limit, Profile
 from sibyl.access.models import Account, User
 from sibyl.core.errors import Conflict, Invalid
 
@@ -40,11 +39,18 @@ def rules_of(profile: Profile) -> facts.Rules:
         band_through_percent=profile.band_through_percent,
         band_away_percent=profile.band_away_percent,
         rates=dict(profile.rates.values_list("asset", "rate")),
+        option_band_percent=profile.option_band_percent,
+        duplicates_ignore_price=profile.duplicates_ignore_price,
+        zone=ZoneInfo(profile.time_zone),
+        day_starts_at=profile.day_starts_at,
+        quiet_hours=_span(profile.quiet_from, profile.quiet_until),
+        session=_span(profile.session_opens, profile.session_closes),
+        closed_on_weekends=profile.closed_on_weekends,
     )
 
 
-def start_of_day(profile: Profile, now: datetime) -> datetime:
-    return day_start(now, profile.day_starts_at, ZoneInfo(profile.time_zone))
+def _span(start: time | None, end: time | None) -> tuple[time, time] | None:
+    return None if start is None or end is None else (start, end)
 
 
 def current_limits(now: datetime) -> QuerySet[Limit]:
@@ -57,6 +63,16 @@ def limit_rows(profile: Profile, trader: User, now: datetime) -> list[Row]:
     theirs = Q(trader=trader) | Q(group__in=trader.groups.all()) | Q(trader=None, group=None)
     limits = current_limits(now).filter(theirs, profile=profile)
     return [as_row(limit, _traders_named_by(limit)) for limit in limits]
+
+
+def every_row(profile: Profile) -> list[Row]:
+    """All of a profile's rows, ended ones too. One with an end time also knows its start."""
+    return [
+        replace(
+            as_row(limit, _traders_named_by(limit)), starts_at=limit.expires_at and limit.created_at
+        )
+        for limit in Limit.objects.filter(profile=profile).select_related("trader", "group")
+    ]
 
 
 def as_row(limit: Limit, traders: frozenset[str] | None) -> Row:
@@ -75,38 +91,16 @@ def active_freezes() -> QuerySet[Freeze]:
     return Freeze.objects.filter(lifted_at=None).select_related("trader")
 
 
+def freezes_on(account: Account) -> QuerySet[Freeze]:
+    """The freezes that can cover an order on this account."""
+    return active_freezes().filter(
+        Q(account=None) | Q(account=account), mode__in=["", account.mode]
+    )
+
+
 def as_fact(freeze: Freeze) -> facts.Freeze:
     scope = facts.Scope(_traders_named_by(freeze), freeze.account_id, freeze.symbol or None)
     return facts.Freeze(scope, freeze.level == Level.REDUCE_ONLY, str(freeze), freeze.reason)
-
-
-def history_for(
-    profile: Profile,
-    account: Account,
-    trader: User,
-    in_force: InForce,
-    working: Sequence[facts.Working],
-    now: datetime,
-) -> facts.History:
-    """What these limits count. Other traders' rows are read only if a cap adds them in."""
-    booked = Q(profile=profile, mode=account.mode)
-    if all(cap.scope.traders == frozenset([trader.username]) for cap in in_force.caps):
-        booked &= Q(trader=trader)
-    totals = DayTotal.objects.filter(booked, charged_at__gte=start_of_day(profile, now))
-
-    every_limit = [in_force.own, *(cap.limits for cap in in_force.caps)]
-    window = timedelta(seconds=max(each.duplicate_window_seconds or 0 for each in every_limit))
-    recent = Decision.objects.filter(booked, allowed=True, at__gt=now - max(MINUTE, window))
-
-    place = ("trader__username", "account_id", "symbol")
-    return facts.History(
-        totals=[facts.Total(*row) for row in totals.values_list(*place, "orders", "value")],
-        recent=[
-            facts.Admission(*row)
-            for row in recent.values_list(*place, "side", "quantity", "price", "at")
-        ],
-        working=working,
-    )
 
 
 def _traders_named_by(row: Limit | Freeze) -> frozenset[str] | None:

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from celery import Celery
 
 from orders import tracker
+from sibyl.core import alerts
 
 app = Celery("sibyl")
 app.config_from_object("django.conf:settings", namespace="CELERY")
@@ -13,6 +14,7 @@ tracker_threads = ThreadPoolExecutor(tracker.THREADS, thread_name_prefix="tracke
 
 
 def track() -> None:
+    alerts.tick(tracker_threads)
     tracker.tick(tracker_threads)
 
 

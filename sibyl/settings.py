@@ -15,6 +15,9 @@ SIBYL_HOME = open_home(Path(env.str("SIBYL_HOME", "") or user_data_dir("sibyl", 
 SIBYL_URL = origin_setting("SIBYL_URL")
 SIBYL_VENUE_URLS = venue_urls()
 SIBYL_ALLOW_LIVE_TRADING = env.str("SIBYL_ALLOW_LIVE_TRADING", "").strip().lower() == "true"
+SIBYL_ALERT_URLS = env.str("SIBYL_ALERT_URLS", "").split()
+SIBYL_CHECKS = env.str("SIBYL_CHECKS", "").replace(",", " ").split()
+SIBYL_PLUGINS = SIBYL_HOME / "plugins"
 SIBYL_CREDENTIALS_KEY = stored_secret(SIBYL_HOME / "credentials.key")
 SECRET_KEY = stored_secret(SIBYL_HOME / "secret.key")
 
@@ -131,6 +134,7 @@ LOGGING = {
         "django": {"handlers": [], "level": "ERROR"},
         # Below these levels, they print keys and signed URLs.
         "ccxt": {"level": "WARNING"},
+        "apprise": {"level": "CRITICAL"},
         "urllib3": {"level": "ERROR"},
     },
 }

@@ -1,6 +1,8 @@
 from django.contrib import admin
 from django.urls import include, path
 
+from orders import office
+from riskguard import office as risk_office
 from sibyl import views
 from sibyl.api import api
 
@@ -10,6 +12,10 @@ urlpatterns = [
     path("healthz", views.healthz),
     path("api/v1/", api.urls),
     path("admin/login/", views.admin_sign_in),
+    path("admin/", admin.site.admin_view(office.home), name="office"),
+    path("admin/lift/<int:freeze_id>/", admin.site.admin_view(office.home), name="office-lift"),
+    path("admin/checks/", admin.site.admin_view(risk_office.checks), name="office-checks"),
+    path("admin/try/", admin.site.admin_view(risk_office.try_limits), name="office-try"),
     path("admin/", admin.site.urls),
 ]
 

@@ -1,9 +1,12 @@
 import os
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
 import time_machine
+from django.core.management import call_command
+from django.db import connection
 from django.test import Client
 from hypothesis import settings as hypothesis_settings
 
@@ -11,6 +14,7 @@ import tests.support.guard.sitecustomize  # noqa: F401
 from orders import tracker
 from orders.connect import add_account
 from orders.venues import clients
+from riskguard import plugins
 from riskguard.models import Profile
 from sibyl.access.credentials import Credentials
 from sibyl.access.tokens import issue_token, scopes_within_roles
@@ -34,9 +38,23 @@ def pytest_runtest_makereport(item, call):
     return report
 
 
+@pytest.fixture(scope="session")
+def migrated(django_db_blocker):
+    """A copy of a new database."""
+    with django_db_blocker.unblock():
+        call_command("migrate", verbosity=0)
+        copy = sqlite3.connect(":memory:")
+        connection.connection.backup(copy)
+    return copy
+
+
 @pytest.fixture
-def database(transactional_db, django_db_serialized_rollback):
-    """Real commits, on a database that starts with what the migrations put there."""
+def database(migrated, django_db_blocker):
+    """Real commits, on a new database. The audit trail's triggers would refuse a flush."""
+    with django_db_blocker.unblock():
+        connection.ensure_connection()
+        migrated.backup(connection.connection)
+        yield
 
 
 class Clock:
@@ -63,7 +81,7 @@ def clock():
 def desk_for(database, clock):
     def make(name, *roles, superuser=False):
         user = add_user(name, roles or ["trader"], superuser=superuser)
-        return Desk(issue_token(user, scopes_within_roles(user)), user=user)
+        return Desk(issue_token(user, scopes_within_roles(user), actor="test"), user=user)
 
     return make
 
@@ -88,9 +106,12 @@ def bob(desk_for, officer):
 
 @pytest.fixture
 def no_pacing(database):
-    """Takes the rate limits and the duplicate check out of the way."""
+    """Takes the rate limits, the duplicate check and strikes out of the way."""
     Profile.objects.update(
-        max_orders_per_second=None, max_orders_per_minute=None, duplicate_window_seconds=0
+        max_orders_per_second=None,
+        max_orders_per_minute=None,
+        duplicate_window_seconds=0,
+        auto_freeze=False,
     )
 
 
@@ -116,6 +137,15 @@ def live(alice, binance, settings):
         actor="test",
     )
     return alice.on("main")
+
+
+@pytest.fixture
+def program(alice, clock):
+    """Alice on the gate-only account `broker`, under `india-equities`, at 10:00 on a Wednesday."""
+    clock.advance(hours=16, minutes=30)
+    terms = {"venue": "external", "members": ["alice"], "profile": "india-equities"}
+    add_account(account_id="broker", credentials=None, actor="test", **terms)
+    return alice.on("broker")
 
 
 @pytest.fixture
@@ -145,3 +175,19 @@ def install(tmp_path):
     install = Install(tmp_path)
     yield install
     install.close()
+
+
+@pytest.fixture
+def office(officer, signed_in):
+    return signed_in(officer)
+
+
+@pytest.fixture
+def plugin_folder(settings, tmp_path):
+    settings.SIBYL_PLUGINS = tmp_path
+    plugins.loaded.cache_clear()
+    yield tmp_path
+    if plugins.loaded.cache_info().currsize:
+        for plugin in plugins.loaded():
+            getattr(plugin, "stop", lambda: None)()
+    plugins.loaded.cache_clear()

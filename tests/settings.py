@@ -11,10 +11,7 @@ os.environ["SIBYL_HOME"] = tempfile.mkdtemp(prefix="sibyl-test-")
 atexit.register(shutil.rmtree, os.environ["SIBYL_HOME"], ignore_errors=True)
 
 from sibyl.settings import *  # noqa: E402, F403
-from sibyl.settings import DATABASES, SIBYL_HOME  # noqa: E402
 
-# A file, so that threads share it and lock it as they do in production.
-DATABASES["default"]["TEST"] = {"NAME": str(SIBYL_HOME / "test.sqlite3")}
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 # Otherwise each test client would index the static files anew.
 WHITENOISE_AUTOREFRESH = True

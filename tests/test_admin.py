@@ -22,11 +22,6 @@ PROFILE = {
 
 
 @pytest.fixture
-def office(officer, signed_in):
-    return signed_in(officer)
-
-
-@pytest.fixture
 def root(desk_for, signed_in):
     return signed_in(desk_for("root", "trader", "officer", superuser=True))
 
@@ -189,4 +184,6 @@ def test_an_accounts_page_shows_no_key_and_saving_it_keeps_them(live, bob, offic
     office.post(admin_url(account), {"is_active": "on", "members": [bob.user.pk]})
 
     assert bob.on("main").place()["status"] == "filled"
-    assert AuditEvent.objects.latest("id").after["members"] == ["bob"]
+    assert AuditEvent.objects.filter(kind="account_changed").latest("id").after["members"] == [
+        "bob"
+    ]

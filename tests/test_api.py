@@ -9,11 +9,11 @@ from tests.support.desk import Desk, refusal
 
 
 def with_scopes(desk, *scopes):
-    return Desk(issue_token(desk.user, scopes), account=desk.account)
+    return Desk(issue_token(desk.user, scopes, actor="test"), account=desk.account)
 
 
 def test_a_token_must_be_known_unrevoked_and_its_owner_active(alice, bob):
-    revoke_token(Token.objects.get(user=alice.user))
+    revoke_token(Token.objects.get(user=alice.user), actor="test")
     User.objects.filter(username="bob").update(is_active=False)
     for desk in (Desk("nonsense"), Desk(""), alice, bob):
         assert refusal(desk.request("GET", "/accounts")) == (401, "unauthenticated")

@@ -88,7 +88,8 @@ def test_a_one_step_order_needs_an_officers_waiver(alice, bob, officer):
     assert verdict(bob.post("/orders", **bob.terms())) == "confirmation_required"
 
 
-def test_windows_count_only_admitted_orders_and_slide(alice, clock):
+def test_windows_count_only_admitted_orders_and_slide(alice, officer, clock):
+    officer.limit(trader="alice", auto_freeze=False)
     verdicts = [verdict(alice.place(quantity=f"0.001{n:02}")) for n in range(11)]
     assert verdicts == ["allowed"] * 9 + ["per_second_rate_exceeded"] * 2
     clock.advance(1)
@@ -152,7 +153,7 @@ def test_practice_never_spends_a_live_budget_even_under_one_profile(live, alice)
 
 def test_a_cap_counts_the_orders_from_before_it_was_set(alice, bob, officer):
     alice.place()
-    officer.limit(symbol="btc/usdt", max_orders_per_day=1)
+    officer.limit(symbol="btcusdt", max_orders_per_day=1)
     assert verdict(bob.place()) == "daily_order_limit"
     assert verdict(bob.place("buy", "1", symbol="SOL/USDT")) == "allowed"
 
@@ -213,7 +214,7 @@ def test_posting_a_scope_again_replaces_its_row_and_each_change_is_kept(alice, o
         {"trader": "nobody"},
         {"trader": ""},
         {"group": "nobody"},
-        {"symbol": "BTCUSDT"},
+        {"symbol": "/"},
         {"trader": "alice", "expires_at": "2020-01-01T00:00:00Z"},
         {"profile": "crypto", "connection_id": "demo"},
     ],
@@ -269,3 +270,50 @@ def test_freezing_or_lifting_twice_changes_nothing(officer):
 def test_a_bad_freeze_is_refused(officer, fields):
     assert officer.request("POST", "/risk/freezes", {"reason": "x"} | fields).status_code == 422
     assert not Freeze.objects.exists()
+
+
+def test_an_order_that_differs_in_any_term_is_no_duplicate(alice, bob, live):
+    alice.place("buy", "0.01", "49900")
+    others = [
+        alice.place("buy", "0.02", "49900"),
+        alice.place("buy", "0.01", "49901"),
+        alice.place("sell", "0.01", "49900"),
+        bob.place("buy", "0.01", "49900"),
+        live.place("buy", "0.01", "49900"),
+    ]
+    assert set(map(verdict, others)) == {"allowed"}
+    assert verdict(alice.place("buy", "0.010", "49900.0")) == "duplicate_order"
+
+
+def test_the_baseline_is_the_last_30_days(alice, clock):
+    for _ in range(5):
+        alice.place(quantity="0.001")
+        clock.advance(days=1)
+    assert verdict(alice.preview(quantity="0.01")) == "allowed"
+    clock.advance(days=25, seconds=-1)
+    assert verdict(alice.preview(quantity="0.01001")) == "anomaly_high"
+    clock.advance(1)
+    assert verdict(alice.preview(quantity="0.01001")) == "allowed"
+
+
+def test_on_an_exchange_the_margin_is_the_free_balance_at_confirmation(live, officer, binance):
+    officer.limit("crypto", trader="alice", check_margin=True)
+    order = live.preview()
+    binance.balances["USDT"] = "504.99"
+    assert verdict(live.confirm(order)) == "insufficient_margin"
+
+
+BY_SIDE = {"filterType": "PERCENT_PRICE_BY_SIDE", "avgPriceMins": 5, "askMultiplierUp": "5"}
+BY_SIDE |= {"bidMultiplierUp": "1.2", "bidMultiplierDown": "0.2", "askMultiplierDown": "0.8"}
+OF_LAST = {"filterType": "PERCENT_PRICE", "avgPriceMins": 0, "multiplierDown": "0.9"}
+
+
+@pytest.mark.parametrize(
+    ("band", "side", "inside", "outside"),
+    [(BY_SIDE, "buy", "48000", "48000.01"), (OF_LAST, "buy", "45000", "44999.99")],
+)
+def test_on_binance_the_circuit_band_is_its_price_band(live, binance, band, side, inside, outside):
+    binance.more_filters.append(band)
+    assert verdict(live.place(side, price=outside)) == "circuit_breached"
+    assert verdict(live.place(side, price=inside)) == "allowed"
+    assert verdict(live.place("sell", price="60000")) == "allowed"

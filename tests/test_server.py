@@ -116,7 +116,7 @@ def test_two_servers_on_one_data_folder_send_once_and_share_the_last_slot(
         at_once([partial(desk.confirm, order) for desk in desks])
         assert len(binance.calls(CREATE)) == 1
 
-        live.limit("crypto", trader="owner", max_orders_per_day=2)
+        live.limit("crypto", trader="owner", max_orders_per_day=2, auto_freeze=False)
         previews = [live.preview("buy", "0.01", str(49_000 + n)) for n in range(20)]
         orders = at_once([partial(d.confirm, p) for d, p in zip(desks, previews, strict=True)])
     finally:

@@ -1,6 +1,8 @@
 import uuid
 
 import django.db.models.deletion
+import django.db.models.functions.comparison
+import django.db.models.lookups
 import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
@@ -14,6 +16,7 @@ class Migration(migrations.Migration):
 
     dependencies = [
         ("access", "0001_initial"),
+        ("riskguard", "0001_initial"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
@@ -35,121 +38,6 @@ class Migration(migrations.Migration):
                 ("free_at", models.DateTimeField()),
                 ("listed_at", models.DateTimeField(null=True)),
             ],
-        ),
-        migrations.CreateModel(
-            name="OrderEvent",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("at", models.DateTimeField(default=django.utils.timezone.now)),
-                (
-                    "status",
-                    models.CharField(
-                        choices=[
-                            ("preview", "Preview"),
-                            ("lapsed", "Lapsed"),
-                            ("blocked", "Blocked"),
-                            ("withdrawn", "Withdrawn"),
-                            ("submitting", "Submitting"),
-                            ("unknown", "Unknown"),
-                            ("submitted", "Submitted"),
-                            ("open", "Open"),
-                            ("filled", "Filled"),
-                            ("canceled", "Canceled"),
-                            ("expired", "Expired"),
-                            ("rejected", "Rejected"),
-                            ("not_placed", "Not placed"),
-                        ],
-                        max_length=20,
-                    ),
-                ),
-                ("message", models.TextField()),
-            ],
-            options={
-                "verbose_name": "event",
-                "ordering": ["id"],
-            },
-        ),
-        migrations.CreateModel(
-            name="Cancellation",
-            fields=[
-                ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
-                ("exchange_order_id", models.CharField(max_length=100)),
-                ("filled", sibyl.core.fields.AmountField(null=True)),
-                ("remaining", sibyl.core.fields.AmountField(null=True)),
-                ("observed_at", models.DateTimeField(null=True)),
-                ("is_stale", models.BooleanField(verbose_name="stale")),
-                ("confirmation", models.CharField(max_length=200)),
-                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
-                ("expires_at", models.DateTimeField()),
-                (
-                    "state",
-                    models.CharField(
-                        blank=True,
-                        choices=[
-                            ("submitting", "Submitting"),
-                            ("requested", "Requested"),
-                            ("unknown", "Unknown"),
-                            ("confirmed", "Confirmed"),
-                            ("filled", "Filled"),
-                        ],
-                        db_index=True,
-                        max_length=10,
-                    ),
-                ),
-                ("submitted_at", models.DateTimeField(null=True)),
-                (
-                    "reviewer",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-            ],
-            options={
-                "ordering": ["-created_at"],
-            },
-        ),
-        migrations.CreateModel(
-            name="Fill",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("symbol", models.CharField(max_length=50, verbose_name="market")),
-                ("exchange_order_id", models.CharField(max_length=100)),
-                ("exchange_fill_id", models.CharField(max_length=100)),
-                (
-                    "side",
-                    models.CharField(choices=[("buy", "Buy"), ("sell", "Sell")], max_length=4),
-                ),
-                ("quantity", sibyl.core.fields.AmountField()),
-                ("price", sibyl.core.fields.AmountField()),
-                ("fee", sibyl.core.fields.AmountField(null=True)),
-                ("fee_asset", models.CharField(blank=True, max_length=50)),
-                ("executed_at", models.DateTimeField(null=True)),
-                (
-                    "account",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="access.account",
-                    ),
-                ),
-            ],
-            options={
-                "ordering": ["-id"],
-            },
         ),
         migrations.CreateModel(
             name="Order",
@@ -246,10 +134,286 @@ class Migration(migrations.Migration):
                         to="access.account",
                     ),
                 ),
+                (
+                    "decision",
+                    models.OneToOneField(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="riskguard.decision",
+                    ),
+                ),
+                (
+                    "trader",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
             ],
             options={
                 "verbose_name": "order intent",
                 "ordering": ["-created_at"],
             },
+        ),
+        migrations.CreateModel(
+            name="Fill",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("symbol", models.CharField(max_length=50, verbose_name="market")),
+                ("exchange_order_id", models.CharField(max_length=100)),
+                ("exchange_fill_id", models.CharField(max_length=100)),
+                (
+                    "side",
+                    models.CharField(choices=[("buy", "Buy"), ("sell", "Sell")], max_length=4),
+                ),
+                ("quantity", sibyl.core.fields.AmountField()),
+                ("price", sibyl.core.fields.AmountField()),
+                ("fee", sibyl.core.fields.AmountField(null=True)),
+                ("fee_asset", models.CharField(blank=True, max_length=50)),
+                ("executed_at", models.DateTimeField(null=True)),
+                (
+                    "account",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="access.account",
+                    ),
+                ),
+                (
+                    "order",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="fills",
+                        to="orders.order",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Cancellation",
+            fields=[
+                ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                ("exchange_order_id", models.CharField(max_length=100)),
+                ("filled", sibyl.core.fields.AmountField(null=True)),
+                ("remaining", sibyl.core.fields.AmountField(null=True)),
+                ("observed_at", models.DateTimeField(null=True)),
+                ("is_stale", models.BooleanField(verbose_name="stale")),
+                ("confirmation", models.CharField(max_length=200)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("expires_at", models.DateTimeField()),
+                (
+                    "state",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("submitting", "Submitting"),
+                            ("requested", "Requested"),
+                            ("unknown", "Unknown"),
+                            ("confirmed", "Confirmed"),
+                            ("filled", "Filled"),
+                        ],
+                        db_index=True,
+                        max_length=10,
+                    ),
+                ),
+                ("submitted_at", models.DateTimeField(null=True)),
+                (
+                    "reviewer",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "order",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="cancellations",
+                        to="orders.order",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-created_at"],
+            },
+        ),
+        migrations.CreateModel(
+            name="OrderEvent",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("preview", "Preview"),
+                            ("lapsed", "Lapsed"),
+                            ("blocked", "Blocked"),
+                            ("withdrawn", "Withdrawn"),
+                            ("submitting", "Submitting"),
+                            ("unknown", "Unknown"),
+                            ("submitted", "Submitted"),
+                            ("open", "Open"),
+                            ("filled", "Filled"),
+                            ("canceled", "Canceled"),
+                            ("expired", "Expired"),
+                            ("rejected", "Rejected"),
+                            ("not_placed", "Not placed"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                ("message", models.TextField()),
+                (
+                    "actor",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "order",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="events",
+                        to="orders.order",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "event",
+                "ordering": ["id"],
+            },
+        ),
+        migrations.AddIndex(
+            model_name="order",
+            index=models.Index(fields=["status", "account"], name="orders_orde_status_497117_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="order",
+            index=models.Index(
+                fields=["trader", "created_at"], name="orders_orde_trader__f8cbc6_idx"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="order",
+            index=models.Index(
+                fields=["account", "created_at"], name="orders_orde_account_a90513_idx"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="order",
+            index=models.Index(
+                condition=models.Q(("next_check_at__isnull", False)),
+                fields=["account", "next_check_at"],
+                name="orders_to_check",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="order",
+            constraint=models.UniqueConstraint(
+                fields=("trader", "idempotency_key"), name="one_order_per_key"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="order",
+            constraint=models.CheckConstraint(
+                condition=models.Q(
+                    (
+                        "status__in",
+                        [
+                            "preview",
+                            "lapsed",
+                            "blocked",
+                            "withdrawn",
+                            "submitting",
+                            "unknown",
+                            "submitted",
+                            "open",
+                            "filled",
+                            "canceled",
+                            "expired",
+                            "rejected",
+                            "not_placed",
+                        ],
+                    )
+                ),
+                name="known_status",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="order",
+            constraint=models.CheckConstraint(
+                condition=models.Q(
+                    models.Q(("limit_price__isnull", True), ("order_type", "market")),
+                    models.Q(("limit_price__isnull", False), ("order_type", "limit")),
+                    _connector="OR",
+                ),
+                name="only_limits_have_a_price",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="order",
+            constraint=models.CheckConstraint(
+                condition=django.db.models.lookups.GreaterThan(
+                    django.db.models.functions.comparison.Cast("quantity", models.FloatField()), 0
+                ),
+                name="quantity_above_zero",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="order",
+            constraint=models.CheckConstraint(
+                condition=models.Q(
+                    django.db.models.lookups.GreaterThanOrEqual(
+                        django.db.models.functions.comparison.Cast("filled", models.FloatField()), 0
+                    ),
+                    django.db.models.lookups.LessThanOrEqual(
+                        django.db.models.functions.comparison.Cast("filled", models.FloatField()),
+                        django.db.models.functions.comparison.Cast("quantity", models.FloatField()),
+                    ),
+                ),
+                name="filled_within_quantity",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="order",
+            constraint=models.CheckConstraint(
+                condition=models.Q(
+                    ("status__in", ["blocked", "lapsed", "preview"]),
+                    models.Q(("client_order_id__isnull", False), ("decision__isnull", False)),
+                    _connector="OR",
+                ),
+                name="sent_only_after_a_decision",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="fill",
+            constraint=models.UniqueConstraint(
+                fields=("account", "symbol", "exchange_order_id", "exchange_fill_id"),
+                name="each_fill_once",
+            ),
         ),
     ]

@@ -19,7 +19,7 @@ from orders.statuses import Status
 from orders.venues import venue_for
 from riskguard.standing import standing_of
 from sibyl.access.accounts import account_among, trading_accounts
-from sibyl.access.models import DEMO, Account, User
+from sibyl.access.models import DEMO, EXTERNAL, Account, User
 from sibyl.access.pages import PageRequest, page
 from sibyl.core.amounts import Funds
 from sibyl.core.errors import Problem
@@ -55,7 +55,7 @@ def ticket(request: PageRequest) -> HttpResponse:
     context = {
         "form": form,
         "orders": _recent_orders(request.user, account),
-        "accounts": trading_accounts(request.user),
+        "accounts": trading_accounts(request.user).exclude(venue=EXTERNAL),
         **_market_facts(request.user, account, form["symbol"].value() or ""),
     }
     return render(request, "orders/ticket.html", context, status=422 if form.errors else 200)
@@ -117,9 +117,9 @@ def _market_facts(trader: User, account: Account, typed_symbol: str) -> dict[str
         standing = standing_of(trader, account, market.symbol, selectors.working_orders(account))
         facts["standing"] = standing
         facts["order_value"] = standing.room("max_order_value")
-        facts["daily_value"] = standing.room("max_daily_value", "value_today")
-        facts["daily_orders"] = standing.room("max_orders_per_day", "orders_today")
-        facts["open_orders"] = standing.room("max_open_orders", "open_orders")
+        facts["daily_value"] = standing.room("max_daily_value")
+        facts["daily_orders"] = standing.room("max_orders_per_day")
+        facts["open_orders"] = standing.room("max_open_orders")
         facts["quote"] = venue.quote(market.symbol)
         funds = venue.funds()
         facts["funds"] = {asset: funds.get(asset, Funds()) for asset in (market.quote, market.base)}

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from orders.pages import cancel, monitor, ticket, wallet
+from orders.pages import cancel, limits, monitor, ticket, wallet
 
 urlpatterns = [
     path("", ticket.ticket, name="ticket"),
@@ -14,5 +14,6 @@ urlpatterns = [
     path("orders/<uuid:order_id>/tracking/", monitor.tracking, name="tracking"),
     path("orders/<uuid:order_id>/cancel/", cancel.start, name="cancel"),
     path("orders/<uuid:order_id>/cancel/<uuid:cancel_id>/", cancel.review, name="cancel-review"),
+    path("limits/", limits.limits, name="limits"),
     path("wallet/", wallet.wallet, name="wallet"),
 ]

@@ -7,7 +7,7 @@ from django.views.decorators.http import require_GET
 from orders.venues import venue_for
 from paper.wallets import active_holds
 from sibyl.access.accounts import account_among, visible_accounts
-from sibyl.access.models import DEMO
+from sibyl.access.models import DEMO, EXTERNAL
 from sibyl.access.pages import PageRequest, page
 from sibyl.core.errors import Problem
 
@@ -15,7 +15,7 @@ from sibyl.core.errors import Problem
 @page
 @require_GET
 def wallet(request: PageRequest) -> HttpResponse:
-    accounts = visible_accounts(request.user)
+    accounts = visible_accounts(request.user).exclude(venue=EXTERNAL)
     account = account_among(accounts, request.GET.get("account", DEMO))
     context: dict[str, Any] = {"accounts": accounts, "account": account}
     try:

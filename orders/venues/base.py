@@ -72,6 +72,7 @@ class Quote:
     bid: Decimal | None
     ask: Decimal | None
     at: datetime
+    last: Decimal | None = None
 
 
 @dataclass(frozen=True)
@@ -132,6 +133,10 @@ class Venue(Protocol):
         """The active spot markets."""
 
     def quote(self, symbol: str) -> Quote: ...
+
+    def price_band(self, quote: Quote, side: str) -> tuple[Decimal | None, Decimal | None]:
+        """The lowest and highest limit price that the venue takes now, if it publishes them."""
+        return None, None
 
     def funds(self) -> Mapping[str, Funds]:
         """An asset that is missing is zero."""

@@ -1,10 +1,15 @@
 """Binance spot. The codes are from errors.md in Binance's spot API documentation."""
 
+from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
+from orders.venues.base import Quote, VenueError
 from orders.venues.causes import Cause
 from orders.venues.ccxt_base import CcxtVenue
+from orders.venues.parsing import above_zero
 from orders.venues.transport import Reply
+from sibyl.core.amounts import exact
 
 # Each is raised before, or instead of, acting. Any other code leaves the outcome unknown.
 REFUSALS = {
@@ -58,3 +63,24 @@ class Binance(CcxtVenue):
     def order_types(self, market: dict[str, Any]) -> tuple[str, ...]:
         offered = market["info"].get("orderTypes", ())
         return tuple(kind for kind in ("market", "limit") if kind.upper() in offered)
+
+    @exact
+    def price_band(self, quote: Quote, side: str) -> tuple[Decimal | None, Decimal | None]:
+        """Multiples of the recent average price, from the market's PERCENT_PRICE filters."""
+        info = self._client.market(quote.symbol)["info"]
+        filters = {each["filterType"]: each for each in info["filters"]}
+        if band := filters.get("PERCENT_PRICE_BY_SIDE"):
+            prefix = "bidMultiplier" if side == "buy" else "askMultiplier"
+        elif band := filters.get("PERCENT_PRICE"):
+            prefix = "multiplier"
+        else:
+            return None, None
+        reference = quote.last
+        if band.get("avgPriceMins"):
+            # If this fails, the last price stands in: Binance enforces its band in any case.
+            with suppress(VenueError), self._calling(self._client) as client:
+                reference = above_zero(
+                    client.publicGetAvgPrice({"symbol": info["symbol"]})["price"]
+                )
+        down, up = above_zero(band.get(f"{prefix}Down")), above_zero(band.get(f"{prefix}Up"))
+        return reference and down and reference * down, reference and up and reference * up

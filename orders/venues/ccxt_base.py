@@ -73,7 +73,7 @@ class CcxtVenue(Venue):
             if ticker["symbol"] != symbol or not ticker["info"].keys():
                 raise ValueError("Not this market's ticker.")
             bid, ask = parsing.above_zero(ticker["bid"]), parsing.above_zero(ticker["ask"])
-            return Quote(symbol, bid, ask, asked_at)
+            return Quote(symbol, bid, ask, asked_at, parsing.above_zero(ticker["last"]))
 
     def funds(self) -> Mapping[str, Funds]:
         with self._calling(self._client) as client:

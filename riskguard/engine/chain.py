@@ -2,19 +2,21 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
-from riskguard.engine.checks import budgets, permission, prices, repeats
-from riskguard.engine.facts import Case, Freeze, History, Order, Prices, Rules
+from riskguard.engine.checks import budgets, hours, permission, prices, repeats, size
+from riskguard.engine.facts import Budget, Case, Freeze, Order, Past, Prices, Rules
 from riskguard.engine.findings import Finding, Result, refused
-from riskguard.engine.limits import InForce
-from riskguard.engine.usage import budgets_of
-from riskguard.engine.valuation import rate_of, value_of
+from riskguard.engine.valuation import rate_of, unit_value_of
 from sibyl.core.amounts import exact
 from sibyl.core.symbols import quote_of
 
 logger = logging.getLogger(__name__)
+
+# These say that a check is broken, which is not the trader's doing.
+FAULTS = ("check_failed", "subprocess_unavailable")
+AUTO_FREEZE = "auto_freeze"
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +25,7 @@ class Check:
     name: str
     title: str
     evaluate: Callable[[Case], Finding]
+    strike: bool = False
 
 
 CHECKS = (
@@ -30,15 +33,22 @@ CHECKS = (
     Check(200, "confirmation_required", "Confirmation", permission.confirmation_required),
     Check(250, "reference_price", "Fresh price", prices.reference_price),
     Check(275, "price_moved", "Price move", prices.price_moved),
-    Check(300, "order_value", "Order value", budgets.order_value),
+    Check(300, "order_value", "Order value", budgets.order_value, strike=True),
+    Check(325, "margin", "Margin", size.margin),
+    Check(350, "circuit_limit", "Exchange's band", prices.circuit_limit, strike=True),
+    Check(400, "quantity_limit", "Quantity", size.quantity_limit, strike=True),
     Check(450, "open_orders", "Open orders", budgets.open_orders),
-    Check(500, "daily_order_count", "Orders today", budgets.daily_order_count),
-    Check(600, "per_second_rate", "Orders a second", budgets.per_second_rate),
-    Check(700, "rate_limit", "Orders a minute", budgets.rate_limit),
-    Check(900, "duplicate_order", "Duplicate", repeats.duplicate_order),
+    Check(500, "daily_order_count", "Orders today", budgets.daily_order_count, strike=True),
+    Check(600, "per_second_rate", "Orders a second", budgets.per_second_rate, strike=True),
+    Check(700, "rate_limit", "Orders a minute", budgets.rate_limit, strike=True),
+    Check(800, "client_order_id_duplicate", "Client order id", repeats.client_order_id_duplicate),
+    Check(900, "duplicate_order", "Duplicate", repeats.duplicate_order, strike=True),
     Check(950, "unresolved_order", "Unknown orders", repeats.unresolved_order),
-    Check(1000, "daily_value", "Value today", budgets.daily_value),
-    Check(1050, "otr_band", "Price band", prices.otr_band),
+    Check(1000, "daily_value", "Value today", budgets.daily_value, strike=True),
+    Check(1050, "otr_band", "Price band", prices.otr_band, strike=True),
+    Check(1100, "anomaly_multiplier", "Unusual size", size.anomaly_multiplier, strike=True),
+    Check(1200, "off_hours", "Quiet hours", hours.off_hours, strike=True),
+    Check(1300, "market_hours", "Market hours", hours.market_hours),
 )
 
 
@@ -46,38 +56,42 @@ CHECKS = (
 class Verdict:
     case: Case
     findings: Sequence[tuple[Check, Finding]]
-    # The first refusal by slot.
-    refusal: Finding | None
+    # The first refusal by slot, and whether it earns a strike.
+    refusal: Finding | None = None
+    strike: bool = False
+
+    def with_freeze_notice(self) -> "Verdict":
+        """The refusal that trips the automatic freeze keeps its reason, and says so."""
+        assert self.refusal
+        notice = " That is your third strike in five minutes, so your trading is now frozen."
+        return replace(self, refusal=replace(self.refusal, message=self.refusal.message + notice))
 
 
+@exact
 def build_case(
     order: Order,
     quoted: Prices,
     rules: Rules,
-    in_force: InForce,
+    in_force: Sequence[Budget],
     freezes: Sequence[Freeze],
-    history: History,
+    past: Past,
     now: datetime,
 ) -> Case:
     rate = rate_of(quote_of(order.symbol), quoted, rules)
-    return Case(
-        order=order,
-        now=now,
-        prices=quoted,
-        rules=rules,
-        budgets=budgets_of(order.trader, in_force, history, now),
-        freezes=freezes,
-        history=history,
-        rate=rate,
-        value=value_of(order, quoted, rate),
-    )
+    unit_value = unit_value_of(order, quoted, rate)
+    value = None if unit_value is None else order.quantity * unit_value
+    return Case(order, now, quoted, rules, in_force, freezes, past, rate, unit_value, value)
 
 
 @exact
 def judge(case: Case, checks: Sequence[Check] = CHECKS) -> Verdict:
     findings = [(check, _evaluate(check, case)) for check in checks]
-    refusals = (finding for _, finding in findings if finding.result is Result.REFUSED)
-    return Verdict(case, findings, next(refusals, None))
+    refusals = [pair for pair in findings if pair[1].result is Result.REFUSED]
+    if not refusals:
+        return Verdict(case, findings)
+    # A freeze of everyone comes before all slots, a plugin's too.
+    check, refusal = min(refusals, key=lambda pair: pair[1].reason != "global_freeze")
+    return Verdict(case, findings, refusal, check.strike and refusal.reason not in FAULTS)
 
 
 def _evaluate(check: Check, case: Case) -> Finding:
@@ -85,6 +99,8 @@ def _evaluate(check: Check, case: Case) -> Finding:
         return check.evaluate(case)
     except Exception:
         logger.exception("The check %s failed", check.name)
-        return refused(
-            "check_failed", f"The check {check.name} could not run. Tell a risk officer."
-        )
+        return check_failed(check.name)
+
+
+def check_failed(name: str) -> Finding:
+    return refused("check_failed", f"The check {name} could not run. Tell a risk officer.")

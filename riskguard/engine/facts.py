@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from datetime import datetime
+from datetime import UTC, datetime, time, tzinfo
 from decimal import Decimal
 
 from sibyl.core.amounts import FINEST_STEP, ZERO
+from sibyl.core.symbols import market_key
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +24,18 @@ class Order:
     # The side of the book that a market order would have taken at its review.
     reviewed_price: Decimal | None = None
     quantity_step: Decimal = FINEST_STEP
+    trigger_price: Decimal | None = None
+    # False in replay and on a gate-only account, where Sibyl never learns what became of it.
+    is_tracked: bool = True
+    exchange: str = ""
+    kind: str = "cash"
+    variety: str = ""
+    client_order_id: str = ""
+
+    @property
+    def order_type(self) -> str:
+        kind = "market" if self.price is None else "limit"
+        return kind if self.trigger_price is None else f"stop_{kind}"
 
     @property
     def is_buy(self) -> bool:
@@ -31,11 +44,21 @@ class Order:
 
 @dataclass(frozen=True, slots=True)
 class Prices:
+    """What the venue, or a gate-only caller, says of the market and the account."""
+
     bid: Decimal | None
     ask: Decimal | None
     quoted_at: datetime
     # The venue's price for the market's quote asset, and the asset that this price is in.
     cross: tuple[Decimal, str] | None = None
+    # The rate into the profile's currency, where it needs no looking up.
+    rate: Decimal | None = None
+    lower_circuit: Decimal | None = None
+    upper_circuit: Decimal | None = None
+    freeze_quantity: Decimal | None = None
+    # A broker's margin, in the profile's currency; or the free balance that the order would spend.
+    margin: Decimal | None = None
+    free_balance: Decimal | None = None
 
     def taken_by(self, side: str) -> Decimal | None:
         price = self.ask if side == "buy" else self.bid
@@ -53,7 +76,12 @@ class Limits:
     max_orders_per_second: int | None = None
     max_open_orders: int | None = None
     duplicate_window_seconds: int | None = None
+    max_quantity: Decimal | None = None
     require_confirmation: bool | None = None
+    check_margin: bool | None = None
+    check_anomaly: bool | None = None
+    allow_off_hours: bool | None = None
+    auto_freeze: bool | None = None
 
 
 LIMIT_FIELDS = tuple(limit.name for limit in fields(Limits))
@@ -68,6 +96,14 @@ class Rules:
     band_away_percent: Decimal
     # What one unit of an asset is worth in the currency, as set by an officer.
     rates: Mapping[str, Decimal] = field(default_factory=dict)
+    option_band_percent: Decimal | None = None
+    duplicates_ignore_price: bool = False
+    zone: tzinfo = UTC
+    day_starts_at: time = time(0)
+    # Each runs from its first time up to, but not including, its second.
+    quiet_hours: tuple[time, time] | None = None
+    session: tuple[time, time] | None = None
+    closed_on_weekends: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +118,7 @@ class Scope:
         return (
             (self.traders is None or trader in self.traders)
             and self.connection_id in (None, connection_id)
-            and self.symbol in (None, symbol)
+            and (self.symbol is None or market_key(self.symbol) == market_key(symbol or ""))
         )
 
 
@@ -92,28 +128,6 @@ class Freeze:
     allows_sells: bool
     description: str
     reason: str
-
-
-@dataclass(frozen=True, slots=True)
-class Total:
-    """What one trader was charged today in one market of one account."""
-
-    trader: str
-    connection_id: str
-    symbol: str
-    orders: int
-    value: Decimal
-
-
-@dataclass(frozen=True, slots=True)
-class Admission:
-    trader: str
-    connection_id: str
-    symbol: str
-    side: str
-    quantity: Decimal
-    price: Decimal | None
-    at: datetime
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,12 +143,23 @@ class Working:
 
 
 @dataclass(frozen=True, slots=True)
-class History:
-    """Admitted orders under one profile and mode."""
+class Baseline:
+    """The number, sum and sum of squares of the values of some admitted orders."""
 
-    totals: Sequence[Total] = ()
-    recent: Sequence[Admission] = ()
-    working: Sequence[Working] = ()
+    orders: int = 0
+    total: Decimal = ZERO
+    squares: Decimal = ZERO
+
+
+@dataclass(frozen=True, slots=True)
+class Past:
+    """What the trader's earlier admissions, under this profile and mode, say about an order."""
+
+    # When the same order, and the same client order id, were last admitted.
+    twin_at: datetime | None = None
+    client_id_at: datetime | None = None
+    baseline: Baseline = Baseline()
+    has_unknown: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -167,7 +192,22 @@ class Case:
     # The trader's own comes first.
     budgets: Sequence[Budget]
     freezes: Sequence[Freeze]
-    history: History
-    # The quote asset's rate and the order's value, in the profile's currency, if they are known.
+    past: Past
+    # In the profile's currency, if they are known: the quote asset, one unit, and the order.
     rate: Decimal | None
+    unit_value: Decimal | None
     value: Decimal | None
+
+    @property
+    def market_price(self) -> Decimal | None:
+        """The side of the book that the order would take. For a stop, its trigger."""
+        return market_price_of(self.order, self.prices)
+
+    def is_on(self, switch: str) -> bool:
+        """Whether the trader's own limits or any cap turn this on."""
+        return any(getattr(budget.limits, switch) for budget in self.budgets)
+
+
+def market_price_of(order: Order, prices: Prices) -> Decimal | None:
+    market = prices.taken_by(order.side)
+    return market and (order.trigger_price or market)

@@ -19,6 +19,8 @@ class Finding:
     limit: Decimal | int | None = None
     # What was used of the limit before this order; for a limit on one order, the order's figure.
     used: Decimal | int | None = None
+    # The checksum of the plugin that answered.
+    sha256: str | None = None
 
 
 def passed(
@@ -37,6 +39,8 @@ def not_applicable(message: str) -> Finding:
     return Finding(Result.NOT_APPLICABLE, message)
 
 
+NOT_TRACKED = not_applicable("Sibyl does not see what becomes of these orders.")
+TURNED_OFF = not_applicable("This check is turned off.")
 NO_LIMIT = not_applicable("No limit is set.")
 # The reference price check refuses such an order.
 NO_PRICE = not_applicable("There is no price to judge it by.")

@@ -1,6 +1,7 @@
 """From a profile's defaults and its limit rows to the limits in force."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import dataclasses
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
@@ -26,12 +27,16 @@ class Row:
     scope: Scope
     limits: Limits
     expires_at: datetime | None = None
+    # For replay, where a row with an end time holds only from when it was set.
+    starts_at: datetime | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class InForce:
     own: Limits
-    caps: Sequence[Row]
+    caps: Sequence[Row] = ()
+    # The row that each of the trader's own limits comes from, unless it is the default.
+    sources: Mapping[str, Row] = dataclasses.field(default_factory=dict)
 
 
 def kind_of(*, trader: bool, group: bool, narrowed: bool, expires: bool) -> Kind:
@@ -44,8 +49,8 @@ def kind_of(*, trader: bool, group: bool, narrowed: bool, expires: bool) -> Kind
 
 
 def tightest(field: str, values: Iterable[Value | None]) -> Value | None:
-    """A lower maximum is tighter; for a window or a requirement, more is."""
-    choose = min if field.startswith("max_") else max
+    """Less of a maximum or an allowance is tighter; of a window or a check, more is."""
+    choose = min if field.startswith(("max_", "allow_")) else max
     return choose((value for value in values if value is not None), default=None)
 
 
@@ -64,16 +69,19 @@ def limits_in_force(
         if is_current and row.scope.covers(trader, connection_id, symbol):
             matching[row.kind].append(row)
 
-    own = {}
+    sources = {}
     for field in LIMIT_FIELDS:
+        groups = matching[Kind.GROUP]
+        of_groups = tightest(field, (getattr(row.limits, field) for row in groups))
         layers = (
-            *(getattr(row.limits, field) for row in reversed(matching[Kind.EXCEPTION])),
-            *(getattr(row.limits, field) for row in matching[Kind.TRADER]),
-            tightest(field, (getattr(row.limits, field) for row in matching[Kind.GROUP])),
-            getattr(defaults, field),
+            *reversed(matching[Kind.EXCEPTION]),
+            *matching[Kind.TRADER],
+            *(row for row in groups if getattr(row.limits, field) == of_groups),
         )
-        own[field] = next((value for value in layers if value is not None), None)
-    return InForce(Limits(**own), matching[Kind.CAP])  # type: ignore[arg-type]
+        if source := next((row for row in layers if getattr(row.limits, field) is not None), None):
+            sources[field] = source
+    own = {field: getattr(row.limits, field) for field, row in sources.items()}
+    return InForce(dataclasses.replace(defaults, **own), matching[Kind.CAP], sources)
 
 
 def loosens(

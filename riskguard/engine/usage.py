@@ -1,40 +1,90 @@
-"""Adding up what admitted orders have used."""
+"""Adding up what admitted orders have used, for the live gate and for replay."""
 
-from datetime import UTC, datetime, time, timedelta, tzinfo
+from collections import Counter, deque
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from typing import Any
 
-from riskguard.engine.facts import Budget, History, Scope, Usage
-from riskguard.engine.limits import InForce
+from riskguard.engine.facts import Baseline, Order, Rules, Usage
 from sibyl.core.amounts import ZERO, exact
 
 MINUTE = timedelta(seconds=60)
+CLIENT_ID_WINDOW = timedelta(minutes=15)
+BASELINE_WINDOW = timedelta(days=30)
+STRIKE_WINDOW = timedelta(minutes=5)
+STRIKES_TO_FREEZE = 3
 
 
-def day_start(now: datetime, starts_at: time, zone: tzinfo) -> datetime:
-    today = now.astimezone(zone).date()
-    start = datetime.combine(today, starts_at, zone).astimezone(UTC)
+def day_start(now: datetime, rules: Rules) -> datetime:
+    today = now.astimezone(rules.zone).date()
+    start = datetime.combine(today, rules.day_starts_at, rules.zone).astimezone(UTC)
     if start <= now:
         return start
-    return datetime.combine(today - timedelta(days=1), starts_at, zone).astimezone(UTC)
+    yesterday = today - timedelta(days=1)
+    return datetime.combine(yesterday, rules.day_starts_at, rules.zone).astimezone(UTC)
+
+
+class Meter:
+    """What one scope has used today and in the last minute."""
+
+    def __init__(self) -> None:
+        self._times: deque[datetime] = deque()
+        self._by_second: Counter[datetime] = Counter()
+        self.start_day()
+
+    def start_day(self) -> None:
+        self._orders, self._value = 0, ZERO
+
+    @exact
+    def charge(self, orders: int, value: Decimal) -> None:
+        self._orders += orders
+        self._value += value
+
+    def stamp(self, at: datetime) -> None:
+        """Note an admission. They come oldest first."""
+        self._forget_up_to(at - MINUTE)
+        self._times.append(at)
+        self._by_second[at.replace(microsecond=0)] += 1
+
+    def usage(self, now: datetime, open_orders: int = 0) -> Usage:
+        self._forget_up_to(now - MINUTE)
+        this_second = self._by_second[now.replace(microsecond=0)]
+        return Usage(self._orders, self._value, len(self._times), this_second, open_orders)
+
+    def _forget_up_to(self, cutoff: datetime) -> None:
+        while self._times and self._times[0] <= cutoff:
+            second = self._times.popleft().replace(microsecond=0)
+            self._by_second[second] -= 1
+            if not self._by_second[second]:
+                del self._by_second[second]
 
 
 @exact
-def usage_of(scope: Scope, history: History, now: datetime) -> Usage:
-    totals = [t for t in history.totals if scope.covers(t.trader, t.connection_id, t.symbol)]
-    times = [a.at for a in history.recent if scope.covers(a.trader, a.connection_id, a.symbol)]
-    working = [w for w in history.working if scope.covers(w.trader, w.connection_id, w.symbol)]
-    this_second = now.replace(microsecond=0)
-    return Usage(
-        orders_today=sum(total.orders for total in totals),
-        value_today=sum((total.value for total in totals), ZERO),
-        orders_last_minute=sum(at > now - MINUTE for at in times),
-        orders_this_second=sum(at.replace(microsecond=0) == this_second for at in times),
-        open_orders=sum(group.orders for group in working),
+def with_order(baseline: Baseline, value: Decimal) -> Baseline:
+    return Baseline(baseline.orders + 1, baseline.total + value, baseline.squares + value * value)
+
+
+@exact
+def without(whole: Baseline, part: Baseline) -> Baseline:
+    return Baseline(
+        whole.orders - part.orders, whole.total - part.total, whole.squares - part.squares
     )
 
 
-def budgets_of(trader: str, in_force: InForce, history: History, now: datetime) -> list[Budget]:
-    own = Budget("your limit", in_force.own, usage_of(Scope(frozenset([trader])), history, now))
-    caps = (
-        Budget(cap.name, cap.limits, usage_of(cap.scope, history, now)) for cap in in_force.caps
-    )
-    return [own, *caps]
+def twin_terms(order: Order, rules: Rules) -> dict[str, Any]:
+    """What two orders of one trader must share to be duplicates."""
+    terms: dict[str, Any] = {
+        "account_id": order.connection_id,
+        "exchange": order.exchange,
+        "symbol": order.symbol,
+        "side": order.side,
+        "quantity": order.quantity,
+    }
+    if not rules.duplicates_ignore_price:
+        terms |= {"price": order.price, "trigger_price": order.trigger_price}
+    return terms
+
+
+def strikes_out(strikes: Iterable[datetime], now: datetime) -> bool:
+    return sum(at > now - STRIKE_WINDOW for at in strikes) >= STRIKES_TO_FREEZE

@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from riskguard.engine.facts import Order, Prices, Rules
+from riskguard.engine.facts import Order, Prices, Rules, market_price_of
 from sibyl.core.amounts import exact
 from sibyl.core.symbols import DOLLARS
 
@@ -13,6 +13,8 @@ MARKET_MARGIN = Decimal("1.01")
 @exact
 def rate_of(asset: str, prices: Prices, rules: Rules) -> Decimal | None:
     """The venue's price comes before an officer's rate, which can go stale."""
+    if prices.rate is not None:
+        return prices.rate
     if prices.cross and asset != rules.currency:
         price, priced_in = prices.cross
         if (onward := _fixed_rate(priced_in, rules)) is not None:
@@ -21,15 +23,15 @@ def rate_of(asset: str, prices: Prices, rules: Rules) -> Decimal | None:
 
 
 @exact
-def value_of(order: Order, prices: Prices, rate: Decimal | None) -> Decimal | None:
-    market = prices.taken_by(order.side)
+def unit_value_of(order: Order, prices: Prices, rate: Decimal | None) -> Decimal | None:
+    market = market_price_of(order, prices)
     if market is None or rate is None:
         return None
     if order.price is None:
-        return order.quantity * market * MARKET_MARGIN * rate
+        return market * MARKET_MARGIN * rate
     # A sell below the bid fills at the bid.
     price = order.price if order.is_buy else max(order.price, market)
-    return order.quantity * price * rate
+    return price * rate
 
 
 def _fixed_rate(asset: str, rules: Rules) -> Decimal | None:

@@ -84,6 +84,14 @@ class Migration(migrations.Migration):
                         validators=[django.core.validators.MaxValueValidator(86400)],
                     ),
                 ),
+                (
+                    "max_quantity",
+                    sibyl.core.fields.AmountField(
+                        blank=True,
+                        null=True,
+                        validators=[django.core.validators.MinValueValidator(0)],
+                    ),
+                ),
                 ("name", models.SlugField(max_length=40, primary_key=True, serialize=False)),
                 (
                     "currency",
@@ -105,6 +113,32 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
+                    "check_margin",
+                    models.BooleanField(
+                        default=False,
+                        help_text="Refuse an order worth more than the margin or the free balance.",
+                    ),
+                ),
+                (
+                    "check_anomaly",
+                    models.BooleanField(
+                        default=True,
+                        help_text="Refuse an order far larger than the trader's usual ones.",
+                    ),
+                ),
+                (
+                    "allow_off_hours",
+                    models.BooleanField(default=False, help_text="Allow the quiet hours."),
+                ),
+                (
+                    "auto_freeze",
+                    models.BooleanField(
+                        default=True,
+                        help_text="Freeze a trader at the third strike in five minutes.",
+                    ),
+                ),
+                ("duplicates_ignore_price", models.BooleanField(default=False)),
+                (
                     "band_through_percent",
                     sibyl.core.fields.AmountField(
                         default=Decimal("2"),
@@ -120,6 +154,15 @@ class Migration(migrations.Migration):
                         validators=[django.core.validators.MinValueValidator(0)],
                     ),
                 ),
+                (
+                    "option_band_percent",
+                    sibyl.core.fields.AmountField(
+                        blank=True,
+                        help_text="Replaces both, for options.",
+                        null=True,
+                        validators=[django.core.validators.MinValueValidator(0)],
+                    ),
+                ),
                 ("day_starts_at", models.TimeField(default=datetime.time(0, 0))),
                 (
                     "time_zone",
@@ -129,6 +172,11 @@ class Migration(migrations.Migration):
                         validators=[riskguard.models.limits.validate_zone],
                     ),
                 ),
+                ("quiet_from", models.TimeField(blank=True, null=True)),
+                ("quiet_until", models.TimeField(blank=True, null=True)),
+                ("session_opens", models.TimeField(blank=True, null=True)),
+                ("session_closes", models.TimeField(blank=True, null=True)),
+                ("closed_on_weekends", models.BooleanField(default=False)),
             ],
             options={
                 "abstract": False,
@@ -164,6 +212,46 @@ class Migration(migrations.Migration):
                         to="access.account",
                     ),
                 ),
+                (
+                    "trader",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "profile",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="riskguard.profile",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Book",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "mode",
+                    models.CharField(
+                        choices=[("live", "Live"), ("test", "Test"), ("paper", "Paper")],
+                        max_length=5,
+                    ),
+                ),
+                ("running_orders", models.PositiveBigIntegerField(default=0)),
+                ("running_total", sibyl.core.fields.AmountField(default=Decimal("0"))),
+                ("running_squares", sibyl.core.fields.AmountField(default=Decimal("0"))),
+                ("day_start", models.DateTimeField(null=True)),
                 (
                     "trader",
                     models.ForeignKey(
@@ -248,6 +336,46 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Strike",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "mode",
+                    models.CharField(
+                        choices=[("live", "Live"), ("test", "Test"), ("paper", "Paper")],
+                        max_length=5,
+                    ),
+                ),
+                ("at", models.DateTimeField()),
+                (
+                    "profile",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="riskguard.profile",
+                    ),
+                ),
+                (
+                    "trader",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
             name="Freeze",
             fields=[
                 (
@@ -263,6 +391,15 @@ class Migration(migrations.Migration):
                         help_text="Such as BTC/USDT.",
                         max_length=50,
                         verbose_name="market",
+                    ),
+                ),
+                (
+                    "mode",
+                    models.CharField(
+                        blank=True,
+                        choices=[("live", "Live"), ("test", "Test"), ("paper", "Paper")],
+                        help_text="Empty covers live, test and paper.",
+                        max_length=5,
                     ),
                 ),
                 (
@@ -308,6 +445,7 @@ class Migration(migrations.Migration):
                 "constraints": [
                     models.UniqueConstraint(
                         models.F("level"),
+                        models.F("mode"),
                         django.db.models.functions.comparison.Coalesce(
                             "trader", models.Value(0), output_field=models.BigIntegerField()
                         ),
@@ -396,7 +534,23 @@ class Migration(migrations.Migration):
                         validators=[django.core.validators.MaxValueValidator(86400)],
                     ),
                 ),
+                (
+                    "max_quantity",
+                    sibyl.core.fields.AmountField(
+                        blank=True,
+                        null=True,
+                        validators=[django.core.validators.MinValueValidator(0)],
+                    ),
+                ),
                 ("require_confirmation", models.BooleanField(blank=True, null=True)),
+                ("check_margin", models.BooleanField(blank=True, null=True)),
+                ("check_anomaly", models.BooleanField(blank=True, null=True)),
+                ("allow_off_hours", models.BooleanField(blank=True, null=True)),
+                ("auto_freeze", models.BooleanField(blank=True, null=True)),
+                (
+                    "created_at",
+                    models.DateTimeField(default=django.utils.timezone.now, editable=False),
+                ),
                 (
                     "expires_at",
                     models.DateTimeField(
@@ -482,16 +636,23 @@ class Migration(migrations.Migration):
                         max_length=5,
                     ),
                 ),
+                ("running_orders", models.PositiveBigIntegerField(default=0)),
+                ("running_total", sibyl.core.fields.AmountField(default=Decimal("0"))),
+                ("running_squares", sibyl.core.fields.AmountField(default=Decimal("0"))),
                 ("symbol", models.CharField(max_length=50, verbose_name="market")),
                 ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
                 ("at", models.DateTimeField(db_index=True)),
                 ("side", models.CharField(max_length=4)),
                 ("quantity", sibyl.core.fields.AmountField()),
                 ("price", sibyl.core.fields.AmountField(null=True)),
+                ("trigger_price", sibyl.core.fields.AmountField(null=True)),
+                ("exchange", models.CharField(blank=True, max_length=50)),
+                ("client_order_id", models.CharField(blank=True, max_length=100)),
                 ("value", sibyl.core.fields.AmountField(null=True)),
                 ("allowed", models.BooleanField()),
                 ("reason", models.CharField(blank=True, max_length=60)),
                 ("message", models.TextField(blank=True)),
+                ("strike", models.BooleanField(default=False)),
                 ("checks", models.JSONField(encoder=sibyl.core.models.PlainEncoder)),
                 ("facts", models.JSONField(encoder=sibyl.core.models.PlainEncoder)),
                 ("released_at", models.DateTimeField(null=True)),
@@ -534,7 +695,13 @@ class Migration(migrations.Migration):
             ],
             options={
                 "indexes": [
-                    models.Index(fields=["trader", "at"], name="riskguard_d_trader__4e8a1e_idx")
+                    models.Index(
+                        fields=["trader", "profile", "mode", "at"],
+                        name="riskguard_d_trader__d5707b_idx",
+                    ),
+                    models.Index(
+                        condition=models.Q(("allowed", False)), fields=["at"], name="refusals"
+                    ),
                 ],
                 "constraints": [
                     models.CheckConstraint(
@@ -565,6 +732,12 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(
                 fields=("profile", "mode", "day_start", "trader", "account", "symbol"),
                 name="one_total_per_day_and_market",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="book",
+            constraint=models.UniqueConstraint(
+                fields=("trader", "profile", "mode"), name="one_book_each"
             ),
         ),
         migrations.AddConstraint(

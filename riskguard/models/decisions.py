@@ -1,8 +1,10 @@
 import uuid
+from dataclasses import astuple
 from typing import Any
 
 from django.db import models
 
+from riskguard.engine.facts import Baseline
 from riskguard.models.limits import Profile
 from sibyl.access.models import Account, Mode, User
 from sibyl.core.amounts import ZERO, plain
@@ -11,12 +13,58 @@ from sibyl.core.models import PlainEncoder
 from sibyl.core.symbols import MAX_SYMBOL_LENGTH
 
 
-class Booked(models.Model):
-    """Names the budgets that a row belongs to."""
+class OfBook(models.Model):
+    """Budgets, baselines and strikes are kept per trader, profile and mode."""
 
     profile = models.ForeignKey(Profile, models.PROTECT, related_name="+", db_index=False)
     mode = models.CharField(max_length=5, choices=Mode)
     trader = models.ForeignKey(User, models.PROTECT, related_name="+", db_index=False)
+
+    class Meta:
+        abstract = True
+
+
+class Running(models.Model):
+    """Sums over a trader's admitted orders so far. Two of them differ by those in between."""
+
+    running_orders = models.PositiveBigIntegerField(default=0)
+    running_total = AmountField(default=ZERO)
+    running_squares = AmountField(default=ZERO)
+
+    class Meta:
+        abstract = True
+
+    @property
+    def running(self) -> Baseline:
+        return Baseline(self.running_orders, self.running_total, self.running_squares)
+
+    @running.setter
+    def running(self, sums: Baseline) -> None:
+        self.running_orders, self.running_total, self.running_squares = astuple(sums)
+
+
+class Book(OfBook, Running):
+    day_start = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["trader", "profile", "mode"], name="one_book_each")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.trader} under {self.profile_id} ({self.mode})"
+
+
+class Strike(OfBook):
+    """Kept until it is too old to count, or a freeze on the trader is lifted."""
+
+    at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"Strike for {self.trader} at {self.at}"
+
+
+class Booked(OfBook):
     account = models.ForeignKey(Account, models.PROTECT, related_name="+", db_index=False)
     symbol = models.CharField("market", max_length=MAX_SYMBOL_LENGTH)
 
@@ -46,7 +94,7 @@ class DayTotal(Booked):
         return f"{self.trader} in {self.symbol} from {self.day_start:%Y-%m-%d %H:%M}"
 
 
-class Decision(Booked):
+class Decision(Booked, Running):
     """One admission, allowed or refused, with everything that it was judged on."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
@@ -54,17 +102,24 @@ class Decision(Booked):
     side = models.CharField(max_length=4)
     quantity = AmountField()
     price = AmountField(null=True)
+    trigger_price = AmountField(null=True)
+    exchange = models.CharField(max_length=50, blank=True)
+    client_order_id = models.CharField(max_length=100, blank=True)
     value = AmountField(null=True)
     allowed = models.BooleanField()
     reason = models.CharField(max_length=60, blank=True)
     message = models.TextField(blank=True)
+    strike = models.BooleanField(default=False)
     checks = models.JSONField(encoder=PlainEncoder)
     facts = models.JSONField(encoder=PlainEncoder)
     charged_to = models.ForeignKey(DayTotal, models.PROTECT, null=True, related_name="decisions")
     released_at = models.DateTimeField(null=True)
 
     class Meta:
-        indexes = [models.Index(fields=["trader", "at"])]
+        indexes = [
+            models.Index(fields=["trader", "profile", "mode", "at"]),
+            models.Index(fields=["at"], condition=models.Q(allowed=False), name="refusals"),
+        ]
         constraints = [
             models.CheckConstraint(
                 condition=models.Q(allowed=True, charged_to__isnull=False, value__isnull=False)

@@ -2,6 +2,7 @@ from django.db import models
 from django.utils import timezone
 
 from riskguard.models.scoped import Scoped, scope_columns
+from sibyl.access.models import Mode
 
 
 class Level(models.TextChoices):
@@ -12,6 +13,9 @@ class Level(models.TextChoices):
 class Freeze(Scoped):
     """One that names nothing covers everyone. A lifted one stays, as a record."""
 
+    mode = models.CharField(
+        max_length=5, choices=Mode, blank=True, help_text="Empty covers live, test and paper."
+    )
     level = models.CharField(max_length=12, choices=Level, default=Level.HALT)
     reason = models.CharField(max_length=500)
     author = models.CharField(max_length=150)
@@ -25,6 +29,7 @@ class Freeze(Scoped):
         constraints = [
             models.UniqueConstraint(
                 "level",
+                "mode",
                 *scope_columns(),
                 condition=models.Q(lifted_at=None),
                 name="one_freeze_per_scope_and_level",
@@ -33,4 +38,5 @@ class Freeze(Scoped):
 
     def __str__(self) -> str:
         what = "Trading" if self.level == Level.HALT else "Buying"
+        what = f"{self.mode} {what}".strip().capitalize()
         return f"{what} is frozen for {self.trader or 'everyone'}{self.where}"

@@ -38,6 +38,7 @@ class LimitFields(models.Model):
         validators=[MaxValueValidator(24 * 60 * 60)],
         help_text="0 turns the duplicate check off.",
     )
+    max_quantity = AmountField(null=True, blank=True, validators=[NOT_NEGATIVE])
 
     class Meta:
         abstract = True
@@ -55,6 +56,17 @@ class Profile(LimitFields):
     require_confirmation = models.BooleanField(
         default=True, help_text="Off lets programs send orders that nobody confirmed."
     )
+    check_margin = models.BooleanField(
+        default=False, help_text="Refuse an order worth more than the margin or the free balance."
+    )
+    check_anomaly = models.BooleanField(
+        default=True, help_text="Refuse an order far larger than the trader's usual ones."
+    )
+    allow_off_hours = models.BooleanField(default=False, help_text="Allow the quiet hours.")
+    auto_freeze = models.BooleanField(
+        default=True, help_text="Freeze a trader at the third strike in five minutes."
+    )
+    duplicates_ignore_price = models.BooleanField(default=False)
     band_through_percent = AmountField(
         default=Decimal(2),
         validators=[NOT_NEGATIVE],
@@ -65,11 +77,25 @@ class Profile(LimitFields):
         validators=[NOT_NEGATIVE],
         help_text="How far a buy's limit may lie below the ask, or a sell's above the bid.",
     )
+    option_band_percent = AmountField(
+        null=True, blank=True, validators=[NOT_NEGATIVE], help_text="Replaces both, for options."
+    )
     day_starts_at = models.TimeField(default=time(0))
     time_zone = models.CharField(max_length=64, default="UTC", validators=[validate_zone])
+    quiet_from = models.TimeField(null=True, blank=True)
+    quiet_until = models.TimeField(null=True, blank=True)
+    session_opens = models.TimeField(null=True, blank=True)
+    session_closes = models.TimeField(null=True, blank=True)
+    closed_on_weekends = models.BooleanField(default=False)
 
     def __str__(self) -> str:
         return self.name
+
+    def clean(self) -> None:
+        for first, last in (("quiet_from", "quiet_until"), ("session_opens", "session_closes")):
+            start, end = getattr(self, first), getattr(self, last)
+            if (start is None) != (end is None) or (start is not None and start == end):
+                raise ValidationError({last: "Give two different times, or neither."})
 
 
 class Assignment(models.Model):
@@ -107,6 +133,11 @@ class Limit(Scoped, LimitFields):
     profile = models.ForeignKey(Profile, models.PROTECT, related_name="rows")
     group = models.ForeignKey(Group, models.PROTECT, null=True, blank=True, related_name="+")
     require_confirmation = models.BooleanField(null=True, blank=True)
+    check_margin = models.BooleanField(null=True, blank=True)
+    check_anomaly = models.BooleanField(null=True, blank=True)
+    allow_off_hours = models.BooleanField(null=True, blank=True)
+    auto_freeze = models.BooleanField(null=True, blank=True)
+    created_at = models.DateTimeField(default=timezone.now, editable=False)
     expires_at = models.DateTimeField(
         null=True, blank=True, help_text="In UTC. With a trader, this makes it an exception."
     )

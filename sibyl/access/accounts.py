@@ -3,7 +3,7 @@
 from django.db.models import Q, QuerySet
 
 from sibyl.access.models import DEMO, Account, User
-from sibyl.core.errors import NotFound
+from sibyl.core.errors import Conflict, NotFound
 
 
 def trading_accounts(user: User) -> QuerySet[Account]:
@@ -21,3 +21,9 @@ def account_among(accounts: QuerySet[Account], connection_id: str) -> Account:
     if account is None:
         raise NotFound("not_found", "You have no account with this id.")
     return account
+
+
+def require_active(account: Account) -> None:
+    if not account.is_active:
+        detail = f"The account {account} is inactive. A risk officer can switch it on."
+        raise Conflict("account_inactive", detail)

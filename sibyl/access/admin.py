@@ -3,17 +3,17 @@ from typing import Any
 from django.contrib import admin
 from django.contrib.auth.models import Group
 from django.http import HttpRequest
-from django.utils.html import format_html_join
 
+from sibyl.access import audit_admin  # noqa: F401
 from sibyl.access.backoffice import Act, EditableAdmin, RecordAdmin, actor
 from sibyl.access.models import Account, Token, User
 from sibyl.access.tokens import revoke_token
 from sibyl.access.users import other_officers
 from sibyl.core.audit import record_change, stored_values
-from sibyl.core.models import AuditEvent
 
 admin.site.site_header = admin.site.site_title = "Sibyl risk office"
-admin.site.index_title = "Limits, freezes and records"
+admin.site.index_title = "Today"
+admin.site.index_template = "admin/home.html"
 admin.site.enable_nav_sidebar = False
 admin.site.unregister(Group)
 
@@ -68,13 +68,13 @@ class AccountAdmin(AuditedRelations, EditableAdmin[Account]):
 
     @admin.display(description="keys")
     def has_keys(self, account: Account) -> str:
-        if account.is_demo:
+        if account.is_demo or account.is_gate_only:
             return "Not needed"
         return "Stored, encrypted" if account.sealed_credentials else "Missing"
 
 
 def _revoke(officer: User, token: Token, answer: str) -> str:
-    revoke_token(token)
+    revoke_token(token, actor=officer)
     return "The token no longer works."
 
 
@@ -82,20 +82,3 @@ def _revoke(officer: User, token: Token, answer: str) -> str:
 class TokenAdmin(RecordAdmin[Token]):
     list_display = ["id", "user", "scopes", "created_at", "revoked_at"]
     acts = [Act("revoke", "Revoke", _revoke, applies=lambda token: token.revoked_at is None)]
-
-
-@admin.register(AuditEvent)
-class AuditEventAdmin(RecordAdmin[AuditEvent]):
-    list_display = ["at", "kind", "actor", "subject", "reason"]
-    details = ["changes"]
-    list_filter = ["kind", "at"]
-    search_fields = ["actor", "subject", "reason"]
-    ordering = ["-id"]
-
-    def changes(self, event: AuditEvent) -> str:
-        pairs = {
-            name: (event.before.get(name), event.after.get(name))
-            for name in event.before | event.after
-        }
-        changed = ((name, old, new) for name, (old, new) in pairs.items() if old != new)
-        return format_html_join("", "{}: {} → {}<br>", changed)

@@ -27,6 +27,12 @@ def is_officer(request: HttpRequest) -> bool:
     return getattr(request.user, "is_officer", False)
 
 
+def officer_of(request: HttpRequest) -> User:
+    if not is_officer(request):
+        raise PermissionDenied
+    return actor(request)
+
+
 def admin_url(instance: Model, view: str = "change", *args: str) -> str:
     meta = instance._meta
     return reverse(f"admin:{meta.app_label}_{meta.model_name}_{view}", args=[instance.pk, *args])
@@ -104,8 +110,7 @@ class OfficerAdmin(admin.ModelAdmin[M]):
         return super().render_change_form(request, context, *args, **kwargs)
 
     def act_view(self, request: HttpRequest, object_id: str, name: str) -> HttpResponse:
-        if not is_officer(request):
-            raise PermissionDenied
+        officer_of(request)
         row = self.get_object(request, object_id)
         act = next((act for act in self.acts if act.name == name), None)
         if row is None or act is None:

@@ -5,6 +5,8 @@ from django.db import models
 from django.utils import timezone
 
 DEMO = "demo"
+# The venue of a gate-only account, whose program talks to its own broker.
+EXTERNAL = "external"
 
 
 class UserManager(BaseUserManager["User"]):
@@ -71,6 +73,10 @@ class Account(models.Model):
     @property
     def is_demo(self) -> bool:
         return self.venue == DEMO
+
+    @property
+    def is_gate_only(self) -> bool:
+        return self.venue == EXTERNAL
 
     @property
     def is_live(self) -> bool:

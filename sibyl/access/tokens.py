@@ -9,7 +9,9 @@ from django.utils import timezone
 from ninja.security import HttpBearer
 
 from sibyl.access.models import Token, User
+from sibyl.core.audit import record
 from sibyl.core.errors import Forbidden, Invalid
+from sibyl.core.locks import write_lock
 
 ROLE_FOR_SCOPE = {
     "read": "trader or officer",
@@ -28,7 +30,7 @@ def scopes_within_roles(user: User) -> set[str]:
     return scopes | {"read", "risk"} if user.is_officer else scopes
 
 
-def issue_token(user: User, scopes: Collection[str]) -> str:
+def issue_token(user: User, scopes: Collection[str], *, actor: object) -> str:
     """Return the new token. Only its digest is kept."""
     if not scopes or not set(scopes) <= ROLE_FOR_SCOPE.keys():
         raise Invalid("unknown_scope", f"Choose scopes among {', '.join(ROLE_FOR_SCOPE)}.")
@@ -36,12 +38,16 @@ def issue_token(user: User, scopes: Collection[str]) -> str:
         detail = f"The scope {scope} needs the role {ROLE_FOR_SCOPE[scope]}, which {user} lacks."
         raise Forbidden("role_required", detail)
     secret = f"sibyl_{secrets.token_urlsafe(32)}"
-    Token.objects.create(user=user, digest=_digest(secret), scopes=sorted(set(scopes)))
+    with write_lock():
+        token = Token.objects.create(user=user, digest=_digest(secret), scopes=sorted(set(scopes)))
+        record("token_issued", actor=actor, subject=token, after={"scopes": token.scopes})
     return secret
 
 
-def revoke_token(token: Token) -> None:
-    Token.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now())
+def revoke_token(token: Token, *, actor: object) -> None:
+    with write_lock():
+        if Token.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now()):
+            record("token_revoked", actor=actor, subject=token)
 
 
 def caller(request: ApiRequest, *any_of: str) -> User:

@@ -6,7 +6,7 @@ from django.urls import reverse
 from django.utils.http import urlsafe_base64_encode
 
 from sibyl.access.models import User
-from sibyl.core.audit import record_change, stored_values
+from sibyl.core.audit import record, record_change, stored_values
 from sibyl.core.errors import Invalid
 from sibyl.core.locks import write_lock
 
@@ -40,6 +40,7 @@ def add_user(name: str, roles: Collection[str], *, superuser: bool = False) -> U
         user.full_clean()
         user.save()
         record_change("user_changed", user, actor=SHELL, before=before)
+        record("password_reset", actor=SHELL, subject=user)
     return user
 
 

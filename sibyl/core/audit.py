@@ -1,9 +1,40 @@
+"""The audit trail."""
+
 from typing import Any
 
+from django.db import transaction
 from django.db.models import Model
+from django.dispatch import Signal
 from django.forms.models import model_to_dict
 
-from sibyl.core.models import AuditEvent
+from sibyl.core.models import Alert, AuditEvent
+
+# Sent with `event` once the transaction has committed. A receiver that raises changes nothing.
+event_recorded = Signal()
+
+
+def record(
+    kind: str,
+    *,
+    actor: object,
+    subject: object,
+    reason: str = "",
+    before: dict[str, Any] | None = None,
+    after: dict[str, Any] | None = None,
+    alert: str | None = None,
+) -> None:
+    """Add to the audit trail, in the caller's transaction. `alert` is a title for a person."""
+    event = AuditEvent.objects.create(
+        kind=kind,
+        actor=str(actor),
+        subject=str(subject),
+        reason=reason,
+        before=before or {},
+        after=after or {},
+    )
+    if alert:
+        Alert.objects.create(event=event, title=alert[:200])
+    transaction.on_commit(lambda: event_recorded.send_robust(AuditEvent, event=event))
 
 
 def stored_values(instance: Model) -> dict[str, Any]:
@@ -17,17 +48,8 @@ def stored_values(instance: Model) -> dict[str, Any]:
     }
 
 
-def record_change(
-    kind: str, instance: Model, *, actor: object, before: dict[str, Any], reason: str = ""
-) -> None:
-    """Keep who changed a row, when, why, and its values before and after."""
+def record_change(kind: str, instance: Model, *, before: dict[str, Any], **details: Any) -> None:
+    """Record a row's values before and after, if they differ."""
     after = stored_values(instance)
     if after != before:
-        AuditEvent.objects.create(
-            kind=kind,
-            actor=str(actor),
-            subject=str(instance),
-            reason=reason,
-            before=before,
-            after=after,
-        )
+        record(kind, subject=instance, before=before, after=after, **details)

@@ -41,9 +41,13 @@ class TypedAmountField(forms.Field):
 
 
 class TypedSymbolField(forms.CharField):
+    def __init__(self, *, parse: Callable[[str], str] = parse_symbol, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._parse = parse
+
     def to_python(self, value: Any) -> str:
         text = super().to_python(value)
-        return validated(parse_symbol, text) if text else ""
+        return validated(self._parse, text) if text else ""
 
 
 class AmountField(models.Field[_Set, _Get]):

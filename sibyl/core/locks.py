@@ -22,3 +22,14 @@ def write_lock(*, durable: bool = False) -> Iterator[None]:
         # SQLite's own wait is a sleep and a retry, which starves some threads.
         with _writers, transaction.atomic(durable=durable):
             yield
+
+
+@contextmanager
+def snapshot() -> Iterator[None]:
+    """Read the database as of one moment, without holding up any writer."""
+    with connection.cursor() as cursor:
+        cursor.execute("BEGIN DEFERRED")
+        try:
+            yield
+        finally:
+            cursor.execute("ROLLBACK")

@@ -26,6 +26,8 @@ class Install(models.Model):
 
 
 class AuditEvent(models.Model):
+    """Append-only: triggers in the database refuse to change or delete a row."""
+
     at = models.DateTimeField(default=timezone.now, db_index=True)
     kind = models.CharField(max_length=40)
     actor = models.CharField(max_length=150)
@@ -36,3 +38,19 @@ class AuditEvent(models.Model):
 
     def __str__(self) -> str:
         return f"{self.kind}: {self.subject}"
+
+
+class Alert(models.Model):
+    """The outbox: an event that needs a person, until every destination has had it."""
+
+    event = models.OneToOneField(AuditEvent, models.PROTECT, related_name="alert")
+    title = models.CharField(max_length=200)
+    # None once there is nothing left to try.
+    next_attempt_at = models.DateTimeField(null=True, default=timezone.now, db_index=True)
+    attempts = models.PositiveIntegerField(default=0)
+    # Digests of the destinations, whose URLs hold secrets.
+    delivered_to = models.JSONField(default=list)
+    outcome = models.CharField(max_length=200, default="Waiting.")
+
+    def __str__(self) -> str:
+        return self.title

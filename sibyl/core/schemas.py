@@ -21,7 +21,7 @@ from pydantic import (
 
 from sibyl.core.amounts import Funds, parse_amount, plain, positive
 from sibyl.core.errors import Invalid
-from sibyl.core.symbols import parse_symbol
+from sibyl.core.symbols import parse_market_name, parse_symbol
 
 
 def _lower_case(value: Any) -> Any:
@@ -47,6 +47,7 @@ PositiveAmount = Annotated[AmountInput, AfterValidator(positive)]
 Text = Annotated[str, StringConstraints(max_length=500, pattern=r"^[^\x00]*$")]
 Name = Annotated[Text, AnyCase]
 Symbol = Annotated[Text, AfterValidator(parse_symbol), Field(examples=["BTC/USDT"])]
+MarketName = Annotated[Text, AfterValidator(parse_market_name)]
 Moment = Annotated[datetime, AfterValidator(_in_utc)]
 
 

@@ -1,4 +1,5 @@
 import re
+from functools import lru_cache
 
 MAX_SYMBOL_LENGTH = 50
 DOLLARS = ("USDT", "USDC", "USD")
@@ -14,6 +15,22 @@ def parse_symbol(typed: str) -> str:
     if not match:
         raise ValueError("Name the market by its two assets, such as BTC/USDT.")
     return f"{match[1]}/{match[2]}"
+
+
+def parse_market_name(typed: str) -> str:
+    """A pair, or any name that a gate-only account's broker uses, such as BAJAJ-AUTO."""
+    text = " ".join(typed.upper().split())
+    if not (0 < len(text) <= MAX_SYMBOL_LENGTH and text.isprintable() and market_key(text)):
+        raise ValueError(f"Name the market in up to {MAX_SYMBOL_LENGTH} characters.")
+    match = _PAIR.fullmatch(text)
+    is_pair = match and ("/" in text or match[2] in (*CASH, "BTC", "ETH"))
+    return parse_symbol(text) if is_pair else text
+
+
+@lru_cache(maxsize=10_000)
+def market_key(symbol: str) -> str:
+    """What limits and freezes match on, so that one on BTCUSDT does not miss BTC/USDT."""
+    return re.sub("[/_ -]", "", symbol)
 
 
 def base_of(symbol: str) -> str:

@@ -1,7 +1,7 @@
 from typing import Any
 
 from django.conf import settings
-from django.core.exceptions import ValidationError
+from django.core.exceptions import ImproperlyConfigured, ValidationError
 from django.core.management import BaseCommand, CommandError, call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
@@ -29,6 +29,8 @@ class SibylCommand(BaseCommand):
             return super().execute(*args, **options)
         except Problem as problem:
             raise CommandError(problem.detail) from None
+        except ImproperlyConfigured as error:
+            raise CommandError(str(error)) from None
         except ValidationError as error:
             raise CommandError(in_one_sentence(error)) from None
 

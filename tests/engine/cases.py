@@ -2,13 +2,13 @@
 
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from functools import reduce
 
 from riskguard.engine import facts
 from riskguard.engine.chain import build_case, judge
-from riskguard.engine.limits import InForce
+from riskguard.engine.usage import Meter, with_order
 
 NOW = datetime(2026, 3, 10, 12, 0, 0, 500_000, tzinfo=UTC)
-HERE = ("alice", "main", "BTC/USDT")
 
 
 def ago(seconds):
@@ -19,16 +19,22 @@ def amount(text):
     return None if text is None else Decimal(text)
 
 
-def admitted(seconds_ago, quantity="0.5", price=None, side="buy", place=HERE):
-    return facts.Admission(*place, side, Decimal(quantity), amount(price), ago(seconds_ago))
+def at(*clock, day=10):
+    """The 10th is a Tuesday."""
+    return datetime(2026, 3, day, *clock, tzinfo=UTC)
 
 
-def total(orders, value, place=HERE):
-    return facts.Total(*place, orders, Decimal(value))
+def admitted(seconds_ago):
+    """The time at which the same order was admitted."""
+    return ago(seconds_ago)
 
 
-def working(orders, unknown=0, side="buy", place=HERE):
-    return facts.Working(*place, side, orders, unknown)
+def total(orders, value):
+    return orders, Decimal(value)
+
+
+def working(orders, unknown=0):
+    return orders, unknown
 
 
 def ask_gate(
@@ -36,30 +42,49 @@ def ask_gate(
     quantity="0.01",
     price=None,
     *,
+    now=NOW,
     symbol="BTC/USDT",
     bid="49990",
     ask="50000",
     quote_age=0,
     cross=None,
-    rates=None,
-    limits=None,
+    market=(),
+    rates=(),
+    rules=(),
+    limits=(),
     caps=(),
     freezes=(),
     totals=(),
     recent=(),
     unfinished=(),
+    values=(),
+    client_id_age=None,
     **order,
 ):
-    prices = facts.Prices(amount(bid), amount(ask), ago(quote_age), cross)
+    quoted_at = now - timedelta(seconds=quote_age)
+    prices = facts.Prices(amount(bid), amount(ask), quoted_at, cross, **dict(market))
     order = {"reviewed_price": prices.taken_by(side), "quantity_step": Decimal("0.00001")} | order
+    meter = Meter()
+    for charged in totals:
+        meter.charge(*charged)
+    for moment in recent:
+        meter.stamp(moment)
+    used = meter.usage(now, sum(orders for orders, _ in unfinished))
+    budgets = [facts.Budget("your limit", facts.Limits(**dict(limits)), used)]
+    past = facts.Past(
+        twin_at=max(recent, default=None),
+        client_id_at=client_id_age and ago(client_id_age),
+        baseline=reduce(with_order, map(Decimal, values), facts.Baseline()),
+        has_unknown=any(unknown for _, unknown in unfinished),
+    )
     case = build_case(
         facts.Order("alice", "main", symbol, side, Decimal(quantity), amount(price), **order),
         prices,
-        facts.Rules("USD", Decimal(2), Decimal(50), rates or {}),
-        InForce(facts.Limits(**(limits or {})), caps),
+        facts.Rules("USD", Decimal(2), Decimal(50), dict(rates), **dict(rules)),
+        budgets + [facts.Budget("the firm's cap", cap, used) for cap in caps],
         freezes,
-        facts.History(totals, recent, unfinished),
-        NOW,
+        past,
+        now,
     )
     return judge(case)
 

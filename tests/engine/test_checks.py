@@ -1,21 +1,20 @@
+from datetime import time
 from decimal import Decimal as D
 
 import pytest
 
 from riskguard.engine.chain import CHECKS, Check, judge
 from riskguard.engine.facts import Freeze, Limits, Scope
-from riskguard.engine.limits import Kind, Row
-from tests.engine.cases import admitted, ask_gate, finding, reason, total, working
-
-BOB = ("bob", "main", "BTC/USDT")
+from riskguard.engine.findings import refused
+from tests.engine.cases import admitted, ask_gate, at, finding, reason, total, working
 
 
 def freeze(allows_sells=False, **scope):
     return Freeze(Scope(**scope), allows_sells, "Frozen", "a drill")
 
 
-def cap(scope=None, **limits):
-    return Row(Kind.CAP, "the firm's cap", scope or Scope(), Limits(**limits))
+def cap(**limits):
+    return Limits(**limits)
 
 
 @pytest.mark.parametrize(
@@ -42,6 +41,13 @@ def test_other_quote_assets_take_the_venues_price_and_else_an_officers_rate():
     assert reason(**order) == "no_reference_price"
 
 
+# Ten times the mean is 500, and the standard deviation is 0.
+STEADY = {"limits": {"check_anomaly": True}, "values": [50] * 5}
+# Ten times the mean is 1,000, but the mean and three standard deviations are 100 + 3 * 400.
+ERRATIC = STEADY | {"values": [0] * 16 + [1_700], "bid": "1300", "ask": "1300"}
+QUIET = {"rules": {"quiet_hours": (time(2), time(6))}}
+SESSION = {"rules": {"session": (time(9, 15), time(15, 30)), "closed_on_weekends": True}}
+
 # The reason, what passes exactly at the limit, and the smallest change that goes over it.
 EDGES = [
     ("no_reference_price", {"quote_age": 9.999}, {"quote_age": 10}),
@@ -63,11 +69,11 @@ EDGES = [
     (
         "open_order_limit",
         {"limits": {"max_open_orders": 3}, "unfinished": [working(2)]},
-        {"unfinished": [working(2), working(1, unknown=1, side="sell")]},
+        {"unfinished": [working(2), working(1, unknown=1)]},
     ),
     (
         "daily_order_limit",
-        {"limits": {"max_orders_per_day": 20}, "totals": [total(19, 0), total(5, 0, BOB)]},
+        {"limits": {"max_orders_per_day": 20}, "totals": [total(19, 0)]},
         {"totals": [total(20, 0)]},
     ),
     (
@@ -82,12 +88,12 @@ EDGES = [
     ),
     (
         "duplicate_order",
-        {"limits": {"duplicate_window_seconds": 30}, "recent": [admitted(30, "0.01")]},
-        {"recent": [admitted(29.999, "0.010")]},
+        {"limits": {"duplicate_window_seconds": 30}, "recent": [admitted(30)]},
+        {"recent": [admitted(29.999)]},
     ),
     (
         "unresolved_order",
-        {"unfinished": [working(1), working(1, 1, "sell"), working(1, 1, place=BOB)]},
+        {"unfinished": [working(1)]},
         {"unfinished": [working(1, unknown=1)]},
     ),
     (
@@ -95,6 +101,60 @@ EDGES = [
         {"limits": {"max_daily_value": D(1_000)}, "totals": [total(1, "495")]},
         {"totals": [total(1, "495.01")]},
     ),
+    (
+        "insufficient_margin",
+        {"limits": {"check_margin": True}, "market": {"margin": D(505)}},
+        {"market": {"margin": D("504.99")}},
+    ),
+    ("insufficient_margin", {"market": {}}, {"limits": {"check_margin": True}}),
+    (
+        "insufficient_margin",
+        {"side": "sell", "limits": {"check_margin": True}, "market": {"free_balance": D("0.01")}},
+        {"quantity": "0.01001"},
+    ),
+    (
+        "circuit_breached",
+        {"price": "50100", "market": {"lower_circuit": D(0), "upper_circuit": D(50_100)}},
+        {"price": "50100.01"},
+    ),
+    (
+        "circuit_breached",
+        {"price": "45000", "market": {"lower_circuit": D(45_000)}},
+        {"price": "44999.99"},
+    ),
+    ("quantity_limit", {"limits": {"max_quantity": D("0.01")}}, {"quantity": "0.01001"}),
+    (
+        "quantity_limit",
+        {"limits": {"max_quantity": D(9)}, "market": {"freeze_quantity": D("0.01")}},
+        {"quantity": "0.01001"},
+    ),
+    ("quantity_limit", {"market": {"freeze_quantity": D(0)}}, {"limits": {"max_quantity": D(0)}}),
+    ("duplicate_order", {"client_order_id": "a", "client_id_age": 900}, {"client_id_age": 899.999}),
+    ("anomaly_high", STEADY | {"price": "50000"}, {"price": "50000.01"}),
+    ("anomaly_high", ERRATIC | {"quantity": "1", "price": "1300"}, {"price": "1300.01"}),
+    ("anomaly_high", STEADY | {"values": [1] * 4}, {"values": [1] * 5}),
+    ("off_hours_blocked", QUIET | {"now": at(1, 59, 59)}, {"now": at(2)}),
+    ("off_hours_blocked", QUIET | {"now": at(6)}, {"now": at(5, 59, 59)}),
+    (
+        "off_hours_blocked",
+        QUIET | {"now": at(3), "limits": {"allow_off_hours": True}},
+        {"limits": {}},
+    ),
+    (
+        "off_hours_blocked",
+        {"rules": {"quiet_hours": (time(22), time(4))}, "now": at(4)},
+        {"now": at(23)},
+    ),
+    ("market_closed", SESSION | {"now": at(9, 15)}, {"now": at(9, 14, 59)}),
+    ("market_closed", SESSION | {"now": at(15, 29, 59)}, {"now": at(15, 30)}),
+    ("market_closed", SESSION | {"now": at(10, day=13)}, {"now": at(10, day=14)}),
+    ("market_closed", SESSION | {"now": at(20), "variety": "amo"}, {"variety": "regular"}),
+    (
+        "otr_band_violation",
+        {"rules": {"option_band_percent": D(40)}, "kind": "option", "price": "70000"},
+        {"price": "70000.01"},
+    ),
+    ("otr_band_violation", {"trigger_price": D(60_000), "price": "61200"}, {"price": "61200.01"}),
     ("otr_band_violation", {"price": "51000"}, {"price": "51000.01"}),
     ("otr_band_violation", {"price": "25000"}, {"price": "24999.99"}),
     ("otr_band_violation", {"side": "sell", "price": "48990.2"}, {"price": "48990.19"}),
@@ -108,32 +168,67 @@ def test_a_limit_itself_passes_and_one_unit_over_does_not(expected, at_limit, ov
     assert reason(**at_limit | over) == expected
 
 
-def test_every_check_runs_and_the_first_refusal_by_slot_is_the_verdict():
+# Each slot, its reason and whether it strikes.
+SLOTS = [
+    (100, "trading_frozen", False),
+    (200, "confirmation_required", False),
+    (250, "no_reference_price", False),
+    (275, "price_moved", False),
+    (300, "order_value_limit", True),
+    (325, "insufficient_margin", False),
+    (350, "circuit_breached", True),
+    (400, "quantity_limit", True),
+    (450, "open_order_limit", False),
+    (500, "daily_order_limit", True),
+    (600, "per_second_rate_exceeded", True),
+    (700, "rate_limit", True),
+    (800, "duplicate_order", False),
+    (900, "duplicate_order", True),
+    (950, "unresolved_order", False),
+    (1000, "daily_value_limit", True),
+    (1050, "otr_band_violation", True),
+    (1100, "anomaly_high", True),
+    (1200, "off_hours_blocked", True),
+    (1300, "market_closed", False),
+]
+
+
+@pytest.mark.parametrize(("slot", "expected", "strike"), SLOTS)
+def test_each_check_gives_the_verdict_when_all_before_it_are_out_of_the_way(slot, expected, strike):
     limits = {field: 0 for field in Limits.__dataclass_fields__ if field.startswith("max_")}
-    verdict = ask_gate(
-        price="60000",
+    limits |= dict.fromkeys(["require_confirmation", "check_margin", "check_anomaly"], True)
+    price = None if slot == 275 else "60000"
+    breaks_every_rule = ask_gate(
+        price=price,
+        reviewed_price=D(1),
         quote_age=11,
         confirmed=False,
-        limits=limits | {"require_confirmation": True, "duplicate_window_seconds": 30},
+        client_order_id="a",
+        client_id_age=1,
+        limits=limits | {"duplicate_window_seconds": 30},
+        market={"upper_circuit": D(1)},
+        rules={"quiet_hours": (time(11), time(13)), "session": (time(1), time(2))},
         freezes=[freeze(symbol="BTC/USDT")],
-        recent=[admitted(1, "0.01", "60000")],
+        recent=[admitted(1)],
         unfinished=[working(1, unknown=1)],
+        values=[1] * 5,
     )
-    assert verdict.refusal.reason == "trading_frozen"
-    assert [(check.slot, found.reason) for check, found in verdict.findings if found.reason] == [
-        (100, "trading_frozen"),
-        (200, "confirmation_required"),
-        (250, "no_reference_price"),
-        (300, "order_value_limit"),
-        (450, "open_order_limit"),
-        (500, "daily_order_limit"),
-        (600, "per_second_rate_exceeded"),
-        (700, "rate_limit"),
-        (900, "duplicate_order"),
-        (950, "unresolved_order"),
-        (1000, "daily_value_limit"),
-        (1050, "otr_band_violation"),
-    ]
+
+    verdict = judge(breaks_every_rule.case, [check for check in CHECKS if check.slot >= slot])
+
+    assert (verdict.refusal.reason, verdict.strike) == (expected, strike)
+    assert [check.slot for check, _ in breaks_every_rule.findings] == [row[0] for row in SLOTS]
+
+
+def test_a_freeze_of_everyone_comes_before_all_slots():
+    early = Check(5, "early", "Early", lambda case: refused("no", "No."), strike=True)
+    verdict = judge(ask_gate(freezes=[freeze()]).case, [early, *CHECKS])
+    assert (verdict.refusal.reason, verdict.strike) == ("global_freeze", False)
+
+
+def test_a_stop_is_valued_at_its_trigger():
+    assert ask_gate(trigger_price=D(60_000)).case.value == 606
+    assert ask_gate("sell", price="39000", trigger_price=D(40_000)).case.value == 400
 
 
 @pytest.mark.parametrize(
@@ -152,24 +247,14 @@ def test_what_a_freeze_stops(freezes, side, expected):
     assert reason(side, freezes=freezes) == expected
 
 
-@pytest.mark.parametrize(
-    "other",
-    [
-        admitted(1, "0.02", "49000"),
-        admitted(1, "0.01", "49001"),
-        admitted(1, "0.01", "49000", side="sell"),
-        admitted(1, "0.01", "49000", place=BOB),
-        admitted(1, "0.01", "49000", place=("alice", "other", "BTC/USDT")),
-    ],
-)
-def test_an_order_that_differs_in_any_term_is_no_duplicate(other):
-    assert reason(price="49000", limits={"duplicate_window_seconds": 30}, recent=[other]) is None
-
-
 def test_a_check_with_nothing_to_judge_is_not_applicable():
     assert finding("otr_band").result == "not_applicable"
     assert finding("price_moved", price="49000").result == "not_applicable"
-    assert finding("order_value").result == "not_applicable"
+    for name in ("order_value", "margin", "circuit_limit", "quantity_limit", "market_hours"):
+        assert finding(name, price="49000").result == "not_applicable"
+    for name in ("price_moved", "open_orders", "unresolved_order"):
+        untracked = finding(name, is_tracked=False, limits={"max_open_orders": 0})
+        assert untracked.result == "not_applicable"
 
 
 def test_a_refusal_gives_its_figures_and_a_quantity_that_passes():
@@ -194,12 +279,10 @@ def test_a_used_up_day_lets_only_a_person_sell_for_cash(limits):
     assert reason("sell", limits=other_limit, by_person=True) == "order_value_limit"
 
 
-def test_a_cap_adds_up_all_the_orders_that_it_matches():
-    totals = [total(1, "300"), total(1, "200", BOB), total(1, "900", ("bob", "main", "ETH/USDT"))]
-    on_btc = Scope(symbol="BTC/USDT")
-    assert reason(totals=totals, caps=[cap(on_btc, max_daily_value=D(1_005))]) is None
-    refusal = ask_gate(totals=totals, caps=[cap(on_btc, max_daily_value=D(1_004))]).refusal
-    assert "504 USD is left today; the firm's cap is 1,004 USD" in refusal.message
+def test_the_budget_with_the_least_room_speaks():
+    caps = [cap(max_daily_value=D(1_004))]
+    verdict = ask_gate(limits={"max_daily_value": D(9_000)}, caps=caps, totals=[total(2, "500")])
+    assert "504 USD is left today; the firm's cap is 1,004 USD" in verdict.refusal.message
 
 
 def test_a_cap_never_loosens():
@@ -210,5 +293,6 @@ def test_a_cap_never_loosens():
 
 
 def test_a_check_that_raises_refuses_the_order():
-    broken = Check(5, "broken", "Broken", lambda case: 1 / 0)
-    assert judge(ask_gate().case, [broken, *CHECKS]).refusal.reason == "check_failed"
+    broken = Check(5, "broken", "Broken", lambda case: 1 / 0, strike=True)
+    verdict = judge(ask_gate().case, [broken, *CHECKS])
+    assert (verdict.refusal.reason, verdict.strike) == ("check_failed", False)

@@ -3,7 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from riskguard.engine.facts import Limits, Scope
+from riskguard.engine.facts import Limits, Rules, Scope
 from riskguard.engine.limits import Kind, Row, limits_in_force, loosens
 from riskguard.engine.usage import day_start
 from tests.engine.cases import NOW, ago
@@ -67,8 +67,10 @@ def test_whether_a_change_loosens(before, after, expected):
 
 
 def test_a_day_starts_at_the_profiles_own_time():
+    rules = Rules("INR", 1, 1, day_starts_at=time(9, 15), zone=ZoneInfo("Asia/Kolkata"))
+
     def start(*moment):
-        return day_start(datetime(*moment, tzinfo=UTC), time(9, 15), ZoneInfo("Asia/Kolkata"))
+        return day_start(datetime(*moment, tzinfo=UTC), rules)
 
     assert start(2026, 3, 10, 3, 44, 59) == datetime(2026, 3, 9, 3, 45, tzinfo=UTC)
     assert start(2026, 3, 10, 3, 45) == datetime(2026, 3, 10, 3, 45, tzinfo=UTC)

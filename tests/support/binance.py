@@ -20,6 +20,7 @@ CANCEL = "DELETE /api/v3/order"
 LIST = "GET /api/v3/openOrders"
 TICKER = "GET /api/v3/ticker/24hr"
 ACCOUNT = "GET /api/v3/account"
+AVERAGE = "GET /api/v3/avgPrice"
 MARKETS = "GET /api/v3/exchangeInfo"
 
 # Base, quote, price step, quantity step, bid, ask.
@@ -60,6 +61,7 @@ class FakeBinance:
         self.book = {symbol: market[4:] for symbol, market in self.markets.items()}
         self.balances = {"USDT": "1000000", "BTC": "10", "ETH": "50", "TRY": "1e7", "BRL": "1e6"}
         self.halted = set()
+        self.more_filters = []
         self.orders = []
         self.requests = []
         self._faults = defaultdict(deque)
@@ -122,7 +124,7 @@ class FakeBinance:
 
         def act():
             with self._lock:
-                if route not in (MARKETS, TICKER) and not self._is_signed(text, api_key):
+                if route not in (MARKETS, TICKER, AVERAGE) and not self._is_signed(text, api_key):
                     return error(-2015, "Invalid API-key, IP, or permissions for action.", 401)
                 result = self._routes()[route](params)
                 return result if isinstance(result, Answer) else Answer(body=result)
@@ -136,6 +138,7 @@ class FakeBinance:
         return {
             MARKETS: self._exchange_info,
             TICKER: self._ticker,
+            AVERAGE: lambda params: {"mins": 5, "price": wire(40_000)},
             ACCOUNT: self._account,
             CREATE: self._create,
             READ: lambda params: self._find(params) or error(-2013, "Order does not exist."),
@@ -170,6 +173,7 @@ class FakeBinance:
                 {"filterType": "LOT_SIZE", **sizes},
                 {"filterType": "MARKET_LOT_SIZE", "minQty": wire(0), "maxQty": wire(1000)},
                 {"filterType": "NOTIONAL", "minNotional": wire("0.0001" if quote == "BTC" else 5)},
+                *self.more_filters,
             ],
         }
 

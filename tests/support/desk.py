@@ -83,6 +83,16 @@ class Desk:
         balances = self.get("/paper/balances")
         return tuple(balances[part][asset] for part in ("balances", "used", "total"))
 
+    def try_check(self, quantity=1, **more):
+        order = {"symbol": "INFY", "side": "buy", "quantity": quantity, "last_price": "1500"}
+        body = order | {"connection_id": self.account, "confirmed": True} | more
+        return self.request("POST", "/risk/check", body)
+
+    def check(self, *args, **kwargs):
+        response = self.try_check(*args, **kwargs)
+        assert response.status_code == 200, response.content
+        return response.json()
+
     def pin(self, bid, ask, symbol="BTC/USDT"):
         return self.post("/paper/prices", symbol=symbol, bid=bid, ask=ask)
 
@@ -98,7 +108,7 @@ def refusal(response):
 
 
 def verdict(order):
-    return order["risk"]["reason"] or "allowed"
+    return order.get("risk", order)["reason"] or "allowed"
 
 
 def at_once(jobs):

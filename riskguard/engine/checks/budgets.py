@@ -1,13 +1,13 @@
 """Whether the order fits the trader's own limits and every extra cap."""
 
 from collections.abc import Callable
-from decimal import Decimal
 from typing import Any
 
+from riskguard.engine.checks.wording import money, what_would_pass
 from riskguard.engine.facts import Case, Usage
-from riskguard.engine.findings import NO_LIMIT, NO_PRICE, Finding, passed, refused
-from sibyl.core.amounts import ZERO, divide_down, plain, readable
-from sibyl.core.symbols import CASH, base_of, quote_of
+from riskguard.engine.findings import NO_LIMIT, NO_PRICE, NOT_TRACKED, Finding, passed, refused
+from sibyl.core.amounts import ZERO
+from sibyl.core.symbols import CASH, quote_of
 
 _MAY_LEAVE = "A sell for cash that you confirm in the browser may go over today's limit."
 
@@ -15,41 +15,43 @@ _MAY_LEAVE = "A sell for cash that you confirm in the browser may go over today'
 def order_value(case: Case) -> Finding:
     if case.value is None:
         return NO_PRICE
-    if not (tightest := _least_room(case, "max_order_value", lambda usage: ZERO)):
+    if not (tightest := least_room(case, "max_order_value", lambda usage: ZERO)):
         return NO_LIMIT
     name, limit, _ = tightest
-    message = f"This order is worth {_money(case, case.value)}; {name} is {_money(case, limit)}."
+    message = f"This order is worth {money(case, case.value)}; {name} is {money(case, limit)}."
     if case.value <= limit:
         return passed(message, limit, case.value)
-    message += _what_would_pass(case, case.value, limit)
+    message += what_would_pass(case, limit)
     return refused("order_value_limit", message, limit, case.value)
 
 
 def daily_value(case: Case) -> Finding:
     if case.value is None:
         return NO_PRICE
-    if not (tightest := _least_room(case, "max_daily_value", lambda usage: usage.value_today)):
+    if not (tightest := least_room(case, "max_daily_value", lambda usage: usage.value_today)):
         return NO_LIMIT
     name, limit, used = tightest
     room = max(limit - used, ZERO)
-    left = f"{_money(case, room)} is left today; {name} is {_money(case, limit)} a day."
+    left = f"{money(case, room)} is left today; {name} is {money(case, limit)} a day."
     if case.value <= room:
         return passed(left, limit, used)
     if _leaves_a_position(case):
         return passed(_MAY_LEAVE, limit, used)
-    message = f"This order is worth {_money(case, case.value)}, and {left}"
-    message += _what_would_pass(case, case.value, room)
+    message = f"This order is worth {money(case, case.value)}, and {left}"
+    message += what_would_pass(case, room)
     return refused("daily_value_limit", message, limit, used)
 
 
 def open_orders(case: Case) -> Finding:
-    tightest = _least_room(case, "max_open_orders", lambda usage: usage.open_orders)
+    if not case.order.is_tracked:
+        return NOT_TRACKED
+    tightest = least_room(case, "max_open_orders", lambda usage: usage.open_orders)
     advice = "Cancel one, or wait for one to finish."
     return _one_more(tightest, "open or unresolved", "open_order_limit", advice)
 
 
 def daily_order_count(case: Case) -> Finding:
-    tightest = _least_room(case, "max_orders_per_day", lambda usage: usage.orders_today)
+    tightest = least_room(case, "max_orders_per_day", lambda usage: usage.orders_today)
     advice = "Wait for the next day, or ask a risk officer for more."
     finding = _one_more(tightest, "today", "daily_order_limit", advice)
     if finding.reason and _leaves_a_position(case):
@@ -58,16 +60,16 @@ def daily_order_count(case: Case) -> Finding:
 
 
 def per_second_rate(case: Case) -> Finding:
-    tightest = _least_room(case, "max_orders_per_second", lambda usage: usage.orders_this_second)
+    tightest = least_room(case, "max_orders_per_second", lambda usage: usage.orders_this_second)
     return _one_more(tightest, "in this second", "per_second_rate_exceeded", "Slow down.")
 
 
 def rate_limit(case: Case) -> Finding:
-    tightest = _least_room(case, "max_orders_per_minute", lambda usage: usage.orders_last_minute)
-    return _one_more(tightest, "in the last 60 s", "rate_limit", "Wait, then preview it again.")
+    tightest = least_room(case, "max_orders_per_minute", lambda usage: usage.orders_last_minute)
+    return _one_more(tightest, "in the last 60 s", "rate_limit", "Wait, then try again.")
 
 
-def _least_room(
+def least_room(
     case: Case, field: str, used_of: Callable[[Usage], Any]
 ) -> tuple[str, Any, Any] | None:
     """The name, limit and use of the budget with the least room in this field."""
@@ -96,15 +98,3 @@ def _leaves_a_position(case: Case) -> bool:
     """A used-up day never traps a person in a position. Programs get no such room."""
     order = case.order
     return order.by_person and not order.is_buy and quote_of(order.symbol) in CASH
-
-
-def _what_would_pass(case: Case, value: Decimal, room: Decimal) -> str:
-    order = case.order
-    quantity = divide_down(room * order.quantity, value, order.quantity_step)
-    if not quantity:
-        return " A risk officer can raise it."
-    return f" Up to {plain(quantity)} {base_of(order.symbol)} would pass."
-
-
-def _money(case: Case, amount: Decimal) -> str:
-    return f"{readable(amount, 2 if amount % 1 else 0)} {case.rules.currency}"

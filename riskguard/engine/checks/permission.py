@@ -25,11 +25,11 @@ def kill_switch(case: Case) -> Finding:
 
 def confirmation_required(case: Case) -> Finding:
     if case.order.confirmed:
-        return passed("It is sent only with the typed phrase.")
-    if not any(budget.limits.require_confirmation for budget in case.budgets):
+        return passed("It goes only once a person has confirmed it.")
+    if not case.is_on("require_confirmation"):
         return passed("A risk officer has waived confirmation.")
     return refused(
         "confirmation_required",
-        "Nobody confirmed this order. Preview it and confirm with the phrase, "
+        "Nobody confirmed this order. Have a person confirm it, "
         "or ask a risk officer to waive confirmation.",
     )

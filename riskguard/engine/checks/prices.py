@@ -4,19 +4,27 @@ from datetime import timedelta
 from decimal import Decimal
 
 from riskguard.engine.facts import Case
-from riskguard.engine.findings import NO_PRICE, Finding, not_applicable, passed, refused
+from riskguard.engine.findings import (
+    NO_PRICE,
+    NOT_TRACKED,
+    Finding,
+    not_applicable,
+    passed,
+    refused,
+)
 from sibyl.core.amounts import readable
 from sibyl.core.symbols import quote_of
 
 QUOTE_LIFETIME = timedelta(seconds=10)
 MOVE_PERCENT = Decimal(1)
+NO_LIMIT_PRICE = not_applicable("A market order has no limit price.")
 
 
 def reference_price(case: Case) -> Finding:
     order, side = case.order, _side_of_book(case)
     market = case.prices.taken_by(order.side)
     if market is None:
-        message = f"The venue shows no {side} for {order.symbol}. Try again when it does."
+        message = f"There is no {side} for {order.symbol}. Try again when there is one."
     elif abs(case.now - case.prices.quoted_at) >= QUOTE_LIFETIME:
         message = f"There is no quote for {order.symbol} under 10 s old. Preview the order again."
     elif case.rate is None:
@@ -25,14 +33,16 @@ def reference_price(case: Case) -> Finding:
             "so the order cannot be valued. A risk officer can set one."
         )
     else:
-        return passed(f"The {side} is {readable(market)} {quote_of(order.symbol)}.")
+        return passed(f"The {side} is {readable(market)}.")
     return refused("no_reference_price", message)
 
 
 def price_moved(case: Case) -> Finding:
     order, side = case.order, _side_of_book(case)
-    if order.price is not None:
-        return not_applicable("A limit order names its own price.")
+    if not order.is_tracked:
+        return NOT_TRACKED
+    if order.order_type != "market":
+        return not_applicable("This order names its own price.")
     market = case.prices.taken_by(order.side)
     if market is None:
         return NO_PRICE
@@ -49,21 +59,42 @@ def price_moved(case: Case) -> Finding:
     return passed(message, worst, market)
 
 
+def circuit_limit(case: Case) -> Finding:
+    price, lowest, highest = case.order.price, case.prices.lower_circuit, case.prices.upper_circuit
+    if price is None:
+        return NO_LIMIT_PRICE
+    if not (lowest or highest):
+        return not_applicable("The exchange gives no band.")
+    if lowest and price < lowest:
+        edge, where = lowest, "below the lowest"
+    elif highest and price > highest:
+        edge, where = highest, "above the highest"
+    else:
+        return passed("The limit is inside the exchange's band.", highest or lowest, price)
+    message = (
+        f"The limit of {readable(price)} is {where} price that the exchange takes, "
+        f"{readable(edge)}. Move it inside the band."
+    )
+    return refused("circuit_breached", message, edge, price)
+
+
 def otr_band(case: Case) -> Finding:
     order, rules = case.order, case.rules
     if order.price is None:
-        return not_applicable("A market order has no limit price.")
-    market = case.prices.taken_by(order.side)
+        return NO_LIMIT_PRICE
+    market = case.market_price
     if market is None:
         return NO_PRICE
     through, away = rules.band_through_percent, rules.band_away_percent
+    if order.kind == "option" and rules.option_band_percent is not None:
+        through = away = rules.option_band_percent
     below, above = (away, through) if order.is_buy else (through, away)
     lowest, highest = _shifted(market, -below), _shifted(market, above)
     is_above = order.price > market
     percent, edge = (above, highest) if is_above else (below, lowest)
     where = (
         f"{readable(percent)}% {'above' if is_above else 'below'} "
-        f"the {_side_of_book(case)} of {readable(market)}"
+        f"the {'trigger' if order.trigger_price else _side_of_book(case)} of {readable(market)}"
     )
     if lowest <= order.price <= highest:
         return passed(f"The limit is no more than {where}.", edge, order.price)
@@ -75,6 +106,8 @@ def otr_band(case: Case) -> Finding:
 
 
 def _side_of_book(case: Case) -> str:
+    if not case.order.is_tracked and case.prices.bid == case.prices.ask:
+        return "last price"
     return "ask" if case.order.is_buy else "bid"
 
 

@@ -2,24 +2,41 @@
 
 from datetime import timedelta
 
-from riskguard.engine.facts import Admission, Case, Order, Working
-from riskguard.engine.findings import Finding, not_applicable, passed, refused
+from riskguard.engine.facts import Case
+from riskguard.engine.findings import (
+    NOT_TRACKED,
+    TURNED_OFF,
+    Finding,
+    not_applicable,
+    passed,
+    refused,
+)
+from riskguard.engine.usage import CLIENT_ID_WINDOW
+
+SECOND = timedelta(seconds=1)
+
+
+def client_order_id_duplicate(case: Case) -> Finding:
+    if not case.order.client_order_id:
+        return not_applicable("The order brings no client order id of its own.")
+    used_at = case.past.client_id_at
+    if used_at is None or case.now - used_at >= CLIENT_ID_WINDOW:
+        return passed("The client order id was not used in the last 15 minutes.")
+    message = (
+        f"An order with this client order id was admitted {(case.now - used_at) // SECOND:,} s "
+        "ago. If this is a retry, look for that order at your broker."
+    )
+    return refused("duplicate_order", message)
 
 
 def duplicate_order(case: Case) -> Finding:
-    order = case.order
     window = max(budget.limits.duplicate_window_seconds or 0 for budget in case.budgets)
     if not window:
-        return not_applicable("This check is turned off.")
-    ages = [
-        case.now - earlier.at
-        for earlier in case.history.recent
-        if _same_book(earlier, order)
-        and (earlier.quantity, earlier.price) == (order.quantity, order.price)
-    ]
-    if not ages or min(ages) >= timedelta(seconds=window):
+        return TURNED_OFF
+    twin_at = case.past.twin_at
+    if twin_at is None or case.now - twin_at >= window * SECOND:
         return passed(f"You placed no order like it in the last {window:,} s.", window)
-    seconds = max(0, min(ages) // timedelta(seconds=1))
+    seconds = max(0, (case.now - twin_at) // SECOND)
     message = (
         f"You placed the same order {seconds:,} s ago. "
         f"If you mean to repeat it, wait {window - seconds:,} s."
@@ -29,19 +46,12 @@ def duplicate_order(case: Case) -> Finding:
 
 def unresolved_order(case: Case) -> Finding:
     order = case.order
-    if any(group.unknown and _same_book(group, order) for group in case.history.working):
+    if not order.is_tracked:
+        return NOT_TRACKED
+    if case.past.has_unknown:
         return refused(
             "unresolved_order",
             f"Your earlier {order.side} of {order.symbol} on {order.connection_id} is still "
             "unknown, and may be live. Recover it, or ask a risk officer to settle it.",
         )
     return passed(f"No earlier {order.side} of yours in this market is unknown.")
-
-
-def _same_book(earlier: Admission | Working, order: Order) -> bool:
-    return (
-        earlier.trader == order.trader
-        and earlier.connection_id == order.connection_id
-        and earlier.symbol == order.symbol
-        and earlier.side == order.side
-    )

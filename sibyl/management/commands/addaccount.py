@@ -5,7 +5,7 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
-from orders.connect import EXCHANGES, add_account, check_new_account, replace_keys
+from orders.connect import CONNECTABLE, EXCHANGES, add_account, check_new_account, replace_keys
 from riskguard.selectors import profile_named
 from sibyl.access.accounts import account_among
 from sibyl.access.credentials import Credentials
@@ -22,7 +22,7 @@ class Command(SibylCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("id")
-        parser.add_argument("--venue", type=str.lower, help=", ".join(EXCHANGES))
+        parser.add_argument("--venue", type=str.lower, help=", ".join(CONNECTABLE))
         parser.add_argument("--member", action="extend", nargs="+", default=[], metavar="NAME")
         parser.add_argument("--profile", default="crypto")
         parser.add_argument(
@@ -40,20 +40,19 @@ class Command(SibylCommand):
             return
         if not (venue and members):
             raise CommandError("A new account needs --venue and --member.")
-        check_new_account(account_id, venue, members)
+        is_gate_only = check_new_account(account_id, venue, members).is_gate_only
         profile = profile_named(options["profile"])
         account = add_account(
             account_id=account_id,
             venue=venue,
             members=members,
             profile=profile.name,
-            credentials=_credentials(),
+            credentials=None if is_gate_only else _credentials(),
             actor=SHELL,
         )
-        self.stdout.write(
-            f"Added {account}, a {account.mode} account under the profile {profile}. "
-            "Orders reach it only while the server runs with SIBYL_ALLOW_LIVE_TRADING=true."
-        )
+        self.stdout.write(f"Added {account}, a {account.mode} account under the profile {profile}.")
+        if not is_gate_only:
+            self.stdout.write("Orders reach it only while SIBYL_ALLOW_LIVE_TRADING=true.")
 
 
 def _credentials() -> Credentials:

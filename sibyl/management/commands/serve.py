@@ -6,7 +6,9 @@ from typing import Any
 from django.conf import settings
 from django.core.management import CommandError, CommandParser
 
+from riskguard import plugins
 from sibyl.access.users import owner_awaiting_password
+from sibyl.core import alerts
 from sibyl.management.base import ADDRESS_FILE, SibylCommand, password_link
 from sibyl.server.web import WebServer, free_address
 from sibyl.server.worker import EmbeddedWorker
@@ -24,6 +26,10 @@ class Command(SibylCommand):
     def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
         if not 0 < port < 65536:
             raise CommandError("The port must be between 1 and 65535.")
+        alerts.check_destinations()
+        for plugin in plugins.loaded():
+            if not (health := plugin.health()).is_well:
+                self.stderr.write(f"The check {plugin.name}: {health.words}")
         try:
             address = free_address(host, port)
         except OSError as error:

@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management import CommandParser
 
 from sibyl.access.tokens import issue_token
-from sibyl.access.users import user_named
+from sibyl.access.users import SHELL, user_named
 from sibyl.management.base import SibylCommand, comma_list
 
 
@@ -20,4 +20,4 @@ class Command(SibylCommand):
         )
 
     def handle(self, *args: Any, name: str, scope: list[str], **options: Any) -> None:
-        self.stdout.write(issue_token(user_named(name), comma_list(scope or ["read"])))
+        self.stdout.write(issue_token(user_named(name), comma_list(scope or ["read"]), actor=SHELL))

@@ -1,0 +1,42 @@
+"""Orders, checked against their reservations and their fills."""
+
+from itertools import groupby
+
+from django.db.models import Q
+
+from orders.models import Fill, Order
+from orders.statuses import VOID
+from sibyl.access.models import DEMO
+from sibyl.core.amounts import ZERO, exact, plain
+
+
+def discrepancies() -> list[str]:
+    void, released = Q(status__in=VOID), Q(decision__released_at__isnull=False)
+    faults = [
+        f"Budget: order {order.pk} is {order.status}, but its reservation was "
+        f"{'not ' if order.status in VOID else ''}given back."
+        for order in Order.objects.filter(void ^ released)
+    ]
+    # Demo reports every fill, so there the ledger must be whole.
+    unbooked = Order.objects.filter(account=DEMO, fills=None, filled__isnull=False).exclude(
+        filled=ZERO
+    )
+    faults += [
+        f"Fills: order {order.pk} has filled, but no fill is on record." for order in unbooked
+    ]
+    return faults + _fills_that_differ()
+
+
+@exact
+def _fills_that_differ() -> list[str]:
+    columns = ("order", "order__filled", "account", "quantity")
+    fills = Fill.objects.order_by("order_id").values_list(*columns)
+    faults = []
+    for (order, filled, account), rows in groupby(fills.iterator(), key=lambda row: row[:3]):
+        booked = sum((row[3] for row in rows), ZERO)
+        if booked > (filled or 0) or (account == DEMO and booked != filled):
+            faults.append(
+                f"Fills: order {order} shows {plain(filled or ZERO)} filled; "
+                f"its fills add up to {plain(booked)}."
+            )
+    return faults

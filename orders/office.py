@@ -1,0 +1,57 @@
+"""The officers' home page."""
+
+from django.contrib import admin, messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+
+from orders.selectors import all_orders, working_orders_on
+from orders.statuses import Status
+from riskguard import freezes, overview
+from riskguard.forms import QuickFreezeForm
+from riskguard.models import Decision, Freeze
+from riskguard.selectors import active_freezes
+from sibyl.access.backoffice import AnswerForm, is_officer, officer_of
+from sibyl.core.errors import Problem
+
+ROWS = 10
+
+
+def home(request: HttpRequest, freeze_id: int | None = None) -> HttpResponse:
+    """With a freeze's id, a post lifts it. Without, a post freezes."""
+    is_post = request.method == "POST"
+    form = QuickFreezeForm(request.POST if is_post and freeze_id is None else None)
+    try:
+        if form.is_valid():
+            messages.warning(
+                request, f"{freezes.freeze(officer_of(request), **form.cleaned_data)}."
+            )
+        elif is_post and freeze_id is not None:
+            _lift(request, freeze_id)
+    except Problem as problem:
+        messages.error(request, problem.detail)
+    if is_post and not form.errors:
+        return redirect("office")
+    if not is_officer(request):
+        return admin.site.index(request)
+
+    unknown = all_orders().filter(status=Status.UNKNOWN).order_by("created_at")
+    refusals = Decision.objects.filter(allowed=False).select_related("trader").order_by("-at")
+    context = {
+        "freeze_form": form,
+        "freezes": active_freezes(),
+        "unknown": unknown[:ROWS],
+        "unknown_count": unknown.count(),
+        "near": overview.near_limits(working_orders_on),
+        "refusals": refusals[:ROWS],
+        "gaps": list(overview.gaps()),
+    }
+    return admin.site.index(request, context)
+
+
+def _lift(request: HttpRequest, freeze_id: int) -> None:
+    officer, form = officer_of(request), AnswerForm(request.POST)
+    if form.is_valid():
+        freezes.lift(officer, get_object_or_404(Freeze, pk=freeze_id), form.cleaned_data["answer"])
+        messages.info(request, "The freeze is lifted.")
+    else:
+        messages.error(request, "Give a reason for lifting it, of up to 500 characters.")

@@ -1,0 +1,62 @@
+"""A trader's limits: each one, where it comes from, and how much is used."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_GET
+
+from orders.selectors import working_orders
+from riskguard.engine.facts import LIMIT_FIELDS, Budget
+from riskguard.engine.limits import Row
+from riskguard.standing import USED_BY, Room, Standing, room_in, standing_of
+from riskguard.wording import TITLES, shown
+from sibyl.access.accounts import account_among, trading_accounts
+from sibyl.access.models import DEMO
+from sibyl.access.pages import PageRequest, page
+
+
+@dataclass(frozen=True)
+class Line:
+    title: str
+    limit: str
+    unit: str
+    room: Room | None
+    # None for the profile's default.
+    source: Row | None
+
+
+@page
+@require_GET
+def limits(request: PageRequest) -> HttpResponse:
+    accounts = trading_accounts(request.user)
+    account = account_among(accounts, request.GET.get("account", DEMO))
+    standing = standing_of(request.user, account, None, working_orders(account), every_market=True)
+    own, *of_caps = standing.budgets
+    sources = standing.in_force.sources
+    context = {
+        "accounts": accounts,
+        "account": account,
+        "standing": standing,
+        "own": [_line(standing, own, field, sources.get(field)) for field in LIMIT_FIELDS],
+        "extra": list(_extra_lines(standing, of_caps)),
+    }
+    return render(request, "orders/limits.html", context)
+
+
+def _extra_lines(standing: Standing, of_caps: list[Budget]) -> Iterator[Line]:
+    own_usage = standing.budgets[0].usage
+    rows = [*zip(standing.in_force.caps, of_caps, strict=True)]
+    rows += [(row, Budget(row.name, row.limits, own_usage)) for row in standing.market_exceptions]
+    for row, budget in rows:
+        for field in LIMIT_FIELDS:
+            if getattr(row.limits, field) is not None:
+                yield _line(standing, budget, field, row)
+
+
+def _line(standing: Standing, budget: Budget, field: str, source: Row | None) -> Line:
+    value = getattr(budget.limits, field)
+    unit = standing.profile.currency if field.endswith("_value") and value is not None else ""
+    room = room_in(budget, field) if field in USED_BY else None
+    return Line(TITLES[field], shown(value), unit, room, source)

@@ -1,0 +1,39 @@
+"""Other people's checks. One that cannot be loaded refuses every order, and is never skipped."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache, partial
+
+from django.conf import settings
+
+from riskguard.engine.chain import CHECKS, Check
+from riskguard.engine.facts import Case
+from riskguard.engine.findings import Finding
+from riskguard.plugins.base import Plugin
+from riskguard.plugins.in_process import load_in_process
+from riskguard.plugins.manifest import load_manifest
+
+
+@cache
+def loaded() -> Sequence[Plugin]:
+    """Raises ImproperlyConfigured for a malformed manifest."""
+    names = {check.name for check in CHECKS}
+    in_process = load_in_process(settings.SIBYL_CHECKS, settings.SIBYL_PLUGINS, names)
+    return [*in_process, *load_manifest(settings.SIBYL_PLUGINS, names)]
+
+
+def ask_subprocesses(case: Case) -> dict[str, Finding]:
+    return {plugin.name: plugin.evaluate(case) for plugin in loaded() if plugin.is_subprocess}
+
+
+def chain(answers: Mapping[str, Finding] | None = None) -> Sequence[Check]:
+    """Every check, as they run. Given subprocesses' answers, it asks none of them again."""
+    checks = list(CHECKS)
+    for plugin in loaded():
+        is_answered = plugin.is_subprocess and answers is not None
+        evaluate = partial(_answer, answers or {}, plugin.name) if is_answered else plugin.evaluate
+        checks.append(Check(plugin.slot, plugin.name, plugin.name, evaluate, plugin.strike))
+    return sorted(checks, key=lambda check: check.slot)
+
+
+def _answer(answers: Mapping[str, Finding], name: str, case: Case) -> Finding:
+    return answers[name]

@@ -1,0 +1,1 @@
+"""Reading a CSV of past orders, as spreadsheets and brokers write it."""

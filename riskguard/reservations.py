@@ -1,0 +1,56 @@
+"""An admitted order's share of the day. Call these under the write lock."""
+
+from typing import Any
+
+from django.utils import timezone
+
+from riskguard.engine.facts import Rules
+from riskguard.engine.usage import day_start, with_order
+from riskguard.models import Book, DayTotal, Decision
+from sibyl.core.amounts import exact
+from sibyl.core.audit import record
+
+
+def reserve(decision: Decision, book: Book, rules: Rules) -> None:
+    assert decision.value is not None, "An order without a value is never admitted."
+    today = day_start(decision.at, rules)
+    if book.day_start != today:
+        days = {"before": {"day_start": book.day_start}, "after": {"day_start": today}}
+        record("new_day", actor=book.trader, subject=book, **days)  # type: ignore[arg-type]
+    book.day_start = today
+    book.running = decision.running = with_order(book.running, decision.value)
+    book.save()
+
+    key = {"profile": book.profile, "mode": book.mode, "trader": book.trader, "day_start": today}
+    key |= {"account": decision.account, "symbol": decision.symbol}
+    total = decision.charged_to = DayTotal.objects.filter(**key).first() or DayTotal(**key)
+    total.charged_at = decision.at
+    _charge(decision, total, +1)
+
+
+def release(decision_id: Any) -> bool:
+    """Give back the share of an order that never existed: once, to the day that was charged."""
+    return _set_released(decision_id, released=True)
+
+
+def charge_again(decision_id: Any) -> None:
+    """Undo a release, for an order that turned up after all."""
+    _set_released(decision_id, released=False)
+
+
+def _set_released(decision_id: Any, *, released: bool) -> bool:
+    decision = Decision.objects.select_related("charged_to").get(pk=decision_id)
+    if decision.charged_to is None or released == (decision.released_at is not None):
+        return False
+    _charge(decision, decision.charged_to, -1 if released else +1)
+    decision.released_at = timezone.now() if released else None
+    decision.save(update_fields=["released_at"])
+    return True
+
+
+@exact
+def _charge(decision: Decision, total: DayTotal, sign: int) -> None:
+    assert decision.value is not None
+    total.orders += sign
+    total.value += sign * decision.value
+    total.save()

@@ -1,0 +1,36 @@
+"""Limits in words."""
+
+from decimal import Decimal
+
+from riskguard.engine.facts import LIMIT_FIELDS, Limits
+from sibyl.core.amounts import readable
+
+TITLES = {
+    "max_order_value": "Value of one order",
+    "max_daily_value": "Value a day",
+    "max_orders_per_day": "Orders a day",
+    "max_orders_per_minute": "Orders a minute",
+    "max_orders_per_second": "Orders a second",
+    "max_open_orders": "Open orders",
+    "duplicate_window_seconds": "Seconds before the same order again",
+    "max_quantity": "Quantity of one order",
+    "require_confirmation": "A person must confirm",
+    "check_margin": "Margin check",
+    "check_anomaly": "Unusual size check",
+    "allow_off_hours": "Trading in quiet hours",
+    "auto_freeze": "Freeze at three strikes",
+}
+
+
+def shown(value: Decimal | int | bool | None) -> str:
+    if value is None:
+        return "none"
+    return ("on" if value else "off") if isinstance(value, bool) else readable(value)
+
+
+def describe(limits: Limits) -> str:
+    return "; ".join(
+        f"{field.replace('_', ' ')} {shown(value)}"
+        for field in LIMIT_FIELDS
+        if (value := getattr(limits, field)) is not None
+    )

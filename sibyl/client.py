@@ -1,0 +1,118 @@
+"""The gate as a decorator, for a program that talks to its own broker. It needs no Django."""
+
+import inspect
+from collections.abc import Callable
+from decimal import Decimal
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+import requests
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+ORDER_FIELDS = frozenset(
+    [
+        "symbol",
+        "side",
+        "quantity",
+        "last_price",
+        "exchange",
+        "price",
+        "order_type",
+        "trigger_price",
+        "kind",
+        "lower_circuit",
+        "upper_circuit",
+        "freeze_quantity",
+        "margin",
+        "variety",
+        "client_order_id",
+        "confirmed",
+    ]
+)
+TIMEOUT_SECONDS = 30
+
+
+class Refused(Exception):
+    """The gate did not allow the order, or could not be asked. The function was not called."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(f"{reason}: {message}")
+        self.reason, self.message = reason, message
+
+
+class BrokerRejected(Exception):
+    """Raise this from a guarded function when the broker's answer proves that there is no order."""
+
+
+class Gate:
+    def __init__(self, url: str, token: str, connection_id: str) -> None:
+        self._url, self._token, self._connection_id = url.rstrip("/"), token, connection_id
+
+    def guard(self, place_order: Callable[P, R]) -> Callable[P, R]:
+        """Ask the gate before each call, with the arguments that are named like an order's fields.
+
+        Any outcome but BrokerRejected keeps the reservation, as the order may exist.
+        """
+        if inspect.iscoroutinefunction(place_order):
+            raise TypeError("Guard a plain function: a coroutine would run after the guard ends.")
+        signature = inspect.signature(place_order)
+
+        @wraps(place_order)
+        def guarded(*args: P.args, **kwargs: P.kwargs) -> R:
+            call = signature.bind(*args, **kwargs)
+            call.apply_defaults()
+            decision_id = self.check(**_order_in(call.arguments | kwargs))
+            try:
+                return place_order(*args, **kwargs)
+            except BrokerRejected as rejection:
+                try:
+                    self.release(decision_id)
+                except Refused as failure:
+                    rejection.add_note(f"Decision {decision_id} was not released. {failure}")
+                raise
+
+        return guarded
+
+    def check(self, **order: Any) -> str:
+        """The id of the decision that allows the order. Raises Refused."""
+        body = {name: _exact(name, value) for name, value in order.items()}
+        decision = self._post("/risk/check", body | {"connection_id": self._connection_id})
+        if decision.get("allowed") is not True:
+            raise Refused(decision.get("reason") or "gate_unavailable", decision.get("message", ""))
+        return str(decision["id"])
+
+    def release(self, decision_id: str) -> None:
+        self._post(f"/risk/decisions/{decision_id}/release", None)
+
+    def _post(self, path: str, body: dict[str, Any] | None) -> dict[str, Any]:
+        try:
+            response = requests.post(
+                f"{self._url}/api/v1{path}",
+                json=body,
+                headers={"Authorization": f"Bearer {self._token.strip()}"},
+                timeout=TIMEOUT_SECONDS,
+                allow_redirects=False,
+            )
+            reply = dict(response.json())
+        except (requests.RequestException, TypeError, ValueError) as error:
+            message = f"The gate gave no answer ({type(error).__name__})."
+            raise Refused("gate_unavailable", message) from None
+        if response.status_code != 200:
+            raise Refused(reply.get("code", "gate_unavailable"), reply.get("detail", ""))
+        return reply
+
+
+def _order_in(arguments: dict[str, Any]) -> dict[str, Any]:
+    order = {name: value for name, value in arguments.items() if name in ORDER_FIELDS}
+    # Left out, a limit order would be judged as a market order.
+    if order.get("price") is None and "limit_price" in arguments:
+        order["price"] = arguments["limit_price"]
+    return order
+
+
+def _exact(name: str, value: Any) -> Any:
+    if isinstance(value, float):
+        raise TypeError(f"{name} is a float. Pass a Decimal, an int or a string.")
+    return str(value) if isinstance(value, Decimal) else value

@@ -1,0 +1,94 @@
+"""Delivering the outbox through Apprise, away from any order's path."""
+
+import hashlib
+import logging
+import threading
+from concurrent.futures import Executor
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.db import connection
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from sibyl.core.locks import write_lock
+from sibyl.core.models import Alert
+
+logger = logging.getLogger(__name__)
+
+FIRST_RETRY = timedelta(seconds=1)
+LONGEST_WAIT = timedelta(minutes=1)
+# How long a claim lasts, should its worker die.
+CLAIM = timedelta(minutes=1)
+BATCH = 50
+
+_delivering = threading.Lock()
+
+
+def check_destinations() -> None:
+    for number, url in enumerate(settings.SIBYL_ALERT_URLS, 1):
+        if not _notifier(url):
+            raise ImproperlyConfigured(f"Apprise cannot use URL {number} in SIBYL_ALERT_URLS.")
+
+
+def tick(threads: Executor) -> None:
+    if not _delivering.locked() and _due().exists():
+        threads.submit(_deliver_due)
+
+
+def _due() -> QuerySet[Alert]:
+    return Alert.objects.filter(next_attempt_at__lte=timezone.now())
+
+
+def _deliver_due() -> None:
+    if not _delivering.acquire(blocking=False):
+        return
+    try:
+        # A destination that is down is tried once a round, so it does not hold up the others.
+        down: set[str] = set()
+        for alert in _due().select_related("event").order_by("id")[:BATCH]:
+            with write_lock():
+                claimed = _due().filter(pk=alert.pk).update(next_attempt_at=timezone.now() + CLAIM)
+            if claimed:
+                alert.refresh_from_db()
+                _deliver(alert, down)
+    except Exception:
+        logger.exception("Delivering alerts failed")
+    finally:
+        connection.close()
+        _delivering.release()
+
+
+def _deliver(alert: Alert, down: set[str]) -> None:
+    event, urls = alert.event, settings.SIBYL_ALERT_URLS
+    body = f"{event.subject}\n{event.reason}\nBy {event.actor}, {event.at:%Y-%m-%d %H:%M:%S} UTC"
+    waiting = 0
+    for url in urls:
+        digest = hashlib.sha256(f"{settings.SECRET_KEY}{url}".encode()).hexdigest()[:16]
+        if digest in alert.delivered_to:
+            continue
+        # As text, so that a trader's words are escaped for services that take markup.
+        if url not in down and _notifier(url).notify(body, f"Sibyl: {alert}", "warning", "text"):
+            alert.delivered_to.append(digest)
+        else:
+            down.add(url)
+            waiting += 1
+    alert.attempts += 1
+    if waiting:
+        wait = min(FIRST_RETRY * 2 ** min(alert.attempts, 10), LONGEST_WAIT)
+        alert.next_attempt_at = timezone.now() + wait
+        alert.outcome = f"{waiting} of {len(urls)} destinations did not take it. Retrying."
+    else:
+        alert.next_attempt_at = None
+        alert.outcome = "Delivered." if urls else "Not sent: SIBYL_ALERT_URLS is not set."
+    with write_lock():
+        alert.save()
+
+
+def _notifier(url: str) -> Any:
+    # Apprise is slow to import, and many installs set no destination.
+    import apprise
+
+    return apprise.Apprise([url])

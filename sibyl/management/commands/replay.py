@@ -1,0 +1,87 @@
+import csv
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.core.management import CommandError, CommandParser
+from tqdm import tqdm
+
+from riskguard import plugins, selectors
+from riskguard.engine.replay import Replay
+from riskguard.forms import TRIABLE
+from riskguard.models import Profile
+from riskguard.replay_file.orders import TRUTHS, OrderFile, open_text
+from riskguard.replay_file.table import column_name, read_table
+from sibyl.core.spreadsheets import as_text
+from sibyl.management.base import SibylCommand
+
+ADDED = ["verdict", "message"]
+SETTABLE = [*TRIABLE, "max_open_orders", "day_starts_at", "time_zone"]
+MARKS = {"point": ".", "comma": ","}
+
+
+class Command(SibylCommand):
+    help = "Run a CSV of past orders through the checks, and print it with each verdict."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("file", type=Path)
+        parser.add_argument("--profile", required=True)
+        parser.add_argument(
+            "--set",
+            action="extend",
+            nargs="+",
+            default=[],
+            metavar="FIELD=VALUE",
+            help="try another default, such as max_order_value=25000",
+        )
+        parser.add_argument("--decimal", choices=MARKS, help="settles a number such as 1,500")
+        parser.add_argument(
+            "--dates", choices=["dmy", "mdy"], help="settles a date such as 1/2/2026"
+        )
+
+    def handle(self, *args: Any, file: Path, **options: Any) -> None:
+        profile = selectors.profile_named(options["profile"])
+        for setting in options["set"]:
+            _try_default(profile, setting)
+        profile.clean()
+        rules = selectors.rules_of(profile)
+        replay = Replay(profile.limits, rules, selectors.every_row(profile), plugins.chain())
+        verdicts: Counter[str] = Counter()
+        output = csv.writer(self.stdout, lineterminator="\n")
+
+        with open_text(file) as text:
+            table = read_table(text)
+            orders = OrderFile(file, table, rules, MARKS.get(options["decimal"]), options["dates"])
+            # A file that was replayed before gets new verdicts in place of the old.
+            kept = [n for n, name in enumerate(table.header) if column_name(name) not in ADDED]
+            output.writerow(as_text([*(table.header[n] for n in kept), *ADDED]))
+            for cells, order, prices, at in tqdm(orders, unit=" orders", disable=None, leave=False):
+                refusal = replay.admit(order, prices, at).refusal
+                added = [refusal.reason or "", refusal.message] if refusal else ["allowed", ""]
+                verdicts[added[0]] += 1
+                output.writerow(as_text([*(cells[n] for n in kept), *added]))
+
+        self.stderr.style_func = None
+        self.stderr.write(f"{verdicts.total():,} orders under {profile}")
+        for verdict, count in verdicts.most_common():
+            self.stderr.write(f"  {verdict}: {count:,}")
+
+
+def _try_default(profile: Profile, setting: str) -> None:
+    name, has_value, text = (part.strip() for part in setting.partition("="))
+    name = name.lower().replace("-", "_")
+    if not has_value or name not in SETTABLE:
+        raise CommandError(f"--set takes FIELD=VALUE, with a field among: {', '.join(SETTABLE)}.")
+    field: Any = Profile._meta.get_field(name)
+    try:
+        if field.get_internal_type() == "BooleanField":
+            value = (TRUTHS | {"on": True, "off": False}).get(text.lower())
+            if value is None:
+                raise ValidationError("Write true or false.")
+        else:
+            value = field.formfield().clean("" if text.lower() == "none" else text)
+            field.run_validators(value)
+    except ValidationError as error:
+        raise CommandError(f"--set {setting}: {' '.join(error.messages)}") from None
+    setattr(profile, name, value)

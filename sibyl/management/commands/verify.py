@@ -1,0 +1,24 @@
+from typing import Any
+
+from django.core.management import CommandError
+
+import orders.books
+import paper.books
+import riskguard.books
+from sibyl.core.locks import snapshot
+from sibyl.management.base import SibylCommand
+
+
+class Command(SibylCommand):
+    help = "Check wallets, holds and budgets against their ledgers. It is safe on a running server."
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        faults = 0
+        with snapshot():
+            for books in (paper.books, riskguard.books, orders.books):
+                for fault in books.discrepancies():
+                    self.stdout.write(fault)
+                    faults += 1
+        if faults:
+            raise CommandError(f"The books do not add up. Differences: {faults}.")
+        self.stdout.write("Wallets, holds, budgets and orders agree with their ledgers.")
