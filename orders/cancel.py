@@ -94,9 +94,10 @@ def _commit_attempt(review: Cancellation, order: Order, user: User) -> bool:
         raise Conflict(
             "lapsed", "This cancel review has lapsed, and nothing was sent. Review again."
         )
-    if not order.can_be_canceled:
-        state = CancelState.FILLED if order.status == Status.FILLED else CancelState.CONFIRMED
-        message = f"The cancel came too late: the order was already {order.status}."
+    if order.status == Status.FILLED:
+        state, message = CancelState.FILLED, "The cancel came too late: the order had filled."
+    elif not order.can_be_canceled:
+        raise Conflict("wrong_state", f"The order is {order.status} already, so nothing was sent.")
     elif order.cancellations.filter(submitted_at__gt=review.created_at).exists():
         raise Conflict("wrong_state", "A cancel was sent since this review. Review it again.")
     else:

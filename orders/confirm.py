@@ -4,6 +4,7 @@ import hashlib
 import logging
 
 from django.conf import settings
+from django.db.models import F
 from django.utils import timezone
 
 from orders import market_rules
@@ -42,10 +43,15 @@ def confirm_order(
     try:
         # 1. Commit the intent, so that a crash leaves a row to recover.
         venue = _admit(order, phrase, by_person)
-    except Problem:
-        # An error must mean that nothing was sent, and another click may have sent it.
-        if (order := reread(order)).decision_id:
-            return order
+    except Problem as problem:
+        # An error must mean that nothing was sent. Another click may have sent it, or be about to.
+        with write_lock():
+            if isinstance(problem, VenueError):
+                Order.objects.filter(pk=order.pk).update(
+                    failed_confirmations=F("failed_confirmations") + 1
+                )
+            if (order := reread(order)).decision_id:
+                return order
         raise
     if venue is None:
         return _unless_lapsed(reread(order))
@@ -79,9 +85,13 @@ def _admit(order: Order, phrase: str | None, by_person: bool) -> Venue | None:
     question = question_about(order, prices, confirmed=phrase is not None, by_person=by_person)
 
     with write_lock(durable=True):
+        failures_before = order.failed_confirmations
         order.refresh_from_db()
         if order.status != Status.PREVIEW or lapse_if_due(order):
             return None
+        if order.failed_confirmations != failures_before:
+            detail = "Another confirmation has just failed, so nothing was sent. Confirm again."
+            raise Conflict("confirm_again", detail)
         _check_account(order)
         _decide(order, question)
     return venue if order.submitted_at else None

@@ -42,6 +42,7 @@ def question_about(
         by_person=by_person,
         reviewed_price=order.reviewed_price,
         quantity_step=order.quantity_step or FINEST_STEP,
+        price_step=order.price_step or FINEST_STEP,
     )
     return consult(Question(order.trader, order.account, terms, prices))
 

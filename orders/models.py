@@ -54,6 +54,7 @@ class Order(models.Model):
     expires_at = models.DateTimeField()
     # The gate's advice, until its decision replaces it.
     risk = models.JSONField(encoder=PlainEncoder)
+    failed_confirmations = models.PositiveIntegerField(default=0)
 
     # What was sent.
     decision = models.OneToOneField(Decision, models.PROTECT, null=True, related_name="+")

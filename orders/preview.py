@@ -17,7 +17,7 @@ from riskguard import gate
 from sibyl.access.accounts import account_among, require_active, trading_accounts
 from sibyl.access.models import User
 from sibyl.core.amounts import ZERO, plain
-from sibyl.core.errors import Conflict, Invalid
+from sibyl.core.errors import Conflict, Invalid, Problem
 from sibyl.core.locks import write_lock
 
 
@@ -39,10 +39,28 @@ def preview_order(
     order = Order(trader=trader, account=account, idempotency_key=idempotency_key, **asdict(terms))
     if stored := _stored_under_key(order):
         return stored
-    require_active(account)
+    try:
+        _review(order, by_person)
+    except Problem:
+        # An error must mean that nothing was sent, and a request with this key may have sent it.
+        if stored := _stored_under_key(order):
+            return stored
+        raise
+    with write_lock():
+        if stored := _stored_under_key(order):
+            return stored
+        order.created_at = timezone.now()
+        order.expires_at = order.created_at + REVIEW_LIFETIME
+        log(order, "Drafted for review.", trader)
+        end_outage(account)
+    return order
 
+
+def _review(order: Order, by_person: bool) -> None:
+    account, trader = order.account, order.trader
+    require_active(account)
     venue = venue_for(account, trader)
-    market = market_rules.active_market(venue, terms.symbol)
+    market = market_rules.active_market(venue, order.symbol)
     market_rules.check_terms(order, market)
     funds = venue.funds()
     prices = gather_prices(venue, order, funds)
@@ -55,14 +73,6 @@ def preview_order(
     order.risk = gate.advise(question, working_orders(account))
     order.confirmation = _phrase(order)
     order.filled = ZERO
-    with write_lock():
-        if stored := _stored_under_key(order):
-            return stored
-        order.created_at = timezone.now()
-        order.expires_at = order.created_at + REVIEW_LIFETIME
-        log(order, "Drafted for review.", trader)
-        end_outage(account)
-    return order
 
 
 def _check_price_fits_type(terms: Terms) -> None:

@@ -31,6 +31,8 @@ def back_off(order: Order, error: str, *, outage: bool) -> None:
 
     An outage is the venue's failure to answer. Otherwise it did answer, but not with this order.
     """
+    if outage and order.status in FINAL and order.next_check_at is None:
+        return  # Nothing is in doubt, and no later check would clear the error.
     now = timezone.now()
     if error != order.last_error:
         order.last_error, order.updated_at = error, now

@@ -15,7 +15,6 @@ from sibyl.access.accounts import account_among, visible_accounts
 from sibyl.access.tokens import ApiRequest, caller, require_officer
 from sibyl.access.users import user_named
 from sibyl.core.errors import Invalid
-from sibyl.core.schemas import refuse_unknown_parameters
 
 router = Router(tags=["Risk"])
 
@@ -23,8 +22,7 @@ router = Router(tags=["Risk"])
 @router.get("/status", response=schemas.StatusOut)
 def status(request: ApiRequest, query: Query[schemas.StatusQuery]) -> dict[str, Any]:
     """A trader's limits on an account, what is used of them today, and any freeze."""
-    trader = user = caller(request, "read", "risk")
-    refuse_unknown_parameters(request, query)
+    trader = user = caller(request, "read", "risk", query=query)
     if query.trader not in (None, user.username):
         require_officer(user)
         trader = user_named(query.trader or "")
@@ -92,8 +90,7 @@ def set_limit(request: ApiRequest, body: schemas.LimitIn) -> Limit:
 
 @router.delete("/limits/{int:limit_id}", response=schemas.SavedLimitOut)
 def remove_limit(request: ApiRequest, limit_id: int, query: Query[schemas.ReasonQuery]) -> Limit:
-    officer = caller(request, "risk")
-    refuse_unknown_parameters(request, query)
+    officer = caller(request, "risk", query=query)
     limit = get_object_or_404(Limit, pk=limit_id)
     limits.remove_limit(officer, limit, query.reason)
     return limit
@@ -115,8 +112,7 @@ def freeze(request: ApiRequest, body: schemas.FreezeIn) -> Freeze:
 
 @router.delete("/freezes/{int:freeze_id}", response=schemas.FreezeOut)
 def lift(request: ApiRequest, freeze_id: int, query: Query[schemas.ReasonQuery]) -> Freeze:
-    officer = caller(request, "risk")
-    refuse_unknown_parameters(request, query)
+    officer = caller(request, "risk", query=query)
     return freezes.lift(officer, get_object_or_404(Freeze, pk=freeze_id), query.reason)
 
 

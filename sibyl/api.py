@@ -5,6 +5,7 @@ import logging
 from decimal import Decimal
 from typing import Any
 
+from django.core.exceptions import SuspiciousOperation
 from django.core.exceptions import ValidationError as ModelError
 from django.http import Http404, HttpRequest, HttpResponse
 from ninja import NinjaAPI
@@ -90,6 +91,11 @@ def invalid_input(request: HttpRequest, error: ValidationError) -> HttpResponse:
 @api.exception_handler(ModelError)
 def invalid_row(request: HttpRequest, error: ModelError) -> HttpResponse:
     return error_response(422, "invalid_input", in_one_sentence(error))
+
+
+@api.exception_handler(SuspiciousOperation)
+def too_much(request: HttpRequest, error: SuspiciousOperation) -> HttpResponse:
+    return error_response(422, "invalid_input", "The request has too many parameters.")
 
 
 @api.exception_handler(Exception)

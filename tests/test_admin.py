@@ -187,3 +187,15 @@ def test_an_accounts_page_shows_no_key_and_saving_it_keeps_them(live, bob, offic
     assert AuditEvent.objects.filter(kind="account_changed").latest("id").after["members"] == [
         "bob"
     ]
+
+
+def test_an_act_that_does_not_apply_says_so(alice, office):
+    alice.preview()
+    assert "does not apply" in act(office, Order.objects.get(), "not-placed").text
+
+
+def test_two_profiles_cannot_differ_only_in_case(office):
+    page = office.post(
+        "/admin/riskguard/profile/add/", PROFILE | {"name": "Crypto", "currency": "USD"}
+    )
+    assert "Use lower-case letters" in page.text

@@ -154,3 +154,9 @@ def test_health_and_the_api_pages_need_no_sign_in(database, client):
     assert client.get("/healthz").status_code == 200
     assert "/static/ninja/swagger-ui-bundle.js" in client.get("/api/v1/docs").text
     assert "/api/v1/orders" in client.get("/api/v1/openapi.json").json()["paths"]
+
+
+def test_a_wrong_method_or_a_stray_parameter_gets_the_usual_error_body(officer):
+    assert refusal(officer.request("PUT", "/risk/limits")) == (405, "wrong_method")
+    for path in ("/exchange-orders?status=open", "/risk/limits?a=1", "/fills?" + "a=1&" * 1001):
+        assert refusal(officer.request("GET", path)) == (422, "invalid_input")

@@ -134,3 +134,12 @@ def test_a_cancel_left_submitting_becomes_unknown_and_is_never_sent(
 
     assert outcome(live.cancel(resting, review)) == ("open", "unknown")
     assert not binance.calls(CANCEL)
+
+
+def test_an_order_that_ended_by_itself_shows_no_cancel(live, resting, binance):
+    review = live.act(resting, "cancel/preview")
+    binance.fill("1", "EXPIRED")
+    live.act(resting, "refresh")
+
+    assert refusal(try_cancel(live, resting, review)) == (409, "wrong_state")
+    assert outcome(live.read(resting)) == ("expired", None)

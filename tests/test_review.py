@@ -159,3 +159,9 @@ def test_other_quote_assets_are_valued_at_the_venues_price(live):
     live.place("buy", "0.001", "2000000", "BTC/TRY")
     assert live.used_today() == (2, "2550")
     assert verdict(live.place("buy", "0.001", "250000", "BTC/BRL")) == "no_reference_price"
+
+
+def test_the_price_that_a_band_refusal_advises_passes(alice, officer):
+    officer.pin("66799.47", "66799.48")
+    assert "68,135.46 or less" in alice.preview(price="70000")["risk"]["message"]
+    assert verdict(alice.preview(price="68135.46")) == "allowed"

@@ -38,8 +38,7 @@ def test_a_first_start_is_safe_and_ctrl_c_stops_everything(install):
 
     assert install.ctrl_c() == 0
     assert install.output.endswith("Stop: Ctrl-C\nSibyl has stopped.\n")
-    with pytest.raises(ProcessLookupError):
-        os.killpg(install.process.pid, 0)
+    assert not install.is_listening()
 
 
 def test_a_restart_keeps_orders_holds_budgets_and_freezes(install):

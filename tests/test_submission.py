@@ -10,6 +10,7 @@ from orders.models import Order, OrderEvent
 from orders.venues import clients
 from sibyl.access.models import Account
 from tests.support.binance import (
+    ACCOUNT,
     API_KEY,
     API_SECRET,
     CREATE,
@@ -300,3 +301,34 @@ def test_the_database_refuses_an_impossible_order(alice, change):
     alice.preview()
     with pytest.raises(IntegrityError):
         Order.objects.update(**change)
+
+
+def test_a_confirmation_that_answered_with_an_error_stops_one_still_in_flight(live, binance):
+    order = live.preview()
+    arrived, release = binance.hold(TICKER)
+    binance.answer(TICKER, Answer(503))
+
+    def retry():
+        arrived.wait(30)
+        failed = live.try_confirm(order)
+        release.set()
+        return failed
+
+    first, second = at_once([lambda: live.try_confirm(order), retry])
+
+    assert (first.status_code, second.status_code, binance.calls(CREATE)) == (409, 502, [])
+    assert live.confirm(order)["status"] == "filled"
+
+
+def test_a_one_step_order_that_its_twin_has_sent_is_no_error(live, officer, binance):
+    officer.limit("crypto", trader="alice", require_confirmation=False)
+    terms, twin = live.terms(), []
+
+    def let_the_twin_spend_the_funds(act):
+        twin.extend(at_once([lambda: live.post("/orders", **terms)]))
+        binance.balances["USDT"] = "0"
+        return act()
+
+    binance.script(ACCOUNT, let_the_twin_spend_the_funds)
+
+    assert live.post("/orders", **terms)["id"] == twin[0]["id"]

@@ -252,3 +252,10 @@ def test_the_tracker_lapses_old_previews(alice, track):
     order = alice.preview()
     track(60)
     assert alice.read(order)["status"] == "lapsed"
+
+
+def test_a_failed_refresh_leaves_no_error_on_a_finished_order(live, binance):
+    order = live.place()
+    binance.answer(READ, Answer(503))
+    assert live.try_act(order, "refresh").status_code == 502
+    assert live.read(order)["last_error"] is None

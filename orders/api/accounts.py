@@ -1,7 +1,7 @@
 from typing import Any
 
 from django.db.models import QuerySet
-from ninja import Query, Router
+from ninja import Query, Router, Schema
 
 from orders.api import schemas
 from orders.market_rules import active_market
@@ -11,7 +11,7 @@ from orders.venues.base import Market, Quote, Venue
 from sibyl.access.accounts import account_among, visible_accounts
 from sibyl.access.models import Account
 from sibyl.access.tokens import ApiRequest, caller
-from sibyl.core.schemas import BalancesOut, by_asset, refuse_unknown_parameters
+from sibyl.core.schemas import BalancesOut, by_asset
 
 router = Router(tags=["Accounts"])
 
@@ -33,21 +33,19 @@ def balances(request: ApiRequest, connection_id: str) -> BalancesOut:
 
 @router.get("/accounts/{connection_id}/quote", response=schemas.QuoteOut)
 def quote(request: ApiRequest, connection_id: str, query: Query[schemas.QuoteQuery]) -> Quote:
-    venue = _venue(request, connection_id)
-    refuse_unknown_parameters(request, query)
+    venue = _venue(request, connection_id, query)
     return venue.quote(active_market(venue, query.symbol).symbol)
 
 
 @router.get("/fills", response=schemas.FillPageOut)
 def fills(request: ApiRequest, query: Query[schemas.FillsQuery]) -> dict[str, Any]:
-    user = caller(request, "read")
-    refuse_unknown_parameters(request, query)
+    user = caller(request, "read", query=query)
     found = visible_fills(user)
     if query.connection_id:
         found = found.filter(account=account_among(visible_accounts(user), query.connection_id))
     return {"items": found[query.rows], "count": found.count()}
 
 
-def _venue(request: ApiRequest, connection_id: str) -> Venue:
-    user = caller(request, "read")
+def _venue(request: ApiRequest, connection_id: str, query: Schema | None = None) -> Venue:
+    user = caller(request, "read", query=query)
     return venue_for(account_among(visible_accounts(user), connection_id), user)

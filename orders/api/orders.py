@@ -16,7 +16,6 @@ from orders.preview import preview_order
 from orders.refresh import refresh_order
 from sibyl.access.models import User
 from sibyl.access.tokens import ApiRequest, caller
-from sibyl.core.schemas import refuse_unknown_parameters
 
 router = Router(tags=["Orders"])
 
@@ -53,8 +52,7 @@ def latest(request: ApiRequest) -> QuerySet[Order]:
 @router.get("/exchange-orders/monitor", response=schemas.OrderPageOut)
 def monitor(request: ApiRequest, query: Query[schemas.MonitorQuery]) -> dict[str, Any]:
     """Confirmed orders, newest first. Previews show only when `status` asks for them."""
-    user = caller(request, "read")
-    refuse_unknown_parameters(request, query)
+    user = caller(request, "read", query=query)
     orders = selectors.monitored_orders(user, **query.model_dump(exclude={"limit", "offset"}))
     return {"items": orders[query.rows], "count": orders.count()}
 

@@ -98,6 +98,7 @@ class Migration(migrations.Migration):
                 ("confirmation", models.CharField(max_length=200)),
                 ("expires_at", models.DateTimeField()),
                 ("risk", models.JSONField(encoder=sibyl.core.models.PlainEncoder)),
+                ("failed_confirmations", models.PositiveIntegerField(default=0)),
                 ("client_order_id", models.CharField(max_length=36, null=True, unique=True)),
                 ("submitted_at", models.DateTimeField(null=True)),
                 ("exchange_order_id", models.CharField(max_length=100, null=True)),

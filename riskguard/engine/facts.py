@@ -24,6 +24,7 @@ class Order:
     # The side of the book that a market order would have taken at its review.
     reviewed_price: Decimal | None = None
     quantity_step: Decimal = FINEST_STEP
+    price_step: Decimal = FINEST_STEP
     trigger_price: Decimal | None = None
     # False in replay and on a gate-only account, where Sibyl never learns what became of it.
     is_tracked: bool = True

@@ -92,7 +92,19 @@ class Migration(migrations.Migration):
                         validators=[django.core.validators.MinValueValidator(0)],
                     ),
                 ),
-                ("name", models.SlugField(max_length=40, primary_key=True, serialize=False)),
+                (
+                    "name",
+                    models.CharField(
+                        max_length=40,
+                        primary_key=True,
+                        serialize=False,
+                        validators=[
+                            django.core.validators.RegexValidator(
+                                "^[a-z0-9-]+\\Z", "Use lower-case letters, digits and hyphens."
+                            )
+                        ],
+                    ),
+                ),
                 (
                     "currency",
                     models.CharField(

@@ -17,6 +17,7 @@ from sibyl.core.fields import AmountField, validate_positive
 
 NOT_NEGATIVE = MinValueValidator(0)
 COUNT = MaxValueValidator(1_000_000_000)
+PROFILE_NAME = RegexValidator(r"^[a-z0-9-]+\Z", "Use lower-case letters, digits and hyphens.")
 ASSET = RegexValidator(r"^[A-Z0-9]+\Z", "Name the asset in capitals, such as USD.")
 
 
@@ -51,7 +52,7 @@ class LimitFields(models.Model):
 class Profile(LimitFields):
     """The default limits and the rules of a set of accounts."""
 
-    name = models.SlugField(primary_key=True, max_length=40)
+    name = models.CharField(primary_key=True, max_length=40, validators=[PROFILE_NAME])
     currency = models.CharField(max_length=10, default="USD", validators=[ASSET])
     require_confirmation = models.BooleanField(
         default=True, help_text="Off lets programs send orders that nobody confirmed."

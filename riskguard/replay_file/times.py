@@ -11,6 +11,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _YEAR_LAST = re.compile(r"(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(\d{4}|\d{2})\b,?")
 _YEAR_FIRST = re.compile(r"\d{4}")
 _MONTH_NAME = re.compile(r"jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE)
+_SERIAL = re.compile(r"\d{5}([.,]\d+)?")
 _CLOCK = re.compile(r"\d:\d\d|\dT\d{4}")
 # dateutil reads "GMT+2" as POSIX does, which is two hours behind.
 _NAMED_OFFSET = re.compile(r"(GMT|UTC) ?(?=[+-])", re.IGNORECASE)
@@ -29,6 +30,8 @@ def read_time(text: str, zone: tzinfo, date_order: Callable[[], str | None]) -> 
     """The moment in UTC. `date_order` is asked only about a date with two meanings."""
     if text.isdecimal() and len(text) in (10, 13):
         return _EPOCH + timedelta(milliseconds=int(text.ljust(13, "0")))
+    if _SERIAL.fullmatch(text):
+        raise ValueError(f"That is a spreadsheet's day number: format the column as a date. {_HOW}")
     if len(text) > 100 or not _CLOCK.search(text):
         raise ValueError(_HOW)
     if match := _YEAR_LAST.match(text):

@@ -115,6 +115,9 @@ class OfficerAdmin(admin.ModelAdmin[M]):
         act = next((act for act in self.acts if act.name == name), None)
         if row is None or act is None:
             raise Http404
+        if not act.applies(row):
+            messages.error(request, f"“{act.label}” does not apply to this any more.")
+            return redirect(admin_url(row))
         if act.asks is None:
             if request.method != "POST":
                 return HttpResponseNotAllowed(["POST"])

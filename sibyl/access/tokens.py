@@ -7,6 +7,7 @@ from collections.abc import Collection
 from django.http import HttpRequest
 from django.utils import timezone
 from ninja.security import HttpBearer
+from pydantic import BaseModel
 
 from sibyl.access.models import Token, User
 from sibyl.core.audit import record
@@ -50,10 +51,15 @@ def revoke_token(token: Token, *, actor: object) -> None:
             record("token_revoked", actor=actor, subject=token)
 
 
-def caller(request: ApiRequest, *any_of: str) -> User:
-    """The token's owner, if it has one of these scopes and their roles still allow it."""
+def caller(request: ApiRequest, *any_of: str, query: BaseModel | None = None) -> User:
+    """The token's owner, if it has one of these scopes and their roles still allow it.
+
+    It also refuses any parameter that the query lacks: a misspelt filter must not pass for none.
+    """
     token = request.auth
     if scopes_within_roles(token.user).intersection(token.scopes, any_of):
+        if unknown := sorted(set(request.GET) - set(type(query).model_fields if query else ())):
+            raise Invalid("invalid_input", f"{unknown[0][:50]}: There is no such parameter.")
         return token.user
     if set(any_of).isdisjoint(token.scopes):
         raise Forbidden("scope_required", f"This needs a token with the scope {any_of[0]}.")

@@ -25,3 +25,17 @@ def limit_body(get_response: Handler) -> Handler:
         return get_response(request)
 
     return middleware
+
+
+def api_errors_as_json(get_response: Handler) -> Handler:
+    """Ninja answers a wrong method in plain text."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        response = get_response(request)
+        if response.status_code != 405 or not request.path.startswith("/api/"):
+            return response
+        replaced = error_response(405, "wrong_method", f"This takes {response['Allow']}.")
+        replaced["Allow"] = response["Allow"]
+        return replaced
+
+    return middleware

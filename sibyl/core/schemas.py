@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Annotated, Any
 
-from django.http import HttpRequest
 from ninja import Schema
 from pydantic import (
     AfterValidator,
@@ -20,7 +19,6 @@ from pydantic import (
 )
 
 from sibyl.core.amounts import Funds, parse_amount, plain, positive
-from sibyl.core.errors import Invalid
 from sibyl.core.symbols import parse_market_name, parse_symbol
 
 
@@ -76,9 +74,3 @@ def by_asset(funds: Mapping[str, Funds]) -> BalancesOut:
         used={asset: each.used for asset, each in funds.items()},
         total={asset: each.total for asset, each in funds.items()},
     )
-
-
-def refuse_unknown_parameters(request: HttpRequest, query: BaseModel) -> None:
-    """A misspelt filter must not pass for no filter."""
-    if unknown := sorted(request.GET.keys() - type(query).model_fields.keys()):
-        raise Invalid("invalid_input", f"{unknown[0][:50]}: There is no such parameter.")

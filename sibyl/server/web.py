@@ -13,7 +13,8 @@ from granian.constants import HTTPModes, Interfaces
 from granian.log import LogLevels
 from granian.server import MPServer
 
-THREADS = 8
+# More than may wait on venues at once, so a hung venue leaves some for a freeze.
+THREADS = 32
 # Long enough for a confirmation in flight to record its answer.
 SHUTDOWN_SECONDS = 25
 
@@ -56,6 +57,8 @@ def free_address(host: str, port: int) -> str:
 
 
 def _load_in_child() -> Any:
+    # Only the parent hears Ctrl-C. With a signal from both, granian's child can hang.
+    os.setsid()
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     return get_wsgi_application()
 

@@ -12,7 +12,7 @@ from riskguard.engine.findings import (
     passed,
     refused,
 )
-from sibyl.core.amounts import readable
+from sibyl.core.amounts import divide_down, divide_up, readable
 from sibyl.core.symbols import quote_of
 
 QUOTE_LIFETIME = timedelta(seconds=10)
@@ -98,9 +98,10 @@ def otr_band(case: Case) -> Finding:
     )
     if lowest <= order.price <= highest:
         return passed(f"The limit is no more than {where}.", edge, order.price)
+    on_step = (divide_down if is_above else divide_up)(edge, Decimal(1), order.price_step)
     message = (
         f"The limit of {readable(order.price)} is over {where}. "
-        f"A price of {readable(edge)} or {'less' if is_above else 'more'} would pass."
+        f"A price of {readable(on_step)} or {'less' if is_above else 'more'} would pass."
     )
     return refused("otr_band_violation", message, edge, order.price)
 

@@ -1,4 +1,6 @@
 import csv
+import io
+import sys
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -48,6 +50,8 @@ class Command(SibylCommand):
         rules = selectors.rules_of(profile)
         replay = Replay(profile.limits, rules, selectors.every_row(profile), plugins.chain())
         verdicts: Counter[str] = Counter()
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")
         output = csv.writer(self.stdout, lineterminator="\n")
 
         with open_text(file) as text:
