@@ -15,7 +15,7 @@ def discrepancies() -> list[str]:
     faults = [
         f"Budget: order {order.pk} is {order.status}, but its reservation was "
         f"{'not ' if order.status in VOID else ''}given back."
-        for order in Order.objects.filter(void ^ released)
+        for order in Order.objects.exclude(decision=None).filter(void ^ released)
     ]
     # Demo reports every fill, so there the ledger must be whole.
     unbooked = Order.objects.filter(account=DEMO, fills=None, filled__isnull=False).exclude(
@@ -30,7 +30,7 @@ def discrepancies() -> list[str]:
 @exact
 def _fills_that_differ() -> list[str]:
     columns = ("order", "order__filled", "account", "quantity")
-    fills = Fill.objects.order_by("order_id").values_list(*columns)
+    fills = Fill.objects.exclude(order=None).order_by("order_id").values_list(*columns)
     faults = []
     for (order, filled, account), rows in groupby(fills.iterator(), key=lambda row: row[:3]):
         booked = sum((row[3] for row in rows), ZERO)

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from orders.models import Cancellation, Order
+from orders.models import Cancellation, Order, Origin
 from orders.refresh import refresh_order
 from orders.reviews import REVIEW_LIFETIME, SEND_WINDOW, check_phrase
 from orders.selectors import as_venue_order, reread
@@ -24,6 +24,8 @@ logger = logging.getLogger(__name__)
 
 def review_cancel(*, user: User, order: Order, allow_stale: bool = False) -> Cancellation:
     """Read the order afresh and store a review. If the read fails, `allow_stale` goes on."""
+    if order.origin == Origin.IMPORTED:
+        raise Conflict("read_only", "This order was placed elsewhere. Cancel it there.")
     try:
         order = refresh_order(order)
         failure = VenueError("stale_order", order.last_error) if order.last_error else None

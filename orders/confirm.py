@@ -1,6 +1,5 @@
 """Admitting an order and sending it, at most once."""
 
-import hashlib
 import logging
 
 from django.conf import settings
@@ -8,6 +7,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from orders import market_rules
+from orders.client_ids import client_id_for
 from orders.gating import gather_prices, question_about
 from orders.models import Order
 from orders.observe import observe
@@ -23,12 +23,8 @@ from sibyl.access.accounts import require_active
 from sibyl.access.models import User
 from sibyl.core.errors import Conflict, Forbidden, Problem
 from sibyl.core.locks import write_lock
-from sibyl.core.models import Install
 
 logger = logging.getLogger(__name__)
-
-CLIENT_ID_PREFIX = "51b1"
-STATUS_AFTER = {VenueRejected: Status.REJECTED, NotSent: Status.WITHDRAWN}
 
 
 def confirm_order(
@@ -80,7 +76,7 @@ def _admit(order: Order, phrase: str | None, by_person: bool) -> Venue | None:
     venue = venue_for(order.account, order.trader)
     venue.prepare()
     market_rules.check_terms(order, market_rules.active_market(venue, order.symbol))
-    funds = venue.funds() if gate.checks_margin(order.trader, order.account, order.symbol) else None
+    funds = venue.funds() if gate.checks_margin(order.author, order.account, order.symbol) else None
     prices = gather_prices(venue, order, funds)
     question = question_about(order, prices, confirmed=phrase is not None, by_person=by_person)
 
@@ -98,7 +94,7 @@ def _admit(order: Order, phrase: str | None, by_person: bool) -> Venue | None:
 
 
 def _check_account(order: Order) -> None:
-    if not (order.trader.is_active and traded_orders(order.trader).filter(pk=order.pk).exists()):
+    if not (order.author.is_active and traded_orders(order.author).filter(pk=order.pk).exists()):
         raise Forbidden("not_a_member", f"You no longer trade on {order.account}.")
     require_active(order.account)
     if not (order.account.is_demo or settings.SIBYL_ALLOW_LIVE_TRADING):
@@ -107,20 +103,18 @@ def _check_account(order: Order) -> None:
 
 
 def _decide(order: Order, question: gate.Question) -> None:
+    client_id = client_id_for(order.author, order.idempotency_key)
+    if sent := Order.objects.filter(client_order_id=client_id).first():
+        # This preview is from a restored backup, and was confirmed after the backup was taken.
+        raise Conflict("already_sent", f"This order is at the venue already, as order {sent.pk}.")
     decision = gate.admit(question, working_orders(order.account))
     order.decision, order.risk = decision, decision.summary
     if not decision.allowed:
         move(order, Status.BLOCKED, decision.message, order.trader)
         return
-    order.client_order_id, order.submitted_at = _client_id(order), decision.at
+    order.client_order_id, order.submitted_at = client_id, decision.at
     how = "Confirmed" if question.order.confirmed else "Placed by a program"
     move(order, Status.SUBMITTING, f"{how}, and admitted by the gate.", order.trader)
-
-
-def _client_id(order: Order) -> str:
-    """32 hex digits, the one form that nearly every venue takes."""
-    source = f"{Install.objects.get().pk}:{order.trader_id}:{order.idempotency_key}"
-    return (CLIENT_ID_PREFIX + hashlib.sha256(source.encode()).hexdigest())[:32]
 
 
 def _unless_lapsed(order: Order) -> Order:
@@ -140,12 +134,18 @@ def _send(venue: Venue, order: Order) -> Report | VenueError:
         return VenueError("unclear", "Sending failed in an unexpected way.")
 
 
+def _status_after(error: VenueError) -> Status:
+    if isinstance(error, VenueRejected):
+        return Status.REJECTED
+    return Status.WITHDRAWN if isinstance(error, NotSent) else Status.UNKNOWN
+
+
 def _record(order: Order, answer: Report | VenueError) -> Order:
     if isinstance(answer, Report):
         observe(order, answer)
         status, detail = Status.UNKNOWN, order.last_error
     else:
-        status, detail = STATUS_AFTER.get(type(answer), Status.UNKNOWN), answer.detail
+        status, detail = _status_after(answer), answer.detail
 
     # Once the order has an id, from this answer or from a quicker recovery, that evidence stands.
     if order.exchange_order_id is None and may_move(order.status, status):

@@ -2,25 +2,23 @@
 
 from collections.abc import Collection
 
-from orders.venues import VENUES
+from orders.venues import EXCHANGES, is_exchange, venue_class
 from riskguard.models import Assignment
 from riskguard.selectors import profile_named
 from sibyl.access.credentials import Credentials, seal
-from sibyl.access.models import DEMO, EXTERNAL, Account, Mode
+from sibyl.access.models import EXTERNAL, Account, Mode
 from sibyl.access.users import user_named
 from sibyl.core.audit import record, record_change
 from sibyl.core.errors import Conflict, Invalid
 from sibyl.core.locks import write_lock
 
-EXCHANGES = [venue for venue in VENUES if venue != DEMO]
-CONNECTABLE = [*EXCHANGES, EXTERNAL]
-
 
 def check_new_account(account_id: str, venue: str, members: Collection[str]) -> Account:
     """The unsaved account, checked before anyone is asked to type keys."""
-    if venue not in CONNECTABLE:
-        raise Invalid("unknown_venue", f"Choose a venue among: {', '.join(CONNECTABLE)}.")
-    mode = Mode.LIVE if venue == EXTERNAL else VENUES[venue].mode
+    if venue != EXTERNAL and not is_exchange(venue):
+        detail = f"Choose a venue among {', '.join(EXCHANGES)}, {EXTERNAL}, or another ccxt id."
+        raise Invalid("unknown_venue", detail, field="venue")
+    mode = Mode.LIVE if venue == EXTERNAL else venue_class(venue).mode
     account = Account(id=account_id.strip().lower(), venue=venue, mode=mode)
     if Account.objects.filter(pk=account.pk).exists():
         detail = f"The account {account} exists already. --replace-keys gives it new keys."

@@ -32,7 +32,7 @@ def question_about(
 ) -> Question:
     """This asks any subprocess checks, so it too comes before the lock."""
     terms = facts.Order(
-        trader=order.trader.username,
+        trader=order.author.username,
         connection_id=order.account_id,
         symbol=order.symbol,
         side=order.side,
@@ -44,7 +44,7 @@ def question_about(
         quantity_step=order.quantity_step or FINEST_STEP,
         price_step=order.price_step or FINEST_STEP,
     )
-    return consult(Question(order.trader, order.account, terms, prices))
+    return consult(Question(order.author, order.account, terms, prices))
 
 
 def _dollar_price(venue: Venue, asset: str) -> tuple[Decimal, str] | None:

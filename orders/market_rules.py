@@ -9,6 +9,15 @@ from sibyl.core.amounts import Funds, divide_down, divide_up, exact, places_of, 
 from sibyl.core.errors import Invalid
 
 
+def check_type(order: Order, venue: Venue) -> None:
+    offered = venue.supports.order_types
+    if not offered:
+        raise Invalid("read_only", f"Sibyl can only read {venue.name}: it sends no orders there.")
+    if order.order_type not in offered:
+        detail = f"{venue.name} takes {' and '.join(offered)} orders only."
+        raise Invalid("unsupported_order_type", detail, field="order_type")
+
+
 def active_market(venue: Venue, symbol: str) -> Market:
     market = venue.markets().get(symbol)
     if market is None:

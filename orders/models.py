@@ -1,4 +1,5 @@
 import uuid
+from datetime import timedelta
 from decimal import Decimal
 
 from django.db import models
@@ -24,6 +25,8 @@ class Side(models.TextChoices):
 class OrderType(models.TextChoices):
     MARKET = "market"
     LIMIT = "limit"
+    # Only an imported order can be of a type that Sibyl does not send.
+    OTHER = "other"
 
 
 class Origin(models.TextChoices):
@@ -33,9 +36,12 @@ class Origin(models.TextChoices):
 
 class Order(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
-    trader = models.ForeignKey(User, models.PROTECT, related_name="+", db_index=False)
+    # None for an imported order.
+    trader = models.ForeignKey(User, models.PROTECT, null=True, related_name="+", db_index=False)
     account = models.ForeignKey(Account, models.PROTECT, related_name="+", db_index=False)
     origin = models.CharField(max_length=8, choices=Origin, default=Origin.LOCAL)
+    # Sibyl sent it, but this database, a restored one, learnt of it only from the venue.
+    is_adopted = models.BooleanField("adopted", default=False)
     idempotency_key = models.CharField(max_length=100)
     status = models.CharField(max_length=20, choices=Status, default=Status.PREVIEW)
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
@@ -53,7 +59,7 @@ class Order(models.Model):
     confirmation = models.CharField(max_length=200)
     expires_at = models.DateTimeField()
     # The gate's advice, until its decision replaces it.
-    risk = models.JSONField(encoder=PlainEncoder)
+    risk = models.JSONField(encoder=PlainEncoder, null=True)
     failed_confirmations = models.PositiveIntegerField(default=0)
 
     # What was sent.
@@ -73,6 +79,10 @@ class Order(models.Model):
     next_check_at = models.DateTimeField(null=True)
     search_until = models.DateTimeField(null=True)
     failures = models.PositiveIntegerField(default=0)
+    failed_at = models.DateTimeField(null=True)
+    # How often in a row the venue answered, but did not know this order or contradicted it.
+    doubts = models.PositiveIntegerField(default=0)
+    is_in_doubt = models.BooleanField("in doubt", default=False)
     last_error = models.TextField(blank=True)
     awaits_venue = models.BooleanField(default=False)
     missing_from_list = models.BooleanField(default=False)
@@ -83,6 +93,7 @@ class Order(models.Model):
         indexes = [
             models.Index(fields=["status", "account"]),
             models.Index(fields=["trader", "created_at"]),
+            models.Index(fields=["account", "exchange_order_id"]),
             models.Index(fields=["account", "created_at"]),
             models.Index(
                 fields=["account", "next_check_at"],
@@ -95,7 +106,8 @@ class Order(models.Model):
             models.CheckConstraint(condition=Q(status__in=Status.values), name="known_status"),
             models.CheckConstraint(
                 condition=Q(order_type=OrderType.MARKET, limit_price__isnull=True)
-                | Q(order_type=OrderType.LIMIT, limit_price__isnull=False),
+                | Q(order_type=OrderType.LIMIT, limit_price__isnull=False)
+                | Q(origin=Origin.IMPORTED),
                 name="only_limits_have_a_price",
             ),
             models.CheckConstraint(
@@ -108,13 +120,15 @@ class Order(models.Model):
             ),
             models.CheckConstraint(
                 condition=Q(status__in=sorted(status.value for status in {*DRAFT, Status.BLOCKED}))
-                | Q(decision__isnull=False, client_order_id__isnull=False),
+                | Q(decision__isnull=False, client_order_id__isnull=False)
+                | Q(exchange_order_id__isnull=False)
+                & (Q(origin=Origin.IMPORTED) | Q(is_adopted=True)),
                 name="sent_only_after_a_decision",
             ),
         ]
 
     def __str__(self) -> str:
-        price = "market" if self.limit_price is None else readable(self.limit_price)
+        price = self.order_type if self.limit_price is None else readable(self.limit_price)
         return f"{self.side.upper()} {plain(self.quantity)} {self.symbol} at {price}"
 
     def get_absolute_url(self) -> str:
@@ -158,6 +172,11 @@ class Order(models.Model):
         return divide_down(self.cost, self.filled) if self.cost and self.filled else None
 
     @property
+    def author(self) -> User:
+        assert self.trader, "Only an imported order has no trader."
+        return self.trader
+
+    @property
     def is_working(self) -> bool:
         return self.status in WORKING
 
@@ -167,7 +186,7 @@ class Order(models.Model):
 
     @property
     def can_be_canceled(self) -> bool:
-        return self.status in (Status.OPEN, Status.SUBMITTED)
+        return self.origin == Origin.LOCAL and self.status in (Status.OPEN, Status.SUBMITTED)
 
 
 class OrderEvent(models.Model):
@@ -213,7 +232,8 @@ class Cancellation(models.Model):
 
 class Fill(models.Model):
     account = models.ForeignKey(Account, models.PROTECT, related_name="+", db_index=False)
-    order = models.ForeignKey(Order, models.PROTECT, related_name="fills")
+    # None while Sibyl does not know the order.
+    order = models.ForeignKey(Order, models.PROTECT, null=True, related_name="fills")
     symbol = models.CharField("market", max_length=MAX_SYMBOL_LENGTH)
     exchange_order_id = models.CharField(max_length=100)
     exchange_fill_id = models.CharField(max_length=100)
@@ -226,7 +246,8 @@ class Fill(models.Model):
     executed_at = models.DateTimeField(null=True)
 
     class Meta:
-        ordering = ["-id"]
+        ordering = ["-executed_at", "-id"]
+        indexes = [models.Index(fields=["account", "executed_at"])]
         constraints = [
             models.UniqueConstraint(
                 fields=["account", "symbol", "exchange_order_id", "exchange_fill_id"],
@@ -248,3 +269,57 @@ class Lease(models.Model):
 
     def __str__(self) -> str:
         return f"Lease of {self.account_id}"
+
+
+class Pace(models.Model):
+    """How much of one allowance at a venue is spent; or who holds one key, and its last nonce."""
+
+    key = models.CharField(primary_key=True, max_length=100)
+    spent_until = models.DateTimeField()
+    paused_until = models.DateTimeField()
+    seen_at = models.DateTimeField()
+    last_pause = models.DurationField(default=timedelta(0))
+    nonce = models.BigIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return self.key
+
+
+class Import(models.Model):
+    """An account's discovery, or its import of past fills, and the page that it has reached."""
+
+    class Kind(models.TextChoices):
+        DISCOVERY = "discovery"
+        HISTORY = "history"
+
+    account = models.ForeignKey(Account, models.PROTECT, related_name="imports")
+    kind = models.CharField(max_length=10, choices=Kind)
+    # None while it is switched off or finished.
+    next_run_at = models.DateTimeField(null=True, db_index=True)
+    # Changes whenever the row is claimed or restarted, so that a stale worker writes nothing.
+    holder = models.UUIDField(null=True)
+    since = models.DateTimeField()
+    until = models.DateTimeField()
+    more_markets = models.JSONField(default=list)
+    # Each is what to list, and in which market. Empty until they are planned.
+    steps = models.JSONField(default=list)
+    steps_done = models.PositiveIntegerField(default=0)
+    cursor = models.JSONField(null=True)
+    pages = models.PositiveIntegerField(default=0)
+    orders_added = models.PositiveIntegerField(default=0)
+    fills_added = models.PositiveIntegerField(default=0)
+    finished_at = models.DateTimeField(null=True)
+    failures = models.PositiveIntegerField(default=0)
+    last_error = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["account", "kind"], name="one_import_of_a_kind")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.get_kind_display()} of {self.account_id}"
+
+    @property
+    def is_on(self) -> bool:
+        return self.next_run_at is not None

@@ -3,7 +3,8 @@
 from django.utils import timezone
 
 from orders import schedule
-from orders.models import Fill, Order
+from orders.ledger import book_fills, claim_fills
+from orders.models import Order, Origin
 from orders.statuses import FINAL, UNLOCATED, CancelState, Status, may_move
 from orders.timeline import log, move
 from orders.venues.base import Report
@@ -16,6 +17,8 @@ OUT_OF_DATE = "The venue sent an out-of-date report. The later one is kept."
 
 def observe(order: Order, report: Report) -> bool:
     """Apply a report to an order that was read under the write lock. False if it was no use."""
+    if order.origin == Origin.IMPORTED and report.venue_id == order.exchange_order_id:
+        _follow_amendment(order, report)
     if objection := _objection(order, report):
         # Two reads can cross. Once the order is settled, the older one is no news.
         if objection != OUT_OF_DATE or order.status not in FINAL or order.next_check_at:
@@ -25,7 +28,8 @@ def observe(order: Order, report: Report) -> bool:
     found = ""
     if order.status in UNLOCATED:
         order.exchange_order_id = report.venue_id
-        found = "" if order.status == Status.SUBMITTING else "Found at the venue by its client id. "
+        claim_fills(order)
+        found = "" if order.status == Status.SUBMITTING else "Found at the venue. "
     if report.status is None or report.filled is None:
         schedule.check_again(order)
         move(order, Status.SUBMITTED, f"{found}The venue gave it an id, but no state yet.")
@@ -40,7 +44,7 @@ def observe(order: Order, report: Report) -> bool:
         schedule.check_again(order)
     else:
         schedule.stop_checking(order)
-    _book_fills(order, report)
+    book_fills(order.account, report.executions, order)
 
     if has_moved:
         move(order, status, found + _in_words(order, status) + _settle_cancel(order, status))
@@ -66,6 +70,13 @@ def describes(report: Report, order: Order) -> bool:
     return all(theirs is None or theirs == ours for theirs, ours in stated)
 
 
+def _follow_amendment(order: Order, report: Report) -> None:
+    """Whoever placed an order elsewhere may change it there."""
+    if report.quantity and report.quantity >= (order.filled or 0):
+        order.quantity = report.quantity
+    order.limit_price = report.limit_price or order.limit_price
+
+
 def _objection(order: Order, report: Report) -> str | None:
     is_possible = report.filled is None or 0 <= report.filled <= order.quantity
     if not (order.can_be_read and describes(report, order) and is_possible):
@@ -88,26 +99,6 @@ def _status_in(order: Order, report: Report) -> Status:
     if report.status == Status.FILLED or (report.status == Status.REJECTED and report.filled):
         return Status.CANCELED
     return report.status
-
-
-def _book_fills(order: Order, report: Report) -> None:
-    fills = [
-        Fill(
-            account=order.account,
-            order=order,
-            symbol=order.symbol,
-            exchange_order_id=report.venue_id,
-            exchange_fill_id=execution.id,
-            side=order.side,
-            quantity=execution.quantity,
-            price=execution.price,
-            fee=execution.fee,
-            fee_asset=execution.fee_asset,
-            executed_at=execution.at,
-        )
-        for execution in report.executions
-    ]
-    Fill.objects.bulk_create(fills, ignore_conflicts=True)
 
 
 def _settle_cancel(order: Order, status: Status) -> str:

@@ -4,8 +4,7 @@ from django.contrib import admin, messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 
-from orders.selectors import all_orders, working_orders_on
-from orders.statuses import Status
+from orders.selectors import orders_for_an_officer, working_orders_on
 from riskguard import freezes, overview
 from riskguard.forms import QuickFreezeForm
 from riskguard.models import Decision, Freeze
@@ -34,7 +33,7 @@ def home(request: HttpRequest, freeze_id: int | None = None) -> HttpResponse:
     if not is_officer(request):
         return admin.site.index(request)
 
-    unknown = all_orders().filter(status=Status.UNKNOWN).order_by("created_at")
+    unknown = orders_for_an_officer()
     refusals = Decision.objects.filter(allowed=False).select_related("trader").order_by("-at")
     context = {
         "freeze_form": form,

@@ -3,9 +3,11 @@
 from dataclasses import asdict, dataclass
 from decimal import Decimal
 
+from django.db.models import Q
 from django.utils import timezone
 
 from orders import market_rules
+from orders.client_ids import client_id_for
 from orders.gating import gather_prices, question_about
 from orders.models import Order, OrderType
 from orders.reviews import REVIEW_LIFETIME
@@ -57,9 +59,10 @@ def preview_order(
 
 
 def _review(order: Order, by_person: bool) -> None:
-    account, trader = order.account, order.trader
+    account, trader = order.account, order.author
     require_active(account)
     venue = venue_for(account, trader)
+    market_rules.check_type(order, venue)
     market = market_rules.active_market(venue, order.symbol)
     market_rules.check_terms(order, market)
     funds = venue.funds()
@@ -84,7 +87,12 @@ def _check_price_fits_type(terms: Terms) -> None:
 
 
 def _stored_under_key(order: Order) -> Order | None:
-    stored = all_orders().filter(trader=order.trader, idempotency_key=order.idempotency_key).first()
+    # An order that was adopted from the venue has lost its key, but has the key's client id.
+    key = order.idempotency_key
+    under_key = Q(trader=order.trader, idempotency_key=key) | Q(
+        client_order_id=client_id_for(order.author, key)
+    )
+    stored = all_orders().filter(under_key).order_by("-is_adopted").first()
     same = ("account_id", *Terms.__dataclass_fields__)
     if stored and any(getattr(stored, field) != getattr(order, field) for field in same):
         detail = f"This idempotency key belongs to another order: {stored} on {stored.account}."

@@ -6,7 +6,7 @@ from orders.observe import describes, observe
 from orders.selectors import as_venue_order, reread
 from orders.statuses import UNLOCATED
 from orders.venues import venue_for
-from orders.venues.base import NotSent, Report, Venue
+from orders.venues.base import Report, Venue
 from sibyl.core.errors import Conflict, Problem
 from sibyl.core.locks import write_lock
 
@@ -25,7 +25,7 @@ def refresh_order(order: Order) -> Order:
         answer = _recover(venue, order) if order.status in UNLOCATED else _read(venue, order)
     except Problem as problem:
         with write_lock():
-            outage = not isinstance(problem, NotSent | Conflict)
+            outage = problem.code != "market_delisted"
             schedule.back_off(reread(order), problem.detail, outage=outage)
         raise
 
@@ -48,7 +48,7 @@ def _recover(venue: Venue, order: Order) -> Report | str:
     """The one order that matches in every term, or why there is none."""
     candidates = venue.search(as_venue_order(order))
     with_our_id = [report for report in candidates if report.client_id == order.client_order_id]
-    matches = [report for report in with_our_id if _matches_fully(report, order)]
+    matches = [report for report in with_our_id if matches_fully(venue, report, order)]
     if len(matches) == 1:
         return matches[0]
     if matches:
@@ -60,6 +60,8 @@ def _recover(venue: Venue, order: Order) -> Report | str:
     )
 
 
-def _matches_fully(report: Report, order: Order) -> bool:
-    is_complete = None not in (report.symbol, report.side, report.quantity)
-    return is_complete and report.limit_price == order.limit_price and describes(report, order)
+def matches_fully(venue: Venue, report: Report, order: Order) -> bool:
+    """Whether the report states every term that this venue can, and each as the order has it."""
+    terms = {"symbol", "side", "quantity", "limit_price"} - venue.unreported
+    is_complete = all(getattr(report, term) == getattr(order, term) for term in terms)
+    return is_complete and describes(report, order)

@@ -4,20 +4,24 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from orders.models import Order
+from orders.models import Order, Origin
 from orders.statuses import FINAL, Status
-from orders.venues import VENUES
+from orders.timeline import named
+from orders.venues import venue_class
 from sibyl.access.models import Account
+from sibyl.core.audit import record
 
 LONGEST_WAIT = timedelta(minutes=15)
 FIRST_RETRY = timedelta(seconds=1)
 # A venue may forget a finished order, so its last read is not tried for ever.
 TRIES_ONCE_FINAL = 10
+# A new order may be "not found" for a moment. This many tries take about half a minute.
+DOUBTS_FOR_AN_OFFICER = 5
 
 
 def check_again(order: Order) -> None:
     """After a good observation."""
-    order.next_check_at = timezone.now() + VENUES[order.account.venue].check_interval
+    order.next_check_at = timezone.now() + venue_class(order.account.venue).check_interval
     _clear_failure(order)
 
 
@@ -36,10 +40,12 @@ def back_off(order: Order, error: str, *, outage: bool) -> None:
     now = timezone.now()
     if error != order.last_error:
         order.last_error, order.updated_at = error, now
-    order.failures += 1
-    order.awaits_venue = outage
+    order.doubts = order.doubts if outage else order.doubts + 1
+    order.failures, order.failed_at, order.awaits_venue = order.failures + 1, now, outage
+    if order.doubts >= DOUBTS_FOR_AN_OFFICER and order.status in (Status.OPEN, Status.SUBMITTED):
+        _put_in_doubt(order)
     was_steady = outage and order.observed_at is not None
-    first_wait = VENUES[order.account.venue].check_interval if was_steady else FIRST_RETRY
+    first_wait = venue_class(order.account.venue).check_interval if was_steady else FIRST_RETRY
     wait = min(first_wait * 2 ** min(order.failures, 10), LONGEST_WAIT)
     order.next_check_at = None if _has_given_up(order) else now + wait
     order.save()
@@ -52,14 +58,28 @@ def end_outage(account: Account) -> None:
     waiting.update(next_check_at=now, awaits_venue=False)
 
 
+def _put_in_doubt(order: Order) -> None:
+    if not order.is_in_doubt:
+        order.is_in_doubt = True
+        # What was placed elsewhere is for the queue, but wakes nobody.
+        alert = f"An order on {order.account_id} needs an officer" * (order.origin == Origin.LOCAL)
+        record(
+            "order_in_doubt",
+            actor="(sibyl)",
+            subject=named(order),
+            reason=order.last_error,
+            alert=alert,
+        )
+
+
 def _has_given_up(order: Order) -> bool:
     if order.status == Status.NOT_PLACED:
         return order.search_until is not None and timezone.now() >= order.search_until
     if order.status in FINAL:
         return order.next_check_at is None or order.failures >= TRIES_ONCE_FINAL
-    return order.status == Status.WITHDRAWN
+    return order.status in (Status.WITHDRAWN, Status.CLOSED)
 
 
 def _clear_failure(order: Order) -> None:
-    order.failures, order.last_error = 0, ""
-    order.awaits_venue = order.missing_from_list = False
+    order.failures, order.doubts, order.last_error = 0, 0, ""
+    order.awaits_venue = order.missing_from_list = order.is_in_doubt = False

@@ -5,11 +5,12 @@ from uuid import UUID
 
 from django.db.models import Count, Q, QuerySet
 
-from orders.models import Fill, Order
+from orders.models import Fill, Order, Origin
 from orders.statuses import DRAFT, WORKING, Status
 from orders.venues.base import VenueOrder
 from riskguard.engine.facts import Working
 from riskguard.selectors import accounts_sharing_budgets
+from sibyl.access.accounts import trading_accounts
 from sibyl.access.models import DEMO, Account, User
 from sibyl.core.errors import NotFound
 
@@ -43,7 +44,16 @@ def visible_order(user: User, order_id: UUID) -> Order:
 
 def visible_fills(user: User) -> QuerySet[Fill]:
     fills = Fill.objects.all()
-    return fills if user.is_officer else fills.filter(order__in=traded_orders(user))
+    if user.is_officer:
+        return fills
+    shared = trading_accounts(user).exclude(pk=DEMO)
+    return fills.filter(Q(account__in=shared) | Q(account=DEMO, order__trader=user))
+
+
+def orders_for_an_officer() -> QuerySet[Order]:
+    """Unknown orders, and those that their venue has forgotten or contradicts, oldest first."""
+    in_doubt = Q(status=Status.UNKNOWN) | Q(status__in=WORKING, is_in_doubt=True)
+    return all_orders().filter(in_doubt).order_by("created_at")
 
 
 def monitored_orders(
@@ -77,7 +87,7 @@ def working_orders(account: Account) -> list[Working]:
 
 def working_orders_on(accounts: QuerySet[Account]) -> list[Working]:
     groups = (
-        Order.objects.filter(status__in=WORKING, account__in=accounts)
+        Order.objects.filter(status__in=WORKING, account__in=accounts, origin=Origin.LOCAL)
         .order_by()
         .values_list("trader__username", "account_id", "symbol", "side")
         .annotate(orders=Count("pk"), unknown=Count("pk", filter=Q(status=Status.UNKNOWN)))
@@ -86,12 +96,12 @@ def working_orders_on(accounts: QuerySet[Account]) -> list[Working]:
 
 
 def as_venue_order(order: Order) -> VenueOrder:
-    assert order.client_order_id, "An order has a client id from its admission on."
     return VenueOrder(
-        client_id=order.client_order_id,
+        client_id=order.client_order_id or "",
         venue_id=order.exchange_order_id,
         symbol=order.symbol,
         side=order.side,
         quantity=order.quantity,
         limit_price=order.limit_price,
+        created_at=order.submitted_at or order.created_at,
     )

@@ -17,6 +17,7 @@ class Status(models.TextChoices):
     EXPIRED = "expired"
     REJECTED = "rejected"
     NOT_PLACED = "not_placed", "Not placed"
+    CLOSED = "closed"
 
 
 class CancelState(models.TextChoices):
@@ -45,8 +46,10 @@ MOVES: dict[str, frozenset[Status]] = {
     # A sender that stalled can still come back with the answer, or with "never sent".
     Status.UNKNOWN: _FROM_THE_VENUE | {Status.WITHDRAWN, Status.NOT_PLACED},
     Status.NOT_PLACED: _FROM_THE_VENUE,
-    Status.SUBMITTED: FINAL | {Status.OPEN},
-    Status.OPEN: FINAL,
+    Status.SUBMITTED: FINAL | {Status.OPEN, Status.CLOSED},
+    Status.OPEN: FINAL | {Status.CLOSED},
+    # An officer gave up on it. If the venue speaks of it again, the evidence wins.
+    Status.CLOSED: FINAL | {Status.OPEN},
     Status.CANCELED: frozenset({Status.FILLED}),
     Status.EXPIRED: frozenset({Status.FILLED}),
 }

@@ -22,7 +22,7 @@ def log(order: Order, message: str, actor: User | None = None) -> None:
 def move(order: Order, status: Status, message: str, actor: User | None = None) -> None:
     if not may_move(order.status, status):
         raise RuntimeError(f"An order cannot go from {order.status} to {status}.")
-    if status in VOID:
+    if status in VOID and order.decision_id:
         reservations.release(order.decision_id)
     elif order.status in VOID:
         reservations.charge_again(order.decision_id)
@@ -35,16 +35,20 @@ def move(order: Order, status: Status, message: str, actor: User | None = None) 
     _audit(order, was, message, actor)
 
 
+def named(order: Order) -> str:
+    return f"{order} for {order.trader or 'nobody here'} on {order.account_id}, order {order.pk}"
+
+
 def _audit(order: Order, was: str, message: str, actor: User | None) -> None:
     alert = None
     if order.status == Status.UNKNOWN:
         alert = f"An order on {order.account_id} is unknown"
-    elif was == Status.NOT_PLACED:
-        alert = f"An order marked as not placed has turned up on {order.account_id}"
+    elif was in (Status.NOT_PLACED, Status.CLOSED):
+        alert = f"An order that an officer gave up on has turned up on {order.account_id}"
     record(
         "order_unknown" if order.status == Status.UNKNOWN else "order_moved",
         actor=actor or "(sibyl)",
-        subject=f"{order} for {order.trader} on {order.account_id}, order {order.pk}",
+        subject=named(order),
         reason=message,
         before={"status": was},
         after={"status": order.status},

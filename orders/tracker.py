@@ -3,6 +3,7 @@
 import logging
 import uuid
 from concurrent.futures import Executor
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 from django.db import connection
@@ -16,8 +17,8 @@ from orders.refresh import refresh_order
 from orders.selectors import all_orders
 from orders.statuses import Status
 from orders.sweep import sweep
-from orders.venues import VENUES, venue_for
-from orders.venues.base import VenueError
+from orders.venues import venue_class, venue_for
+from orders.venues.pacing import Caller, calling_as
 from sibyl.access.models import Account
 from sibyl.core.errors import Problem
 from sibyl.core.locks import write_lock
@@ -25,8 +26,8 @@ from sibyl.core.locks import write_lock
 logger = logging.getLogger(__name__)
 
 THREADS = 16
-# After this, a dead worker's account is taken over. It is longer than any one check.
-LEASE = timedelta(seconds=30)
+# After this, a dead worker's account is taken over.
+LEASE = timedelta(seconds=45)
 # A list of all open orders costs many single reads of a venue's allowance.
 LISTING_GAP = timedelta(seconds=5)
 UNPACED_BATCH = 100
@@ -75,17 +76,14 @@ def _serve(lease: Lease) -> None:
 
 
 def _check_account(lease: Lease) -> timedelta:
-    """Make one status request, or for an unpaced venue a batch. Returns how long to pause."""
-    gap = VENUES[lease.account.venue].request_gap
+    """Check one order or the list, or for an unpaced venue a batch. Returns how long to pause."""
+    gap = venue_class(lease.account.venue).request_gap
     due = _due(lease.account, timezone.now())
-    try:
+    # A failure shows on the order.
+    with calling_as(Caller(gap=gap)), suppress(Problem):
         if not _read_in_bulk(lease, due):
             for order in due[: 1 if gap else UNPACED_BATCH]:
                 _check_order(order)
-    except VenueError as error:
-        return max(gap, error.retry_after or gap)
-    except Problem:
-        pass  # The order shows it.
     return gap
 
 

@@ -11,17 +11,17 @@ from django.test import Client
 from hypothesis import settings as hypothesis_settings
 
 import tests.support.guard.sitecustomize  # noqa: F401
-from orders import tracker
+from orders import importer, tracker
 from orders.connect import add_account
-from orders.venues import clients
+from orders.venues import clients, pacing
 from riskguard import plugins
 from riskguard.models import Profile
 from sibyl.access.credentials import Credentials
 from sibyl.access.tokens import issue_token, scopes_within_roles
 from sibyl.access.users import add_user
-from tests.support.binance import API_KEY, API_SECRET, FakeBinance
 from tests.support.desk import Desk
 from tests.support.install import Install
+from tests.venues.fake_binance import FakeBinance
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -72,9 +72,12 @@ class Clock:
 
 
 @pytest.fixture
-def clock():
+def clock(monkeypatch):
     with time_machine.travel(NOON, tick=False) as traveller:
-        yield Clock(traveller)
+        clock = Clock(traveller)
+        # Waiting for a venue's rate limit moves this clock, and takes no time.
+        monkeypatch.setattr(pacing, "sleep", lambda wait: clock.advance(wait.total_seconds()))
+        yield clock
 
 
 @pytest.fixture
@@ -118,25 +121,50 @@ def no_pacing(database):
 @pytest.fixture
 def binance():
     venue = FakeBinance()
+    venue.markets |= {
+        "BTC/TRY": ("1", "0.00001", "1999000", "2000000"),
+        "USDT/TRY": ("0.01", "1", "40", "40.01"),
+        "BTC/BRL": ("1", "0.00001", "249000", "250000"),
+    }
+    venue.book = {symbol: market[2:] for symbol, market in venue.markets.items()}
+    venue.balances |= {"TRY": "1e7", "BRL": "1e6"}
     yield venue
     venue.close()
+
+
+@pytest.fixture
+def connect(alice, settings):
+    """Puts Alice on the account `main`, at a loopback exchange."""
+
+    def to(venue, venue_id=None):
+        settings.SIBYL_VENUE_URLS = {venue_id or venue.venue: venue.url}
+        settings.SIBYL_ALLOW_LIVE_TRADING = True
+        terms = {"venue": venue_id or venue.venue, "members": ["alice"], "profile": "crypto"}
+        add_account(account_id="main", credentials=Credentials(*venue.keys), actor="test", **terms)
+        return alice.on("main")
+
+    yield to
     clients._shelves.clear()
 
 
 @pytest.fixture
-def live(alice, binance, settings):
-    """Alice on the account `main`, at the loopback Binance."""
-    settings.SIBYL_VENUE_URLS = {"binance": binance.url}
-    settings.SIBYL_ALLOW_LIVE_TRADING = True
-    add_account(
-        account_id="main",
-        venue="binance",
-        members=["alice"],
-        profile="crypto",
-        credentials=Credentials(API_KEY, API_SECRET),
-        actor="test",
-    )
-    return alice.on("main")
+def live(connect, binance):
+    return connect(binance)
+
+
+@pytest.fixture
+def run_imports(clock):
+    """Move the clock on, and run the importer until nothing is due."""
+
+    def run(seconds=0, turns=500):
+        clock.advance(seconds)
+        for _ in range(turns):
+            if not importer._due().exists():
+                break
+            with ThreadPoolExecutor(2) as threads:
+                importer.tick(threads)
+
+    return run
 
 
 @pytest.fixture

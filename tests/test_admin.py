@@ -7,8 +7,8 @@ from riskguard.models import Decision, Freeze, Limit
 from sibyl.access.backoffice import admin_url
 from sibyl.access.models import Account
 from sibyl.core.models import AuditEvent
-from tests.support.binance import API_KEY, CANCEL, CREATE, HANG_UP
 from tests.support.desk import verdict
+from tests.support.exchange import API_KEY, CANCEL, CREATE, HANG_UP
 
 RECORDS = [Order, Cancellation, Decision, Fill, Hold]
 PROFILE = {

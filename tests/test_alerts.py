@@ -7,8 +7,8 @@ import pytest
 
 from sibyl.core import alerts
 from sibyl.core.models import Alert
-from tests.support.binance import CREATE, HANG_UP
 from tests.support.desk import eventually
+from tests.support.exchange import CREATE, HANG_UP
 from tests.support.install import free_port
 
 

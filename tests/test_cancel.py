@@ -2,8 +2,8 @@ import pytest
 
 from orders.models import Cancellation, Order
 from sibyl.access.models import Account
-from tests.support.binance import CANCEL, CREATE, HANG_UP, READ, Answer
 from tests.support.desk import at_once, refusal
+from tests.support.exchange import CANCEL, CREATE, HANG_UP, READ, Answer
 
 
 @pytest.fixture

@@ -58,7 +58,7 @@ def test_addaccount_seals_the_keys_and_can_replace_them(alice, bob, keys, monkey
         ("token alice --scope risk", "needs the role officer"),
         ("addaccount demo --venue binance --member alice", "exists already"),
         ("addaccount a/b --venue binance --member alice", "only letters"),
-        ("addaccount x --venue nowhere --member alice", "Choose a venue"),
+        ("addaccount x --venue nowhere --member alice", "Choose a venue among"),
         ("addaccount x --venue binance --member nobody", "no user named"),
         ("addaccount x --venue binance --member alice --profile nope", "no profile"),
         ("addaccount x --venue binance", "needs --venue and --member"),

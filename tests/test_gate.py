@@ -5,8 +5,9 @@ from django.contrib.auth.models import Group
 
 from riskguard.models import Decision, Freeze, Limit, Profile
 from sibyl.core.models import AuditEvent
-from tests.support.binance import CREATE, error
 from tests.support.desk import at_once, refusal, verdict
+from tests.support.exchange import CREATE
+from tests.venues.fake_binance import error
 
 
 def test_a_new_database_has_safe_limits(live, alice):

@@ -12,8 +12,8 @@ from orders.models import Fill
 from paper.models import Hold, Wallet
 from riskguard.forms import TRIABLE
 from riskguard.models import Book, DayTotal, Decision, Freeze, Profile
-from tests.support.binance import CREATE, HANG_UP
 from tests.support.desk import verdict
+from tests.support.exchange import CREATE, HANG_UP
 
 
 def words(html):

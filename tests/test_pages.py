@@ -5,8 +5,8 @@ from django.test import Client
 
 from orders.models import Order
 from sibyl.access.users import add_user, password_path
-from tests.support.binance import CREATE, HANG_UP, MARKETS, READ, Answer
 from tests.support.desk import verdict
+from tests.support.exchange import CREATE, HANG_UP, MARKETS, READ, Answer
 
 TICKET = {"symbol": "BTC/USDT", "side": "buy", "order_type": "market", "review": ""}
 

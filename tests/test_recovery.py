@@ -4,8 +4,8 @@ from orders.models import Order
 from orders.settle import mark_not_placed
 from sibyl.access.models import Account
 from sibyl.core.errors import Conflict, Forbidden
-from tests.support.binance import CREATE, HANG_UP, READ
 from tests.support.desk import at_once, refusal, verdict
+from tests.support.exchange import CREATE, HANG_UP, READ
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def test_the_tracker_recovers_an_unknown_order_by_itself(live, lost, binance, tr
 def test_a_finished_order_is_recovered_and_its_twin_is_not(live, binance):
     binance.act_then(CREATE, HANG_UP)
     order = live.place()
-    binance.orders.insert(0, binance.orders[0] | {"orderId": 7, "clientOrderId": "a-twin"})
+    binance.add_order("BTC/USDT", "buy", "0.01", None, "a-twin")
 
     recovered = live.act(order, "recover")
 

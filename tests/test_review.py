@@ -4,8 +4,8 @@ import pytest
 
 from orders.models import Order
 from sibyl.access.models import Account
-from tests.support.binance import ACCOUNT, CREATE, TICKER, Answer
 from tests.support.desk import refusal, verdict
+from tests.support.exchange import ACCOUNT, CREATE, TICKER, Answer
 
 PREVIEW = "/exchange-orders/preview"
 
@@ -130,7 +130,7 @@ def test_an_exchanges_own_rules_are_checked(live, terms, words):
 
 
 def test_a_halted_market_is_refused(live, binance):
-    binance.halted.add("BTCUSDT")
+    binance.halted.add("BTC/USDT")
     assert refusal(live.try_preview()) == (422, "unknown_market")
 
 
@@ -144,7 +144,7 @@ def test_a_failed_read_is_a_502_and_stores_nothing(live, binance, route, answer)
 
 @pytest.mark.parametrize("bid", ["0", None])
 def test_a_market_sell_without_a_bid_is_refused(live, binance, bid):
-    binance.book["BTCUSDT"] = (bid, "50000")
+    binance.book["BTC/USDT"] = (bid, "50000")
 
     order = live.place("sell")
 

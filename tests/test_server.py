@@ -9,8 +9,8 @@ from functools import partial
 import pytest
 import requests
 
-from tests.support.binance import API_KEY, API_SECRET, CREATE, HANG_UP
 from tests.support.desk import at_once, eventually, refusal, verdict
+from tests.support.exchange import API_KEY, API_SECRET, CREATE, HANG_UP
 from tests.support.install import Install
 
 

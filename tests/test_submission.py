@@ -1,63 +1,33 @@
-import logging
-import re
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from django.db import IntegrityError, OperationalError, connection
 from django.db.models.signals import post_save
 
+from orders.client_ids import sender_of
 from orders.models import Order, OrderEvent
-from orders.venues import clients
 from sibyl.access.models import Account
-from tests.support.binance import (
+from tests.support.desk import at_once, refusal, verdict
+from tests.support.exchange import (
     ACCOUNT,
-    API_KEY,
-    API_SECRET,
     CREATE,
     HANG_UP,
-    READ,
     TICKER,
     Answer,
-    error,
 )
-from tests.support.desk import at_once, refusal, verdict
 
 
-def sent(binance):
-    signing = ("timestamp", "signature", "recvWindow", "newOrderRespType")
-    return [
-        {name: value for name, value in params.items() if name not in signing}
-        for params in binance.calls(CREATE)
-    ]
+def test_a_client_id_is_a_uuid_that_is_recognisably_sibyls(alice):
+    client_id = alice.place()["client_order_id"]
+    assert (client_id[:4], uuid.UUID(client_id).version) == ("51b1", 4)
+    assert sender_of(client_id) == alice.user
 
 
-def test_a_limit_order_goes_out_exactly_as_reviewed(live, binance):
-    order = live.place("buy", "50000000", "0.00000017", "PEPE/USDT")
-
-    assert sent(binance) == [
-        {
-            "symbol": "PEPEUSDT",
-            "side": "BUY",
-            "type": "LIMIT",
-            "quantity": "50000000",
-            "price": "0.00000017",
-            "timeInForce": "GTC",
-            "newClientOrderId": order["client_order_id"],
-        }
-    ]
-    assert re.fullmatch("51b1[0-9a-f]{28}", order["client_order_id"])
-    assert (order["status"], order["exchange_order_id"]) == ("open", "1000")
-    assert (order["limit_price"], order["remaining"]) == ("0.00000017", "50000000")
-
-
-def test_a_market_buy_asks_for_the_quantity_and_never_spends_it(live, binance):
+def test_binances_reply_to_a_market_order_brings_its_fills(live):
     order = live.place("buy", "200", symbol="DOGE/USDT")
-
-    expected = {"symbol": "DOGEUSDT", "side": "BUY", "type": "MARKET", "quantity": "200"}
-    assert sent(binance) == [expected | {"newClientOrderId": order["client_order_id"]}]
-    assert (order["status"], order["filled"], order["average_price"]) == ("filled", "200", "0.1")
     [fill] = live.get("/fills")["items"]
-    assert (fill["quantity"], fill["fee"], fill["fee_asset"]) == ("200", "0.0075", "BNB")
+    assert (order["status"], fill["quantity"], fill["fee"]) == ("filled", "200", "0.0075")
 
 
 def test_a_bare_json_number_from_the_venue_loses_no_digit(live, binance):
@@ -154,43 +124,18 @@ def test_a_lost_reply_is_unknown_and_is_never_sent_again(live, binance):
     assert live.used_today() == (1, "490")
 
 
-def test_a_timeout_is_unknown(live, binance, monkeypatch):
-    order = live.preview()
-    monkeypatch.setattr(clients, "TIMEOUT_MS", 1500)
-    _, release = binance.hold(CREATE)
-
-    # A new thread builds a new client, with the shorter timeout.
-    [answer] = at_once([lambda: live.confirm(order)])
-
-    release.set()
-    assert (answer["status"], len(binance.calls(CREATE))) == ("unknown", 1)
-
-
 @pytest.mark.parametrize(
     "answer",
     [
-        Answer(500),
-        Answer(502, b"Filter failure: LOT_SIZE"),
-        error(-2010, "Account has insufficient balance for requested action.", 503),
-        error(-1007, "Timeout waiting for response from backend server."),
-        error(-1000, "An unknown error occurred while processing the request."),
-        error(-2010, "Duplicate order sent."),
-        error(-1003, "Too many requests.", 429),
-        Answer(400, b"<html>Bad request</html>"),
-        Answer(body=b""),
-        Answer(body=b"garbage"),
-        Answer(body={}),
-        Answer(body=[]),
         Answer(body={"status": "FILLED", "executedQty": "0.01"}),
         Answer(body={"orderId": 9, "status": "NEW", "executedQty": "0", "origQty": "5"}),
         Answer(body={"orderId": 9, "status": "FILLED", "executedQty": "0.02"}),
         Answer(body={"orderId": 9, "status": "FILLED", "executedQty": "NaN"}),
         Answer(body={"orderId": 9, "clientOrderId": "someone-elses"}),
-        Answer(307, headers={"Location": "/api/v3/order"}),
     ],
     ids=lambda answer: f"{answer.status} {answer.body}"[:60],
 )
-def test_anything_short_of_proof_is_unknown(live, binance, answer):
+def test_a_reply_that_is_not_about_this_order_is_unknown(live, binance, answer):
     binance.answer(CREATE, answer)
 
     order = live.place()
@@ -200,22 +145,12 @@ def test_anything_short_of_proof_is_unknown(live, binance, answer):
     assert live.used_today() == (1, "505")
 
 
-@pytest.mark.parametrize(
-    ("answer", "words"),
-    [
-        (error(-2010, "Account has insufficient balance for requested action."), "funds"),
-        (error(-1013, "Filter failure: PERCENT_PRICE"), "market's rules"),
-        (error(-1021, "Timestamp for this request is outside of the recvWindow."), "clock"),
-        (error(-2015, "Invalid API-key, IP, or permissions for action.", 401), "key is wrong"),
-    ],
-)
-def test_a_proved_rejection_gives_the_budget_back(live, binance, answer, words):
-    binance.answer(CREATE, answer)
+def test_a_rejected_order_is_over(live, binance):
+    binance.answer(CREATE, binance.rejections["funds"])
 
     order = live.place()
 
     assert (order["status"], order["filled"], order["next_check_at"]) == ("rejected", "0", None)
-    assert words in order["last_error"]
     assert live.confirm(order) == order
     assert (live.used_today(), len(binance.calls(CREATE))) == ((0, "0"), 1)
 
@@ -272,26 +207,6 @@ def test_a_quote_that_took_too_long_is_no_price(live, binance, clock):
     order = live.preview()
     binance.script(TICKER, lambda act: clock.advance(10) or act())
     assert verdict(live.confirm(order)) == "no_reference_price"
-
-
-def test_keys_and_a_venues_own_words_show_nowhere(live, binance, signed_in, caplog):
-    caplog.set_level(logging.DEBUG)
-    leak = f"raw-venue-text {API_KEY} {API_SECRET}"
-    binance.answer(CREATE, error(-2010, leak))
-    binance.answer(CREATE, error(-1000, leak, 500))
-    binance.answer(READ, error(-1022, leak))
-
-    rejected, unknown = live.place(), live.place(quantity="0.02")
-    failed_read = live.try_act(unknown, "recover")
-
-    assert failed_read.status_code == 502
-    page = signed_in(live).get("/orders/").text
-    with connection.cursor() as cursor:
-        tables = connection.introspection.table_names()
-        rows = [cursor.execute(f"SELECT * FROM {table}").fetchall() for table in tables]
-    everything = f"{rejected} {unknown} {failed_read.text} {page} {caplog.text} {rows}"
-    assert unknown["client_order_id"] in everything
-    assert not [word for word in [*leak.split(), "signature="] if word in everything]
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,9 @@ from orders import tracker
 from orders.models import Lease, Order
 from orders.venues import clients
 from sibyl.access.models import Account
-from tests.support.binance import CANCEL, CREATE, LIST, MARKETS, READ, Answer, error
 from tests.support.desk import eventually, refusal
+from tests.support.exchange import CANCEL, CREATE, LIST, MARKETS, READ, Answer
+from tests.venues.fake_binance import error
 
 
 @pytest.fixture
@@ -99,7 +100,7 @@ def test_a_final_status_never_reopens_but_a_complete_fill_supersedes_it(live, re
 
 
 def test_a_canceled_order_is_read_once_more(resting, binance, track):
-    binance.orders[0]["status"] = "CANCELED"
+    binance.orders[0].state = "canceled"
     for _ in range(4):
         track(20)
     assert len(binance.calls(READ)) == 2
@@ -133,15 +134,16 @@ def test_the_wait_ends_once_the_venue_answers_anything(live, resting, binance, t
     assert state(live, resting) == ("filled", "0.01")
 
 
-def test_a_429_pauses_the_whole_account_for_as_long_as_it_says(live, resting, binance, track):
+def test_a_429_pauses_tracking_and_the_order_says_until_when(live, resting, binance, track):
     binance.answer(READ, error(-1003, "Too many requests.", 429, Retry_After=120))
     track()
-    live.place("buy", "0.02", "49000")
+    binance.fill()
 
-    track(119)
-    assert len(binance.calls(READ) + binance.calls(LIST)) == 1
-    track(1)
-    assert len(binance.calls(READ) + binance.calls(LIST)) == 2
+    track(40)
+    assert "limiting requests until 12:02:00 UTC" in live.read(resting)["last_error"]
+    assert len(binance.calls(READ)) == 1
+    track(80)
+    assert state(live, resting) == ("filled", "0.01")
 
 
 def test_open_orders_are_read_in_bulk_and_missing_ones_by_id_one_a_second(live, binance, track):
@@ -219,7 +221,7 @@ def test_a_slow_venue_delays_no_other_and_is_leased_once(live, alice, resting, b
 
 def test_a_dead_workers_account_is_taken_over(resting, binance, track, clock):
     Lease.objects.create(account_id="main", free_at=clock.now + tracker.LEASE)
-    track(29)
+    track(44)
     assert not binance.calls(READ)
     track(1)
     assert binance.calls(READ)
@@ -228,7 +230,7 @@ def test_a_dead_workers_account_is_taken_over(resting, binance, track, clock):
 def test_a_delisted_market_flags_its_order_and_stops_no_other(live, resting, binance, track):
     other = live.place("buy", "0.01", "2000", "ETH/USDT")
     binance.fill()
-    del binance.markets["BTCUSDT"], binance.orders[0]
+    del binance.markets["BTC/USDT"], binance.orders[0]
     clients._shelves.clear()
 
     for _ in range(3):

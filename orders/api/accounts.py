@@ -4,7 +4,9 @@ from django.db.models import QuerySet
 from ninja import Query, Router, Schema
 
 from orders.api import schemas
+from orders.imports import set_discovery, start_history
 from orders.market_rules import active_market
+from orders.models import Import
 from orders.selectors import visible_fills
 from orders.venues import venue_for
 from orders.venues.base import Market, Quote, Venue
@@ -44,6 +46,29 @@ def fills(request: ApiRequest, query: Query[schemas.FillsQuery]) -> dict[str, An
     if query.connection_id:
         found = found.filter(account=account_among(visible_accounts(user), query.connection_id))
     return {"items": found[query.rows], "count": found.count()}
+
+
+@router.post("/exchange-orders/discovery", response=schemas.ImportOut)
+def discovery(request: ApiRequest, body: schemas.DiscoveryIn) -> Import:
+    """Switch on or off the search for orders that were placed elsewhere."""
+    user = caller(request, "preview", "confirm", "risk")
+    account = account_among(visible_accounts(user), body.connection_id)
+    return set_discovery(user=user, account=account, enabled=body.enabled)
+
+
+@router.post("/fills/import", response=schemas.ImportOut)
+def import_history(request: ApiRequest, body: schemas.HistoryIn) -> Import:
+    """Start importing past fills. Importing again adds nothing twice."""
+    user = caller(request, "preview", "confirm", "risk")
+    account = account_among(visible_accounts(user), body.connection_id)
+    return start_history(account=account, days=body.days, more_markets=body.symbols)
+
+
+@router.get("/accounts/{connection_id}/imports", response=list[schemas.ImportOut])
+def imports(request: ApiRequest, connection_id: str) -> QuerySet[Import]:
+    """How far discovery and the import of past fills have got."""
+    account = account_among(visible_accounts(caller(request, "read")), connection_id)
+    return account.imports.order_by("kind")
 
 
 def _venue(request: ApiRequest, connection_id: str, query: Schema | None = None) -> Venue:

@@ -13,6 +13,7 @@ from orders.example import example_orders
 from orders.models import Cancellation, Order, Origin
 from orders.pause import set_tracking
 from orders.preview import preview_order
+from orders.reconcile import Reconciliation, reconcile_order
 from orders.refresh import refresh_order
 from sibyl.access.models import User
 from sibyl.access.tokens import ApiRequest, caller
@@ -75,6 +76,13 @@ def refresh(request: ApiRequest, order_id: UUID) -> Order:
     """Read the order from its venue: by its id, or while that is unknown, by its client id."""
     user = caller(request, "read", "confirm", "risk")
     return refresh_order(selectors.visible_order(user, order_id))
+
+
+@router.post("/exchange-orders/{uuid:order_id}/reconcile", response=schemas.ReconciliationOut)
+def reconcile(request: ApiRequest, order_id: UUID) -> Reconciliation:
+    """Import the order's fills. Each difference is the order's total less the sum of its fills."""
+    user = caller(request, "read", "confirm", "risk")
+    return reconcile_order(selectors.visible_order(user, order_id))
 
 
 @router.post("/exchange-orders/{uuid:order_id}/tracking", response=OrderOut)

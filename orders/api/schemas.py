@@ -3,9 +3,9 @@ from typing import Annotated, Literal
 from uuid import UUID
 
 from ninja import Field, Schema
-from pydantic import StrictBool, StringConstraints
+from pydantic import StrictBool, StrictInt, StringConstraints
 
-from orders.models import Order, OrderType, Origin, Side
+from orders.models import Import, Order, OrderType, Origin, Side
 from orders.preview import Terms
 from orders.statuses import CancelState, Status
 from riskguard.schemas import RiskOut
@@ -27,14 +27,13 @@ class OrderIn(Input):
     symbol: Symbol
     side: Annotated[Side, AnyCase]
     quantity: PositiveAmount
-    order_type: Annotated[OrderType, AnyCase] = OrderType.MARKET
+    order_type: Annotated[Literal["market", "limit"], AnyCase] = "market"
     limit_price: PositiveAmount | None = None
     idempotency_key: Annotated[Text, StringConstraints(min_length=8, max_length=100)]
 
     @property
     def terms(self) -> Terms:
-        side, kind = self.side.value, self.order_type.value
-        return Terms(self.symbol, side, kind, self.quantity, self.limit_price)
+        return Terms(self.symbol, self.side.value, self.order_type, self.quantity, self.limit_price)
 
 
 class ConfirmIn(Input):
@@ -51,6 +50,17 @@ class CancelPreviewIn(Input):
 
 class CancelIn(ConfirmIn):
     cancel_id: UUID
+
+
+class DiscoveryIn(Input):
+    connection_id: Name
+    enabled: StrictBool
+
+
+class HistoryIn(Input):
+    connection_id: Name
+    days: StrictInt = 30
+    symbols: list[Symbol] = Field([], max_length=100)
 
 
 class MonitorQuery(PageQuery):
@@ -75,7 +85,7 @@ class OrderOut(Schema):
     connection_id: str = Field(alias="account_id")
     exchange: str = Field(alias="account.venue")
     mode: str = Field(alias="account.mode")
-    trader: str = Field(alias="trader.username")
+    trader: str | None = Field(None, alias="trader.username")
     symbol: str
     side: Side
     order_type: OrderType
@@ -99,6 +109,7 @@ class OrderOut(Schema):
     observed_at: datetime | None
     next_check_at: datetime | None
     last_error: str | None
+    in_doubt: bool = Field(alias="is_in_doubt")
     risk: RiskOut | None
 
     @staticmethod
@@ -136,7 +147,7 @@ class CancelReviewOut(Schema):
 class FillOut(Schema):
     id: int
     connection_id: str = Field(alias="account_id")
-    order_id: UUID
+    order_id: UUID | None
     exchange_order_id: str
     exchange_fill_id: str
     symbol: str
@@ -182,3 +193,32 @@ class QuoteOut(Schema):
     bid: Amount | None
     ask: Amount | None
     at: datetime
+
+
+class ImportOut(Schema):
+    connection_id: str = Field(alias="account_id")
+    kind: Import.Kind
+    enabled: bool = Field(alias="is_on")
+    since: datetime
+    steps: int
+    steps_done: int
+    orders_added: int
+    fills_added: int
+    finished_at: datetime | None
+    last_error: str | None
+
+    @staticmethod
+    def resolve_steps(job: Import) -> int:
+        return len(job.steps)
+
+    @staticmethod
+    def resolve_last_error(job: Import) -> str | None:
+        return job.last_error or None
+
+
+class ReconciliationOut(Schema):
+    fills: list[FillOut]
+    quantity_difference: Amount | None
+    cost_difference: Amount | None
+    fees: dict[str, Amount]
+    fills_without_fee: int

@@ -1,3 +1,4 @@
+import datetime
 import uuid
 
 import django.db.models.deletion
@@ -40,6 +41,17 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Pace",
+            fields=[
+                ("key", models.CharField(max_length=100, primary_key=True, serialize=False)),
+                ("spent_until", models.DateTimeField()),
+                ("paused_until", models.DateTimeField()),
+                ("seen_at", models.DateTimeField()),
+                ("last_pause", models.DurationField(default=datetime.timedelta(0))),
+                ("nonce", models.BigIntegerField(default=0)),
+            ],
+        ),
+        migrations.CreateModel(
             name="Order",
             fields=[
                 ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
@@ -51,6 +63,7 @@ class Migration(migrations.Migration):
                         max_length=8,
                     ),
                 ),
+                ("is_adopted", models.BooleanField(default=False, verbose_name="adopted")),
                 ("idempotency_key", models.CharField(max_length=100)),
                 (
                     "status",
@@ -69,6 +82,7 @@ class Migration(migrations.Migration):
                             ("expired", "Expired"),
                             ("rejected", "Rejected"),
                             ("not_placed", "Not placed"),
+                            ("closed", "Closed"),
                         ],
                         default="preview",
                         max_length=20,
@@ -87,7 +101,8 @@ class Migration(migrations.Migration):
                 (
                     "order_type",
                     models.CharField(
-                        choices=[("market", "Market"), ("limit", "Limit")], max_length=12
+                        choices=[("market", "Market"), ("limit", "Limit"), ("other", "Other")],
+                        max_length=12,
                     ),
                 ),
                 ("quantity", sibyl.core.fields.AmountField()),
@@ -97,7 +112,7 @@ class Migration(migrations.Migration):
                 ("quantity_step", sibyl.core.fields.AmountField(null=True)),
                 ("confirmation", models.CharField(max_length=200)),
                 ("expires_at", models.DateTimeField()),
-                ("risk", models.JSONField(encoder=sibyl.core.models.PlainEncoder)),
+                ("risk", models.JSONField(encoder=sibyl.core.models.PlainEncoder, null=True)),
                 ("failed_confirmations", models.PositiveIntegerField(default=0)),
                 ("client_order_id", models.CharField(max_length=36, null=True, unique=True)),
                 ("submitted_at", models.DateTimeField(null=True)),
@@ -123,6 +138,9 @@ class Migration(migrations.Migration):
                 ("next_check_at", models.DateTimeField(null=True)),
                 ("search_until", models.DateTimeField(null=True)),
                 ("failures", models.PositiveIntegerField(default=0)),
+                ("failed_at", models.DateTimeField(null=True)),
+                ("doubts", models.PositiveIntegerField(default=0)),
+                ("is_in_doubt", models.BooleanField(default=False, verbose_name="in doubt")),
                 ("last_error", models.TextField(blank=True)),
                 ("awaits_venue", models.BooleanField(default=False)),
                 ("missing_from_list", models.BooleanField(default=False)),
@@ -148,6 +166,7 @@ class Migration(migrations.Migration):
                     "trader",
                     models.ForeignKey(
                         db_index=False,
+                        null=True,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
                         to=settings.AUTH_USER_MODEL,
@@ -192,6 +211,7 @@ class Migration(migrations.Migration):
                 (
                     "order",
                     models.ForeignKey(
+                        null=True,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="fills",
                         to="orders.order",
@@ -199,7 +219,7 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
-                "ordering": ["-id"],
+                "ordering": ["-executed_at", "-id"],
             },
         ),
         migrations.CreateModel(
@@ -279,6 +299,7 @@ class Migration(migrations.Migration):
                             ("expired", "Expired"),
                             ("rejected", "Rejected"),
                             ("not_placed", "Not placed"),
+                            ("closed", "Closed"),
                         ],
                         max_length=20,
                     ),
@@ -308,6 +329,50 @@ class Migration(migrations.Migration):
                 "ordering": ["id"],
             },
         ),
+        migrations.CreateModel(
+            name="Import",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[("discovery", "Discovery"), ("history", "History")], max_length=10
+                    ),
+                ),
+                ("next_run_at", models.DateTimeField(db_index=True, null=True)),
+                ("holder", models.UUIDField(null=True)),
+                ("since", models.DateTimeField()),
+                ("until", models.DateTimeField()),
+                ("more_markets", models.JSONField(default=list)),
+                ("steps", models.JSONField(default=list)),
+                ("steps_done", models.PositiveIntegerField(default=0)),
+                ("cursor", models.JSONField(null=True)),
+                ("pages", models.PositiveIntegerField(default=0)),
+                ("orders_added", models.PositiveIntegerField(default=0)),
+                ("fills_added", models.PositiveIntegerField(default=0)),
+                ("finished_at", models.DateTimeField(null=True)),
+                ("failures", models.PositiveIntegerField(default=0)),
+                ("last_error", models.TextField(blank=True)),
+                (
+                    "account",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="imports",
+                        to="access.account",
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("account", "kind"), name="one_import_of_a_kind")
+                ],
+            },
+        ),
         migrations.AddIndex(
             model_name="order",
             index=models.Index(fields=["status", "account"], name="orders_orde_status_497117_idx"),
@@ -316,6 +381,12 @@ class Migration(migrations.Migration):
             model_name="order",
             index=models.Index(
                 fields=["trader", "created_at"], name="orders_orde_trader__f8cbc6_idx"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="order",
+            index=models.Index(
+                fields=["account", "exchange_order_id"], name="orders_orde_account_3acaa6_idx"
             ),
         ),
         migrations.AddIndex(
@@ -358,6 +429,7 @@ class Migration(migrations.Migration):
                             "expired",
                             "rejected",
                             "not_placed",
+                            "closed",
                         ],
                     )
                 ),
@@ -370,6 +442,7 @@ class Migration(migrations.Migration):
                 condition=models.Q(
                     models.Q(("limit_price__isnull", True), ("order_type", "market")),
                     models.Q(("limit_price__isnull", False), ("order_type", "limit")),
+                    ("origin", "imported"),
                     _connector="OR",
                 ),
                 name="only_limits_have_a_price",
@@ -405,9 +478,19 @@ class Migration(migrations.Migration):
                 condition=models.Q(
                     ("status__in", ["blocked", "lapsed", "preview"]),
                     models.Q(("client_order_id__isnull", False), ("decision__isnull", False)),
+                    models.Q(
+                        ("exchange_order_id__isnull", False),
+                        models.Q(("origin", "imported"), ("is_adopted", True), _connector="OR"),
+                    ),
                     _connector="OR",
                 ),
                 name="sent_only_after_a_decision",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="fill",
+            index=models.Index(
+                fields=["account", "executed_at"], name="orders_fill_account_52ecab_idx"
             ),
         ),
         migrations.AddConstraint(

@@ -2,7 +2,7 @@ from typing import Any
 
 from django import forms
 
-from orders.models import OrderType, Origin, Side
+from orders.models import Origin, Side
 from orders.statuses import Status
 from sibyl.access.accounts import visible_accounts
 from sibyl.access.models import User
@@ -12,7 +12,7 @@ from sibyl.core.fields import TypedAmountField, TypedSymbolField, validate_posit
 class TicketForm(forms.Form):
     symbol = TypedSymbolField()
     side = forms.ChoiceField(choices=Side.choices)
-    order_type = forms.ChoiceField(choices=OrderType.choices)
+    order_type = forms.ChoiceField(choices=[("market", "Market"), ("limit", "Limit")])
     quantity = TypedAmountField(
         validators=[validate_positive], error_messages={"required": "Enter a quantity."}
     )

@@ -1,17 +1,27 @@
 from orders.venues.base import Venue
-from orders.venues.binance import Binance
+from orders.venues.binance import Binance, BinanceTestnet, BinanceUs
 from orders.venues.demo import Demo
+from orders.venues.read_only import ReadOnly, ccxt_ids
 from sibyl.access.models import DEMO, Account, User
 from sibyl.core.errors import Invalid
 
-VENUES: dict[str, type[Venue]] = {
-    DEMO: Demo,
+EXCHANGES: dict[str, type[Venue]] = {
     "binance": Binance,
+    "binanceus": BinanceUs,
+    "binance-testnet": BinanceTestnet,
 }
 
 
-def venue_for(account: Account, trader: User) -> Venue:
+def is_exchange(venue: str) -> bool:
+    return venue in EXCHANGES or venue in ccxt_ids()
+
+
+def venue_class(venue: str) -> type[Venue]:
+    return Demo if venue == DEMO else EXCHANGES.get(venue, ReadOnly)
+
+
+def venue_for(account: Account, trader: User | None) -> Venue:
     if account.is_gate_only:
         detail = f"{account} is gate-only: its program asks /risk/check, and sends its own orders."
         raise Invalid("gate_only", detail)
-    return VENUES[account.venue](account, trader)
+    return venue_class(account.venue)(account, trader)

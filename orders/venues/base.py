@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 from django.utils import timezone
 
@@ -14,15 +14,13 @@ from sibyl.core.amounts import Funds
 from sibyl.core.errors import Problem
 from sibyl.core.symbols import base_of, quote_of
 
+T = TypeVar("T")
+
 
 class VenueError(Problem):
     """A call failed, and nothing is proved about what the venue did."""
 
     status = 502
-
-    def __init__(self, code: str, detail: str, retry_after: timedelta | None = None) -> None:
-        super().__init__(code, detail)
-        self.retry_after = retry_after
 
 
 class VenueRejected(VenueError):
@@ -79,17 +77,22 @@ class Quote:
 class VenueOrder:
     """An order in the terms of a venue."""
 
+    # Empty for an order that was placed elsewhere.
     client_id: str
     venue_id: str | None
     symbol: str
     side: str
     quantity: Decimal
     limit_price: Decimal | None
+    created_at: datetime
 
 
 @dataclass(frozen=True)
 class Execution:
     id: str
+    order_id: str
+    symbol: str
+    side: str
     quantity: Decimal
     price: Decimal
     fee: Decimal | None
@@ -111,20 +114,59 @@ class Report:
     filled: Decimal | None = None
     cost: Decimal | None = None
     executions: Sequence[Execution] = ()
+    # "market", "limit", or anything else for a type that Sibyl does not send.
+    order_type: str | None = None
+    created_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Span:
+    """A stretch of an account's history. No symbol means every market."""
+
+    symbol: str | None
+    since: datetime
+    until: datetime
+
+
+@dataclass(frozen=True)
+class Page(Generic[T]):
+    items: Sequence[T]
+    # What gives the next page, as JSON. None after the last.
+    cursor: Any = None
+
+
+@dataclass(frozen=True)
+class Supports:
+    """What Sibyl can do at a venue. Pages and the docs' table are made from this."""
+
+    order_types: tuple[str, ...] = ("market", "limit")
+    # How an order is found by its client id; empty if it cannot be.
+    recovery: str = "by client id"
+    bulk_reads: bool = True
+    # "open and finished", "open", or empty.
+    discovery: str = "open and finished"
+    history: bool = True
+    note: str = ""
 
 
 class Venue(Protocol):
     """One account at a venue. Every method may raise VenueError, and none retries."""
 
-    name: ClassVar[str]
+    name: str
     mode: ClassVar[Mode]
+    supports: Supports = Supports()
+    needs_passphrase: bool = False
+    # Whether past orders and fills can only be listed one market at a time.
+    lists_by_market: bool = False
+    # The terms of a Report that the venue leaves out when it is asked for one order.
+    unreported: frozenset[str] = frozenset()
     # The share of a buy's cost that must be free on top of it.
     buy_margin: ClassVar[Decimal]
     # The wait after a good observation of an order, and between the tracker's requests.
     check_interval: ClassVar[timedelta]
     request_gap: ClassVar[timedelta]
 
-    def __init__(self, account: Account, trader: User) -> None: ...
+    def __init__(self, account: Account, trader: User | None) -> None: ...
 
     def prepare(self) -> None:
         """Do all that `place` or `cancel` would otherwise have to do first."""
@@ -147,6 +189,7 @@ class Venue(Protocol):
 
     def catch_up(self, order: VenueOrder) -> None:
         """Let a simulated venue match the order. A real one needs no telling."""
+        return
 
     def read(self, order: VenueOrder) -> Report | None:
         """The order with this venue id, or None if the venue does not find it."""
@@ -156,3 +199,20 @@ class Venue(Protocol):
 
     def open_orders(self, symbol: str | None) -> Sequence[Report] | None:
         """The open orders, or None if the venue cannot list them."""
+
+    def order_fills(self, order: VenueOrder) -> Sequence[Execution]: ...
+
+    def orders_page(self, span: Span, cursor: Any) -> Page[Report]:
+        """Past orders. The first page has the cursor None."""
+        return Page([])
+
+    def fills_page(self, span: Span, cursor: Any) -> Page[Execution]:
+        return Page([])
+
+    def key_faults(self) -> Sequence[str]:
+        """What the venue says that the key lacks, or has but should not. It only reads."""
+        return []
+
+    def clock_skew(self) -> timedelta | None:
+        """How far the venue's clock was ahead of this one at its last reply, to about a second."""
+        return None

@@ -1,14 +1,18 @@
 """Binance spot. The codes are from errors.md in Binance's spot API documentation."""
 
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
-from orders.venues.base import Quote, VenueError
-from orders.venues.causes import Cause
-from orders.venues.ccxt_base import CcxtVenue
-from orders.venues.parsing import above_zero
+from orders.venues.base import Market, Quote, Span, Supports, VenueError, VenueOrder
+from orders.venues.causes import Cause, faults_of_key
+from orders.venues.ccxt_base import CcxtVenue, Raw, RawPage, listed
+from orders.venues.parsing import above_zero, milliseconds
 from orders.venues.transport import Reply
+from sibyl.access.models import Mode
 from sibyl.core.amounts import exact
 
 # Each is raised before, or instead of, acting. Any other code leaves the outcome unknown.
@@ -36,6 +40,7 @@ MESSAGES = {
     "for this account": Cause.MARKET_CLOSED,
     "filter failure": Cause.MARKET_RULE,
 }
+PAGE_SIZE = 1000
 
 
 class Binance(CcxtVenue):
@@ -50,7 +55,11 @@ class Binance(CcxtVenue):
     }
     filled_field = "executedQty"
     cost_field = "cummulativeQuoteQty"
-    balances_field = "balances"
+    reports_carry_fills = True
+    lists_by_market = True
+    supports = Supports(note="Past orders and fills are listed one market at a time.")
+    # Binance counts by the minute. With this, no minute goes over its limit.
+    burst = timedelta(seconds=12)
 
     def refusal_in(self, reply: Reply) -> Cause | None:
         if reply.status not in (400, 401) or not isinstance(reply.body, dict):
@@ -59,10 +68,6 @@ class Binance(CcxtVenue):
         if not isinstance(code, int) or code not in REFUSALS:
             return None
         return next((cause for text, cause in MESSAGES.items() if text in message), REFUSALS[code])
-
-    def order_types(self, market: dict[str, Any]) -> tuple[str, ...]:
-        offered = market["info"].get("orderTypes", ())
-        return tuple(kind for kind in ("market", "limit") if kind.upper() in offered)
 
     @exact
     def price_band(self, quote: Quote, side: str) -> tuple[Decimal | None, Decimal | None]:
@@ -78,9 +83,63 @@ class Binance(CcxtVenue):
         reference = quote.last
         if band.get("avgPriceMins"):
             # If this fails, the last price stands in: Binance enforces its band in any case.
-            with suppress(VenueError), self._calling(self._client) as client:
+            with suppress(VenueError), self._calling() as client:
                 reference = above_zero(
                     client.publicGetAvgPrice({"symbol": info["symbol"]})["price"]
                 )
         down, up = above_zero(band.get(f"{prefix}Down")), above_zero(band.get(f"{prefix}Up"))
         return reference and down and reference * down, reference and up and reference * up
+
+    def key_faults(self) -> Sequence[str]:
+        with self._calling() as client:
+            key = client.sapiGetAccountApiRestrictions()
+            return faults_of_key(key["enableSpotAndMarginTrading"], key["enableWithdrawals"])
+
+    def _market(self, market: Raw) -> Market | None:
+        offered = market["info"].get("orderTypes", ())
+        kinds = tuple(kind for kind in self.supports.order_types if kind.upper() in offered)
+        parsed = super()._market(market)
+        return parsed and replace(parsed, order_types=kinds)
+
+    def _balance(self, client: Any) -> Raw:
+        balance: Raw = client.fetch_balance()
+        if not isinstance(balance["info"]["balances"], list):
+            raise ValueError("Not an account.")
+        return balance
+
+    def _order_fills_page(self, client: Any, order: VenueOrder, cursor: Any) -> RawPage:
+        start = {"orderId": order.venue_id, "fromId": cursor or 0}
+        return _page(client, client.fetch_my_trades(order.symbol, None, PAGE_SIZE, start))
+
+    def _orders_page(self, client: Any, span: Span, cursor: Any) -> RawPage:
+        start = {"orderId": cursor} if cursor else {"startTime": milliseconds(span.since)}
+        return _page(client, client.fetch_orders(span.symbol, None, PAGE_SIZE, start))
+
+    def _fills_page(self, client: Any, span: Span, cursor: Any) -> RawPage:
+        # An end time would limit the request to 24 hours, and cannot go with an id.
+        start = {"fromId": cursor} if cursor else {"startTime": milliseconds(span.since)}
+        return _page(client, client.fetch_my_trades(span.symbol, None, PAGE_SIZE, start))
+
+
+class BinanceUs(Binance):
+    name = "Binance.US"
+    ccxt_id = "binanceus"
+
+    def key_faults(self) -> Sequence[str]:
+        """Only Binance itself tells a key's permissions. Here, the account's are all there is."""
+        with self._calling() as client:
+            return faults_of_key(self._balance(client)["info"]["canTrade"], False)
+
+
+class BinanceTestnet(BinanceUs):
+    name = "Binance Testnet"
+    ccxt_id = "binance"
+    sandbox = True
+    mode = Mode.TEST
+    supports = Supports(note="It needs keys of its own.")
+
+
+def _page(client: Any, items: list[Raw]) -> RawPage:
+    """Ids rise, and a request by id starts at that id."""
+    is_full = len(listed(client, items)) == PAGE_SIZE
+    return items, max(int(item["id"]) for item in items) + 1 if is_full else None

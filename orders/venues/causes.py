@@ -9,9 +9,16 @@ class Cause(Enum):
     MARKET_CLOSED = "the market is closed, or not open to this account"
     CLOCK_SKEW = "the request's time was too far from its own. Check this server's clock"
     BAD_KEY = "the key is wrong, lacks a permission, or is not allowed from this address"
+    NO_PERMISSION = "the key lacks a permission that this needs"
+    NONCE = "its nonce was too low. Use this key for Sibyl alone, and check this server's clock"
     ORDER_NOT_FOUND = "it has no such open order"
     REFUSED = "it gave a reason that Sibyl does not know"
 
     @property
     def code(self) -> str:
         return self.name.lower()
+
+
+def faults_of_key(can_trade: bool, can_withdraw: bool) -> list[str]:
+    faults = [] if can_trade else ["The key lacks the permission to trade spot."]
+    return faults + ["The key may withdraw, which Sibyl never needs. Turn that off."] * can_withdraw

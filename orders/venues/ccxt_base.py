@@ -1,63 +1,55 @@
-"""What all venues reached through ccxt share. A venue's own module states its differences."""
+"""What all venues reached through ccxt share. A venue's own module states its differences.
 
-import logging
+The methods with an underscore take a ccxt client and return ccxt's structures. A page is a list
+and the cursor of the next page, or None after the last. Cursors are stored as JSON.
+"""
+
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
 from decimal import Decimal
-from functools import cached_property
+from functools import partial
 from typing import Any, ClassVar
 
-from django.conf import settings
 from django.utils import timezone
 
 from orders.venues import parsing
 from orders.venues.base import (
+    Execution,
     Market,
     NotSent,
+    Page,
     Quote,
     Report,
+    Span,
     Venue,
     VenueError,
     VenueOrder,
     VenueRejected,
 )
 from orders.venues.causes import Cause
-from orders.venues.clients import Catalog, new_client, shared_catalog, thread_client
-from orders.venues.transport import Reply, Transport
-from sibyl.access.credentials import credentials_of
-from sibyl.access.models import Account, Mode, User
+from orders.venues.ccxt_calls import CcxtCalls
+from orders.venues.transport import Reply
+from sibyl.access.models import Mode
 from sibyl.core.amounts import Funds, plain
 
-logger = logging.getLogger(__name__)
+Raw = dict[str, Any]
+RawPage = tuple[list[Raw], Any]
 
-DEFAULT_PAUSE = timedelta(seconds=60)
+MOST_PAGES = 25
 
 
-class CcxtVenue(Venue):
-    ccxt_id: ClassVar[str]
-    options: ClassVar[Mapping[str, Any]] = {}
-    # The venue's own names for an order's filled quantity and cost, and for its list of balances.
+class CcxtVenue(CcxtCalls, Venue):
+    # The venue's own names for an order's filled quantity and cost.
     filled_field: ClassVar[str]
     cost_field: ClassVar[str]
-    balances_field: ClassVar[str]
+    # Whether the fills in an order's report have the same ids as in the account's history.
+    reports_carry_fills = False
 
     mode = Mode.LIVE
     buy_margin = Decimal("0.01")
     check_interval = timedelta(seconds=20)
     request_gap = timedelta(seconds=1)
-
-    def __init__(self, account: Account, trader: User) -> None:
-        self.account = account
-        self.origin: str = settings.SIBYL_VENUE_URLS.get(account.venue, "")
-
-    @abstractmethod
-    def refusal_in(self, reply: Reply) -> Cause | None:
-        """The cause, if this reply proves that the venue did not act on the request."""
-
-    def order_types(self, market: dict[str, Any]) -> tuple[str, ...]:
-        return ("market", "limit")
 
     def prepare(self) -> None:
         _ = self._client
@@ -66,131 +58,144 @@ class CcxtVenue(Venue):
         return self._catalog.markets
 
     def quote(self, symbol: str) -> Quote:
-        # The time of asking, so that a slow answer counts as an old one.
-        with self._calling(self._client, symbol) as client:
+        with self._calling(symbol) as client:
+            # The time of asking, so that a slow answer counts as an old one.
             asked_at = timezone.now()
-            ticker = client.fetch_ticker(symbol)
-            if ticker["symbol"] != symbol or not ticker["info"].keys():
+            ticker = self._ticker(client, symbol)
+            bid, ask, last = (parsing.above_zero(ticker[name]) for name in ("bid", "ask", "last"))
+            if ticker["symbol"] != symbol or not (bid or ask or last):
                 raise ValueError("Not this market's ticker.")
-            bid, ask = parsing.above_zero(ticker["bid"]), parsing.above_zero(ticker["ask"])
-            return Quote(symbol, bid, ask, asked_at, parsing.above_zero(ticker["last"]))
+            return Quote(symbol, bid, ask, asked_at, last)
 
     def funds(self) -> Mapping[str, Funds]:
-        with self._calling(self._client) as client:
-            balance = client.fetch_balance()
-            if not isinstance(balance["info"][self.balances_field], list):
-                raise ValueError("ccxt would read this as an empty account.")
-            return parsing.parse_funds(balance)
+        with self._calling() as client:
+            return parsing.parse_funds(self._balance(client))
 
     def place(self, order: VenueOrder, send_by: datetime) -> Report:
-        with self._calling(self._client, order.symbol, send_by) as client:
-            symbol, quantity = order.symbol, plain(order.quantity)
-            _unrounded(quantity, client.amount_to_precision(symbol, quantity))
-            params = {"clientOrderId": order.client_id}
-            if order.limit_price is None:
-                # With a price, ccxt would turn the quantity into an amount to spend.
-                kind, price = "market", None
-            else:
-                kind, price = "limit", plain(order.limit_price)
-                _unrounded(price, client.price_to_precision(symbol, price))
-                params["timeInForce"] = "GTC"
-            return self._report(
-                client.create_order(symbol, kind, order.side, quantity, price, params)
-            )
+        with self._calling(order.symbol, send_by) as client:
+            quantity, price = plain(order.quantity), order.limit_price and plain(order.limit_price)
+            _unrounded(quantity, client.amount_to_precision(order.symbol, quantity))
+            if price:
+                _unrounded(price, client.price_to_precision(order.symbol, price))
+            return self._report(self._create(client, order))
 
     def cancel(self, order: VenueOrder, send_by: datetime) -> None:
-        with self._calling(self._client, order.symbol, send_by) as client:
-            if client.cancel_order(order.venue_id, order.symbol)["id"] != order.venue_id:
-                raise ValueError("The reply is not about this order.")
-
-    def catch_up(self, order: VenueOrder) -> None:
-        pass
+        with self._calling(order.symbol, send_by) as client:
+            if not self._cancel(client, order):
+                raise ValueError("The reply acknowledges no cancel of this order.")
 
     def read(self, order: VenueOrder) -> Report | None:
-        return self._fetch(order.venue_id, order.symbol, {})
+        return next(iter(self._look_up(self._read, order)), None)
 
     def search(self, order: VenueOrder) -> Sequence[Report]:
-        report = self._fetch(None, order.symbol, {"clientOrderId": order.client_id})
-        return [report] if report else []
+        return self._look_up(self._search, order)
 
     def open_orders(self, symbol: str | None) -> Sequence[Report]:
-        with self._calling(self._client, symbol) as client:
-            return [self._report(order) for order in client.fetch_open_orders(symbol)]
+        with self._calling(symbol) as client:
+            orders = self._all_pages(partial(self._open_page, client, symbol))
+            return [self._report(order) for order in orders if parsing.is_spot(order)]
 
-    def _fetch(self, venue_id: str | None, symbol: str, params: dict[str, str]) -> Report | None:
+    def order_fills(self, order: VenueOrder) -> Sequence[Execution]:
+        with self._calling(order.symbol) as client:
+            trades = self._all_pages(partial(self._order_fills_page, client, order))
+            executions = map(self._execution, trades)
+            return [each for each in executions if each.order_id == order.venue_id]
+
+    def orders_page(self, span: Span, cursor: Any) -> Page[Report]:
+        with self._calling(span.symbol) as client:
+            orders, cursor = self._orders_page(client, span, cursor)
+            return Page([self._report(each) for each in orders if parsing.is_spot(each)], cursor)
+
+    def fills_page(self, span: Span, cursor: Any) -> Page[Execution]:
+        with self._calling(span.symbol) as client:
+            trades, cursor = self._fills_page(client, span, cursor)
+            return Page([self._execution(each) for each in trades if parsing.is_spot(each)], cursor)
+
+    def clock_skew(self) -> timedelta | None:
+        reply: Reply | None = self._client.session.reply()
+        return reply.skew if reply else None
+
+    def _ticker(self, client: Any, symbol: str) -> Raw:
+        ticker: Raw = client.fetch_ticker(symbol)
+        return ticker
+
+    @abstractmethod
+    def _balance(self, client: Any) -> Raw:
+        """The spot balances. It must raise on a reply that ccxt would take for an empty account."""
+
+    def _create(self, client: Any, order: VenueOrder) -> Raw:
+        # With a price, ccxt would turn a market order's quantity into an amount to spend.
+        kind, price = ("limit", plain(order.limit_price)) if order.limit_price else ("market", None)
+        terms = (order.symbol, kind, order.side, plain(order.quantity), price)
+        created: Raw = client.create_order(*terms, self._order_params(order))
+        return created
+
+    def _order_params(self, order: VenueOrder) -> Raw:
+        params = {"clientOrderId": order.client_id}
+        return params | {"timeInForce": "GTC"} if order.limit_price else params
+
+    def _cancel(self, client: Any, order: VenueOrder) -> bool:
+        """Whether the venue acknowledged it."""
+        return bool(client.cancel_order(order.venue_id, order.symbol)["id"] == order.venue_id)
+
+    def _read(self, client: Any, order: VenueOrder) -> list[Raw]:
+        return [client.fetch_order(order.venue_id, order.symbol)]
+
+    def _search(self, client: Any, order: VenueOrder) -> list[Raw]:
+        return [client.fetch_order(None, order.symbol, {"clientOrderId": order.client_id})]
+
+    def _open_page(self, client: Any, symbol: str | None, cursor: Any) -> RawPage:
+        return listed(client, client.fetch_open_orders(symbol)), None
+
+    @abstractmethod
+    def _order_fills_page(self, client: Any, order: VenueOrder, cursor: Any) -> RawPage: ...
+
+    @abstractmethod
+    def _orders_page(self, client: Any, span: Span, cursor: Any) -> RawPage:
+        """Finished orders from the span. Open ones, and others outside the span, do no harm."""
+
+    @abstractmethod
+    def _fills_page(self, client: Any, span: Span, cursor: Any) -> RawPage: ...
+
+    def _report(self, order: Raw) -> Report:
+        filled, cost = order["info"].get(self.filled_field), order["info"].get(self.cost_field)
+        trades = order["trades"] if self.reports_carry_fills else ()
+        return parsing.parse_report(order, filled, cost, trades)
+
+    def _execution(self, trade: Raw) -> Execution:
+        return parsing.parse_execution(trade)
+
+    def _all_pages(self, read_page: Callable[[Any], RawPage]) -> list[Raw]:
+        items, cursor = [], None
+        for _ in range(MOST_PAGES):
+            page, cursor = read_page(cursor)
+            items += page
+            if cursor is None:
+                return items
+        raise VenueError("too_many_pages", f"{self.name} has over {MOST_PAGES} pages of this.")
+
+    def _look_up(
+        self, find: Callable[[Any, VenueOrder], list[Raw]], order: VenueOrder
+    ) -> list[Report]:
         try:
-            with self._calling(self._client, symbol) as client:
-                return self._report(client.fetch_order(venue_id, symbol, params))
+            with self._calling(order.symbol) as client:
+                # An order that ends between two lists shows in both, and the later is the newer.
+                reports = map(self._report, find(client, order))
+                return list({report.venue_id: report for report in reports}.values())
         except VenueRejected as refusal:
             if refusal.code == Cause.ORDER_NOT_FOUND.code:
-                return None
+                return []
             raise
 
-    def _report(self, order: dict[str, Any]) -> Report:
-        raw = order["info"]
-        return parsing.parse_report(order, raw.get(self.filled_field), raw.get(self.cost_field))
 
-    @cached_property
-    def _catalog(self) -> Catalog:
-        return shared_catalog(self.account.venue, self.origin, self._load_catalog)
-
-    def _load_catalog(self) -> Catalog:
-        # Without keys, ccxt makes no private calls while it loads.
-        with self._calling(new_client(self.ccxt_id, self.options, self.origin, None)) as client:
-            listed = client.load_markets().values()
-            if not listed:
-                raise ValueError("A venue with no markets has sent something else.")
-            parsed = (parsing.parse_market(each, self.order_types(each)) for each in listed)
-            return Catalog(client, {market.symbol: market for market in parsed if market})
-
-    @cached_property
-    def _client(self) -> Any:
-        credentials = credentials_of(self.account)
-        client = thread_client(
-            self.account.id,
-            (self.account.sealed_credentials, self.origin),
-            lambda: new_client(self.ccxt_id, self.options, self.origin, credentials),
-        )
-        return client.set_markets_from_exchange(self._catalog.client)
-
-    @contextmanager
-    def _calling(
-        self, client: Any, symbol: str | None = None, send_by: datetime | None = None
-    ) -> Iterator[Any]:
-        """Turn whatever a call and its parsing raise into an error that is safe to keep."""
-        if symbol is not None and symbol not in client.markets:
-            detail = f"{self.name} no longer lists {symbol}. Look for this order at the venue."
-            raise NotSent("market_delisted", detail)
-        client.session.begin(send_by)
-        try:
-            yield client
-        except NotSent:
-            raise
-        except Exception as error:
-            # Only the class: the text and the traceback hold signed URLs and raw replies.
-            logger.info("A call for %s failed with %s", self.account, type(error).__name__)
-            raise self._explain(client.session) from None
-
-    def _explain(self, transport: Transport) -> VenueError:
-        """Judge by what went over the wire. No class of ccxt's exceptions proves anything."""
-        name, reply = self.name, transport.reply()
-        if not transport.has_sent:
-            detail = (
-                f"The request to {name} could not be built or signed. Check the account's keys."
-            )
-            return NotSent("not_sent", detail)
-        if reply is None:
-            return VenueError("venue_unreachable", f"{name} did not answer.")
-        if cause := self.refusal_in(reply):
-            return VenueRejected(cause.code, f"{name} refused it: {cause.value}.")
-        if reply.status in (418, 429):
-            detail = f"{name} is limiting requests."
-            return VenueError("venue_rate_limit", detail, reply.retry_after or DEFAULT_PAUSE)
-        if reply.status >= 300:
-            return VenueError(
-                "venue_error", f"{name} answered with an error (HTTP {reply.status})."
-            )
-        return VenueError("venue_unreadable", f"{name} sent a reply that could not be read.")
+def listed(client: Any, items: list[Raw], *path: str) -> list[Raw]:
+    """The items, if the last reply had a list at this path. ccxt reads most garbage as none."""
+    found = client.session.reply().body
+    for key in path:
+        found = found[key]
+    if not isinstance(found, list):
+        raise ValueError("Not a list.")
+    return items
 
 
 def _unrounded(wanted: str, on_the_wire: str) -> None:

@@ -9,16 +9,22 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from orders.venues.base import Market, VenueError
+from orders.venues.pacing import Busy
 from orders.venues.transport import Transport, parse_json
 from sibyl.access.credentials import Credentials
 
 TIMEOUT_MS = 10_000
 CATALOG_LIFETIME_SECONDS = 15 * 60
 CATALOG_RETRY_SECONDS = 60
+LOADING_PATIENCE_SECONDS = 15
 
 
 def new_client(
-    ccxt_id: str, options: Mapping[str, Any], origin: str, credentials: Credentials | None
+    ccxt_id: str,
+    options: Mapping[str, Any],
+    sandbox: bool,
+    origin: str,
+    credentials: Credentials | None,
 ) -> Any:
     # ccxt costs a second and 70 MB, which an install that only uses Demo should not pay.
     import ccxt
@@ -26,7 +32,7 @@ def new_client(
     config = {
         "session": Transport(),
         "timeout": TIMEOUT_MS,
-        # ccxt's throttle sees one client only, and fails once numbers are strings.
+        # ccxt's own throttle sees one client only.
         "enableRateLimit": False,
         "has": {"fetchCurrencies": False},
         "options": {**copy.deepcopy(options), "maxRetriesOnFailure": 0},
@@ -37,10 +43,17 @@ def new_client(
     client = getattr(ccxt, ccxt_id)(config)
     client.number = str
     client.on_json_response = parse_json
+    if sandbox:
+        client.set_sandbox_mode(True)
     if origin:
-        urls = client.urls["api"]
-        client.urls["api"] = {name: origin + urlsplit(url).path for name, url in urls.items()}
+        client.urls["api"] = _moved_to(origin, client.urls["api"])
     return client
+
+
+def _moved_to(origin: str, urls: Any) -> Any:
+    if isinstance(urls, dict):
+        return {name: _moved_to(origin, url) for name, url in urls.items()}
+    return origin + urlsplit(urls).path if isinstance(urls, str) else urls
 
 
 @dataclass(frozen=True)
@@ -56,6 +69,7 @@ class _Shelf:
     loading: threading.Lock = field(default_factory=threading.Lock)
     catalog: Catalog | None = None
     reload_at: float = 0
+    failure: VenueError | None = None
 
 
 _shelves: dict[tuple[str, str], _Shelf] = {}
@@ -68,19 +82,25 @@ def shared_catalog(venue: str, origin: str, load: Callable[[], Catalog]) -> Cata
     If that fails the old one stays, so that orders can still be read and canceled.
     """
     shelf = _shelves.setdefault((venue, origin), _Shelf())
-    if shelf.loading.acquire(blocking=shelf.catalog is None):
-        try:
-            if time.monotonic() >= shelf.reload_at:
-                shelf.catalog = load()
-                shelf.reload_at = time.monotonic() + CATALOG_LIFETIME_SECONDS
-        except VenueError:
-            if shelf.catalog is None:
-                raise
-            shelf.reload_at = time.monotonic() + CATALOG_RETRY_SECONDS
-        finally:
-            shelf.loading.release()
-    assert shelf.catalog is not None
-    return shelf.catalog
+    asked_at = time.monotonic()
+    if not shelf.loading.acquire(timeout=LOADING_PATIENCE_SECONDS if shelf.catalog is None else 0):
+        if shelf.catalog is None:
+            raise Busy("venue_busy", "The venue's markets are still loading. Try again.")
+        return shelf.catalog
+    try:
+        # Whoever waited for a load shares its outcome, rather than trying again in turn.
+        if asked_at >= shelf.reload_at:
+            try:
+                shelf.catalog, keep_for = load(), CATALOG_LIFETIME_SECONDS
+            except VenueError as error:
+                shelf.failure, keep_for = error, CATALOG_RETRY_SECONDS if shelf.catalog else 0
+            shelf.reload_at = time.monotonic() + keep_for
+        if shelf.catalog is None:
+            assert shelf.failure
+            raise type(shelf.failure)(shelf.failure.code, shelf.failure.detail)
+        return shelf.catalog
+    finally:
+        shelf.loading.release()
 
 
 def thread_client(account_id: str, version: object, build: Callable[[], Any]) -> Any:

@@ -10,6 +10,7 @@ from orders.venues.base import (
     NotSent,
     Quote,
     Report,
+    Supports,
     Venue,
     VenueOrder,
     VenueRejected,
@@ -40,11 +41,13 @@ class Demo(Venue):
 
     name = "Demo"
     mode = Mode.PAPER
+    supports = Supports(bulk_reads=False, discovery="", history=False, note="Paper money.")
     buy_margin = FEE_RATE
     check_interval = timedelta(seconds=2)
     request_gap = timedelta(0)
 
-    def __init__(self, account: Account, trader: User) -> None:
+    def __init__(self, account: Account, trader: User | None) -> None:
+        assert trader, "On Demo, each trader has a wallet of their own."
         self.account, self.trader = account, trader
 
     def prepare(self) -> None:
@@ -88,13 +91,18 @@ class Demo(Venue):
     def open_orders(self, symbol: str | None) -> None:
         return None
 
+    def order_fills(self, order: VenueOrder) -> Sequence[Execution]:
+        report = self.read(order)
+        return report.executions if report else []
+
 
 @exact
 def _report(order: PaperOrder) -> Report:
     venue_id, executions = f"demo-{order.pk}", []
     if order.fill_price is not None:
         fee = (order.fee, quote_of(order.symbol))
-        executions = [Execution(venue_id, order.quantity, order.fill_price, *fee, order.filled_at)]
+        terms = (order.symbol, order.side, order.quantity, order.fill_price)
+        executions = [Execution(venue_id, venue_id, *terms, *fee, order.filled_at)]
     return Report(
         venue_id=venue_id,
         client_id=order.client_id,

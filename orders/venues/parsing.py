@@ -1,6 +1,7 @@
 """From ccxt's unified structures to Sibyl's, taking nothing that ccxt made up."""
 
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any
@@ -11,6 +12,7 @@ from sibyl.core.amounts import ZERO, Funds, exact
 
 _ID = re.compile(r"[\w.:/#-]{1,100}", re.ASCII)
 _ASSET = re.compile(r"[\w.-]{1,50}")
+_SPOT = re.compile(r"[\w.$-]{1,24}/[\w.$-]{1,24}")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _STATUSES = {
     "open": Status.OPEN,
@@ -41,7 +43,7 @@ def above_zero(value: Any) -> Decimal | None:
     return amount if amount is not None and amount > 0 else None
 
 
-def parse_market(market: dict[str, Any], order_types: tuple[str, ...]) -> Market | None:
+def parse_market(market: dict[str, Any]) -> Market | None:
     """None for a market that Sibyl cannot trade: not spot, not active, or with unknown steps."""
     if not (market["spot"] and market["active"]):
         return None
@@ -63,7 +65,6 @@ def parse_market(market: dict[str, Any], order_types: tuple[str, ...]) -> Market
         max_price=bound("price", "max"),
         min_cost=bound("cost", "min"),
         max_cost=bound("cost", "max"),
-        order_types=order_types,
     )
 
 
@@ -77,14 +78,35 @@ def parse_funds(balance: dict[str, Any]) -> dict[str, Funds]:
     return funds
 
 
-def parse_report(order: dict[str, Any], filled: Any, cost: Any) -> Report:
+def is_id(text: str | None) -> bool:
+    return bool(_ID.fullmatch(text or ""))
+
+
+def is_spot(item: dict[str, Any]) -> bool:
+    """Lists can hold derivatives, and markets that are gone, which ccxt leaves unnamed."""
+    if not item["id"]:
+        raise ValueError("A list of things without ids is no list.")
+    return bool(_SPOT.fullmatch(item["symbol"] or ""))
+
+
+def moment(milliseconds: int | None) -> datetime | None:
+    return _EPOCH + timedelta(milliseconds=milliseconds) if milliseconds else None
+
+
+def milliseconds(at: datetime) -> int:
+    return (at - _EPOCH) // timedelta(milliseconds=1)
+
+
+def parse_report(
+    order: dict[str, Any], filled: Any, cost: Any, trades: Iterable[dict[str, Any]] = ()
+) -> Report:
     """`filled` and `cost` come from the venue's own fields, as ccxt invents missing ones."""
-    if not _ID.fullmatch(order["id"] or ""):
+    if not is_id(order["id"]):
         raise ValueError("A reply without an id says nothing.")
     filled, cost = number(filled), number(cost)
     return Report(
         venue_id=order["id"],
-        client_id=order["clientOrderId"],
+        client_id=order["clientOrderId"] or None,
         symbol=order["symbol"],
         side=order["side"],
         quantity=above_zero(order["amount"]),
@@ -95,20 +117,35 @@ def parse_report(order: dict[str, Any], filled: Any, cost: Any) -> Report:
         # Binance writes a negative cost for "not available".
         cost=cost if cost is not None and cost >= 0 else None,
         executions=[
-            execution
-            for trade in order["trades"] or ()
-            if (execution := _parse_execution(trade, order["timestamp"]))
+            parse_execution(trade | _from_order(trade, order)) for trade in trades if trade["id"]
         ],
+        order_type=order["type"],
+        created_at=moment(order["timestamp"]),
     )
 
 
-def _parse_execution(trade: dict[str, Any], order_time_ms: int | None) -> Execution | None:
+def parse_execution(trade: dict[str, Any]) -> Execution:
     quantity, price = above_zero(trade["amount"]), above_zero(trade["price"])
-    if not (quantity and price and _ID.fullmatch(trade["id"] or "")):
-        return None
+    has_ids = is_id(trade["id"]) and is_id(trade["order"])
+    if not (quantity and price and has_ids and trade["side"] in ("buy", "sell")):
+        raise ValueError("Not a whole fill.")
     fee = trade["fee"] or {}
     asset = fee.get("currency") or ""
     paid = number(fee.get("cost")) if _ASSET.fullmatch(asset) else None
-    time_ms = trade["timestamp"] or order_time_ms
-    at = _EPOCH + timedelta(milliseconds=time_ms) if time_ms else None
-    return Execution(trade["id"], quantity, price, paid, "" if paid is None else asset, at)
+    return Execution(
+        id=trade["id"],
+        order_id=trade["order"],
+        symbol=trade["symbol"],
+        side=trade["side"],
+        quantity=quantity,
+        price=price,
+        fee=paid,
+        fee_asset="" if paid is None else asset,
+        at=moment(trade["timestamp"]),
+    )
+
+
+def _from_order(trade: dict[str, Any], order: dict[str, Any]) -> dict[str, Any]:
+    """What a fill inside an order's report leaves to the order."""
+    at = trade["timestamp"] or order["timestamp"]
+    return {"order": order["id"], "symbol": order["symbol"], "side": order["side"], "timestamp": at}

@@ -2,14 +2,16 @@
 
 import json
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import requests
+from django.utils import timezone
+from django.utils.http import parse_http_date_safe
 
 from orders.venues.base import NotSent
 
-LONGEST_PAUSE_SECONDS = 3 * 24 * 60 * 60
+LONGEST_PAUSE_SECONDS = 60 * 60
 
 
 def parse_json(text: str | bytes) -> Any:
@@ -23,7 +25,10 @@ class Reply:
 
     status: int
     body: Any
+    text: str
     retry_after: timedelta | None
+    # How far the Date header is ahead of this server's clock.
+    skew: timedelta | None
 
 
 class Transport(requests.Session):
@@ -41,11 +46,21 @@ class Transport(requests.Session):
         self.has_sent = False
         self.response: requests.Response | None = None
 
+    def next_request(self) -> None:
+        """A reply to an earlier request proves nothing about this one."""
+        self.response = None
+        if self.send_by and self.has_sent:
+            raise RuntimeError("An order or a cancel is one request.")
+
     def send(self, request: requests.PreparedRequest, **kwargs: Any) -> requests.Response:
         if self.send_by:
             NotSent.unless_before(self.send_by)
-        self.has_sent, self.response = True, None
+            # Connecting must not take the request past its deadline either.
+            left = max((self.send_by - timezone.now()).total_seconds(), 0.001)
+            kwargs["timeout"] = (left, kwargs["timeout"])
+        self.has_sent = True
         self.response = super().send(request, **kwargs)
+        self.answered_at = timezone.now()
         return self.response
 
     def reply(self) -> Reply | None:
@@ -58,4 +73,6 @@ class Transport(requests.Session):
         seconds, wait = self.response.headers.get("Retry-After", "")[:10], None
         if seconds.isdecimal():
             wait = timedelta(seconds=min(int(seconds), LONGEST_PAUSE_SECONDS))
-        return Reply(self.response.status_code, body, wait)
+        date = parse_http_date_safe(self.response.headers.get("Date", ""))
+        skew = datetime.fromtimestamp(date, UTC) - self.answered_at if date else None
+        return Reply(self.response.status_code, body, self.response.text, wait, skew)

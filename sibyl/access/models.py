@@ -62,6 +62,9 @@ class Account(models.Model):
         "active", default=True, help_text="An inactive account takes no orders and is not tracked."
     )
     members = models.ManyToManyField(User, blank=True, related_name="accounts")
+    connected_by = models.ForeignKey(
+        User, models.PROTECT, null=True, editable=False, related_name="+"
+    )
     sealed_credentials = models.TextField(blank=True, editable=False)
 
     class Meta:

@@ -33,3 +33,15 @@ def snapshot() -> Iterator[None]:
             yield
         finally:
             cursor.execute("ROLLBACK")
+
+
+@contextmanager
+def quick_write() -> Iterator[None]:
+    """The write lock, for what may be lost in a power cut: its commit waits for no disk."""
+    with connection.cursor() as cursor:
+        cursor.execute("PRAGMA synchronous=NORMAL")
+        try:
+            with write_lock(durable=True):
+                yield
+        finally:
+            cursor.execute("PRAGMA synchronous=FULL")

@@ -7,7 +7,7 @@ import threading
 from celery.beat import EmbeddedService
 from celery.worker import state
 
-from sibyl.celery import app, tracker_threads
+from sibyl.celery import app, job_threads, tracker_threads
 
 
 class EmbeddedWorker:
@@ -27,7 +27,8 @@ class EmbeddedWorker:
             # The worker notices at its next message, so beat stops after it.
             self._worker.join()
             self._beat.stop()
-        tracker_threads.shutdown(cancel_futures=True)
+        for threads in (tracker_threads, job_threads):
+            threads.shutdown(cancel_futures=True)
 
     def _work(self) -> None:
         try:

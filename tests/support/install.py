@@ -9,8 +9,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.support.binance import API_KEY, API_SECRET
 from tests.support.desk import Desk, eventually
+from tests.support.exchange import API_KEY, API_SECRET
 
 ROOT = Path(__file__).resolve().parents[2]
 SIBYL = [sys.executable, str(ROOT / "manage.py")]

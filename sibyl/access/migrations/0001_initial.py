@@ -113,6 +113,16 @@ class Migration(migrations.Migration):
                 ),
                 ("sealed_credentials", models.TextField(blank=True, editable=False)),
                 (
+                    "connected_by",
+                    models.ForeignKey(
+                        editable=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
                     "members",
                     models.ManyToManyField(
                         blank=True, related_name="accounts", to=settings.AUTH_USER_MODEL

@@ -5,11 +5,12 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
-from orders.connect import CONNECTABLE, EXCHANGES, add_account, check_new_account, replace_keys
+from orders.connect import add_account, check_new_account, replace_keys
+from orders.venues import EXCHANGES, venue_class
 from riskguard.selectors import profile_named
 from sibyl.access.accounts import account_among
 from sibyl.access.credentials import Credentials
-from sibyl.access.models import Account
+from sibyl.access.models import DEMO, EXTERNAL, Account
 from sibyl.access.users import SHELL
 from sibyl.management.base import SibylCommand, comma_list
 
@@ -22,7 +23,11 @@ class Command(SibylCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("id")
-        parser.add_argument("--venue", type=str.lower, help=", ".join(CONNECTABLE))
+        parser.add_argument(
+            "--venue",
+            type=str.lower,
+            help=f"{', '.join(EXCHANGES)}; {EXTERNAL}; any other ccxt id, read-only",
+        )
         parser.add_argument("--member", action="extend", nargs="+", default=[], metavar="NAME")
         parser.add_argument("--profile", default="crypto")
         parser.add_argument(
@@ -34,8 +39,8 @@ class Command(SibylCommand):
         if options["replace_keys"]:
             if venue or members:
                 raise CommandError("--replace-keys changes only the keys. Leave out the rest.")
-            account = account_among(Account.objects.filter(venue__in=EXCHANGES), account_id)
-            replace_keys(account=account, credentials=_credentials(), actor=SHELL)
+            account = account_among(Account.objects.exclude(venue__in=[DEMO, EXTERNAL]), account_id)
+            replace_keys(account=account, credentials=_credentials(account.venue), actor=SHELL)
             self.stdout.write(f"The keys of {account} are replaced.")
             return
         if not (venue and members):
@@ -47,7 +52,7 @@ class Command(SibylCommand):
             venue=venue,
             members=members,
             profile=profile.name,
-            credentials=None if is_gate_only else _credentials(),
+            credentials=None if is_gate_only else _credentials(venue),
             actor=SHELL,
         )
         self.stdout.write(f"Added {account}, a {account.mode} account under the profile {profile}.")
@@ -55,11 +60,13 @@ class Command(SibylCommand):
             self.stdout.write("Orders reach it only while SIBYL_ALLOW_LIVE_TRADING=true.")
 
 
-def _credentials() -> Credentials:
+def _credentials(venue: str) -> Credentials:
+    passphrase = os.environ.get("SIBYL_API_PASSPHRASE", "")
+    needs_one = venue_class(venue).needs_passphrase
     return Credentials(
         key=_secret("SIBYL_API_KEY", "API key"),
         secret=_secret("SIBYL_API_SECRET", "API secret"),
-        passphrase=os.environ.get("SIBYL_API_PASSPHRASE", ""),
+        passphrase=_secret("SIBYL_API_PASSPHRASE", "API passphrase") if needs_one else passphrase,
     )
 
 

@@ -1,0 +1,86 @@
+"""Taking in the orders that a venue lists. Call it under the write lock."""
+
+from django.utils import timezone
+
+from orders.client_ids import sender_of
+from orders.ledger import claim_fills
+from orders.models import Order, OrderType, Origin, Side
+from orders.observe import describes, observe
+from orders.refresh import matches_fully
+from orders.selectors import all_orders
+from orders.statuses import FINAL, UNLOCATED, Status
+from orders.timeline import log, named
+from orders.venues.base import Report, Venue
+from sibyl.access.models import Account
+from sibyl.core.audit import record
+
+
+def take_in(account: Account, venue: Venue, report: Report) -> bool:
+    """Update the order that the report is about, or add it. True if it was added."""
+    ours = all_orders().filter(account=account)
+    if known := ours.filter(symbol=report.symbol, exchange_order_id=report.venue_id).first():
+        has_news = known.status not in FINAL or (report.filled or 0) > (known.filled or 0)
+        if has_news and known.tracking and report.status:
+            observe(known, report)
+        return False
+    sent = ours.filter(client_order_id=report.client_id).first() if report.client_id else None
+    if sent and sent.exchange_order_id is None:
+        if sent.status in UNLOCATED and matches_fully(venue, report, sent):
+            observe(sent, report)
+        return False
+    # Without its client id, one of Sibyl's own unknown orders would look like a stranger's.
+    unlocated = ours.filter(status__in=UNLOCATED)
+    if report.client_id is None and any(describes(report, order) for order in unlocated):
+        return False
+    return _add(account, report)
+
+
+def _add(account: Account, report: Report) -> bool:
+    # An order for an amount to spend has no quantity until it has ended.
+    quantity = report.quantity or (report.filled if report.status in FINAL else None)
+    if not (quantity and report.symbol and report.side in Side.values):
+        return False
+    now = timezone.now()
+    order = Order(
+        account=account,
+        origin=Origin.IMPORTED,
+        status=Status.SUBMITTED,
+        created_at=min(report.created_at or now, now),
+        expires_at=now,
+        symbol=report.symbol,
+        side=report.side,
+        order_type=_type_of(report),
+        quantity=quantity,
+        limit_price=report.limit_price,
+        exchange_order_id=report.venue_id,
+        next_check_at=now,
+    )
+    if not _adopt(order, report):
+        log(order, "Found at the venue. It was not placed through Sibyl.")
+    claim_fills(order)
+    if report.status:
+        observe(order, report)
+    return True
+
+
+def _type_of(report: Report) -> str:
+    plain_type = OrderType.MARKET if report.limit_price is None else OrderType.LIMIT
+    return plain_type if report.order_type in (plain_type, None) else OrderType.OTHER
+
+
+def _adopt(order: Order, report: Report) -> bool:
+    """Take back an order that this install sent, but that a restored backup does not know."""
+    trader = sender_of(report.client_id)
+    is_taken = Order.objects.filter(client_order_id=report.client_id).exists()
+    if trader is None or is_taken or order.order_type == OrderType.OTHER:
+        return False
+    order.origin, order.is_adopted, order.trader = Origin.LOCAL, True, trader
+    order.client_order_id, order.submitted_at = report.client_id, order.created_at
+    order.idempotency_key = f"adopted:{report.client_id}"
+    message = (
+        "Adopted: Sibyl sent it, but this database had no record of it. It used no budget here."
+    )
+    log(order, message)
+    alert = f"An order that Sibyl had no record of was adopted on {order.account_id}"
+    record("order_adopted", actor="(sibyl)", subject=named(order), reason=message, alert=alert)
+    return True

@@ -1,0 +1,58 @@
+"""Starting and stopping an account's imports. The importer does the work."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+from orders.models import Import
+from orders.venues import venue_for
+from sibyl.access.models import Account, User
+from sibyl.core.audit import record
+from sibyl.core.errors import Invalid
+from sibyl.core.locks import write_lock
+
+DISCOVERY_RANGE = timedelta(days=1)
+MOST_DAYS = 3650
+
+
+def set_discovery(*, user: User, account: Account, enabled: bool) -> Import:
+    venue = venue_for(account, user)
+    if enabled and not venue.supports.discovery:
+        raise Invalid("not_supported", f"{venue.name} has no orders from elsewhere to list.")
+    with write_lock():
+        job = _job(account, Import.Kind.DISCOVERY)
+        if job.is_on != enabled:
+            restart(job, timezone.now() - DISCOVERY_RANGE)
+            job.next_run_at = job.until if enabled else None
+            record("discovery_switched", actor=user, subject=account, after={"enabled": enabled})
+        job.save()
+    return job
+
+
+def start_history(*, account: Account, days: int, more_markets: Sequence[str] = ()) -> Import:
+    """Import the fills of the last days. It replaces an import that is under way."""
+    if account.is_demo or not venue_for(account, None).supports.history:
+        raise Invalid("not_supported", f"{account} has no past fills to import.")
+    if not 1 <= days <= MOST_DAYS:
+        raise Invalid("invalid_input", f"Choose from 1 to {MOST_DAYS:,} days.", field="days")
+    with write_lock():
+        job = _job(account, Import.Kind.HISTORY)
+        restart(job, timezone.now() - timedelta(days=days))
+        job.more_markets, job.fills_added, job.finished_at = list(more_markets), 0, None
+        job.next_run_at = job.until
+        job.save()
+    return job
+
+
+def restart(job: Import, since: datetime) -> None:
+    job.since, job.until, job.holder = since, timezone.now(), None
+    job.steps, job.steps_done, job.cursor, job.pages = [], 0, None, 0
+    job.failures, job.last_error = 0, ""
+
+
+def _job(account: Account, kind: Import.Kind) -> Import:
+    now = timezone.now()
+    return account.imports.filter(kind=kind).first() or Import(
+        account=account, kind=kind, since=now, until=now
+    )

@@ -1,0 +1,164 @@
+"""Calling a venue through ccxt: paced, with nothing sent twice, and with errors safe to keep."""
+
+import hashlib
+import logging
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from datetime import datetime, timedelta
+from decimal import Decimal
+from functools import cached_property, partial
+from typing import Any, ClassVar
+
+from django.conf import settings
+
+from orders.venues import pacing, parsing
+from orders.venues.base import Market, NotSent, VenueError, VenueRejected
+from orders.venues.causes import Cause
+from orders.venues.clients import Catalog, new_client, shared_catalog, thread_client
+from orders.venues.transport import Reply, Transport
+from sibyl.access.credentials import Credentials, credentials_of
+from sibyl.access.models import Account, User
+
+logger = logging.getLogger(__name__)
+
+# Sibyl uses four fifths of the rate that ccxt knows for a venue.
+RATE_MARGIN = Decimal("1.25")
+# Fewer than the web server has threads, so that a hung venue leaves some for a freeze.
+_reading = threading.BoundedSemaphore(24)
+
+
+class CcxtCalls(ABC):
+    name: str
+    ccxt_id: str
+    options: ClassVar[Mapping[str, Any]] = {}
+    sandbox = False
+    # How far requests may run ahead of the steady rate, and whether that rate is for each key
+    # rather than for this server's address.
+    burst = timedelta(seconds=1)
+    limits_each_key = False
+    needs_rising_nonces = False
+
+    def __init__(self, account: Account, trader: User | None) -> None:
+        self.account = account
+        self.origin: str = settings.SIBYL_VENUE_URLS.get(account.venue, "")
+
+    @abstractmethod
+    def refusal_in(self, reply: Reply) -> Cause | None:
+        """The cause, if this reply proves that the venue did not act on the request."""
+
+    def is_rate_limit(self, reply: Reply) -> bool:
+        return reply.status in (418, 429)
+
+    def _load_markets(self, client: Any) -> Mapping[str, Any]:
+        """Load ccxt's markets into a client that has no keys, and so makes no private call."""
+        markets: Mapping[str, Any] = client.load_markets()
+        return markets
+
+    def _market(self, market: dict[str, Any]) -> Market | None:
+        return parsing.parse_market(market)
+
+    @cached_property
+    def _catalog(self) -> Catalog:
+        return shared_catalog(self.account.venue, self.origin, self._load_catalog)
+
+    def _load_catalog(self) -> Catalog:
+        with self._calling(client=self._new_client(None)) as client:
+            listed = self._load_markets(client).values()
+            if not listed:
+                raise ValueError("A venue with no markets has sent something else.")
+            markets = filter(None, map(self._market, listed))
+            return Catalog(client, {market.symbol: market for market in markets})
+
+    @cached_property
+    def _client(self) -> Any:
+        version = (self.account.sealed_credentials, self.origin)
+        build = partial(self._new_client, credentials_of(self.account))
+        client = thread_client(self.account.id, version, build)
+        return client.set_markets_from_exchange(self._catalog.client)
+
+    def _new_client(self, credentials: Credentials | None) -> Any:
+        client = new_client(self.ccxt_id, self.options, self.sandbox, self.origin, credentials)
+        client.fetch2 = partial(self._request, client, client.fetch2)
+        return client
+
+    def _request(
+        self, client: Any, send: Any, path: str, api: Any, method: str, params: Any, config: Any
+    ) -> Any:
+        """Every request that ccxt makes comes through here."""
+        transport: Transport = client.session
+        key = self._pace_key(client, api)
+        weight = Decimal(str(client.calculate_rate_limiter_cost(api, method, path, params, config)))
+        cost = timedelta(
+            microseconds=int(weight * Decimal(str(client.rateLimit)) * RATE_MARGIN * 1000)
+        )
+        transport.next_request()
+        pacing.take_turn(key, self.name, cost, self.burst, transport.send_by)
+        with ExitStack() as held:
+            if self.needs_rising_nonces and "private" in str(api).lower():
+                sole_use = pacing.sole_use_of_key(
+                    f"nonce:{_digest(client)}", self.name, transport.send_by
+                )
+                nonce = held.enter_context(sole_use)
+                client.nonce = lambda: nonce
+            try:
+                return send(path, api, method, params, config)
+            except Exception:
+                if (reply := transport.reply()) and self.is_rate_limit(reply):
+                    pacing.pause(key, reply.retry_after)
+                raise
+
+    def _pace_key(self, client: Any, api: Any) -> str:
+        is_own = self.limits_each_key and "private" in str(api).lower()
+        return f"{self.account.venue}:{_digest(client)}" if is_own else self.account.venue
+
+    @contextmanager
+    def _calling(
+        self, symbol: str | None = None, send_by: datetime | None = None, client: Any = None
+    ) -> Iterator[Any]:
+        """Turn whatever a call and its parsing raise into an error that is safe to keep.
+
+        With `send_by`, the call is an order or a cancel, and may make one request only.
+        """
+        client = client or self._client
+        if symbol is not None and symbol not in client.markets:
+            detail = f"{self.name} no longer lists {symbol}. Look for this order at the venue."
+            raise NotSent("market_delisted", detail)
+        if not (send_by or _reading.acquire(blocking=False)):
+            raise pacing.Busy("venue_busy", "Too many requests are waiting for venues. Try again.")
+        client.session.begin(send_by)
+        try:
+            yield client
+        except Exception as error:
+            if isinstance(error, VenueError) and not (send_by and client.session.has_sent):
+                raise
+            # Only the class: the text and the traceback hold signed URLs and raw replies.
+            logger.info("A call for %s failed with %s", self.account, type(error).__name__)
+            raise self._explain(client.session) from None
+        finally:
+            if not send_by:
+                _reading.release()
+
+    def _explain(self, transport: Transport) -> VenueError:
+        """Judge by what went over the wire. No class of ccxt's exceptions proves anything."""
+        name, reply = self.name, transport.reply()
+        if not transport.has_sent:
+            detail = f"The request to {name} could not be built or signed. Check the keys."
+            return NotSent("not_sent", detail)
+        if reply is None:
+            return VenueError("venue_unreachable", f"{name} did not answer.")
+        if self.is_rate_limit(reply):
+            return VenueError("venue_rate_limit", f"{name} is limiting requests.")
+        if reply.status < 500 and (cause := self.refusal_in(reply)):
+            return VenueRejected(cause.code, f"{name} refused it: {cause.value}.")
+        if reply.status >= 300:
+            return VenueError(
+                "venue_error", f"{name} answered with an error (HTTP {reply.status})."
+            )
+        return VenueError("venue_unreadable", f"{name} sent a reply that could not be read.")
+
+
+def _digest(client: Any) -> str:
+    """Stands for the key, which two accounts may share."""
+    return hashlib.sha256(client.apiKey.encode()).hexdigest()[:32]

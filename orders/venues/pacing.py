@@ -1,0 +1,142 @@
+"""Rate limits and nonces, shared through the database by every thread and process."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.db import DatabaseError
+from django.utils import timezone
+
+from orders.models import Pace
+from orders.venues.base import NotSent
+from sibyl.core.locks import quick_write
+
+# A read waits this long at most. So no queue grows that an order could not get through in time.
+PATIENCE = timedelta(seconds=4)
+BACKGROUND_PATIENCE = timedelta(seconds=30)
+FIRST_PAUSE, LONGEST_GUESSED_PAUSE = timedelta(seconds=1), timedelta(seconds=64)
+# Longer than a request can take. After it, a dead process's hold on a key is void.
+KEY_HOLD = timedelta(seconds=25)
+POLL = timedelta(milliseconds=20)
+NO_TIME = timedelta(0)
+
+
+class Busy(NotSent):
+    status = 503
+
+
+@dataclass
+class Caller:
+    """How the present thread wants its requests spaced."""
+
+    # An import takes only what people and the tracker leave.
+    is_background: bool = False
+    # The tracker leaves a gap between its requests, over several pages too.
+    gap: timedelta = NO_TIME
+    last_at: datetime | None = None
+
+
+_caller: ContextVar[Caller | None] = ContextVar("caller", default=None)
+
+
+@contextmanager
+def calling_as(caller: Caller) -> Iterator[None]:
+    token = _caller.set(caller)
+    try:
+        yield
+    finally:
+        _caller.reset(token)
+
+
+def sleep(duration: timedelta) -> None:
+    time.sleep(duration.total_seconds())
+
+
+def take_turn(
+    key: str, name: str, cost: timedelta, burst: timedelta, send_by: datetime | None
+) -> None:
+    """Wait until the allowance has room. It may run up to `burst` ahead of the clock.
+
+    An order or a cancel, which has a `send_by`, goes out even during a pause.
+    """
+    if send_by:
+        NotSent.unless_before(send_by)
+    caller = _caller.get() or Caller()
+    if caller.last_at:
+        _sleep_until(min(caller.last_at, timezone.now()) + caller.gap)
+    patience = BACKGROUND_PATIENCE if caller.is_background else PATIENCE
+    latest = send_by or timezone.now() + patience
+    while True:
+        with _pace(key) as (pace, now):
+            start = max(now, pace.spent_until - (burst / 2 if caller.is_background else burst))
+            start = start if send_by else max(start, pace.paused_until)
+            # The background books no turn ahead, so others can always come first.
+            is_ours = start <= (now if caller.is_background else latest)
+            if is_ours:
+                pace.spent_until = max(pace.spent_until, start) + cost
+        if start > latest:
+            detail = f"{name} is limiting requests until {start:%H:%M:%S} UTC."
+            raise Busy("venue_rate_limit", detail)
+        _sleep_until(start)
+        if is_ours:
+            caller.last_at = timezone.now()
+            return
+
+
+def pause(key: str, retry_after: timedelta | None) -> None:
+    """After a 429. Without the venue's own figure, the pause doubles while they keep coming."""
+    with suppress(DatabaseError), _pace(key) as (pace, now):
+        is_repeat = now - pace.paused_until < LONGEST_GUESSED_PAUSE
+        guess = min(pace.last_pause * 2, LONGEST_GUESSED_PAUSE) if is_repeat else NO_TIME
+        pace.last_pause = retry_after or max(guess, FIRST_PAUSE)
+        pace.paused_until = max(pace.paused_until, now + pace.last_pause)
+
+
+@contextmanager
+def sole_use_of_key(key: str, name: str, send_by: datetime | None) -> Iterator[int]:
+    """Give a nonce above all before it, and keep others off the key until the reply is in.
+
+    Rising nonces are not enough: two requests in flight can arrive in either order.
+    """
+    latest = send_by or timezone.now() + PATIENCE
+    while True:
+        with _pace(key) as (pace, now):
+            if is_free := pace.spent_until <= now:
+                pace.spent_until = now + KEY_HOLD
+                pace.nonce = max(pace.nonce + 1, time.time_ns() // 1_000_000)
+        if is_free:
+            break
+        if now >= latest:
+            raise Busy(
+                "venue_busy", f"An earlier request to {name} is still waiting for its reply."
+            )
+        sleep(POLL)
+    try:
+        yield pace.nonce
+    finally:
+        # The venue's reply matters more than this. The hold ends by itself.
+        with suppress(DatabaseError), quick_write():
+            Pace.objects.filter(key=key, nonce=pace.nonce).update(spent_until=timezone.now())
+
+
+@contextmanager
+def _pace(key: str) -> Iterator[tuple[Pace, datetime]]:
+    with quick_write():
+        now = timezone.now()
+        long_ago = now - LONGEST_GUESSED_PAUSE
+        pace = Pace.objects.filter(key=key).first() or Pace(key, now, long_ago, now)
+        if now < pace.seen_at:
+            # The clock was set back. Keep the waits as long as they were, not as late.
+            pace.spent_until -= pace.seen_at - now
+            pace.paused_until -= pace.seen_at - now
+        pace.seen_at = now
+        yield pace, now
+        pace.save()
+
+
+def _sleep_until(moment: datetime) -> None:
+    if (wait := moment - timezone.now()) > NO_TIME:
+        sleep(wait)

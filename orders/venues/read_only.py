@@ -1,0 +1,116 @@
+"""Any other exchange that ccxt knows. Sibyl does not know its quirks, so it only reads."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import datetime
+from functools import cache
+from typing import Any
+
+from orders.venues import parsing
+from orders.venues.base import Market, NotSent, Report, Span, Supports, VenueOrder
+from orders.venues.causes import Cause
+from orders.venues.ccxt_base import CcxtVenue, Raw, RawPage
+from orders.venues.transport import Reply
+from sibyl.access.credentials import Credentials
+from sibyl.access.models import Account, User
+from sibyl.core.amounts import FINEST_STEP
+
+
+def ccxt_ids() -> list[str]:
+    import ccxt
+
+    return list(ccxt.exchanges)
+
+
+@cache
+def _described(ccxt_id: str) -> tuple[str, Mapping[str, Any]]:
+    import ccxt
+
+    if ccxt_id not in ccxt.exchanges:
+        return ccxt_id, {}
+    exchange = getattr(ccxt, ccxt_id)()
+    return exchange.name, exchange.has
+
+
+class ReadOnly(CcxtVenue):
+    name = "Any other ccxt id"
+    options = {"defaultType": "spot"}
+    supports = Supports((), "", note="Read-only, and only what ccxt offers for that exchange.")
+    # Many exchanges need a market, and nearly all take one.
+    lists_by_market = True
+    needs_rising_nonces = True
+
+    def __init__(self, account: Account, trader: User | None) -> None:
+        super().__init__(account, trader)
+        self.ccxt_id = account.venue
+        self.name, self._has = _described(account.venue)
+        lists_open = bool(self._has.get("fetchOpenOrders"))
+        found = ["open"] * lists_open + ["finished"] * bool(self._past_orders_method)
+        self.supports = replace(
+            self.supports,
+            bulk_reads=lists_open,
+            discovery=" and ".join(found),
+            history=bool(self._has.get("fetchMyTrades")),
+        )
+
+    def place(self, order: VenueOrder, send_by: datetime) -> Report:
+        raise NotSent("read_only", f"Sibyl only reads {self.name}.")
+
+    def cancel(self, order: VenueOrder, send_by: datetime) -> None:
+        raise NotSent("read_only", f"Sibyl only reads {self.name}.")
+
+    def refusal_in(self, reply: Reply) -> Cause | None:
+        return Cause.BAD_KEY if reply.status == 401 else None
+
+    @property
+    def _past_orders_method(self) -> str | None:
+        names = ("fetchOrders", "fetchCanceledAndClosedOrders", "fetchClosedOrders")
+        return next((name for name in names if self._has.get(name)), None)
+
+    def _new_client(self, credentials: Credentials | None) -> Any:
+        client = super()._new_client(credentials)
+        complete = client.safe_order
+        # Keep what the exchange's parser found, before ccxt fills in the gaps.
+        client.safe_order = lambda order, market=None: complete(
+            order | {"found": dict(order)}, market
+        )
+        return client
+
+    def _market(self, market: Raw) -> Market | None:
+        if not market["spot"] or market["active"] is False:
+            return None
+        # Steps matter only to orders, and mean different things at different exchanges.
+        return Market(market["symbol"], FINEST_STEP, FINEST_STEP, order_types=())
+
+    def _report(self, order: Raw) -> Report:
+        found = order.get("found", {})
+        is_stated = found.get("filled") is not None or found.get("remaining") is not None
+        return parsing.parse_report(
+            order, order["filled"] if is_stated else None, found.get("cost")
+        )
+
+    def _balance(self, client: Any) -> Raw:
+        balance: Raw = client.fetch_balance()
+        return balance
+
+    def _open_page(self, client: Any, symbol: str | None, cursor: Any) -> RawPage:
+        return client.fetch_open_orders(symbol), None
+
+    def _order_fills_page(self, client: Any, order: VenueOrder, cursor: Any) -> RawPage:
+        return self._fills_page(
+            client, Span(order.symbol, order.created_at, order.created_at), cursor
+        )
+
+    def _orders_page(self, client: Any, span: Span, cursor: Any) -> RawPage:
+        return _page_by_time(getattr(client, self._past_orders_method or ""), span, cursor)
+
+    def _fills_page(self, client: Any, span: Span, cursor: Any) -> RawPage:
+        return _page_by_time(client.fetch_my_trades, span, cursor)
+
+
+def _page_by_time(fetch: Any, span: Span, cursor: Any) -> RawPage:
+    """The one way to page that ccxt offers everywhere: ask again from the latest time seen."""
+    since = cursor or parsing.milliseconds(span.since)
+    items = fetch(span.symbol, since)
+    latest = max((item["timestamp"] or 0 for item in items), default=0)
+    return items, latest if latest > since else None

@@ -1,0 +1,289 @@
+"""An exchange on loopback that keeps the truth and can misbehave.
+
+A subclass for each venue speaks that venue's documented dialect over these books.
+"""
+
+import itertools
+import json
+import re
+import threading
+import time
+from collections import defaultdict, deque
+from dataclasses import dataclass, field
+from decimal import Decimal
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlsplit
+
+API_KEY = "canary-key-7f3a91"
+API_SECRET = "canary-secret-c24d08"
+
+# The kinds of request. READ is for one order, by either id.
+MARKETS, TICKER, ACCOUNT, CREATE, READ, CANCEL = (
+    "markets",
+    "ticker",
+    "account",
+    "create",
+    "read",
+    "cancel",
+)
+LIST, PAST_ORDERS, FILLS, OTHER = "list", "past orders", "fills", "other"
+
+# The price step, the quantity step, the bid and the ask.
+LISTED = {
+    "BTC/USDT": ("0.01", "0.00001", "49990", "50000"),
+    "ETH/USDT": ("0.25", "0.0001", "2499.75", "2500"),
+    "SOL/USDT": ("0.01", "0.001", "99.99", "100"),
+    "DOGE/USDT": ("0.00001", "1", "0.09999", "0.1"),
+    "PEPE/USDT": ("0.00000001", "1", "0.00000017", "0.00000018"),
+    "ETH/BTC": ("0.00001", "0.0001", "0.04999", "0.05"),
+}
+
+
+def now_ms():
+    return time.time_ns() // 1_000_000
+
+
+def wire(amount):
+    return f"{Decimal(amount):.8f}"
+
+
+@dataclass
+class Answer:
+    status: int = 200
+    # JSON, or bytes to send as they are.
+    body: object = None
+    headers: dict = field(default_factory=dict)
+
+
+HANG_UP = Answer(0)
+
+
+@dataclass
+class Request:
+    method: str
+    path: str
+    query: str
+    text: str
+    headers: object
+    # From the query, the body and the named groups of the route.
+    params: dict
+
+
+@dataclass
+class Order:
+    id: str
+    client_id: str | None
+    symbol: str
+    side: str
+    quantity: Decimal
+    # None for a market order.
+    price: Decimal | None
+    at_ms: int
+    # "open", "filled", "canceled" or "expired"; anything else is the venue's own word.
+    state: str = "open"
+    fills: list = field(default_factory=list)
+
+    @property
+    def filled(self):
+        return sum((fill.quantity for fill in self.fills), Decimal(0))
+
+    @property
+    def cost(self):
+        return sum((fill.quantity * fill.price for fill in self.fills), Decimal(0))
+
+
+@dataclass
+class Fill:
+    # Numbered in order from 1.
+    number: int
+    order: Order = field(repr=False)
+    quantity: Decimal
+    price: Decimal
+    fee: Decimal
+    fee_asset: str
+    at_ms: int
+
+
+class Exchange:
+    # Sibyl's id of the venue, and keys that `is_signed` accepts.
+    venue: str
+    keys = (API_KEY, API_SECRET, "")
+    # The method, a pattern for the path, the kind of request and the name of its handler.
+    routes: list
+
+    # What the contract suite needs of each dialect. These are the exact fields of a request to
+    # buy 50,000,000 PEPE at 0.00000017, and 200 DOGE at market, with CLIENT_ID for the client id.
+    limit_request: dict
+    market_request: dict | None
+    # Answers that prove a rejection, by the words that Sibyl must then use.
+    rejections: dict
+    # The venue's own errors that prove nothing.
+    unclear: list
+    rate_limit = Answer(429)
+    # The most past orders that it sends in one reply.
+    most_orders_a_page = 100
+    # The assets that it can take a fee in: "base", "quote" and "third".
+    fee_assets = ("base", "quote", "third")
+
+    def __init__(self):
+        self.markets = dict(LISTED)
+        self.book = {symbol: market[2:] for symbol, market in self.markets.items()}
+        self.balances = {"USDT": "1000000", "BTC": "10", "ETH": "50"}
+        self.orders, self.fills, self.requests = [], [], []
+        self.clock_ahead = 0
+        self._numbers = itertools.count(1000)
+        self._faults = defaultdict(deque)
+        self._lock = threading.RLock()
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self._server.venue = self
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
+
+    def close(self):
+        self._server.shutdown()
+        self._server.server_close()
+
+    # The dialect.
+
+    def check_key(self, request):
+        """The venue's refusal of a private request with a wrong key, signature or nonce."""
+        raise NotImplementedError
+
+    def error_saying(self, text):
+        """One of the venue's errors, with this as its message."""
+        raise NotImplementedError
+
+    def new_id(self, number):
+        return str(number)
+
+    def order_fields(self, params):
+        """A create request's fields, without those that only sign it."""
+        return params
+
+    # The books.
+
+    def add_order(self, symbol, side, quantity, price, client_id=None, at_ms=None):
+        """Book an order. One without a price fills at once."""
+        terms = (symbol, side, Decimal(quantity), price and Decimal(price), at_ms or now_ms())
+        order = Order(self.new_id(next(self._numbers)), client_id, *terms)
+        self.orders.append(order)
+        if not price:
+            self.add_fill(order, quantity, self.book[symbol][side == "buy"])
+        return order
+
+    def add_fill(self, order, quantity, price=None, fee="0.0075", fee_asset=None, at_ms=None):
+        fee_asset = fee_asset or order.symbol.split("/")[1]
+        terms = (Decimal(quantity), Decimal(price or order.price), Decimal(fee), fee_asset)
+        fill = Fill(len(self.fills) + 1, order, *terms, at_ms or now_ms())
+        order.fills.append(fill)
+        self.fills.append(fill)
+        if order.filled == order.quantity:
+            order.state = "filled"
+
+    def fill(self, quantity=None, state=None, index=-1):
+        """Bring an order's filled quantity up to this; by default, to all of it."""
+        order = self.orders[index]
+        if more := Decimal(quantity or order.quantity) - order.filled:
+            self.add_fill(order, more)
+        order.state = state or order.state
+
+    def find(self, order_id=None, client_id=None):
+        for order in self.orders:
+            if order.id == order_id or (client_id and order.client_id == client_id):
+                return order
+        return None
+
+    def open_orders(self, symbol=None):
+        return [o for o in self.orders if o.state == "open" and symbol in (None, o.symbol)]
+
+    # Misbehaving.
+
+    def calls(self, kind):
+        return [request.params for called, request in self.requests if called == kind]
+
+    def script(self, kind, fault, times=1):
+        """Answer the next calls with `fault(act)`, where `act()` does the real thing."""
+        self._faults[kind].extend([fault] * times)
+
+    def behave(self):
+        self._faults.clear()
+
+    def answer(self, kind, answer, times=1):
+        """Answer without acting."""
+        self.script(kind, lambda act: answer, times)
+
+    def act_then(self, kind, answer):
+        self.script(kind, lambda act: act() and answer)
+
+    def amend(self, kind, **fields):
+        """Act, and change fields of the reply. None leaves one out."""
+
+        def amended(act):
+            return Answer(body={k: v for k, v in (act().body | fields).items() if v is not None})
+
+        self.script(kind, amended)
+
+    def hold(self, kind):
+        """Act, then keep the reply back. Returns the events `arrived` and `release`."""
+        arrived, release = threading.Event(), threading.Event()
+
+        def held(act):
+            answer = act()
+            arrived.set()
+            release.wait(60)
+            return answer
+
+        self.script(kind, held)
+        return arrived, release
+
+    def handle(self, request):
+        for method, pattern, kind, handler in self.routes:  # noqa: B007
+            if method == request.method and (match := re.fullmatch(pattern, request.path)):
+                request.params |= match.groupdict()
+                break
+        else:
+            self.requests.append(("no such route", request))
+            return Answer(404, b"No such route")
+
+        def act():
+            with self._lock:
+                refusal = None if kind in (MARKETS, TICKER) else self.check_key(request)
+                result = refusal or getattr(self, handler)(request.params)
+                return result if isinstance(result, Answer) else Answer(body=result)
+
+        with self._lock:
+            self.requests.append((kind, request))
+            fault = self._faults[kind].popleft() if self._faults[kind] else None
+        return fault(act) if fault else act()
+
+
+class Handler(BaseHTTPRequestHandler):
+    def respond(self):
+        url = urlsplit(self.path)
+        text = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
+        sent = json.loads(text, parse_float=Decimal) if text[:1] == "{" else dict(parse_qsl(text))
+        params = dict(parse_qsl(url.query)) | sent
+        request = Request(self.command, url.path, url.query, text, self.headers, params)
+        answer = self.server.venue.handle(request)
+        if answer is HANG_UP:
+            return
+        content = (
+            answer.body if isinstance(answer.body, bytes) else json.dumps(answer.body).encode()
+        )
+        headers = {"Content-Type": "application/json", "Content-Length": len(content)}
+        try:
+            self.send_response(answer.status)
+            for name, value in (headers | answer.headers).items():
+                self.send_header(name.replace("_", "-"), str(value))
+            self.end_headers()
+            self.wfile.write(content)
+        except ConnectionError:
+            pass  # The test has killed the caller.
+
+    do_GET = do_POST = do_DELETE = respond
+
+    def date_time_string(self, timestamp=None):
+        return super().date_time_string(time.time() + self.server.venue.clock_ahead)
+
+    def log_message(self, *args):
+        pass

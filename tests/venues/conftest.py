@@ -1,0 +1,35 @@
+import importlib
+from pathlib import Path
+
+import pytest
+
+from orders.venues import EXCHANGES
+from tests.support.exchange import Exchange
+
+FAKES = {
+    fake.venue: fake
+    for path in sorted(Path(__file__).parent.glob("fake_*.py"))
+    for fake in vars(importlib.import_module(f"tests.venues.{path.stem}")).values()
+    if isinstance(fake, type) and issubclass(fake, Exchange) and hasattr(fake, "venue")
+}
+
+
+def pytest_generate_tests(metafunc):
+    """A test that takes `venue` runs on every exchange, unless its file names some in VENUES."""
+    if "venue" in metafunc.fixturenames:
+        names = getattr(metafunc.module, "VENUES", EXCHANGES)
+        metafunc.parametrize("venue", list(names), indirect=True)
+
+
+@pytest.fixture
+def venue(request):
+    fake = FAKES[request.param]()
+    yield fake
+    fake.close()
+    assert not [sent.path for kind, sent in fake.requests if kind == "no such route"]
+
+
+@pytest.fixture
+def desk(connect, venue, no_pacing):
+    """Alice on the account `main`, at this venue."""
+    return connect(venue)

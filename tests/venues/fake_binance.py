@@ -1,0 +1,209 @@
+"""Binance's spot REST API, as rest-api.md and errors.md in its documentation describe it."""
+
+import hashlib
+import hmac
+
+from tests.support import exchange as x
+from tests.support.exchange import Answer, Exchange, now_ms, wire
+
+
+def error(code, message, status=400, **headers):
+    return Answer(status, {"code": code, "msg": message}, headers)
+
+
+class FakeBinance(Exchange):
+    venue = "binance"
+    routes = [
+        ("GET", "/api/v3/exchangeInfo", x.MARKETS, "exchange_info"),
+        ("GET", "/api/v3/ticker/24hr", x.TICKER, "ticker"),
+        ("GET", "/api/v3/avgPrice", x.TICKER, "average"),
+        ("GET", "/api/v3/account", x.ACCOUNT, "account"),
+        ("POST", "/api/v3/order", x.CREATE, "create"),
+        ("GET", "/api/v3/order", x.READ, "read"),
+        ("DELETE", "/api/v3/order", x.CANCEL, "cancel"),
+        ("GET", "/api/v3/openOrders", x.LIST, "list_open"),
+        ("GET", "/api/v3/allOrders", x.PAST_ORDERS, "all_orders"),
+        ("GET", "/api/v3/myTrades", x.FILLS, "my_trades"),
+        ("GET", "/sapi/v1/account/apiRestrictions", x.OTHER, "restrictions"),
+    ]
+    limit_request = {
+        "symbol": "PEPEUSDT",
+        "side": "BUY",
+        "type": "LIMIT",
+        "quantity": "50000000",
+        "price": "0.00000017",
+        "timeInForce": "GTC",
+        "newClientOrderId": "CLIENT_ID",
+    }
+    market_request = {
+        "symbol": "DOGEUSDT",
+        "side": "BUY",
+        "type": "MARKET",
+        "quantity": "200",
+        "newClientOrderId": "CLIENT_ID",
+    }
+    rejections = {
+        "funds": error(-2010, "Account has insufficient balance for requested action."),
+        "market's rules": error(-1013, "Filter failure: PERCENT_PRICE"),
+        "clock": error(-1021, "Timestamp for this request is outside of the recvWindow."),
+        "key is wrong": error(-2015, "Invalid API-key, IP, or permissions for action.", 401),
+    }
+    unclear = [
+        Answer(502, b"Filter failure: LOT_SIZE"),
+        error(-2010, "Account has insufficient balance for requested action.", 503),
+        error(-1007, "Timeout waiting for response from backend server."),
+        error(-1000, "An unknown error occurred while processing the request."),
+        error(-2010, "Duplicate order sent."),
+    ]
+    rate_limit = error(-1003, "Too many requests.", 429)
+    most_orders_a_page = 1_000
+
+    def __init__(self):
+        super().__init__()
+        self.halted, self.more_filters = set(), []
+        self.key = {"enableSpotAndMarginTrading": True, "enableWithdrawals": False}
+
+    def check_key(self, request):
+        signed, _, signature = (request.query or request.text).rpartition("&signature=")
+        expected = hmac.new(self.keys[1].encode(), signed.encode(), hashlib.sha256).hexdigest()
+        if (request.headers["X-MBX-APIKEY"], signature) != (self.keys[0], expected):
+            return self.rejections["key is wrong"]
+        return self.rejections["clock"] if self.clock_ahead > 5 else None
+
+    def error_saying(self, text):
+        return error(-2010, text)
+
+    def order_fields(self, params):
+        signing = ("timestamp", "signature", "recvWindow", "newOrderRespType")
+        return {name: value for name, value in params.items() if name not in signing}
+
+    def symbol_in(self, params):
+        return next((s for s in self.book if s.replace("/", "") == params.get("symbol")), None)
+
+    def exchange_info(self, params):
+        return {"timezone": "UTC", "symbols": [self.listing(symbol) for symbol in self.markets]}
+
+    def listing(self, symbol):
+        (base, quote), (tick, step, _, _) = symbol.split("/"), self.markets[symbol]
+        sizes = {"minQty": wire(step), "maxQty": wire(90_000_000), "stepSize": wire(step)}
+        prices = {"minPrice": wire(tick), "maxPrice": wire(9_000_000), "tickSize": wire(tick)}
+        return {
+            "symbol": base + quote,
+            "status": "HALT" if symbol in self.halted else "TRADING",
+            "baseAsset": base,
+            "quoteAsset": quote,
+            "baseAssetPrecision": 8,
+            "quotePrecision": 8,
+            "orderTypes": ["LIMIT", "LIMIT_MAKER"] + ["MARKET"] * (base != "PEPE"),
+            "isSpotTradingAllowed": True,
+            "permissions": [],
+            "filters": [
+                {"filterType": "PRICE_FILTER", **prices},
+                {"filterType": "LOT_SIZE", **sizes},
+                {"filterType": "MARKET_LOT_SIZE", "minQty": wire(0), "maxQty": wire(1000)},
+                {"filterType": "NOTIONAL", "minNotional": wire("0.0001" if quote == "BTC" else 5)},
+                *self.more_filters,
+            ],
+        }
+
+    def ticker(self, params):
+        bid, ask = self.book[self.symbol_in(params)]
+        sides = {
+            name: wire(price) for name, price in [("bidPrice", bid), ("askPrice", ask)] if price
+        }
+        return {"symbol": params["symbol"], "lastPrice": wire(ask), "closeTime": now_ms(), **sides}
+
+    def average(self, params):
+        return {"mins": 5, "price": wire(40_000)}
+
+    def account(self, params):
+        rows = [
+            {"asset": a, "free": wire(free), "locked": wire(0)} for a, free in self.balances.items()
+        ]
+        return {"canTrade": True, "accountType": "SPOT", "balances": rows}
+
+    def restrictions(self, params):
+        return self.key
+
+    def shown(self, order):
+        working = "PARTIALLY_FILLED" if order.filled else "NEW"
+        return {
+            "symbol": order.symbol.replace("/", ""),
+            "orderId": int(order.id),
+            "orderListId": -1,
+            "clientOrderId": order.client_id or f"web_{order.id}",
+            "price": wire(order.price or 0),
+            "origQty": wire(order.quantity),
+            "executedQty": wire(order.filled),
+            "cummulativeQuoteQty": wire(order.cost),
+            "status": working if order.state == "open" else order.state.upper(),
+            "timeInForce": "GTC",
+            "type": "LIMIT" if order.price else "MARKET",
+            "side": order.side.upper(),
+            "time": order.at_ms,
+        }
+
+    def priced(self, fill):
+        fee = {"commission": wire(fill.fee), "commissionAsset": fill.fee_asset}
+        return {"price": wire(fill.price), "qty": wire(fill.quantity), **fee}
+
+    def create(self, params):
+        terms = (params["side"].lower(), params["quantity"], params.get("price"))
+        order = self.add_order(self.symbol_in(params), *terms, params["newClientOrderId"])
+        fills = [self.priced(fill) | {"tradeId": fill.number} for fill in order.fills]
+        reply = self.shown(order) | {"transactTime": now_ms(), "fills": fills}
+        del reply["time"]
+        return reply
+
+    def order_in(self, params):
+        order = self.find(params.get("orderId"), params.get("origClientOrderId"))
+        return order if order and order.symbol == self.symbol_in(params) else None
+
+    def read(self, params):
+        order = self.order_in(params)
+        return self.shown(order) if order else error(-2013, "Order does not exist.")
+
+    def cancel(self, params):
+        order = self.order_in(params)
+        if order is None or order.state != "open":
+            return error(-2011, "Unknown order sent.")
+        order.state = "canceled"
+        return self.shown(order) | {
+            "origClientOrderId": order.client_id,
+            "clientOrderId": "cancel-1",
+        }
+
+    def list_open(self, params):
+        return [self.shown(order) for order in self.open_orders(self.symbol_in(params))]
+
+    def page(self, rows, params, id_field, id_param):
+        """From an id or a start time it gives the oldest rows; from neither, the latest."""
+        if "symbol" not in params:
+            return error(-1102, "Mandatory parameter 'symbol' was not sent.")
+        if id_param in params and "startTime" in params:
+            return error(-1128, "Combination of optional parameters invalid.")
+        first_id, start = int(params.get(id_param, 0)), int(params.get("startTime", 0))
+        rows = [r for r in rows if r["symbol"] == params["symbol"] and r[id_field] >= first_id]
+        rows, limit = [row for row in rows if row["time"] >= start], int(params.get("limit", 500))
+        return rows[:limit] if id_param in params or start else rows[-limit:]
+
+    def all_orders(self, params):
+        return self.page(map(self.shown, self.orders), params, "orderId", "orderId")
+
+    def my_trades(self, params):
+        rows = [
+            self.priced(fill)
+            | {"symbol": fill.order.symbol.replace("/", ""), "id": fill.number, "time": fill.at_ms}
+            | {"orderId": int(fill.order.id), "isBuyer": fill.order.side == "buy", "isMaker": True}
+            for fill in self.fills
+            if params.get("orderId") in (None, fill.order.id)
+        ]
+        return self.page(rows, params, "id", "fromId")
+
+
+class FakeBinanceUs(FakeBinance):
+    venue = "binanceus"
+
+
+class FakeBinanceTestnet(FakeBinance):
+    venue = "binance-testnet"
