@@ -20,5 +20,6 @@ while (my $line = <STDIN>) {
             message => "Above $most $order->{currency}, use a limit order.",
         };
     }
+    $answer->{id} = $order->{id};
     print encode_json($answer), "\n";
 }

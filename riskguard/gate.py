@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -12,11 +13,14 @@ from riskguard import history, plugins, reservations, selectors, strikes
 from riskguard.engine import facts
 from riskguard.engine.chain import FAULTS, Verdict, build_case, judge
 from riskguard.engine.findings import Finding
-from riskguard.engine.usage import STRIKE_WINDOW
 from riskguard.models import Book, Decision
 from sibyl.access.models import Account, User
 from sibyl.core.amounts import plain
 from sibyl.core.audit import record
+from sibyl.core.models import AuditEvent
+from sibyl.core.symbols import market_key
+
+ALERT_GAP = timedelta(minutes=5)
 
 
 @dataclass(frozen=True)
@@ -93,6 +97,7 @@ def _as_decision(verdict: Verdict, book: Book, account: Account) -> Decision:
         trader=book.trader,
         account=account,
         symbol=order.symbol,
+        market_key=market_key(order.symbol),
         side=order.side,
         quantity=order.quantity,
         price=order.price,
@@ -125,17 +130,16 @@ def _figure(figure: Decimal | int | None) -> int | str | None:
 
 
 def _audit_refusal(decision: Decision) -> None:
-    # A broken check stops all trading, so it needs a person, but not at every order.
-    like_it = Decision.objects.filter(allowed=False, reason=decision.reason)
-    is_news = (
-        decision.reason in FAULTS
-        and not like_it.filter(at__gt=decision.at - STRIKE_WINDOW).exists()
-    )
     record(
         "order_refused",
         actor=decision.trader,
         subject=f"{decision} on {decision.account_id}, decision {decision.pk}",
         reason=decision.message,
         after={"reason": decision.reason, "strike": decision.strike},
-        alert="A broken check is refusing orders" if is_news else None,
     )
+    # A broken check stops all trading, so it needs a person, but not at every order.
+    lately = AuditEvent.objects.filter(kind="check_broken", at__gt=decision.at - ALERT_GAP)
+    for check in decision.checks:
+        if check["reason"] in FAULTS and not lately.filter(subject=check["name"]).exists():
+            details = {"reason": check["message"], "alert": "A broken check is refusing orders"}
+            record("check_broken", actor="(sibyl)", subject=check["name"], **details)

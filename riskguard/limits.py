@@ -4,19 +4,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from django.contrib.auth.models import Group
-from django.db.models import Model, Q
+from django.db.models import Model, Q, QuerySet
 from django.utils import timezone
 
 from riskguard import selectors
 from riskguard.engine.facts import LIMIT_FIELDS, Limits
-from riskguard.engine.limits import Kind, Row, limits_in_force, loosens, tightest
+from riskguard.engine.limits import Kind, Row, limits_in_force, loosens, looser_fields, tightest
 from riskguard.models import Assignment, Limit, Profile, Rate
-from sibyl.access.models import User
+from sibyl.access.models import DEMO, Account, User
 from sibyl.access.tokens import require_officer
 from sibyl.access.users import other_officers
 from sibyl.core.audit import record_change, stored_values
 from sibyl.core.errors import Forbidden, Invalid
 from sibyl.core.locks import write_lock
+
+OWN_LIMITS = "This would loosen your own limits. Ask another risk officer to do it."
 
 
 def set_limit(officer: User, limit: Limit) -> Limit:
@@ -40,6 +42,8 @@ def remove_limit(officer: User, limit: Limit, reason: str) -> None:
 
 def save_rule(officer: User, rule: Profile | Assignment | Rate, reason: str) -> None:
     with write_lock(), _audited(officer, rule, reason):
+        if _gives_its_author_room(officer, rule):
+            raise Forbidden("own_limits", OWN_LIMITS)
         rule.save()
 
 
@@ -82,22 +86,46 @@ def _permanent_row_id(limit: Limit) -> int | None:
     return same_scope.values_list("pk", flat=True).first()
 
 
+def _traders_under(rule: Model) -> QuerySet[User]:
+    """Whose orders a shared rule bears on."""
+    if isinstance(rule, Assignment):
+        accounts = Account.objects.filter(pk=rule.account_id)
+    else:
+        accounts = Account.objects.filter(assignment__profile=getattr(rule, "profile_id", rule.pk))
+    traders = User.objects.filter(is_trader=True)
+    return (
+        traders if accounts.filter(venue=DEMO).exists() else traders.filter(accounts__in=accounts)
+    )
+
+
+def _gives_its_author_room(officer: User, rule: Profile | Assignment | Rate) -> bool:
+    """Whether it may loosen the officer's limits, while another officer has no stake in it."""
+    may_loosen = True
+    if isinstance(rule, Profile):
+        stored = Profile.objects.filter(pk=rule.pk).first()
+        may_loosen = stored is not None and any(looser_fields(stored.limits, [rule.limits]))
+    traders = _traders_under(rule)
+    has_stake = may_loosen and traders.filter(pk=officer.pk).exists()
+    return has_stake and other_officers(officer).exclude(pk__in=traders).exists()
+
+
 @contextmanager
 def _audited(officer: User, row: Model, reason: str) -> Iterator[None]:
     require_officer(officer)
     before = stored_values(row)
+    is_shared = not (isinstance(row, Limit) and (row.trader or row.group))
+    is_own = is_shared and _traders_under(row).filter(pk=officer.pk).exists()
     yield
-    record_change(
-        f"{row._meta.model_name}_changed", row, actor=officer, before=before, reason=reason
-    )
+    # Every officer may trade under a shared rule, so its change cannot always be left to another.
+    tell_others = is_own and other_officers(officer).exists()
+    alert = f"{officer} changed limits that apply to their own orders" * tell_others
+    kind = f"{row._meta.model_name}_changed"
+    record_change(kind, row, actor=officer, before=before, reason=reason, alert=alert)
 
 
 @contextmanager
 def _not_loosening_own_limits(officer: User) -> Iterator[None]:
-    """Undo a change that gives its author more room, if another officer could have made it.
-
-    Defaults and the firm's caps are everyone's, so any officer may change those.
-    """
+    """Undo a change to rows that name its author and gives them room, if another officer exists."""
     if not other_officers(officer).exists():
         yield
         return
@@ -111,5 +139,4 @@ def _not_loosening_own_limits(officer: User) -> Iterator[None]:
     yield
     for profile, rows in before.items():
         if loosens(profile.limits, rows, own_rows(profile), officer.username, now):
-            detail = "This would loosen your own limits. Ask another risk officer to do it."
-            raise Forbidden("own_limits", detail)
+            raise Forbidden("own_limits", OWN_LIMITS)

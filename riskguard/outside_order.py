@@ -32,7 +32,7 @@ OrderType = Literal["market", "limit", "stop_market", "stop_limit"]
 
 
 class OutsideOrder(Input):
-    """Amounts are in the profile's currency."""
+    """Amounts are in the profile's currency, but a pair's prices are in its quote asset."""
 
     symbol: MarketName
     side: Annotated[Literal["buy", "sell"], AnyCase]
@@ -84,7 +84,8 @@ class OutsideOrder(Input):
             bid=self.last_price,
             ask=self.last_price,
             quoted_at=now,
-            rate=Decimal(1),
+            # A pair's prices are in its quote asset, which may need an officer's rate.
+            rate=None if "/" in self.symbol else Decimal(1),
             lower_circuit=self.lower_circuit,
             upper_circuit=self.upper_circuit,
             freeze_quantity=self.freeze_quantity,

@@ -73,6 +73,9 @@ def _replay(
         order = replace(_order.validate_python(decision.facts["order"]), is_tracked=False)
         prices = _prices.validate_python(decision.facts["prices"])
         prices = replace(prices, rate=Decimal(decision.facts["rate"]))
+        if decision.facts["order"]["is_tracked"] and prices.free_balance is None:
+            # The balance was not read at the confirmation, but had covered the order at its review.
+            prices = replace(prices, margin=decision.value)
         refunded = decision.released_at is not None
         refusal = replay.admit(order, prices, decision.at, refunded=refunded).refusal
         if refusal and decision.allowed:

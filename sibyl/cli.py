@@ -12,4 +12,9 @@ def main() -> None:
         import sibyl.settings  # noqa: F401
     except (ImproperlyConfigured, OSError) as error:
         sys.exit(f"Sibyl cannot start: {error}")
-    execute_from_command_line()
+    try:
+        execute_from_command_line()
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Without this, the exit's flush fails too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)

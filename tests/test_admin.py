@@ -1,12 +1,13 @@
 import pytest
 from django.contrib import admin
+from django.contrib.auth.models import Group
 
 from orders.models import Cancellation, Fill, Order
 from paper.models import Hold
 from riskguard.models import Decision, Freeze, Limit
 from sibyl.access.backoffice import admin_url
-from sibyl.access.models import Account
-from sibyl.core.models import AuditEvent
+from sibyl.access.models import Account, User
+from sibyl.core.models import Alert, AuditEvent
 from tests.support.desk import verdict
 from tests.support.exchange import API_KEY, CANCEL, CREATE, HANG_UP
 
@@ -199,3 +200,22 @@ def test_two_profiles_cannot_differ_only_in_case(office):
         "/admin/riskguard/profile/add/", PROFILE | {"name": "Crypto", "currency": "USD"}
     )
     assert "Use lower-case letters" in page.text
+
+
+def test_an_officer_who_trades_leaves_loosening_a_profile_to_one_who_does_not(
+    officer, desk_for, signed_in
+):
+    owner = signed_in(desk_for("owner", "trader", "officer"))
+    url = "/admin/riskguard/profile/practice/change/"
+    assert "would loosen your own limits" in owner.post(url, PROFILE, follow=True).text
+
+    User.objects.update(is_trader=True)
+    owner.post(url, PROFILE)
+
+    assert Alert.objects.get().title == "owner changed limits that apply to their own orders"
+
+
+def test_a_groups_changes_are_audited(root):
+    root.post("/admin/auth/group/add/", {"name": "Juniors"})
+    root.post(admin_url(Group.objects.get(), "delete"), {"post": "yes"})
+    assert AuditEvent.objects.filter(kind="group_changed").count() == 2

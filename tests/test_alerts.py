@@ -25,9 +25,10 @@ class Webhook:
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
                 body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-                if hook.status == 200:
+                status = 400 if "always refused" in body["message"] else hook.status
+                if status == 200:
                     hook.received.append(body)
-                self.send_response(hook.status)
+                self.send_response(status)
                 self.end_headers()
 
             def log_message(self, *args):
@@ -127,3 +128,20 @@ def test_a_destination_that_apprise_cannot_use_stops_start_up(install):
     done = install.run("serve", "--port", str(install.port), SIBYL_ALERT_URLS="nonsense://a-secret")
     assert (done.returncode, "cannot use URL 1" in done.stderr) == (1, True)
     assert "a-secret" not in done.stderr
+
+
+def test_an_alert_that_is_always_refused_starves_no_other(officer, hooks, deliver, settings):
+    settings.SIBYL_ALERT_URLS = [hooks[0].start().url]
+    officer.freeze("always refused")
+    officer.freeze(symbol="BTC/USDT")
+    deliver()
+    deliver(2)
+    assert hooks[0].titles == ["Sibyl: Trading is frozen for everyone in BTC/USDT"]
+
+
+def test_a_waiting_alert_outlives_a_start_without_destinations(officer, hooks, deliver, settings):
+    officer.freeze()
+    for urls in ([hooks[0].url], [], [hooks[1].start().url]):
+        settings.SIBYL_ALERT_URLS = urls
+        deliver(60)
+    assert len(hooks[1].received) == 1

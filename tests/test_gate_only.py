@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from riskguard.models import Decision
+from riskguard.models import Decision, Rate
 from sibyl.access.models import Account
 from sibyl.client import BrokerRejected, Gate, Refused
 from tests.support.desk import refusal, verdict
@@ -156,3 +156,14 @@ def test_the_example_guards_a_broker_call_in_under_20_lines(served, install):
     assert first == "To the broker: buy 0.01 BTC/USD"
     assert second.startswith("Refused: This order is worth 505,000 USD")
     assert len(example.read_text().splitlines()) < 20
+
+
+def test_a_pair_in_another_asset_needs_an_officers_rate(program):
+    assert verdict(program.check(1000, symbol="ETH/BTC", last_price="0.05")) == "no_reference_price"
+    Rate.objects.create(profile_id="india-equities", asset="BTC", rate=Decimal(4_000_000))
+    assert program.check("0.1", symbol="ETH/BTC", last_price="0.05")["value"] == "20200"
+
+
+def test_a_duplicate_is_one_however_its_market_is_spelt(program):
+    program.check(symbol="BAJAJ-AUTO")
+    assert verdict(program.check(symbol="bajaj auto")) == "duplicate_order"

@@ -101,6 +101,7 @@ def test_trying_the_same_limits_changes_no_verdict(alice, officer, office, clock
 
     trial = try_limits(office)
 
+    assert not try_limits(office, check_margin=True).stopped
     assert (trial.decisions, trial.stopped, trial.would_pass) == (7, [], 0)
 
 

@@ -108,6 +108,7 @@ def test_a_program_is_never_asked_under_the_lock(alice, plugin_folder, monkeypat
         "echo nonsense",
         "echo '[]'",
         "echo '{}'",
+        """echo '{"allowed": true, "id": "an earlier order"}'""",
         """echo '{"allowed": "true"}'""",
         """echo '{"allowed": 1}'""",
         r"""printf '{"allowed": true}\n{"allowed": true}\n'""",
@@ -248,3 +249,23 @@ def test_a_check_from_an_entry_point(alice, plugin_folder, monkeypatch, source, 
 
     assert (verdict(alice.place()), alice.status()["strikes"]) == (expected, 0)
     assert len(alice.get("/risk/checks")) == 21
+
+
+def test_orders_that_queued_behind_a_hanging_program_do_not_each_wait_for_it(
+    alice, plugin_folder, monkeypatch
+):
+    monkeypatch.setattr(program, "ANSWER_SECONDS", 1)
+    write_program(plugin_folder, "sleep 600")
+    write_manifest(plugin_folder)
+    plugins.loaded()
+
+    orders = at_once([alice.preview] * 12)
+
+    assert set(map(verdict, orders)) == {UNAVAILABLE}
+    assert len(starts(plugin_folder)) < 12
+
+
+def test_each_broken_check_has_its_own_alert(alice, plugin_folder):
+    write_manifest(plugin_folder, {"name": "other", "executable": "gone", "order": 2000})
+    alice.place()
+    assert sorted(alert.event.subject for alert in Alert.objects.all()) == ["mine", "other"]

@@ -70,7 +70,14 @@ def test_set_tries_another_default_without_saving_it(replay):
 
 @pytest.mark.parametrize(
     "setting",
-    ["nope=1", "max_order_value", "max_order_value=25,000", "auto_freeze=maybe", "max_quantity=-1"],
+    [
+        "nope=1",
+        "max_order_value=",
+        "max_order_value",
+        "max_order_value=25,000",
+        "auto_freeze=maybe",
+        "max_quantity=-1",
+    ],
 )
 def test_a_bad_setting_is_refused(replay, setting):
     with pytest.raises(CommandError, match="--set"):
@@ -101,6 +108,7 @@ def test_strikes_freeze_a_trader_for_the_rest_of_the_file(replay):
         lambda text: text.replace(",", " , "),
         lambda text: "\N{BYTE ORDER MARK}" + text.replace("\n", "\r\n"),
         lambda text: text.upper(),
+        lambda text: text.replace(",price", ",Limit Price"),
         lambda text: text.replace("last_price", "Last Price"),
         lambda text: text.replace("\n", "\n\n,,,,,,,,\n"),
         lambda text: 'Orders, "March" 2026,,\n\nsep=,\n' + text,
@@ -131,6 +139,9 @@ def test_a_file_as_a_spreadsheet_saves_it_gives_the_same_verdicts(replay, save):
         (one_row(quantity="1,500"), "Line 2: quantity is “1,500”. It could mean 1500 or 1.5."),
         (one_row(quantity="1.500", separator=";"), "It could mean 1500 or 1.5."),
         (one_row(quantity="1.500", last_price="9,5"), "It could mean 1500 or 1.5."),
+        (one_row(quantity="1.500", last_price="1.000.000"), "It could mean 1500 or 1.5."),
+        (one_row(last_price="NaN"), "last_price is “NaN”"),
+        (f"{HEADER},note\n2026-03-16 10:00,a,X,buy,1,500,100,", "Line 2: it has more cells"),
         (one_row(quantity="-1"), "Line 2: quantity is “-1”. Enter a number above zero."),
         (one_row(last_price="$100"), "last_price is “$100”"),
         (one_row(quantity=""), "Line 2: quantity is empty."),
@@ -206,3 +217,17 @@ def test_progress_shows_on_a_terminal_only(install):
     assert b"orders/s" in os.read(terminal, 10_000)
     os.close(terminal)
     os.close(device)
+
+
+def test_a_value_that_contradicts_an_option_is_refused(replay):
+    for content, option in [
+        (one_row(time="03/13/2026 10:00"), "--dates=dmy"),
+        (one_row(quantity="1,50"), "--decimal=point"),
+    ]:
+        with pytest.raises(CommandError, match="contradicts"):
+            replay(content, option)
+
+
+def test_a_zones_summer_abbreviation_is_read_all_year(replay):
+    rows = replay(one_row(time="2026-07-01 10:00 BST"), "--set", "time_zone=Europe/London")
+    assert verdicts(rows) == ["allowed"]

@@ -211,4 +211,7 @@ class Case:
 
 def market_price_of(order: Order, prices: Prices) -> Decimal | None:
     market = prices.taken_by(order.side)
-    return market and (order.trigger_price or market)
+    if market is None or order.trigger_price is None:
+        return market
+    # A trigger that the market has passed fires at once, at the market's price.
+    return max(order.trigger_price, market) if order.is_buy else min(order.trigger_price, market)

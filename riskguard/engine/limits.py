@@ -96,16 +96,16 @@ def loosens(
     for account, symbol, moment in product(accounts, symbols, moments):
         old = limits_in_force(defaults, before, trader, account, symbol, moment)
         new = limits_in_force(defaults, after, trader, account, symbol, moment)
-        if any(_looser_fields(old.own, [new.own])):
+        if any(looser_fields(old.own, [new.own])):
             return True
         for cap in old.caps:
             successors = [other.limits for other in new.caps if other.scope == cap.scope]
-            if any(_looser_fields(cap.limits, successors)):
+            if any(looser_fields(cap.limits, successors)):
                 return True
     return False
 
 
-def _looser_fields(old: Limits, successors: Sequence[Limits]) -> Iterator[str]:
+def looser_fields(old: Limits, successors: Sequence[Limits]) -> Iterator[str]:
     for field in LIMIT_FIELDS:
         new = tightest(field, (getattr(limits, field) for limits in successors))
         if tightest(field, [getattr(old, field), new]) != new:

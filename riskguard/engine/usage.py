@@ -8,6 +8,7 @@ from typing import Any
 
 from riskguard.engine.facts import Baseline, Order, Rules, Usage
 from sibyl.core.amounts import ZERO, exact
+from sibyl.core.symbols import market_key
 
 MINUTE = timedelta(seconds=60)
 CLIENT_ID_WINDOW = timedelta(minutes=15)
@@ -77,7 +78,7 @@ def twin_terms(order: Order, rules: Rules) -> dict[str, Any]:
     terms: dict[str, Any] = {
         "account_id": order.connection_id,
         "exchange": order.exchange,
-        "symbol": order.symbol,
+        "market_key": market_key(order.symbol),
         "side": order.side,
         "quantity": order.quantity,
     }

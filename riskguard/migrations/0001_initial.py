@@ -658,6 +658,7 @@ class Migration(migrations.Migration):
                 ("quantity", sibyl.core.fields.AmountField()),
                 ("price", sibyl.core.fields.AmountField(null=True)),
                 ("trigger_price", sibyl.core.fields.AmountField(null=True)),
+                ("market_key", models.CharField(max_length=50)),
                 ("exchange", models.CharField(blank=True, max_length=50)),
                 ("client_order_id", models.CharField(blank=True, max_length=100)),
                 ("value", sibyl.core.fields.AmountField(null=True)),

@@ -103,6 +103,7 @@ class Decision(Booked, Running):
     quantity = AmountField()
     price = AmountField(null=True)
     trigger_price = AmountField(null=True)
+    market_key = models.CharField(max_length=MAX_SYMBOL_LENGTH)
     exchange = models.CharField(max_length=50, blank=True)
     client_order_id = models.CharField(max_length=100, blank=True)
     value = AmountField(null=True)

@@ -9,6 +9,7 @@ import signal
 import subprocess
 import threading
 import time
+import uuid
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -23,6 +24,7 @@ ANSWER_SECONDS = 1.0
 # Orders take turns. Any longer in the queue, and the order's quote would be stale.
 QUEUE_SECONDS = 5.0
 LONGEST_ANSWER = 64 * 1024
+TOO_SLOW = "did not answer within a second"
 PASSED_ON = ("PATH", "LANG", "LC_ALL", "TZ")
 
 
@@ -33,6 +35,7 @@ class Unavailable(Exception):
 class Answer(BaseModel):
     model_config = ConfigDict(strict=True)
 
+    id: str | None = None
     allowed: bool
     reason: str | None = None
     message: str | None = None
@@ -58,12 +61,17 @@ class Program(Plugin):
         self._version: object = None
         self._sha256: str | None = None
         self._fault: str | None = None
+        self._hangs = 0
 
     def evaluate(self, case: Case) -> Finding:
+        hangs_before = self._hangs
         if not self._turn.acquire(timeout=QUEUE_SECONDS):
             return self._unavailable("is too busy to answer")
         try:
-            answer, self._fault = self._ask(_question(case)), None
+            # Were each waiting order to try in turn, they would use up the server's threads.
+            if self._hangs != hangs_before:
+                return self._unavailable(TOO_SLOW)
+            answer, self._fault = self._ask(case), None
             if answer.allowed:
                 return replace(passed("It has no objection."), sha256=self._sha256)
             refusal = plugin_refusal(self.name, answer.reason, answer.message)
@@ -71,6 +79,7 @@ class Program(Plugin):
         except Unavailable as fault:
             self.stop()
             self._fault = str(fault)
+            self._hangs += self._fault == TOO_SLOW
             return replace(self._unavailable(self._fault), sha256=self._sha256)
         finally:
             self._turn.release()
@@ -97,18 +106,22 @@ class Program(Plugin):
         message = f"The check {self.name} {fault}. Try again, or tell a risk officer."
         return refused("subprocess_unavailable", message)
 
-    def _ask(self, question: bytes) -> Answer:
+    def _ask(self, case: Case) -> Answer:
         child = self._child
         # Output that nobody asked for would be taken for this order's answer; an exit reads so too.
         if child is None or self._version != self._on_disk() or _has_output(child, 0):
             child = self._start()
-        line = _exchange(child, question)
+        question_id = uuid.uuid4().hex
+        line = _exchange(child, _question(case, question_id))
         if self._version != self._on_disk():
             raise Unavailable("changed on disk while it ran")
         try:
-            return Answer.model_validate_json(line)
+            answer = Answer.model_validate_json(line)
         except ValidationError:
             raise Unavailable("gave an answer that is no verdict") from None
+        if answer.id not in (None, question_id):
+            raise Unavailable("answered about another order")
+        return answer
 
     def _start(self) -> subprocess.Popen[bytes]:
         self.stop()
@@ -155,10 +168,15 @@ def _checksum(executable: Path) -> str:
         raise Unavailable("is missing") from None
 
 
-def _question(case: Case) -> bytes:
+def _question(case: Case, question_id: str) -> bytes:
     order = asdict(case.order) | {"order_type": case.order.order_type, "time": case.now}
     market = {"bid": case.prices.bid, "ask": case.prices.ask, "currency": case.rules.currency}
-    return json.dumps(order | market | {"value": case.value}, cls=PlainEncoder).encode() + b"\n"
+    return (
+        json.dumps(
+            order | market | {"value": case.value, "id": question_id}, cls=PlainEncoder
+        ).encode()
+        + b"\n"
+    )
 
 
 def _exchange(child: subprocess.Popen[bytes], question: bytes) -> bytes:
@@ -173,7 +191,7 @@ def _exchange(child: subprocess.Popen[bytes], question: bytes) -> bytes:
         raise Unavailable("does not read its input") from None
     while b"\n" not in answer:
         if not _has_output(child, deadline - time.monotonic()):
-            raise Unavailable("did not answer within a second")
+            raise Unavailable(TOO_SLOW)
         if not (chunk := os.read(child.stdout.fileno(), LONGEST_ANSWER)):
             raise Unavailable("exited without an answer")
         if len(answer := answer + chunk) > LONGEST_ANSWER:

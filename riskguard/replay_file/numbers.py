@@ -15,9 +15,10 @@ _FRACTION = re.compile(r"([.,])\d+$")
 def decimal_mark_in(text: str) -> str | None:
     """The decimal mark that this number proves its file to use."""
     fraction = _FRACTION.search(text)
-    if fraction is None or _TWO_MEANINGS.fullmatch(text) or text.count(fraction[1]) > 1:
+    if fraction is None or _TWO_MEANINGS.fullmatch(text):
         return None
-    return fraction[1]
+    # A mark that comes twice groups thousands, which makes the other the decimal mark.
+    return fraction[1] if text.count(fraction[1]) == 1 else ".,".replace(fraction[1], "")
 
 
 def bare(text: str, currency: str) -> str:

@@ -30,7 +30,7 @@ NUMBERS = frozenset(
         "margin",
     ]
 )
-EMPTY = ("", "-", "na", "n/a", "null", "none", "nan")
+EMPTY = ("", "-", "na", "n/a", "null", "none")
 TRUTHS = dict.fromkeys(["true", "yes", "y", "1"], True) | dict.fromkeys(
     ["false", "no", "n", "0"], False
 )
@@ -91,8 +91,13 @@ class OrderFile:
 
     def _value(self, column: str, text: str) -> Any:
         if column in NUMBERS:
-            return read_number(bare(text, self.rules.currency), self._is_decimal_mark)
+            number = bare(text, self.rules.currency)
+            if self.decimal_mark and decimal_mark_in(number) not in (None, self.decimal_mark):
+                raise ValueError("That contradicts --decimal.")
+            return read_number(number, self._is_decimal_mark)
         if column == "time":
+            if self.date_order and date_order_in(text) not in (None, self.date_order):
+                raise ValueError("That contradicts --dates.")
             return read_time(text, self.rules.zone, self._order_of_dates)
         if column == "confirmed":
             if text.lower() not in TRUTHS:

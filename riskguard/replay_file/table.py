@@ -12,6 +12,9 @@ from sibyl.core.errors import Invalid
 
 REQUIRED = ("time", "trader", "symbol", "side", "quantity", "last_price")
 KNOWN = frozenset([*REQUIRED, *OutsideOrder.model_fields])
+# Left unread, these would make a limit order or a stop look like a market order.
+_SQUASHED = {"limitprice": "price", "limit": "price", "stopprice": "trigger_price"}
+_SQUASHED |= {name.replace("_", ""): name for name in KNOWN}
 SEPARATORS = ",;\t|"
 MOST_LINES_ABOVE_HEADER = 100
 LONGEST_LINE = 100_000
@@ -24,7 +27,7 @@ def unreadable(line: int, cause: str) -> Invalid:
 def column_name(cell: str) -> str:
     """`Last Price`, `last-price` and `lastPrice` are all `last_price`."""
     squashed = re.sub(r"[\W_]", "", cell).lower()
-    return next((name for name in KNOWN if name.replace("_", "") == squashed), squashed)
+    return _SQUASHED.get(squashed, squashed)
 
 
 @dataclass
@@ -75,7 +78,7 @@ def _rows(
     number = header_line + 1
     try:
         for cells in reader:
-            if any(cell.strip() for cell in cells[len(header) :]):
+            if len(cells) > len(header) and any(cell.strip() for cell in cells):
                 cause = f"it has more cells than the header. Quote any value with “{separator}”."
                 raise unreadable(number, cause)
             # Files that were joined repeat their header.

@@ -82,6 +82,10 @@ def _zone_named(zone: tzinfo, name: str | None, offset: int | None) -> tzinfo | 
     if offset is not None:
         return timezone(timedelta(seconds=offset))
     # An abbreviation such as IST stands for several zones, so only the profile's own is read.
-    if name and name != datetime.now(zone).tzname():
-        raise ValueError(name)
-    return timezone(datetime.now(zone).utcoffset() or timedelta()) if name else None
+    if name is None:
+        return None
+    year = datetime.now(zone).year
+    for season in (datetime(year, month, 1, tzinfo=zone) for month in (1, 7)):
+        if season.tzname() == name:
+            return timezone(season.utcoffset() or timedelta())
+    raise ValueError(name)

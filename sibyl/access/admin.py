@@ -54,7 +54,18 @@ class UserAdmin(AuditedRelations):
 
 @admin.register(Group)
 class GroupAdmin(admin.ModelAdmin[Group]):
+    actions = None
     fields = ["name"]
+
+    def save_model(self, request: HttpRequest, obj: Group, form: Any, change: bool) -> None:
+        before = stored_values(obj)
+        obj.save()
+        record_change("group_changed", obj, actor=request.user, before=before)
+
+    def delete_model(self, request: HttpRequest, obj: Group) -> None:
+        before = stored_values(obj)
+        Group.objects.filter(pk=obj.pk).delete()
+        record_change("group_changed", obj, actor=request.user, before=before)
 
 
 @admin.register(Account)

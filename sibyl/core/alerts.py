@@ -47,8 +47,9 @@ def _deliver_due() -> None:
         return
     try:
         # A destination that is down is tried once a round, so it does not hold up the others.
+        # The least tried come first, so one alert that is always refused starves no other.
         down: set[str] = set()
-        for alert in _due().select_related("event").order_by("id")[:BATCH]:
+        for alert in _due().select_related("event").order_by("attempts", "id")[:BATCH]:
             with write_lock():
                 claimed = _due().filter(pk=alert.pk).update(next_attempt_at=timezone.now() + CLAIM)
             if claimed:
@@ -64,24 +65,28 @@ def _deliver_due() -> None:
 def _deliver(alert: Alert, down: set[str]) -> None:
     event, urls = alert.event, settings.SIBYL_ALERT_URLS
     body = f"{event.subject}\n{event.reason}\nBy {event.actor}, {event.at:%Y-%m-%d %H:%M:%S} UTC"
-    waiting = 0
+    waiting, was_tried = 0, False
     for url in urls:
         digest = hashlib.sha256(f"{settings.SECRET_KEY}{url}".encode()).hexdigest()[:16]
         if digest in alert.delivered_to:
             continue
+        was_tried |= url not in down
         # As text, so that a trader's words are escaped for services that take markup.
         if url not in down and _notifier(url).notify(body, f"Sibyl: {alert}", "warning", "text"):
             alert.delivered_to.append(digest)
         else:
             down.add(url)
             waiting += 1
-    alert.attempts += 1
-    if waiting:
+    if not urls and alert.attempts:
+        # It had a destination once. A start without the setting must not lose it.
+        alert.next_attempt_at = timezone.now() + LONGEST_WAIT
+    elif waiting:
+        alert.attempts += was_tried
         wait = min(FIRST_RETRY * 2 ** min(alert.attempts, 10), LONGEST_WAIT)
         alert.next_attempt_at = timezone.now() + wait
         alert.outcome = f"{waiting} of {len(urls)} destinations did not take it. Retrying."
     else:
-        alert.next_attempt_at = None
+        alert.attempts, alert.next_attempt_at = alert.attempts + bool(urls), None
         alert.outcome = "Delivered." if urls else "Not sent: SIBYL_ALERT_URLS is not set."
     with write_lock():
         alert.save()

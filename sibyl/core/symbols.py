@@ -22,6 +22,8 @@ def parse_market_name(typed: str) -> str:
     text = " ".join(typed.upper().split())
     if not (0 < len(text) <= MAX_SYMBOL_LENGTH and text.isprintable() and market_key(text)):
         raise ValueError(f"Name the market in up to {MAX_SYMBOL_LENGTH} characters.")
+    if joined := re.fullmatch("([A-Z0-9]+)(USDT|USDC)", text):
+        return f"{joined[1]}/{joined[2]}"
     match = _PAIR.fullmatch(text)
     is_pair = match and ("/" in text or match[2] in (*CASH, "BTC", "ETH"))
     return parse_symbol(text) if is_pair else text

@@ -226,7 +226,8 @@ def test_a_freeze_of_everyone_comes_before_all_slots():
     assert (verdict.refusal.reason, verdict.strike) == ("global_freeze", False)
 
 
-def test_a_stop_is_valued_at_its_trigger():
+def test_a_stop_is_valued_at_its_trigger_unless_the_market_has_passed_it():
+    assert ask_gate(trigger_price=D(1)).case.value == 505
     assert ask_gate(trigger_price=D(60_000)).case.value == 606
     assert ask_gate("sell", price="39000", trigger_price=D(40_000)).case.value == 400
 

@@ -92,10 +92,9 @@ def otr_band(case: Case) -> Finding:
     lowest, highest = _shifted(market, -below), _shifted(market, above)
     is_above = order.price > market
     percent, edge = (above, highest) if is_above else (below, lowest)
-    where = (
-        f"{readable(percent)}% {'above' if is_above else 'below'} "
-        f"the {'trigger' if order.trigger_price else _side_of_book(case)} of {readable(market)}"
-    )
+    reference = "trigger" if market == order.trigger_price else _side_of_book(case)
+    direction = "above" if is_above else "below"
+    where = f"{readable(percent)}% {direction} the {reference} of {readable(market)}"
     if lowest <= order.price <= highest:
         return passed(f"The limit is no more than {where}.", edge, order.price)
     on_step = (divide_down if is_above else divide_up)(edge, Decimal(1), order.price_step)

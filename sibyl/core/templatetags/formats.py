@@ -24,7 +24,13 @@ def about(value: Decimal | int | None, step: Decimal | str | None) -> str:
     if value is None or not step:
         return whole
     extra = places_of(Decimal(value)) - places_of(Decimal(step))
-    return f"{whole[:-extra]}…" if extra > 0 else whole
+    return f"{whole[:-extra].rstrip('.')}…" if extra > 0 else whole
+
+
+@register.filter
+def in_cents(value: Decimal | int) -> str:
+    """A count as it is; an amount of money to two places at most."""
+    return about(value, "0.01") if value % 1 else amount(value)
 
 
 @register.filter(name="plain")

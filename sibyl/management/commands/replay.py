@@ -58,7 +58,8 @@ class Command(SibylCommand):
             table = read_table(text)
             orders = OrderFile(file, table, rules, MARKS.get(options["decimal"]), options["dates"])
             # A file that was replayed before gets new verdicts in place of the old.
-            kept = [n for n, name in enumerate(table.header) if column_name(name) not in ADDED]
+            names = [column_name(name) for name in table.header]
+            kept = [n for n, name in enumerate(names) if not ("verdict" in names and name in ADDED)]
             output.writerow(as_text([*(table.header[n] for n in kept), *ADDED]))
             for cells, order, prices, at in tqdm(orders, unit=" orders", disable=None, leave=False):
                 refusal = replay.admit(order, prices, at).refusal
@@ -70,12 +71,14 @@ class Command(SibylCommand):
         self.stderr.write(f"{verdicts.total():,} orders under {profile}")
         for verdict, count in verdicts.most_common():
             self.stderr.write(f"  {verdict}: {count:,}")
+        if unread := [table.header[n] for n in kept if n not in table.positions.values()]:
+            self.stderr.write(f"Columns passed through, and not judged: {', '.join(unread)}")
 
 
 def _try_default(profile: Profile, setting: str) -> None:
     name, has_value, text = (part.strip() for part in setting.partition("="))
     name = name.lower().replace("-", "_")
-    if not has_value or name not in SETTABLE:
+    if not (has_value and text) or name not in SETTABLE:
         raise CommandError(f"--set takes FIELD=VALUE, with a field among: {', '.join(SETTABLE)}.")
     field: Any = Profile._meta.get_field(name)
     try:

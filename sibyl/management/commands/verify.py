@@ -16,7 +16,11 @@ class Command(SibylCommand):
         faults = 0
         with snapshot():
             for books in (paper.books, riskguard.books, orders.books):
-                for fault in books.discrepancies():
+                try:
+                    found = books.discrepancies()
+                except ArithmeticError:
+                    found = [f"An amount in the tables of {books.__package__} is not a number."]
+                for fault in found:
                     self.stdout.write(fault)
                     faults += 1
         if faults:
