@@ -10,8 +10,9 @@ from django.utils import timezone
 from orders.cancel import confirm_cancel, review_cancel
 from orders.models import Cancellation, Fill, Order
 from orders.pause import set_tracking
+from orders.reconcile import reconcile_order
 from orders.refresh import refresh_order
-from orders.settle import mark_not_placed
+from orders.settle import attach_venue_id, close_order, mark_not_placed
 from orders.statuses import UNLOCATED, Status
 from sibyl.access.backoffice import Act, RecordAdmin, actor, admin_url, amount_column
 from sibyl.access.models import User
@@ -25,6 +26,15 @@ MOST_READS_AT_ONCE = 20
 def _read(officer: User, order: Order, answer: str) -> str:
     order = refresh_order(order)
     return f"{order} is {order.status}. {order.last_error}"
+
+
+def _reconcile(officer: User, order: Order, answer: str) -> str:
+    result = reconcile_order(order)
+    quantity, cost = amount(result.quantity_difference), amount(result.cost_difference)
+    return (
+        f"Fills: {len(result.fills)}, {result.fills_without_fee} without a fee. "
+        f"The order's totals less theirs: quantity {quantity}, cost {cost}."
+    )
 
 
 def _pause(officer: User, order: Order, answer: str) -> str:
@@ -48,6 +58,16 @@ def _not_placed(officer: User, order: Order, note: str) -> str:
     return "The budget is given back. Sibyl keeps looking for the order for a day."
 
 
+def _attach(officer: User, order: Order, venue_id: str) -> str:
+    order = attach_venue_id(officer=officer, order=order, venue_id=venue_id)
+    return f"It matches, and is attached. {order} is {order.status}."
+
+
+def _close(officer: User, order: Order, note: str) -> str:
+    close_order(officer=officer, order=order, note=note)
+    return "Sibyl no longer follows it. It keeps its budget, and what was last seen of it."
+
+
 def _where_to_look(order: Order) -> str:
     return (
         f"Look on {order.account}, among open and finished orders, for the client id "
@@ -60,7 +80,16 @@ def _where_to_look(order: Order) -> str:
 class OrderAdmin(RecordAdmin[Order]):
     terms = ["side", amount_column("quantity"), "symbol", amount_column("limit_price")]
     list_display = ["created_at", "trader", "account", *terms, "status", amount_column("filled")]
-    list_filter = ["status", "account", "side", "order_type", "tracking", "created_at"]
+    list_filter = [
+        "status",
+        "is_in_doubt",
+        "origin",
+        "account",
+        "side",
+        "order_type",
+        "tracking",
+        "created_at",
+    ]
     list_select_related = ["trader", "account"]
     search_fields = ["id", "trader__username", "symbol", "client_order_id", "exchange_order_id"]
     details = [
@@ -79,9 +108,28 @@ class OrderAdmin(RecordAdmin[Order]):
     acts = [
         Act("refresh", "Refresh", _read, lambda order: order.exchange_order_id is not None),
         Act("recover", "Recover", _read, lambda order: order.status in UNLOCATED),
+        Act(
+            "reconcile", "Reconcile", _reconcile, lambda order: order.exchange_order_id is not None
+        ),
         Act("pause", "Pause", _pause, lambda order: order.tracking and bool(order.next_check_at)),
         Act("resume", "Resume", _resume, lambda order: not order.tracking),
         Act("cancel", "Review cancel", _review_cancel, lambda order: order.can_be_canceled),
+        Act(
+            "attach",
+            "Attach a venue id",
+            _attach,
+            applies=lambda order: order.status in (Status.UNKNOWN, Status.NOT_PLACED),
+            asks=lambda order: "Sibyl reads that order, and attaches it if every term matches.",
+            answer_label="The order's id at the venue",
+        ),
+        Act(
+            "close",
+            "Close",
+            _close,
+            applies=lambda order: order.is_in_doubt and order.is_working,
+            asks=lambda order: f"{order.last_error} Close it only if it is not live at the venue.",
+            answer_label="What you saw",
+        ),
         Act(
             "not-placed",
             "Mark not placed",

@@ -18,6 +18,12 @@ def check_type(order: Order, venue: Venue) -> None:
         raise Invalid("unsupported_order_type", detail, field="order_type")
 
 
+def usual_market(venue: Venue) -> str:
+    markets = venue.markets()
+    usual = (symbol for symbol in ("BTC/USDT", "BTC/USD") if symbol in markets)
+    return next(usual, min(markets, default="BTC/USDT"))
+
+
 def active_market(venue: Venue, symbol: str) -> Market:
     market = venue.markets().get(symbol)
     if market is None:

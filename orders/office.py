@@ -1,8 +1,9 @@
 """The officers' home page."""
 
 from django.contrib import admin, messages
+from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect
+from django.shortcuts import get_object_or_404, redirect, render
 
 from orders.selectors import orders_for_an_officer, working_orders_on
 from riskguard import freezes, overview
@@ -10,6 +11,7 @@ from riskguard.forms import QuickFreezeForm
 from riskguard.models import Decision, Freeze
 from riskguard.selectors import active_freezes
 from sibyl.access.backoffice import AnswerForm, is_officer, officer_of
+from sibyl.access.models import Account
 from sibyl.core.errors import Problem
 
 ROWS = 10
@@ -40,11 +42,19 @@ def home(request: HttpRequest, freeze_id: int | None = None) -> HttpResponse:
         "freezes": active_freezes(),
         "unknown": unknown[:ROWS],
         "unknown_count": unknown.count(),
+        "inactive": Account.objects.filter(is_active=False).exclude(connected_by=None),
         "near": overview.near_limits(working_orders_on),
         "refusals": refusals[:ROWS],
         "gaps": list(overview.gaps()),
     }
     return admin.site.index(request, context)
+
+
+def queue(request: HttpRequest) -> HttpResponse:
+    officer_of(request)
+    orders = Paginator(orders_for_an_officer(), 50).get_page(request.GET.get("page"))
+    context = {"title": "Orders that need an officer", "orders": orders}
+    return render(request, "admin/queue.html", admin.site.each_context(request) | context)
 
 
 def _lift(request: HttpRequest, freeze_id: int) -> None:

@@ -14,6 +14,7 @@ urlpatterns = [
     path("admin/login/", views.admin_sign_in),
     path("admin/", admin.site.admin_view(office.home), name="office"),
     path("admin/lift/<int:freeze_id>/", admin.site.admin_view(office.home), name="office-lift"),
+    path("admin/queue/", admin.site.admin_view(office.queue), name="office-queue"),
     path("admin/checks/", admin.site.admin_view(risk_office.checks), name="office-checks"),
     path("admin/try/", admin.site.admin_view(risk_office.try_limits), name="office-try"),
     path("admin/", admin.site.urls),

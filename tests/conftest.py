@@ -52,6 +52,7 @@ def migrated(django_db_blocker):
 def database(migrated, django_db_blocker):
     """Real commits, on a new database. The audit trail's triggers would refuse a flush."""
     with django_db_blocker.unblock():
+        clients._shelves.clear()
         connection.ensure_connection()
         migrated.backup(connection.connection)
         yield
@@ -143,8 +144,7 @@ def connect(alice, settings):
         add_account(account_id="main", credentials=Credentials(*venue.keys), actor="test", **terms)
         return alice.on("main")
 
-    yield to
-    clients._shelves.clear()
+    return to
 
 
 @pytest.fixture

@@ -6,10 +6,10 @@ from orders.models import Cancellation, Fill, Order
 from paper.models import Hold
 from riskguard.models import Decision, Freeze, Limit
 from sibyl.access.backoffice import admin_url
-from sibyl.access.models import Account, User
+from sibyl.access.models import User
 from sibyl.core.models import Alert, AuditEvent
 from tests.support.desk import verdict
-from tests.support.exchange import API_KEY, CANCEL, CREATE, HANG_UP
+from tests.support.exchange import CANCEL, CREATE, HANG_UP
 
 RECORDS = [Order, Cancellation, Decision, Fill, Hold]
 PROFILE = {
@@ -174,20 +174,6 @@ def test_an_officers_rate_values_an_asset_that_the_venue_cannot(live, office):
     office.post("/admin/riskguard/rate/add/", rate)
     live.place("buy", "0.001", "250000", "BTC/BRL")
     assert live.used_today() == (1, "50")
-
-
-def test_an_accounts_page_shows_no_key_and_saving_it_keeps_them(live, bob, office):
-    account = Account.objects.get(pk="main")
-    page = office.get(admin_url(account)).text
-    assert API_KEY not in page
-    assert account.sealed_credentials not in page
-
-    office.post(admin_url(account), {"is_active": "on", "members": [bob.user.pk]})
-
-    assert bob.on("main").place()["status"] == "filled"
-    assert AuditEvent.objects.filter(kind="account_changed").latest("id").after["members"] == [
-        "bob"
-    ]
 
 
 def test_an_act_that_does_not_apply_says_so(alice, office):

@@ -202,7 +202,7 @@ def test_an_inactive_account_is_skipped_but_can_be_refreshed(
 def test_an_account_without_usable_keys_says_so(live, resting, track, sealed):
     Account.objects.update(sealed_credentials=sealed)
     track()
-    assert "--replace-keys" in live.read(resting)["last_error"]
+    assert "Enter them on its page" in live.read(resting)["last_error"]
     assert refusal(live.try_preview()) == (409, "no_credentials")
 
 

@@ -9,6 +9,12 @@ from sibyl.access.models import User
 from sibyl.core.fields import TypedAmountField, TypedSymbolField, validate_positive
 
 
+class DayField(forms.DateField):
+    def __init__(self, label: str) -> None:
+        widget = forms.DateInput({"type": "date"})
+        super().__init__(label=label, required=False, input_formats=["%Y-%m-%d"], widget=widget)
+
+
 class TicketForm(forms.Form):
     symbol = TypedSymbolField()
     side = forms.ChoiceField(choices=Side.choices)
@@ -19,13 +25,8 @@ class TicketForm(forms.Form):
     limit_price = TypedAmountField(required=False, validators=[validate_positive])
 
 
-class MonitorFilters(forms.Form):
-    status = forms.ChoiceField(
-        required=False,
-        choices=[("", "All confirmed"), ("working", "Open or unresolved"), *Status.choices],
-    )
+class Filters(forms.Form):
     connection_id = forms.ChoiceField(required=False, label="Account")
-    origin = forms.ChoiceField(required=False, choices=[("", "Any"), *Origin.choices])
     symbol = TypedSymbolField(
         required=False, label="Market", widget=forms.TextInput({"placeholder": "BTC/USDT"})
     )
@@ -34,3 +35,18 @@ class MonitorFilters(forms.Form):
         super().__init__(*args, **kwargs)
         accounts = [(account.id, account.id) for account in visible_accounts(user)]
         self.fields["connection_id"].choices = [("", "All"), *accounts]  # type: ignore[attr-defined]
+
+
+class MonitorFilters(Filters):
+    status = forms.ChoiceField(
+        required=False,
+        choices=[("", "All confirmed"), ("working", "Open or unresolved"), *Status.choices],
+    )
+    origin = forms.ChoiceField(required=False, choices=[("", "Any"), *Origin.choices])
+    field_order = ["status"]
+
+
+class HistoryFilters(Filters):
+    side = forms.ChoiceField(required=False, choices=[("", "Both"), *Side.choices])
+    since = DayField(label="From")
+    until = DayField(label="To")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from django.http import HttpResponse
 from django.shortcuts import render
@@ -13,7 +14,7 @@ from riskguard.engine.limits import Row
 from riskguard.standing import USED_BY, Room, Standing, room_in, standing_of
 from riskguard.wording import TITLES, shown
 from sibyl.access.accounts import account_among, trading_accounts
-from sibyl.access.models import DEMO
+from sibyl.access.models import DEMO, Account, User
 from sibyl.access.pages import PageRequest, page
 
 
@@ -32,17 +33,19 @@ class Line:
 def limits(request: PageRequest) -> HttpResponse:
     accounts = trading_accounts(request.user)
     account = account_among(accounts, request.GET.get("account", DEMO))
-    standing = standing_of(request.user, account, None, working_orders(account), every_market=True)
+    context = {"accounts": accounts, "account": account, **limit_lines(request.user, account)}
+    return render(request, "orders/limits.html", context)
+
+
+def limit_lines(trader: User, account: Account) -> dict[str, Any]:
+    standing = standing_of(trader, account, None, working_orders(account), every_market=True)
     own, *of_caps = standing.budgets
     sources = standing.in_force.sources
-    context = {
-        "accounts": accounts,
-        "account": account,
+    return {
         "standing": standing,
         "own": [_line(standing, own, field, sources.get(field)) for field in LIMIT_FIELDS],
         "extra": list(_extra_lines(standing, of_caps)),
     }
-    return render(request, "orders/limits.html", context)
 
 
 def _extra_lines(standing: Standing, of_caps: list[Budget]) -> Iterator[Line]:

@@ -14,6 +14,7 @@ from orders.example import example_orders
 from orders.models import Order
 from orders.pages.forms import MonitorFilters
 from orders.pause import set_tracking
+from orders.reconcile import compare, reconcile_order
 from orders.refresh import refresh_order
 from sibyl.access.pages import PageRequest, page
 from sibyl.core.errors import Problem
@@ -48,6 +49,7 @@ def detail(request: PageRequest, order_id: UUID) -> HttpResponse:
     context = {
         "order": order,
         "account": order.account,
+        "totals": compare(order),
         "events": order.events.select_related("actor"),
     }
     return render(request, "orders/order.html", context)
@@ -62,6 +64,22 @@ def refresh(request: PageRequest, order_id: UUID) -> HttpResponse:
     except Problem as problem:
         messages.error(request, f"{order} could not be read. {problem.detail}")
     return _back(request, order)
+
+
+@page
+@require_POST
+def reconcile(request: PageRequest, order_id: UUID) -> HttpResponse:
+    order = selectors.visible_order(request.user, order_id)
+    try:
+        result = reconcile_order(order)
+        agrees = result.quantity_difference == 0 and result.cost_difference == 0
+        messages.info(
+            request,
+            "The fills add up to the order's totals." if agrees else "The fills are imported.",
+        )
+    except Problem as problem:
+        messages.error(request, f"The fills could not be read. {problem.detail}")
+    return redirect(order)
 
 
 @page

@@ -11,12 +11,12 @@ from django.views.decorators.http import require_GET, require_http_methods
 
 from orders import selectors
 from orders.confirm import confirm_order
-from orders.market_rules import active_market
+from orders.market_rules import active_market, usual_market
 from orders.models import Order
 from orders.pages.forms import TicketForm
 from orders.preview import Terms, preview_order
 from orders.statuses import Status
-from orders.venues import venue_for
+from orders.venues import venue_class, venue_for
 from riskguard.standing import standing_of
 from sibyl.access.accounts import account_among, trading_accounts
 from sibyl.access.models import DEMO, EXTERNAL, Account, User
@@ -25,7 +25,6 @@ from sibyl.core.amounts import Funds
 from sibyl.core.errors import Problem
 from sibyl.core.symbols import parse_symbol
 
-DEFAULTS = {"symbol": "BTC/USDT", "side": "buy", "order_type": "market"}
 RECENT_ORDERS = 8
 
 
@@ -38,7 +37,7 @@ def ticket(request: PageRequest) -> HttpResponse:
     if "review" not in request.POST:
         # Without JavaScript, "Show" posts the form to change the market and keep what is typed.
         given = request.POST or request.GET
-        form = TicketForm(initial=DEFAULTS | given.dict())
+        form = TicketForm(initial=_defaults(account) | given.dict())
     elif (form := TicketForm(request.POST)).is_valid():
         try:
             order = preview_order(
@@ -98,6 +97,11 @@ def _account(request: PageRequest) -> Account:
     return account_among(trading_accounts(request.user), request.GET.get("account", DEMO))
 
 
+def _defaults(account: Account) -> dict[str, str]:
+    offered = venue_class(account.venue).supports.order_types
+    return {"side": "buy", "order_type": offered[0] if offered else "limit"}
+
+
 def _recent_orders(trader: User, account: Account) -> QuerySet[Order]:
     orders = selectors.monitored_orders(trader, connection_id=account.id)
     return orders.filter(trader=trader)[:RECENT_ORDERS]
@@ -109,11 +113,13 @@ def _market_facts(trader: User, account: Account, typed_symbol: str) -> dict[str
     facts: dict[str, Any] = {
         "account": account,
         "poll_seconds": 2 if account.is_demo else 5,
+        "venue": venue,
         "live_trading": settings.SIBYL_ALLOW_LIVE_TRADING,
     }
     try:
         facts["symbols"] = sorted(venue.markets())
-        market = facts["market"] = active_market(venue, parse_symbol(typed_symbol))
+        symbol = parse_symbol(typed_symbol) if typed_symbol else usual_market(venue)
+        market = facts["market"] = active_market(venue, symbol)
         standing = standing_of(trader, account, market.symbol, selectors.working_orders(account))
         facts["standing"] = standing
         facts["order_value"] = standing.room("max_order_value")

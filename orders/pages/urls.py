@@ -1,6 +1,6 @@
 from django.urls import path
 
-from orders.pages import cancel, limits, monitor, ticket, wallet
+from orders.pages import accounts, cancel, history, limits, monitor, ticket, wallet
 
 urlpatterns = [
     path("", ticket.ticket, name="ticket"),
@@ -14,6 +14,16 @@ urlpatterns = [
     path("orders/<uuid:order_id>/tracking/", monitor.tracking, name="tracking"),
     path("orders/<uuid:order_id>/cancel/", cancel.start, name="cancel"),
     path("orders/<uuid:order_id>/cancel/<uuid:cancel_id>/", cancel.review, name="cancel-review"),
+    path("orders/<uuid:order_id>/reconcile/", monitor.reconcile, name="reconcile"),
+    path("history/", history.history, name="history"),
+    path("history/fills.csv", history.export, name="history-export"),
+    path("connect/", accounts.new, name="connect"),
+    path("accounts/", accounts.index, name="accounts"),
+    path("accounts/<slug:account_id>/", accounts.detail, name="account"),
+    path("accounts/<slug:account_id>/imports/", accounts.imports, name="account-imports"),
+    path("accounts/<slug:account_id>/test/", accounts.test, name="account-test"),
+    path("accounts/<slug:account_id>/activate/", accounts.activate, name="account-activate"),
+    path("accounts/<slug:account_id>/<slug:action>/", accounts.change, name="account-change"),
     path("limits/", limits.limits, name="limits"),
     path("wallet/", wallet.wallet, name="wallet"),
 ]

@@ -68,6 +68,7 @@ class Catalog:
 class _Shelf:
     loading: threading.Lock = field(default_factory=threading.Lock)
     catalog: Catalog | None = None
+    loads: int = 0
     reload_at: float = 0
     failure: VenueError | None = None
 
@@ -82,19 +83,19 @@ def shared_catalog(venue: str, origin: str, load: Callable[[], Catalog]) -> Cata
     If that fails the old one stays, so that orders can still be read and canceled.
     """
     shelf = _shelves.setdefault((venue, origin), _Shelf())
-    asked_at = time.monotonic()
+    loads_before = shelf.loads
     if not shelf.loading.acquire(timeout=LOADING_PATIENCE_SECONDS if shelf.catalog is None else 0):
         if shelf.catalog is None:
             raise Busy("venue_busy", "The venue's markets are still loading. Try again.")
         return shelf.catalog
     try:
         # Whoever waited for a load shares its outcome, rather than trying again in turn.
-        if asked_at >= shelf.reload_at:
+        if shelf.loads == loads_before and time.monotonic() >= shelf.reload_at:
             try:
                 shelf.catalog, keep_for = load(), CATALOG_LIFETIME_SECONDS
             except VenueError as error:
                 shelf.failure, keep_for = error, CATALOG_RETRY_SECONDS if shelf.catalog else 0
-            shelf.reload_at = time.monotonic() + keep_for
+            shelf.loads, shelf.reload_at = shelf.loads + 1, time.monotonic() + keep_for
         if shelf.catalog is None:
             assert shelf.failure
             raise type(shelf.failure)(shelf.failure.code, shelf.failure.detail)

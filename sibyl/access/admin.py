@@ -5,8 +5,8 @@ from django.contrib.auth.models import Group
 from django.http import HttpRequest
 
 from sibyl.access import audit_admin  # noqa: F401
-from sibyl.access.backoffice import Act, EditableAdmin, RecordAdmin, actor
-from sibyl.access.models import Account, Token, User
+from sibyl.access.backoffice import Act, RecordAdmin, actor
+from sibyl.access.models import Token, User
 from sibyl.access.tokens import revoke_token
 from sibyl.access.users import other_officers
 from sibyl.core.audit import record_change, stored_values
@@ -18,33 +18,29 @@ admin.site.enable_nav_sidebar = False
 admin.site.unregister(Group)
 
 
-class AuditedRelations(admin.ModelAdmin[Any]):
-    """Audits a row together with its many-to-many fields, which are saved after it."""
-
-    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
-        form.before = stored_values(obj)
-        obj.save(update_fields=[f.name for f in obj._meta.fields if f.name in form.changed_data])
-
-    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
-        super().save_related(request, form, formsets, change)
-        kind = f"{self.opts.model_name}_changed"
-        record_change(kind, form.instance, actor=request.user, before=form.before)
-
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return False
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
-
-
 @admin.register(User)
-class UserAdmin(AuditedRelations):
+class UserAdmin(admin.ModelAdmin[User]):
     """For superusers. `sibyl adduser` adds people."""
 
     list_display = ["username", "is_trader", "is_officer", "is_active", "last_login"]
     fields = ["username", "is_active", "is_trader", "is_officer", "groups", "last_login"]
     search_fields = ["username"]
     filter_horizontal = ["groups"]
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
+        return False
+
+    def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
+        form.before = stored_values(obj)
+        obj.save()
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        # Groups are saved after the user, so the change is recorded here.
+        super().save_related(request, form, formsets, change)
+        record_change("user_changed", form.instance, actor=request.user, before=form.before)
 
     def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> list[str]:
         # Changing one's own groups would be a way to loosen one's own limits.
@@ -66,22 +62,6 @@ class GroupAdmin(admin.ModelAdmin[Group]):
         before = stored_values(obj)
         Group.objects.filter(pk=obj.pk).delete()
         record_change("group_changed", obj, actor=request.user, before=before)
-
-
-@admin.register(Account)
-class AccountAdmin(AuditedRelations, EditableAdmin[Account]):
-    """`sibyl addaccount` adds accounts. Their keys are never shown."""
-
-    list_display = ["id", "venue", "mode", "is_active", "has_keys"]
-    fields = ["id", "venue", "mode", "has_keys", "is_active", "members"]
-    readonly_fields = ["id", "venue", "mode", "has_keys"]
-    filter_horizontal = ["members"]
-
-    @admin.display(description="keys")
-    def has_keys(self, account: Account) -> str:
-        if account.is_demo or account.is_gate_only:
-            return "Not needed"
-        return "Stored, encrypted" if account.sealed_credentials else "Missing"
 
 
 def _revoke(officer: User, token: Token, answer: str) -> str:

@@ -1,22 +1,17 @@
 """The audit trail and the alert outbox in the admin."""
 
-import csv
-import io
 import json
-from collections.abc import Iterator
-from itertools import chain
 
 from django.contrib import admin
 from django.contrib.admin.options import IncorrectLookupParameters
 from django.core.exceptions import BadRequest
-from django.db.models import QuerySet
 from django.http import HttpRequest, StreamingHttpResponse
 from django.urls import URLPattern, path
 from django.utils.html import format_html_join
 
 from sibyl.access.backoffice import RecordAdmin, officer_of
 from sibyl.core.models import Alert, AuditEvent
-from sibyl.core.spreadsheets import as_text
+from sibyl.core.spreadsheets import csv_download
 
 COLUMNS = ["id", "at", "kind", "actor", "subject", "reason", "before", "after"]
 
@@ -49,22 +44,20 @@ class AuditEventAdmin(RecordAdmin[AuditEvent]):
             events = self.get_changelist_instance(request).queryset
         except IncorrectLookupParameters:
             raise BadRequest from None
-        headers = {"Content-Disposition": 'attachment; filename="sibyl-audit.csv"'}
-        return StreamingHttpResponse(_lines(events), "text/csv; charset=utf-8", headers=headers)
+        return csv_download("sibyl-audit.csv", COLUMNS, map(_cells, events.iterator()))
 
 
-def _lines(events: QuerySet[AuditEvent]) -> Iterator[str]:
-    # The byte-order mark tells Excel that this is UTF-8.
-    yield "\N{BYTE ORDER MARK}"
-    rows = (
-        [str(event.pk), event.at.isoformat(), event.kind, event.actor, event.subject, event.reason]
-        + [json.dumps(values, ensure_ascii=False) for values in (event.before, event.after)]
-        for event in events.iterator()
-    )
-    for row in chain([COLUMNS], rows):
-        line = io.StringIO()
-        csv.writer(line, quoting=csv.QUOTE_ALL).writerow(as_text(row))
-        yield line.getvalue()
+def _cells(event: AuditEvent) -> list[str]:
+    values = [json.dumps(each, ensure_ascii=False) for each in (event.before, event.after)]
+    return [
+        str(event.pk),
+        event.at.isoformat(),
+        event.kind,
+        event.actor,
+        event.subject,
+        event.reason,
+        *values,
+    ]
 
 
 @admin.register(Alert)

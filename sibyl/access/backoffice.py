@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar, cast
 
 from django import forms
 from django.contrib import admin, messages
+from django.contrib.admin.utils import quote, unquote
 from django.core.exceptions import PermissionDenied
 from django.db.models import Model
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseNotAllowed
@@ -35,7 +36,9 @@ def officer_of(request: HttpRequest) -> User:
 
 def admin_url(instance: Model, view: str = "change", *args: str) -> str:
     meta = instance._meta
-    return reverse(f"admin:{meta.app_label}_{meta.model_name}_{view}", args=[instance.pk, *args])
+    return reverse(
+        f"admin:{meta.app_label}_{meta.model_name}_{view}", args=[quote(instance.pk), *args]
+    )
 
 
 def amount_column(field: str) -> Any:
@@ -111,7 +114,7 @@ class OfficerAdmin(admin.ModelAdmin[M]):
 
     def act_view(self, request: HttpRequest, object_id: str, name: str) -> HttpResponse:
         officer_of(request)
-        row = self.get_object(request, object_id)
+        row = self.get_object(request, unquote(object_id))
         act = next((act for act in self.acts if act.name == name), None)
         if row is None or act is None:
             raise Http404

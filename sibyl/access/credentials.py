@@ -23,7 +23,7 @@ def seal(credentials: Credentials) -> str:
 
 
 def credentials_of(account: Account) -> Credentials:
-    advice = f"Add them with: sibyl addaccount {account} --replace-keys"
+    advice = "Enter them on its page under Accounts."
     if not account.sealed_credentials:
         raise Conflict("no_credentials", f"The account {account} has no keys. {advice}")
     try:

@@ -63,7 +63,7 @@ class Account(models.Model):
     )
     members = models.ManyToManyField(User, blank=True, related_name="accounts")
     connected_by = models.ForeignKey(
-        User, models.PROTECT, null=True, editable=False, related_name="+"
+        User, models.PROTECT, null=True, blank=True, editable=False, related_name="+"
     )
     sealed_credentials = models.TextField(blank=True, editable=False)
 

@@ -5,7 +5,8 @@ from functools import wraps
 from typing import Any
 
 from django.contrib.auth.views import redirect_to_login
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest
+from django.http.response import HttpResponseBase
 from django.shortcuts import render
 from django.views.decorators.cache import never_cache
 from django_htmx.http import HttpResponseClientRefresh
@@ -20,12 +21,12 @@ class PageRequest(HttpRequest):
     htmx: HtmxDetails
 
 
-def page(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+def page(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
     """Require a sign-in, keep the page out of caches, and show any refusal as a page."""
 
     @never_cache
     @wraps(view)
-    def guarded(request: PageRequest, **kwargs: Any) -> HttpResponse:
+    def guarded(request: PageRequest, **kwargs: Any) -> HttpResponseBase:
         if not request.user.is_authenticated:
             # A fragment's redirect would put the sign-in form inside a table.
             if request.htmx:

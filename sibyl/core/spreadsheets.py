@@ -1,5 +1,10 @@
+import csv
+import io
 import re
 from collections.abc import Iterable
+from itertools import chain
+
+from django.http import StreamingHttpResponse
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 _SIGNED_NUMBER = re.compile(r"[+-][\d.,]*")
@@ -11,3 +16,16 @@ def as_text(cells: Iterable[str]) -> list[str]:
         f"'{cell}" if _FORMULA.match(cell) and not _SIGNED_NUMBER.fullmatch(cell) else cell
         for cell in cells
     ]
+
+
+def csv_download(name: str, header: list[str], rows: Iterable[list[str]]) -> StreamingHttpResponse:
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    # The byte-order mark tells Excel that this is UTF-8.
+    lines = chain(["\N{BYTE ORDER MARK}"], map(_line, chain([header], rows)))
+    return StreamingHttpResponse(lines, "text/csv; charset=utf-8", headers=headers)
+
+
+def _line(cells: list[str]) -> str:
+    line = io.StringIO()
+    csv.writer(line, quoting=csv.QUOTE_ALL).writerow(as_text(cells))
+    return line.getvalue()

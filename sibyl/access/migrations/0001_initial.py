@@ -115,6 +115,7 @@ class Migration(migrations.Migration):
                 (
                     "connected_by",
                     models.ForeignKey(
+                        blank=True,
                         editable=False,
                         null=True,
                         on_delete=django.db.models.deletion.PROTECT,

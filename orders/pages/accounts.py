@@ -1,0 +1,183 @@
+"""Connecting and managing accounts."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.debug import sensitive_post_parameters
+from django.views.decorators.http import require_GET, require_http_methods, require_POST
+
+from orders import connect
+from orders.diagnose import try_reads
+from orders.imports import set_discovery, start_history
+from orders.models import Import, Order
+from orders.pages.account_forms import ConnectForm, HistoryForm, KeysForm, MembersForm
+from orders.pages.limits import limit_lines
+from orders.statuses import WORKING
+from orders.venues import venue_for
+from riskguard.selectors import profile_of
+from sibyl.access.accounts import account_among, visible_accounts
+from sibyl.access.models import Account
+from sibyl.access.pages import PageRequest, page
+from sibyl.access.tokens import require_officer
+from sibyl.core.errors import Invalid, NotFound, Problem
+
+
+@page
+@require_GET
+def index(request: PageRequest) -> HttpResponse:
+    accounts = visible_accounts(request.user).select_related("assignment")
+    context = {"accounts": accounts.prefetch_related("members")}
+    return render(request, "orders/accounts.html", context)
+
+
+@sensitive_post_parameters()
+@page
+@require_http_methods(["GET", "POST"])
+def new(request: PageRequest) -> HttpResponse:
+    form = ConnectForm(request.user, request.POST or None)
+    if form.is_valid():
+        try:
+            account = connect.add_account(actor=request.user, **form.terms())
+        except Problem as problem:
+            form.add_error(problem.field, problem.detail)
+        else:
+            messages.info(request, f"{account} is connected.")
+            return redirect("account", account.pk)
+    return render(
+        request, "orders/connect.html", {"form": form}, status=422 if form.errors else 200
+    )
+
+
+@page
+@require_GET
+def detail(request: PageRequest, account_id: str) -> HttpResponse:
+    return _render(request, _account(request, account_id))
+
+
+@page
+@require_GET
+def imports(request: PageRequest, account_id: str) -> HttpResponse:
+    account = _account(request, account_id)
+    return render(request, "orders/_imports.html", {"account": account, **_jobs(account)})
+
+
+@page
+@require_POST
+def test(request: PageRequest, account_id: str) -> HttpResponse:
+    account = _account(request, account_id)
+    return _render(request, account, steps=list(try_reads(venue_for(account, request.user))))
+
+
+@sensitive_post_parameters()
+@page
+@require_POST
+def change(request: PageRequest, account_id: str, action: str) -> HttpResponse:
+    account = _account(request, account_id)
+    if action not in ACTIONS:
+        raise NotFound("not_found", "There is no page here.")
+    was_active = account.is_active
+    try:
+        messages.info(request, ACTIONS[action](request, account))
+    except Problem as problem:
+        messages.error(request, problem.detail)
+    else:
+        if was_active and not account.is_active and action in ("keys", "members"):
+            messages.warning(request, "It is inactive until a risk officer switches it on again.")
+    return redirect("account", account.pk)
+
+
+@page
+@require_http_methods(["GET", "POST"])
+def activate(request: PageRequest, account_id: str) -> HttpResponse:
+    officer, account = require_officer(request.user), _account(request, account_id)
+    if request.method == "POST":
+        try:
+            connect.activate(account=account, officer=officer, seen=request.POST.get("seen", ""))
+            messages.info(request, f"{account} is active.")
+            return redirect("account", account.pk)
+        except Problem as problem:
+            messages.error(request, problem.detail)
+    context = {
+        "account": account,
+        "seen": connect.fingerprint(account),
+        "profile": profile_of(account),
+        "members": [(member, limit_lines(member, account)) for member in account.members.all()],
+    }
+    return render(request, "orders/activate.html", context)
+
+
+def _account(request: PageRequest, account_id: str) -> Account:
+    return account_among(visible_accounts(request.user), account_id)
+
+
+def _jobs(account: Account) -> dict[str, Import]:
+    return {job.kind: job for job in account.imports.all()}
+
+
+def _render(request: PageRequest, account: Account, **more: Any) -> HttpResponse:
+    context = {
+        "account": account,
+        "venue": None if account.is_gate_only else venue_for(account, request.user),
+        "may_manage": connect.may_manage(request.user, account),
+        "working": Order.objects.filter(account=account, status__in=WORKING).count(),
+        "members_form": MembersForm(request.user, initial={"members": account.members.all()}),
+        "keys_form": KeysForm(),
+        "history_form": HistoryForm(),
+    }
+    return render(request, "orders/account.html", context | _jobs(account) | more)
+
+
+def _valid(form: Any) -> Any:
+    if not form.is_valid():
+        raise Invalid(
+            "invalid_input", " ".join(e for errors in form.errors.values() for e in errors)
+        )
+    return form
+
+
+def _replace_keys(request: PageRequest, account: Account) -> str:
+    credentials = _valid(KeysForm(request.POST)).credentials()
+    connect.replace_keys(account=account, credentials=credentials, actor=request.user)
+    return "The keys are replaced."
+
+
+def _remove_keys(request: PageRequest, account: Account) -> str:
+    if request.POST.get("confirmation", "").strip().lower() != account.pk:
+        raise Invalid("wrong_phrase", f"Type {account} to remove its keys.")
+    connect.remove_keys(account=account, actor=request.user)
+    return "The keys are removed from Sibyl. Delete them at the venue too."
+
+
+def _set_members(request: PageRequest, account: Account) -> str:
+    members = _valid(MembersForm(request.user, request.POST)).names()
+    connect.set_members(account=account, members=members, actor=request.user)
+    return "The members are saved."
+
+
+def _deactivate(request: PageRequest, account: Account) -> str:
+    connect.deactivate(account=account, actor=request.user)
+    return "The account takes no orders and is not tracked. Its open orders stay open."
+
+
+def _switch_discovery(request: PageRequest, account: Account) -> str:
+    enabled = request.POST.get("enabled") == "true"
+    set_discovery(user=request.user, account=account, enabled=enabled)
+    return f"Discovery is {'on' if enabled else 'off'}."
+
+
+def _import_history(request: PageRequest, account: Account) -> str:
+    start_history(account=account, **_valid(HistoryForm(request.POST)).cleaned_data)
+    return "The import has started."
+
+
+ACTIONS: dict[str, Callable[[PageRequest, Account], str]] = {
+    "keys": _replace_keys,
+    "remove-keys": _remove_keys,
+    "members": _set_members,
+    "deactivate": _deactivate,
+    "discovery": _switch_discovery,
+    "history": _import_history,
+}

@@ -1,0 +1,67 @@
+"""The ledger of fills."""
+
+from django.core.paginator import Paginator
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.http.response import HttpResponseBase
+from django.shortcuts import render
+from django.views.decorators.http import require_GET
+
+from orders.models import Fill
+from orders.pages.forms import HistoryFilters
+from orders.selectors import visible_fills
+from sibyl.access.pages import PageRequest, page
+from sibyl.core.amounts import plain
+from sibyl.core.errors import Invalid
+from sibyl.core.spreadsheets import csv_download
+
+PAGE_SIZE = 50
+COLUMNS = ["time", "account", "symbol", "side", "quantity", "price", "fee", "fee_asset"]
+COLUMNS += ["trader", "exchange_order_id", "exchange_fill_id"]
+LOOKUPS = {
+    "connection_id": "account",
+    "symbol": "symbol",
+    "side": "side",
+    "since": "executed_at__date__gte",
+    "until": "executed_at__date__lte",
+}
+
+
+@page
+@require_GET
+def history(request: PageRequest) -> HttpResponse:
+    filters = HistoryFilters(request.user, request.GET)
+    fills = _matching(request, filters) if filters.is_valid() else Fill.objects.none()
+    context = {
+        "filters": filters,
+        "fills": Paginator(fills, PAGE_SIZE).get_page(request.GET.get("page")),
+    }
+    return render(request, "orders/history.html", context)
+
+
+@page
+@require_GET
+def export(request: PageRequest) -> HttpResponseBase:
+    filters = HistoryFilters(request.user, request.GET)
+    if not filters.is_valid():
+        raise Invalid(
+            "invalid_input", "These filters cannot be read. Set them on the history page."
+        )
+    return csv_download(
+        "sibyl-fills.csv", COLUMNS, map(_cells, _matching(request, filters).iterator())
+    )
+
+
+def _matching(request: PageRequest, filters: HistoryFilters) -> QuerySet[Fill]:
+    wanted = {LOOKUPS[name]: value for name, value in filters.cleaned_data.items() if value}
+    return visible_fills(request.user).filter(**wanted).select_related("account", "order__trader")
+
+
+def _cells(fill: Fill) -> list[str]:
+    return [
+        fill.executed_at.isoformat() if fill.executed_at else "",
+        *(fill.account_id, fill.symbol, fill.side, plain(fill.quantity), plain(fill.price)),
+        *("" if fill.fee is None else plain(fill.fee), fill.fee_asset),
+        str(fill.order.trader or "") if fill.order else "",
+        *(fill.exchange_order_id, fill.exchange_fill_id),
+    ]

@@ -1,0 +1,175 @@
+"""Discovery, history and reconciling, beyond what the contract asks of every venue."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from django.db import connection
+
+from orders import importer
+from orders.models import Fill, Import, Order
+from orders.venues import EXCHANGES
+from sibyl.access.models import Account
+from tests.support.desk import refusal, verdict
+from tests.support.exchange import CREATE, FILLS, HANG_UP, LIST, Answer, now_ms
+
+
+def discover(desk, enabled=True):
+    return desk.post("/exchange-orders/discovery", connection_id="main", enabled=enabled)
+
+
+def test_an_imported_order_is_tracked_follows_amendments_and_uses_no_limit(
+    live, binance, officer, run_imports, track, signed_in
+):
+    officer.limit("crypto", max_open_orders=1)
+    elsewhere = binance.add_order("ETH/USDT", "sell", "2", "3000")
+    discover(live)
+    run_imports()
+    assert verdict(live.place(price="49000")) == "allowed"
+
+    elsewhere.quantity -= 1
+    binance.fill(index=0)
+    for _ in range(3):
+        track(20)
+
+    [order] = live.get("/exchange-orders/monitor?origin=imported")["items"]
+    assert (order["status"], order["filled"], order["trader"]) == ("filled", "1", None)
+    assert "Placed elsewhere" in signed_in(live).get(f"/orders/{order['id']}/").text
+    assert len(live.get("/exchange-orders")) == 1
+
+
+def test_discovery_attaches_an_unknown_order_rather_than_adding_it(live, binance, run_imports):
+    binance.act_then(CREATE, HANG_UP)
+    order = live.place()
+    discover(live)
+    run_imports()
+    assert (Order.objects.count(), live.read(order)["status"]) == (1, "filled")
+    assert str(Fill.objects.get().order_id) == order["id"]
+
+
+def test_discovery_stops_when_switched_off_or_the_account_is_inactive(live, binance, run_imports):
+    discover(live)
+    Account.objects.update(is_active=False)
+    run_imports()
+    Account.objects.update(is_active=True)
+    assert not discover(live, False)["enabled"]
+    run_imports(60)
+    assert not binance.calls(LIST)
+
+
+def test_a_restored_database_adopts_its_own_orders_and_never_sends_them_again(
+    live, binance, run_imports
+):
+    drafted = live.preview(price="48000")
+    backup = connection.Database.connect(":memory:")
+    connection.connection.backup(backup)
+    later = live.terms(price="49000")
+    live.confirm(live.post("/exchange-orders/preview", **later))
+    live.confirm(drafted)
+    binance.add_order("BTC/USDT", "buy", "1", "1", "51b1ffff00024000800000000000ffff")
+    backup.backup(connection.connection)
+
+    discover(live)
+    run_imports()
+
+    adopted = live.post("/exchange-orders/preview", **later)
+    assert [adopted[name] for name in ("origin", "trader", "status")] == ["local", "alice", "open"]
+    assert refusal(live.try_confirm(drafted)) == (409, "already_sent")
+    assert (len(binance.calls(CREATE)), Order.objects.filter(origin="imported").count()) == (2, 1)
+    assert live.cancel(adopted)["status"] == "canceled"
+
+
+@pytest.fixture
+def many_fills(binance):
+    order = binance.add_order("BTC/USDT", "buy", "9", "50000")
+    for _ in range(2_100):
+        binance.add_fill(order, "0.001", at_ms=now_ms() - 1000)
+
+
+def test_an_import_resumes_at_the_page_where_it_stopped(live, binance, many_fills, run_imports):
+    binance.script(FILLS, lambda act: act())
+    binance.answer(FILLS, Answer(503))
+    live.post("/fills/import", connection_id="main", symbols=["BTC/USDT"])
+
+    run_imports()
+    [job] = live.get("/accounts/main/imports")
+    assert (job["fills_added"], job["steps_done"], "HTTP 503" in job["last_error"]) == (
+        1000,
+        0,
+        True,
+    )
+    run_imports(2)
+
+    starts = [params.get("fromId") for params in binance.calls(FILLS)[:4]]
+    assert (starts, Fill.objects.count()) == ([None, "1001", "1001", "2001"], 2_100)
+    assert live.get("/accounts/main/imports")[0]["finished_at"]
+
+
+def test_a_slow_import_holds_up_neither_tracking_nor_orders(live, binance, run_imports, track):
+    order = live.place(price="49000")
+    live.post("/fills/import", connection_id="main")
+    run_imports(turns=1)
+    arrived, release = binance.hold(FILLS)
+    with ThreadPoolExecutor(2) as threads:
+        importer.tick(threads)
+        assert arrived.wait(30)
+        binance.fill()
+        track()
+        assert (live.read(order)["status"], live.place("sell")["status"]) == ("filled", "filled")
+        release.set()
+
+
+def test_a_dead_workers_import_is_taken_over(live, many_fills, run_imports):
+    live.post("/fills/import", connection_id="main")
+
+    class Dead:
+        def submit(self, *args):
+            pass
+
+    importer.tick(Dead())
+    run_imports(49)
+    assert not Fill.objects.exists()
+    run_imports(1)
+    assert Import.objects.get().fills_added == 2_100
+
+
+def test_reconciling_shows_a_difference_and_a_fill_without_a_fee(live, binance):
+    order = live.place("buy", "10", "95", "SOL/USDT")
+    binance.fill("3")
+    binance.fill("4")
+
+    def one_fill_without_its_fee(act):
+        first = act().body[0]
+        del first["commission"], first["commissionAsset"]
+        return Answer(body=[first])
+
+    binance.script(FILLS, one_fill_without_its_fee)
+    result = live.act(order, "reconcile")
+
+    assert (result["quantity_difference"], result["cost_difference"]) == ("1", "95")
+    assert (result["fees"], result["fills_without_fee"]) == ({}, 1)
+
+
+def test_any_other_exchange_is_read_only(connect, binance, run_imports, monkeypatch):
+    # Without its own module, Binance.US is one more exchange that only ccxt knows.
+    monkeypatch.delitem(EXCHANGES, "binanceus")
+    desk = connect(binance, "binanceus")
+    binance.add_order("ETH/USDT", "sell", "2", "3000")
+    binance.fill("0.5")
+
+    discover(desk)
+    run_imports()
+
+    assert desk.get("/accounts/main/balances")["balances"]["BTC"] == "10"
+    assert (Order.objects.get().filled, Fill.objects.count()) == (0.5, 1)
+    assert refusal(desk.try_preview(price="49000")) == (422, "read_only")
+    assert {request.method for _, request in binance.requests} == {"GET"}
+
+
+def test_demo_has_nothing_to_import(alice):
+    body = {"connection_id": "demo"}
+    assert alice.request("POST", "/fills/import", body).status_code == 422
+    assert (
+        alice.request("POST", "/exchange-orders/discovery", body | {"enabled": True}).status_code
+        == 422
+    )
+    assert alice.act(alice.place(), "reconcile")["fees"] == {"USDT": "0.5"}

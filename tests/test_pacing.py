@@ -1,0 +1,89 @@
+import time
+from datetime import timedelta
+from functools import partial
+
+import pytest
+
+from orders.venues import pacing
+from tests.support.desk import at_once
+from tests.support.exchange import ACCOUNT, HANG_UP, MARKETS, Answer
+
+SECOND = timedelta(seconds=1)
+
+
+@pytest.fixture
+def waited(database, clock):
+    """How long a request that costs a second waits, with a burst of two."""
+
+    def turn(send_by=None):
+        before = clock.now
+        pacing.take_turn("venue", "Venue", SECOND, 2 * SECOND, send_by)
+        return (clock.now - before).total_seconds()
+
+    return turn
+
+
+def test_requests_run_ahead_by_the_burst_and_then_at_the_rate(waited, clock):
+    assert [waited() for _ in range(5)] == [0, 0, 0, 1, 1]
+    clock.advance(60)
+    assert waited() == 0
+
+
+def test_reads_that_would_queue_too_long_are_refused_and_an_order_still_gets_through(
+    waited, clock, monkeypatch
+):
+    monkeypatch.setattr(pacing, "sleep", lambda wait: None)
+    for _ in range(7):
+        waited()
+    with pytest.raises(pacing.Busy):
+        waited()
+    waited(send_by=clock.now + 10 * SECOND)
+
+
+def test_an_import_leaves_half_the_burst_to_others(waited):
+    with pacing.calling_as(pacing.Caller(is_background=True)):
+        assert [waited() for _ in range(4)] == [0, 0, 1, 1]
+    assert waited() == 0
+
+
+def test_the_tracker_leaves_its_gap_between_pages_too(waited):
+    with pacing.calling_as(pacing.Caller(gap=3 * SECOND)):
+        assert [waited() for _ in range(3)] == [0, 3, 3]
+
+
+def test_a_pause_doubles_while_429s_keep_coming_and_lets_a_cancel_out(waited, clock):
+    pauses = []
+    for _ in range(3):
+        pacing.pause("venue", None)
+        pauses.append(waited())
+    assert pauses == [1, 2, 4]
+    pacing.pause("venue", 600 * SECOND)
+    assert waited(send_by=clock.now + 10 * SECOND) == 0
+
+
+def test_a_clock_that_is_set_back_neither_stalls_requests_nor_lowers_a_nonce(waited, clock):
+    def nonce():
+        with pacing.sole_use_of_key("key", "Venue", None) as number:
+            return number
+
+    first, _ = nonce(), waited()
+    clock.advance(hours=-1)
+    assert (waited(), nonce()) == (0, first + 1)
+
+
+def test_threads_that_wait_for_the_markets_share_one_failed_load(live, binance):
+    binance.script(MARKETS, lambda act: time.sleep(2) or HANG_UP, times=9)
+
+    answers = at_once([partial(live.request, "GET", "/accounts/main/balances")] * 8)
+
+    assert {answer.status_code for answer in answers} == {502}
+    assert len(binance.calls(MARKETS)) < 8
+
+
+def test_pages_that_poll_make_no_request_during_a_pause(live, binance, signed_in):
+    browser = signed_in(live)
+    binance.answer(ACCOUNT, Answer(429, headers={"Retry-After": 120}))
+    browser.get("/market/?account=main")
+    requests = len(binance.requests)
+    assert "limiting requests until" in browser.get("/market/?account=main").text
+    assert len(binance.requests) == requests

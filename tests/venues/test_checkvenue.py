@@ -1,0 +1,28 @@
+import io
+import re
+from decimal import Decimal
+
+from django.core.management import call_command
+
+
+def test_checkvenue_places_and_cancels_one_small_far_off_order(desk, venue, monkeypatch):
+    output = io.StringIO()
+    monkeypatch.setattr(
+        "builtins.input", lambda: re.findall("Type (.*?) to ", output.getvalue())[-1]
+    )
+
+    call_command("checkvenue", "main", stdout=output)
+
+    [order] = venue.orders
+    assert (order.state, order.price) == ("canceled", Decimal("42491.5"))
+    assert order.quantity * order.price < 12
+    for step in (
+        "Key",
+        "Open orders",
+        "Fills",
+        "Place",
+        "Find by client id",
+        "Cancel",
+        "Reconcile",
+    ):
+        assert f"ok     {step}." in output.getvalue()
