@@ -1,5 +1,6 @@
 from orders.venues.base import Venue
 from orders.venues.binance import Binance, BinanceTestnet, BinanceUs
+from orders.venues.coinbase import Coinbase
 from orders.venues.demo import Demo
 from orders.venues.read_only import ReadOnly, ccxt_ids
 from sibyl.access.models import DEMO, Account, User
@@ -9,6 +10,7 @@ EXCHANGES: dict[str, type[Venue]] = {
     "binance": Binance,
     "binanceus": BinanceUs,
     "binance-testnet": BinanceTestnet,
+    "coinbase": Coinbase,
 }
 
 

@@ -1,0 +1,240 @@
+"""Coinbase Advanced Trade. The names are from the reference of its brokerage API, version 3."""
+
+import re
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from functools import partial
+from typing import Any
+
+from orders.venues.base import Execution, Market, Report, Span, Supports, VenueOrder
+from orders.venues.causes import Cause, faults_of_key
+from orders.venues.ccxt_base import CcxtVenue, Raw, RawPage, listed
+from orders.venues.parsing import parse_market
+from orders.venues.transport import Reply
+from sibyl.access.credentials import Credentials
+from sibyl.core.amounts import plain
+
+# Why an order or a cancel failed. Any other reason leaves the outcome unknown.
+FAILURES = {
+    "INSUFFICIENT_FUND": Cause.INSUFFICIENT_FUNDS,
+    "INSUFFICIENT_FUNDS": Cause.INSUFFICIENT_FUNDS,
+    "INSUFFICIENT_LEDGER_BALANCE": Cause.INSUFFICIENT_FUNDS,
+    "BREACHED_PRICE_LIMIT": Cause.MARKET_RULE,
+    "INVALID_BASE_SIZE_TOO_LARGE": Cause.MARKET_RULE,
+    "INVALID_BASE_SIZE_TOO_SMALL": Cause.MARKET_RULE,
+    "INVALID_LIMIT_PRICE": Cause.MARKET_RULE,
+    "INVALID_LIMIT_PRICE_PRECISION": Cause.MARKET_RULE,
+    "INVALID_PRICE_PRECISION": Cause.MARKET_RULE,
+    "INVALID_PRICE_TOO_LARGE": Cause.MARKET_RULE,
+    "INVALID_QUOTE_SIZE_TOO_LARGE": Cause.MARKET_RULE,
+    "INVALID_QUOTE_SIZE_TOO_SMALL": Cause.MARKET_RULE,
+    "INVALID_SIZE_PRECISION": Cause.MARKET_RULE,
+    "LIMIT_PRICE_TOO_FAR_FROM_MARKET": Cause.MARKET_RULE,
+    "GEOFENCING_RESTRICTION": Cause.MARKET_CLOSED,
+    "INELIGIBLE_PAIR": Cause.MARKET_CLOSED,
+    "INVALID_NO_LIQUIDITY": Cause.MARKET_CLOSED,
+    "INVALID_PRODUCT_ID": Cause.MARKET_CLOSED,
+    "NOT_ALLOWED_BY_MARKET_STATE": Cause.MARKET_CLOSED,
+    "ORDER_ENTRY_DISABLED": Cause.MARKET_CLOSED,
+    "UNTRADABLE_PRODUCT": Cause.MARKET_CLOSED,
+    "UNSUPPORTED_ORDER_CONFIGURATION": Cause.REFUSED,
+    "INVALID_CANCEL_REQUEST": Cause.REFUSED,
+    "UNKNOWN_CANCEL_ORDER": Cause.ORDER_NOT_FOUND,
+}
+REASON_FIELDS = ("new_order_failure_reason", "error", "preview_failure_reason", "failure_reason")
+ERRORS = {(400, "INVALID_ARGUMENT"): Cause.REFUSED, (403, "PERMISSION_DENIED"): Cause.NO_PERMISSION}
+# ccxt has no word for the queued states, and calls an expired or failed order canceled.
+STATUSES = {
+    **dict.fromkeys(("PENDING", "QUEUED", "OPEN", "CANCEL_QUEUED", "EDIT_QUEUED"), "open"),
+    "FILLED": "closed",
+    "CANCELLED": "canceled",
+    "EXPIRED": "expired",
+    "FAILED": "rejected",
+}
+PAGE_SIZE = 250
+# A request's token holds for two minutes from this server's time.
+LEAST_SKEW, MOST_SKEW = timedelta(seconds=-5), timedelta(minutes=2)
+# So Coinbase cannot have dated an order further than this from when it was sent.
+SEARCH_MARGIN = timedelta(minutes=10)
+_PEM = re.compile(r"(-----BEGIN [A-Z ]+-----)([^-]+)(-----END [A-Z ]+-----)")
+
+
+class Coinbase(CcxtVenue):
+    name = "Coinbase"
+    ccxt_id = "coinbase"
+    filled_field = "filled_size"
+    cost_field = "filled_value"
+    supports = Supports(
+        recovery="by scanning its orders",
+        note="Fills that Coinbase later reverses or corrects stay as first reported.",
+    )
+    # The fee is held on top of the cost, and the lowest tier's is above 1%.
+    buy_margin = Decimal("0.015")
+    limits_each_key = True
+    # Coinbase counts by the second. With this, none has over 30 private or 10 public requests.
+    burst = timedelta(milliseconds=125)
+
+    def refusal_in(self, reply: Reply) -> Cause | None:
+        text = reply.text.lower()
+        if reply.status == 401 and "unauthorized" in text:
+            # A wrong key and a token that is out of date get the same answer.
+            is_skewed = reply.skew is not None and not LEAST_SKEW < reply.skew < MOST_SKEW
+            return Cause.CLOCK_SKEW if is_skewed else Cause.BAD_KEY
+        if not isinstance(reply.body, dict) or "duplicate" in text:
+            return None
+        if reply.status == 404 and "order with this orderid was not found" in text:
+            return Cause.ORDER_NOT_FOUND
+        return _failure_in(reply.body) or ERRORS.get((reply.status, str(reply.body.get("error"))))
+
+    def key_faults(self) -> Sequence[str]:
+        with self._calling() as client:
+            key = client.v3PrivateGetBrokerageKeyPermissions()
+            return faults_of_key(key["can_trade"], key["can_transfer"])
+
+    def _new_client(self, credentials: Credentials | None) -> Any:
+        mended = credentials and replace(credentials, secret=_with_line_breaks(credentials.secret))
+        return super()._new_client(mended)
+
+    def _load_markets(self, client: Any) -> Mapping[str, Any]:
+        # ccxt would load the futures too.
+        products = client.v3PublicGetBrokerageMarketProducts({"product_type": "SPOT"})["products"]
+        parsed = [client.parse_spot_market(product, {}) for product in products]
+        markets: Mapping[str, Any] = client.set_markets([market for market in parsed if market])
+        return markets
+
+    def _market(self, market: Raw) -> Market | None:
+        return tradable(market)
+
+    def _ticker(self, client: Any, symbol: str) -> Raw:
+        ticker = super()._ticker(client, symbol)
+        # A USDC market shares the book of its USD alias, so a trade there may bear either name.
+        alias = client.market(symbol)["info"].get("alias")
+        is_alias = alias and ticker["info"].get("product_id") == alias
+        return ticker | {"symbol": symbol} if is_alias else ticker
+
+    def _balance(self, client: Any) -> Raw:
+        # ccxt's own paging would take a garbled page for the last.
+        read = partial(_page, client, client.v3PrivateGetBrokerageAccounts, "accounts", {})
+        balance: Raw = client.parse_custom_balance({"accounts": self._all_pages(read)})
+        return balance
+
+    def _create(self, client: Any, order: VenueOrder) -> Raw:
+        # ccxt's create_order makes up a client id, and turns a market buy into an amount to spend.
+        kind, terms = "market_market_ioc", {"base_size": plain(order.quantity)}
+        if order.limit_price:
+            kind, terms = "limit_limit_gtc", terms | {"limit_price": plain(order.limit_price)}
+        reply = client.v3PrivatePostBrokerageOrders(
+            {
+                "client_order_id": order.client_id,
+                "product_id": client.market_id(order.symbol),
+                "side": order.side.upper(),
+                "order_configuration": {kind: terms},
+            }
+        )
+        if reply["success"] is not True:
+            raise ValueError("Not an accepted order.")
+        created: Raw = client.parse_order(reply["success_response"])
+        return created
+
+    def _search(self, client: Any, order: VenueOrder) -> list[Raw]:
+        window = {
+            "product_ids": client.market_id(order.symbol),
+            "start_date": timestamp(order.created_at - SEARCH_MARGIN),
+            "end_date": timestamp(order.created_at + SEARCH_MARGIN),
+        }
+        # Dates are documented not to apply to open orders, so those are asked for by status.
+        orders = self._all_pages(partial(self._open_page, client, order.symbol))
+        orders += self._all_pages(partial(_orders, client, window))
+        return [each for each in orders if each["clientOrderId"] == order.client_id]
+
+    def _open_page(self, client: Any, symbol: str | None, cursor: Any) -> RawPage:
+        market = {"product_ids": client.market_id(symbol)} if symbol else {}
+        return _orders(client, {"order_status": "OPEN", **market}, cursor)
+
+    def _orders_page(self, client: Any, span: Span, cursor: Any) -> RawPage:
+        return _orders(client, {"start_date": timestamp(span.since)}, cursor)
+
+    def _order_fills_page(self, client: Any, order: VenueOrder, cursor: Any) -> RawPage:
+        return _fills(client, {"order_ids": order.venue_id}, cursor)
+
+    def _fills_page(self, client: Any, span: Span, cursor: Any) -> RawPage:
+        return _fills(client, {"start_sequence_timestamp": timestamp(span.since)}, cursor)
+
+    def _report(self, order: Raw) -> Report:
+        # ccxt knows only some configurations, and calls a stop a limit.
+        info = order["info"]
+        configurations = (info.get("order_configuration") or {}).values()
+        terms = next((each for each in configurations if isinstance(each, dict)), {})
+        stated = {
+            "amount": terms.get("base_size") or None,
+            "price": terms.get("limit_price") or None,
+            "type": order["type"] and info["order_type"].lower(),
+            "status": STATUSES.get(info.get("status")),
+        }
+        return super()._report(order | stated)
+
+    def _execution(self, trade: Raw) -> Execution:
+        # For a size in the quote asset, ccxt works the price out again from a rounded quantity.
+        info = trade["info"]
+        return super()._execution(trade | {"id": info["entry_id"], "price": info["price"]})
+
+
+def tradable(market: Raw) -> Market | None:
+    """The market as its trading mode leaves it. Coinbase Exchange has the same modes."""
+    info, parsed = market["info"], parse_market(market)
+    if parsed is None or any(map(info.get, ("trading_disabled", "is_disabled", "cancel_only"))):
+        return None
+    is_limit_only = info.get("limit_only") or info.get("post_only") or info.get("auction_mode")
+    return replace(parsed, order_types=("limit",)) if is_limit_only else parsed
+
+
+def timestamp(at: datetime) -> str:
+    return f"{at.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def _with_line_breaks(secret: str) -> str:
+    """A PEM key's are written as \\n in the downloaded file, and a one-line field drops them."""
+    if (pem := _PEM.search(secret)) is None:
+        return secret
+    lines = textwrap.wrap(re.sub(r"\\[rn]|\s", "", pem[2]), 64)
+    return "\n".join([pem[1], *lines, pem[3], ""])
+
+
+def _failure_in(body: Raw) -> Cause | None:
+    match body:
+        case {"success": False, "error_response": dict(failure)}:
+            pass
+        case {"results": [{"success": False} as failure]}:
+            pass
+        case _:
+            return None
+    reasons = (str(failure.get(field)).removeprefix("PREVIEW_") for field in REASON_FIELDS)
+    return next((FAILURES[reason] for reason in reasons if reason in FAILURES), None)
+
+
+def _page(client: Any, endpoint: Any, name: str, query: Raw, cursor: Any) -> RawPage:
+    reply = endpoint({"limit": PAGE_SIZE, **query} | ({"cursor": cursor} if cursor else {}))
+    rows = listed(client, reply[name], name)
+    # Fills have no `has_next`: they end with an empty cursor or an empty page.
+    if not reply.get("has_next", rows and reply.get("cursor")):
+        return rows, None
+    if not reply["cursor"]:
+        raise ValueError("No way to the next page.")
+    return rows, reply["cursor"]
+
+
+def _orders(client: Any, query: Raw, cursor: Any) -> RawPage:
+    endpoint = client.v3PrivateGetBrokerageOrdersHistoricalBatch
+    rows, cursor = _page(client, endpoint, "orders", query | {"product_type": "SPOT"}, cursor)
+    return [client.parse_order(row) for row in rows], cursor
+
+
+def _fills(client: Any, query: Raw, cursor: Any) -> RawPage:
+    endpoint = client.v3PrivateGetBrokerageOrdersHistoricalFills
+    rows, cursor = _page(client, endpoint, "fills", query, cursor)
+    # A reversal or a correction repeats an earlier fill, which would then count twice.
+    trades = [row for row in rows if row.get("trade_type") not in ("REVERSAL", "CORRECTION")]
+    return [client.parse_trade(row) for row in trades], cursor

@@ -1,0 +1,274 @@
+"""Coinbase Advanced Trade, as the reference of its brokerage API describes it."""
+
+import base64
+import json
+import time
+import uuid
+from datetime import datetime
+
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, utils
+
+from orders.venues.parsing import milliseconds, moment
+from tests.support import exchange as x
+from tests.support.exchange import Answer, Exchange, wire
+
+ROOT = "/api/v3/brokerage"
+EC_KEY, ED_KEY = ec.generate_private_key(ec.SECP256R1()), ed25519.Ed25519PrivateKey.generate()
+PEM = EC_KEY.private_bytes(
+    serialization.Encoding.PEM,
+    serialization.PrivateFormat.TraditionalOpenSSL,
+    serialization.NoEncryption(),
+).decode()
+ED_SECRET = base64.b64encode(
+    ED_KEY.private_bytes_raw() + ED_KEY.public_key().public_bytes_raw()
+).decode()
+UNAUTHORIZED = Answer(401, b"Unauthorized\n", {"Content-Type": "text/plain"})
+
+
+def error(status, name, message):
+    return Answer(status, {"error": name, "error_details": message, "message": message})
+
+
+def failure(reason, preview="UNKNOWN_PREVIEW_FAILURE_REASON", message=""):
+    reasons = {"error": reason, "new_order_failure_reason": reason}
+    details = reasons | {"preview_failure_reason": preview, "message": message}
+    return Answer(body={"success": False, "error_response": details})
+
+
+def iso(at_ms):
+    return f"{moment(at_ms):%Y-%m-%dT%H:%M:%S.%fZ}"
+
+
+def is_within(at_ms, start, end):
+    start, end = (text and milliseconds(datetime.fromisoformat(text)) for text in (start, end))
+    return (start or 0) <= at_ms and (end is None or at_ms < end)
+
+
+def product(symbol):
+    return symbol.replace("/", "-")
+
+
+def claims_of(token):
+    """The header and the claims of a JWT in one dict, or nothing if neither key signed it."""
+    header, claims, signature = (base64.urlsafe_b64decode(f"{p}==") for p in token.split("."))
+    signed, fields = token.rpartition(".")[0].encode(), json.loads(header) | json.loads(claims)
+    try:
+        if fields["alg"] == "EdDSA":
+            ED_KEY.public_key().verify(signature, signed)
+        else:
+            halves = int.from_bytes(signature[:32]), int.from_bytes(signature[32:])
+            der = utils.encode_dss_signature(*halves)
+            EC_KEY.public_key().verify(der, signed, ec.ECDSA(hashes.SHA256()))
+    except InvalidSignature:
+        return {}
+    return fields
+
+
+class FakeCoinbase(Exchange):
+    venue = "coinbase"
+    keys = (f"organizations/sibyl/apiKeys/{x.API_KEY}", PEM, "")
+    routes = [
+        ("GET", f"{ROOT}/market/products", x.MARKETS, "products"),
+        ("GET", f"{ROOT}/market/products/(?P<product_id>[^/]+)/ticker", x.TICKER, "ticker"),
+        ("GET", f"{ROOT}/accounts", x.ACCOUNT, "accounts"),
+        ("POST", f"{ROOT}/orders", x.CREATE, "create"),
+        ("POST", f"{ROOT}/orders/batch_cancel", x.CANCEL, "cancel"),
+        ("GET", f"{ROOT}/orders/historical/batch", x.LIST, "list_orders"),
+        ("GET", f"{ROOT}/orders/historical/fills", x.FILLS, "list_fills"),
+        ("GET", f"{ROOT}/orders/historical/(?P<order_id>[^/]+)", x.READ, "read"),
+        ("GET", f"{ROOT}/key_permissions", x.OTHER, "permissions"),
+    ]
+    limit_request = {
+        "client_order_id": "CLIENT_ID",
+        "product_id": "PEPE-USDT",
+        "side": "BUY",
+        "order_configuration": {
+            "limit_limit_gtc": {"base_size": "50000000", "limit_price": "0.00000017"}
+        },
+    }
+    market_request = limit_request | {
+        "product_id": "DOGE-USDT",
+        "order_configuration": {"market_market_ioc": {"base_size": "200"}},
+    }
+    rejections = {
+        "funds": failure("INSUFFICIENT_FUND", "PREVIEW_INSUFFICIENT_FUND"),
+        "market's rules": failure("UNKNOWN_FAILURE_REASON", "PREVIEW_INVALID_BASE_SIZE_TOO_SMALL"),
+        "closed": failure("ORDER_ENTRY_DISABLED"),
+        "does not know": error(400, "INVALID_ARGUMENT", "account is not available"),
+        "permission that": error(403, "PERMISSION_DENIED", "Missing required scopes"),
+        "key is wrong": UNAUTHORIZED,
+    }
+    unclear = [
+        failure("UNKNOWN_FAILURE_REASON"),
+        failure("COMMANDER_REJECTED_NEW_ORDER"),
+        failure("DUPLICATE_CLIENT_ORDER_ID"),
+        error(400, "INVALID_ARGUMENT", "Duplicate client_order_id"),
+        error(500, "INTERNAL", "INSUFFICIENT_FUND"),
+        Answer(body={"success": True}),
+        Answer(body={"success": False, "success_response": {"order_id": "1"}}),
+    ]
+    rate_limit = error(429, "resource_exhausted", "Too many requests")
+    most_orders_a_page = 250
+    fee_assets = ("quote",)
+
+    def __init__(self):
+        super().__init__()
+        self.key = {"can_view": True, "can_trade": True, "can_transfer": False}
+        # Fields that replace the usual ones: by symbol, by order id and by fill number.
+        self.overrides = {}
+
+    def check_key(self, request):
+        claims = claims_of(request.headers["Authorization"].removeprefix("Bearer "))
+        if not claims.get("kid") == claims.get("sub") == self.keys[0]:
+            return UNAUTHORIZED
+        [uri] = claims.get("uris") or [claims["uri"]]
+        is_current = claims["nbf"] <= time.time() + self.clock_ahead < claims["exp"]
+        is_for_this = uri == f"{request.method} {self.url}{request.path}"
+        return None if is_current and is_for_this else UNAUTHORIZED
+
+    def error_saying(self, text):
+        return error(400, "INVALID_ARGUMENT", text)
+
+    def new_id(self, number):
+        return str(uuid.UUID(int=number, version=4))
+
+    def products(self, params):
+        rows = [self.listing(symbol) for symbol in self.markets]
+        return {"products": rows, "num_products": len(rows)}
+
+    def listing(self, symbol):
+        (base, quote), (tick, step, _, _) = symbol.split("/"), self.markets[symbol]
+        return {
+            "product_id": product(symbol),
+            "product_type": "SPOT",
+            "base_currency_id": base,
+            "quote_currency_id": quote,
+            "base_increment": step,
+            "quote_increment": tick,
+            "price_increment": tick,
+            "base_min_size": step,
+            "base_max_size": "90000000",
+            "quote_min_size": "0.0001" if quote == "BTC" else "1",
+            "quote_max_size": "50000000",
+            "status": "online",
+            "alias": "",
+            **dict.fromkeys(("trading_disabled", "cancel_only", "limit_only", "post_only"), False),
+        } | self.overrides.get(symbol, {})
+
+    def ticker(self, params):
+        bid, ask = self.book[params["product_id"].replace("-", "/")]
+        trade = {"product_id": params["product_id"], "price": ask, "time": iso(x.now_ms())}
+        return {"trades": [trade | {"bid": "", "ask": ""}], "best_bid": bid or "", "best_ask": ask}
+
+    def page(self, name, rows, params, usual, most):
+        """From new to old. The rows are numbered, and the cursor is the last one's number."""
+        rows = [row for row in rows if row[0] < int(params.get("cursor", 10**9))][::-1]
+        limit = int(params.get("limit", usual))
+        if limit > most:
+            return error(400, "INVALID_ARGUMENT", "limit is too large")
+        has_next = len(rows) > limit
+        reply = {
+            name: [row for _, row in rows[:limit]],
+            "cursor": str(rows[limit - 1][0]) if has_next else "",
+        }
+        return reply if name == "fills" else reply | {"has_next": has_next}
+
+    def accounts(self, params):
+        rows = [
+            {
+                "currency": asset,
+                "type": "ACCOUNT_TYPE_CRYPTO",
+                "available_balance": {"value": wire(free), "currency": asset},
+                "hold": {"value": "0", "currency": asset},
+            }
+            for asset, free in self.balances.items()
+        ]
+        return self.page("accounts", enumerate(rows), params, 49, 250)
+
+    def permissions(self, params):
+        return self.key
+
+    def named(self, order):
+        return {
+            "order_id": order.id,
+            "product_id": product(order.symbol),
+            "side": order.side.upper(),
+            "client_order_id": order.client_id or f"web-{order.id}",
+        }
+
+    def shown(self, order):
+        kind, terms = "market_market_ioc", {"base_size": wire(order.quantity)}
+        if order.price:
+            kind = "limit_limit_gtc"
+            terms |= {"limit_price": wire(order.price), "post_only": False}
+        return {
+            **self.named(order),
+            "order_configuration": {kind: terms},
+            "order_type": "LIMIT" if order.price else "MARKET",
+            "product_type": "SPOT",
+            "status": "CANCELLED" if order.state == "canceled" else order.state.upper(),
+            "created_time": iso(order.at_ms),
+            "filled_size": wire(order.filled),
+            "filled_value": wire(order.cost),
+            "fee": "",
+        } | self.overrides.get(order.id, {})
+
+    def create(self, params):
+        [terms] = params["order_configuration"].values()
+        symbol, side = params["product_id"].replace("-", "/"), params["side"].lower()
+        order = self.find(client_id=params["client_order_id"]) or self.add_order(
+            symbol, side, terms["base_size"], terms.get("limit_price"), params["client_order_id"]
+        )
+        return {"success": True, "success_response": self.named(order)}
+
+    def read(self, params):
+        if order := self.find(params["order_id"]):
+            return {"order": self.shown(order)}
+        return error(404, "NOT_FOUND", "order with this orderID was not found")
+
+    def cancel(self, params):
+        [order_id] = params["order_ids"]
+        order = self.find(order_id)
+        if success := bool(order and order.state == "open"):
+            order.state = "canceled"
+        reason = "UNKNOWN_CANCEL_FAILURE_REASON" if success else "UNKNOWN_CANCEL_ORDER"
+        return {"results": [{"success": success, "failure_reason": reason, "order_id": order_id}]}
+
+    def list_orders(self, params):
+        status, dates = params.get("order_status"), map(params.get, ("start_date", "end_date"))
+        start, end = (None, None) if status == "OPEN" else dates
+        rows = [
+            (number, row)
+            for number, order in enumerate(self.orders)
+            if status in (None, (row := self.shown(order))["status"])
+            and params.get("product_ids") in (None, row["product_id"])
+            and is_within(order.at_ms, start, end)
+        ]
+        return self.page("orders", rows, params, 1000, 1000)
+
+    def list_fills(self, params):
+        dates = [params.get(f"{edge}_sequence_timestamp") for edge in ("start", "end")]
+        rows = [
+            (fill.number, self.traded(fill))
+            for fill in self.fills
+            if params.get("order_ids") in (None, fill.order.id) and is_within(fill.at_ms, *dates)
+        ]
+        return self.page("fills", rows, params, 100, 250)
+
+    def traded(self, fill):
+        return {
+            "entry_id": f"{fill.number:064x}",
+            "trade_id": self.new_id(fill.number),
+            "order_id": fill.order.id,
+            "product_id": product(fill.order.symbol),
+            "side": fill.order.side.upper(),
+            "trade_type": "FILL",
+            "trade_time": iso(fill.at_ms),
+            "sequence_timestamp": iso(fill.at_ms),
+            "price": wire(fill.price),
+            "size": wire(fill.quantity),
+            "size_in_quote": False,
+            "commission": wire(fill.fee),
+        } | self.overrides.get(fill.number, {})
