@@ -6,7 +6,7 @@ from uuid import UUID
 from django.db.models import Count, Q, QuerySet
 
 from orders.models import Fill, Order, Origin
-from orders.statuses import DRAFT, WORKING, Status
+from orders.statuses import DRAFT, WORKING, CancelState, Status
 from orders.venues.base import VenueOrder
 from riskguard.engine.facts import Working
 from riskguard.selectors import accounts_sharing_budgets
@@ -104,4 +104,5 @@ def as_venue_order(order: Order) -> VenueOrder:
         quantity=order.quantity,
         limit_price=order.limit_price,
         created_at=order.submitted_at or order.created_at,
+        cancel_acknowledged=order.cancel_state in (CancelState.REQUESTED, CancelState.CONFIRMED),
     )

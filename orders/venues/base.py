@@ -85,6 +85,7 @@ class VenueOrder:
     quantity: Decimal
     limit_price: Decimal | None
     created_at: datetime
+    cancel_acknowledged: bool = False
 
 
 @dataclass(frozen=True)
