@@ -1,6 +1,7 @@
 from orders.venues.base import Venue
 from orders.venues.binance import Binance, BinanceTestnet, BinanceUs
 from orders.venues.coinbase import Coinbase
+from orders.venues.coinbase_sandbox import CoinbaseSandbox
 from orders.venues.demo import Demo
 from orders.venues.read_only import ReadOnly, ccxt_ids
 from sibyl.access.models import DEMO, Account, User
@@ -11,6 +12,7 @@ EXCHANGES: dict[str, type[Venue]] = {
     "binanceus": BinanceUs,
     "binance-testnet": BinanceTestnet,
     "coinbase": Coinbase,
+    "coinbase-sandbox": CoinbaseSandbox,
 }
 
 
