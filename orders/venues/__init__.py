@@ -3,6 +3,7 @@ from orders.venues.binance import Binance, BinanceTestnet, BinanceUs
 from orders.venues.coinbase import Coinbase
 from orders.venues.coinbase_sandbox import CoinbaseSandbox
 from orders.venues.demo import Demo
+from orders.venues.okx import Okx
 from orders.venues.read_only import ReadOnly, ccxt_ids
 from sibyl.access.models import DEMO, Account, User
 from sibyl.core.errors import Invalid
@@ -13,6 +14,7 @@ EXCHANGES: dict[str, type[Venue]] = {
     "binance-testnet": BinanceTestnet,
     "coinbase": Coinbase,
     "coinbase-sandbox": CoinbaseSandbox,
+    "okx": Okx,
 }
 
 

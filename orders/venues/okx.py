@@ -1,0 +1,178 @@
+"""OKX spot. The codes are from the error code tables in OKX's v5 API documentation."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+from django.utils import timezone
+
+from orders.venues.base import Market, Report, Span, Supports, VenueOrder
+from orders.venues.causes import Cause, faults_of_key
+from orders.venues.ccxt_base import CcxtVenue, Raw, RawPage, listed
+from orders.venues.parsing import milliseconds, number, parse_report
+from orders.venues.transport import Reply
+from sibyl.core.amounts import ZERO, divide_down, exact
+
+# Each is raised before, or instead of, acting. Any other code leaves the outcome unknown.
+REFUSALS = {
+    "50030": Cause.NO_PERMISSION,
+    "50101": Cause.BAD_KEY,
+    "50102": Cause.CLOCK_SKEW,
+    "50105": Cause.BAD_KEY,
+    "50110": Cause.BAD_KEY,
+    "50111": Cause.BAD_KEY,
+    "50113": Cause.BAD_KEY,
+    "50114": Cause.BAD_KEY,
+    "50119": Cause.BAD_KEY,
+    "50120": Cause.NO_PERMISSION,
+    "51000": Cause.REFUSED,
+    "51001": Cause.MARKET_CLOSED,
+    "51006": Cause.MARKET_RULE,
+    "51008": Cause.INSUFFICIENT_FUNDS,
+    "51010": Cause.MARKET_CLOSED,
+    "51020": Cause.MARKET_RULE,
+    "51024": Cause.MARKET_CLOSED,
+    "51121": Cause.MARKET_RULE,
+    "51131": Cause.INSUFFICIENT_FUNDS,
+    "51137": Cause.MARKET_RULE,
+    "51138": Cause.MARKET_RULE,
+    "51155": Cause.MARKET_CLOSED,
+    "51174": Cause.MARKET_RULE,
+    "51185": Cause.MARKET_RULE,
+    "51201": Cause.MARKET_RULE,
+    "51202": Cause.MARKET_RULE,
+    "51203": Cause.MARKET_RULE,
+    "51400": Cause.ORDER_NOT_FOUND,
+    "51603": Cause.ORDER_NOT_FOUND,
+}
+RATE_LIMITS = ("50011", "50040", "50061")
+# Spot mode and Futures mode. The others trade spot on margin only, which Sibyl never asks for.
+CASH_MODES = ("1", "2")
+PAGE_SIZE = 100
+# The lists of recent orders and fills reach back a day more than these. Older ones are archived.
+RECENT_ORDERS, RECENT_FILLS = timedelta(days=6), timedelta(days=2)
+
+
+class Okx(CcxtVenue):
+    name = "OKX"
+    ccxt_id = "okx"
+    # By default ccxt sends an order as a batch of one.
+    options = {"fetchMarkets": {"types": ["spot"]}, "createOrder": "privatePostTradeOrder"}
+    needs_passphrase = True
+    supports = Supports(
+        note="It needs Spot or Futures mode, keeps 3 months of history, and forgets an order "
+        "2 hours after it is canceled with nothing filled."
+    )
+    # OKX counts each endpoint over two seconds. With this, none goes over its limit.
+    burst = timedelta(milliseconds=400)
+    limits_each_key = True
+
+    def refusal_in(self, reply: Reply) -> Cause | None:
+        return REFUSALS.get(_code_in(reply))
+
+    def is_rate_limit(self, reply: Reply) -> bool:
+        return super().is_rate_limit(reply) or _code_in(reply) in RATE_LIMITS
+
+    def key_faults(self) -> Sequence[str]:
+        with self._calling() as client:
+            [account] = client.privateGetAccountConfig()["data"]
+            granted = account["perm"].split(",")
+            faults = faults_of_key("trade" in granted, "withdraw" in granted)
+            if account["acctLv"] not in CASH_MODES:
+                faults.append("The account trades on margin. Switch it to Spot or Futures mode.")
+            return faults
+
+    def _market(self, market: Raw) -> Market | None:
+        # ccxt's bound is in USDT whatever the quote asset, and holds for market orders only.
+        parsed = super()._market(market)
+        return parsed and replace(parsed, max_cost=None)
+
+    def _balance(self, client: Any) -> Raw:
+        # ccxt would give the equity, which counts the unrealized profit of derivatives.
+        [account] = client.privateGetAccountBalance()["data"]
+        if not isinstance(account["details"], list):
+            raise ValueError("Not an account.")
+        held = {client.safe_currency_code(row["ccy"]): row for row in account["details"]}
+        return {
+            "free": {asset: row["availBal"] or None for asset, row in held.items()},
+            "used": {asset: row.get("frozenBal") or None for asset, row in held.items()},
+        }
+
+    def _order_params(self, order: VenueOrder) -> Raw:
+        params = super()._order_params(order)
+        # Otherwise OKX shrinks a market order to fit the funds.
+        return params if order.limit_price else params | {"banAmend": True}
+
+    def _cancel(self, client: Any, order: VenueOrder) -> bool:
+        answer = client.cancel_order(order.venue_id, order.symbol)["info"]
+        return (answer["ordId"], answer["sCode"]) == (order.venue_id, "0")
+
+    def _open_page(self, client: Any, symbol: str | None, cursor: Any) -> RawPage:
+        rows = client.privateGetTradeOrdersPending(_query(client, symbol, cursor))["data"]
+        return _orders(client, rows)
+
+    def _orders_page(self, client: Any, span: Span, cursor: Any) -> RawPage:
+        read = client.privateGetTradeOrdersHistory
+        if timezone.now() - span.since > RECENT_ORDERS:
+            read = client.privateGetTradeOrdersHistoryArchive
+        return _orders(client, read(_query(client, span.symbol, cursor) | _times(span))["data"])
+
+    def _order_fills_page(self, client: Any, order: VenueOrder, cursor: Any) -> RawPage:
+        query = _query(client, order.symbol, cursor) | {"ordId": order.venue_id}
+        return _fills(client, order.created_at, query)
+
+    def _fills_page(self, client: Any, span: Span, cursor: Any) -> RawPage:
+        return _fills(client, span.since, _query(client, span.symbol, cursor) | _times(span))
+
+    def _report(self, order: Raw) -> Report:
+        info = order["info"]
+        filled = number(info.get("accFillSz") or None)
+        # ccxt takes the id of the stop that made an order, and a sum to receive for a quantity.
+        is_for_a_sum = order["type"] == "market" and info.get("tgtCcy") == "quote_ccy"
+        own = {"id": info["ordId"], "amount": None if is_for_a_sum else info.get("sz") or None}
+        return parse_report(order | own, filled, _cost(filled, number(info.get("avgPx") or None)))
+
+
+def _code_in(reply: Reply) -> str:
+    """An order's own code stands under a general one. Either can have a sub-code: 51008_1000."""
+    match reply.body:
+        case {"code": "0" | "1", "data": [{"sCode": str(code)}]} | {"code": str(code)}:
+            return code.partition("_")[0]
+    return ""
+
+
+@exact
+def _cost(filled: Decimal | None, average: Decimal | None) -> Decimal | None:
+    """OKX states only an average price, which it rounds, so the last digits can be off."""
+    if filled and average:
+        return divide_down(filled * average, Decimal(1))
+    return ZERO if filled == 0 else None
+
+
+def _query(client: Any, symbol: str | None, cursor: Any) -> Raw:
+    market = {"instId": client.market_id(symbol)} if symbol else {}
+    return {"instType": "SPOT", "limit": PAGE_SIZE} | market | ({"after": cursor} if cursor else {})
+
+
+def _times(span: Span) -> Raw:
+    return {"begin": milliseconds(span.since), "end": milliseconds(span.until)}
+
+
+def _orders(client: Any, rows: list[Raw]) -> RawPage:
+    return [client.parse_order(row) for row in rows], _cursor(client, rows, "ordId")
+
+
+def _fills(client: Any, since: datetime, query: Raw) -> RawPage:
+    is_recent = timezone.now() - since <= RECENT_FILLS
+    read = client.privateGetTradeFills if is_recent else client.privateGetTradeFillsHistory
+    rows = read(query)["data"]
+    # A block trade has no order, so its bill stands in.
+    named = [row | {"ordId": row["ordId"] or f"bill-{row['billId']}"} for row in rows]
+    return [client.parse_trade(row) for row in named], _cursor(client, rows, "billId")
+
+
+def _cursor(client: Any, rows: list[Raw], id_field: str) -> str | None:
+    """The newest come first, and the next page starts after the last row's id."""
+    return rows[-1][id_field] if len(listed(client, rows, "data")) >= PAGE_SIZE else None

@@ -1,0 +1,231 @@
+"""OKX's v5 REST API, as its documentation describes it."""
+
+import base64
+import hmac
+import re
+from datetime import datetime
+from decimal import Context
+
+from tests.support import exchange as x
+from tests.support.exchange import Answer, Exchange, now_ms
+
+DAY_MS = 86_400_000
+
+
+def ok(*rows):
+    return {"code": "0", "msg": "", "data": list(rows)}
+
+
+def error(code, message, status=200):
+    return Answer(status, {"code": code, "msg": message, "data": []})
+
+
+def order_error(code, message, status=200):
+    row = {"ordId": "", "clOrdId": "", "sCode": code, "sMsg": message}
+    return Answer(status, {"code": "1", "msg": "All operations failed", "data": [row]})
+
+
+def text(amount):
+    return "" if amount is None else f"{amount:f}"
+
+
+class FakeOkx(Exchange):
+    venue = "okx"
+    keys = (x.API_KEY, x.API_SECRET, "canary-passphrase-51be")
+    routes = [
+        ("GET", "/api/v5/public/instruments", x.MARKETS, "instruments"),
+        ("GET", "/api/v5/market/ticker", x.TICKER, "ticker"),
+        ("GET", "/api/v5/account/balance", x.ACCOUNT, "balance"),
+        ("GET", "/api/v5/account/config", x.OTHER, "configuration"),
+        ("POST", "/api/v5/trade/order", x.CREATE, "create"),
+        ("GET", "/api/v5/trade/order", x.READ, "read"),
+        ("POST", "/api/v5/trade/cancel-order", x.CANCEL, "cancel"),
+        ("GET", "/api/v5/trade/orders-pending", x.LIST, "pending"),
+        ("GET", "/api/v5/trade/orders-history(?P<archive>-archive)?", x.PAST_ORDERS, "history"),
+        ("GET", "/api/v5/trade/fills(?P<archive>-history)?", x.FILLS, "transactions"),
+    ]
+    _always = {"tdMode": "cash", "side": "buy", "tgtCcy": "base_ccy", "clOrdId": "CLIENT_ID"}
+    # A `limit` order is good till canceled: the other durations are types of their own.
+    limit_request = _always | {
+        "instId": "PEPE-USDT",
+        "ordType": "limit",
+        "sz": "50000000",
+        "px": "0.00000017",
+    }
+    market_request = _always | {
+        "instId": "DOGE-USDT",
+        "ordType": "market",
+        "sz": "200",
+        "banAmend": True,
+    }
+    rejections = {
+        "funds": order_error("51008", "Order failed. Insufficient USDT balance in account."),
+        "too low": order_error("51008_1000", "Order failed. Insufficient USDT balance."),
+        "market's rules": order_error("51006", "Order price is not within the price limit."),
+        "clock": error("50102", "Timestamp request expired.", 401),
+        "key is wrong": error("50111", "Invalid OK-ACCESS-KEY.", 401),
+        "permission": error("50120", "This API key doesn't have permission to use this function"),
+    }
+    unclear = [
+        error("50004", "API endpoint request timeout.", 400),
+        error("50013", "Systems are busy. Please try again later.", 429),
+        error("50026", "System error. Try again later", 500),
+        order_error("51149", "Order timed out.", 500),
+        order_error("51149", "Order timed out."),
+        order_error("51016", "Duplicated clOrdId."),
+        order_error("50071", "clOrdId already exists"),
+        order_error("51008", "Order failed. Insufficient USDT balance in account.", 503),
+        error("1", "Operation failed."),
+        Answer(body=ok()),
+    ]
+    rate_limit = error("50011", "Rate limit reached.")
+    fee_assets = ("base", "quote")
+
+    def __init__(self):
+        super().__init__()
+        self.config = {"acctLv": "1", "perm": "read_only,trade"}
+        # Fields to change in what is shown of an order or its fills, by the order's id.
+        self.order_extras, self.fill_extras = {}, {}
+
+    def check_key(self, request):
+        headers, (key, secret, passphrase) = request.headers, self.keys
+        at, query = headers["OK-ACCESS-TIMESTAMP"], request.query and f"?{request.query}"
+        signed = f"{at}{request.method}{request.path}{query}{request.text}"
+        expected = base64.b64encode(hmac.digest(secret.encode(), signed.encode(), "sha256"))
+        if headers["OK-ACCESS-KEY"] != key:
+            return self.rejections["key is wrong"]
+        if headers["OK-ACCESS-PASSPHRASE"] != passphrase:
+            return error("50105", 'Request header "OK-ACCESS-PASSPHRASE" incorrect.', 401)
+        if headers["OK-ACCESS-SIGN"] != expected.decode():
+            return error("50113", "Invalid signature.", 401)
+        age = now_ms() / 1000 + self.clock_ahead - datetime.fromisoformat(at).timestamp()
+        return self.rejections["clock"] if abs(age) > 30 else None
+
+    def error_saying(self, text):
+        return order_error("51000", text)
+
+    def new_id(self, number):
+        return str(680_000_000_000_000_000 + number)
+
+    def instruments(self, params):
+        assert params["instType"] == "SPOT"
+        return ok(*map(self.listing, self.markets))
+
+    def listing(self, symbol):
+        (base, quote), (tick, step, _, _) = symbol.split("/"), self.markets[symbol]
+        return {
+            "instType": "SPOT",
+            "instId": f"{base}-{quote}",
+            "baseCcy": base,
+            "quoteCcy": quote,
+            "settleCcy": "",
+            "tickSz": tick,
+            "lotSz": step,
+            "minSz": step,
+            "maxLmtSz": "9999999999",
+            "maxMktSz": "1000000",
+            "state": "live",
+        }
+
+    def ticker(self, params):
+        bid, ask = self.book[params["instId"].replace("-", "/")]
+        prices = {"bidPx": bid or "", "askPx": ask, "last": ask}
+        return ok({"instType": "SPOT", "instId": params["instId"], "ts": str(now_ms()), **prices})
+
+    def balance(self, params):
+        details = [
+            {"ccy": asset, "eq": free, "availEq": "", "availBal": free, "frozenBal": "0"}
+            for asset, free in self.balances.items()
+        ]
+        return ok({"uTime": str(now_ms()), "details": details})
+
+    def configuration(self, params):
+        return ok(self.config)
+
+    def named(self, order):
+        return {
+            "instType": "SPOT",
+            "instId": order.symbol.replace("/", "-"),
+            "ordId": order.id,
+            "clOrdId": order.client_id or "",
+            "side": order.side,
+        }
+
+    def shown(self, order):
+        working = "partially_filled" if order.filled else "live"
+        average = Context(prec=16).divide(order.cost, order.filled) if order.filled else None
+        return self.named(order) | {
+            "algoId": "",
+            "tdMode": "cash",
+            "ordType": "limit" if order.price else "market",
+            "tgtCcy": "" if order.price else "base_ccy",
+            "px": text(order.price),
+            "sz": text(order.quantity),
+            "accFillSz": text(order.filled),
+            "avgPx": text(average),
+            "state": working if order.state == "open" else order.state,
+            "cTime": str(order.at_ms),
+            **self.order_extras.get(order.id, {}),
+        }
+
+    def acknowledged(self, order):
+        return ok({"ordId": order.id, "clOrdId": order.client_id or "", "sCode": "0", "sMsg": ""})
+
+    def create(self, params):
+        if not re.fullmatch("[A-Za-z0-9]{1,32}", params["clOrdId"]):
+            return order_error("51000", "Parameter clOrdId error")
+        if self.config["acctLv"] in ("3", "4") and params["tdMode"] == "cash":
+            return order_error("51000", "Parameter tdMode error")
+        terms = (params["instId"].replace("-", "/"), params["side"], params["sz"], params.get("px"))
+        return self.acknowledged(self.add_order(*terms, params["clOrdId"]))
+
+    def order_in(self, params):
+        order = self.find(params.get("ordId"), params.get("clOrdId"))
+        return order if order and order.symbol == params["instId"].replace("-", "/") else None
+
+    def read(self, params):
+        order = self.order_in(params)
+        return ok(self.shown(order)) if order else error("51603", "Order does not exist")
+
+    def cancel(self, params):
+        order = self.order_in(params)
+        if order is None or order.state != "open":
+            return order_error("51400", "The order has been filled, canceled or does not exist.")
+        order.state = "canceled"
+        return self.acknowledged(order)
+
+    def page(self, rows, params, id_field, time_field, days=None):
+        """The newest rows first. `after` leaves out its own id."""
+        limit = int(params.get("limit", 100))
+        if limit > 100 or (days and "instType" not in params):
+            return error("51000", "Parameter error", 400)
+        begin = max(int(params.get("begin", 0)), now_ms() - days * DAY_MS if days else 0)
+        rows = [
+            row
+            for row in rows
+            if all(params.get(name) in (None, row[name]) for name in ("instId", "ordId"))
+            and begin <= int(row[time_field]) <= int(params.get("end", now_ms()))
+            and int(row[id_field]) < int(params.get("after", 10**19))
+        ]
+        return ok(*sorted(rows, key=lambda row: -int(row[id_field]))[:limit])
+
+    def pending(self, params):
+        return self.page(map(self.shown, self.open_orders()), params, "ordId", "cTime")
+
+    def history(self, params):
+        ended = [order for order in self.orders if order.state != "open"]
+        if params["archive"]:
+            ended = [order for order in ended if order.filled]
+        days = 90 if params["archive"] else 7
+        return self.page(map(self.shown, ended), params, "ordId", "cTime", days)
+
+    def transactions(self, params):
+        rows = [
+            self.named(fill.order)
+            | {"tradeId": str(fill.number), "billId": str(7 * 10**17 + fill.number)}
+            | {"fillPx": text(fill.price), "fillSz": text(fill.quantity), "ts": str(fill.at_ms)}
+            | {"fee": text(-fill.fee), "feeCcy": fill.fee_asset, "execType": "M"}
+            | self.fill_extras.get(fill.order.id, {})
+            for fill in self.fills
+        ]
+        return self.page(rows, params, "billId", "ts", 90 if params["archive"] else 3)
