@@ -1,5 +1,6 @@
 from orders.venues.base import Venue
 from orders.venues.binance import Binance, BinanceTestnet, BinanceUs
+from orders.venues.bybit import Bybit
 from orders.venues.coinbase import Coinbase
 from orders.venues.coinbase_sandbox import CoinbaseSandbox
 from orders.venues.demo import Demo
@@ -15,6 +16,7 @@ EXCHANGES: dict[str, type[Venue]] = {
     "coinbase": Coinbase,
     "coinbase-sandbox": CoinbaseSandbox,
     "okx": Okx,
+    "bybit": Bybit,
 }
 
 

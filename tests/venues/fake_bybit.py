@@ -1,0 +1,244 @@
+"""Bybit's v5 REST API for a unified account, as its documentation describes it."""
+
+import hmac
+import re
+from decimal import Decimal
+
+from tests.support import exchange as x
+from tests.support.exchange import Answer, Exchange, now_ms
+
+DAY_MS = 86_400_000
+WEEK_MS = 7 * DAY_MS
+
+
+def ok(result):
+    return {"retCode": 0, "retMsg": "OK", "result": result, "retExtInfo": {}, "time": now_ms()}
+
+
+def error(code, message, status=200):
+    return Answer(status, {"retCode": code, "retMsg": message, "result": {}, "retExtInfo": {}})
+
+
+def text(amount):
+    return f"{Decimal(amount):f}"
+
+
+class FakeBybit(Exchange):
+    venue = "bybit"
+    routes = [
+        ("GET", "/v5/market/instruments-info", x.MARKETS, "instruments"),
+        ("GET", "/v5/market/tickers", x.TICKER, "tickers"),
+        ("GET", "/v5/account/wallet-balance", x.ACCOUNT, "wallet"),
+        ("GET", "/v5/user/query-api", x.OTHER, "key_information"),
+        ("POST", "/v5/order/create", x.CREATE, "create"),
+        ("POST", "/v5/order/cancel", x.CANCEL, "cancel"),
+        ("GET", "/v5/order/realtime", x.LIST, "realtime"),
+        ("GET", "/v5/order/realtime#one", x.READ, "read"),
+        ("GET", "/v5/order/history", x.PAST_ORDERS, "history"),
+        ("GET", "/v5/execution/list", x.FILLS, "executions"),
+    ]
+    _always = {"category": "spot", "side": "Buy", "orderLinkId": "CLIENT_ID"}
+    limit_request = _always | {
+        "symbol": "PEPEUSDT",
+        "orderType": "Limit",
+        "qty": "50000000",
+        "price": "0.00000017",
+        "timeInForce": "GTC",
+    }
+    market_request = _always | {
+        "symbol": "DOGEUSDT",
+        "orderType": "Market",
+        "qty": "200",
+        "marketUnit": "baseCoin",
+    }
+    rejections = {
+        "funds": error(170131, "Insufficient balance."),
+        "market's rules": error(170140, "Order value exceeded lower limit."),
+        "clock": error(10002, "The request time exceeds the time window range."),
+        "key is wrong": error(10003, "API key is invalid."),
+        "key is wrong,": Answer(401, b""),
+        "permission": error(10005, "Permission denied, please check your API key permissions."),
+    }
+    unclear = [
+        error(10000, "Server Timeout"),
+        error(10016, "Server error."),
+        error(170007, "Timeout waiting for response from backend server."),
+        error(170146, "Order creation timeout"),
+        error(170149, "Create order failed"),
+        error(170141, "Duplicate clientOrderId"),
+        error(10001, "OrderLinkedID is duplicate"),
+        error(170131, "Insufficient balance.", 502),
+        Answer(403, b"access too frequent"),
+        Answer(body=ok({})),
+    ]
+    rate_limit = error(10006, "Too many visits.")
+    most_orders_a_page = 50
+
+    def __init__(self):
+        super().__init__()
+        self.key = {"uta": 1, "readOnly": 0, "permissions": {"Spot": ["SpotTrade"], "Wallet": []}}
+        # After a restart, only the history has finished orders.
+        self.has_restarted = False
+        # Fields to change in what is shown of an order, by its id.
+        self.order_extras = {}
+
+    def handle(self, request):
+        """The list of open orders is also where one order is read."""
+        by_id = request.params.keys() & {"orderId", "orderLinkId"}
+        if by_id and request.path == "/v5/order/realtime":
+            request.path += "#one"
+        return super().handle(request)
+
+    def check_key(self, request):
+        headers, (key, secret, _) = request.headers, self.keys
+        at, window = headers["X-BAPI-TIMESTAMP"], headers["X-BAPI-RECV-WINDOW"]
+        signed = f"{at}{key}{window}{request.query or request.text}".encode()
+        if headers["X-BAPI-API-KEY"] != key:
+            return self.rejections["key is wrong"]
+        if headers["X-BAPI-SIGN"] != hmac.digest(secret.encode(), signed, "sha256").hex():
+            return error(10004, "Error sign, please check your signature generation algorithm.")
+        age = now_ms() + self.clock_ahead * 1000 - int(at)
+        return None if -1000 < age <= int(window) else self.rejections["clock"]
+
+    def error_saying(self, text):
+        return error(10001, text)
+
+    def new_id(self, number):
+        return str(1_900_000_000_000_000_000 + number)
+
+    def symbol_in(self, params):
+        assert params["category"] == "spot"
+        return next((s for s in self.book if s.replace("/", "") == params.get("symbol")), None)
+
+    def instruments(self, params):
+        assert params["category"] == "spot"
+        return ok({"category": "spot", "list": [self.listing(symbol) for symbol in self.markets]})
+
+    def listing(self, symbol):
+        (base, quote), (tick, step, _, _) = symbol.split("/"), self.markets[symbol]
+        unchecked = {"minOrderQty": step, "maxOrderQty": "70", "maxOrderAmt": "2000"}
+        return {
+            "symbol": base + quote,
+            "baseCoin": base,
+            "quoteCoin": quote,
+            "status": "Trading",
+            "priceFilter": {"tickSize": tick},
+            "lotSizeFilter": {
+                "basePrecision": step,
+                "quotePrecision": "0.00000001",
+                "minOrderAmt": "0.0001" if quote == "BTC" else "5",
+                "maxLimitOrderQty": "90000000",
+                "maxMarketOrderQty": "1000",
+                **unchecked,
+            },
+        }
+
+    def tickers(self, params):
+        bid, ask = self.book[self.symbol_in(params)]
+        prices = {"bid1Price": bid or "", "ask1Price": ask, "lastPrice": ask}
+        return ok({"category": "spot", "list": [{"symbol": params["symbol"], **prices}]})
+
+    def wallet(self, params):
+        if (params["accountType"], self.key["uta"]) != ("UNIFIED", 1):
+            return error(10001, "Request parameter error")
+        coins = [
+            {"coin": asset, "walletBalance": total, "locked": "0", "availableToWithdraw": ""}
+            for asset, total in self.balances.items()
+        ]
+        return ok({"list": [{"accountType": "UNIFIED", "coin": coins}]})
+
+    def key_information(self, params):
+        return ok(self.key | {"apiKey": self.keys[0], "secret": ""})
+
+    def ids(self, order):
+        return {"orderId": order.id, "orderLinkId": order.client_id or ""}
+
+    def named(self, order):
+        return self.ids(order) | {
+            "symbol": order.symbol.replace("/", ""),
+            "side": order.side.title(),
+            "orderType": "Limit" if order.price else "Market",
+        }
+
+    def shown(self, order):
+        untouched, touched = {
+            "open": ("New", "PartiallyFilled"),
+            "canceled": ("Cancelled", "PartiallyFilledCanceled"),
+        }.get(order.state, [order.state.title()] * 2)
+        return self.named(order) | {
+            "price": text(order.price or 0),
+            "qty": text(order.quantity),
+            "marketUnit": "" if order.price else "baseCoin",
+            "orderStatus": touched if order.filled else untouched,
+            "cumExecQty": text(order.filled),
+            "cumExecValue": text(order.cost),
+            "leavesQty": text(order.quantity - order.filled if order.state == "open" else 0),
+            "timeInForce": "GTC" if order.price else "IOC",
+            "triggerPrice": "0.00",
+            "createdTime": str(order.at_ms),
+            "updatedTime": str(max([order.at_ms, *(fill.at_ms for fill in order.fills)])),
+            **self.order_extras.get(order.id, {}),
+        }
+
+    def create(self, params):
+        if not re.fullmatch(r"[\w-]{1,36}", params["orderLinkId"]):
+            return error(10001, "Request parameter error")
+        symbol, side, quantity = self.symbol_in(params), params["side"].lower(), params["qty"]
+        is_base = self.key["uta"] and params.get("marketUnit") == "baseCoin"
+        if (params["orderType"], side) == ("Market", "buy") and not is_base:
+            quantity = Decimal(quantity) / Decimal(self.book[symbol][1])
+        order = self.add_order(symbol, side, quantity, params.get("price"), params["orderLinkId"])
+        return ok(self.ids(order))
+
+    def cancel(self, params):
+        order = self.find(params["orderId"])
+        if order is None or order.state != "open" or order.symbol != self.symbol_in(params):
+            return error(170213, "Order does not exist.")
+        order.state = "canceled"
+        return ok(self.ids(order))
+
+    def page(self, rows, params, time_field, most):
+        """The newest rows first. A cursor comes percent-encoded, and also with the last rows."""
+        assert params["category"] == "spot"
+        limit = int(params.get("limit", 20))
+        if limit > most:
+            return error(10001, "Request parameter error")
+        by = next((name for name in ("orderId", "orderLinkId", "symbol") if name in params), None)
+        rows = [row for row in rows if by is None or row[by] == params[by]]
+        rows = sorted(rows, key=lambda row: int(row[time_field]))[::-1]
+        first = int(params.get("cursor", "row=0&").removeprefix("row=").removesuffix("&"))
+        rows = rows[first : first + limit]
+        cursor = f"row%3D{first + len(rows)}%26" if rows else ""
+        return ok({"category": "spot", "list": rows, "nextPageCursor": cursor})
+
+    def week(self, rows, params, time_field, most):
+        end = int(params.get("endTime", now_ms()))
+        start = int(params.get("startTime", end - WEEK_MS))
+        if not 0 < end - start <= WEEK_MS or start < now_ms() - 730 * DAY_MS:
+            return error(10001, "The time range is too long, or too early.")
+        rows = [row for row in rows if start <= int(row[time_field]) <= end]
+        return self.page(rows, params, time_field, most)
+
+    def realtime(self, params):
+        return self.page(map(self.shown, self.open_orders()), params, "createdTime", 50)
+
+    def ended(self):
+        return [order for order in self.orders if order.state != "open"]
+
+    def read(self, params):
+        known = self.open_orders() + ([] if self.has_restarted else self.ended()[-500:])
+        return self.page(map(self.shown, known), params, "createdTime", 50)
+
+    def history(self, params):
+        kept = [order for order in self.ended() if order.filled or now_ms() - order.at_ms < DAY_MS]
+        return self.week(map(self.shown, kept), params, "createdTime", 50)
+
+    def executions(self, params):
+        rows = [
+            self.named(fill.order)
+            | {"execId": str(21 * 10**17 + fill.number), "execTime": str(fill.at_ms)}
+            | {"execPrice": text(fill.price), "execQty": text(fill.quantity), "execType": "Trade"}
+            | {"execFee": text(fill.fee), "feeCurrency": fill.fee_asset, "isMaker": True}
+            for fill in self.fills
+        ]
+        return self.week(rows, params, "execTime", 100)
