@@ -8,10 +8,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from datetime import datetime, timedelta
 from decimal import Decimal
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, ClassVar
 
 from django.conf import settings
+
+# The one in functools has a lock for the whole class, so a slow venue would hold up all others.
+from django.utils.functional import cached_property
 
 from orders.venues import pacing, parsing
 from orders.venues.base import Market, NotSent, VenueError, VenueRejected
