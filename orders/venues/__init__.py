@@ -4,6 +4,7 @@ from orders.venues.bybit import Bybit
 from orders.venues.coinbase import Coinbase
 from orders.venues.coinbase_sandbox import CoinbaseSandbox
 from orders.venues.demo import Demo
+from orders.venues.kucoin import Kucoin
 from orders.venues.okx import Okx
 from orders.venues.read_only import ReadOnly, ccxt_ids
 from sibyl.access.models import DEMO, Account, User
@@ -17,6 +18,7 @@ EXCHANGES: dict[str, type[Venue]] = {
     "coinbase-sandbox": CoinbaseSandbox,
     "okx": Okx,
     "bybit": Bybit,
+    "kucoin": Kucoin,
 }
 
 

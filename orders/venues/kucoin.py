@@ -1,0 +1,234 @@
+"""KuCoin spot, on classic accounts. The codes are from KuCoin's table of spot errors."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
+
+from orders.venues.base import Execution, Market, Report, Span, Supports, VenueError, VenueOrder
+from orders.venues.causes import Cause, faults_of_key
+from orders.venues.ccxt_base import CcxtVenue, Raw, RawPage, listed
+from orders.venues.parsing import above_zero, milliseconds
+from orders.venues.transport import Reply
+from sibyl.access.credentials import Credentials
+
+# Each is raised before, or instead of, acting. Any other code leaves the outcome unknown.
+REFUSALS = {
+    "126043": Cause.ORDER_NOT_FOUND,
+    "200001": Cause.MARKET_CLOSED,
+    "200002": Cause.MARKET_CLOSED,
+    "200003": Cause.MARKET_RULE,
+    "200004": Cause.INSUFFICIENT_FUNDS,
+    "200009": Cause.MARKET_CLOSED,
+    "400001": Cause.BAD_KEY,
+    "400002": Cause.CLOCK_SKEW,
+    "400003": Cause.BAD_KEY,
+    "400004": Cause.BAD_KEY,
+    "400005": Cause.BAD_KEY,
+    "400006": Cause.BAD_KEY,
+    "400007": Cause.NO_PERMISSION,
+    "400100": Cause.REFUSED,
+    "400200": Cause.MARKET_CLOSED,
+    "400500": Cause.MARKET_CLOSED,
+    "400600": Cause.MARKET_CLOSED,
+    "400700": Cause.MARKET_CLOSED,
+    "411100": Cause.MARKET_CLOSED,
+    "600203": Cause.MARKET_CLOSED,
+    "900001": Cause.MARKET_CLOSED,
+}
+# 400100, "parameter error", tells its causes apart only by message.
+MESSAGES = {
+    # The client id is in use, so the order may well exist.
+    "duplicate|repeat|clientoid": None,
+    "order.{0,6}not.?exist": Cause.ORDER_NOT_FOUND,
+    "account.available.amount|insufficient": Cause.INSUFFICIENT_FUNDS,
+    "increment|minimum": Cause.MARKET_RULE,
+}
+UNIFIED = "This is a unified account. Sibyl trades on classic KuCoin accounts only."
+PAGE_SIZE, OPEN_PAGE_SIZE, ARCHIVE_PAGE_SIZE = 100, 50, 500
+# The current lists reach seven days back. One is left for the import itself to take.
+RECENT = timedelta(days=6)
+ARCHIVE_WINDOW, ARCHIVE_REACH = timedelta(days=7), timedelta(days=365)
+
+
+class Kucoin(CcxtVenue):
+    name = "KuCoin"
+    ccxt_id = "kucoin"
+    options = {
+        "fetchMarkets": {"types": ["spot"], "fetchTickersFees": False},
+        # Left unset, ccxt would ask for the account's mode in the middle of an order.
+        "uta": False,
+        # KuCoin has deprecated its other order endpoints, which find no finished order by
+        # client id.
+        "hf": True,
+    }
+    filled_field = "dealSize"
+    cost_field = "dealFunds"
+    needs_passphrase = True
+    lists_by_market = True
+    supports = Supports(
+        note="Classic accounts only; a canceled order can be read for 2 days and a filled one "
+        "for 7, and fills are imported one market at a time, up to a year back."
+    )
+    # KuCoin counts by 30 seconds. With this, no such stretch goes over its limit.
+    burst = timedelta(seconds=5)
+    limits_each_key = True
+
+    def refusal_in(self, reply: Reply) -> Cause | None:
+        code = _code(reply)
+        if code != "400100":
+            return REFUSALS.get(code)
+        message = str(reply.body.get("msg")).lower()
+        causes = (cause for words, cause in MESSAGES.items() if re.search(words, message))
+        return next(causes, REFUSALS[code])
+
+    def is_rate_limit(self, reply: Reply) -> bool:
+        return super().is_rate_limit(reply) or _code(reply) == "429000"
+
+    def key_faults(self) -> Sequence[str]:
+        with self._calling() as client:
+            granted = set(re.findall(r"\w+", client.privateGetUserApiKey()["data"]["permission"]))
+            # KuCoin's name for the permission to withdraw is "Transfer".
+            faults = faults_of_key("Spot" in granted, bool(granted & {"Transfer", "Withdrawal"}))
+            return faults + [UNIFIED] * _is_unified(client)
+
+    def open_orders(self, symbol: str | None) -> Sequence[Report]:
+        if symbol is not None:
+            return super().open_orders(symbol)
+        with self._calling() as client:
+            in_use = _rows(client.privateGetHfOrdersActiveSymbols()["data"], "symbols")
+            symbols = [client.safe_symbol(each) for each in in_use if each in client.markets_by_id]
+        return [report for each in symbols for report in self.open_orders(each)]
+
+    def _new_client(self, credentials: Credentials | None) -> Any:
+        client = super()._new_client(credentials)
+        # ccxt's rate is that of orders. Prices and balances may use only 2,000 in 30 seconds.
+        client.rateLimit = 15
+        return client
+
+    def _market(self, market: Raw) -> Market | None:
+        # ccxt's least cost is the one for orders that name an amount to spend.
+        parsed, least = super()._market(market), above_zero(market["info"].get("minFunds"))
+        return parsed and replace(parsed, min_cost=least or parsed.min_cost)
+
+    def _ticker(self, client: Any, symbol: str) -> Raw:
+        # This weighs 2, where the day's statistics that ccxt would read weigh 15.
+        market = client.market(symbol)
+        best = client.publicGetMarketOrderbookLevel1({"symbol": market["id"]})["data"]
+        ticker: Raw = client.parse_spot_or_uta_ticker(best, market)
+        return ticker
+
+    def _balance(self, client: Any) -> Raw:
+        rows = listed(client, client.privateGetAccounts()["data"], "data")
+        # Some older accounts trade from a wallet of their own.
+        has_own = any(row["type"] == "trade_hf" for row in rows) and _is_high_frequency(client)
+        wallet = "trade_hf" if has_own else "trade"
+        held = {client.safe_currency_code(r["currency"]): r for r in rows if r["type"] == wallet}
+        # A unified account keeps its funds elsewhere, and must not pass for an empty one.
+        if not any(above_zero(row["balance"]) for row in held.values()) and _is_unified(client):
+            raise VenueError("unified_account", UNIFIED)
+        return {
+            "free": {asset: row["available"] for asset, row in held.items()},
+            "used": {asset: row["holds"] for asset, row in held.items()},
+        }
+
+    def _read(self, client: Any, order: VenueOrder) -> list[Raw]:
+        return _unless_null(client, super()._read(client, order))
+
+    def _search(self, client: Any, order: VenueOrder) -> list[Raw]:
+        return _unless_null(client, super()._search(client, order))
+
+    def _open_page(self, client: Any, symbol: str | None, cursor: Any) -> RawPage:
+        page = cursor or 1
+        query = {"symbol": client.market_id(symbol), "pageNum": page, "pageSize": OPEN_PAGE_SIZE}
+        # ccxt knows only the deprecated list, which has no pages.
+        reply = client.request("hf/orders/active/page", ["private"], "GET", query, {"cost": 2})
+        orders = [client.parse_order(row) for row in _rows(reply["data"])]
+        return orders, page + 1 if orders and page < reply["data"]["totalPage"] else None
+
+    def _order_fills_page(self, client: Any, order: VenueOrder, cursor: Any) -> RawPage:
+        query = {"symbol": client.market_id(order.symbol), "orderId": order.venue_id}
+        return _page(client.privateGetHfFills, client.parse_trade, query, cursor)
+
+    def _orders_page(self, client: Any, span: Span, cursor: Any) -> RawPage:
+        query = _recent(client, span)
+        return _page(client.privateGetHfOrdersDone, client.parse_order, query, cursor)
+
+    def _fills_page(self, client: Any, span: Span, cursor: Any) -> RawPage:
+        """The recent fills, whose cursor is an id, and then the older ones."""
+        if isinstance(cursor, dict):
+            return _archive_page(client, span, **cursor)
+        query = _recent(client, span)
+        trades, cursor = _page(client.privateGetHfFills, client.parse_trade, query, cursor)
+        return trades, cursor or _window_before(query["startAt"], span)
+
+    def _report(self, order: Raw) -> Report:
+        # ccxt says "canceled" once any part is, though the rest may still trade.
+        is_active = order["info"].get("active", order["info"].get("isActive"))
+        status = {True: "open", False: "closed"}.get(is_active)
+        return super()._report(order | {"status": status, "amount": order["info"].get("size")})
+
+    def _execution(self, trade: Raw) -> Execution:
+        # ccxt guesses the asset of a fee that names none.
+        is_named = trade["info"].get("feeCurrency")
+        return super()._execution(trade if is_named else trade | {"fee": None})
+
+
+def _code(reply: Reply) -> str:
+    return str(reply.body.get("code")) if isinstance(reply.body, dict) else ""
+
+
+def _is_unified(client: Any) -> bool:
+    return bool(client.utaPrivateGetAccountMode()["data"]["selfAccountMode"] == "UNIFIED")
+
+
+def _is_high_frequency(client: Any) -> bool:
+    # ccxt's weight for this is 2.
+    reply = client.request("hf/accounts/opened", ["private"], "GET", {}, {"cost": 30})
+    return {True: True, False: False}[reply["data"]]
+
+
+def _unless_null(client: Any, orders: list[Raw]) -> list[Raw]:
+    """A success with null for its data is how KuCoin says that it has no such order."""
+    return [] if client.session.reply().body["data"] is None else orders
+
+
+def _rows(data: Raw | None, name: str = "items") -> list[Any]:
+    """Null stands for none. ccxt has already raised on a reply without the code of success."""
+    rows = [] if data is None else data[name]
+    if not isinstance(rows, list):
+        raise ValueError("Not a list.")
+    return rows
+
+
+def _page(read: Any, parse: Any, query: Raw, last_id: Any) -> RawPage:
+    data = read(query | {"limit": PAGE_SIZE} | ({"lastId": last_id} if last_id else {}))["data"]
+    items = [parse(row) for row in _rows(data)]
+    return items, int(data["lastId"]) if len(items) >= PAGE_SIZE else None
+
+
+def _recent(client: Any, span: Span) -> Raw:
+    start, end = milliseconds(max(span.since, span.until - RECENT)), milliseconds(span.until)
+    return {"symbol": client.market_id(span.symbol), "startAt": start, "endAt": end}
+
+
+def _archive_page(client: Any, span: Span, start: int, end: int, page: int) -> RawPage:
+    """Only the deprecated list of fills goes further back, a week at a time."""
+    query = {"symbol": client.market_id(span.symbol), "tradeType": "TRADE"}
+    query |= {"startAt": start, "endAt": end, "currentPage": page, "pageSize": ARCHIVE_PAGE_SIZE}
+    data = client.privateGetFills(query)["data"]
+    trades = [client.parse_trade(row) for row in _rows(data)]
+    if trades and page < data["totalPage"]:
+        return trades, {"start": start, "end": end, "page": page + 1}
+    return trades, _window_before(start, span)
+
+
+def _window_before(start: int, span: Span) -> Raw | None:
+    earliest = milliseconds(max(span.since, span.until - ARCHIVE_REACH))
+    if start <= earliest:
+        return None
+    # Windows overlap, as KuCoin does not say whether one includes its ends.
+    end = start + 1
+    length = ARCHIVE_WINDOW // timedelta(milliseconds=1)
+    return {"start": max(end - length, earliest), "end": end, "page": 1}

@@ -1,0 +1,250 @@
+"""KuCoin's classic spot REST API, as its reference and its SDK describe it."""
+
+import base64
+import hmac
+import math
+
+from tests.support import exchange as x
+from tests.support.exchange import Answer, Exchange, now_ms, wire
+
+DAY_MS = 86_400_000
+
+
+def error(code, message, status=200):
+    return Answer(status, {"code": code, "msg": message})
+
+
+def success(data):
+    return {"code": "200000", "data": data}
+
+
+def market_id(symbol):
+    return symbol.replace("/", "-")
+
+
+class FakeKucoin(Exchange):
+    venue = "kucoin"
+    keys = (x.API_KEY, x.API_SECRET, "canary-passphrase-5be1")
+    routes = [
+        ("GET", "/api/v2/symbols", x.MARKETS, "symbols"),
+        ("GET", "/api/v1/market/orderbook/level1", x.TICKER, "ticker"),
+        ("GET", "/api/v1/accounts", x.ACCOUNT, "accounts"),
+        ("GET", "/api/v1/hf/accounts/opened", x.OTHER, "account_type"),
+        ("GET", "/api/ua/v2/account/mode", x.OTHER, "account_mode"),
+        ("GET", "/api/v1/user/api-key", x.OTHER, "key_info"),
+        ("POST", "/api/v1/hf/orders", x.CREATE, "create"),
+        ("GET", "/api/v1/hf/orders/active/symbols", x.LIST, "symbols_in_use"),
+        ("GET", "/api/v1/hf/orders/active/page", x.LIST, "list_open"),
+        ("GET", "/api/v1/hf/orders/done", x.PAST_ORDERS, "list_done"),
+        ("GET", r"/api/v1/hf/orders/client-order/(?P<clientOid>[\w-]+)", x.READ, "read"),
+        ("GET", r"/api/v1/hf/orders/(?P<orderId>\w+)", x.READ, "read"),
+        ("DELETE", r"/api/v1/hf/orders/(?P<orderId>\w+)", x.CANCEL, "cancel"),
+        ("GET", "/api/v1/hf/fills", x.FILLS, "recent_fills"),
+        ("GET", "/api/v1/fills", x.FILLS, "old_fills"),
+    ]
+    limit_request = {
+        "clientOid": "CLIENT_ID",
+        "symbol": "PEPE-USDT",
+        "side": "buy",
+        "type": "limit",
+        "size": "50000000",
+        "price": "0.00000017",
+        "timeInForce": "GTC",
+    }
+    market_request = {
+        "clientOid": "CLIENT_ID",
+        "symbol": "DOGE-USDT",
+        "side": "buy",
+        "type": "market",
+        "size": "200",
+    }
+    rejections = {
+        "funds": error("200004", "Balance insufficient!"),
+        "too low": error("400100", "account.available.amount"),
+        "market's rules": error("400100", "Order size increment invalid.", 400),
+        "market is closed": error("200001", "Order creation for this pair suspended"),
+        "clock": error("400002", "Invalid KC-API-TIMESTAMP.", 400),
+        "key is wrong": error("400005", "Invalid KC-API-SIGN.", 401),
+        "permission that": error("400007", "Access denied, requires more permission.", 403),
+    }
+    unclear = [
+        error("500000", "Internal Server Error"),
+        error("230005", "The system is busy, please try again later"),
+        error("200004", "Balance insufficient!", 503),
+        error("102426", "Duplicate user-defined unique order ID"),
+        error("400100", "clientOid duplicate"),
+        Answer(body=success(None)),
+    ]
+    rate_limit = error("429000", "Too Many Requests", 429)
+
+    def __init__(self):
+        super().__init__()
+        self.mode, self.permissions = "CLASSIC", "General,Spot,InnerTransfer"
+        self.is_high_frequency = False
+        # Funds outside the trading wallet, by the wallet's type.
+        self.wallets = {"main": {"SOL": "500"}}
+
+    def signature(self, text):
+        digest = hmac.digest(self.keys[1].encode(), text.encode(), "sha256")
+        return base64.b64encode(digest).decode()
+
+    def check_key(self, request):
+        headers, query = request.headers, request.query and f"?{request.query}"
+        if headers["KC-API-KEY"] != self.keys[0]:
+            return error("400003", "KC-API-KEY does not exist.", 401)
+        if headers["KC-API-PASSPHRASE"] != self.signature(self.keys[2]):
+            return error("400004", "Invalid KC-API-PASSPHRASE.", 401)
+        signed = headers["KC-API-TIMESTAMP"] + request.method + request.path + query + request.text
+        if headers["KC-API-SIGN"] != self.signature(signed):
+            return self.rejections["key is wrong"]
+        return self.rejections["clock"] if abs(self.clock_ahead) > 5 else None
+
+    def error_saying(self, text):
+        return error("400100", text)
+
+    def new_id(self, number):
+        return f"67ab{number:020x}"
+
+    def symbol_in(self, params):
+        return params["symbol"].replace("-", "/")
+
+    def symbols(self, params):
+        return success([self.listing(symbol) for symbol in self.markets])
+
+    def listing(self, symbol):
+        (base, quote), (tick, step, _, _) = symbol.split("/"), self.markets[symbol]
+        return {
+            "symbol": market_id(symbol),
+            "baseCurrency": base,
+            "quoteCurrency": quote,
+            "baseMinSize": step,
+            "baseMaxSize": "10000000000",
+            "baseIncrement": step,
+            "quoteMinSize": "0.00001",
+            "quoteMaxSize": "99999999",
+            "priceIncrement": tick,
+            "minFunds": "0.0001" if quote == "BTC" else "5",
+            "enableTrading": True,
+        }
+
+    def ticker(self, params):
+        bid, ask = self.book[self.symbol_in(params)]
+        return success({"time": now_ms(), "price": ask, "bestBid": bid, "bestAsk": ask})
+
+    def accounts(self, params):
+        rows = [
+            {"currency": asset, "type": kind, "balance": free, "available": free, "holds": "0"}
+            for kind, held in ({"trade": self.balances} | self.wallets).items()
+            for asset, free in held.items()
+        ]
+        return success(rows)
+
+    def account_type(self, params):
+        return success(self.is_high_frequency)
+
+    def account_mode(self, params):
+        return success({"selfAccountMode": self.mode})
+
+    def key_info(self, params):
+        return success({"apiKey": self.keys[0], "apiVersion": 3, "permission": self.permissions})
+
+    def shown(self, order):
+        return {
+            "id": order.id,
+            "clientOid": order.client_id,
+            "symbol": market_id(order.symbol),
+            "type": "limit" if order.price else "market",
+            "side": order.side,
+            "price": wire(order.price or 0),
+            "size": wire(order.quantity),
+            "dealSize": wire(order.filled),
+            "dealFunds": wire(order.cost),
+            "timeInForce": "GTC",
+            "active": order.state == "open",
+            "cancelExist": order.state == "canceled",
+            "tradeType": "TRADE",
+            "createdAt": order.at_ms,
+        }
+
+    def shown_fill(self, fill):
+        return {
+            "symbol": market_id(fill.order.symbol),
+            "tradeId": 11_000_000_000_000_000 + fill.number,
+            "orderId": fill.order.id,
+            "side": fill.order.side,
+            "price": wire(fill.price),
+            "size": wire(fill.quantity),
+            "funds": wire(fill.quantity * fill.price),
+            "fee": wire(fill.fee),
+            "feeCurrency": fill.fee_asset,
+            "tradeType": "TRADE",
+            "createdAt": fill.at_ms,
+        }
+
+    def create(self, params):
+        terms = (params["side"], params["size"], params.get("price"), params["clientOid"])
+        order = self.add_order(self.symbol_in(params), *terms)
+        return success({"orderId": order.id, "clientOid": order.client_id})
+
+    def order_in(self, params):
+        order = self.find(params.get("orderId"), params.get("clientOid"))
+        return order if order and order.symbol == self.symbol_in(params) else None
+
+    def read(self, params):
+        if order := self.order_in(params):
+            return success(self.shown(order))
+        return success(None) if "clientOid" in params else error("400100", "order not exist.")
+
+    def cancel(self, params):
+        order = self.order_in(params)
+        if order is None or order.state != "open":
+            return error("400100", "order_not_exist_or_not_allow_to_cancel")
+        order.state = "canceled"
+        return success({"orderId": order.id})
+
+    def symbols_in_use(self, params):
+        return success({"symbols": sorted({market_id(o.symbol) for o in self.open_orders()})})
+
+    def numbered_page(self, rows, page, size, most):
+        page, size = int(page), int(size)
+        if size > most:
+            return error("400100", f"pageSize should not greater than {most}", 400)
+        totals = {"totalNum": len(rows), "totalPage": math.ceil(len(rows) / size)}
+        items = rows[::-1][(page - 1) * size : page * size]
+        return success({"currentPage": page, "pageSize": size, **totals, "items": items})
+
+    def page_before_id(self, rows, params):
+        """The rows come with their positions. Only the last week's are kept."""
+        limit, last = int(params.get("limit", 20)), int(params.get("lastId", 10**18))
+        if limit > 100:
+            return error("400100", "limit is too large", 400)
+        start = max(int(params.get("startAt", 0)), now_ms() - 7 * DAY_MS)
+        end = int(params.get("endAt", now_ms()))
+        rows = [(n, row) for n, row in rows if n < last and start <= row["createdAt"] <= end]
+        rows = rows[::-1][:limit]
+        return success({"lastId": rows[-1][0] if rows else 0, "items": [row for _, row in rows]})
+
+    def list_open(self, params):
+        rows = [self.shown(order) for order in self.open_orders(self.symbol_in(params))]
+        return self.numbered_page(rows, params.get("pageNum", 1), params.get("pageSize", 20), 50)
+
+    def list_done(self, params):
+        done = [o for o in self.orders if o.state != "open" and o.symbol == self.symbol_in(params)]
+        return self.page_before_id(enumerate(map(self.shown, done), 1), params)
+
+    def fills_in(self, params):
+        fills = [fill for fill in self.fills if fill.order.symbol == self.symbol_in(params)]
+        return [fill for fill in fills if params.get("orderId") in (None, fill.order.id)]
+
+    def recent_fills(self, params):
+        rows = [(f.number, self.shown_fill(f) | {"id": f.number}) for f in self.fills_in(params)]
+        return self.page_before_id(rows, params)
+
+    def old_fills(self, params):
+        start, end = int(params["startAt"]), int(params["endAt"])
+        if end - start > 7 * DAY_MS:
+            return error("400100", "The time range exceeds a week.", 400)
+        rows = [self.shown_fill(f) for f in self.fills_in(params) if start <= f.at_ms < end]
+        rows = [row | {"tradeId": str(row["tradeId"])} for row in rows]
+        page, size = params.get("currentPage", 1), params.get("pageSize", 50)
+        return self.numbered_page(rows, page, size, 500)
