@@ -1,5 +1,6 @@
 from orders.venues.base import Venue
 from orders.venues.binance import Binance, BinanceTestnet, BinanceUs
+from orders.venues.bitstamp import Bitstamp
 from orders.venues.bybit import Bybit
 from orders.venues.coinbase import Coinbase
 from orders.venues.coinbase_sandbox import CoinbaseSandbox
@@ -19,6 +20,7 @@ EXCHANGES: dict[str, type[Venue]] = {
     "okx": Okx,
     "bybit": Bybit,
     "kucoin": Kucoin,
+    "bitstamp": Bitstamp,
 }
 
 
