@@ -1,13 +1,16 @@
 PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 
-.PHONY: run test lint
+.PHONY: run test test-postgres lint
 
 run: .venv/.run
 	@exec $(BIN)/sibyl serve $(ARGS)
 
 test: .venv/.dev
 	$(BIN)/pytest $(ARGS)
+
+test-postgres: .venv/.dev
+	TEST_ON_POSTGRES=1 $(BIN)/pytest $(ARGS)
 
 # These load the settings, so they get a data folder of their own.
 lint: export SIBYL_HOME := $(CURDIR)/.venv/lint-home

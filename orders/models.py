@@ -323,3 +323,12 @@ class Import(models.Model):
     @property
     def is_on(self) -> bool:
         return self.next_run_at is not None
+
+
+class Heartbeat(models.Model):
+    """The one row that says when a tracker last ran."""
+
+    at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"Heartbeat at {self.at}"

@@ -1,10 +1,20 @@
-"""The one periodic task. What is due lives in the database, so a lost tick loses nothing."""
+"""The one periodic task. What is due is in the database: a lost or doubled tick is harmless."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
-from celery import Celery
+import django
+import django.conf
+from celery import Celery, signals
+from django.db import close_old_connections
 
-from orders import importer, tracker
+# `celery -A sibyl` starts here. Not setdefault: a shell may hold another project's settings.
+if not django.conf.settings.configured:
+    os.environ["DJANGO_SETTINGS_MODULE"] = "sibyl.settings"
+    django.setup()
+
+from orders import heartbeat, importer, tracker
 from sibyl.core import alerts
 
 app = Celery("sibyl")
@@ -16,9 +26,23 @@ job_threads = ThreadPoolExecutor(4, thread_name_prefix="jobs")
 
 
 def track() -> None:
+    # After the database has been away, this finds a working connection again.
+    close_old_connections()
     tracker.tick(tracker_threads)
+    heartbeat.beat()
     alerts.tick(job_threads)
     importer.tick(job_threads)
 
 
+def finish_work_in_flight(**kwargs: Any) -> None:
+    for threads in (tracker_threads, job_threads):
+        threads.shutdown(cancel_futures=True)
+
+
+def keep_djangos_logging(**kwargs: Any) -> None:
+    """With any receiver on this signal, Celery leaves the loggers alone."""
+
+
 app.task(track, name="track")
+signals.worker_shutdown.connect(finish_work_in_flight)
+signals.setup_logging.connect(keep_djangos_logging)

@@ -1,11 +1,18 @@
-"""Settings that are addresses, checked once at start-up."""
+"""Settings that name other servers, checked once at start-up."""
 
 import os
 from ipaddress import ip_address
+from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
+import environ
 from django.core.exceptions import ImproperlyConfigured
 
+from sibyl.home import private_file
+
+# The value of psycopg.IsolationLevel.READ_COMMITTED, without importing psycopg.
+READ_COMMITTED = 2
 VENUE_URL_PREFIX = "SIBYL_VENUE_URL_"
 
 
@@ -37,3 +44,29 @@ def venue_urls() -> dict[str, str]:
         for name in os.environ
         if name.startswith(VENUE_URL_PREFIX)
     }
+
+
+def database_setting(home: Path) -> dict[str, Any]:
+    url = os.environ.get("DATABASE_URL", "").strip()
+    if not url:
+        return {
+            "ENGINE": "django.db.backends.sqlite3",
+            "NAME": private_file(home / "sibyl.sqlite3"),
+            "CONN_MAX_AGE": None,
+            "OPTIONS": {
+                # IMMEDIATE makes every transaction hold the write lock from its first read.
+                "transaction_mode": "IMMEDIATE",
+                "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+                "timeout": 20,
+            },
+        }
+    if urlsplit(url).scheme not in ("postgres", "postgresql"):
+        raise ImproperlyConfigured("DATABASE_URL must start with postgresql://, or be left unset.")
+    database: dict[str, Any] = environ.Env.db_url_config(url)
+    # The write lock counts on each statement seeing what was committed before it.
+    options = {
+        "connect_timeout": 5,
+        **database.get("OPTIONS", {}),
+        "isolation_level": READ_COMMITTED,
+    }
+    return database | {"CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True, "OPTIONS": options}

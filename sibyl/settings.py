@@ -5,8 +5,8 @@ import django_stubs_ext
 import environ
 from platformdirs import user_data_dir
 
-from sibyl.environment import origin_setting, venue_urls
-from sibyl.home import open_home, private_file, stored_secret
+from sibyl.environment import database_setting, origin_setting, venue_urls
+from sibyl.home import open_home, stored_secret
 
 django_stubs_ext.monkeypatch()
 env = environ.Env()
@@ -19,7 +19,7 @@ SIBYL_ALERT_URLS = env.str("SIBYL_ALERT_URLS", "").split()
 SIBYL_CHECKS = env.str("SIBYL_CHECKS", "").replace(",", " ").split()
 SIBYL_PLUGINS = SIBYL_HOME / "plugins"
 SIBYL_CREDENTIALS_KEY = stored_secret(SIBYL_HOME / "credentials.key")
-SECRET_KEY = stored_secret(SIBYL_HOME / "secret.key")
+SECRET_KEY = env.str("SIBYL_SECRET_KEY", "") or stored_secret(SIBYL_HOME / "secret.key")
 
 DEBUG = False
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
@@ -53,6 +53,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "sibyl.core.middleware.limit_body",
+    "sibyl.core.middleware.refuse_null_characters",
     "sibyl.core.middleware.api_errors_as_json",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -64,19 +65,7 @@ MIDDLEWARE = [
 ]
 ROOT_URLCONF = "sibyl.urls"
 
-DATABASES = {
-    "default": {
-        "ENGINE": "django.db.backends.sqlite3",
-        "NAME": private_file(SIBYL_HOME / "sibyl.sqlite3"),
-        "CONN_MAX_AGE": None,
-        "OPTIONS": {
-            # IMMEDIATE makes every transaction hold the write lock from its first read.
-            "transaction_mode": "IMMEDIATE",
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
-            "timeout": 20,
-        },
-    }
-}
+DATABASES = {"default": database_setting(SIBYL_HOME)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 AUTH_USER_MODEL = "access.User"
@@ -117,8 +106,17 @@ TIME_ZONE = "UTC"
 USE_I18N = False
 FORMAT_MODULE_PATH = "sibyl.formats"
 
-CELERY_BROKER_URL = "memory://localhost/"
-CELERY_BROKER_TRANSPORT_OPTIONS = {"polling_interval": 0.1}
+if redis_url := env.str("REDIS_URL", ""):
+    CELERY_BROKER_URL = redis_url
+    CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_timeout": 10.0, "socket_connect_timeout": 5.0}
+    CELERY_TASK_DEFAULT_QUEUE = "sibyl"
+else:
+    CELERY_BROKER_URL = "memory://localhost/"
+    CELERY_BROKER_TRANSPORT_OPTIONS = {"polling_interval": 0.1}
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_WORKER_POOL = "solo"
 CELERY_WORKER_CONCURRENCY = 1
 CELERY_WORKER_PREFETCH_MULTIPLIER = 0
 CELERY_TASK_IGNORE_RESULT = True

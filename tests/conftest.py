@@ -1,12 +1,10 @@
 import os
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
 import time_machine
 from django.core.management import call_command
-from django.db import connection
 from django.test import Client
 from hypothesis import settings as hypothesis_settings
 
@@ -19,8 +17,11 @@ from riskguard.models import Profile
 from sibyl.access.credentials import Credentials
 from sibyl.access.tokens import issue_token, scopes_within_roles
 from sibyl.access.users import add_user
+from tests.settings import POSTGRES
 from tests.support.desk import Desk
 from tests.support.install import Install
+from tests.support.services import Postgres, Redis
+from tests.support.snapshots import save_database
 from tests.venues.fake_binance import FakeBinance
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -38,23 +39,28 @@ def pytest_runtest_makereport(item, call):
     return report
 
 
+@pytest.fixture(scope="session", autouse=True)
+def database_server():
+    if POSTGRES:
+        POSTGRES.start().new_database("sibyl")
+    yield
+    if POSTGRES:
+        POSTGRES.close()
+
+
 @pytest.fixture(scope="session")
-def migrated(django_db_blocker):
-    """A copy of a new database."""
+def start_afresh(django_db_blocker):
     with django_db_blocker.unblock():
         call_command("migrate", verbosity=0)
-        copy = sqlite3.connect(":memory:")
-        connection.connection.backup(copy)
-    return copy
+        return save_database()
 
 
 @pytest.fixture
-def database(migrated, django_db_blocker):
+def database(start_afresh, django_db_blocker):
     """Real commits, on a new database. The audit trail's triggers would refuse a flush."""
     with django_db_blocker.unblock():
         clients._shelves.clear()
-        connection.ensure_connection()
-        migrated.backup(connection.connection)
+        start_afresh()
         yield
 
 
@@ -201,6 +207,8 @@ def signed_in():
 @pytest.fixture
 def install(tmp_path):
     install = Install(tmp_path)
+    if POSTGRES:
+        install.env["DATABASE_URL"] = POSTGRES.url(POSTGRES.new_database())
     yield install
     install.close()
 
@@ -219,3 +227,18 @@ def plugin_folder(settings, tmp_path):
         for plugin in plugins.loaded():
             getattr(plugin, "stop", lambda: None)()
     plugins.loaded.cache_clear()
+
+
+@pytest.fixture
+def postgres():
+    """A server for this test alone, which may stop it."""
+    server = Postgres()
+    yield server.start()
+    server.close()
+
+
+@pytest.fixture
+def redis():
+    server = Redis()
+    yield server.start()
+    server.stop()

@@ -5,8 +5,15 @@ import os
 import shutil
 import tempfile
 
-for name in [name for name in os.environ if name.startswith("SIBYL_")]:
-    del os.environ[name]
+from tests.support.services import Postgres
+
+for name in [*os.environ]:
+    if name.startswith("SIBYL_") or name in ("DATABASE_URL", "REDIS_URL"):
+        del os.environ[name]
+# `make test-postgres` runs the whole suite on a server of its own, which a fixture starts.
+POSTGRES = Postgres() if os.environ.get("TEST_ON_POSTGRES") else None
+if POSTGRES:
+    os.environ["DATABASE_URL"] = POSTGRES.url("sibyl")
 os.environ["SIBYL_HOME"] = tempfile.mkdtemp(prefix="sibyl-test-")
 atexit.register(shutil.rmtree, os.environ["SIBYL_HOME"], ignore_errors=True)
 

@@ -9,7 +9,7 @@ from sibyl.core import alerts
 from sibyl.core.models import Alert
 from tests.support.desk import eventually
 from tests.support.exchange import CREATE, HANG_UP
-from tests.support.install import free_port
+from tests.support.services import free_port
 
 
 class Webhook:

@@ -6,6 +6,7 @@ from django.db import IntegrityError, connection
 
 from sibyl.core.audit import event_recorded
 from sibyl.core.models import AuditEvent
+from tests.settings import POSTGRES
 
 EXPORT = "/admin/core/auditevent/export.csv"
 
@@ -21,7 +22,9 @@ def kinds_since(last_id):
     [
         "UPDATE core_auditevent SET actor = 'someone else'",
         "DELETE FROM core_auditevent",
-        "REPLACE INTO core_auditevent SELECT * FROM core_auditevent",
+        "TRUNCATE core_auditevent CASCADE"
+        if POSTGRES
+        else "REPLACE INTO core_auditevent SELECT * FROM core_auditevent",
     ],
 )
 def test_the_database_refuses_to_change_the_trail(alice, statement):

@@ -3,7 +3,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from django.db import connection
 
 from orders import importer
 from orders.models import Fill, Import, Order
@@ -11,6 +10,7 @@ from orders.venues import EXCHANGES
 from sibyl.access.models import Account
 from tests.support.desk import refusal, verdict
 from tests.support.exchange import CREATE, FILLS, HANG_UP, LIST, Answer, now_ms
+from tests.support.snapshots import save_database
 
 
 def discover(desk, enabled=True):
@@ -60,13 +60,12 @@ def test_a_restored_database_adopts_its_own_orders_and_never_sends_them_again(
     live, binance, run_imports
 ):
     drafted = live.preview(price="48000")
-    backup = connection.Database.connect(":memory:")
-    connection.connection.backup(backup)
+    restore = save_database()
     later = live.terms(price="49000")
     live.confirm(live.post("/exchange-orders/preview", **later))
     live.confirm(drafted)
     binance.add_order("BTC/USDT", "buy", "1", "1", "51b1ffff00024000800000000000ffff")
-    backup.backup(connection.connection)
+    restore()
 
     discover(live)
     run_imports()

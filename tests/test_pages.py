@@ -3,6 +3,7 @@ import re
 import pytest
 from django.test import Client
 
+from orders import heartbeat
 from orders.models import Order
 from sibyl.access.users import add_user, password_path
 from tests.support.desk import verdict
@@ -149,3 +150,12 @@ def test_a_freezes_reason_stays_text(alice, officer, browser):
         page = browser.get(path).text
         assert "&lt;script&gt;alert" in page
         assert "<script>alert" not in page
+
+
+def test_pages_say_when_no_tracker_has_run_for_15_seconds(browser, office, clock):
+    heartbeat.beat()
+    clock.advance(15)
+    assert "Tracking is late" not in browser.get("/").text
+    clock.advance(1)
+    for page in (browser.get("/"), browser.get("/tracking/"), office.get("/admin/")):
+        assert "Tracking is late" in page.text

@@ -8,7 +8,6 @@ from functools import partial
 
 import pytest
 from django.core.management import call_command
-from django.db import connection
 from hypothesis import HealthCheck, Phase, event, given, settings
 from hypothesis import strategies as st
 
@@ -16,6 +15,7 @@ from orders.connect import add_account
 from riskguard.models import Decision, Limit, Profile
 from tests.conftest import NOON
 from tests.support.desk import at_once, verdict
+from tests.support.snapshots import save_database
 
 TRADERS = ["alice", "bob"]
 quick = partial(
@@ -63,13 +63,10 @@ def start_over(alice, bob, clock):
     """Returns the database to this point, and sets the limits for one example."""
     terms = {"venue": "external", "members": TRADERS, "profile": "crypto", "credentials": None}
     add_account(account_id="broker", actor="test", **terms)
-    saved = connection.connection.serialize()
+    restore = save_database()
 
     def reset(defaults, cap):
-        source = connection.Database.connect(":memory:")
-        # The two bytes that mark a file as WAL would keep it from opening in memory.
-        source.deserialize(saved[:18] + b"\1\1" + saved[20:])
-        source.backup(connection.connection)
+        restore()
         clock.advance((NOON - clock.now).total_seconds())
         Profile.objects.filter(pk="crypto").update(**defaults)
         Limit.objects.create(profile_id="crypto", **cap)

@@ -22,6 +22,7 @@ def live(install, binance):
 
 
 def test_a_first_start_is_safe_and_ctrl_c_stops_everything(install):
+    install.env.pop("DATABASE_URL", None)
     install.start()
 
     assert f"Sibyl is running at {install.url}/" in install.output
@@ -71,21 +72,6 @@ def test_a_dropped_reply_is_unknown_then_recovered_with_one_order_at_the_venue(
     stored = b"".join(path.read_bytes() for path in [install.log, *install.home.iterdir()])
     assert API_KEY.encode() not in stored
     assert API_SECRET.encode() not in stored
-
-
-def test_a_kill_while_the_venue_holds_the_order_never_sends_it_again(install, live, binance):
-    order = live.preview("buy", "0.01", "49000")
-    arrived, release = binance.hold(CREATE)
-    with ThreadPoolExecutor() as threads:
-        threads.submit(live.try_confirm, order)
-        assert arrived.wait(30)
-        install.kill()
-    release.set()
-    install.start()
-
-    assert live.confirm(order)["status"] in ("submitting", "unknown", "open")
-    assert live.act(order, "recover")["status"] == "open"
-    assert len(binance.calls(CREATE)) == 1
 
 
 def test_ctrl_c_waits_for_a_confirmation_in_flight(install, live, binance):

@@ -38,6 +38,12 @@ def monitor(request: PageRequest) -> HttpResponse:
 
 @page
 @require_GET
+def tracking_state(request: PageRequest) -> HttpResponse:
+    return render(request, "orders/_late.html")
+
+
+@page
+@require_GET
 def example(request: PageRequest) -> HttpResponse:
     return render(request, "orders/example.html", {"orders": example_orders()})
 

@@ -4,6 +4,7 @@ import uuid
 from typing import Any
 
 from django.conf import settings
+from django.contrib import messages
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
@@ -84,6 +85,9 @@ def review(request: PageRequest, order_id: uuid.UUID) -> HttpResponse:
         phrase = request.POST.get("confirmation", "")
         try:
             order = confirm_order(trader=request.user, order=order, phrase=phrase, by_person=True)
+            if order.status == Status.UNKNOWN:
+                # If the answer could not be stored, the order's own page will not say so.
+                messages.warning(request, f"{order} may or may not be live. Do not place it again.")
         except Problem as problem:
             order, error, status = selectors.reread(order), problem.detail, problem.status
     if order.status != Status.PREVIEW or order.trader != request.user:

@@ -5,6 +5,7 @@ from orders.pages import accounts, cancel, history, limits, monitor, ticket, wal
 urlpatterns = [
     path("", ticket.ticket, name="ticket"),
     path("market/", ticket.market_panel, name="market-panel"),
+    path("tracking/", monitor.tracking_state, name="tracking-state"),
     path("recent/", ticket.recent_orders, name="recent-orders"),
     path("orders/", monitor.monitor, name="monitor"),
     path("orders/example/", monitor.example, name="example"),

@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any, ClassVar
 
 from django.conf import settings
+from django.db import DatabaseError
 
 # The one in functools has a lock for the whole class, so a slow venue would hold up all others.
 from django.utils.functional import cached_property
@@ -134,8 +135,12 @@ class CcxtCalls(ABC):
         try:
             yield client
         except Exception as error:
-            if isinstance(error, VenueError) and not (send_by and client.session.has_sent):
+            may_have_acted = send_by and client.session.has_sent
+            if isinstance(error, VenueError) and not may_have_acted:
                 raise
+            if isinstance(error, DatabaseError) and not may_have_acted:
+                detail = f"Sibyl's database is failing, so {self.name} was not asked."
+                raise pacing.Busy("database_unavailable", detail) from None
             # Only the class: the text and the traceback hold signed URLs and raw replies.
             logger.info("A call for %s failed with %s", self.account, type(error).__name__)
             raise self._explain(client.session) from None

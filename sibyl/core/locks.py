@@ -1,8 +1,24 @@
+"""The write lock, on SQLite and on PostgreSQL."""
+
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
+from django.conf import settings
 from django.db import connection, transaction
+from filelock import FileLock
+
+# PostgreSQL's advisory locks are named by numbers.
+WRITERS, MIGRATIONS = 0x51B1_0001, 0x51B1_0002
+# A process that stalls under the lock loses its session, so it cannot stop the others for good.
+# A server that was set to commit lazily must still keep the commit before a send.
+TAKE_LOCK = """
+    SELECT set_config('lock_timeout', '20s', true),
+           set_config('idle_in_transaction_session_timeout', '15s', true),
+           set_config('synchronous_commit',
+                      replace(current_setting('synchronous_commit'), 'off', 'on'), true),
+           pg_advisory_xact_lock(%s)
+"""
 
 _writers = threading.Lock()
 
@@ -14,34 +30,55 @@ def write_lock(*, durable: bool = False) -> Iterator[None]:
     Admissions, freezes and limit changes all take it, so none can miss another. Never call a
     venue inside it. `durable` insists that leaving the block is the commit.
     """
-    if connection.in_atomic_block:
-        # An IMMEDIATE transaction holds SQLite's lock already. Queueing now could deadlock.
-        with transaction.atomic(durable=durable):
-            yield
-    else:
-        # SQLite's own wait is a sleep and a retry, which starves some threads.
-        with _writers, transaction.atomic(durable=durable):
-            yield
-
-
-@contextmanager
-def snapshot() -> Iterator[None]:
-    """Read the database as of one moment, without holding up any writer."""
-    with connection.cursor() as cursor:
-        cursor.execute("BEGIN DEFERRED")
-        try:
-            yield
-        finally:
-            cursor.execute("ROLLBACK")
+    with ExitStack() as held:
+        # SQLite's own wait is a sleep and a retry, which starves some threads, so they queue here.
+        # Inside a transaction that could deadlock, as an IMMEDIATE one holds SQLite's lock.
+        if _is_sqlite() and not connection.in_atomic_block:
+            held.enter_context(_writers)
+        held.enter_context(transaction.atomic(durable=durable))
+        if not _is_sqlite():
+            _execute(TAKE_LOCK, WRITERS)
+        yield
 
 
 @contextmanager
 def quick_write() -> Iterator[None]:
     """The write lock, for what may be lost in a power cut: its commit waits for no disk."""
+    with ExitStack() as held:
+        if _is_sqlite():
+            _execute("PRAGMA synchronous=NORMAL")
+            held.callback(_execute, "PRAGMA synchronous=FULL")
+        held.enter_context(write_lock(durable=True))
+        if not _is_sqlite():
+            _execute("SET LOCAL synchronous_commit = off")
+        yield
+
+
+@contextmanager
+def snapshot() -> Iterator[None]:
+    """Read the database as of one moment, without holding up any writer."""
+    _execute("BEGIN DEFERRED" if _is_sqlite() else "BEGIN ISOLATION LEVEL REPEATABLE READ")
+    try:
+        yield
+    finally:
+        _execute("ROLLBACK")
+
+
+@contextmanager
+def migration_lock() -> Iterator[None]:
+    with ExitStack() as held:
+        if _is_sqlite():
+            held.enter_context(FileLock(settings.SIBYL_HOME / "migrate.lock"))
+        else:
+            _execute("SELECT pg_advisory_lock(%s)", MIGRATIONS)
+            held.callback(_execute, "SELECT pg_advisory_unlock(%s)", MIGRATIONS)
+        yield
+
+
+def _is_sqlite() -> bool:
+    return connection.vendor == "sqlite"
+
+
+def _execute(statement: str, *parameters: int) -> None:
     with connection.cursor() as cursor:
-        cursor.execute("PRAGMA synchronous=NORMAL")
-        try:
-            with write_lock(durable=True):
-                yield
-        finally:
-            cursor.execute("PRAGMA synchronous=FULL")
+        cursor.execute(statement, parameters or None)

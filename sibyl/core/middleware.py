@@ -39,3 +39,14 @@ def api_errors_as_json(get_response: Handler) -> Handler:
         return replaced
 
     return middleware
+
+
+def refuse_null_characters(get_response: Handler) -> Handler:
+    """PostgreSQL cannot hold them, or search for them."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        if "\0" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
+            return error_response(422, "invalid_input", "An address cannot hold a null character.")
+        return get_response(request)
+
+    return middleware

@@ -3,13 +3,13 @@ from typing import Any
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured, ValidationError
 from django.core.management import BaseCommand, CommandError, call_command
-from django.db import connection
+from django.db import OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
-from filelock import FileLock
 
 from sibyl.access.models import User
 from sibyl.access.users import password_path
 from sibyl.core.errors import Problem, in_one_sentence
+from sibyl.core.locks import migration_lock
 
 # Where `serve` last listened, so that other commands print links that work.
 ADDRESS_FILE = "address"
@@ -21,18 +21,24 @@ class SibylCommand(BaseCommand):
     requires_system_checks: list[str] = []
 
     def execute(self, *args: Any, **options: Any) -> Any:
-        with FileLock(settings.SIBYL_HOME / "migrate.lock"):
-            executor = MigrationExecutor(connection)
-            if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-                call_command("migrate", verbosity=0, interactive=False)
         try:
+            _migrate()
             return super().execute(*args, **options)
         except Problem as problem:
             raise CommandError(problem.detail) from None
+        except OperationalError as error:
+            raise CommandError(f"The database cannot be used: {error}") from None
         except ImproperlyConfigured as error:
             raise CommandError(str(error)) from None
         except ValidationError as error:
             raise CommandError(in_one_sentence(error)) from None
+
+
+def _migrate() -> None:
+    with migration_lock():
+        executor = MigrationExecutor(connection)
+        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            call_command("migrate", verbosity=0, interactive=False)
 
 
 def comma_list(values: list[str]) -> list[str]:

@@ -7,14 +7,16 @@ import threading
 from celery.beat import EmbeddedService
 from celery.worker import state
 
-from sibyl.celery import app, job_threads, tracker_threads
+from sibyl.celery import app, finish_work_in_flight
+
+NOTICE_SECONDS = 3
 
 
 class EmbeddedWorker:
     def __init__(self) -> None:
         self.has_died = False
         self._worker = threading.Thread(target=self._work, name="worker", daemon=True)
-        self._beat = EmbeddedService(app, thread=True, scheduler_cls="celery.beat:Scheduler")
+        self._beat = EmbeddedService(app, thread=True)
 
     def start(self) -> None:
         self._worker.start()
@@ -24,17 +26,14 @@ class EmbeddedWorker:
         """Wait for the checks in flight."""
         state.should_stop = 0
         if self._worker.is_alive():
-            # The worker notices at its next message, so beat stops after it.
-            self._worker.join()
-            self._beat.stop()
-        for threads in (tracker_threads, job_threads):
-            threads.shutdown(cancel_futures=True)
+            # It notices at its next message. Without Redis none comes, and no tick is running.
+            self._worker.join(NOTICE_SECONDS)
+        finish_work_in_flight()
 
     def _work(self) -> None:
         try:
-            app.WorkController(
-                pool_cls="solo", without_heartbeat=True, without_mingle=True, without_gossip=True
-            ).start()
+            alone = {"without_heartbeat": True, "without_mingle": True, "without_gossip": True}
+            app.WorkController(use_eventloop=False, **alone).start()
         finally:
             if state.should_stop is None:
                 # Better no server than one that takes orders and follows none.

@@ -9,16 +9,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import requests
+
 from tests.support.desk import Desk, eventually
 from tests.support.exchange import API_KEY, API_SECRET
+from tests.support.services import free_port
 
 ROOT = Path(__file__).resolve().parents[2]
 SIBYL = [sys.executable, str(ROOT / "manage.py")]
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 class Install:
@@ -60,10 +58,10 @@ class Install:
             self.ok("token", name, "--scope", "read,preview,confirm,risk").strip(), self.url
         )
 
-    def start(self):
+    def start(self, *options):
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [*SIBYL, "serve", "--port", str(self.port)],
+                [*SIBYL, "serve", "--port", str(self.port), *options],
                 env=self.env,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -83,6 +81,18 @@ class Install:
     @property
     def password_link(self):
         return re.search(r"http\S+/welcome/\S+", self.output)[0]
+
+    def sign_in(self, name="owner"):
+        """An HTTP session, signed in through a new password link."""
+        session = requests.Session()
+        form = session.get(re.search(r"http\S+", self.ok("adduser", name))[0])
+        passwords = dict.fromkeys(["new_password1", "new_password2"], "a long test password")
+        session.post(form.url, passwords | {"csrfmiddlewaretoken": session.cookies["sibyl_csrf"]})
+        assert "Sign out" in session.get(f"{self.url}/orders/").text
+        return session
+
+    def health(self):
+        return requests.get(f"{self.url}/healthz").status_code
 
     def is_listening(self):
         with socket.socket() as probe:

@@ -1,3 +1,4 @@
+import os
 import socket
 import time
 from ipaddress import ip_address
@@ -22,10 +23,15 @@ class Command(SibylCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--host", default="127.0.0.1")
         parser.add_argument("--port", type=int, default=8000)
+        parser.add_argument(
+            "--web-only", action="store_true", help="leave tracking to `celery worker` and `beat`"
+        )
 
     def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
         if not 0 < port < 65536:
             raise CommandError("The port must be between 1 and 65535.")
+        if options["web_only"] and not os.environ.get("REDIS_URL"):
+            raise CommandError("--web-only needs REDIS_URL, or nothing would track the orders.")
         alerts.check_destinations()
         for plugin in plugins.loaded():
             if not (health := plugin.health()).is_well:
@@ -43,7 +49,8 @@ class Command(SibylCommand):
         worker = EmbeddedWorker()
 
         def once_forked() -> None:
-            worker.start()
+            if not options["web_only"]:
+                worker.start()
             _wait_until_listening(local, port)
             self.stdout.write(greeting)
             self.stdout.flush()

@@ -1,0 +1,31 @@
+"""Saving and restoring the test process's own database."""
+
+import sqlite3
+
+from django.db import connection
+
+from tests.settings import POSTGRES
+
+
+def save_database():
+    """Returns a function that puts the database back as it is now."""
+    if POSTGRES:
+        connection.close()
+        name = connection.settings_dict["NAME"]
+        saved = POSTGRES.new_database(copy_of=name)
+
+        def restore():
+            connection.close()
+            POSTGRES.new_database(name, copy_of=saved)
+
+        return restore
+
+    connection.ensure_connection()
+    copy = sqlite3.connect(":memory:")
+    connection.connection.backup(copy)
+
+    def restore():
+        connection.ensure_connection()
+        copy.backup(connection.connection)
+
+    return restore

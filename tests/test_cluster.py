@@ -1,0 +1,86 @@
+"""The compose file's own commands, as plain processes on PostgreSQL and Redis."""
+
+import os
+import shlex
+import signal
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.support.desk import at_once, eventually, verdict
+from tests.support.exchange import CREATE, READ
+from tests.support.install import ROOT, Install
+
+SERVICES = yaml.safe_load((ROOT / "compose.yaml").read_text())["services"]
+
+
+@pytest.fixture
+def spawn(install, tmp_path):
+    processes = []
+
+    def run(service):
+        name, *arguments = shlex.split(SERVICES[service]["command"])
+        with (tmp_path / f"{service}-{len(processes)}.log").open("w") as log:
+            command = [Path(sys.executable).with_name(name), *arguments]
+            ends = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+            processes.append(subprocess.Popen(command, env=install.env, cwd=tmp_path, **ends))
+        return processes[-1]
+
+    yield run
+    for process in processes:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture
+def webs(install, binance, postgres, redis, tmp_path):
+    """Two web processes that start together on an empty database."""
+    install.env |= {"DATABASE_URL": postgres.url(postgres.new_database()), "REDIS_URL": redis.url}
+    install.env |= {"SIBYL_VENUE_URL_BINANCE": binance.url, "SIBYL_ALLOW_LIVE_TRADING": "true"}
+    (tmp_path / "second").mkdir()
+    second = Install(tmp_path / "second")
+    second.env = install.env
+    options = shlex.split(SERVICES["web"]["command"].replace("0.0.0.0", "127.0.0.1"))[2:]
+    try:
+        at_once([partial(web.start, *options) for web in (install, second)])
+        install.connect(binance)
+        yield [web.desk().on("main") for web in (install, second)]
+    finally:
+        second.close()
+
+
+def test_two_web_processes_and_two_workers_share_one_budget_and_the_work(
+    install, webs, spawn, binance
+):
+    desk = webs[0]
+    order = desk.preview(price="48000")
+    at_once([partial(web.confirm, order) for web in webs * 10])
+    desk.limit("crypto", trader="owner", max_orders_per_day=2, auto_freeze=False)
+    previews = [desk.preview(price=str(49_000 + n)) for n in range(20)]
+
+    orders = at_once([partial(w.confirm, p) for w, p in zip(webs * 10, previews, strict=True)])
+
+    assert [verdict(each) for each in orders].count("allowed") == 1
+    assert (len(binance.calls(CREATE)), binance.calls(READ)) == (2, [])
+    assert desk.cancel(next(each for each in orders if each["status"] == "open"))
+
+    # The first worker dies holding the account. The second takes over, under two beats.
+    arrived, release = binance.hold(READ)
+    first, *_ = spawn("worker"), spawn("beat"), spawn("beat")
+    assert arrived.wait(60)
+    first.kill()
+    release.set()
+    reads = len(binance.calls(READ))
+    others = [spawn("worker"), spawn("worker")]
+    binance.fill(index=0)
+
+    eventually(lambda: webs[1].read(order)["status"] == "filled", 120)
+    # One read for each order, though two workers got every tick twice.
+    assert len(binance.calls(READ)) - reads <= 2
+    install.ok("verify")
+    os.kill(others[0].pid, signal.SIGTERM)
+    assert others[0].wait(60) == 0
