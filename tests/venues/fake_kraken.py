@@ -1,0 +1,268 @@
+"""Kraken's spot REST API, as its documentation describes it, on the lowest tier."""
+
+import base64
+import hashlib
+import hmac
+from decimal import Decimal
+
+from tests.support import exchange as x
+from tests.support.exchange import Answer, Exchange, now_ms, wire
+
+# Older assets have a long name, for balances and some pairs, and a short one.
+LONG = {"BTC": "XXBT", "ETH": "XETH", "DOGE": "XXDG"}
+SHORT = {"BTC": "XBT", "DOGE": "XDG"}
+POINTS = {"AddOrder": 0, "CancelOrder": 0, "TradesHistory": 2}
+
+
+def error(*messages, status=200):
+    return Answer(status, {"error": list(messages)})
+
+
+def ok(result):
+    return {"error": [], "result": result}
+
+
+def altname(symbol):
+    return "".join(SHORT.get(asset, asset) for asset in symbol.split("/"))
+
+
+def pair_id(symbol):
+    return "XETHXXBT" if symbol == "ETH/BTC" else altname(symbol)
+
+
+def places(step):
+    return -Decimal(step).as_tuple().exponent
+
+
+def txid(fill):
+    return f"T{fill.number:05}-FILLS-KRAKEN"
+
+
+def closed_at(order):
+    return max([order.at_ms, *(fill.at_ms for fill in order.fills)])
+
+
+class FakeKraken(Exchange):
+    venue = "kraken"
+    keys = (x.API_KEY, base64.b64encode(x.API_SECRET.encode()).decode(), "")
+    routes = [
+        ("GET", "/0/public/AssetPairs", x.MARKETS, "asset_pairs"),
+        ("GET", "/0/public/Ticker", x.TICKER, "ticker"),
+        ("POST", "/0/private/BalanceEx", x.ACCOUNT, "balance"),
+        ("POST", "/0/private/AddOrder", x.CREATE, "create"),
+        ("POST", "/0/private/QueryOrders", x.READ, "read"),
+        ("POST", "/0/private/CancelOrder", x.CANCEL, "cancel"),
+        ("POST", "/0/private/OpenOrders", x.LIST, "list_open"),
+        ("POST", "/0/private/ClosedOrders", x.PAST_ORDERS, "list_closed"),
+        ("POST", "/0/private/QueryTrades", x.FILLS, "query_trades"),
+        ("POST", "/0/private/TradesHistory", x.FILLS, "trades_history"),
+        ("POST", "/0/private/GetApiKeyInfo", x.OTHER, "key_info"),
+    ]
+    limit_request = {
+        "pair": "PEPEUSDT",
+        "type": "buy",
+        "ordertype": "limit",
+        "volume": "50000000",
+        "price": "0.00000017",
+        "timeinforce": "GTC",
+        "cl_ord_id": "CLIENT_ID",
+        "oflags": "fciq",
+    }
+    market_request = {
+        "pair": "XDGUSDT",
+        "type": "buy",
+        "ordertype": "market",
+        "volume": "200",
+        "cl_ord_id": "CLIENT_ID",
+        "oflags": "fciq",
+    }
+    rejections = {
+        "funds": error("EOrder:Insufficient funds"),
+        "market's rules": error("EGeneral:Invalid arguments:volume minimum not met"),
+        "market is closed": error("EService:Market in cancel_only mode"),
+        "nonce": error("EAPI:Invalid nonce"),
+        "lacks a permission": error("EGeneral:Permission denied"),
+        "key is wrong": error("EAPI:Invalid key"),
+    }
+    unclear = [
+        error("EService:Unavailable"),
+        error("EService:Deadline elapsed"),
+        error("EGeneral:Internal error"),
+        error("EGeneral:Invalid arguments:cl_ord_id not unique"),
+        error("EOrder:Insufficient funds", "EService:Busy"),
+        error("EOrder:Insufficient funds", status=520),
+        error(),
+        Answer(body=ok({"descr": {"order": "buy 0.01 XBTUSDT @ limit 49000"}})),
+    ]
+    rate_limit = error("EAPI:Rate limit exceeded")
+    most_orders_a_page = 50
+    fee_assets = ("quote",)
+
+    def __init__(self):
+        super().__init__()
+        self.nonce, self.refused_nonces = 0, []
+        self.points, self.counted_at = 0, 0
+        self.statuses, self.holds = {}, {}
+        # Fields to lay over an order's, its description's or its fills' own, by the order's id.
+        self.order_extras, self.descr_extras, self.fill_extras = {}, {}, {}
+        self.permissions = ["query-funds", "query-open-trades", "query-closed-trades"]
+        self.permissions += ["modify-trades", "close-trades"]
+
+    def check_key(self, request):
+        nonce = request.params["nonce"]
+        signed = request.path.encode() + hashlib.sha256((nonce + request.text).encode()).digest()
+        signature = hmac.digest(base64.b64decode(self.keys[1]), signed, "sha512")
+        if request.headers["API-Key"] != self.keys[0]:
+            return self.rejections["key is wrong"]
+        if base64.b64decode(request.headers["API-Sign"]) != signature:
+            return error("EAPI:Invalid signature")
+        if int(nonce) <= self.nonce:
+            self.refused_nonces.append(nonce)
+            return self.rejections["nonce"]
+        self.nonce = int(nonce)
+        return self.count(POINTS.get(request.path.rpartition("/")[2], 1))
+
+    def count(self, points):
+        decay = (now_ms() - self.counted_at) * 0.00033
+        self.points, self.counted_at = max(self.points - decay, 0) + points, now_ms()
+        return self.rate_limit if points and self.points > 15 else None
+
+    def error_saying(self, text):
+        return error(f"EGeneral:Invalid arguments:{text}")
+
+    def new_id(self, number):
+        return f"O{number:05}-ORDER-KRAKEN"
+
+    def order_fields(self, params):
+        return {name: value for name, value in params.items() if name != "nonce"}
+
+    def symbol_in(self, params):
+        return next(s for s in self.book if params["pair"] in (pair_id(s), altname(s)))
+
+    def asset_pairs(self, params):
+        return ok({pair_id(symbol): self.listing(symbol) for symbol in self.markets})
+
+    def listing(self, symbol):
+        (base, quote), (tick, step, _, _) = symbol.split("/"), self.markets[symbol]
+        return {
+            "altname": altname(symbol),
+            "base": LONG.get(base, base),
+            "quote": LONG.get(quote, quote),
+            "pair_decimals": places(tick),
+            "lot_decimals": places(step),
+            "ordermin": step,
+            "costmin": "0.00002" if quote == "BTC" else "0.5",
+            "tick_size": tick,
+            "status": self.statuses.get(symbol, "online"),
+        }
+
+    def ticker(self, params):
+        symbol = self.symbol_in(params)
+        bid, ask = (wire(price or 0) for price in self.book[symbol])
+        sides = {"a": [ask, "1", "1.000"], "b": [bid, "1", "1.000"], "c": [ask, "0.1"]}
+        return ok({pair_id(symbol): sides})
+
+    def balance(self, params):
+        return ok(
+            {
+                LONG.get(a, a): {"balance": wire(total), "hold_trade": wire(self.holds.get(a, 0))}
+                for a, total in self.balances.items()
+            }
+        )
+
+    def key_info(self, params):
+        return ok({"apiKey": self.keys[0], "nonceWindow": 0, "permissions": self.permissions})
+
+    def described(self, order):
+        kind = f"limit {wire(order.price)}" if order.price else "market"
+        return f"{order.side} {wire(order.quantity)} {altname(order.symbol)} @ {kind}"
+
+    def shown(self, order, params):
+        descr = {
+            "pair": altname(order.symbol),
+            "type": order.side,
+            "ordertype": "limit" if order.price else "market",
+            "price": wire(order.price) if order.price else "0",
+            "price2": "0",
+            "leverage": "none",
+            "order": self.described(order),
+        }
+        row = {
+            "userref": 0,
+            "status": "closed" if order.state == "filled" else order.state,
+            "opentm": order.at_ms / 1000,
+            "descr": descr | self.descr_extras.get(order.id, {}),
+            "vol": wire(order.quantity),
+            "vol_exec": wire(order.filled),
+            "cost": wire(order.cost),
+            "fee": wire(sum(fill.fee for fill in order.fills)),
+            "price": wire(order.filled and order.cost / order.filled),
+            "limitprice": "0.00000",
+            "oflags": "fciq",
+        }
+        if order.client_id:
+            row["cl_ord_id"] = order.client_id
+        if order.fills and params.get("trades") == "true":
+            row["trades"] = [txid(fill) for fill in order.fills]
+        return row | self.order_extras.get(order.id, {})
+
+    def shown_fill(self, fill):
+        return {
+            "ordertxid": fill.order.id,
+            "postxid": "TSAME0-FORALL-TRADES",
+            "pair": pair_id(fill.order.symbol),
+            "time": fill.at_ms / 1000,
+            "type": fill.order.side,
+            "ordertype": "limit" if fill.order.price else "market",
+            "price": wire(fill.price),
+            "cost": wire(fill.price * fill.quantity),
+            "fee": wire(fill.fee),
+            "vol": wire(fill.quantity),
+            "margin": "0.00000",
+            "misc": "",
+            "trade_id": fill.number,
+        } | self.fill_extras.get(fill.order.id, {})
+
+    def create(self, params):
+        terms = (params["type"], params["volume"], params.get("price"), params["cl_ord_id"])
+        order = self.add_order(self.symbol_in(params), *terms)
+        return ok({"descr": {"order": self.described(order)}, "txid": [order.id]})
+
+    def read(self, params):
+        order = self.find(params["txid"])
+        return ok({order.id: self.shown(order, params)} if order else {})
+
+    def cancel(self, params):
+        order = self.find(params["txid"])
+        if order is None or order.state != "open":
+            return error("EOrder:Unknown order")
+        order.state = "canceled"
+        return ok({"count": 1})
+
+    def wanted(self, params):
+        return [o for o in self.orders if params.get("cl_ord_id") in (None, o.client_id)]
+
+    def list_open(self, params):
+        orders = [order for order in self.wanted(params) if order.state == "open"]
+        return ok({"open": {order.id: self.shown(order, params) for order in orders}})
+
+    def page(self, items, params, time_of):
+        """The newest first, 50 from the offset, after the start and up to the end."""
+        start, end = (int(params.get(*edge)) * 1000 for edge in [("start", 0), ("end", 2**40)])
+        items = sorted((item for item in items if start < time_of(item) <= end), key=time_of)
+        return items[::-1][int(params.get("ofs", 0)) :][:50], len(items)
+
+    def list_closed(self, params):
+        finished = [order for order in self.wanted(params) if order.state != "open"]
+        orders, count = self.page(finished, params, closed_at)
+        return ok({"closed": {o.id: self.shown(o, params) for o in orders}, "count": count})
+
+    def query_trades(self, params):
+        ids = params.get("txid", "").split(",")
+        if len(ids) > 20 or not all(ids):
+            return error("EGeneral:Invalid arguments")
+        return ok({txid(fill): self.shown_fill(fill) for fill in self.fills if txid(fill) in ids})
+
+    def trades_history(self, params):
+        fills, count = self.page(self.fills, params, lambda fill: fill.at_ms)
+        return ok({"trades": {txid(fill): self.shown_fill(fill) for fill in fills}, "count": count})
