@@ -5,6 +5,7 @@ from orders.venues.bybit import Bybit
 from orders.venues.coinbase import Coinbase
 from orders.venues.coinbase_sandbox import CoinbaseSandbox
 from orders.venues.demo import Demo
+from orders.venues.gemini import Gemini
 from orders.venues.kraken import Kraken
 from orders.venues.kucoin import Kucoin
 from orders.venues.okx import Okx
@@ -23,6 +24,7 @@ EXCHANGES: dict[str, type[Venue]] = {
     "kucoin": Kucoin,
     "bitstamp": Bitstamp,
     "kraken": Kraken,
+    "gemini": Gemini,
 }
 
 

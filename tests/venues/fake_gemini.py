@@ -1,0 +1,210 @@
+"""Gemini's REST API, as its OpenAPI description has it."""
+
+import base64
+import hashlib
+import hmac
+import json
+
+from tests.support import exchange as x
+from tests.support.exchange import Answer, Exchange, now_ms, wire
+
+
+def error(reason, message="", status=400):
+    return Answer(status, {"result": "error", "reason": reason, "message": message or reason})
+
+
+def market_id(symbol):
+    return symbol.replace("/", "").lower()
+
+
+class FakeGemini(Exchange):
+    venue = "gemini"
+    keys = (f"account-{x.API_KEY}", x.API_SECRET, "")
+    routes = [
+        ("GET", "/v1/symbols/details/all", x.MARKETS, "details"),
+        ("GET", r"/v1/pubticker/(?P<symbol>\w+)", x.TICKER, "ticker"),
+        ("POST", "/v1/balances", x.ACCOUNT, "account"),
+        ("POST", "/v1/order/new", x.CREATE, "create"),
+        ("POST", "/v1/order/status", x.READ, "read"),
+        ("POST", "/v1/order/cancel", x.CANCEL, "cancel"),
+        ("POST", "/v1/orders", x.LIST, "list_open"),
+        ("POST", "/v1/orders/history", x.PAST_ORDERS, "past_orders"),
+        ("POST", "/v1/mytrades", x.FILLS, "my_trades"),
+        ("POST", "/v1/roles", x.OTHER, "key_roles"),
+    ]
+    # An order with no options is good until canceled.
+    limit_request = {
+        "symbol": "pepeusdt",
+        "side": "buy",
+        "type": "exchange limit",
+        "amount": "50000000",
+        "price": "0.00000017",
+        "client_order_id": "CLIENT_ID",
+    }
+    market_request = None
+    rejections = {
+        "funds": error("InsufficientFunds", status=406),
+        "market's rules": error("InvalidQuantity"),
+        "market is closed": error("MarketNotOpen"),
+        "nonce was too low": error("InvalidNonce", "Nonce has not increased since your last call."),
+        "time-based": error("InvalidNonce", "Nonce '1' is not within 30 seconds of server time"),
+        "lacks a permission": error("MissingRole", status=403),
+        "key is wrong": error("InvalidSignature"),
+    }
+    unclear = [
+        error("System", status=500),
+        error("System"),
+        error("Maintenance", status=503),
+        error("InsufficientFunds", status=502),
+        Answer(406, b"InsufficientFunds"),
+    ]
+    rate_limit = error("RateLimit", status=429)
+    most_orders_a_page = 500
+    fee_assets = ("base", "quote")
+
+    def __init__(self):
+        super().__init__()
+        self.nonce, self.refused_nonces = 0, []
+        # A market's status by its symbol, and how a fill was broken by its number.
+        self.statuses, self.breaks = {}, {}
+        self.roles = {"isAuditor": False, "isFundManager": False, "isTrader": True}
+
+    def handle(self, request):
+        """A private request's fields are in a header. Its body counts for nothing."""
+        if payload := request.headers["X-GEMINI-PAYLOAD"]:
+            request.params = json.loads(base64.b64decode(payload))
+        return super().handle(request)
+
+    def check_key(self, request):
+        headers, nonce = request.headers, int(request.params["nonce"])
+        payload = headers["X-GEMINI-PAYLOAD"].encode()
+        expected = hmac.new(self.keys[1].encode(), payload, hashlib.sha384).hexdigest()
+        if (headers["X-GEMINI-APIKEY"], headers["X-GEMINI-SIGNATURE"]) != (self.keys[0], expected):
+            return self.rejections["key is wrong"]
+        if request.params["request"] != request.path:
+            return error("EndpointMismatch")
+        if nonce <= self.nonce:
+            self.refused_nonces.append(nonce)
+            return self.rejections["nonce was too low"]
+        self.nonce = nonce
+        return None
+
+    def error_saying(self, text):
+        return error("InvalidQuantity", text)
+
+    def order_fields(self, params):
+        return {name: value for name, value in params.items() if name not in ("request", "nonce")}
+
+    def symbol_in(self, params):
+        return next(symbol for symbol in self.book if market_id(symbol) == params["symbol"])
+
+    def details(self, params):
+        swap = {"symbol": "BTCUSDTPERP", "product_type": "swap", "contract_type": "linear"}
+        return [*map(self.listing, self.markets), self.listing("BTC/USDT") | swap]
+
+    def listing(self, symbol):
+        (base, quote), (tick, step, _, _) = symbol.split("/"), self.markets[symbol]
+        return {
+            "symbol": base + quote,
+            "base_currency": base,
+            "quote_currency": quote,
+            # Bare numbers, some with an exponent. The "tick" is the quantity's.
+            "tick_size": float(step),
+            "quote_increment": float(tick),
+            "min_order_size": step,
+            "status": self.statuses.get(symbol, "open"),
+            "product_type": "spot",
+            "contract_type": "vanilla",
+            "contract_price_currency": quote,
+        }
+
+    def ticker(self, params):
+        bid, ask = (price and wire(price) for price in self.book[self.symbol_in(params)])
+        return {"bid": bid, "ask": ask, "last": ask, "volume": {"timestamp": now_ms()}}
+
+    def account(self, params):
+        return [
+            {"type": "exchange", "currency": asset, "amount": wire(free), "available": wire(free)}
+            for asset, free in self.balances.items()
+        ]
+
+    def key_roles(self, params):
+        return self.roles
+
+    def shown(self, order, with_fills=False):
+        row = {
+            "order_id": order.id,
+            "id": order.id,
+            "symbol": market_id(order.symbol),
+            "side": order.side,
+            "type": "exchange limit" if order.price else "exchange market",
+            "timestamp": str(order.at_ms // 1000),
+            "timestampms": order.at_ms,
+            "is_live": order.state == "open",
+            "is_cancelled": order.state in ("canceled", "expired"),
+            "avg_execution_price": wire(order.filled and order.cost / order.filled),
+            "executed_amount": wire(order.filled),
+            "remaining_amount": wire(order.quantity - order.filled),
+            "options": [],
+        }
+        if order.price:
+            row |= {"price": wire(order.price), "original_amount": wire(order.quantity)}
+        if order.client_id:
+            row["client_order_id"] = order.client_id
+        if with_fills:
+            row["trades"] = [self.shown_fill(fill) for fill in order.fills]
+        return row
+
+    def shown_fill(self, fill):
+        return {
+            "tid": fill.number,
+            "order_id": fill.order.id,
+            "type": fill.order.side.title(),
+            "price": wire(fill.price),
+            "amount": wire(fill.quantity),
+            "fee_currency": fill.fee_asset,
+            "fee_amount": wire(fill.fee),
+            "timestamp": fill.at_ms // 1000,
+            "timestampms": fill.at_ms,
+        } | ({"break": self.breaks[fill.number]} if fill.number in self.breaks else {})
+
+    def create(self, params):
+        terms = (params["side"], params["amount"], params["price"], params["client_order_id"])
+        return self.shown(self.add_order(self.symbol_in(params), *terms))
+
+    def read(self, params):
+        with_fills = params.get("include_trades")
+        if client_id := params.get("client_order_id"):
+            found = [self.shown(o, with_fills) for o in self.orders if o.client_id == client_id]
+        else:
+            order = self.find(str(params["order_id"]))
+            found = order and self.shown(order, with_fills)
+        return found or error("OrderNotFound", status=404)
+
+    def cancel(self, params):
+        order = self.find(str(params["order_id"]))
+        if order is None:
+            return error("OrderNotFound", status=404)
+        order.state = "canceled" if order.state == "open" else order.state
+        return self.shown(order)
+
+    def list_open(self, params):
+        return [self.shown(order) for order in self.open_orders()]
+
+    def page(self, items, params, limit_name):
+        """From a time it gives the oldest items; from none, the latest. The newest comes first."""
+        limit = min(params.get(limit_name, 50), 500)
+        items = sorted(items, key=lambda item: item.at_ms)
+        if "timestamp" not in params:
+            return items[-limit:][::-1]
+        return [item for item in items if item.at_ms >= params["timestamp"]][:limit][::-1]
+
+    def past_orders(self, params):
+        finished = [order for order in self.orders if order.state != "open"]
+        return [self.shown(order, True) for order in self.page(finished, params, "limit_orders")]
+
+    def my_trades(self, params):
+        return [
+            self.shown_fill(fill) | {"symbol": market_id(fill.order.symbol).upper()}
+            for fill in self.page(self.fills, params, "limit_trades")
+        ]
