@@ -87,3 +87,20 @@ def test_pages_that_poll_make_no_request_during_a_pause(live, binance, signed_in
     requests = len(binance.requests)
     assert "limiting requests until" in browser.get("/market/?account=main").text
     assert len(binance.requests) == requests
+
+
+def test_a_polling_ticket_reads_the_balance_again_only_when_it_may_have_changed(
+    live, binance, signed_in, clock
+):
+    browser = signed_in(live)
+
+    def reads_for_a_poll():
+        before = len(binance.calls(ACCOUNT))
+        browser.get("/market/?account=main")
+        return len(binance.calls(ACCOUNT)) - before
+
+    assert [reads_for_a_poll(), reads_for_a_poll()] == [1, 0]
+    live.place()
+    assert [reads_for_a_poll(), reads_for_a_poll()] == [1, 0]
+    clock.advance(31)
+    assert reads_for_a_poll() == 1

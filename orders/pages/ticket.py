@@ -15,6 +15,7 @@ from orders.confirm import confirm_order
 from orders.market_rules import active_market, usual_market
 from orders.models import Order
 from orders.pages.forms import TicketForm
+from orders.pages.funds import funds_to_show
 from orders.preview import Terms, preview_order
 from orders.statuses import Status
 from orders.venues import venue_class, venue_for
@@ -131,7 +132,7 @@ def _market_facts(trader: User, account: Account, typed_symbol: str) -> dict[str
         facts["daily_orders"] = standing.room("max_orders_per_day")
         facts["open_orders"] = standing.room("max_open_orders")
         facts["quote"] = venue.quote(market.symbol)
-        funds = venue.funds()
+        funds = funds_to_show(venue, account)
         facts["funds"] = {asset: funds.get(asset, Funds()) for asset in (market.quote, market.base)}
     except (Problem, ValueError) as problem:
         facts["market_error"] = str(problem)

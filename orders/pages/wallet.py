@@ -4,6 +4,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_GET
 
+from orders.pages.funds import funds_to_show
 from orders.venues import venue_for
 from paper.wallets import active_holds
 from sibyl.access.accounts import account_among, visible_accounts
@@ -19,7 +20,7 @@ def wallet(request: PageRequest) -> HttpResponse:
     account = account_among(accounts, request.GET.get("account", DEMO))
     context: dict[str, Any] = {"accounts": accounts, "account": account}
     try:
-        context["funds"] = list(venue_for(account, request.user).funds().items())
+        context["funds"] = list(funds_to_show(venue_for(account, request.user), account).items())
     except Problem as problem:
         context["error"] = problem.detail
     if account.is_demo:

@@ -19,11 +19,11 @@ EXCHANGES: dict[str, type[Venue]] = {
     "binance-testnet": BinanceTestnet,
     "coinbase": Coinbase,
     "coinbase-sandbox": CoinbaseSandbox,
+    "kraken": Kraken,
     "okx": Okx,
     "bybit": Bybit,
     "kucoin": Kucoin,
     "bitstamp": Bitstamp,
-    "kraken": Kraken,
     "gemini": Gemini,
 }
 

@@ -29,6 +29,7 @@ logger = logging.getLogger(__name__)
 
 # Sibyl uses four fifths of the rate that ccxt knows for a venue.
 RATE_MARGIN = Decimal("1.25")
+LONGEST_PUBLIC_BURST = timedelta(seconds=5)
 # Fewer than the web server has threads, so that a hung venue leaves some for a freeze.
 _reading = threading.BoundedSemaphore(24)
 
@@ -98,7 +99,10 @@ class CcxtCalls(ABC):
             microseconds=int(weight * Decimal(str(client.rateLimit)) * RATE_MARGIN * 1000)
         )
         transport.next_request()
-        pacing.take_turn(key, self.name, cost, self.burst, transport.send_by)
+        # A key's own allowance says nothing of what the venue allows this address.
+        is_public = self.limits_each_key and key == self.account.venue
+        burst = min(self.burst, LONGEST_PUBLIC_BURST) if is_public else self.burst
+        pacing.take_turn(key, self.name, cost, burst, transport.send_by)
         with ExitStack() as held:
             if self.needs_rising_nonces and "private" in str(api).lower():
                 sole_use = pacing.sole_use_of_key(

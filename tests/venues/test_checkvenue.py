@@ -4,6 +4,9 @@ from decimal import Decimal
 
 from django.core.management import call_command
 
+from orders.models import Order
+from tests.support.exchange import CREATE
+
 
 def test_checkvenue_places_and_cancels_one_small_far_off_order(desk, venue, monkeypatch):
     output = io.StringIO()
@@ -13,9 +16,13 @@ def test_checkvenue_places_and_cancels_one_small_far_off_order(desk, venue, monk
 
     call_command("checkvenue", "main", stdout=output)
 
-    [order] = venue.orders
-    assert (order.state, order.price) == ("canceled", Decimal("42491.5"))
-    assert order.quantity * order.price < 12
+    order = Order.objects.get()
+    assert (order.status, order.limit_price, order.notional < 12) == (
+        "canceled",
+        Decimal("42491.5"),
+        True,
+    )
+    assert (len(venue.calls(CREATE)), venue.open_orders()) == (1, [])
     for step in (
         "Key",
         "Open orders",
