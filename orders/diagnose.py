@@ -1,6 +1,7 @@
 """Trying an account's connection. It only reads."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -34,8 +35,9 @@ def try_reads(venue: Venue, symbol: str | None = None) -> Iterator[Step]:
     symbol = symbol or usual_market(venue)
     yield _step("Prices", lambda: _prices(venue, symbol))
     yield (signed := _step("Key", lambda: f"Accepted. Assets held: {len(venue.funds())}."))
-    if venue.clock_skew() is not None:
-        yield _step("Clock", lambda: _clock(venue))
+    with suppress(Problem):  # Without usable keys there was no reply to read a time from.
+        if venue.clock_skew() is not None:
+            yield _step("Clock", lambda: _clock(venue))
     if not signed.worked:
         return
     yield _step("Permissions", lambda: _permissions(venue))

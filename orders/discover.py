@@ -1,5 +1,7 @@
 """Taking in the orders that a venue lists. Call it under the write lock."""
 
+from datetime import timedelta
+
 from django.utils import timezone
 
 from orders.client_ids import sender_of
@@ -14,6 +16,8 @@ from orders.venues.base import Report, Venue
 from sibyl.access.models import Account
 from sibyl.core.audit import record
 
+SAME_TIME = timedelta(minutes=1)
+
 
 def take_in(account: Account, venue: Venue, report: Report) -> bool:
     """Update the order that the report is about, or add it. True if it was added."""
@@ -24,15 +28,31 @@ def take_in(account: Account, venue: Venue, report: Report) -> bool:
             observe(known, report)
         return False
     sent = ours.filter(client_order_id=report.client_id).first() if report.client_id else None
-    if sent and sent.exchange_order_id is None:
-        if sent.status in UNLOCATED and matches_fully(venue, report, sent):
+    if sent and sent.status in UNLOCATED:
+        if matches_fully(venue, report, sent):
             observe(sent, report)
         return False
-    # Without its client id, one of Sibyl's own unknown orders would look like a stranger's.
-    unlocated = ours.filter(status__in=UNLOCATED)
-    if report.client_id is None and any(describes(report, order) for order in unlocated):
+    if report.client_id is None and any(
+        _may_be(report, order) for order in ours.filter(status__in=UNLOCATED)
+    ):
         return False
-    return _add(account, report)
+    is_added = _add(account, report)
+    if sent and is_added:
+        # Sibyl took it for rejected or never sent, or has it under another id.
+        reason = (
+            f"The venue lists order {report.venue_id} with its client id. It is shown as imported."
+        )
+        alert = f"The venue contradicts an order on {account}"
+        record("order_in_doubt", actor="(sibyl)", subject=named(sent), reason=reason, alert=alert)
+    return is_added
+
+
+def _may_be(report: Report, unlocated: Order) -> bool:
+    """In a list that leaves client ids out, Sibyl's own order looks like a stranger's."""
+    sent_at = unlocated.submitted_at or unlocated.created_at
+    return (
+        describes(report, unlocated) and abs((report.created_at or sent_at) - sent_at) < SAME_TIME
+    )
 
 
 def _add(account: Account, report: Report) -> bool:
@@ -60,6 +80,9 @@ def _add(account: Account, report: Report) -> bool:
     claim_fills(order)
     if report.status:
         observe(order, report)
+    if order.origin == Origin.IMPORTED and order.status in FINAL:
+        # Discovery lists it again anyway, and there may be thousands.
+        Order.objects.filter(pk=order.pk).update(next_check_at=None)
     return True
 
 

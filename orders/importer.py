@@ -4,6 +4,7 @@ import logging
 import uuid
 from concurrent.futures import Executor
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from django.db import connection
@@ -27,6 +28,7 @@ AT_ONCE = 2
 CLAIM = timedelta(seconds=50)
 DISCOVERY_PAUSE = timedelta(seconds=30)
 FIRST_RETRY, LONGEST_WAIT = timedelta(seconds=2), timedelta(minutes=15)
+TRIES_BEFORE_RESTART = 4
 MOST_MARKETS = 200
 MOST_PAGES = 100_000
 # Orders are stored a few at a time, so that the write lock is never held for long.
@@ -55,7 +57,7 @@ def _run(job_id: int, holder: uuid.UUID) -> None:
         if (job := ours.select_related("account").first()) is None:
             return
         try:
-            with calling_as(Caller(is_background=True)):
+            with calling_as(Caller(is_background=True, hold_on=partial(_renew, ours))):
                 _advance(job, venue_for(job.account, None))
         except Problem as problem:
             _back_off(job, problem.detail)
@@ -72,10 +74,15 @@ def _run(job_id: int, holder: uuid.UUID) -> None:
         connection.close()
 
 
+def _renew(ours: QuerySet[Import]) -> None:
+    with write_lock():
+        ours.update(next_run_at=timezone.now() + CLAIM)
+
+
 def _advance(job: Import, venue: Venue) -> None:
     """Plan the steps, or read and store one page. Storing a page again adds nothing."""
     if not job.steps:
-        job.until = timezone.now()
+        job.until, job.rows_left_out = timezone.now(), 0
         job.steps = _plan(job, venue)
     else:
         what, symbol = job.steps[job.steps_done]
@@ -84,6 +91,7 @@ def _advance(job: Import, venue: Venue) -> None:
         if page.cursor is not None and (page.cursor == job.cursor or job.pages >= MOST_PAGES):
             raise VenueError("venue_unreadable", f"{venue.name}'s pages do not come to an end.")
         job.cursor, job.pages = page.cursor, job.pages + 1
+        job.rows_left_out += page.unreadable
         job.steps_done += page.cursor is None
     job.failures, job.last_error, job.next_run_at = 0, "", timezone.now()
     if job.steps_done == len(job.steps):
@@ -118,7 +126,12 @@ def _markets_in_use(job: Import, venue: Venue) -> list[str]:
         s for s, m in listed.items() if m.base in held and (m.quote in held or m.quote in CASH)
     ]
     wanted = dict.fromkeys([*job.more_markets, *known, *likely])
-    return [symbol for symbol in wanted if symbol in listed][:MOST_MARKETS]
+    chosen = [symbol for symbol in wanted if symbol in listed][:MOST_MARKETS]
+    job.markets_left_out = [symbol for symbol in wanted if symbol not in chosen]
+    if job.kind == Import.Kind.DISCOVERY:
+        # An asset that is sold out before the next round shows only in this round's balances.
+        job.more_markets = likely
+    return chosen
 
 
 def _read(venue: Venue, what: str, span: Span, cursor: Any) -> Page[Any]:
@@ -148,4 +161,8 @@ def _store(job: Import, venue: Venue, what: str, page: Page[Any]) -> None:
 
 def _back_off(job: Import, error: str) -> None:
     wait = min(FIRST_RETRY * 2 ** min(job.failures, 10), LONGEST_WAIT)
+    if job.kind == Import.Kind.DISCOVERY and job.failures >= TRIES_BEFORE_RESTART:
+        # One step that keeps failing must not keep new open orders from being found.
+        job.steps, job.steps_done, job.cursor = [], 0, None
+        job.since = timezone.now() - DISCOVERY_RANGE
     job.failures, job.last_error, job.next_run_at = job.failures + 1, error, timezone.now() + wait

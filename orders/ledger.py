@@ -19,6 +19,10 @@ def book_fills(
     new = {(each.symbol, each.order_id, each.id): each for each in executions}
     orders = [order] if order else Order.objects.filter(**of_these).order_by("created_at")
     owners = {(owner.symbol, owner.exchange_order_id): owner for owner in orders}
+    for fill in Fill.objects.filter(fee=None, **of_these):
+        later = new.get((fill.symbol, fill.exchange_order_id, fill.exchange_fill_id))
+        if later and later.fee is not None:
+            Fill.objects.filter(pk=fill.pk).update(fee=later.fee, fee_asset=later.fee_asset)
     fills = [
         Fill(
             account=account,

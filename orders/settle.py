@@ -33,7 +33,7 @@ def mark_not_placed(*, officer: User, order: Order, note: str) -> Order:
             raise Conflict("wrong_state", f"This order is {order.status}, not unknown.")
         if now < order.submitted_at + PATIENCE:
             raise Conflict("too_soon", "Wait until five minutes after the order was sent.")
-        order.search_until = now + SEARCH_AFTERWARDS
+        order.search_until, order.tracking = now + SEARCH_AFTERWARDS, True
         move(order, Status.NOT_PLACED, f"Marked as not placed: {note.strip()}", officer)
     return order
 
@@ -49,7 +49,12 @@ def attach_venue_id(*, officer: User, order: Order, venue_id: str) -> Order:
     report = venue.read(replace(as_venue_order(order), venue_id=venue_id))
     if report is None or report.venue_id != venue_id:
         raise Invalid("not_at_venue", f"{venue.name} shows no {order.symbol} order with this id.")
-    if not matches_fully(venue, report, order):
+    # A twin placed by hand has the same terms, so only the client id tells them apart.
+    with_our_id = [report] if report.client_id else venue.search(as_venue_order(order))
+    is_ours = any(
+        (each.venue_id, each.client_id) == (venue_id, order.client_order_id) for each in with_our_id
+    )
+    if not (is_ours and matches_fully(venue, report, order)):
         detail = "That order differs from this one in client id, market, side, quantity or price."
         raise Invalid("does_not_match", detail)
     with write_lock():

@@ -5,6 +5,7 @@ import uuid
 from concurrent.futures import Executor
 from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import partial
 
 from django.db import connection
 from django.db.models import QuerySet
@@ -21,7 +22,7 @@ from orders.venues import venue_class, venue_for
 from orders.venues.pacing import Caller, calling_as
 from sibyl.access.models import Account
 from sibyl.core.errors import Problem
-from sibyl.core.locks import write_lock
+from sibyl.core.locks import quick_write, write_lock
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +48,8 @@ def _tracked(account: Account) -> QuerySet[Order]:
 
 
 def _due(account: Account, now: datetime) -> QuerySet[Order]:
-    return _tracked(account).filter(next_check_at__lte=now).order_by("next_check_at")
+    """Sibyl's own come first, however many orders from elsewhere are waiting."""
+    return _tracked(account).filter(next_check_at__lte=now).order_by("-origin", "next_check_at")
 
 
 def _take_lease(account: Account) -> Lease | None:
@@ -59,6 +61,13 @@ def _take_lease(account: Account) -> Lease | None:
         lease.account, lease.holder, lease.free_at = account, uuid.uuid4(), now + LEASE
         lease.save()
     return lease
+
+
+def _renew(lease: Lease) -> None:
+    with quick_write():
+        Lease.objects.filter(pk=lease.pk, holder=lease.holder).update(
+            free_at=timezone.now() + LEASE
+        )
 
 
 def _serve(lease: Lease) -> None:
@@ -80,7 +89,7 @@ def _check_account(lease: Lease) -> timedelta:
     gap = venue_class(lease.account.venue).request_gap
     due = _due(lease.account, timezone.now())
     # A failure shows on the order.
-    with calling_as(Caller(gap=gap)), suppress(Problem):
+    with calling_as(Caller(gap=gap, hold_on=partial(_renew, lease))), suppress(Problem):
         if not _read_in_bulk(lease, due):
             for order in due[: 1 if gap else UNPACED_BATCH]:
                 _check_order(order)

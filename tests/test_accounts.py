@@ -182,3 +182,12 @@ def test_checkvenue_goes_through_the_gate(checkvenue, binance, officer):
 def test_checkvenue_says_when_it_leaves_an_order_live(checkvenue, binance):
     assert "The order is open, and may be live" in checkvenue("BUY 0.00013 BTC ON MAIN")
     assert not binance.calls(CANCEL)
+
+
+def test_checkvenue_asks_again_after_a_typo(checkvenue):
+    assert "ok     Cancel." in checkvenue("BUY 0.00013 BTC ON MAIN", "CANCLE", "CANCEL BTC/USDT")
+
+
+def test_testing_an_account_whose_keys_cannot_be_read_lists_the_steps(connected, browser):
+    Account.objects.update(sealed_credentials="sealed-under-another-key")
+    assert browser.post("/accounts/mine/test/").context["steps"][-1].title == "Key"

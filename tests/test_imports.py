@@ -8,8 +8,9 @@ from orders import importer
 from orders.models import Fill, Import, Order
 from orders.venues import EXCHANGES
 from sibyl.access.models import Account
-from tests.support.desk import refusal, verdict
-from tests.support.exchange import CREATE, FILLS, HANG_UP, LIST, Answer, now_ms
+from sibyl.core.models import Alert
+from tests.support.desk import at_once, refusal, verdict
+from tests.support.exchange import ACCOUNT, CREATE, FILLS, HANG_UP, LIST, MARKETS, Answer, now_ms
 from tests.support.snapshots import save_database
 
 
@@ -28,8 +29,8 @@ def test_an_imported_order_is_tracked_follows_amendments_and_uses_no_limit(
 
     elsewhere.quantity -= 1
     binance.fill(index=0)
-    for _ in range(3):
-        track(20)
+    for wait in (20, 1, 1):
+        track(wait)
 
     [order] = live.get("/exchange-orders/monitor?origin=imported")["items"]
     assert (order["status"], order["filled"], order["trader"]) == ("filled", "1", None)
@@ -172,3 +173,84 @@ def test_demo_has_nothing_to_import(alice):
         == 422
     )
     assert alice.act(alice.place(), "reconcile")["fees"] == {"USDT": "0.5"}
+
+
+def test_orders_from_elsewhere_never_come_before_sibyls_own(live, binance, run_imports, track):
+    for _ in range(5):
+        binance.add_order("BTC/USDT", "buy", "1", "40000").state = "canceled"
+        binance.add_order("BTC/USDT", "buy", "1", "40000")
+    discover(live)
+    run_imports()
+    binance.orders.clear()
+    track(20)
+    binance.act_then(CREATE, HANG_UP)
+    order = live.place(price="49000")
+
+    track(1)
+
+    assert live.read(order)["status"] == "open"
+    assert not Order.objects.filter(status="canceled", next_check_at__isnull=False).exists()
+
+
+def test_what_an_import_leaves_out_is_counted_and_stops_nothing(live, binance, run_imports):
+    order = binance.add_order("BTC/USDT", "buy", "9", "50000")
+    for quantity in ("1", "0", "2"):
+        binance.add_fill(order, quantity)
+
+    live.post("/fills/import", connection_id="main", symbols=["SOLL/USDT"])
+    run_imports()
+
+    [job] = live.get("/accounts/main/imports")
+    assert (job["fills_added"], job["rows_left_out"], job["markets_left_out"]) == (
+        2,
+        1,
+        ["SOLL/USDT"],
+    )
+
+
+def test_a_step_that_keeps_failing_does_not_hide_new_open_orders(live, binance, run_imports):
+    binance.answer(FILLS, Answer(503), times=99)
+    discover(live)
+    run_imports()
+    binance.add_order("ETH/USDT", "sell", "2", "3000")
+    for _ in range(6):
+        run_imports(60)
+    assert Order.objects.get().origin == "imported"
+
+
+def test_an_asset_sold_out_between_two_rounds_is_still_found(live, binance, run_imports):
+    discover(live)
+    run_imports()
+    binance.add_order("ETH/USDT", "sell", "50", None)
+    del binance.balances["ETH"]
+    run_imports(30)
+    assert Fill.objects.get().symbol == "ETH/USDT"
+
+
+def test_a_rejected_order_that_the_venue_lists_is_shown_and_alerted(live, binance, run_imports):
+    binance.act_then(CREATE, binance.rejections["funds"])
+    live.place(price="49000")
+    discover(live)
+    run_imports()
+    assert Order.objects.get(origin="imported").status == "open"
+    assert Alert.objects.get().title == "The venue contradicts an order on main"
+
+
+def test_a_fee_that_is_reported_later_is_added(live, binance):
+    fill = {"price": "50000", "qty": "0.01", "tradeId": 1}
+    binance.amend(CREATE, fills=[fill])
+    assert live.act(live.place(), "reconcile")["fees"] == {"USDT": "0.0075"}
+
+
+def test_a_step_of_many_slow_requests_keeps_its_claim(live, binance, run_imports, clock):
+    live.post("/fills/import", connection_id="main")
+    claims = []
+    binance.script(MARKETS, lambda act: clock.advance(45) or act())
+    binance.script(
+        ACCOUNT,
+        lambda act: (
+            clock.advance(9) or claims.extend(at_once([lambda: importer._due().count()])) or act()
+        ),
+    )
+    run_imports(turns=1)
+    assert claims == [0]

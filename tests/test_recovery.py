@@ -130,8 +130,10 @@ def test_an_order_that_is_there_cannot_be_marked_not_placed(lost, officer, clock
 
 def test_an_order_that_turns_up_after_all_is_charged_again(live, lost, officer, binance, track):
     hidden = binance.orders.pop()
+    live.act(lost, "tracking", enabled=False)
     track(300)
     give_up(officer, lost)
+    assert refusal(live.try_act(lost, "tracking", enabled=False)) == (409, "wrong_state")
     binance.orders.append(hidden)
 
     track(900)

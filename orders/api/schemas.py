@@ -204,6 +204,8 @@ class ImportOut(Schema):
     steps_done: int
     orders_added: int
     fills_added: int
+    rows_left_out: int
+    markets_left_out: list[str]
     finished_at: datetime | None
     last_error: str | None
 

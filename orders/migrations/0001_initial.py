@@ -367,6 +367,8 @@ class Migration(migrations.Migration):
                 ("pages", models.PositiveIntegerField(default=0)),
                 ("orders_added", models.PositiveIntegerField(default=0)),
                 ("fills_added", models.PositiveIntegerField(default=0)),
+                ("rows_left_out", models.PositiveIntegerField(default=0)),
+                ("markets_left_out", models.JSONField(default=list)),
                 ("finished_at", models.DateTimeField(null=True)),
                 ("failures", models.PositiveIntegerField(default=0)),
                 ("last_error", models.TextField(blank=True)),

@@ -134,6 +134,8 @@ class Page(Generic[T]):
     items: Sequence[T]
     # What gives the next page, as JSON. None after the last.
     cursor: Any = None
+    # Rows that could not be read, and were left out.
+    unreadable: int = 0
 
 
 @dataclass(frozen=True)

@@ -83,7 +83,7 @@ class Bybit(CcxtVenue):
 
     def refusal_in(self, reply: Reply) -> Cause | None:
         # A wrong key can get this, with no body.
-        if reply.status == 401:
+        if reply.status == 401 and not reply.text.strip():
             return Cause.BAD_KEY
         # Whatever the code, a client id that is in use means that the order may well exist.
         return None if "duplicate" in reply.text.lower() else REFUSALS.get(_code_in(reply))

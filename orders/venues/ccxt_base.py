@@ -6,6 +6,7 @@ and the cursor of the next page, or None after the last. Cursors are stored as J
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import partial
@@ -22,6 +23,7 @@ from orders.venues.base import (
     Quote,
     Report,
     Span,
+    T,
     Venue,
     VenueError,
     VenueOrder,
@@ -93,7 +95,8 @@ class CcxtVenue(CcxtCalls, Venue):
     def open_orders(self, symbol: str | None) -> Sequence[Report]:
         with self._calling(symbol) as client:
             orders = self._all_pages(partial(self._open_page, client, symbol))
-            return [self._report(order) for order in orders if parsing.is_spot(order)]
+            # One that is left out counts as missing from the list, and is read by its id.
+            return _parsed(orders, self._report, None).items
 
     def order_fills(self, order: VenueOrder) -> Sequence[Execution]:
         with self._calling(order.symbol) as client:
@@ -104,12 +107,12 @@ class CcxtVenue(CcxtCalls, Venue):
     def orders_page(self, span: Span, cursor: Any) -> Page[Report]:
         with self._calling(span.symbol) as client:
             orders, cursor = self._orders_page(client, span, cursor)
-            return Page([self._report(each) for each in orders if parsing.is_spot(each)], cursor)
+            return _parsed(orders, self._report, cursor)
 
     def fills_page(self, span: Span, cursor: Any) -> Page[Execution]:
         with self._calling(span.symbol) as client:
             trades, cursor = self._fills_page(client, span, cursor)
-            return Page([self._execution(each) for each in trades if parsing.is_spot(each)], cursor)
+            return _parsed(trades, self._execution, cursor)
 
     def clock_skew(self) -> timedelta | None:
         reply: Reply | None = self._client.session.reply()
@@ -186,6 +189,15 @@ class CcxtVenue(CcxtCalls, Venue):
             if refusal.code == Cause.ORDER_NOT_FOUND.code:
                 return []
             raise
+
+
+def _parsed(rows: list[Raw], parse: Callable[[Raw], T], cursor: Any) -> Page[T]:
+    """One odd row must not keep the others, and all later pages, from being read."""
+    spot, items = list(filter(parsing.is_spot, rows)), []
+    for row in spot:
+        with suppress(ValueError, ArithmeticError, LookupError):
+            items.append(parse(row))
+    return Page(items, cursor, len(spot) - len(items))
 
 
 def listed(client: Any, items: list[Raw], *path: str) -> list[Raw]:

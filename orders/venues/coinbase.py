@@ -79,7 +79,7 @@ class Coinbase(CcxtVenue):
 
     def refusal_in(self, reply: Reply) -> Cause | None:
         text = reply.text.lower()
-        if reply.status == 401 and "unauthorized" in text:
+        if reply.status == 401 and (text.strip() == "unauthorized" or isinstance(reply.body, dict)):
             # A wrong key and a token that is out of date get the same answer.
             is_skewed = reply.skew is not None and not LEAST_SKEW < reply.skew < MOST_SKEW
             return Cause.CLOCK_SKEW if is_skewed else Cause.BAD_KEY

@@ -1,7 +1,7 @@
 """Rate limits and nonces, shared through the database by every thread and process."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -36,6 +36,8 @@ class Caller:
     is_background: bool = False
     # The tracker leaves a gap between its requests, over several pages too.
     gap: timedelta = NO_TIME
+    # Called between requests, so that a job of many keeps its claim.
+    hold_on: Callable[[], None] = lambda: None
     last_at: datetime | None = None
 
 
@@ -66,6 +68,7 @@ def take_turn(
         NotSent.unless_before(send_by)
     caller = _caller.get() or Caller()
     if caller.last_at:
+        caller.hold_on()
         _sleep_until(min(caller.last_at, timezone.now()) + caller.gap)
     patience = BACKGROUND_PATIENCE if caller.is_background else PATIENCE
     latest = send_by or timezone.now() + patience

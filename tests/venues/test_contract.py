@@ -4,14 +4,17 @@ import json
 import logging
 import uuid
 from decimal import Decimal
+from functools import partial
 
 import pytest
 from django.db import connection
 
 from orders.models import Fill, Order
+from orders.settle import attach_venue_id
 from orders.venues import EXCHANGES, clients, venue_for
 from sibyl.access.credentials import Credentials, seal
 from sibyl.access.models import Account
+from sibyl.core.errors import Invalid
 from tests.support import exchange as x
 from tests.support.desk import at_once, refusal
 from tests.support.exchange import CANCEL, CREATE, HANG_UP, Answer, now_ms
@@ -112,7 +115,14 @@ def test_a_proved_rejection_says_why_and_gives_the_budget_back(desk, venue):
 
 def test_anything_short_of_proof_is_unknown_and_sent_once(desk, venue, clock):
     redirect = Answer(307, headers={"Location": f"{venue.url}/elsewhere"})
-    failures = [HANG_UP, Answer(500), Answer(503, b"Unavailable"), Answer(400, b"<html>"), redirect]
+    failures = [
+        HANG_UP,
+        Answer(500),
+        Answer(503, b"Unavailable"),
+        Answer(400, b"<html>"),
+        Answer(401, b"<html>401 Unauthorized</html>"),
+        redirect,
+    ]
     answers = [*failures, *GARBAGE, Answer(body=[]), *venue.unclear, venue.rate_limit]
     for answer in answers:
         venue.answer(CREATE, answer)
@@ -375,3 +385,14 @@ def test_a_key_or_signature_in_an_errors_text_shows_nowhere(
             replies.append(cursor.fetchall())
     everything = f"{replies} {caplog.text}"
     assert not [secret for secret in [*secrets, "signature="] if secret in everything]
+
+
+def test_an_officer_can_attach_the_order_but_never_its_twin(desk, venue, officer):
+    twin = venue.add_order("BTC/USDT", "buy", "0.01", "49000")
+    venue.act_then(CREATE, HANG_UP)
+    desk.place("buy", "0.01", "49000")
+    attach = partial(attach_venue_id, officer=officer.user, order=Order.objects.get())
+
+    with pytest.raises(Invalid):
+        attach(venue_id=twin.id)
+    assert attach(venue_id=venue.orders[1].id).status == "open"

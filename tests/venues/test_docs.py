@@ -10,9 +10,7 @@ def row(venue_id, venue):
     return f"| {' | '.join([*cells, note.strip()])} |"
 
 
-def table():
-    return "\n".join(row(*each) for each in EXCHANGES.items())
-
-
 def test_the_docs_table_says_what_the_code_declares():
-    assert f"|\n{table()}\n\n" in (ROOT / "docs" / "venues.md").read_text(), table()
+    lines = (ROOT / "docs" / "venues.md").read_text().splitlines()
+    documented = [line for line in lines if line.startswith("| `")]
+    assert sorted(documented) == sorted(row(*each) for each in EXCHANGES.items())

@@ -14,6 +14,7 @@ from orders.models import Order
 from orders.preview import Terms, preview_order
 from orders.reconcile import reconcile_order
 from orders.refresh import refresh_order
+from orders.reviews import check_phrase
 from orders.selectors import as_venue_order, reread
 from orders.statuses import Status
 from orders.venues import venue_for
@@ -22,7 +23,7 @@ from sibyl.access.accounts import account_among
 from sibyl.access.models import Account, User
 from sibyl.access.users import user_named
 from sibyl.core.amounts import ZERO, divide_up, exact, readable
-from sibyl.core.errors import Problem
+from sibyl.core.errors import Problem, WrongPhrase
 from sibyl.core.symbols import CASH, parse_symbol
 from sibyl.management.base import SibylCommand
 
@@ -87,7 +88,8 @@ class Command(SibylCommand):
             return None
         self.stdout.write(
             f"\nNext is a real order on {account} ({account.mode}): {order}, worth "
-            f"{readable(order.notional or ZERO)} {order.quote}. It could fill before its cancel."
+            f"{readable(order.notional or ZERO)} {order.quote}. The ask is "
+            f"{readable(order.reviewed_price or ZERO)}. It could fill before its cancel."
         )
         if not (phrase := self._ask(order.confirmation, "send it")):
             self.stdout.write("No order was sent.")
@@ -123,12 +125,18 @@ class Command(SibylCommand):
         self._show(Step("Reconcile", not result.quantity_difference, f"{len(result.fills)} fills."))
 
     def _ask(self, phrase: str, purpose: str) -> str:
-        self.stdout.write(f"Type {phrase} to {purpose}, or nothing to stop:")
-        self.stdout.flush()
-        try:
-            return input().strip()
-        except EOFError:
-            return ""
+        """What was typed, once it is the phrase or nothing."""
+        while True:
+            self.stdout.write(f"Type {phrase} to {purpose}, or nothing to stop:")
+            self.stdout.flush()
+            try:
+                if typed := input().strip():
+                    check_phrase(typed, phrase)
+                return typed
+            except EOFError:
+                return ""
+            except WrongPhrase:
+                self.stdout.write("That is not the phrase.")
 
     def _show(self, step: Step) -> None:
         self.failures += not step.worked
