@@ -8,7 +8,8 @@ from django.template.loader import render_to_string
 from django.utils import timezone
 
 from orders.cancel import confirm_cancel, review_cancel
-from orders.models import Cancellation, Fill, Order
+from orders.comparison import mark_compared
+from orders.models import Cancellation, Comparison, Fill, Order
 from orders.pause import set_tracking
 from orders.reconcile import reconcile_order
 from orders.refresh import refresh_order
@@ -219,3 +220,25 @@ class FillAdmin(RecordAdmin[Fill]):
     list_select_related = ["account"]
     search_fields = ["symbol", "exchange_order_id", "exchange_fill_id", "order__trader__username"]
     details = ["order", "exchange_order_id", "exchange_fill_id"]
+
+
+def _compared(officer: User, waiting: Comparison, note: str) -> str:
+    mark_compared(officer=officer, account=waiting.account, note=note)
+    return f"{waiting.account} can send orders again, once no freeze stops them."
+
+
+@admin.register(Comparison)
+class ComparisonAdmin(RecordAdmin[Comparison]):
+    list_display = ["account", "since"]
+    acts = [
+        Act(
+            "compared",
+            "Mark compared",
+            _compared,
+            asks=lambda waiting: (
+                f"Look at the venue for every order since {waiting.since:%Y-%m-%d %H:%M} UTC. "
+                "If one is missing here, a program that repeats its request will send it again."
+            ),
+            answer_label="What you saw",
+        )
+    ]

@@ -1,11 +1,11 @@
 """Reviewing a cancellation and sending it, at most once. The gate is never asked."""
 
-import logging
 from contextlib import suppress
 from uuid import UUID
 
 from django.utils import timezone
 
+from orders import journal
 from orders.models import Cancellation, Order, Origin
 from orders.refresh import refresh_order
 from orders.reviews import REVIEW_LIFETIME, SEND_WINDOW, check_phrase
@@ -18,8 +18,6 @@ from orders.venues.base import Venue, VenueError
 from sibyl.access.models import User
 from sibyl.core.errors import Conflict, NotFound, Problem
 from sibyl.core.locks import write_lock
-
-logger = logging.getLogger(__name__)
 
 
 def review_cancel(*, user: User, order: Order, allow_stale: bool = False) -> Cancellation:
@@ -82,9 +80,7 @@ def confirm_cancel(*, user: User, order: Order, cancel_id: UUID, phrase: str) ->
             refresh_order(reread(order))
         return reread(order)
     except Exception as error:
-        logger.error(
-            "Order %s: the cancel's outcome is unclear (%s)", order.pk, type(error).__name__
-        )
+        journal.crashed("cancel_unclear", order, error)
         order.cancel_state = CancelState.UNKNOWN
         return order
 
@@ -113,8 +109,10 @@ def _commit_attempt(review: Cancellation, order: Order, user: User) -> bool:
 
 def _send(venue: Venue, review: Cancellation, order: Order) -> tuple[CancelState, str]:
     assert review.submitted_at
+    journal.note("cancel_sending", order, cancel_id=review.pk)
     try:
         venue.cancel(as_venue_order(order), send_by=review.submitted_at + SEND_WINDOW)
     except VenueError as error:
+        journal.note("cancel_failed", order, cancel_id=review.pk, code=error.code)
         return CancelState.UNKNOWN, f"The cancel is not confirmed. {error.detail}"
     return CancelState.REQUESTED, f"{venue.name} acknowledged the cancel."

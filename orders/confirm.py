@@ -1,13 +1,12 @@
 """Admitting an order and sending it, at most once."""
 
-import logging
-
 from django.conf import settings
 from django.db.models import F
 from django.utils import timezone
 
-from orders import market_rules
+from orders import journal, market_rules
 from orders.client_ids import client_id_for
+from orders.comparison import require_compared
 from orders.gating import gather_prices, question_about
 from orders.models import Order
 from orders.observe import observe
@@ -23,8 +22,6 @@ from sibyl.access.accounts import require_active
 from sibyl.access.models import User
 from sibyl.core.errors import Conflict, Forbidden, Problem
 from sibyl.core.locks import write_lock
-
-logger = logging.getLogger(__name__)
 
 
 def confirm_order(
@@ -48,6 +45,7 @@ def confirm_order(
                 )
             if (order := reread(order)).decision_id:
                 return order
+        journal.note("confirm_failed", order, code=problem.code)
         raise
     if venue is None:
         return _unless_lapsed(reread(order))
@@ -60,7 +58,7 @@ def confirm_order(
             return _record(reread(order), answer)
     except Exception as error:
         # The stored row is still `submitting`, which the tracker turns into `unknown`.
-        logger.error("Order %s: the answer was not recorded (%s)", order.pk, type(error).__name__)
+        journal.crashed("answer_not_recorded", order, error)
         order.status = Status.UNKNOWN
         order.last_error = "Sibyl could not record the answer, and will look for the order."
         return order
@@ -100,13 +98,19 @@ def _check_account(order: Order) -> None:
     if not (order.account.is_demo or settings.SIBYL_ALLOW_LIVE_TRADING):
         detail = "Live trading is off. The server must run with SIBYL_ALLOW_LIVE_TRADING=true."
         raise Forbidden("live_trading_off", detail)
+    require_compared(order.account)
 
 
-def _decide(order: Order, question: gate.Question) -> None:
+def _unused_client_id(order: Order) -> str:
     client_id = client_id_for(order.author, order.idempotency_key)
     if sent := Order.objects.filter(client_order_id=client_id).first():
         # This preview is from a restored backup, and was confirmed after the backup was taken.
         raise Conflict("already_sent", f"This order is at the venue already, as order {sent.pk}.")
+    return client_id
+
+
+def _decide(order: Order, question: gate.Question) -> None:
+    client_id = _unused_client_id(order)
     decision = gate.admit(question, working_orders(order.account))
     order.decision, order.risk = decision, decision.summary
     if not decision.allowed:
@@ -119,18 +123,23 @@ def _decide(order: Order, question: gate.Question) -> None:
 
 def _unless_lapsed(order: Order) -> Order:
     if order.status == Status.LAPSED:
+        # A review that lapsed in a backup may have been confirmed in the install that it came from.
+        require_compared(order.account)
+        _unused_client_id(order)
         raise Conflict("lapsed", "This review has lapsed, and nothing was sent. Preview it again.")
     return order
 
 
 def _send(venue: Venue, order: Order) -> Report | VenueError:
     assert order.submitted_at
+    journal.note("sending", order, client_order_id=order.client_order_id)
     try:
         return venue.place(as_venue_order(order), send_by=order.submitted_at + SEND_WINDOW)
     except VenueError as error:
+        journal.note("send_failed", order, code=error.code)
         return error
     except Exception as error:  # The venue may hold the order.
-        logger.error("Order %s: sending failed (%s)", order.pk, type(error).__name__)
+        journal.crashed("send_failed", order, error)
         return VenueError("unclear", "Sending failed in an unexpected way.")
 
 

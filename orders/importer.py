@@ -11,6 +11,7 @@ from django.db import connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from orders import comparison
 from orders.discover import take_in
 from orders.imports import DISCOVERY_RANGE, restart
 from orders.ledger import book_fills
@@ -83,6 +84,7 @@ def _advance(job: Import, venue: Venue) -> None:
     """Plan the steps, or read and store one page. Storing a page again adds nothing."""
     if not job.steps:
         job.until, job.rows_left_out = timezone.now(), 0
+        job.since = min(job.since, comparison.missing_since(job) or job.since)
         job.steps = _plan(job, venue)
     else:
         what, symbol = job.steps[job.steps_done]
@@ -97,6 +99,7 @@ def _advance(job: Import, venue: Venue) -> None:
     if job.steps_done == len(job.steps):
         job.finished_at, job.next_run_at = timezone.now(), None
         if job.kind == Import.Kind.DISCOVERY:
+            comparison.discovery_finished(job, venue)
             restart(job, job.finished_at - DISCOVERY_RANGE)
             job.next_run_at = job.finished_at + DISCOVERY_PAUSE
 
@@ -119,7 +122,7 @@ def _markets_in_use(job: Import, venue: Venue) -> list[str]:
     """Those asked for, those with orders, and each held asset against cash or another one."""
     listed, held = venue.markets(), set(venue.funds())
     orders = Order.objects.filter(account=job.account, exchange_order_id__isnull=False)
-    if job.kind == Import.Kind.DISCOVERY:
+    if job.kind == Import.Kind.DISCOVERY and not comparison.missing_since(job):
         orders = orders.filter(updated_at__gte=job.since)
     known = orders.order_by("symbol").values_list("symbol", flat=True).distinct()
     likely = [

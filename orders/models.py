@@ -335,3 +335,37 @@ class Heartbeat(models.Model):
 
     def __str__(self) -> str:
         return f"Heartbeat at {self.at}"
+
+
+class Comparison(models.Model):
+    """An account that sends nothing until a restored database has been compared with its venue."""
+
+    account = models.OneToOneField(Account, models.PROTECT, primary_key=True, related_name="+")
+    # Orders sent from this time on may be missing.
+    since = models.DateTimeField()
+
+    class Meta:
+        verbose_name = "account to compare"
+        verbose_name_plural = "accounts to compare"
+
+    def __str__(self) -> str:
+        return self.account_id
+
+
+class Latency(models.Model):
+    """One bucket of the histogram of how long a venue's requests have taken."""
+
+    venue = models.CharField(max_length=40)
+    # "send" for an order or a cancel, and otherwise "read".
+    kind = models.CharField(max_length=4)
+    bucket = models.PositiveSmallIntegerField()
+    requests = models.PositiveBigIntegerField(default=0)
+    microseconds = models.PositiveBigIntegerField(default=0)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["venue", "kind", "bucket"], name="each_bucket_once")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.venue} {self.kind} {self.bucket}"

@@ -5,6 +5,7 @@ from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
+from orders.models import Comparison
 from orders.selectors import orders_for_an_officer, working_orders_on
 from riskguard import freezes, overview
 from riskguard.forms import QuickFreezeForm
@@ -40,6 +41,7 @@ def home(request: HttpRequest, freeze_id: int | None = None) -> HttpResponse:
     context = {
         "freeze_form": form,
         "freezes": active_freezes(),
+        "to_compare": Comparison.objects.order_by("pk"),
         "unknown": unknown[:ROWS],
         "unknown_count": unknown.count(),
         "inactive": Account.objects.filter(is_active=False).exclude(connected_by=None),

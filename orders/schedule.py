@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from orders import journal
 from orders.models import Order, Origin
 from orders.statuses import FINAL, Status
 from orders.timeline import named
@@ -49,6 +50,7 @@ def back_off(order: Order, error: str, *, outage: bool) -> None:
     wait = min(first_wait * 2 ** min(order.failures, 10), LONGEST_WAIT)
     order.next_check_at = None if _has_given_up(order) else now + wait
     order.save()
+    journal.note("check_failed", order, failures=order.failures, detail=error)
 
 
 def end_outage(account: Account) -> None:

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from orders import journal
 from orders.models import Cancellation, Order
 from orders.selectors import reread
 from orders.statuses import CancelState, Status
@@ -44,6 +45,8 @@ def record_cancel_outcome(attempt: Cancellation, state: CancelState, message: st
             order = reread(attempt.order)
             order.cancel_state, order.next_check_at = state, timezone.now()
             log(order, message)
+            write = journal.warn if state == CancelState.UNKNOWN else journal.note
+            write("cancel_recorded", order, cancel_id=attempt.pk, cancel_state=state)
 
 
 def _give_up_on_answer(order: Order) -> None:

@@ -2,6 +2,7 @@
 
 from django.utils import timezone
 
+from orders import journal
 from orders.models import Order, OrderEvent
 from orders.statuses import UNLOCATED, VOID, Status, may_move
 from riskguard import reservations
@@ -33,6 +34,7 @@ def move(order: Order, status: Status, message: str, actor: User | None = None) 
     was, order.status = order.status, status
     log(order, message, actor)
     _audit(order, was, message, actor)
+    journal.moved(order, was)
 
 
 def named(order: Order) -> str:

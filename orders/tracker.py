@@ -103,7 +103,7 @@ def _check_order(order: Order) -> None:
         raise
     except Exception:
         # Left due, this order would come first at every turn and starve the others.
-        logger.exception("Checking order %s failed", order.pk)
+        logger.exception("Checking an order failed", extra={"fields": {"order_id": order.pk}})
         with write_lock():
             order.refresh_from_db()
             schedule.back_off(order, "Sibyl failed to check this order.", outage=False)

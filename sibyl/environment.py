@@ -1,6 +1,7 @@
-"""Settings that name other servers, checked once at start-up."""
+"""Settings that are addresses or keys, checked once at start-up."""
 
 import os
+import re
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
@@ -70,3 +71,13 @@ def database_setting(home: Path) -> dict[str, Any]:
         "isolation_level": READ_COMMITTED,
     }
     return database | {"CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True, "OPTIONS": options}
+
+
+def keys_setting(name: str) -> list[str]:
+    """The variable's Fernet keys, which commas or spaces separate."""
+    keys = os.environ.get(name, "").replace(",", " ").split()
+    for number, key in enumerate(keys, 1):
+        if not re.fullmatch(r"[A-Za-z0-9_+/-]{43}=", key):
+            advice = "Make one with: openssl rand -base64 32"
+            raise ImproperlyConfigured(f"Key {number} in {name} is not a key. {advice}")
+    return keys

@@ -5,8 +5,9 @@ import django_stubs_ext
 import environ
 from platformdirs import user_data_dir
 
-from sibyl.environment import database_setting, origin_setting, venue_urls
+from sibyl.environment import database_setting, keys_setting, origin_setting, venue_urls
 from sibyl.home import open_home, stored_secret
+from sibyl.logs import log_format
 
 django_stubs_ext.monkeypatch()
 env = environ.Env()
@@ -18,8 +19,12 @@ SIBYL_ALLOW_LIVE_TRADING = env.str("SIBYL_ALLOW_LIVE_TRADING", "").strip().lower
 SIBYL_ALERT_URLS = env.str("SIBYL_ALERT_URLS", "").split()
 SIBYL_CHECKS = env.str("SIBYL_CHECKS", "").replace(",", " ").split()
 SIBYL_PLUGINS = SIBYL_HOME / "plugins"
-SIBYL_CREDENTIALS_KEY = stored_secret(SIBYL_HOME / "credentials.key")
 SECRET_KEY = env.str("SIBYL_SECRET_KEY", "") or stored_secret(SIBYL_HOME / "secret.key")
+SIBYL_CREDENTIALS_KEYS = keys_setting("SIBYL_CREDENTIALS_KEY")
+SIBYL_CREDENTIALS_FILE = SIBYL_HOME / "credentials.key"
+if not SIBYL_CREDENTIALS_KEYS:
+    stored_secret(SIBYL_CREDENTIALS_FILE)
+SIBYL_LOG = log_format()
 
 DEBUG = False
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
@@ -126,11 +131,12 @@ CELERY_BEAT_SCHEDULE = {"track": {"task": "track", "schedule": 0.5, "options": {
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"line": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "line"}},
+    "formatters": {"json": {"()": "sibyl.logs.AsJson"}, "text": {"()": "sibyl.logs.AsText"}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": SIBYL_LOG}},
     "root": {"handlers": ["console"], "level": "WARNING"},
     "loggers": {
         "django": {"handlers": [], "level": "ERROR"},
+        "orders.journal": {"level": "INFO" if SIBYL_LOG == "json" else "WARNING"},
         # Below these levels, they print keys and signed URLs.
         "ccxt": {"level": "WARNING"},
         "apprise": {"level": "CRITICAL"},

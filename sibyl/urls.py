@@ -3,13 +3,14 @@ from django.urls import include, path
 
 from orders import office
 from riskguard import office as risk_office
-from sibyl import views
+from sibyl import metrics, views
 from sibyl.api import api
 
 urlpatterns = [
     path("", include("orders.pages.urls")),
     path("", include("sibyl.access.urls")),
     path("healthz", views.healthz),
+    path("metrics", metrics.scrape),
     path("api/v1/", api.urls),
     path("admin/login/", views.admin_sign_in),
     path("admin/", admin.site.admin_view(office.home), name="office"),

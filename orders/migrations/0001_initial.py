@@ -23,6 +23,26 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="Comparison",
+            fields=[
+                (
+                    "account",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to="access.account",
+                    ),
+                ),
+                ("since", models.DateTimeField()),
+            ],
+            options={
+                "verbose_name": "account to compare",
+                "verbose_name_plural": "accounts to compare",
+            },
+        ),
+        migrations.CreateModel(
             name="Heartbeat",
             fields=[
                 (
@@ -62,6 +82,29 @@ class Migration(migrations.Migration):
                 ("last_pause", models.DurationField(default=datetime.timedelta(0))),
                 ("nonce", models.BigIntegerField(default=0)),
             ],
+        ),
+        migrations.CreateModel(
+            name="Latency",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("venue", models.CharField(max_length=40)),
+                ("kind", models.CharField(max_length=4)),
+                ("bucket", models.PositiveSmallIntegerField()),
+                ("requests", models.PositiveBigIntegerField(default=0)),
+                ("microseconds", models.PositiveBigIntegerField(default=0)),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("venue", "kind", "bucket"), name="each_bucket_once"
+                    )
+                ],
+            },
         ),
         migrations.CreateModel(
             name="Order",

@@ -17,7 +17,7 @@ from django.db import DatabaseError
 # The one in functools has a lock for the whole class, so a slow venue would hold up all others.
 from django.utils.functional import cached_property
 
-from orders.venues import pacing, parsing
+from orders.venues import latency, pacing, parsing
 from orders.venues.base import Market, NotSent, VenueError, VenueRejected
 from orders.venues.causes import Cause
 from orders.venues.clients import Catalog, new_client, shared_catalog, thread_client
@@ -103,7 +103,7 @@ class CcxtCalls(ABC):
         is_public = self.limits_each_key and key == self.account.venue
         burst = min(self.burst, LONGEST_PUBLIC_BURST) if is_public else self.burst
         pacing.take_turn(key, self.name, cost, burst, transport.send_by)
-        with ExitStack() as held:
+        with latency.measured(self.account.venue, transport), ExitStack() as held:
             if self.needs_rising_nonces and "private" in str(api).lower():
                 sole_use = pacing.sole_use_of_key(
                     f"nonce:{_digest(client)}", self.name, transport.send_by

@@ -1,6 +1,7 @@
 """The HTTP session under ccxt, whose exceptions say too little about what happened."""
 
 import json
+import time
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -39,6 +40,7 @@ class Transport(requests.Session):
         self.trust_env = False
         # A 307 would repeat the order, keys and all, to another host.
         self.max_redirects = 0
+        self.took_microseconds: int | None = None
         self.begin(None)
 
     def begin(self, send_by: datetime | None) -> None:
@@ -59,7 +61,11 @@ class Transport(requests.Session):
             left = max((self.send_by - timezone.now()).total_seconds(), 0.001)
             kwargs["timeout"] = (left, kwargs["timeout"])
         self.has_sent = True
-        self.response = super().send(request, **kwargs)
+        started = time.monotonic_ns()
+        try:
+            self.response = super().send(request, **kwargs)
+        finally:
+            self.took_microseconds = (time.monotonic_ns() - started) // 1000
         self.answered_at = timezone.now()
         return self.response
 

@@ -715,6 +715,9 @@ class Migration(migrations.Migration):
                     models.Index(
                         condition=models.Q(("allowed", False)), fields=["at"], name="refusals"
                     ),
+                    models.Index(
+                        condition=models.Q(("allowed", False)), fields=["reason"], name="reasons"
+                    ),
                 ],
                 "constraints": [
                     models.CheckConstraint(

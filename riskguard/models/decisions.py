@@ -120,6 +120,7 @@ class Decision(Booked, Running):
         indexes = [
             models.Index(fields=["trader", "profile", "mode", "at"]),
             models.Index(fields=["at"], condition=models.Q(allowed=False), name="refusals"),
+            models.Index(fields=["reason"], condition=models.Q(allowed=False), name="reasons"),
         ]
         constraints = [
             models.CheckConstraint(

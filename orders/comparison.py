@@ -1,0 +1,52 @@
+"""After a restore, an account sends nothing until its venue's later orders are known here.
+
+Until then a repeated idempotency key looks new. Lifting the freeze does not end this wait.
+"""
+
+from datetime import datetime
+
+from orders.models import Comparison, Import
+from orders.venues.base import Venue
+from sibyl.access.models import Account, User
+from sibyl.access.tokens import require_officer
+from sibyl.core.audit import record
+from sibyl.core.errors import Conflict, Invalid
+from sibyl.core.locks import write_lock
+
+
+def require_compared(account: Account) -> None:
+    if not account.is_demo and Comparison.objects.filter(account=account).exists():
+        detail = (
+            f"Sibyl was restored from a backup, and {account} is not yet compared with its venue. "
+            "If you sent this order before, it may be there. Repeat it later, with the same key."
+        )
+        raise Conflict("not_compared", detail)
+
+
+def missing_since(job: Import) -> datetime | None:
+    """How far back this job must read, if it is the discovery of an account that waits."""
+    waiting = Comparison.objects.filter(account=job.account).first()
+    return waiting.since if waiting and job.kind == Import.Kind.DISCOVERY else None
+
+
+def discovery_finished(job: Import, venue: Venue) -> None:
+    # A list of open orders says nothing of those that filled.
+    if "finished" in venue.supports.discovery and (since := missing_since(job)):
+        with write_lock():
+            is_current = Import.objects.filter(pk=job.pk, holder=job.holder).exists()
+            if is_current and job.since <= since:
+                _end_wait(job.account, "(sibyl)", "Discovery has read the orders since the backup.")
+
+
+def mark_compared(*, officer: User, account: Account, note: str) -> None:
+    require_officer(officer)
+    if not note.strip():
+        raise Invalid("invalid_input", "Write what you saw at the venue.")
+    with write_lock():
+        _end_wait(account, officer, note)
+
+
+def _end_wait(account: Account, actor: object, reason: str) -> None:
+    if Comparison.objects.filter(account=account).delete()[0]:
+        alert = f"{account} is compared with its venue"
+        record("account_compared", actor=actor, subject=account, reason=reason, alert=alert)

@@ -1,0 +1,37 @@
+"""How long venues take, kept in the database so that every process reports the same."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from django.db import Error
+from django.db.models import F
+
+from orders.models import Latency
+from orders.venues.transport import Transport
+from sibyl.core.locks import quick_write
+
+# Each bucket's upper bound. One more bucket takes the rest.
+BOUNDS_MS = (25, 50, 100, 250, 500, 1_000, 2_500, 5_000, 10_000)
+
+
+@contextmanager
+def measured(venue: str, transport: Transport) -> Iterator[None]:
+    """Count the request made inside, answered or not, if it left at all."""
+    transport.took_microseconds = None
+    try:
+        yield
+    finally:
+        if transport.took_microseconds is not None:
+            # The venue's reply matters more than this.
+            with suppress(Error):
+                count(venue, "send" if transport.send_by else "read", transport.took_microseconds)
+
+
+def count(venue: str, kind: str, microseconds: int) -> None:
+    bucket = bisect_left(BOUNDS_MS, microseconds, key=lambda bound: bound * 1000)
+    row = {"venue": venue, "kind": kind, "bucket": bucket}
+    more = {"requests": F("requests") + 1, "microseconds": F("microseconds") + microseconds}
+    with quick_write():
+        if not Latency.objects.filter(**row).update(**more):
+            Latency.objects.create(**row, requests=1, microseconds=microseconds)
