@@ -1,8 +1,10 @@
 """The review of a new order."""
 
 from dataclasses import asdict, dataclass
+from datetime import timedelta
 from decimal import Decimal
 
+from django.conf import settings
 from django.db.models import Q
 from django.utils import timezone
 
@@ -19,8 +21,10 @@ from riskguard import gate
 from sibyl.access.accounts import account_among, require_active, trading_accounts
 from sibyl.access.models import User
 from sibyl.core.amounts import ZERO, plain
-from sibyl.core.errors import Conflict, Invalid, Problem
+from sibyl.core.errors import Conflict, Invalid, Problem, TooMany
 from sibyl.core.locks import write_lock
+
+RATE_WINDOW = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,7 @@ def preview_order(
     if stored := _stored_under_key(order):
         return stored
     try:
+        _check_rate(trader)
         _review(order, by_person)
     except Problem:
         # An error must mean that nothing was sent, and a request with this key may have sent it.
@@ -51,11 +56,22 @@ def preview_order(
     with write_lock():
         if stored := _stored_under_key(order):
             return stored
+        # The first look spared the venue. This one is exact.
+        _check_rate(trader)
         order.created_at = timezone.now()
         order.expires_at = order.created_at + REVIEW_LIFETIME
         log(order, "Drafted for review.", trader)
         end_outage(account)
     return order
+
+
+def _check_rate(trader: User) -> None:
+    """The stored previews are the count, so every process shares it and it costs no write."""
+    most, since = settings.SIBYL_PREVIEWS_PER_MINUTE, timezone.now() - RATE_WINDOW
+    recent = Order.objects.filter(trader=trader, created_at__gt=since).order_by("-created_at")
+    for oldest in recent.values_list("created_at", flat=True)[most - 1 : most]:
+        detail = f"You may preview {most:,} orders a minute."
+        raise TooMany("too_many_previews", detail, wait=oldest - since)
 
 
 def _review(order: Order, by_person: bool) -> None:

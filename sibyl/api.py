@@ -5,6 +5,7 @@ import logging
 from decimal import Decimal
 from typing import Any
 
+from csp.decorators import csp_update
 from django.core.exceptions import SuspiciousOperation
 from django.core.exceptions import ValidationError as ModelError
 from django.http import Http404, HttpRequest, HttpResponse
@@ -19,7 +20,7 @@ import orders.api.orders
 import paper.api
 import riskguard.api
 from sibyl.access.tokens import BearerToken
-from sibyl.core.errors import Problem, in_one_sentence
+from sibyl.core.errors import Problem, TooMany, in_one_sentence
 from sibyl.core.middleware import error_response
 from sibyl.core.models import PlainEncoder
 
@@ -54,6 +55,8 @@ api = NinjaAPI(
     auth=BearerToken(),
     parser=ExactParser(),
     renderer=ExactRenderer(),
+    # Swagger's stylesheet has its icons inside it.
+    docs_decorator=csp_update({"img-src": ["data:"]}),
 )
 api.add_router("", orders.api.orders.router)
 api.add_router("", orders.api.accounts.router)
@@ -64,6 +67,13 @@ api.add_router("/paper", paper.api.router)
 @api.exception_handler(Problem)
 def refused(request: HttpRequest, problem: Problem) -> HttpResponse:
     return error_response(problem.status, problem.code, problem.detail)
+
+
+@api.exception_handler(TooMany)
+def too_many(request: HttpRequest, problem: TooMany) -> HttpResponse:
+    response = refused(request, problem)
+    response["Retry-After"] = problem.retry_after_seconds
+    return response
 
 
 @api.exception_handler(AuthenticationError)

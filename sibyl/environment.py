@@ -1,4 +1,4 @@
-"""Settings that are addresses or keys, checked once at start-up."""
+"""Settings that are checked once at start-up."""
 
 import os
 import re
@@ -36,6 +36,13 @@ def origin_setting(name: str) -> str:
     if url.scheme == "http" and not is_loopback(url.hostname):
         raise ImproperlyConfigured(f"{name} must use https: plain HTTP is for loopback only.")
     return f"{url.scheme}://{url.netloc}"
+
+
+def count_setting(name: str, default: int) -> int:
+    value = os.environ.get(name, "").strip() or str(default)
+    if not (value.isdecimal() and len(value) < 10 and int(value) > 0):
+        raise ImproperlyConfigured(f"{name} must be a whole number above zero, such as {default}.")
+    return int(value)
 
 
 def venue_urls() -> dict[str, str]:

@@ -20,9 +20,9 @@ def private_file(path: Path) -> Path:
     return path
 
 
-def stored_secret(path: Path) -> str:
-    """Read a 256-bit secret, generating it on first use. The format also suits Fernet."""
+def stored_secret(path: Path, size_bytes: int = 32) -> str:
+    """Read a secret, generating it on first use. At 32 bytes, the format also suits Fernet."""
     with FileLock(path.with_name("secrets.lock")):
         if not private_file(path).read_text():
-            path.write_bytes(base64.urlsafe_b64encode(secrets.token_bytes(32)))
+            path.write_bytes(base64.urlsafe_b64encode(secrets.token_bytes(size_bytes)))
         return path.read_text().strip()

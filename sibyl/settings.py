@@ -1,3 +1,4 @@
+from datetime import timedelta
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -8,18 +9,22 @@ from platformdirs import user_data_dir
 from sibyl.environment import database_setting, keys_setting, origin_setting, venue_urls
 from sibyl.home import open_home, stored_secret
 from sibyl.logs import log_format
+from sibyl.environment import count_setting, is_loopback
 
 django_stubs_ext.monkeypatch()
 env = environ.Env()
 
 SIBYL_HOME = open_home(Path(env.str("SIBYL_HOME", "") or user_data_dir("sibyl", False)))
 SIBYL_URL = origin_setting("SIBYL_URL")
+# Whether other machines can reach the pages. `sibyl serve` also turns it on, by its --host.
+SIBYL_EXPOSED = not is_loopback(urlsplit(SIBYL_URL).hostname or "localhost")
+SIBYL_PREVIEWS_PER_MINUTE = count_setting("SIBYL_PREVIEWS_PER_MINUTE", 1200)
 SIBYL_VENUE_URLS = venue_urls()
 SIBYL_ALLOW_LIVE_TRADING = env.str("SIBYL_ALLOW_LIVE_TRADING", "").strip().lower() == "true"
 SIBYL_ALERT_URLS = env.str("SIBYL_ALERT_URLS", "").split()
 SIBYL_CHECKS = env.str("SIBYL_CHECKS", "").replace(",", " ").split()
 SIBYL_PLUGINS = SIBYL_HOME / "plugins"
-SECRET_KEY = env.str("SIBYL_SECRET_KEY", "") or stored_secret(SIBYL_HOME / "secret.key")
+SECRET_KEY = env.str("SIBYL_SECRET_KEY", "") or stored_secret(SIBYL_HOME / "secret.key", size_bytes=48)
 SIBYL_CREDENTIALS_KEYS = keys_setting("SIBYL_CREDENTIALS_KEY")
 SIBYL_CREDENTIALS_FILE = SIBYL_HOME / "credentials.key"
 if not SIBYL_CREDENTIALS_KEYS:
@@ -32,6 +37,21 @@ if SIBYL_URL:
     ALLOWED_HOSTS.append(urlsplit(SIBYL_URL).hostname or "")
     CSRF_TRUSTED_ORIGINS = [SIBYL_URL]
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SIBYL_URL.startswith("https:")
+if SIBYL_URL.startswith("https:"):
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = True
+    SECURE_SSL_HOST = urlsplit(SIBYL_URL).netloc
+    SECURE_REDIRECT_EXEMPT = [r"^healthz$"]
+    SECURE_HSTS_SECONDS = 365 * 24 * 60 * 60
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        **dict.fromkeys(["default-src", "base-uri", "frame-ancestors"], ("'none'",)),
+        **dict.fromkeys(
+            ["script-src", "style-src", "img-src", "connect-src", "form-action"], ("'self'",)
+        ),
+    }
+}
 # Cookies ignore the port, so the default names would clash with other apps on loopback.
 SESSION_COOKIE_NAME = "sibyl_session"
 CSRF_COOKIE_NAME = "sibyl_csrf"
@@ -45,7 +65,10 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.messages",
     "django.contrib.staticfiles",
+    "axes",
     "django_htmx",
+    "django_otp",
+    "django_otp.plugins.otp_totp",
     "ninja",
     "sibyl",
     "sibyl.core",
@@ -55,10 +78,12 @@ INSTALLED_APPS = [
     "orders",
 ]
 MIDDLEWARE = [
+    "sibyl.access.middleware.PlainOnLoopback",
     "django.middleware.security.SecurityMiddleware",
+    "csp.middleware.CSPMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "sibyl.core.middleware.limit_body",
-    "sibyl.core.middleware.refuse_null_characters",
+    "sibyl.core.middleware.refuse_nul",
     "sibyl.core.middleware.api_errors_as_json",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -67,6 +92,8 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "sibyl.access.middleware.SecondFactorGuard",
+    "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "sibyl.urls"
 
@@ -80,10 +107,28 @@ AUTH_PASSWORD_VALIDATORS = [
         "OPTIONS": {"min_length": 10},
     },
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+    {"NAME": "sibyl.access.sign_ins.PasswordAudit"},
 ]
 PASSWORD_RESET_TIMEOUT = 24 * 60 * 60
 LOGIN_URL = LOGOUT_REDIRECT_URL = "sign-in"
 LOGIN_REDIRECT_URL = "ticket"
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    "django.contrib.auth.backends.ModelBackend",
+]
+# Behind a proxy everyone has one address, so axes' advice to lock that out would lock out all.
+AXES_LOCKOUT_PARAMETERS = ["username"]
+SILENCED_SYSTEM_CHECKS = ["axes.W006"]
+AXES_USERNAME_CALLABLE = "sibyl.access.lockouts.name_tried"
+AXES_LOCKOUT_CALLABLE = "sibyl.access.lockouts.locked_out_page"
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_RESET_ON_SUCCESS = True
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+# The audit trail has the sign-ins.
+AXES_DISABLE_ACCESS_LOG = True
+AXES_ENABLE_ADMIN = False
+OTP_TOTP_ISSUER = "Sibyl"
 
 # A wheel carries templates/ and static/ inside the package; a checkout has them beside it.
 _package = Path(__file__).resolve().parent
@@ -137,6 +182,7 @@ LOGGING = {
     "loggers": {
         "django": {"handlers": [], "level": "ERROR"},
         "orders.journal": {"level": "INFO" if SIBYL_LOG == "json" else "WARNING"},
+        "axes": {"level": "ERROR"},
         # Below these levels, they print keys and signed URLs.
         "ccxt": {"level": "WARNING"},
         "apprise": {"level": "CRITICAL"},

@@ -91,7 +91,10 @@ def clock(monkeypatch):
 def desk_for(database, clock):
     def make(name, *roles, superuser=False):
         user = add_user(name, roles or ["trader"], superuser=superuser)
-        return Desk(issue_token(user, scopes_within_roles(user), actor="test"), user=user)
+        token = issue_token(user, scopes_within_roles(user), actor="test")
+        # Some tests move the clock by years.
+        user.tokens.update(expires_at=NOON.replace(year=2100))
+        return Desk(token, user=user)
 
     return make
 

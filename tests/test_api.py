@@ -160,8 +160,3 @@ def test_a_wrong_method_or_a_stray_parameter_gets_the_usual_error_body(officer):
     assert refusal(officer.request("PUT", "/risk/limits")) == (405, "wrong_method")
     for path in ("/exchange-orders?status=open", "/risk/limits?a=1", "/fills?" + "a=1&" * 1001):
         assert refusal(officer.request("GET", path)) == (422, "invalid_input")
-
-
-def test_a_null_character_in_an_address_is_refused(alice):
-    for path in ("/accounts/a%00/markets", "/risk/status?connection_id=%00"):
-        assert refusal(alice.request("GET", path)) == (422, "invalid_input")

@@ -3,6 +3,7 @@ from typing import Any
 from django.contrib import admin
 from django.contrib.auth.models import Group
 from django.http import HttpRequest
+from django_otp.plugins.otp_totp.models import TOTPDevice
 
 from sibyl.access import audit_admin  # noqa: F401
 from sibyl.access.backoffice import Act, RecordAdmin, actor
@@ -16,6 +17,8 @@ admin.site.index_title = "Today"
 admin.site.index_template = "admin/home.html"
 admin.site.enable_nav_sidebar = False
 admin.site.unregister(Group)
+# Its page would show a superuser everyone's key, and let them remove it unrecorded.
+admin.site.unregister(TOTPDevice)
 
 
 @admin.register(User)
@@ -71,5 +74,6 @@ def _revoke(officer: User, token: Token, answer: str) -> str:
 
 @admin.register(Token)
 class TokenAdmin(RecordAdmin[Token]):
-    list_display = ["id", "user", "scopes", "created_at", "revoked_at"]
+    list_display = ["id", "user", "name", "scopes", "expires_at", "last_used_at", "revoked_at"]
+    details = ["issued_by", "created_at"]
     acts = [Act("revoke", "Revoke", _revoke, applies=lambda token: token.revoked_at is None)]

@@ -88,10 +88,28 @@ class Account(models.Model):
 
 class Token(models.Model):
     user = models.ForeignKey(User, models.PROTECT, related_name="tokens")
+    name = models.CharField(max_length=60, blank=True)
+    issued_by = models.CharField(max_length=150)
     digest = models.CharField(max_length=64, unique=True, editable=False)
     scopes = models.JSONField()
     created_at = models.DateTimeField(default=timezone.now)
+    expires_at = models.DateTimeField()
+    last_used_at = models.DateTimeField("last used", null=True, blank=True)
     revoked_at = models.DateTimeField(null=True, blank=True)
 
     def __str__(self) -> str:
         return f"Token {self.pk} of {self.user}"
+
+    @property
+    def works(self) -> bool:
+        return self.revoked_at is None and timezone.now() < self.expires_at
+
+
+class RecoveryCode(models.Model):
+    """Stands in for the authenticator app, once."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="recovery_codes")
+    digest = models.CharField(max_length=64, unique=True)
+
+    def __str__(self) -> str:
+        return f"A recovery code of {self.user}"

@@ -19,6 +19,7 @@ from sibyl.core.errors import Problem
 class PageRequest(HttpRequest):
     user: User
     htmx: HtmxDetails
+    owes_second_factor: bool
 
 
 def page(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:

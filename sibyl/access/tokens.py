@@ -3,7 +3,10 @@
 import hashlib
 import secrets
 from collections.abc import Collection
+from contextlib import suppress
+from datetime import timedelta
 
+from django.db import DatabaseError
 from django.http import HttpRequest
 from django.utils import timezone
 from ninja.security import HttpBearer
@@ -20,6 +23,9 @@ ROLE_FOR_SCOPE = {
     "confirm": "trader",
     "risk": "officer",
 }
+DEFAULT_DAYS = 90
+MOST_DAYS = 365
+LAST_USE_PRECISION = timedelta(minutes=5)
 
 
 class ApiRequest(HttpRequest):
@@ -31,18 +37,40 @@ def scopes_within_roles(user: User) -> set[str]:
     return scopes | {"read", "risk"} if user.is_officer else scopes
 
 
-def issue_token(user: User, scopes: Collection[str], *, actor: object) -> str:
-    """Return the new token. Only its digest is kept."""
+def issue_token(
+    user: User, scopes: Collection[str], *, actor: object, name: str = "", days: int = DEFAULT_DAYS
+) -> str:
+    """Return the new token. Only its digest is kept. An actor who is no user is the shell."""
+    if isinstance(actor, User):
+        _check_issuer(actor, user, scopes)
+    if not 1 <= days <= MOST_DAYS:
+        raise Invalid("invalid_input", f"A token lasts from 1 to {MOST_DAYS} days.", field="days")
     if not scopes or not set(scopes) <= ROLE_FOR_SCOPE.keys():
         raise Invalid("unknown_scope", f"Choose scopes among {', '.join(ROLE_FOR_SCOPE)}.")
     for scope in sorted(set(scopes) - scopes_within_roles(user)):
         detail = f"The scope {scope} needs the role {ROLE_FOR_SCOPE[scope]}, which {user} lacks."
         raise Forbidden("role_required", detail)
     secret = f"sibyl_{secrets.token_urlsafe(32)}"
+    expires_at = timezone.now() + timedelta(days=days)
+    terms = {"name": name.strip(), "scopes": sorted(set(scopes)), "expires_at": expires_at}
+    token = Token(user=user, digest=digest_of(secret), issued_by=str(actor), **terms)
+    token.clean_fields()
+    # It lets one person act under another's name.
+    is_for_another = isinstance(actor, User) and actor != user
+    alert = f"{actor} issued a token for {user}" if is_for_another else None
     with write_lock():
-        token = Token.objects.create(user=user, digest=_digest(secret), scopes=sorted(set(scopes)))
-        record("token_issued", actor=actor, subject=token, after={"scopes": token.scopes})
+        token.save()
+        record("token_issued", actor=actor, subject=token, after=terms, alert=alert)
     return secret
+
+
+def _check_issuer(issuer: User, owner: User, scopes: Collection[str]) -> None:
+    if not issuer.is_officer and (issuer != owner or "confirm" in scopes):
+        detail = "Only a risk officer can issue the scope confirm, or a token for someone else."
+        raise Forbidden("role_required", detail)
+    # With it, one officer could do what takes two.
+    if issuer != owner and "risk" in scopes:
+        raise Forbidden("not_yours", "Officers issue the scope risk only to themselves.")
 
 
 def revoke_token(token: Token, *, actor: object) -> None:
@@ -74,9 +102,21 @@ def require_officer(user: User) -> User:
 
 class BearerToken(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> Token | None:
-        usable = Token.objects.filter(revoked_at=None, user__is_active=True)
-        return usable.select_related("user").filter(digest=_digest(token)).first()
+        owned = Token.objects.filter(user__is_active=True).select_related("user")
+        found = owned.filter(digest=digest_of(token)).first()
+        if found is None or not found.works:
+            return None
+        _note_use(found)
+        return found
 
 
-def _digest(secret: str) -> str:
+def _note_use(token: Token) -> None:
+    now = timezone.now()
+    if token.last_used_at is None or now - token.last_used_at >= LAST_USE_PRECISION:
+        # On a full disk, a trader must still be able to look.
+        with suppress(DatabaseError), write_lock():
+            Token.objects.filter(pk=token.pk).update(last_used_at=now)
+
+
+def digest_of(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()

@@ -5,7 +5,9 @@ from django.db.models import QuerySet
 from django.urls import reverse
 from django.utils.http import urlsafe_base64_encode
 
+from sibyl.access.lockouts import clear_lockout
 from sibyl.access.models import User
+from sibyl.access.second_factor import clear_second_factor
 from sibyl.core.audit import record, record_change, stored_values
 from sibyl.core.errors import Invalid
 from sibyl.core.locks import write_lock
@@ -41,6 +43,8 @@ def add_user(name: str, roles: Collection[str], *, superuser: bool = False) -> U
         user.save()
         record_change("user_changed", user, actor=SHELL, before=before)
         record("password_reset", actor=SHELL, subject=user)
+        clear_second_factor(user, actor=SHELL)
+        clear_lockout(user, actor=SHELL)
     return user
 
 

@@ -1,5 +1,8 @@
 """What a use case raises when it refuses. Each means that nothing was sent."""
 
+import math
+from datetime import timedelta
+
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 
 
@@ -33,6 +36,14 @@ class Conflict(Problem):
 
 class Invalid(Problem):
     status = 422
+
+
+class TooMany(Problem):
+    status = 429
+
+    def __init__(self, code: str, detail: str, *, wait: timedelta) -> None:
+        self.retry_after_seconds = max(math.ceil(wait.total_seconds()), 1)
+        super().__init__(code, f"{detail} Try again in {self.retry_after_seconds:,} s.")
 
 
 def in_one_sentence(error: ValidationError) -> str:

@@ -27,6 +27,17 @@ def limit_body(get_response: Handler) -> Handler:
     return middleware
 
 
+def refuse_nul(get_response: Handler) -> Handler:
+    """PostgreSQL fails on a NUL, even in a value that is only looked for."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        if "\0" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
+            return error_response(422, "invalid_input", "An address cannot hold a NUL character.")
+        return get_response(request)
+
+    return middleware
+
+
 def api_errors_as_json(get_response: Handler) -> Handler:
     """Ninja answers a wrong method in plain text."""
 
@@ -37,16 +48,5 @@ def api_errors_as_json(get_response: Handler) -> Handler:
         replaced = error_response(405, "wrong_method", f"This takes {response['Allow']}.")
         replaced["Allow"] = response["Allow"]
         return replaced
-
-    return middleware
-
-
-def refuse_null_characters(get_response: Handler) -> Handler:
-    """PostgreSQL cannot hold them, or search for them."""
-
-    def middleware(request: HttpRequest) -> HttpResponse:
-        if "\0" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
-            return error_response(422, "invalid_input", "An address cannot hold a null character.")
-        return get_response(request)
 
     return middleware

@@ -6,6 +6,10 @@ from playwright.sync_api import expect, sync_playwright
 from tests.browser.steps import set_password
 
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
+REPORT_VIOLATIONS = """
+document.addEventListener("securitypolicyviolation", (event) => reportViolation(
+  `${event.effectiveDirective} refused ${event.blockedURI} on ${event.documentURI}`));
+"""
 
 expect.set_options(timeout=20_000)
 
@@ -21,15 +25,18 @@ def browser():
 
 @pytest.fixture
 def open_page(browser):
-    """Opens pages, and fails the test if a script on any of them raised."""
+    """Opens pages, and fails the test if a script on one raised or its policy was violated."""
     contexts, errors = [], []
 
     def new_page(**options):
         contexts.append(browser.new_context(**options))
+        contexts[-1].expose_function("reportViolation", lambda text: errors.append(text))
+        contexts[-1].add_init_script(REPORT_VIOLATIONS)
         page = contexts[-1].new_page()
         page.on("pageerror", lambda error: errors.append(error))
         return page
 
+    new_page.errors = errors
     yield new_page
     for context in contexts:
         context.close()

@@ -7,7 +7,10 @@ from sibyl.management.base import SibylCommand, comma_list, password_link
 
 
 class Command(SibylCommand):
-    help = "Add a user, or reset one's password and sessions, and print a one-time link."
+    help = (
+        "Add a user, or clear one's password, second factor, lockout and sessions, "
+        "and print a one-time link."
+    )
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("name")

@@ -44,6 +44,7 @@ class Command(SibylCommand):
         local = "127.0.0.1" if ip_address(address).is_unspecified else address
         in_url = f"[{local}]" if ":" in local else local
         settings.ALLOWED_HOSTS += [host, in_url]
+        settings.SIBYL_EXPOSED |= not ip_address(address).is_loopback
         (settings.SIBYL_HOME / ADDRESS_FILE).write_text(f"http://{in_url}:{port}")
         greeting = _greeting(settings.SIBYL_URL or f"http://{in_url}:{port}", address)
         worker = EmbeddedWorker()

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from sibyl.access.tokens import issue_token
+from sibyl.access.tokens import DEFAULT_DAYS, MOST_DAYS, issue_token
 from sibyl.access.users import SHELL, user_named
 from sibyl.management.base import SibylCommand, comma_list
 
@@ -18,6 +18,16 @@ class Command(SibylCommand):
             default=[],
             help="any of read,preview,confirm,risk (default: read)",
         )
+        parser.add_argument(
+            "--days",
+            type=int,
+            default=DEFAULT_DAYS,
+            help=f"how long it works, {MOST_DAYS} at most (default: {DEFAULT_DAYS})",
+        )
+        parser.add_argument("--name", dest="label", default="", help="what it is for")
 
     def handle(self, *args: Any, name: str, scope: list[str], **options: Any) -> None:
-        self.stdout.write(issue_token(user_named(name), comma_list(scope or ["read"]), actor=SHELL))
+        user, scopes = user_named(name), comma_list(scope or ["read"])
+        self.stdout.write(
+            issue_token(user, scopes, actor=SHELL, name=options["label"], days=options["days"])
+        )

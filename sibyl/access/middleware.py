@@ -1,0 +1,59 @@
+from typing import Any
+
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse
+from django.http.request import split_domain_port
+from django.utils.deprecation import MiddlewareMixin
+from django_htmx.http import HttpResponseClientRefresh
+
+from sibyl.access import second_factor
+from sibyl.access.pages import PageRequest
+from sibyl.environment import is_loopback
+
+# In the session: the device whose code it gave. A new device makes every other session ask again.
+PASSED_DEVICE = "second_factor"
+# These give a session no power.
+SESSIONLESS = ("/api/", "/healthz")
+BEFORE_THE_CODE = ("sign-in", "sign-out", "set-password")
+
+
+class SecondFactorGuard(MiddlewareMixin):
+    """Stands before every view, so that a new page or way of signing in cannot miss it."""
+
+    def process_view(self, request: PageRequest, *args: Any) -> HttpResponse | None:
+        if request.path_info.startswith(SESSIONLESS) or not request.user.is_authenticated:
+            return None
+        step = _step_owed(request)
+        request.owes_second_factor = step is not None
+        here = request.resolver_match and request.resolver_match.view_name
+        if step is None or here in (step, *BEFORE_THE_CODE):
+            return None
+        if request.htmx:
+            return HttpResponseClientRefresh()
+        # A form's address may take only posts.
+        return redirect_to_login(request.get_full_path() if request.method == "GET" else "/", step)
+
+
+def _step_owed(request: PageRequest) -> str | None:
+    if device := second_factor.device_of(request.user):
+        return None if request.session.get(PASSED_DEVICE) == device.pk else "ask-code"
+    return "enrol" if second_factor.is_required_of(request.user) else None
+
+
+class PlainOnLoopback(MiddlewareMixin):
+    """Spares requests to 127.0.0.1 the redirect to HTTPS, which Django waives only by path.
+
+    They pass for secure until that is decided, and are plain again for the CSRF check.
+    """
+
+    HEADER = "HTTP_X_FORWARDED_PROTO"
+    MARK = "https, loopback"
+
+    def process_request(self, request: HttpRequest) -> None:
+        host, _ = split_domain_port(request.META.get("HTTP_HOST", ""))
+        if is_loopback(host.strip("[]")):
+            request.META.setdefault(self.HEADER, self.MARK)
+
+    def process_view(self, request: HttpRequest, *args: Any) -> None:
+        if request.META.get(self.HEADER) == self.MARK:
+            del request.META[self.HEADER]
