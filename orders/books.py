@@ -29,12 +29,15 @@ def discrepancies() -> list[str]:
 
 @exact
 def _fills_that_differ() -> list[str]:
-    columns = ("order", "order__filled", "account", "quantity")
-    fills = Fill.objects.exclude(order=None).order_by("order_id").values_list(*columns)
+    columns = ("order", "order__filled", "order__quantity", "order__next_check_at", "account")
+    fills = Fill.objects.exclude(order=None).order_by("order_id").values_list(*columns, "quantity")
     faults = []
-    for (order, filled, account), rows in groupby(fills.iterator(), key=lambda row: row[:3]):
-        booked = sum((row[3] for row in rows), ZERO)
-        if booked > (filled or 0) or (account == DEMO and booked != filled):
+    for key, rows in groupby(fills.iterator(), key=lambda row: row[:-1]):
+        order, filled, quantity, next_check_at, account = key
+        booked = sum((row[-1] for row in rows), ZERO)
+        # An import can bring in a fill before the order is next read.
+        most = quantity if next_check_at else filled or 0
+        if booked > most or (account == DEMO and booked != filled):
             faults.append(
                 f"Fills: order {order} shows {plain(filled or ZERO)} filled; "
                 f"its fills add up to {plain(booked)}."
