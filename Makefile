@@ -1,16 +1,20 @@
 PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses=auto --dist=worksteal
 
-.PHONY: run test test-postgres lint
+.PHONY: run test test-postgres soak lint
 
 run: .venv/.run
 	@exec $(BIN)/sibyl serve $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/pytest $(ARGS)
+	$(PYTEST) $(ARGS)
 
 test-postgres: .venv/.dev
-	TEST_ON_POSTGRES=1 $(BIN)/pytest $(ARGS)
+	TEST_ON_POSTGRES=1 $(PYTEST) $(ARGS)
+
+soak: .venv/.dev
+	@$(BIN)/python -m tests.simulation.soak $(ARGS)
 
 # These load the settings, so they get a data folder of their own.
 lint: export SIBYL_HOME := $(CURDIR)/.venv/lint-home

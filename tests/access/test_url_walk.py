@@ -19,7 +19,7 @@ from sibyl.api import api
 from tests.access.url_rules import RULES, SIGN_IN
 from tests.support.authenticator import code_for
 
-PAGES = [rule for rule in RULES if " api/" not in rule]
+PAGES = [rule for rule in RULES if " api/" not in rule and rule != "GET metrics"]
 
 
 def plain_route(route):

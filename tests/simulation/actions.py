@@ -1,0 +1,339 @@
+"""What can happen in a step. People call the use cases just as the pages and the API do."""
+
+from contextlib import suppress
+from dataclasses import asdict
+from datetime import timedelta
+from decimal import Decimal
+
+from orders import cancel, confirm, connect, importer, settle, tracker
+from orders.imports import set_discovery
+from orders.models import Cancellation, Order
+from orders.pause import set_tracking
+from orders.preview import Terms, preview_order
+from orders.reconcile import reconcile_order
+from orders.refresh import refresh_order
+from orders.selectors import all_orders
+from orders.statuses import Status
+from orders.venues.base import VenueOrder, VenueRejected
+from paper.prices import pin_price
+from riskguard import freezes, limits
+from riskguard.models import Freeze, Limit
+from sibyl.access.models import Account
+from tests.simulation.truth import EXCHANGE_ACCOUNTS, PRICES, PROFILE_OF, WORKING, Stop, Ticket
+
+# Tight enough that runs reach them.
+LIMITS = {
+    "max_order_value": (2_500, 5_000, 5_000),
+    "max_daily_value": (4_000, 10_000, 20_000, 50_000),
+    "max_orders_per_day": (4, 10, 30, 100),
+    "max_orders_per_minute": (2, 10, 10),
+    "max_open_orders": (2, 4, 10, 30),
+}
+NOTE = "Simulated"
+
+WEIGHTS = {}
+
+
+def action(weight):
+    def register(function):
+        WEIGHTS[function] = weight
+        return function
+
+    return register
+
+
+def next_action(world):
+    # Rivals go mostly for what can hurt: a double click, a second worker, the last of a budget.
+    if world.actors and world.random.random() < 0.6:
+        if world.actor.confirming:
+            return pick(world, (confirm_a_preview, confirm_a_preview, preview_and_confirm, freeze))
+        if world.actor.canceling:
+            return pick(world, (confirm_a_cancel, review_a_cancel, fill_or_end_at_the_exchange))
+        return pick(world, (refresh, track, fill_or_end_at_the_exchange))
+    return world.random.choices(list(WEIGHTS), list(WEIGHTS.values()))[0]
+
+
+def pick(world, items):
+    return world.random.choice(items) if items else None
+
+
+def pick_order(world, *statuses):
+    """Mostly an order in one of these statuses, or the one that a rival is busy with."""
+    rows, roll = world.records[Order], world.random.random()
+    contested = [row for row in rows if any(row.id == actor.order_id for actor in world.actors)]
+    if contested and roll < 0.6:
+        rows = contested
+    elif roll < 0.9:
+        rows = [row for row in rows if row.status in statuses]
+    return load(world, row.id) if (row := pick(world, rows)) else None
+
+
+def load(world, order_id):
+    world.actor.order_id = order_id
+    order = all_orders().get(pk=order_id)
+    world.note(f"on {order.idempotency_key or order.exchange_order_id}, {order.status}")
+    return order
+
+
+def new_ticket(world):
+    random = world.random
+    symbol, side = random.choice(list(PRICES)), random.choice(("buy", "sell"))
+    quantity = Decimal(random.choice((100, 250, 500, 500, 1_000, 2_000, 4_000))) / PRICES[symbol]
+    price = PRICES[symbol] * random.choice((990, 995, 1_000, 1_005, 1_010)) / 1_000
+    ticket = Ticket(
+        key=f"ticket-{len(world.truth.tickets) + 1:04}",
+        trader=random.choice(world.traders),
+        account=random.choice(list(PROFILE_OF)),
+        symbol=symbol,
+        side=side,
+        quantity=quantity,
+        limit_price=price if random.random() < 0.75 else None,
+    )
+    world.truth.tickets[ticket.key] = ticket
+    return ticket
+
+
+def draft(world, ticket):
+    kind = "market" if ticket.limit_price is None else "limit"
+    terms = Terms(ticket.symbol, ticket.side, kind, ticket.quantity, ticket.limit_price)
+    world.note(f"{ticket.key}: {ticket.trader} on {ticket.account}, {terms}")
+    return preview_order(
+        trader=ticket.trader, connection_id=ticket.account, terms=terms, idempotency_key=ticket.key
+    )
+
+
+def submit(world, order, phrase):
+    actor = world.actor
+    actor.order_id, actor.confirming = order.pk, world.truth.tickets[order.idempotency_key]
+    actor.typed_phrase = phrase == order.confirmation
+    actor.by_person = phrase is not None and world.random.random() < 0.3
+    order = confirm.confirm_order(
+        trader=actor.confirming.trader, order=order, phrase=phrase, by_person=actor.by_person
+    )
+    world.note(f"answered {order.status} {order.risk['reason'] or ''}")
+    if order.status == "blocked":
+        world.tally[f"blocked: {order.risk['reason']}"] += 1
+
+
+def send_cancel(world, order, review):
+    world.actor.canceling = review.pk
+    cancel.confirm_cancel(
+        user=review.reviewer, order=order, cancel_id=review.pk, phrase=review.confirmation
+    )
+
+
+@action(3)
+def preview(world):
+    draft(world, new_ticket(world))
+
+
+@action(5)
+def confirm_a_preview(world):
+    order = pick_order(world, "preview")
+    if order and order.origin == "local":
+        submit(world, order, order.confirmation if world.random.random() < 0.95 else "BUY IT")
+
+
+@action(12)
+def preview_and_confirm(world):
+    order = draft(world, new_ticket(world))
+    submit(world, order, order.confirmation)
+
+
+@action(3)
+def order_in_one_step(world):
+    submit(world, draft(world, new_ticket(world)), None)
+
+
+@action(3)
+def repeat_a_request(world):
+    """As a client does after a timeout, with the same key."""
+    if ticket := pick(world, list(world.truth.tickets.values())[-3:]):
+        order = draft(world, ticket)
+        submit(world, order, pick(world, (order.confirmation, None)))
+
+
+@action(7)
+def review_a_cancel(world):
+    if order := pick_order(world, "open", "submitted"):
+        user = pick(world, (order.trader or world.officer, world.officer))
+        review = cancel.review_cancel(
+            user=user, order=order, allow_stale=pick(world, (True, False))
+        )
+        if world.random.random() < 0.7:
+            send_cancel(world, load(world, order.pk), review)
+
+
+@action(3)
+def confirm_a_cancel(world):
+    if review := pick(world, list(Cancellation.objects.order_by("-created_at", "pk")[:2])):
+        send_cancel(world, load(world, review.order_id), review)
+
+
+@action(7)
+def refresh(world):
+    if order := pick_order(world, *WORKING, "not_placed", "closed"):
+        refresh_order(order)
+
+
+@action(1)
+def reconcile(world):
+    if order := pick_order(world, "open", "filled", "canceled"):
+        reconcile_order(order)
+
+
+@action(2)
+def pause_or_resume(world):
+    if order := pick_order(world, *WORKING):
+        set_tracking(user=world.officer, order=order, enabled=not order.tracking)
+
+
+@action(1)
+def freeze(world):
+    random = world.random
+    trader = random.choice((None, *world.traders))
+    account_id = random.choice((None, None, *PROFILE_OF))
+    symbol, level = random.choice(("", "", *PRICES)), random.choice(("halt", "reduce_only"))
+    if rivals := [actor.confirming for actor in world.actors if actor.confirming]:
+        trader, account_id = rivals[-1].trader, rivals[-1].account
+    stop = Stop(trader and trader.pk, account_id, symbol, level=level)
+
+    def note_freeze():
+        world.truth.freezes[Freeze.objects.get(lifted_at=None, **asdict(stop)).pk] = stop
+
+    world.note(stop)
+    world.actor.on_commit = note_freeze
+    account = Account.objects.filter(pk=account_id).first()
+    scope = {"trader": trader, "account": account, "symbol": symbol, "level": level}
+    freezes.freeze(world.officer, reason=NOTE, **scope)
+
+
+@action(6)
+def lift_a_freeze(world):
+    if freeze_id := pick(world, list(world.truth.freezes)):
+        world.actor.on_commit = lambda: world.truth.freezes.pop(freeze_id, None)
+        freezes.lift(world.officer, Freeze.objects.get(pk=freeze_id), NOTE)
+
+
+@action(1.5)
+def set_a_limit(world):
+    random = world.random
+    profile = random.choice(("crypto", "practice"))
+    trader = random.choice((None, None, *world.traders))
+    values = {name: random.choice(LIMITS[name]) for name in random.sample(list(LIMITS), 2)}
+    row = Limit(profile_id=profile, trader=trader, reason=NOTE, **values)
+    world.note(f"{profile}, {trader or 'the firm'}: {values}")
+    world.actor.on_commit = lambda: world.truth.limits.update({row.pk: (profile, trader, values)})
+    limits.set_limit(world.officer, row)
+
+
+@action(1)
+def remove_a_limit(world):
+    if row := Limit.objects.filter(pk=pick(world, list(world.truth.limits))).first():
+        world.actor.on_commit = lambda: world.truth.limits.pop(row.pk, None)
+        limits.remove_limit(world.officer, row, NOTE)
+
+
+@action(3)
+def mark_not_placed(world):
+    """The officer does not look first, and so is sometimes wrong."""
+    if order := pick_order(world, "unknown"):
+        settle.mark_not_placed(officer=world.officer, order=order, note=NOTE)
+
+
+@action(2)
+def attach_a_venue_id(world):
+    if order := pick_order(world, "unknown", "not_placed"):
+        states = [resting.now for resting in world.exchange.on(order.account_id)]
+        right = [state for state in states if state.client_id == order.client_order_id]
+        if state := pick(world, pick(world, (right, right, states))):
+            settle.attach_venue_id(officer=world.officer, order=order, venue_id=state.venue_id)
+
+
+@action(0.5)
+def close_an_order(world):
+    if order := pick_order(world, "open", "submitted"):
+        settle.close_order(officer=world.officer, order=order, note=NOTE)
+
+
+@action(0.3)
+def deactivate_an_account(world):
+    account = Account.objects.get(pk=pick(world, list(PROFILE_OF)))
+    world.actor.on_commit = lambda: world.truth.inactive.add(account.pk)
+    connect.deactivate(account=account, actor=world.officer)
+
+
+@action(2)
+def activate_an_account(world):
+    if account := Account.objects.filter(pk=pick(world, sorted(world.truth.inactive))).first():
+        world.actor.on_commit = lambda: world.truth.inactive.discard(account.pk)
+        connect.activate(account=account, officer=world.officer, seen=connect.fingerprint(account))
+
+
+@action(1)
+def switch_discovery(world):
+    account = Account.objects.get(pk=pick(world, EXCHANGE_ACCOUNTS))
+    set_discovery(user=world.officer, account=account, enabled=world.random.random() < 0.7)
+
+
+@action(12)
+def track(world):
+    tracker.tick(world)
+
+
+@action(5)
+def run_imports(world):
+    importer.tick(world)
+
+
+@action(3)
+def wake_a_late_thread(world):
+    if jobs := world.waiting_jobs:
+        jobs.pop(world.random.randrange(len(jobs)))(world)
+
+
+@action(9)
+def fill_or_end_at_the_exchange(world):
+    exchange = world.exchange
+    if resting := pick(world, [each for each in exchange.orders.values() if each.is_open]):
+        if world.random.random() < 0.85:
+            exchange.fill(resting)
+        else:
+            exchange.end(resting, pick(world, (Status.CANCELED, Status.EXPIRED)))
+
+
+@action(1)
+def deliver_a_late_request(world):
+    if requests := world.exchange.in_flight:
+        with suppress(VenueRejected):
+            requests.pop(world.random.randrange(len(requests)))()
+
+
+@action(1)
+def order_from_elsewhere(world):
+    """With the terms of a recent ticket, so that it could be taken for Sibyl's own."""
+    if twin := pick(world, list(world.truth.tickets.values())[-3:]):
+        terms = (twin.symbol, twin.side, twin.quantity, twin.limit_price)
+        order = VenueOrder(f"elsewhere-{len(world.exchange.orders)}", None, *terms, world.now)
+        world.exchange.accept(pick(world, EXCHANGE_ACCOUNTS), order)
+
+
+@action(3)
+def move_a_price(world):
+    symbol = pick(world, list(PRICES))
+    price = PRICES[symbol] * world.random.randint(988, 1_012) / 1_000
+    world.exchange.prices[symbol] = price
+    pin_price(world.officer, symbol, price - 1, price + 1)
+
+
+@action(0.4)
+def start_an_outage(world):
+    world.exchange.down_until = world.now + timedelta(seconds=pick(world, (5, 20, 120)))
+
+
+@action(4)
+def jump_the_clock(world):
+    jumps = {-90: 1, -3: 2, 5: 6, 21: 8, 61: 4, 301: 5, 3_600: 1, 90_000: 0.5}
+    seconds = world.random.choices(list(jumps), list(jumps.values()))[0]
+    world.tally["clock set back" if seconds < 0 else "clock set forward"] += 1
+    world.advance(seconds)

@@ -1,0 +1,158 @@
+"""Safeguards to take out of the product, one at a time, and the invariants that must notice."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass
+from datetime import timedelta
+from types import SimpleNamespace
+
+from orders import cancel, confirm, observe, schedule
+from orders.selectors import working_orders
+from orders.statuses import Status
+from orders.venues.base import VenueError
+from paper import trading
+from riskguard import gate, reservations, selectors
+from riskguard.engine.usage import Meter
+from riskguard.models import Decision
+
+
+@dataclass(frozen=True)
+class Breakage:
+    apply: Callable
+    caught_by: tuple[str, ...]
+    # The seed of the quick batch to start with. It only saves time: the others follow.
+    try_first: int
+
+
+BREAKAGES = {}
+
+
+def caught_by(*invariants, try_first=1):
+    def register(apply):
+        BREAKAGES[apply.__name__] = Breakage(apply, invariants, try_first)
+        return apply
+
+    return register
+
+
+@caught_by("nothing_is_sent_unadmitted")
+def commit_after_the_send(patch):
+    write_lock, confirm_order = confirm.write_lock, confirm.confirm_order
+
+    def in_one_transaction(**arguments):
+        with write_lock():
+            return confirm_order(**arguments)
+
+    patch.setattr(confirm, "write_lock", lambda **options: write_lock())
+    patch.setattr(confirm, "confirm_order", in_one_transaction)
+
+
+@caught_by("no_client_id_is_sent_twice")
+def retry_on_timeout(patch):
+    send = confirm._send
+
+    def send_again(*arguments):
+        answer = send(*arguments)
+        timed_out = isinstance(answer, VenueError) and answer.code == "venue_unreachable"
+        return send(*arguments) if timed_out else answer
+
+    patch.setattr(confirm, "_send", send_again)
+
+
+@caught_by("a_cancel_is_committed_and_sent_once")
+def retry_a_cancel(patch):
+    send = cancel._send
+
+    def send_again(*arguments):
+        state, message = send(*arguments)
+        return send(*arguments) if state == "unknown" else (state, message)
+
+    patch.setattr(cancel, "_send", send_again)
+
+
+@caught_by(
+    "no_client_id_is_sent_twice",
+    "no_budget_is_exceeded",
+    "nothing_is_admitted_under_a_freeze",
+    "the_days_totals_add_up",
+    try_first=3,
+)
+def no_lock(patch):
+    patch.setattr(confirm, "write_lock", lambda **options: nullcontext())
+    # The gate would otherwise refuse to run without it.
+    patch.setattr(gate, "connection", SimpleNamespace(in_atomic_block=True))
+
+
+@caught_by("no_budget_is_exceeded", "nothing_is_admitted_under_a_freeze", try_first=3)
+def no_recheck_under_the_lock(patch):
+    """Only a race shows this one: the gate judges a moment before the lock is taken."""
+    question_about, judge, early = confirm.question_about, gate._judge, {}
+
+    def judge_early(order, *arguments, **options):
+        question = question_about(order, *arguments, **options)
+        early[id(question)] = question, judge(question, working_orders(order.account))[1]
+        return question
+
+    def trust_the_early_verdict(question, *arguments):
+        book, verdict = judge(question, *arguments)
+        _, earlier = early.get(id(question), (None, verdict))
+        return book, verdict if earlier.refusal or not verdict.refusal else earlier
+
+    patch.setattr(confirm, "question_about", judge_early)
+    patch.setattr(gate, "_judge", trust_the_early_verdict)
+
+
+@caught_by("nothing_is_admitted_under_a_freeze", try_first=3)
+def no_freeze_check(patch):
+    patch.setattr(selectors, "freezes_on", lambda account: [])
+
+
+@caught_by("no_budget_is_exceeded")
+def forget_the_days_orders(patch):
+    patch.setattr(Meter, "charge", lambda *arguments: None)
+
+
+@caught_by("nothing_is_sent_late", try_first=3)
+def no_send_deadline(patch):
+    patch.setattr(confirm, "SEND_WINDOW", timedelta(days=7))
+
+
+@caught_by("the_record_says_only_what_the_venue_showed")
+def take_a_timeout_for_a_rejection(patch):
+    patch.setattr(confirm, "_status_after", lambda error: Status.REJECTED)
+
+
+@caught_by("filled_never_falls_and_nothing_reopens", try_first=4)
+def accept_a_falling_fill(patch):
+    objection = observe._objection
+
+    def accept_old_news(order, report):
+        found = objection(order, report)
+        return None if found == observe.OUT_OF_DATE else found
+
+    patch.setattr(observe, "_objection", accept_old_news)
+
+
+@caught_by("the_days_totals_add_up", try_first=2)
+def release_a_budget_twice(patch):
+    release = reservations.release
+
+    def release_again(decision_id):
+        release(decision_id)
+        # A constraint stops a total below zero, so the damage is done where it cannot help.
+        if Decision.objects.filter(pk=decision_id, charged_to__orders__gt=0).update(
+            released_at=None
+        ):
+            release(decision_id)
+
+    patch.setattr(reservations, "release", release_again)
+
+
+@caught_by("wallets_and_holds_add_up")
+def keep_a_hold(patch):
+    patch.setattr(trading, "_release_hold", lambda order: None)
+
+
+@caught_by("every_order_agrees_with_its_venue")
+def stop_tracking_after_a_failure(patch):
+    patch.setattr(schedule, "_has_given_up", lambda order: True)

@@ -1,0 +1,98 @@
+"""The model exchange's own books, which are right whatever it tells Sibyl."""
+
+from dataclasses import replace
+from decimal import Decimal
+
+from orders.statuses import Status
+from orders.venues.base import Execution, Report
+from tests.simulation.truth import PRICES
+
+LOT = Decimal("0.0001")
+
+
+class Resting:
+    """An order at the exchange, as every state that it has been in."""
+
+    def __init__(self, account, report):
+        self.account, self.states = account, [report]
+        # A final report that lacks the last fill. It is shown once.
+        self.premature = None
+
+    @property
+    def now(self):
+        return self.states[-1]
+
+    @property
+    def is_open(self):
+        return self.now.status == "open"
+
+    def become(self, **changes):
+        self.states.append(replace(self.now, **changes))
+
+
+class Exchange:
+    def __init__(self, world):
+        self.world, self.prices, self.orders = world, dict(PRICES), {}
+        self.down_until = world.now
+        # Requests that timed out for Sibyl, and are still on their way.
+        self.in_flight = []
+
+    def accept(self, account, order):
+        """Like some real venues, it takes a client id twice without a word."""
+        report = Report(
+            venue_id=f"x{len(self.orders) + 1}",
+            client_id=order.client_id,
+            symbol=order.symbol,
+            side=order.side,
+            quantity=order.quantity,
+            limit_price=order.limit_price,
+            status=Status.OPEN,
+            filled=Decimal(0),
+            cost=Decimal(0),
+            created_at=self.world.now,
+        )
+        resting = self.orders[report.venue_id] = Resting(account, report)
+        if order.limit_price is None:
+            self.fill(resting)
+            self.end(resting, Status.EXPIRED)
+        elif not self.world.is_calm and self.world.random.random() < 0.3:
+            self.fill(resting)
+        return resting
+
+    def fill(self, resting):
+        state, random = resting.now, self.world.random
+        left = state.quantity - state.filled
+        quantity = left if random.random() < 0.3 else LOT * random.randint(1, int(left / LOT))
+        price = state.limit_price or self.prices[state.symbol]
+        fill_id = f"{state.venue_id}.{len(state.executions) + 1}"
+        terms = (state.symbol, state.side, quantity, price, quantity * price / 1000, "USDT")
+        resting.become(
+            status=Status.FILLED if quantity == left else Status.OPEN,
+            filled=state.filled + quantity,
+            cost=state.cost + quantity * price,
+            executions=(
+                *state.executions,
+                Execution(fill_id, state.venue_id, *terms, self.world.now),
+            ),
+        )
+        self.world.tally["partial fill"] += quantity < left
+        self.world.note(f"{state.venue_id} has {resting.now.filled} of {state.quantity} filled")
+
+    def end(self, resting, status):
+        if resting.is_open:
+            resting.become(status=status)
+            self.world.note(f"{resting.now.venue_id} is {status}")
+
+    def cancel(self, resting):
+        """Whether there was anything left to cancel."""
+        if resting.is_open and self.world.suffers("fill races cancel"):
+            before = resting.now
+            self.fill(resting)
+            if self.world.suffers("fill shown late"):
+                resting.premature = replace(before, status=Status.CANCELED)
+        was_open = resting.is_open
+        self.end(resting, Status.CANCELED)
+        return was_open
+
+    def on(self, account):
+        return [resting for resting in self.orders.values() if resting.account == account]

@@ -1,0 +1,273 @@
+"""What must hold, and when. Each invariant yields a sentence for whatever it finds wrong."""
+
+from collections import Counter, defaultdict
+from datetime import timedelta
+from decimal import Decimal
+
+from django.db import connection
+
+from orders.models import Cancellation, Fill, Order
+from paper.models import Hold, PaperOrder, Wallet
+from riskguard.models import DayTotal, Decision
+from tests.simulation.truth import FINAL, NEVER_EXISTED, WORKING
+
+SEND_WINDOW = timedelta(seconds=10)
+OPENING = {"USDT": Decimal(24_850), "BTC": Decimal("0.84"), "ETH": Decimal("8.2")}
+FEE = Decimal("0.001")
+
+INVARIANTS = defaultdict(list)
+
+
+def at(moment):
+    def register(invariant):
+        INVARIANTS[moment].append(invariant)
+        return invariant
+
+    return register
+
+
+def at_the_venues(world):
+    """Client id, status, filled and cost of each order that a venue holds, by its id there."""
+    held = {
+        venue_id: (resting.now.client_id, resting.now.status, resting.now.filled, resting.now.cost)
+        for venue_id, resting in world.exchange.orders.items()
+    }
+    for row in world.records[PaperOrder]:
+        filled = row.quantity if row.state == "filled" else 0
+        held[f"demo-{row.id}"] = (row.client_id, row.state, filled, filled * (row.fill_price or 0))
+    return held
+
+
+@at("admission")
+def only_what_was_asked_for_is_admitted(world, ticket, actor):
+    if not (actor.typed_phrase or ticket.profile in world.truth.waived):
+        yield f"Nobody confirmed {ticket}."
+    if ticket.account in world.truth.inactive:
+        yield f"{ticket} is on an inactive account."
+
+
+@at("admission")
+def nothing_is_admitted_under_a_freeze(world, ticket, actor):
+    for freeze in world.truth.freezes.values():
+        if freeze.stops(ticket):
+            yield f"{ticket} got past {freeze}."
+
+
+@at("admission")
+def no_budget_is_exceeded(world, ticket, actor):
+    """Judged at admission, as a lowered limit or an order that turns up may overdraw one."""
+    status = {row.idempotency_key: row.status for row in world.records[Order]}
+    for limits, others in world.truth.budgets(ticket):
+        counted = [ticket, *others]
+        ages = [world.now - each.admitted_at for each in counted]
+        used = {
+            "max_order_value": ticket.value,
+            "max_open_orders": sum(status[each.key] in WORKING for each in counted),
+            "max_orders_per_minute": sum(0 <= age.total_seconds() < 60 for age in ages),
+        }
+        # A used-up day never traps a person in a position.
+        if not (actor.by_person and ticket.side == "sell"):
+            today = [
+                each.value
+                for each in counted
+                if each.admitted_at.date() == world.now.date()
+                and status[each.key] not in NEVER_EXISTED
+            ]
+            used |= {"max_orders_per_day": len(today), "max_daily_value": sum(today)}
+        for name, limit in limits.items():
+            if used.get(name, 0) > limit:
+                yield f"{ticket} takes {name} to {used[name]}, over {limit}."
+
+
+@at("place")
+def no_client_id_is_sent_twice(world, order):
+    if world.truth.sends[order.client_id] > 1:
+        yield f"{order.client_id} left again."
+
+
+@at("place")
+def nothing_is_sent_unadmitted(world, order):
+    ticket = world.actor.confirming
+    if connection.in_atomic_block or ticket is None or ticket.admitted_at is None:
+        yield f"{order} left with no admission committed."
+        return
+    terms = ("symbol", "side", "quantity", "limit_price")
+    if any(getattr(order, term) != getattr(ticket, term) for term in terms):
+        yield f"{order} left in place of {ticket}."
+    row = next(row for row in world.records[Order] if row.idempotency_key == ticket.key)
+    with world.unwatched():
+        is_allowed = Decision.objects.filter(pk=row.decision_id, allowed=True).exists()
+    if row.client_order_id != order.client_id or not is_allowed:
+        yield f"{order} left, but the record is {row}."
+
+
+@at("place")
+def nothing_is_sent_late(world, order):
+    if (age := world.now - world.actor.confirming.admitted_at) > SEND_WINDOW:
+        yield f"{order.client_id} left {age} after its admission."
+
+
+@at("cancel")
+def a_cancel_is_committed_and_sent_once(world, order):
+    review = next((r for r in world.records[Cancellation] if r.id == world.actor.canceling), None)
+    if connection.in_atomic_block or review is None or not review.state:
+        yield f"A cancel of {order.venue_id} left with no attempt committed."
+    elif world.truth.cancels[review.id] > 1:
+        yield f"The cancel {review.id} of {order.venue_id} left again."
+
+
+@at("refusal")
+def an_error_means_that_nothing_was_sent(world, problem):
+    if world.actor.has_sent:
+        yield f"A request left, and the caller was told {problem.code}."
+
+
+@at("step")
+def filled_never_falls_and_nothing_reopens(world):
+    for row in world.records[Order]:
+        was = world.truth.before.get(row.id, row)
+        world.truth.before[row.id] = row
+        if row.status != was.status:
+            world.tally[f"moved: {was.status} to {row.status}"] += 1
+        if (row.filled or 0) < (was.filled or 0):
+            yield f"{row.exchange_order_id} fell from {was.filled} to {row.filled}."
+        if was.status in FINAL and row.status not in (was.status, "filled"):
+            yield f"{row.exchange_order_id} went from {was.status} to {row.status}."
+
+
+@at("step")
+def the_record_says_only_what_the_venue_showed(world):
+    held = at_the_venues(world)
+    arrived = {client_id for client_id, *_ in held.values()}
+    for row in world.records[Order]:
+        if row.status in ("rejected", "withdrawn") and row.client_order_id in arrived:
+            yield f"The venue has {row}."
+        shown = world.truth.shown.get(row.exchange_order_id, ())
+        if row.status in ("open", "filled", "canceled", "expired") and not (
+            any(report.status == row.status for report in shown)
+            and any((report.filled, report.cost) == (row.filled, row.cost) for report in shown)
+        ):
+            yield f"No report showed {row}."
+        if row.cancel_state == "confirmed" and row.status not in FINAL:
+            yield f"The cancel of {row} is confirmed."
+
+
+@at("step")
+def each_order_is_on_record_once(world):
+    held, seen = at_the_venues(world), set()
+    for row in world.records[Order]:
+        if (venue_id := row.exchange_order_id) is None:
+            continue
+        client_id = held[venue_id][0]
+        if venue_id in seen:
+            yield f"Two orders have the id {venue_id}."
+        if row.client_order_id != (client_id if client_id in world.truth.sends else None):
+            yield f"{row} is attached to the order with the client id {client_id}."
+        seen.add(venue_id)
+
+
+@at("step")
+def each_fill_is_real_and_booked_once(world):
+    real = _real_fills(world)
+    for row in world.records[Fill]:
+        terms = (row.exchange_order_id, row.quantity, row.price)
+        if real.pop(row.exchange_fill_id, None) != terms:
+            yield f"{row} is invented or repeated."
+
+
+@at("step")
+def the_days_totals_add_up(world):
+    orders, value = Counter(), Counter()
+    for row in world.records[Order]:
+        ticket = world.truth.tickets.get(row.idempotency_key)
+        if ticket and ticket.admitted_at and row.status not in NEVER_EXISTED:
+            key = (ticket.trader.pk, ticket.account, ticket.symbol, ticket.admitted_at.date())
+            orders[key] += 1
+            value[key] += ticket.value
+    stored = {
+        (row.trader_id, row.account_id, row.symbol, row.day_start.date()): (row.orders, row.value)
+        for row in world.records[DayTotal]
+    }
+    for key in [*orders, *stored]:
+        if stored.get(key) != (orders[key], value[key]):
+            yield f"{key} is charged {stored.get(key)}, not {(orders[key], value[key])}."
+
+
+@at("step")
+def wallets_and_holds_add_up(world):
+    totals = {(trader.pk, asset): OPENING[asset] for trader in world.traders for asset in OPENING}
+    stored = totals | {(row.trader_id, row.asset): row.total for row in world.records[Wallet]}
+    due = {}
+    for row in world.records[PaperOrder]:
+        base, cash = ((row.trader_id, asset) for asset in row.symbol.split("/"))
+        if row.state == "filled":
+            bought = row.quantity if row.side == "buy" else -row.quantity
+            price = row.limit_price or row.fill_price
+            totals[base] += bought
+            totals[cash] -= bought * price + row.quantity * price * FEE
+        elif row.state == "open" and row.side == "buy":
+            due[row.id] = (cash, row.quantity * row.limit_price * (1 + FEE))
+        elif row.state == "open":
+            due[row.id] = (base, row.quantity)
+    holds = {
+        row.order_id: ((row.trader_id, row.asset), row.amount)
+        for row in world.records[Hold]
+        if row.released_at is None
+    }
+    if stored != totals:
+        yield f"The wallets have {stored}; the fills give {totals}."
+    if holds != due:
+        yield f"The holds are {holds}; the open orders need {due}."
+    for wallet, amount in holds.values():
+        totals[wallet] -= amount
+        if totals[wallet] < 0:
+            yield f"More is held than the wallet {wallet} has."
+
+
+@at("tracked")
+def every_order_agrees_with_its_venue(world):
+    rows = world.records[Order]
+    ours = {row.client_order_id: row for row in rows if row.client_order_id}
+    imported = {row.exchange_order_id: row for row in rows if row.origin == "imported"}
+    for venue_id, (client_id, *state) in at_the_venues(world).items():
+        row = ours.get(client_id) or imported.get(venue_id)
+        if row is None and client_id in world.truth.sends:
+            yield f"{venue_id} is not on record."
+        if row and [row.exchange_order_id, row.status, row.filled, row.cost] != [venue_id, *state]:
+            yield f"{venue_id} is {state} at the venue, but on record as {row}."
+
+
+@at("tracked")
+def nothing_is_left_half_done(world):
+    for row in world.records[Order]:
+        if "submitting" in (row.status, row.cancel_state):
+            yield f"{row} is still submitting."
+        settled = "filled" if row.status == "filled" else "confirmed"
+        if row.status in FINAL and row.cancel_state not in ("", settled):
+            yield f"The cancel of {row} is not settled."
+
+
+@at("imported")
+def discovery_and_history_are_whole(world):
+    known = {row.exchange_order_id: row.id for row in world.records[Order]}
+    for venue_id, resting in world.exchange.orders.items():
+        is_recent = world.now - resting.now.created_at < timedelta(hours=23)
+        if venue_id not in known and (resting.is_open or is_recent):
+            yield f"{venue_id} was not discovered."
+    booked = {row.exchange_fill_id: row.order_id for row in world.records[Fill]}
+    for fill_id, (venue_id, *_) in _real_fills(world).items():
+        if fill_id not in booked or booked[fill_id] != known.get(venue_id):
+            yield f"The fill {fill_id} is not booked to its order."
+    yield from every_order_agrees_with_its_venue(world)
+
+
+def _real_fills(world):
+    fills = {
+        fill.id: (fill.order_id, fill.quantity, fill.price)
+        for resting in world.exchange.orders.values()
+        for fill in resting.now.executions
+    }
+    for row in world.records[PaperOrder]:
+        if row.state == "filled":
+            fills[f"demo-{row.id}"] = (f"demo-{row.id}", row.quantity, row.fill_price)
+    return fills

@@ -1,0 +1,64 @@
+"""The database, as the simulation reads it and starts it afresh."""
+
+from django.apps import apps
+from django.core.management.color import no_style
+from django.db import connection, transaction
+
+from orders.models import Cancellation, Fill, Order
+from paper.models import Hold, PaperOrder, Wallet
+from riskguard.models import DayTotal, Freeze
+
+COLUMNS = {
+    Order: "id idempotency_key account_id origin status client_order_id exchange_order_id filled "
+    "cost cancel_state tracking failures decision_id",
+    Cancellation: "id order_id state",
+    Fill: "id account_id order_id exchange_order_id exchange_fill_id quantity price",
+    DayTotal: "id trader_id account_id symbol day_start orders value",
+    Freeze: "id author trader_id mode lifted_at",
+    PaperOrder: "id trader_id client_id symbol side quantity limit_price state fill_price",
+    Hold: "id order_id trader_id asset amount released_at",
+    Wallet: "id trader_id asset total",
+}
+# Triggers refuse to empty the audit trail. Nothing that the simulation drives depends on these.
+KEPT = ("core.AuditEvent", "contenttypes.ContentType", "auth.Permission")
+
+
+class Records:
+    """Plain rows by model. A table is read again only after a statement has written to it."""
+
+    def __init__(self, unwatched):
+        self._unwatched, self._rows = unwatched, {}
+
+    def __getitem__(self, model):
+        if model not in self._rows:
+            rows = model.objects.order_by("pk").values_list(*COLUMNS[model].split(), named=True)
+            with self._unwatched():
+                self._rows[model] = list(rows)
+        return self._rows[model]
+
+    def note_write(self, sql):
+        for model in COLUMNS:
+            if f'"{model._meta.db_table}"' in sql:
+                self._rows.pop(model, None)
+
+
+class Blank:
+    """A newly migrated database, to return to between runs on SQLite and PostgreSQL alike."""
+
+    def __init__(self):
+        models = apps.get_models(include_auto_created=True)
+        self.rows = {
+            model: list(model._base_manager.all())
+            for model in models
+            if model._meta.label not in KEPT and not model._meta.proxy
+        }
+
+    def restore(self):
+        tables = [model._meta.db_table for model in self.rows]
+        with transaction.atomic(), connection.cursor() as cursor:
+            for sql in connection.ops.sql_flush(no_style(), tables, reset_sequences=True):
+                cursor.execute(sql)
+            for model, rows in self.rows.items():
+                model._base_manager.bulk_create(rows)
+            for sql in connection.ops.sequence_reset_sql(no_style(), list(self.rows)):
+                cursor.execute(sql)

@@ -1,0 +1,110 @@
+import os
+import re
+import shlex
+import subprocess
+import sys
+from collections import Counter
+from decimal import Decimal
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+from orders import cancel
+from orders.models import Order
+from tests.simulation import actions
+from tests.simulation.breakages import BREAKAGES
+from tests.simulation.records import Blank
+from tests.simulation.run import Failure, run, settle, simulated
+from tests.simulation.truth import Ticket
+from tests.simulation.world import FAULTS
+
+# Each run turns some faults off. Between them, these meet every one.
+QUICK_BATCH = (1, 2, 3, 4, 11)
+
+
+@pytest.fixture
+def blank(database):
+    return Blank()
+
+
+def soak(*arguments, hash_seed="1"):
+    return subprocess.run(
+        [sys.executable, "-m", "tests.simulation.soak", *arguments],
+        cwd=Path(__file__).parents[2],
+        env=os.environ | {"PYTHONHASHSEED": hash_seed},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+
+
+def test_the_quick_batch_meets_every_fault_and_keeps_every_invariant(blank):
+    tally = sum((run(seed, blank).tally for seed in QUICK_BATCH), Counter())
+
+    others = ("outage", "partial fill", "clock set back", "clock set forward", "place", "cancel")
+    assert [name for name in (*FAULTS, *others) if not tally[name]] == []
+
+
+@pytest.mark.parametrize("breakage", BREAKAGES)
+def test_the_quick_batch_catches_a_broken_safeguard(blank, breakage):
+    seeds = sorted(QUICK_BATCH, key=lambda seed: seed != BREAKAGES[breakage].try_first)
+
+    with pytest.raises(Failure) as caught:  # noqa: PT012
+        for seed in seeds:
+            run(seed, blank, breakage)
+
+    assert caught.value.invariant in BREAKAGES[breakage].caught_by, caught.value
+
+
+@pytest.mark.parametrize("account", ["demo", "north"])
+def test_an_order_and_its_cancel_survive_a_crash_at_each_boundary_in_turn(blank, account):
+    def order_then_cancel(world, ticket):
+        order = actions.draft(world, ticket)
+        actions.submit(world, order, order.confirmation)
+        order = actions.load(world, order.pk)
+        if order.can_be_canceled:
+            review = order.cancellations.first() or cancel.review_cancel(
+                user=ticket.trader, order=order
+            )
+            actions.send_cancel(world, order, review)
+
+    crashes = Counter()
+    for boundaries in count():
+        with simulated(1, blank) as world:
+            terms = ("BTC/USDT", "buy", Decimal("0.01"), Decimal(49_000))
+            ticket = Ticket("the-only-order", world.traders[0], account, *terms)
+            world.truth.tickets[ticket.key] = ticket
+            world.fuse = boundaries
+            survived = world.perform(order_then_cancel, ticket)
+            world.fuse = None
+            # The trader, who got no answer, does it all again.
+            world.perform(order_then_cancel, ticket)
+            settle(world)
+        crashes += world.tally
+        if survived:
+            break
+
+    assert Order.objects.get().status == "canceled"
+    assert {
+        "crash before the commit in _admit",
+        "crash before place",
+        "crash after place",
+        "crash before the commit in confirm_order",
+        "crash before the commit in confirm_cancel",
+        "crash before cancel",
+        "crash after cancel",
+        "crash before the commit in record_cancel_outcome",
+    } <= set(crashes)
+
+
+def test_a_failure_prints_a_command_that_reproduces_it_line_for_line():
+    found = soak("--first-seed=1", "--steps=400", "--break=retry_on_timeout", "--jobs=1")
+    assert found.returncode == 1, found.stderr
+    assert re.search(r"Seed \d+, step \d+: no_client_id_is_sent_twice: 51b1", found.stdout)
+
+    arguments = re.search(r'make soak ARGS="(.*)"', found.stdout)[1]
+    again = soak(*shlex.split(arguments), hash_seed="2")
+
+    assert again.returncode == 1, again.stderr
+    assert again.stdout.endswith(found.stdout.split("\n", 1)[1])

@@ -1,0 +1,97 @@
+"""What the simulation knows by itself: what people asked for, what is in force, what was sent.
+
+Its rules and figures are written out from the manual, and none is imported from the product.
+"""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime
+from decimal import Decimal
+
+EXCHANGE_ACCOUNTS = ("north", "south")
+PROFILE_OF = {"demo": "practice"} | dict.fromkeys(EXCHANGE_ACCOUNTS, "crypto")
+MODE_OF = {"demo": "paper"} | dict.fromkeys(EXCHANGE_ACCOUNTS, "live")
+PRICES = {"BTC/USDT": Decimal(50_000), "ETH/USDT": Decimal(2_500)}
+
+WORKING = ("submitting", "unknown", "submitted", "open")
+FINAL = ("filled", "canceled", "expired", "rejected")
+NEVER_EXISTED = ("rejected", "withdrawn", "not_placed")
+
+
+@dataclass
+class Ticket:
+    """An order as its trader means it."""
+
+    key: str
+    trader: object
+    account: str
+    symbol: str
+    side: str
+    quantity: Decimal
+    limit_price: Decimal | None
+    admitted_at: datetime | None = None
+    value: Decimal | None = None
+
+    @property
+    def profile(self):
+        return PROFILE_OF[self.account]
+
+    def worth(self, quote):
+        if self.limit_price is None:
+            return self.quantity * (quote.ask if self.side == "buy" else quote.bid) * 101 / 100
+        floor = quote.bid if self.side == "sell" else 0
+        return self.quantity * max(self.limit_price, floor)
+
+
+@dataclass(frozen=True)
+class Stop:
+    """A freeze. What it leaves empty, it covers whole."""
+
+    trader_id: int | None = None
+    account_id: str | None = None
+    symbol: str = ""
+    mode: str = ""
+    level: str = "halt"
+
+    def stops(self, ticket):
+        return (
+            self.trader_id in (None, ticket.trader.pk)
+            and self.account_id in (None, ticket.account)
+            and self.symbol in ("", ticket.symbol)
+            and self.mode in ("", MODE_OF[ticket.account])
+            and (self.level == "halt" or ticket.side == "buy")
+        )
+
+
+@dataclass
+class Truth:
+    tickets: dict = field(default_factory=dict)
+    # Each profile's own limits, and the profiles that let programs send unconfirmed orders.
+    defaults: dict = field(default_factory=dict)
+    waived: set = field(default_factory=set)
+    # By row id: (profile, trader or None for the firm's cap, limits), and Stop.
+    limits: dict = field(default_factory=dict)
+    freezes: dict = field(default_factory=dict)
+    inactive: set = field(default_factory=set)
+    # The requests that left Sibyl, by client id and by cancel review.
+    sends: Counter = field(default_factory=Counter)
+    cancels: Counter = field(default_factory=Counter)
+    # The reports that reached Sibyl, by venue id.
+    shown: defaultdict = field(default_factory=lambda: defaultdict(list))
+    # Each order's row after the previous step.
+    before: dict = field(default_factory=dict)
+
+    def budgets(self, ticket):
+        """The limits that bear on a ticket, each with the other admitted tickets that it counts."""
+        admitted = [
+            other
+            for other in self.tickets.values()
+            if other.admitted_at and other.profile == ticket.profile and other is not ticket
+        ]
+        own = dict(self.defaults[ticket.profile])
+        for profile, trader, limits in self.limits.values():
+            if profile == ticket.profile and trader is None:
+                yield limits, admitted
+            elif profile == ticket.profile and trader == ticket.trader:
+                own |= limits
+        yield own, [other for other in admitted if other.trader == ticket.trader]
