@@ -6,10 +6,16 @@ import django_stubs_ext
 import environ
 from platformdirs import user_data_dir
 
-from sibyl.environment import database_setting, keys_setting, origin_setting, venue_urls
+from sibyl.environment import (
+    count_setting,
+    database_setting,
+    is_loopback,
+    keys_setting,
+    origin_setting,
+    venue_urls,
+)
 from sibyl.home import open_home, stored_secret
 from sibyl.logs import log_format
-from sibyl.environment import count_setting, is_loopback
 
 django_stubs_ext.monkeypatch()
 env = environ.Env()
@@ -24,7 +30,9 @@ SIBYL_ALLOW_LIVE_TRADING = env.str("SIBYL_ALLOW_LIVE_TRADING", "").strip().lower
 SIBYL_ALERT_URLS = env.str("SIBYL_ALERT_URLS", "").split()
 SIBYL_CHECKS = env.str("SIBYL_CHECKS", "").replace(",", " ").split()
 SIBYL_PLUGINS = SIBYL_HOME / "plugins"
-SECRET_KEY = env.str("SIBYL_SECRET_KEY", "") or stored_secret(SIBYL_HOME / "secret.key", size_bytes=48)
+SECRET_KEY = env.str("SIBYL_SECRET_KEY", "") or stored_secret(
+    SIBYL_HOME / "secret.key", size_bytes=48
+)
 SIBYL_CREDENTIALS_KEYS = keys_setting("SIBYL_CREDENTIALS_KEY")
 SIBYL_CREDENTIALS_FILE = SIBYL_HOME / "credentials.key"
 if not SIBYL_CREDENTIALS_KEYS:
