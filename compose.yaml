@@ -6,13 +6,12 @@ x-sibyl: &sibyl
   stop_grace_period: 40s
   # The generated keys and the plugins, which every process must share.
   volumes: [data:/data]
+  # Every other setting, such as SIBYL_URL or SIBYL_CHECKS.
+  env_file: [{path: sibyl.env, required: false}]
   environment:
     DATABASE_URL: postgresql://sibyl@postgres/sibyl
     PGPASSWORD: ${POSTGRES_PASSWORD:?Choose a password for PostgreSQL}
     REDIS_URL: redis://redis
-    SIBYL_URL: ${SIBYL_URL:-}
-    SIBYL_ALERT_URLS: ${SIBYL_ALERT_URLS:-}
-    SIBYL_ALLOW_LIVE_TRADING: ${SIBYL_ALLOW_LIVE_TRADING:-false}
 
 services:
   web:

@@ -5,7 +5,7 @@ from itertools import groupby
 from django.db.models import Q
 
 from orders.models import Fill, Order
-from orders.statuses import VOID
+from orders.statuses import VOID, Status
 from sibyl.access.models import DEMO
 from sibyl.core.amounts import ZERO, exact, plain
 
@@ -29,14 +29,15 @@ def discrepancies() -> list[str]:
 
 @exact
 def _fills_that_differ() -> list[str]:
-    columns = ("order", "order__filled", "order__quantity", "order__next_check_at", "account")
+    of_order = ("filled", "quantity", "status", "next_check_at")
+    columns = ("order", *(f"order__{name}" for name in of_order), "account")
     fills = Fill.objects.exclude(order=None).order_by("order_id").values_list(*columns, "quantity")
     faults = []
     for key, rows in groupby(fills.iterator(), key=lambda row: row[:-1]):
-        order, filled, quantity, next_check_at, account = key
+        order, filled, quantity, status, next_check_at, account = key
         booked = sum((row[-1] for row in rows), ZERO)
-        # An import can bring in a fill before the order is next read.
-        most = quantity if next_check_at else filled or 0
+        # An import can bring in a fill before the order is next read, or after it was closed.
+        most = quantity if next_check_at or status == Status.CLOSED else filled or 0
         if booked > most or (account == DEMO and booked != filled):
             faults.append(
                 f"Fills: order {order} shows {plain(filled or ZERO)} filled; "

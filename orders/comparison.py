@@ -30,6 +30,8 @@ def missing_since(job: Import) -> datetime | None:
 
 
 def discovery_finished(job: Import, venue: Venue) -> None:
+    if job.rows_left_out or job.markets_left_out:
+        return
     # A list of open orders says nothing of those that filled.
     if "finished" in venue.supports.discovery and (since := missing_since(job)):
         with write_lock():

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
+from orders.restore import compare_if_restored
 from orders.venues import EXCHANGES, is_exchange, venue_class
 from riskguard.models import Assignment
 from riskguard.selectors import profile_named, profile_of
@@ -52,6 +53,7 @@ def add_account(
         account.save(force_insert=True)
         account.members.set(_traders_named(members))
         Assignment.objects.create(account=account, profile=profile_named(profile))
+        compare_if_restored(account)
         waiting = f"The account {account} waits for an officer" * (not account.is_active)
         record_change("account_changed", account, actor=actor, before={}, alert=waiting)
     return account

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from orders.client_ids import sender_of
+from orders.client_ids import is_ours, sender_of
 from orders.ledger import claim_fills
 from orders.models import Order, OrderType, Origin, Side
 from orders.observe import describes, observe
@@ -93,16 +93,19 @@ def _type_of(report: Report) -> str:
 
 def _adopt(order: Order, report: Report) -> bool:
     """Take back an order that this install sent, but that a restored backup does not know."""
-    trader = sender_of(report.client_id)
-    is_taken = Order.objects.filter(client_order_id=report.client_id).exists()
-    if trader is None or is_taken or order.order_type == OrderType.OTHER:
+    client_id = report.client_id or ""
+    if not is_ours(client_id) or Order.objects.filter(client_order_id=client_id).exists():
         return False
-    order.origin, order.is_adopted, order.trader = Origin.LOCAL, True, trader
-    order.client_order_id, order.submitted_at = report.client_id, order.created_at
-    order.idempotency_key = f"adopted:{report.client_id}"
-    message = (
-        "Adopted: Sibyl sent it, but this database had no record of it. It used no budget here."
-    )
+    # This is what keeps its key from being sent again, whoever sent it.
+    order.client_order_id = client_id
+    trader = sender_of(client_id)
+    if trader is None or order.order_type == OrderType.OTHER:
+        message = "Sibyl sent it, but this database cannot tell for whom, or on what terms."
+    else:
+        order.origin, order.is_adopted, order.trader = Origin.LOCAL, True, trader
+        order.submitted_at, order.idempotency_key = order.created_at, f"adopted:{client_id}"
+        message = "Adopted: Sibyl sent it, but this database had no record of it."
+    message += " It used no budget here."
     log(order, message)
     alert = f"An order that Sibyl had no record of was adopted on {order.account_id}"
     record("order_adopted", actor="(sibyl)", subject=named(order), reason=message, alert=alert)

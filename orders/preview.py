@@ -11,7 +11,7 @@ from django.utils import timezone
 from orders import market_rules
 from orders.client_ids import client_id_for
 from orders.gating import gather_prices, question_about
-from orders.models import Order, OrderType
+from orders.models import Order, OrderType, Origin
 from orders.reviews import REVIEW_LIFETIME
 from orders.schedule import end_outage
 from orders.selectors import all_orders, working_orders
@@ -109,6 +109,8 @@ def _stored_under_key(order: Order) -> Order | None:
         client_order_id=client_id_for(order.author, key)
     )
     stored = all_orders().filter(under_key).order_by("-is_adopted").first()
+    if stored and stored.origin == Origin.IMPORTED:
+        raise Conflict("already_sent", f"This order is at the venue already, as order {stored.pk}.")
     same = ("account_id", *Terms.__dataclass_fields__)
     if stored and any(getattr(stored, field) != getattr(order, field) for field in same):
         detail = f"This idempotency key belongs to another order: {stored} on {stored.account}."

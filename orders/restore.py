@@ -15,10 +15,12 @@ from sibyl.access.models import Account
 from sibyl.access.users import SHELL
 from sibyl.core.audit import record_change, stored_values
 from sibyl.core.locks import write_lock
-from sibyl.core.models import Alert
+from sibyl.core.models import Alert, Install
 
 # A venue's clock may be behind this one.
 CLOCK_MARGIN = timedelta(minutes=5)
+# An account that is connected this soon after a restore may be one that the backup lacks.
+RECONNECTING = timedelta(days=30)
 
 
 def mark_restored(taken_at: datetime) -> None:
@@ -29,8 +31,21 @@ def mark_restored(taken_at: datetime) -> None:
         _freeze(taken_at)
         _end_reviews()
         _doubt_what_was_on_its_way()
+        since = taken_at - CLOCK_MARGIN
         for account in Account.objects.filter(venue__in=EXCHANGES):
-            _await_comparison(account, taken_at - CLOCK_MARGIN)
+            _await_comparison(account, since)
+        since = min(since, _recently_missing_since() or since)
+        Install.objects.update(restored_at=timezone.now(), missing_since=since)
+
+
+def compare_if_restored(new_account: Account) -> None:
+    if new_account.venue in EXCHANGES and (since := _recently_missing_since()):
+        _await_comparison(new_account, since)
+
+
+def _recently_missing_since() -> datetime | None:
+    recent = Install.objects.filter(restored_at__gt=timezone.now() - RECONNECTING)
+    return recent.values_list("missing_since", flat=True).first()
 
 
 def _freeze(taken_at: datetime) -> None:

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from sibyl.core.disk import flush
+
 
 def open_home(path: Path) -> Path:
     home = path.expanduser().resolve()
@@ -25,4 +27,6 @@ def stored_secret(path: Path, size_bytes: int = 32) -> str:
     with FileLock(path.with_name("secrets.lock")):
         if not private_file(path).read_text():
             path.write_bytes(base64.urlsafe_b64encode(secrets.token_bytes(size_bytes)))
+            flush(path)
+            flush(path.parent)
         return path.read_text().strip()

@@ -178,8 +178,10 @@ CELERY_WORKER_POOL = "solo"
 CELERY_WORKER_CONCURRENCY = 1
 CELERY_WORKER_PREFETCH_MULTIPLIER = 0
 CELERY_TASK_IGNORE_RESULT = True
-# Without the expiry, ticks pile up behind a slow one.
-CELERY_BEAT_SCHEDULE = {"track": {"task": "track", "schedule": 0.5, "options": {"expires": 1}}}
+# Without the expiry, ticks pile up behind a slow one. Between machines, it allows for their clocks.
+CELERY_BEAT_SCHEDULE = {
+    "track": {"task": "track", "schedule": 0.5, "options": {"expires": 10 if redis_url else 1}}
+}
 
 LOGGING = {
     "version": 1,

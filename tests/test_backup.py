@@ -13,6 +13,9 @@ from orders.client_ids import client_id_for
 from orders.models import Cancellation, Comparison, Order
 from orders.restore import mark_restored
 from sibyl.access.backoffice import admin_url
+from sibyl.access.models import Account, User
+from sibyl.access.tokens import issue_token
+from sibyl.access.users import SHELL, add_user
 from sibyl.core.models import Alert, AuditEvent
 from tests.support.desk import Desk, eventually, refusal, verdict
 from tests.support.exchange import CANCEL, CREATE, LIST, PAST_ORDERS, Answer
@@ -196,3 +199,21 @@ def test_restored_needs_a_past_time_with_its_zone(database, clock, time):
     with pytest.raises(CommandError, match="past time with its zone"):
         call_command("restored", "--taken-at", time)
     assert not Alert.objects.exists()
+
+
+def test_the_key_of_a_trader_whom_the_backup_lacks_is_not_sent_again(
+    live, binance, officer, clock, run_imports
+):
+    terms = live.terms()
+    client_id = client_id_for(User(username="newcomer"), terms["idempotency_key"])
+    binance.add_order("BTC/USDT", "buy", "0.01", None, client_id)
+    mark_restored(clock.now)
+    lift(officer)
+    run_imports()
+
+    add_user("someone-else", ["trader"])
+    user = add_user("newcomer", ["trader"])
+    Account.objects.get(pk="main").members.add(user)
+    desk = Desk(issue_token(user, ["preview", "confirm"], actor=SHELL))
+
+    assert refusal(desk.request("POST", "/orders", terms)) == (409, "already_sent")

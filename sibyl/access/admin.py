@@ -1,16 +1,19 @@
-from typing import Any
+from contextlib import nullcontext
+from typing import Any, TypeVar
 
 from django.contrib import admin
 from django.contrib.auth.models import Group
-from django.http import HttpRequest
+from django.db.models import Model
+from django.http import HttpRequest, HttpResponse
 from django_otp.plugins.otp_totp.models import TOTPDevice
 
 from sibyl.access import audit_admin  # noqa: F401
 from sibyl.access.backoffice import Act, RecordAdmin, actor
 from sibyl.access.models import Token, User
-from sibyl.access.tokens import revoke_token
+from sibyl.access.tokens import revoke_if_no_longer_officer, revoke_token
 from sibyl.access.users import other_officers
 from sibyl.core.audit import record_change, stored_values
+from sibyl.core.locks import write_lock
 
 admin.site.site_header = admin.site.site_title = "Sibyl risk office"
 admin.site.index_title = "Today"
@@ -21,8 +24,23 @@ admin.site.unregister(Group)
 admin.site.unregister(TOTPDevice)
 
 
+M = TypeVar("M", bound=Model)
+
+
+class LockingAdmin(admin.ModelAdmin[M]):
+    """Roles and groups decide admissions, so they change between two, never during one."""
+
+    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        with write_lock() if request.POST else nullcontext():
+            return super().changeform_view(request, *args, **kwargs)
+
+    def delete_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        with write_lock() if request.POST else nullcontext():
+            return super().delete_view(request, *args, **kwargs)
+
+
 @admin.register(User)
-class UserAdmin(admin.ModelAdmin[User]):
+class UserAdmin(LockingAdmin[User]):
     """For superusers. `sibyl adduser` adds people."""
 
     list_display = ["username", "is_trader", "is_officer", "is_active", "last_login"]
@@ -44,6 +62,7 @@ class UserAdmin(admin.ModelAdmin[User]):
         # Groups are saved after the user, so the change is recorded here.
         super().save_related(request, form, formsets, change)
         record_change("user_changed", form.instance, actor=request.user, before=form.before)
+        revoke_if_no_longer_officer(form.instance, actor=request.user)
 
     def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> list[str]:
         # Changing one's own groups would be a way to loosen one's own limits.
@@ -52,7 +71,7 @@ class UserAdmin(admin.ModelAdmin[User]):
 
 
 @admin.register(Group)
-class GroupAdmin(admin.ModelAdmin[Group]):
+class GroupAdmin(LockingAdmin[Group]):
     actions = None
     fields = ["name"]
 

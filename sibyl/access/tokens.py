@@ -79,6 +79,13 @@ def revoke_token(token: Token, *, actor: object) -> None:
             record("token_revoked", actor=actor, subject=token)
 
 
+def revoke_if_no_longer_officer(issuer: User, *, actor: object) -> None:
+    """Whoever issued a token for someone else has seen it, and could go on acting as them."""
+    if not (issuer.is_active and issuer.is_officer):
+        for token in Token.objects.filter(issued_by=issuer.username).exclude(user=issuer):
+            revoke_token(token, actor=actor)
+
+
 def caller(request: ApiRequest, *any_of: str, query: BaseModel | None = None) -> User:
     """The token's owner, if it has one of these scopes and their roles still allow it.
 

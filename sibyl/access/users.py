@@ -8,6 +8,7 @@ from django.utils.http import urlsafe_base64_encode
 from sibyl.access.lockouts import clear_lockout
 from sibyl.access.models import User
 from sibyl.access.second_factor import clear_second_factor
+from sibyl.access.tokens import revoke_if_no_longer_officer
 from sibyl.core.audit import record, record_change, stored_values
 from sibyl.core.errors import Invalid
 from sibyl.core.locks import write_lock
@@ -42,6 +43,7 @@ def add_user(name: str, roles: Collection[str], *, superuser: bool = False) -> U
         user.full_clean()
         user.save()
         record_change("user_changed", user, actor=SHELL, before=before)
+        revoke_if_no_longer_officer(user, actor=SHELL)
         record("password_reset", actor=SHELL, subject=user)
         clear_second_factor(user, actor=SHELL)
         clear_lockout(user, actor=SHELL)

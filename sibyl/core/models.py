@@ -20,6 +20,9 @@ class Install(models.Model):
     """The one row that tells this install's client ids from another's."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    restored_at = models.DateTimeField(null=True, blank=True)
+    # What happened from this time until the restore may be missing.
+    missing_since = models.DateTimeField(null=True, blank=True)
 
     def __str__(self) -> str:
         return str(self.id)

@@ -5,8 +5,11 @@ import os
 import socket
 import threading
 from collections.abc import Callable
+from functools import partial
+from ipaddress import ip_address
 from typing import Any
 
+from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from django.db import connections
 from granian.constants import HTTPModes, Interfaces
@@ -34,11 +37,12 @@ class WebServer(MPServer):
         )
         self._once_forked = once_forked
 
-    def run(self) -> None:
+    def run(self, host_names: list[str]) -> None:
         """Serve until SIGINT or SIGTERM."""
         # A connection must not cross a fork.
         connections.close_all()
-        self.serve(target_loader=_load_in_child, wrap_loader=False)
+        load = partial(_load_in_child, self.bind_addr, host_names)
+        self.serve(target_loader=load, wrap_loader=False)
 
     def startup(self, spawn_target: Any, target_loader: Any) -> None:
         super().startup(spawn_target, target_loader)  # type: ignore[no-untyped-call]
@@ -56,7 +60,10 @@ def free_address(host: str, port: int) -> str:
     return str(address[0])
 
 
-def _load_in_child() -> Any:
+def _load_in_child(address: str, host_names: list[str]) -> Any:
+    # Set here, as a child that is spawned and not forked inherits no settings.
+    settings.ALLOWED_HOSTS += host_names
+    settings.SIBYL_EXPOSED |= not ip_address(address).is_loopback
     # Only the parent hears Ctrl-C. With a signal from both, granian's child can hang.
     os.setsid()
     threading.Thread(target=_exit_with_parent, daemon=True).start()

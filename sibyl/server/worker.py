@@ -16,7 +16,9 @@ class EmbeddedWorker:
     def __init__(self) -> None:
         self.has_died = False
         self._worker = threading.Thread(target=self._work, name="worker", daemon=True)
-        self._beat = EmbeddedService(app, thread=True)
+        # Embedded, beat ignores the setting, and would keep its schedule in files.
+        scheduler = app.conf.beat_scheduler
+        self._beat = EmbeddedService(app, thread=True, scheduler_cls=scheduler)
 
     def start(self) -> None:
         self._worker.start()

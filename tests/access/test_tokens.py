@@ -9,6 +9,8 @@ from django.test.utils import CaptureQueriesContext
 
 from orders.models import Order
 from sibyl.access.models import Token
+from sibyl.access.tokens import issue_token
+from sibyl.access.users import add_user
 from sibyl.core.models import Alert, AuditEvent
 from tests.support.desk import Desk, at_once, refusal
 
@@ -139,3 +141,19 @@ def test_previews_at_once_do_not_pass_the_limit(alice, settings):
     settings.SIBYL_PREVIEWS_PER_MINUTE = 3
     answers = at_once([alice.try_preview] * 12)
     assert sorted(answer.status_code for answer in answers) == [200] * 3 + [429] * 9
+
+
+@pytest.mark.parametrize("leaves", ["by the shell", "demoted", "made inactive"])
+def test_tokens_that_an_officer_issued_for_others_end_with_the_role(alice, officer, client, leaves):
+    issued = Desk(issue_token(alice.user, ["read"], actor=officer.user))
+    add_user(officer.user.username, [])
+    assert works(issued)
+
+    if leaves == "by the shell":
+        add_user(officer.user.username, ["trader"])
+    else:
+        client.force_login(add_user("root", ["officer"], superuser=True))
+        kept = {"is_active": "on"} if leaves == "demoted" else {"is_officer": "on"}
+        client.post(f"/admin/access/user/{officer.user.pk}/change/", kept)
+
+    assert (works(issued), works(alice)) == (False, True)

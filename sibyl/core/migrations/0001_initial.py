@@ -35,6 +35,8 @@ class Migration(migrations.Migration):
             name="Install",
             fields=[
                 ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                ("restored_at", models.DateTimeField(blank=True, null=True)),
+                ("missing_since", models.DateTimeField(blank=True, null=True)),
             ],
         ),
         migrations.CreateModel(

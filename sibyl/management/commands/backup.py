@@ -23,8 +23,9 @@ class Command(BaseCommand):
     def handle(self, *args: Any, path: Path, **options: Any) -> None:
         if connection.vendor != "sqlite":
             raise CommandError(
-                "This copies SQLite only. Back PostgreSQL up with pg_dump, "
-                "and after restoring it run `sibyl restored` before anything else."
+                "This copies SQLite only. Back PostgreSQL up with pg_dump, and copy the keys and "
+                f"plugins in {settings.SIBYL_HOME}. "
+                "After restoring, run `sibyl restored` before anything else."
             )
         executor = MigrationExecutor(connection)
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):

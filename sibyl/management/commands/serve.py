@@ -43,8 +43,6 @@ class Command(SibylCommand):
             raise CommandError(f"Cannot listen on {host}:{port}: {error}. {advice}") from None
         local = "127.0.0.1" if ip_address(address).is_unspecified else address
         in_url = f"[{local}]" if ":" in local else local
-        settings.ALLOWED_HOSTS += [host, in_url]
-        settings.SIBYL_EXPOSED |= not ip_address(address).is_loopback
         (settings.SIBYL_HOME / ADDRESS_FILE).write_text(f"http://{in_url}:{port}")
         greeting = _greeting(settings.SIBYL_URL or f"http://{in_url}:{port}", address)
         worker = EmbeddedWorker()
@@ -57,7 +55,7 @@ class Command(SibylCommand):
             self.stdout.flush()
 
         try:
-            WebServer(address, port, once_forked).run()
+            WebServer(address, port, once_forked).run(host_names=[host, in_url])
         finally:
             worker.stop()
         if worker.has_died:
