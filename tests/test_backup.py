@@ -217,3 +217,22 @@ def test_the_key_of_a_trader_whom_the_backup_lacks_is_not_sent_again(
     desk = Desk(issue_token(user, ["preview", "confirm"], actor=SHELL))
 
     assert refusal(desk.request("POST", "/orders", terms)) == (409, "already_sent")
+    assert binance.calls(CREATE) == []
+    assert AuditEvent.objects.filter(kind="order_adopted").count() == 1
+
+
+@pytest.mark.parametrize(("days", "waits"), [(29, True), (31, False)])
+def test_an_account_connected_soon_after_a_restore_waits_too(connect, binance, clock, days, waits):
+    mark_restored(taken_at := clock.now)
+    clock.advance(days=days)
+    connect(binance)
+    assert Comparison.objects.filter(account="main", since__lt=taken_at).exists() == waits
+
+
+def test_a_pass_that_left_a_market_out_does_not_end_the_wait(live, officer, clock, run_imports):
+    Order.objects.filter(pk=live.place()["id"]).update(symbol="DELISTED/USDT")
+    mark_restored(clock.now)
+    lift(officer)
+    run_imports()
+    assert live.get("/accounts/main/imports")[0]["finished_at"]
+    assert refusal(live.try_confirm(live.preview("sell"))) == (409, "not_compared")

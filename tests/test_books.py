@@ -2,8 +2,9 @@ import io
 
 from django.core.management import call_command
 
+from orders.books import discrepancies
 from orders.imports import start_history
-from orders.models import Fill
+from orders.models import Fill, Order
 from sibyl.access.models import Account
 
 
@@ -19,3 +20,16 @@ def test_verify_accepts_a_fill_that_was_imported_before_its_order_was_read_again
     call_command("verify", stdout=(output := io.StringIO()))
 
     assert "agree" in output.getvalue()
+
+
+def test_verify_accepts_a_fill_that_was_imported_after_its_order_was_closed(
+    live, binance, run_imports
+):
+    live.place(price="49000")
+    Order.objects.update(status="closed", next_check_at=None)
+    binance.fill(index=0)
+    start_history(account=Account.objects.get(pk="main"), days=1)
+    run_imports()
+    assert (Order.objects.get().filled, Fill.objects.exclude(order=None).count()) == (0, 1)
+
+    assert discrepancies() == []

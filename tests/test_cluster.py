@@ -53,20 +53,30 @@ def webs(install, binance, postgres, redis, tmp_path):
         second.close()
 
 
-def test_two_web_processes_and_two_workers_share_one_budget_and_the_work(
+def test_two_web_processes_and_two_workers_share_one_budget(install, webs, spawn, binance):
+    desk = webs[0]
+    desk.limit("crypto", trader="owner", max_orders_per_day=5, auto_freeze=False)
+    for service in ("worker", "worker", "beat"):
+        spawn(service)
+    desk.place(price="48000")
+    eventually(lambda: binance.calls(READ), 60)
+    previews = [desk.preview(price=str(49_000 + n)) for n in range(20)]
+
+    orders = at_once([partial(w.confirm, p) for w, p in zip(webs * 10, previews, strict=True)])
+
+    assert [verdict(each) for each in orders].count("allowed") == 4
+    assert len(binance.calls(CREATE)) == 5
+    install.ok("verify")
+
+
+def test_web_processes_send_an_order_once_and_a_dead_workers_account_is_taken_over(
     install, webs, spawn, binance
 ):
     desk = webs[0]
     order = desk.preview(price="48000")
     at_once([partial(web.confirm, order) for web in webs * 10])
-    desk.limit("crypto", trader="owner", max_orders_per_day=2, auto_freeze=False)
-    previews = [desk.preview(price=str(49_000 + n)) for n in range(20)]
-
-    orders = at_once([partial(w.confirm, p) for w, p in zip(webs * 10, previews, strict=True)])
-
-    assert [verdict(each) for each in orders].count("allowed") == 1
-    assert (len(binance.calls(CREATE)), binance.calls(READ)) == (2, [])
-    assert desk.cancel(next(each for each in orders if each["status"] == "open"))
+    assert webs[1].cancel(desk.place(price="49000"))
+    assert len(binance.calls(CREATE)) == 2
 
     # The first worker dies holding the account. The second takes over, under two beats.
     arrived, release = binance.hold(READ)

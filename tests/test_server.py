@@ -38,6 +38,7 @@ def test_a_first_start_is_safe_and_ctrl_c_stops_everything(install):
     assert refusal(too_large) == (413, "body_too_large")
 
     assert install.ctrl_c() == 0
+    assert list(install.workplace.iterdir()) == []
     assert install.output.endswith("Stop: Ctrl-C\nSibyl has stopped.\n")
     assert not install.is_listening()
 

@@ -38,7 +38,7 @@ def admin_pages(model, *, see=200, add=403, acts=True):
 
 RULES = {
     "GET healthz": PUBLIC,
-    "GET metrics": (401, 401, 403, 401),
+    "GET metrics": API_OFFICERS,
     "GET sign-in/": PUBLIC,
     "GET welcome/<uidb64>/<token>/": PUBLIC,
     "POST sign-out/": (SIGN_IN, SIGN_IN, SIGN_IN, SIGN_IN),

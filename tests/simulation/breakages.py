@@ -83,7 +83,7 @@ def no_lock(patch):
     patch.setattr(gate, "connection", SimpleNamespace(in_atomic_block=True))
 
 
-@caught_by("no_budget_is_exceeded", "nothing_is_admitted_under_a_freeze", try_first=3)
+@caught_by("no_budget_is_exceeded", "nothing_is_admitted_under_a_freeze", try_first=9)
 def no_recheck_under_the_lock(patch):
     """Only a race shows this one: the gate judges a moment before the lock is taken."""
     question_about, judge, early = confirm.question_about, gate._judge, {}
@@ -122,7 +122,7 @@ def take_a_timeout_for_a_rejection(patch):
     patch.setattr(confirm, "_status_after", lambda error: Status.REJECTED)
 
 
-@caught_by("filled_never_falls_and_nothing_reopens", try_first=4)
+@caught_by("filled_never_falls_and_nothing_reopens", try_first=5)
 def accept_a_falling_fill(patch):
     objection = observe._objection
 

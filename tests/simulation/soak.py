@@ -27,7 +27,7 @@ def main():
     options = parser.parse_args()
 
     # Every run empties its database, so it must never be handed a real one.
-    for name in ("DATABASE_URL", "REDIS_URL"):
+    for name in ("DATABASE_URL", "REDIS_URL", "TEST_ON_POSTGRES"):
         os.environ.pop(name, None)
     os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
     _blank()

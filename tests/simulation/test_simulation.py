@@ -19,8 +19,10 @@ from tests.simulation.run import Failure, run, settle, simulated
 from tests.simulation.truth import Ticket
 from tests.simulation.world import FAULTS
 
-# Each run turns some faults off. Between them, these meet every one.
-QUICK_BATCH = (1, 2, 3, 4, 11)
+# Each run turns some faults off, and any change to the product's queries changes what a seed does.
+# So a test takes seeds until it has seen what it looks for.
+QUICK_BATCH = range(1, 41)
+FEWEST_RUNS = 6
 
 
 @pytest.fixture
@@ -40,10 +42,15 @@ def soak(*arguments, hash_seed="1"):
 
 
 def test_the_quick_batch_meets_every_fault_and_keeps_every_invariant(blank):
-    tally = sum((run(seed, blank).tally for seed in QUICK_BATCH), Counter())
-
     others = ("outage", "partial fill", "clock set back", "clock set forward", "place", "cancel")
-    assert [name for name in (*FAULTS, *others) if not tally[name]] == []
+    unmet = {*FAULTS, *others}
+
+    for runs, seed in enumerate(QUICK_BATCH, 1):
+        unmet -= set(+run(seed, blank).tally)
+        if runs >= FEWEST_RUNS and not unmet:
+            break
+
+    assert unmet == set()
 
 
 @pytest.mark.parametrize("breakage", BREAKAGES)

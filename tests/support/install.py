@@ -22,6 +22,7 @@ SIBYL = [sys.executable, str(ROOT / "manage.py")]
 class Install:
     def __init__(self, folder):
         self.home, self.log = folder / "home", folder / "serve.log"
+        self.workplace = self.log.with_name("workplace")
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.process = None
@@ -59,10 +60,12 @@ class Install:
         )
 
     def start(self, *options):
+        self.workplace.mkdir(exist_ok=True)
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
                 [*SIBYL, "serve", "--port", str(self.port), *options],
                 env=self.env,
+                cwd=self.workplace,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
