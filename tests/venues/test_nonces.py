@@ -6,6 +6,8 @@ import time
 from contextlib import closing
 from functools import partial
 
+import psycopg
+
 from tests.support import exchange as x
 from tests.support.desk import at_once, eventually
 
@@ -24,7 +26,8 @@ def serve(install, venue):
 
 
 def make_orders_due(install):
-    with closing(sqlite3.connect(install.home / "sibyl.sqlite3", timeout=30)) as db, db:
+    url, file = install.env.get("DATABASE_URL"), install.home / "sibyl.sqlite3"
+    with closing(psycopg.connect(url) if url else sqlite3.connect(file, timeout=30)) as db, db:
         db.execute("UPDATE orders_order SET next_check_at = created_at WHERE next_check_at NOTNULL")
 
 
