@@ -21,7 +21,7 @@ def set_discovery(*, user: User, account: Account, enabled: bool) -> Import:
     if enabled and not venue.supports.discovery:
         raise Invalid("not_supported", f"{venue.name} has no orders from elsewhere to list.")
     with write_lock():
-        job = _job(account, Import.Kind.DISCOVERY)
+        job = job_of(account, Import.Kind.DISCOVERY)
         if job.is_on != enabled:
             restart(job, timezone.now() - DISCOVERY_RANGE)
             job.next_run_at = job.until if enabled else None
@@ -37,7 +37,7 @@ def start_history(*, account: Account, days: int, more_markets: Sequence[str] = 
     if not 1 <= days <= MOST_DAYS:
         raise Invalid("invalid_input", f"Choose from 1 to {MOST_DAYS:,} days.", field="days")
     with write_lock():
-        job = _job(account, Import.Kind.HISTORY)
+        job = job_of(account, Import.Kind.HISTORY)
         restart(job, timezone.now() - timedelta(days=days))
         job.more_markets, job.fills_added, job.finished_at = list(more_markets), 0, None
         job.next_run_at = job.until
@@ -51,7 +51,7 @@ def restart(job: Import, since: datetime) -> None:
     job.failures, job.last_error = 0, ""
 
 
-def _job(account: Account, kind: Import.Kind) -> Import:
+def job_of(account: Account, kind: Import.Kind) -> Import:
     now = timezone.now()
     return account.imports.filter(kind=kind).first() or Import(
         account=account, kind=kind, since=now, until=now

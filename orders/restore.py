@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from orders.imports import restart
+from orders.imports import job_of, restart
 from orders.models import Cancellation, Comparison, Import, Order
 from orders.selectors import all_orders
 from orders.statuses import CancelState, Status
@@ -94,8 +94,7 @@ def _await_comparison(account: Account, since: datetime) -> None:
     waiting.since = min(waiting.since, since)
     waiting.save()
     if EXCHANGES[account.venue].supports.discovery:
-        of_account = {"account": account, "kind": Import.Kind.DISCOVERY}
-        job = Import.objects.filter(**of_account).first() or Import(**of_account)
+        job = job_of(account, Import.Kind.DISCOVERY)
         # A pass that was under way has not seen what came after the backup.
         restart(job, waiting.since)
         job.next_run_at = waiting.since

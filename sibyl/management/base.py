@@ -34,10 +34,14 @@ class SibylCommand(BaseCommand):
             raise CommandError(in_one_sentence(error)) from None
 
 
+def needs_migrating() -> bool:
+    executor = MigrationExecutor(connection)
+    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
+
+
 def _migrate() -> None:
     with migration_lock():
-        executor = MigrationExecutor(connection)
-        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        if needs_migrating():
             call_command("migrate", verbosity=0, interactive=False)
 
 

@@ -7,9 +7,9 @@ from typing import Any
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError, CommandParser
 from django.db import Error, connection
-from django.db.migrations.executor import MigrationExecutor
 
 from sibyl.management.backup import write_backup
+from sibyl.management.base import needs_migrating
 
 
 # Not a SibylCommand, which would migrate the install that it is only meant to read.
@@ -27,8 +27,7 @@ class Command(BaseCommand):
                 f"plugins in {settings.SIBYL_HOME}. "
                 "After restoring, run `sibyl restored` before anything else."
             )
-        executor = MigrationExecutor(connection)
-        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        if needs_migrating():
             raise CommandError(f"{settings.SIBYL_HOME} holds no install of this version of Sibyl.")
         # So that a scheduler's timeout clears up as Ctrl-C does.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
