@@ -16,6 +16,15 @@ from sibyl.core.symbols import base_of, quote_of
 
 T = TypeVar("T")
 
+ORDER_TYPES = ("market", "limit", "stop_market", "stop_limit")
+# What a limit order may be instead of good until canceled.
+LIMIT_OPTIONS = ("post_only", "IOC", "FOK")
+
+
+def order_type_of(limit_price: Decimal | None, trigger_price: Decimal | None) -> str:
+    kind = "market" if limit_price is None else "limit"
+    return kind if trigger_price is None else f"stop_{kind}"
+
 
 class VenueError(Problem):
     """A call failed, and nothing is proved about what the venue did."""
@@ -51,7 +60,7 @@ class Market:
     max_price: Decimal | None = None
     min_cost: Decimal | None = None
     max_cost: Decimal | None = None
-    order_types: tuple[str, ...] = ("market", "limit")
+    order_types: tuple[str, ...] = ORDER_TYPES
 
     @property
     def base(self) -> str:
@@ -86,6 +95,15 @@ class VenueOrder:
     limit_price: Decimal | None
     created_at: datetime
     cancel_acknowledged: bool = False
+    # A buy stop fires when the price rises to this, and a sell stop when it falls to it.
+    trigger_price: Decimal | None = None
+    # Only a plain limit order has other values in these.
+    time_in_force: str = "GTC"
+    post_only: bool = False
+
+    @property
+    def order_type(self) -> str:
+        return order_type_of(self.limit_price, self.trigger_price)
 
 
 @dataclass(frozen=True)
@@ -115,9 +133,12 @@ class Report:
     filled: Decimal | None = None
     cost: Decimal | None = None
     executions: Sequence[Execution] = ()
-    # "market", "limit", or anything else for a type that Sibyl does not send.
+    # One of ORDER_TYPES, or anything else for a type that Sibyl does not send.
     order_type: str | None = None
     created_at: datetime | None = None
+    trigger_price: Decimal | None = None
+    time_in_force: str | None = None
+    post_only: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -150,6 +171,7 @@ class Supports:
     discovery: str = "open and finished"
     history: bool = True
     note: str = ""
+    limit_options: tuple[str, ...] = ()
 
 
 class Venue(Protocol):

@@ -7,6 +7,8 @@ class Cause(Enum):
     INSUFFICIENT_FUNDS = "the free funds are too low"
     MARKET_RULE = "it breaks one of the market's rules on size, price or open orders"
     MARKET_CLOSED = "the market is closed, or not open to this account"
+    WOULD_TAKE = "it is post-only, and would have traded at once"
+    WOULD_TRIGGER = "the market has passed its trigger, so it would have fired at once"
     CLOCK_SKEW = "the request's time was too far from its own. Check this server's clock"
     BAD_KEY = "the key is wrong, lacks a permission, or is not allowed from this address"
     NO_PERMISSION = "the key lacks a permission that this needs"

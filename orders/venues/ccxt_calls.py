@@ -6,6 +6,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import partial
@@ -18,7 +19,7 @@ from django.db import DatabaseError
 from django.utils.functional import cached_property
 
 from orders.venues import latency, pacing, parsing
-from orders.venues.base import Market, NotSent, VenueError, VenueRejected
+from orders.venues.base import Market, NotSent, Supports, VenueError, VenueRejected
 from orders.venues.causes import Cause
 from orders.venues.clients import Catalog, new_client, shared_catalog, thread_client
 from orders.venues.transport import Reply, Transport
@@ -37,6 +38,7 @@ _reading = threading.BoundedSemaphore(24)
 class CcxtCalls(ABC):
     name: str
     ccxt_id: str
+    supports: Supports
     options: ClassVar[Mapping[str, Any]] = {}
     sandbox = False
     # How far requests may run ahead of the steady rate, and whether that rate is for each key
@@ -74,7 +76,11 @@ class CcxtCalls(ABC):
             if not listed:
                 raise ValueError("A venue with no markets has sent something else.")
             markets = filter(None, map(self._market, listed))
-            return Catalog(client, {market.symbol: market for market in markets})
+            return Catalog(client, {market.symbol: self._narrowed(market) for market in markets})
+
+    def _narrowed(self, market: Market) -> Market:
+        offered = self.supports.order_types
+        return replace(market, order_types=tuple(t for t in market.order_types if t in offered))
 
     @cached_property
     def _client(self) -> Any:
