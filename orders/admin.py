@@ -94,6 +94,10 @@ class OrderAdmin(RecordAdmin[Order]):
     list_select_related = ["trader", "account"]
     search_fields = ["id", "trader__username", "symbol", "client_order_id", "exchange_order_id"]
     details = [
+        "order_type",
+        amount_column("trigger_price"),
+        "time_in_force",
+        "post_only",
         amount_column("average_price"),
         "cancel_state",
         "last_error",

@@ -6,13 +6,13 @@ from django.utils import timezone
 
 from orders.client_ids import is_ours, sender_of
 from orders.ledger import claim_fills
-from orders.models import Order, OrderType, Origin, Side
+from orders.models import Order, OrderType, Origin, Side, TimeInForce
 from orders.observe import describes, observe
 from orders.refresh import matches_fully
 from orders.selectors import all_orders
 from orders.statuses import FINAL, UNLOCATED, Status
 from orders.timeline import log, named
-from orders.venues.base import Report, Venue
+from orders.venues.base import Report, Venue, order_type_of
 from sibyl.access.models import Account
 from sibyl.core.audit import record
 
@@ -72,6 +72,9 @@ def _add(account: Account, report: Report) -> bool:
         order_type=_type_of(report),
         quantity=quantity,
         limit_price=report.limit_price,
+        trigger_price=report.trigger_price,
+        time_in_force=report.time_in_force if report.time_in_force in TimeInForce.values else "GTC",
+        post_only=bool(report.post_only),
         exchange_order_id=report.venue_id,
         next_check_at=now,
     )
@@ -87,8 +90,8 @@ def _add(account: Account, report: Report) -> bool:
 
 
 def _type_of(report: Report) -> str:
-    plain_type = OrderType.MARKET if report.limit_price is None else OrderType.LIMIT
-    return plain_type if report.order_type in (plain_type, None) else OrderType.OTHER
+    by_prices = order_type_of(report.limit_price, report.trigger_price)
+    return by_prices if report.order_type in (by_prices, None) else OrderType.OTHER
 
 
 def _adopt(order: Order, report: Report) -> bool:

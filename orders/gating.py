@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from decimal import Decimal
 
+from orders.market_rules import check_trigger
 from orders.models import Order, Side
 from orders.venues.base import Venue, VenueError
 from riskguard.engine import facts
@@ -14,6 +15,7 @@ from sibyl.core.symbols import DOLLARS
 def gather_prices(venue: Venue, order: Order, funds: Mapping[str, Funds] | None) -> facts.Prices:
     """Read the venue. This comes before the lock is taken."""
     quote = venue.quote(order.symbol)
+    check_trigger(order, quote)
     lowest, highest = venue.price_band(quote, order.side) if order.limit_price else (None, None)
     spent = order.quote if order.side == Side.BUY else order.base
     return facts.Prices(
@@ -38,6 +40,9 @@ def question_about(
         side=order.side,
         quantity=order.quantity,
         price=order.limit_price,
+        trigger_price=order.trigger_price,
+        time_in_force=order.time_in_force,
+        post_only=order.post_only,
         confirmed=confirmed,
         by_person=by_person,
         reviewed_price=order.reviewed_price,

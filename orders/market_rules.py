@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from decimal import Decimal
 
-from orders.models import Order, Side
-from orders.venues.base import Market, Venue
+from orders.models import STOPS, WITH_A_LIMIT, Order, OrderType, Side, TimeInForce
+from orders.venues.base import Market, Quote, Venue
 from sibyl.core.amounts import Funds, divide_down, divide_up, exact, places_of, readable
 from sibyl.core.errors import Invalid
 
@@ -14,8 +14,30 @@ def check_type(order: Order, venue: Venue) -> None:
     if not offered:
         raise Invalid("read_only", f"Sibyl can only read {venue.name}: it sends no orders there.")
     if order.order_type not in offered:
-        detail = f"{venue.name} takes {' and '.join(offered)} orders only."
+        *others, last = offered
+        listed = f"{', '.join(others)} and {last}" if others else last
+        detail = f"Sibyl sends no {order.order_type} orders to {venue.name}: {listed} orders only."
         raise Invalid("unsupported_order_type", detail, field="order_type")
+    if order.limit_option not in ("", *venue.supports.limit_options):
+        detail = f"Sibyl sends no {order.limit_option} orders to {venue.name}."
+        raise Invalid("unsupported_order_type", detail, field="order_type")
+
+
+def check_fields_fit_type(order: Order) -> None:
+    kind = order.order_type.replace("_", "-")
+    for field, types in (("limit_price", WITH_A_LIMIT), ("trigger_price", STOPS)):
+        name, is_given = field.replace("_", " "), getattr(order, field) is not None
+        if order.order_type in types and not is_given:
+            raise Invalid("invalid_input", f"A {kind} order needs a {name}.", field=field)
+        if order.order_type not in types and is_given:
+            detail = f"A {kind} order takes no {name}. Leave it out, or choose another type."
+            raise Invalid("invalid_input", detail, field=field)
+    if order.limit_option and order.order_type != OrderType.LIMIT:
+        detail = f"Only a limit order can be {order.limit_option}; this is a {kind} order."
+        raise Invalid("unsupported_order_type", detail, field="order_type")
+    if order.post_only and order.time_in_force != TimeInForce.GTC:
+        detail = f"A post_only order must rest, so it cannot also be {order.time_in_force}."
+        raise Invalid("invalid_input", detail, field="order_type")
 
 
 def usual_market(venue: Venue) -> str:
@@ -42,10 +64,25 @@ def check_terms(order: Order, market: Market) -> None:
     _check_range("quantity", "The quantity is", *quantity, market.min_quantity, market.max_quantity)
     if order.limit_price is None:
         _check_range("quantity", "The quantity is", *quantity, None, market.max_market_quantity)
-    else:
-        _check_step("limit_price", order.limit_price, market.price_step)
-        price = (order.limit_price, market.quote)
-        _check_range("limit_price", "The price is", *price, market.min_price, market.max_price)
+    for field, subject in (("limit_price", "The price is"), ("trigger_price", "The trigger is")):
+        if (price := getattr(order, field)) is not None:
+            _check_step(field, price, market.price_step)
+            _check_range(field, subject, price, market.quote, market.min_price, market.max_price)
+
+
+def check_trigger(order: Order, quote: Quote) -> None:
+    """Refuse a stop that would fire at once. Some venues go by the book, some by the last trade."""
+    if (trigger := order.trigger_price) is None:
+        return
+    is_buy = order.side == Side.BUY
+    book = ("ask", quote.ask) if is_buy else ("bid", quote.bid)
+    for name, price in (book, ("last price", quote.last)):
+        if price and (trigger <= price if is_buy else trigger >= price):
+            detail = (
+                f"A {order.side} stop at {readable(trigger)} would fire at once: the {name} is "
+                f"{readable(price)}. Put the trigger {'above' if is_buy else 'below'} that."
+            )
+            raise Invalid("trigger_would_fire", detail, field="trigger_price")
 
 
 def check_cost(order: Order, market: Market) -> None:

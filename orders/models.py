@@ -25,8 +25,28 @@ class Side(models.TextChoices):
 class OrderType(models.TextChoices):
     MARKET = "market"
     LIMIT = "limit"
+    STOP_MARKET = "stop_market", "Stop-market"
+    STOP_LIMIT = "stop_limit", "Stop-limit"
     # Only an imported order can be of a type that Sibyl does not send.
     OTHER = "other"
+
+
+class TimeInForce(models.TextChoices):
+    GTC = "GTC", "good until canceled"
+    IOC = "IOC", "immediate or cancel"
+    FOK = "FOK", "fill or kill"
+
+
+WITH_A_LIMIT = (OrderType.LIMIT, OrderType.STOP_LIMIT)
+STOPS = (OrderType.STOP_MARKET, OrderType.STOP_LIMIT)
+
+
+def _set_only_for(field: str, types: tuple[OrderType, ...]) -> Q:
+    of_type, is_set = (
+        Q(order_type__in=[each.value for each in types]),
+        Q(**{f"{field}__isnull": False}),
+    )
+    return of_type & is_set | ~of_type & ~is_set | Q(origin=Origin.IMPORTED)
 
 
 class Origin(models.TextChoices):
@@ -53,6 +73,9 @@ class Order(models.Model):
     order_type = models.CharField(max_length=12, choices=OrderType)
     quantity = AmountField()
     limit_price = AmountField(null=True)
+    trigger_price = AmountField(null=True)
+    time_in_force = models.CharField(max_length=3, choices=TimeInForce, default=TimeInForce.GTC)
+    post_only = models.BooleanField("post-only", default=False)
     reviewed_price = AmountField(null=True)
     price_step = AmountField(null=True)
     quantity_step = AmountField(null=True)
@@ -105,10 +128,11 @@ class Order(models.Model):
             models.UniqueConstraint(fields=["trader", "idempotency_key"], name="one_order_per_key"),
             models.CheckConstraint(condition=Q(status__in=Status.values), name="known_status"),
             models.CheckConstraint(
-                condition=Q(order_type=OrderType.MARKET, limit_price__isnull=True)
-                | Q(order_type=OrderType.LIMIT, limit_price__isnull=False)
-                | Q(origin=Origin.IMPORTED),
+                condition=_set_only_for("limit_price", WITH_A_LIMIT),
                 name="only_limits_have_a_price",
+            ),
+            models.CheckConstraint(
+                condition=_set_only_for("trigger_price", STOPS), name="only_stops_have_a_trigger"
             ),
             models.CheckConstraint(
                 condition=GreaterThan(roughly("quantity"), 0), name="quantity_above_zero"
@@ -128,8 +152,11 @@ class Order(models.Model):
         ]
 
     def __str__(self) -> str:
-        price = self.order_type if self.limit_price is None else readable(self.limit_price)
-        return f"{self.side.upper()} {plain(self.quantity)} {self.symbol} at {price}"
+        unpriced = "market" if self.order_type == OrderType.STOP_MARKET else self.order_type
+        price = unpriced if self.limit_price is None else readable(self.limit_price)
+        stop = f", stop {readable(self.trigger_price)}" if self.trigger_price else ""
+        option = f", {self.limit_option.replace('_', '-')}" if self.limit_option else ""
+        return f"{self.side.upper()} {plain(self.quantity)} {self.symbol} at {price}{stop}{option}"
 
     def get_absolute_url(self) -> str:
         return reverse("order", args=[self.pk])
@@ -144,8 +171,35 @@ class Order(models.Model):
             "order_type": self.order_type,
             "quantity": plain(self.quantity),
             "limit_price": plain(self.limit_price) if self.limit_price else "",
+            "trigger_price": plain(self.trigger_price) if self.trigger_price else "",
+            "limit_option": self.limit_option,
         }
-        return reverse("ticket", query=terms)
+        return reverse("ticket", query={name: value for name, value in terms.items() if value})
+
+    @property
+    def limit_option(self) -> str:
+        """Empty, or what it is instead of good until canceled: post_only, IOC or FOK."""
+        if self.post_only:
+            return "post_only"
+        return "" if self.time_in_force == TimeInForce.GTC else self.time_in_force
+
+    @property
+    def warnings(self) -> list[str]:
+        """What the review found that refuses nothing, but that the trader should know."""
+        book, limit = self.reviewed_price, self.limit_price
+        if not (self.limit_option and book and limit and self.status == Status.PREVIEW):
+            return []
+        is_buy = self.side == Side.BUY
+        would_take = limit >= book if is_buy else limit <= book
+        where = f"the {'ask' if is_buy else 'bid'} of {readable(book)}"
+        if self.post_only and would_take:
+            return [
+                f"This post-only order would take liquidity at {where}, "
+                "so the venue will refuse or cancel it."
+            ]
+        if not (self.post_only or would_take):
+            return [f"The limit does not reach {where}, so this order is likely to end unfilled."]
+        return []
 
     @property
     def base(self) -> str:
@@ -158,7 +212,7 @@ class Order(models.Model):
     @property
     @exact
     def notional(self) -> Decimal | None:
-        price = self.limit_price or self.reviewed_price
+        price = self.limit_price or self.trigger_price or self.reviewed_price
         return None if price is None else self.quantity * price
 
     @property

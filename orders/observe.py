@@ -66,6 +66,7 @@ def describes(report: Report, order: Order) -> bool:
         (report.side, order.side),
         (report.quantity, order.quantity),
         (report.limit_price, order.limit_price),
+        (report.trigger_price, order.trigger_price),
     ]
     return all(theirs is None or theirs == ours for theirs, ours in stated)
 
@@ -75,6 +76,7 @@ def _follow_amendment(order: Order, report: Report) -> None:
     if report.quantity and report.quantity >= (order.filled or 0):
         order.quantity = report.quantity
     order.limit_price = report.limit_price or order.limit_price
+    order.trigger_price = report.trigger_price or order.trigger_price
 
 
 def _objection(order: Order, report: Report) -> str | None:

@@ -11,7 +11,7 @@ from django.utils import timezone
 from orders import market_rules
 from orders.client_ids import client_id_for
 from orders.gating import gather_prices, question_about
-from orders.models import Order, OrderType, Origin
+from orders.models import Order, Origin
 from orders.reviews import REVIEW_LIFETIME
 from orders.schedule import end_outage
 from orders.selectors import all_orders, working_orders
@@ -21,7 +21,7 @@ from riskguard import gate
 from sibyl.access.accounts import account_among, require_active, trading_accounts
 from sibyl.access.models import User
 from sibyl.core.amounts import ZERO, plain
-from sibyl.core.errors import Conflict, Invalid, Problem, TooMany
+from sibyl.core.errors import Conflict, Problem, TooMany
 from sibyl.core.locks import write_lock
 
 RATE_WINDOW = timedelta(minutes=1)
@@ -34,6 +34,9 @@ class Terms:
     order_type: str
     quantity: Decimal
     limit_price: Decimal | None
+    trigger_price: Decimal | None = None
+    time_in_force: str = "GTC"
+    post_only: bool = False
 
 
 def preview_order(
@@ -41,8 +44,8 @@ def preview_order(
 ) -> Order:
     """Check an order and store it for confirmation. It holds and reserves nothing."""
     account = account_among(trading_accounts(trader), connection_id)
-    _check_price_fits_type(terms)
     order = Order(trader=trader, account=account, idempotency_key=idempotency_key, **asdict(terms))
+    market_rules.check_fields_fit_type(order)
     if stored := _stored_under_key(order):
         return stored
     try:
@@ -92,14 +95,6 @@ def _review(order: Order, by_person: bool) -> None:
     order.risk = gate.advise(question, working_orders(account))
     order.confirmation = _phrase(order)
     order.filled = ZERO
-
-
-def _check_price_fits_type(terms: Terms) -> None:
-    if terms.order_type == OrderType.LIMIT and terms.limit_price is None:
-        raise Invalid("invalid_input", "A limit order needs a limit price.", field="limit_price")
-    if terms.order_type == OrderType.MARKET and terms.limit_price is not None:
-        detail = "A market order takes no limit price. Leave it out, or make it a limit order."
-        raise Invalid("invalid_input", detail, field="limit_price")
 
 
 def _stored_under_key(order: Order) -> Order | None:

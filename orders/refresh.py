@@ -62,6 +62,6 @@ def _recover(venue: Venue, order: Order) -> Report | str:
 
 def matches_fully(venue: Venue, report: Report, order: Order) -> bool:
     """Whether the report states every term that this venue can, and each as the order has it."""
-    terms = {"symbol", "side", "quantity", "limit_price"} - venue.unreported
+    terms = {"symbol", "side", "quantity", "limit_price", "trigger_price"} - venue.unreported
     is_complete = all(getattr(report, term) == getattr(order, term) for term in terms)
     return is_complete and describes(report, order)

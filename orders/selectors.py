@@ -103,6 +103,9 @@ def as_venue_order(order: Order) -> VenueOrder:
         side=order.side,
         quantity=order.quantity,
         limit_price=order.limit_price,
+        trigger_price=order.trigger_price,
+        time_in_force=order.time_in_force,
+        post_only=order.post_only,
         created_at=order.submitted_at or order.created_at,
         cancel_acknowledged=order.cancel_state in (CancelState.REQUESTED, CancelState.CONFIRMED),
     )

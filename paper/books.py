@@ -3,7 +3,7 @@
 from collections import defaultdict
 from decimal import Decimal
 
-from paper.listings import FEE_RATE, OPENING_BALANCES
+from paper.listings import OPENING_BALANCES
 from paper.models import Hold, PaperOrder, Wallet
 from sibyl.core.amounts import exact, plain
 from sibyl.core.symbols import base_of, quote_of
@@ -41,12 +41,7 @@ def _holds() -> list[str]:
     held = {hold.order_id: hold for hold in Hold.objects.filter(released_at=None)}
     faults = []
     for order in PaperOrder.objects.filter(state=PaperOrder.State.OPEN).select_related("trader"):
-        asset, amount = base_of(order.symbol), order.quantity
-        if order.side == "buy":
-            asset, amount = (
-                quote_of(order.symbol),
-                amount * (order.limit_price or 0) * (1 + FEE_RATE),
-            )
+        asset, amount = order.needs()
         hold = held.pop(order.pk, None)
         if hold is None or (hold.asset, hold.amount) != (asset, amount):
             has = f"{plain(hold.amount)} {hold.asset}" if hold else "nothing"

@@ -1,11 +1,14 @@
+from decimal import Decimal
+
 from django.db import models
 from django.db.models.lookups import GreaterThanOrEqual
 from django.utils import timezone
 
+from paper.listings import FEE_RATE
 from sibyl.access.models import User
-from sibyl.core.amounts import plain
+from sibyl.core.amounts import exact, plain
 from sibyl.core.fields import AmountField, roughly
-from sibyl.core.symbols import MAX_SYMBOL_LENGTH
+from sibyl.core.symbols import MAX_SYMBOL_LENGTH, base_of, quote_of
 
 
 class Wallet(models.Model):
@@ -34,6 +37,7 @@ class PaperOrder(models.Model):
         OPEN = "open"
         FILLED = "filled"
         CANCELED = "canceled"
+        EXPIRED = "expired"
 
     trader = models.ForeignKey(User, models.PROTECT, related_name="+")
     client_id = models.CharField(max_length=36, unique=True)
@@ -41,6 +45,8 @@ class PaperOrder(models.Model):
     side = models.CharField(max_length=4)
     quantity = AmountField()
     limit_price = AmountField(null=True)
+    trigger_price = AmountField(null=True)
+    triggered_at = models.DateTimeField(null=True)
     state = models.CharField(max_length=8, choices=State, default=State.OPEN)
     fill_price = AmountField(null=True)
     fee = AmountField(null=True)
@@ -48,6 +54,15 @@ class PaperOrder(models.Model):
 
     def __str__(self) -> str:
         return f"{self.side.upper()} {plain(self.quantity)} {self.symbol}"
+
+    @exact
+    def needs(self, price: Decimal | None = None) -> tuple[str, Decimal]:
+        """The asset and amount that it spends at this price, or holds while it rests."""
+        if self.side == "sell":
+            return base_of(self.symbol), self.quantity
+        price = price or self.limit_price or self.trigger_price
+        assert price, "A market order never rests."
+        return quote_of(self.symbol), self.quantity * price * (1 + FEE_RATE)
 
 
 class Hold(models.Model):

@@ -8,7 +8,6 @@ from paper.listings import FEE_RATE, OPENING_BALANCES
 from paper.models import Hold, PaperOrder, Wallet
 from paper.prices import price_of
 from paper.wallets import funds_of
-from sibyl.access.models import User
 from sibyl.core.amounts import exact
 from sibyl.core.locks import write_lock
 from sibyl.core.symbols import base_of, quote_of
@@ -18,57 +17,55 @@ class InsufficientFunds(Exception):
     pass
 
 
-@exact
-def place(
-    trader: User,
-    client_id: str,
-    symbol: str,
-    side: str,
-    quantity: Decimal,
-    limit_price: Decimal | None,
-) -> PaperOrder:
+class WouldTake(Exception):
+    pass
+
+
+def place(order: PaperOrder, *, post_only: bool, is_immediate: bool) -> PaperOrder:
+    """Take an unsaved order. Demo has no depth, so IOC and FOK alike fill whole or not at all."""
     with write_lock():
-        market = price_of(symbol)
-        price = limit_price or (market.ask if side == "buy" else market.bid)
-        if side == "buy":
-            asset, needed = quote_of(symbol), quantity * price * (1 + FEE_RATE)
-        else:
-            asset, needed = base_of(symbol), quantity
-        if needed > funds_of(trader)[asset].free:
+        market = _market_for(order)
+        price = order.limit_price or order.trigger_price or market
+        if not _can_afford(order, price):
             raise InsufficientFunds
-        order = PaperOrder.objects.create(
-            trader=trader,
-            client_id=client_id,
-            symbol=symbol,
-            side=side,
-            quantity=quantity,
-            limit_price=limit_price,
-        )
-        if limit_price is None:
+        if post_only and _reaches_limit(order, market):
+            raise WouldTake
+        order.save()
+        if order.trigger_price or (order.limit_price and not is_immediate):
+            asset, amount = order.needs()
+            Hold.objects.create(order=order, trader=order.trader, asset=asset, amount=amount)
+        elif _reaches_limit(order, market):
             _fill(order, price)
         else:
-            Hold.objects.create(order=order, trader=trader, asset=asset, amount=needed)
+            _end(order, PaperOrder.State.EXPIRED)
     return order
 
 
 def match(client_id: str) -> None:
-    """Fill a resting order, whole and at its limit, if the market has reached it."""
+    """Fire a stop that the market has reached, and fill a resting order whole if it can."""
     with write_lock():
-        order = _resting(client_id)
-        if order is None or order.limit_price is None:
+        if (order := _resting(client_id)) is None:
             return
-        market, limit = price_of(order.symbol), order.limit_price
-        if market.ask <= limit if order.side == "buy" else market.bid >= limit:
+        market = _market_for(order)
+        if (trigger := order.trigger_price) and not order.triggered_at:
+            if market < trigger if order.side == "buy" else market > trigger:
+                return
+            order.triggered_at = timezone.now()
+            order.save()
+        if _reaches_limit(order, market):
             _release_hold(order)
-            _fill(order, limit)
+            # A buy stop's market may have jumped past what was held for it.
+            if _can_afford(order, price := order.limit_price or market):
+                _fill(order, price)
+            else:
+                _end(order, PaperOrder.State.EXPIRED)
 
 
 def cancel(client_id: str) -> None:
     with write_lock():
         if order := _resting(client_id):
             _release_hold(order)
-            order.state = PaperOrder.State.CANCELED
-            order.save()
+            _end(order, PaperOrder.State.CANCELED)
 
 
 def find(client_id: str) -> PaperOrder | None:
@@ -77,6 +74,26 @@ def find(client_id: str) -> PaperOrder | None:
 
 def _resting(client_id: str) -> PaperOrder | None:
     return PaperOrder.objects.filter(client_id=client_id, state=PaperOrder.State.OPEN).first()
+
+
+def _market_for(order: PaperOrder) -> Decimal:
+    price = price_of(order.symbol)
+    return price.ask if order.side == "buy" else price.bid
+
+
+def _reaches_limit(order: PaperOrder, market: Decimal) -> bool:
+    limit = order.limit_price or market
+    return market <= limit if order.side == "buy" else market >= limit
+
+
+def _can_afford(order: PaperOrder, price: Decimal) -> bool:
+    asset, needed = order.needs(price)
+    return needed <= funds_of(order.trader)[asset].free
+
+
+def _end(order: PaperOrder, state: PaperOrder.State) -> None:
+    order.state = state
+    order.save()
 
 
 def _release_hold(order: PaperOrder) -> None:

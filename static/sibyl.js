@@ -28,10 +28,15 @@ function showTimes() {
 function fitTicket() {
   const ticket = document.querySelector(".ticket");
   if (!ticket) return;
-  const isMarket = ticket.elements.order_type.value === "market";
-  const price = ticket.elements.limit_price;
-  price.disabled = isMarket;
-  price.closest(".field").hidden = isMarket;
+  const offered = document.getElementById("market").dataset.types?.split(" ");
+  for (const radio of ticket.querySelectorAll("[name=order_type]")) {
+    // The chosen one stays, so that the review can say why this market does not take it.
+    radio.closest("label").hidden = Boolean(offered) && !offered.includes(radio.value) && !radio.checked;
+  }
+  for (const field of ticket.querySelectorAll("[data-for-types]")) {
+    field.hidden = !field.dataset.forTypes.split(" ").includes(ticket.elements.order_type.value);
+    field.querySelector("input, select").disabled = field.hidden;
+  }
   const assets = ticket.elements.symbol.value.split("/");
   for (const unit of ticket.querySelectorAll("[data-unit]")) {
     unit.textContent = assets[unit.dataset.unit] ?? "";
@@ -48,6 +53,7 @@ function followShortcut(event) {
 
 document.addEventListener("keydown", followShortcut);
 document.addEventListener("change", fitTicket);
+document.addEventListener("htmx:afterSettle", fitTicket);
 window.addEventListener("pageshow", fitTicket);
 document.addEventListener("htmx:afterRequest", (event) => {
   if (event.detail.successful && event.detail.elt.id === "market") quotedAt = Date.now();

@@ -3,6 +3,7 @@ from urllib.parse import quote
 import pytest
 
 from orders.models import Order
+from orders.venues.binance import Binance
 from sibyl.access.models import Account, Token, User
 from sibyl.access.tokens import issue_token, revoke_token
 from tests.support.desk import Desk, refusal
@@ -137,6 +138,8 @@ def test_an_account_gives_what_a_ticket_needs(live):
     assert live.get("/accounts/main/balances")["balances"]["BTC"] == "10"
     assert live.get("/accounts/main/quote?symbol=PEPE/USDT")["bid"] == "0.00000017"
     assert live.get("/accounts")[1] == {
+        "order_types": list(Binance.supports.order_types),
+        "limit_options": list(Binance.supports.limit_options),
         "id": "main",
         "venue": "binance",
         "mode": "live",

@@ -3,15 +3,18 @@ from typing import Annotated, Literal
 from uuid import UUID
 
 from ninja import Field, Schema
-from pydantic import StrictBool, StrictInt, StringConstraints
+from pydantic import ConfigDict, StrictBool, StrictInt, StringConstraints
 
-from orders.models import Import, Order, OrderType, Origin, Side
+from orders.models import Import, Order, OrderType, Origin, Side, TimeInForce
 from orders.preview import Terms
 from orders.statuses import CancelState, Status
+from orders.venues import venue_class
 from riskguard.schemas import RiskOut
+from sibyl.access.models import Account
 from sibyl.core.schemas import (
     Amount,
     AnyCase,
+    InCapitals,
     Input,
     Moment,
     Name,
@@ -23,17 +26,24 @@ from sibyl.core.schemas import (
 
 
 class OrderIn(Input):
+    model_config = ConfigDict(use_enum_values=True, validate_default=True)
+
     connection_id: Name = Field(examples=["demo"])
     symbol: Symbol
     side: Annotated[Side, AnyCase]
     quantity: PositiveAmount
-    order_type: Annotated[Literal["market", "limit"], AnyCase] = "market"
+    order_type: Annotated[Literal["market", "limit", "stop_market", "stop_limit"], AnyCase] = (
+        "market"
+    )
     limit_price: PositiveAmount | None = None
+    trigger_price: PositiveAmount | None = None
+    time_in_force: Annotated[TimeInForce, InCapitals] = TimeInForce.GTC
+    post_only: StrictBool = False
     idempotency_key: Annotated[Text, StringConstraints(min_length=8, max_length=100)]
 
     @property
     def terms(self) -> Terms:
-        return Terms(self.symbol, self.side.value, self.order_type, self.quantity, self.limit_price)
+        return Terms(**self.model_dump(include=set(Terms.__dataclass_fields__)))
 
 
 class ConfirmIn(Input):
@@ -91,6 +101,9 @@ class OrderOut(Schema):
     order_type: OrderType
     quantity: Amount
     limit_price: Amount | None
+    trigger_price: Amount | None
+    time_in_force: TimeInForce
+    post_only: bool
     notional: Amount | None
     status: Status
     origin: Origin
@@ -111,6 +124,7 @@ class OrderOut(Schema):
     last_error: str | None
     in_doubt: bool = Field(alias="is_in_doubt")
     risk: RiskOut | None
+    warnings: list[str]
 
     @staticmethod
     def resolve_cancel_state(order: Order) -> str | None:
@@ -170,6 +184,16 @@ class AccountOut(Schema):
     mode: str
     is_active: bool
     profile: str | None = Field(None, alias="assignment.profile_id")
+    order_types: list[OrderType]
+    limit_options: list[str] = Field(description="Which of post_only, IOC and FOK it takes.")
+
+    @staticmethod
+    def resolve_order_types(account: Account) -> tuple[str, ...]:
+        return venue_class(account.venue).supports.order_types
+
+    @staticmethod
+    def resolve_limit_options(account: Account) -> tuple[str, ...]:
+        return venue_class(account.venue).supports.limit_options
 
 
 class MarketOut(Schema):

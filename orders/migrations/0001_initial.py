@@ -16,8 +16,8 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
-        ("access", "0001_initial"),
-        ("riskguard", "0001_initial"),
+        ("access", "0002_demo_account"),
+        ("riskguard", "0002_profiles"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
@@ -156,12 +156,32 @@ class Migration(migrations.Migration):
                 (
                     "order_type",
                     models.CharField(
-                        choices=[("market", "Market"), ("limit", "Limit"), ("other", "Other")],
+                        choices=[
+                            ("market", "Market"),
+                            ("limit", "Limit"),
+                            ("stop_market", "Stop-market"),
+                            ("stop_limit", "Stop-limit"),
+                            ("other", "Other"),
+                        ],
                         max_length=12,
                     ),
                 ),
                 ("quantity", sibyl.core.fields.AmountField()),
                 ("limit_price", sibyl.core.fields.AmountField(null=True)),
+                ("trigger_price", sibyl.core.fields.AmountField(null=True)),
+                (
+                    "time_in_force",
+                    models.CharField(
+                        choices=[
+                            ("GTC", "good until canceled"),
+                            ("IOC", "immediate or cancel"),
+                            ("FOK", "fill or kill"),
+                        ],
+                        default="GTC",
+                        max_length=3,
+                    ),
+                ),
+                ("post_only", models.BooleanField(default=False, verbose_name="post-only")),
                 ("reviewed_price", sibyl.core.fields.AmountField(null=True)),
                 ("price_step", sibyl.core.fields.AmountField(null=True)),
                 ("quantity_step", sibyl.core.fields.AmountField(null=True)),
@@ -497,12 +517,35 @@ class Migration(migrations.Migration):
             model_name="order",
             constraint=models.CheckConstraint(
                 condition=models.Q(
-                    models.Q(("limit_price__isnull", True), ("order_type", "market")),
-                    models.Q(("limit_price__isnull", False), ("order_type", "limit")),
+                    models.Q(
+                        ("order_type__in", ["limit", "stop_limit"]), ("limit_price__isnull", False)
+                    ),
+                    models.Q(
+                        models.Q(("order_type__in", ["limit", "stop_limit"]), _negated=True),
+                        models.Q(("limit_price__isnull", False), _negated=True),
+                    ),
                     ("origin", "imported"),
                     _connector="OR",
                 ),
                 name="only_limits_have_a_price",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="order",
+            constraint=models.CheckConstraint(
+                condition=models.Q(
+                    models.Q(
+                        ("order_type__in", ["stop_market", "stop_limit"]),
+                        ("trigger_price__isnull", False),
+                    ),
+                    models.Q(
+                        models.Q(("order_type__in", ["stop_market", "stop_limit"]), _negated=True),
+                        models.Q(("trigger_price__isnull", False), _negated=True),
+                    ),
+                    ("origin", "imported"),
+                    _connector="OR",
+                ),
+                name="only_stops_have_a_trigger",
             ),
         ),
         migrations.AddConstraint(

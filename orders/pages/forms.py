@@ -2,8 +2,10 @@ from typing import Any
 
 from django import forms
 
-from orders.models import Origin, Side
+from orders.models import OrderType, Origin, Side, TimeInForce
+from orders.preview import Terms
 from orders.statuses import Status
+from orders.venues.base import ORDER_TYPES
 from sibyl.access.accounts import visible_accounts
 from sibyl.access.models import User
 from sibyl.core.fields import TypedAmountField, TypedSymbolField, validate_positive
@@ -18,11 +20,27 @@ class DayField(forms.DateField):
 class TicketForm(forms.Form):
     symbol = TypedSymbolField()
     side = forms.ChoiceField(choices=Side.choices)
-    order_type = forms.ChoiceField(choices=[("market", "Market"), ("limit", "Limit")])
+    order_type = forms.ChoiceField(choices=[(kind, OrderType(kind).label) for kind in ORDER_TYPES])
     quantity = TypedAmountField(
         validators=[validate_positive], error_messages={"required": "Enter a quantity."}
     )
     limit_price = TypedAmountField(required=False, validators=[validate_positive])
+    trigger_price = TypedAmountField(required=False, validators=[validate_positive])
+    limit_option = forms.ChoiceField(
+        required=False,
+        choices=[
+            ("", "Good until canceled"),
+            ("post_only", "Post-only: rest, never take"),
+            ("IOC", "IOC: fill what it can now"),
+            ("FOK", "FOK: fill all now, or nothing"),
+        ],
+    )
+
+    def terms(self) -> Terms:
+        given = dict(self.cleaned_data)
+        option = given.pop("limit_option")
+        time_in_force = option if option in TimeInForce.values else "GTC"
+        return Terms(**given, time_in_force=time_in_force, post_only=option == "post_only")
 
 
 class Filters(forms.Form):

@@ -16,7 +16,7 @@ from orders.market_rules import active_market, usual_market
 from orders.models import Order
 from orders.pages.forms import TicketForm
 from orders.pages.funds import funds_to_show
-from orders.preview import Terms, preview_order
+from orders.preview import preview_order
 from orders.statuses import Status
 from orders.venues import venue_class, venue_for
 from riskguard.standing import standing_of
@@ -45,7 +45,7 @@ def ticket(request: PageRequest) -> HttpResponse:
             order = preview_order(
                 trader=request.user,
                 connection_id=account.id,
-                terms=Terms(**form.cleaned_data),
+                terms=form.terms(),
                 # A preview holds nothing, so each click may have its own.
                 idempotency_key=str(uuid.uuid4()),
                 by_person=True,

@@ -5,6 +5,8 @@ from django.utils import timezone
 
 from orders.statuses import Status
 from orders.venues.base import (
+    LIMIT_OPTIONS,
+    ORDER_TYPES,
     Execution,
     Market,
     NotSent,
@@ -15,6 +17,7 @@ from orders.venues.base import (
     VenueOrder,
     VenueRejected,
 )
+from orders.venues.causes import Cause
 from paper import trading
 from paper.listings import FEE_RATE, LISTINGS
 from paper.models import PaperOrder
@@ -41,7 +44,14 @@ class Demo(Venue):
 
     name = "Demo"
     mode = Mode.PAPER
-    supports = Supports(bulk_reads=False, discovery="", history=False, note="Paper money.")
+    supports = Supports(
+        order_types=ORDER_TYPES,
+        limit_options=LIMIT_OPTIONS,
+        bulk_reads=False,
+        discovery="",
+        history=False,
+        note="Paper money.",
+    )
     buy_margin = FEE_RATE
     check_interval = timedelta(seconds=2)
     request_gap = timedelta(0)
@@ -65,12 +75,18 @@ class Demo(Venue):
 
     def place(self, order: VenueOrder, send_by: datetime) -> Report:
         NotSent.unless_before(send_by)
-        terms = (order.symbol, order.side, order.quantity, order.limit_price)
+        terms = ("client_id", "symbol", "side", "quantity", "limit_price", "trigger_price")
+        paper = PaperOrder(trader=self.trader, **{term: getattr(order, term) for term in terms})
+        is_immediate = order.time_in_force != "GTC"
         try:
-            return _report(trading.place(self.trader, order.client_id, *terms))
+            return _report(
+                trading.place(paper, post_only=order.post_only, is_immediate=is_immediate)
+            )
         except trading.InsufficientFunds:
-            detail = "Demo refused it: the free funds are too low."
-            raise VenueRejected("insufficient_funds", detail) from None
+            cause = Cause.INSUFFICIENT_FUNDS
+        except trading.WouldTake:
+            cause = Cause.WOULD_TAKE
+        raise VenueRejected(cause.code, f"Demo refused it: {cause.value}.")
 
     def cancel(self, order: VenueOrder, send_by: datetime) -> None:
         NotSent.unless_before(send_by)
@@ -110,6 +126,7 @@ def _report(order: PaperOrder) -> Report:
         side=order.side,
         quantity=order.quantity,
         limit_price=order.limit_price,
+        trigger_price=order.trigger_price,
         status=Status(order.state),
         filled=order.quantity if executions else ZERO,
         cost=order.quantity * (order.fill_price or ZERO),

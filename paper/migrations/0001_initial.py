@@ -44,10 +44,17 @@ class Migration(migrations.Migration):
                 ("side", models.CharField(max_length=4)),
                 ("quantity", sibyl.core.fields.AmountField()),
                 ("limit_price", sibyl.core.fields.AmountField(null=True)),
+                ("trigger_price", sibyl.core.fields.AmountField(null=True)),
+                ("triggered_at", models.DateTimeField(null=True)),
                 (
                     "state",
                     models.CharField(
-                        choices=[("open", "Open"), ("filled", "Filled"), ("canceled", "Canceled")],
+                        choices=[
+                            ("open", "Open"),
+                            ("filled", "Filled"),
+                            ("canceled", "Canceled"),
+                            ("expired", "Expired"),
+                        ],
                         default="open",
                         max_length=8,
                     ),

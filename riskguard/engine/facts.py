@@ -26,6 +26,8 @@ class Order:
     quantity_step: Decimal = FINEST_STEP
     price_step: Decimal = FINEST_STEP
     trigger_price: Decimal | None = None
+    time_in_force: str = "GTC"
+    post_only: bool = False
     # False in replay and on a gate-only account, where Sibyl never learns what became of it.
     is_tracked: bool = True
     exchange: str = ""

@@ -26,6 +26,10 @@ def _lower_case(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def _upper_case(value: Any) -> Any:
+    return value.strip().upper() if isinstance(value, str) else value
+
+
 def _in_utc(moment: datetime) -> datetime:
     if not 2000 <= moment.year < 3000:
         raise ValueError("Give a time between the years 2000 and 2999.")
@@ -33,6 +37,7 @@ def _in_utc(moment: datetime) -> datetime:
 
 
 AnyCase = BeforeValidator(_lower_case)
+InCapitals = BeforeValidator(_upper_case)
 Amount = Annotated[
     Decimal, PlainSerializer(plain), WithJsonSchema({"type": "string", "examples": ["0.01"]})
 ]
