@@ -98,6 +98,7 @@ class OrderAdmin(RecordAdmin[Order]):
         amount_column("trigger_price"),
         "time_in_force",
         "post_only",
+        "replaces",
         amount_column("average_price"),
         "cancel_state",
         "last_error",

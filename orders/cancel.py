@@ -12,7 +12,7 @@ from orders.reviews import REVIEW_LIFETIME, SEND_WINDOW, check_phrase
 from orders.selectors import as_venue_order, reread
 from orders.statuses import CancelState, Status
 from orders.sweep import record_cancel_outcome
-from orders.timeline import log
+from orders.timeline import log, withdraw
 from orders.venues import venue_for
 from orders.venues.base import Venue, VenueError
 from sibyl.access.models import User
@@ -29,26 +29,32 @@ def review_cancel(*, user: User, order: Order, allow_stale: bool = False) -> Can
         failure = VenueError("stale_order", order.last_error) if order.last_error else None
     except VenueError as error:
         order, failure = reread(order), error
-    if not order.can_be_canceled or order.exchange_order_id is None:
+    if not order.can_be_canceled:
         raise Conflict(
             "wrong_state", f"Only an open order can be canceled; this is {order.status}."
         )
     if failure and not allow_stale:
         raise failure
     with write_lock():
-        now = timezone.now()
-        return Cancellation.objects.create(
-            order=order,
-            reviewer=user,
-            exchange_order_id=order.exchange_order_id,
-            filled=order.filled,
-            remaining=order.remaining,
-            observed_at=order.observed_at,
-            is_stale=failure is not None,
-            confirmation=f"CANCEL {order.symbol}",
-            created_at=now,
-            expires_at=now + REVIEW_LIFETIME,
-        )
+        review = _review_of(order, user, is_stale=failure is not None)
+        review.save(force_insert=True)
+    return review
+
+
+def _review_of(order: Order, user: User, *, is_stale: bool) -> Cancellation:
+    now = timezone.now()
+    return Cancellation(
+        order=order,
+        reviewer=user,
+        exchange_order_id=order.exchange_order_id or "",
+        filled=order.filled,
+        remaining=order.remaining,
+        observed_at=order.observed_at,
+        is_stale=is_stale,
+        confirmation=f"CANCEL {order.symbol}",
+        created_at=now,
+        expires_at=now + REVIEW_LIFETIME,
+    )
 
 
 def own_review(user: User, order: Order, cancel_id: UUID) -> Cancellation:
@@ -74,7 +80,7 @@ def confirm_cancel(*, user: User, order: Order, cancel_id: UUID, phrase: str) ->
             return order
 
     try:
-        record_cancel_outcome(review, *_send(venue, review, order))
+        send_cancel(venue, review)
         # The acknowledgment settles nothing, so ask for the final word at once.
         with suppress(Problem):
             refresh_order(reread(order))
@@ -93,18 +99,39 @@ def _commit_attempt(review: Cancellation, order: Order, user: User) -> bool:
             "lapsed", "This cancel review has lapsed, and nothing was sent. Review again."
         )
     if order.status == Status.FILLED:
-        state, message = CancelState.FILLED, "The cancel came too late: the order had filled."
-    elif not order.can_be_canceled:
+        review.state = order.cancel_state = CancelState.FILLED
+        review.save()
+        log(order, "The cancel came too late: the order had filled.", user)
+        return False
+    if not order.can_be_canceled:
         raise Conflict("wrong_state", f"The order is {order.status} already, so nothing was sent.")
-    elif order.cancellations.filter(submitted_at__gt=review.created_at).exists():
+    if order.cancellations.filter(submitted_at__gt=review.created_at).exists():
         raise Conflict("wrong_state", "A cancel was sent since this review. Review it again.")
-    else:
-        state, message = CancelState.SUBMITTING, "Asked to cancel."
-        review.submitted_at = now
-    review.state = order.cancel_state = state
-    review.save()
+    commit_cancel(order, user, "Asked to cancel.", review)
+    return True
+
+
+def commit_cancel(
+    order: Order, user: User, message: str, review: Cancellation | None = None
+) -> Cancellation:
+    """Store the one attempt, under the lock. Without a review, it is part of a larger one."""
+    attempt = review or _review_of(order, user, is_stale=False)
+    attempt.order, attempt.submitted_at = order, timezone.now()
+    attempt.state = order.cancel_state = CancelState.SUBMITTING
+    attempt.save()
     log(order, message, user)
-    return state == CancelState.SUBMITTING
+    # Whoever cancels an order does not want another in its place.
+    for waiting in order.replacements.filter(status=Status.AWAITING_CANCEL):
+        withdraw(
+            waiting, "The new order was not sent, as the old one was canceled meanwhile.", user
+        )
+    return attempt
+
+
+def send_cancel(venue: Venue, attempt: Cancellation) -> CancelState:
+    state, message = _send(venue, attempt, attempt.order)
+    record_cancel_outcome(attempt, state, message)
+    return state
 
 
 def _send(venue: Venue, review: Cancellation, order: Order) -> tuple[CancelState, str]:

@@ -1,27 +1,37 @@
 """Admitting an order and sending it, at most once."""
 
-from django.conf import settings
+from collections.abc import Mapping
+from typing import NamedTuple
+
 from django.db.models import F
 from django.utils import timezone
 
-from orders import journal, market_rules
+from orders import journal, market_rules, succession
 from orders.client_ids import client_id_for
 from orders.comparison import require_compared
-from orders.gating import gather_prices, question_about
-from orders.models import Order
+from orders.gating import funds_for, gather_prices, question_about
+from orders.models import Cancellation, Order
 from orders.observe import observe
+from orders.permission import check_may_send
 from orders.reviews import SEND_WINDOW, check_phrase
-from orders.selectors import as_venue_order, reread, traded_orders, working_orders
+from orders.selectors import as_venue_order, reread, working_orders
 from orders.statuses import Status, may_move
 from orders.sweep import lapse_if_due
 from orders.timeline import move
 from orders.venues import venue_for
-from orders.venues.base import NotSent, Report, Venue, VenueError, VenueRejected
+from orders.venues.base import Market, NotSent, Report, Venue, VenueError, VenueRejected
 from riskguard import gate
-from sibyl.access.accounts import require_active
 from sibyl.access.models import User
+from sibyl.core.amounts import Funds
 from sibyl.core.errors import Conflict, Forbidden, Problem
 from sibyl.core.locks import write_lock
+
+
+class Admission(NamedTuple):
+    venue: Venue
+    market: Market
+    # The committed cancel of the order that this one replaces.
+    cancel: Cancellation | None
 
 
 def confirm_order(
@@ -35,7 +45,7 @@ def confirm_order(
         raise Forbidden("not_yours", "Only the trader who previewed an order can confirm it.")
     try:
         # 1. Commit the intent, so that a crash leaves a row to recover.
-        venue = _admit(order, phrase, by_person)
+        admission = _admit(order, phrase, by_person)
     except Problem as problem:
         # An error must mean that nothing was sent. Another click may have sent it, or be about to.
         with write_lock():
@@ -47,35 +57,42 @@ def confirm_order(
                 return order
         journal.note("confirm_failed", order, code=problem.code)
         raise
-    if venue is None:
+    if admission is None:
         return _unless_lapsed(reread(order))
 
     try:
+        venue, market, cancel = admission
+        if cancel and not succession.clear_the_way(venue, market, order, cancel):
+            return reread(order)
         # 2. One call: no transaction, no retry.
         answer = _send(venue, order)
         # 3. Record the answer.
         with write_lock(durable=True):
             return _record(reread(order), answer)
     except Exception as error:
-        # The stored row is still `submitting`, which the tracker turns into `unknown`.
         journal.crashed("answer_not_recorded", order, error)
+        if order.submitted_at is None:
+            return order  # A replacement that never left, which the tracker withdraws.
+        # The stored row is still `submitting`, which the tracker turns into `unknown`.
         order.status = Status.UNKNOWN
         order.last_error = "Sibyl could not record the answer, and will look for the order."
         return order
 
 
-def _admit(order: Order, phrase: str | None, by_person: bool) -> Venue | None:
-    """The venue to send to, if this very call moved the order to `submitting`."""
+def _admit(order: Order, phrase: str | None, by_person: bool) -> Admission | None:
+    """None unless this very call admitted the order."""
     if order.status != Status.PREVIEW or lapse_if_due(order):
         return None
     if phrase is not None:
         check_phrase(phrase, order.confirmation)
-    _check_account(order)
+    check_may_send(order)
+    if succession.withdraw_if_overtaken(order):
+        return None
     venue = venue_for(order.account, order.trader)
     venue.prepare()
-    market_rules.check_terms(order, market_rules.active_market(venue, order.symbol))
-    funds = venue.funds() if gate.checks_margin(order.author, order.account, order.symbol) else None
-    prices = gather_prices(venue, order, funds)
+    market = market_rules.active_market(venue, order.symbol)
+    market_rules.check_terms(order, market)
+    prices = gather_prices(venue, order, _funds_if_needed(venue, order))
     question = question_about(order, prices, confirmed=phrase is not None, by_person=by_person)
 
     with write_lock(durable=True):
@@ -86,19 +103,20 @@ def _admit(order: Order, phrase: str | None, by_person: bool) -> Venue | None:
         if order.failed_confirmations != failures_before:
             detail = "Another confirmation has just failed, so nothing was sent. Confirm again."
             raise Conflict("confirm_again", detail)
-        _check_account(order)
-        _decide(order, question)
-    return venue if order.submitted_at else None
+        check_may_send(order)
+        if succession.withdraw_if_overtaken(order):
+            return None
+        cancel = _decide(order, question)
+    return Admission(venue, market, cancel) if order.client_order_id else None
 
 
-def _check_account(order: Order) -> None:
-    if not (order.author.is_active and traded_orders(order.author).filter(pk=order.pk).exists()):
-        raise Forbidden("not_a_member", f"You no longer trade on {order.account}.")
-    require_active(order.account)
-    if not (order.account.is_demo or settings.SIBYL_ALLOW_LIVE_TRADING):
-        detail = "Live trading is off. The server must run with SIBYL_ALLOW_LIVE_TRADING=true."
-        raise Forbidden("live_trading_off", detail)
-    require_compared(order.account)
+def _funds_if_needed(venue: Venue, order: Order) -> Mapping[str, Funds] | None:
+    if order.replaces_id:
+        # Left to the venue, a lack of funds would show only once the old order is gone.
+        funds = funds_for(venue, order)
+        market_rules.check_funds(order, funds, venue.buy_margin)
+        return funds
+    return venue.funds() if gate.checks_margin(order.author, order.account, order.symbol) else None
 
 
 def _unused_client_id(order: Order) -> str:
@@ -109,16 +127,22 @@ def _unused_client_id(order: Order) -> str:
     return client_id
 
 
-def _decide(order: Order, question: gate.Question) -> None:
+def _decide(order: Order, question: gate.Question) -> Cancellation | None:
+    """For a replacement that is admitted, the cancel that must go first."""
     client_id = _unused_client_id(order)
-    decision = gate.admit(question, working_orders(order.account))
+    decision = gate.admit(question, working_orders(order.account, but_for=order.replaces_id))
     order.decision, order.risk = decision, decision.summary
     if not decision.allowed:
         move(order, Status.BLOCKED, decision.message, order.trader)
-        return
-    order.client_order_id, order.submitted_at = client_id, decision.at
+        return None
+    order.client_order_id = client_id
     how = "Confirmed" if question.order.confirmed else "Placed by a program"
-    move(order, Status.SUBMITTING, f"{how}, and admitted by the gate.", order.trader)
+    message = f"{how}, and admitted by the gate."
+    if order.replaces_id:
+        return succession.begin(order, message)
+    order.submitted_at = decision.at
+    move(order, Status.SUBMITTING, message, order.trader)
+    return None
 
 
 def _unless_lapsed(order: Order) -> Order:

@@ -8,7 +8,8 @@ from orders.models import Order, Side
 from orders.venues.base import Venue, VenueError
 from riskguard.engine import facts
 from riskguard.gate import Question, consult
-from sibyl.core.amounts import FINEST_STEP, Funds, divide_up
+from riskguard.selectors import profile_of
+from sibyl.core.amounts import FINEST_STEP, ZERO, Funds, divide_down, divide_up, exact
 from sibyl.core.symbols import DOLLARS
 
 
@@ -43,6 +44,7 @@ def question_about(
         trigger_price=order.trigger_price,
         time_in_force=order.time_in_force,
         post_only=order.post_only,
+        replaced_value=_replaced_value(order),
         confirmed=confirmed,
         by_person=by_person,
         reviewed_price=order.reviewed_price,
@@ -50,6 +52,39 @@ def question_about(
         price_step=order.price_step or FINEST_STEP,
     )
     return consult(Question(order.author, order.account, terms, prices))
+
+
+@exact
+def funds_for(venue: Venue, order: Order) -> Mapping[str, Funds]:
+    """The balances, with what the order that this one replaces holds counted as free."""
+    funds = dict(venue.funds())
+    if old := order.replaces:
+        asset, held = old.base, _left_at_review(order, old)
+        if old.side == Side.BUY:
+            price = old.limit_price or old.trigger_price or ZERO
+            asset, held = old.quote, held * price * (1 + venue.buy_margin)
+        now = funds.get(asset, Funds())
+        freed = min(held, now.used)
+        funds[asset] = Funds(now.free + freed, now.used - freed, now.total)
+    return funds
+
+
+@exact
+def _replaced_value(order: Order) -> Decimal | None:
+    if (old := order.replaces) is None:
+        return None
+    admitted = old.decision
+    # An adopted order took nothing from a budget, and one under another profile not from this.
+    if not (admitted and admitted.value and admitted.profile_id == profile_of(order.account).pk):
+        return ZERO
+    return divide_down(admitted.value * _left_at_review(order, old), admitted.quantity)
+
+
+@exact
+def _left_at_review(replacement: Order, old: Order) -> Decimal:
+    assert replacement.total_quantity
+    left: Decimal = old.quantity - (replacement.total_quantity - replacement.quantity)
+    return left
 
 
 def _dollar_price(venue: Venue, asset: str) -> tuple[Decimal, str] | None:

@@ -8,7 +8,7 @@ from django.db.models.lookups import GreaterThan, GreaterThanOrEqual, LessThanOr
 from django.urls import reverse
 from django.utils import timezone
 
-from orders.statuses import DRAFT, UNLOCATED, WORKING, CancelState, Status
+from orders.statuses import UNLOCATED, UNSENT, WORKING, CancelState, Status
 from riskguard.models import Decision
 from sibyl.access.models import Account, User
 from sibyl.core.amounts import divide_down, exact, plain, readable
@@ -39,6 +39,7 @@ class TimeInForce(models.TextChoices):
 
 WITH_A_LIMIT = (OrderType.LIMIT, OrderType.STOP_LIMIT)
 STOPS = (OrderType.STOP_MARKET, OrderType.STOP_LIMIT)
+SENT_OR_ABOUT_TO_BE = Q(status=Status.AWAITING_CANCEL) | Q(submitted_at__isnull=False)
 
 
 def _set_only_for(field: str, types: tuple[OrderType, ...]) -> Q:
@@ -76,6 +77,9 @@ class Order(models.Model):
     trigger_price = AmountField(null=True)
     time_in_force = models.CharField(max_length=3, choices=TimeInForce, default=TimeInForce.GTC)
     post_only = models.BooleanField("post-only", default=False)
+    # A replacement's quantity is this total, less what the old order has filled.
+    replaces = models.ForeignKey("self", models.PROTECT, null=True, related_name="replacements")
+    total_quantity = AmountField(null=True)
     reviewed_price = AmountField(null=True)
     price_step = AmountField(null=True)
     quantity_step = AmountField(null=True)
@@ -126,6 +130,11 @@ class Order(models.Model):
         ]
         constraints = [
             models.UniqueConstraint(fields=["trader", "idempotency_key"], name="one_order_per_key"),
+            models.UniqueConstraint(
+                fields=["replaces"],
+                condition=SENT_OR_ABOUT_TO_BE,
+                name="one_replacement_each",
+            ),
             models.CheckConstraint(condition=Q(status__in=Status.values), name="known_status"),
             models.CheckConstraint(
                 condition=_set_only_for("limit_price", WITH_A_LIMIT),
@@ -143,7 +152,7 @@ class Order(models.Model):
                 name="filled_within_quantity",
             ),
             models.CheckConstraint(
-                condition=Q(status__in=sorted(status.value for status in {*DRAFT, Status.BLOCKED}))
+                condition=Q(status__in=sorted(status.value for status in UNSENT))
                 | Q(decision__isnull=False, client_order_id__isnull=False)
                 | Q(exchange_order_id__isnull=False)
                 & (Q(origin=Origin.IMPORTED) | Q(is_adopted=True)),
@@ -163,18 +172,21 @@ class Order(models.Model):
 
     @property
     def ticket_url(self) -> str:
-        """A ticket filled in with this order."""
+        """A ticket, or for a replacement the form that changes the old order, filled in."""
         terms = {
             "account": self.account_id,
             "symbol": self.symbol,
             "side": self.side,
             "order_type": self.order_type,
-            "quantity": plain(self.quantity),
+            "quantity": plain(self.total_quantity or self.quantity),
             "limit_price": plain(self.limit_price) if self.limit_price else "",
             "trigger_price": plain(self.trigger_price) if self.trigger_price else "",
             "limit_option": self.limit_option,
         }
-        return reverse("ticket", query={name: value for name, value in terms.items() if value})
+        query = {name: value for name, value in terms.items() if value}
+        if self.replaces_id:
+            return reverse("change", args=[self.replaces_id], query=query)
+        return reverse("ticket", query=query)
 
     @property
     def limit_option(self) -> str:
@@ -196,6 +208,8 @@ class Order(models.Model):
             return [
                 f"This post-only order would take liquidity at {where}, "
                 "so the venue will refuse or cancel it."
+                + " The old order would be gone by then."
+                * bool(self.replaces_id)
             ]
         if not (self.post_only or would_take):
             return [f"The limit does not reach {where}, so this order is likely to end unfilled."]
@@ -241,6 +255,11 @@ class Order(models.Model):
     @property
     def can_be_canceled(self) -> bool:
         return self.origin == Origin.LOCAL and self.status in (Status.OPEN, Status.SUBMITTED)
+
+    @property
+    def can_be_replaced(self) -> bool:
+        rests = self.order_type != OrderType.MARKET and self.time_in_force == TimeInForce.GTC
+        return rests and self.origin == Origin.LOCAL and self.status == Status.OPEN
 
 
 class OrderEvent(models.Model):

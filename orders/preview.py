@@ -1,5 +1,6 @@
 """The review of a new order."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from datetime import timedelta
 from decimal import Decimal
@@ -10,7 +11,7 @@ from django.utils import timezone
 
 from orders import market_rules
 from orders.client_ids import client_id_for
-from orders.gating import gather_prices, question_about
+from orders.gating import funds_for, gather_prices, question_about
 from orders.models import Order, Origin
 from orders.reviews import REVIEW_LIFETIME
 from orders.schedule import end_outage
@@ -45,17 +46,27 @@ def preview_order(
     """Check an order and store it for confirmation. It holds and reserves nothing."""
     account = account_among(trading_accounts(trader), connection_id)
     order = Order(trader=trader, account=account, idempotency_key=idempotency_key, **asdict(terms))
+    return store_preview(order, by_person)
+
+
+def store_preview(
+    order: Order, by_person: bool, complete: Callable[[Order], None] = lambda order: None
+) -> Order:
+    """The order under this one's key, or else this one, after `complete` and its review."""
+    trader = order.author
     market_rules.check_fields_fit_type(order)
     if stored := _stored_under_key(order):
         return stored
     try:
         _check_rate(trader)
+        complete(order)
         _review(order, by_person)
     except Problem:
         # An error must mean that nothing was sent, and a request with this key may have sent it.
         if stored := _stored_under_key(order):
             return stored
         raise
+
     with write_lock():
         if stored := _stored_under_key(order):
             return stored
@@ -64,7 +75,7 @@ def preview_order(
         order.created_at = timezone.now()
         order.expires_at = order.created_at + REVIEW_LIFETIME
         log(order, "Drafted for review.", trader)
-        end_outage(account)
+        end_outage(order.account)
     return order
 
 
@@ -84,7 +95,7 @@ def _review(order: Order, by_person: bool) -> None:
     market_rules.check_type(order, venue)
     market = market_rules.active_market(venue, order.symbol)
     market_rules.check_terms(order, market)
-    funds = venue.funds()
+    funds = funds_for(venue, order)
     prices = gather_prices(venue, order, funds)
     order.reviewed_price = prices.taken_by(order.side)
     market_rules.check_cost(order, market)
@@ -92,7 +103,7 @@ def _review(order: Order, by_person: bool) -> None:
 
     order.price_step, order.quantity_step = market.price_step, market.quantity_step
     question = question_about(order, prices, confirmed=True, by_person=by_person)
-    order.risk = gate.advise(question, working_orders(account))
+    order.risk = gate.advise(question, working_orders(account, but_for=order.replaces_id))
     order.confirmation = _phrase(order)
     order.filled = ZERO
 
@@ -106,7 +117,11 @@ def _stored_under_key(order: Order) -> Order | None:
     stored = all_orders().filter(under_key).order_by("-is_adopted").first()
     if stored and stored.origin == Origin.IMPORTED:
         raise Conflict("already_sent", f"This order is at the venue already, as order {stored.pk}.")
-    same = ("account_id", *Terms.__dataclass_fields__)
+    same = {"account_id", "replaces_id", "total_quantity", *Terms.__dataclass_fields__}
+    if order.replaces_id:
+        same -= {"quantity"}  # It shrinks as the old order fills.
+    if stored and stored.is_adopted:
+        same -= {"replaces_id", "total_quantity", "time_in_force", "post_only"}
     if stored and any(getattr(stored, field) != getattr(order, field) for field in same):
         detail = f"This idempotency key belongs to another order: {stored} on {stored.account}."
         raise Conflict("key_reused", detail)
@@ -115,4 +130,5 @@ def _stored_under_key(order: Order) -> Order | None:
 
 def _phrase(order: Order) -> str:
     where = f" ON {order.account_id}" if order.account.is_live else ""
-    return f"{order.side} {plain(order.quantity)} {order.base}{where}".upper()
+    verb = f"REPLACE WITH {order.side}" if order.replaces_id else order.side
+    return f"{verb} {plain(order.quantity)} {order.base}{where}".upper()

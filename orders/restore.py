@@ -77,8 +77,8 @@ def _end_reviews() -> None:
 
 def _doubt_what_was_on_its_way() -> None:
     now = timezone.now()
-    for order in all_orders().filter(status=Status.SUBMITTING):
-        order.next_check_at = now
+    for order in all_orders().filter(status__in=[Status.SUBMITTING, Status.AWAITING_CANCEL]):
+        order.next_check_at, order.submitted_at = now, order.submitted_at or now
         order.last_error = "It was on its way during the backup, and may or may not be there."
         move(order, Status.UNKNOWN, f"{order.last_error} It will not be sent again.")
     for attempt in Cancellation.objects.filter(state=CancelState.SUBMITTING):

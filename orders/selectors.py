@@ -6,7 +6,7 @@ from uuid import UUID
 from django.db.models import Count, Q, QuerySet
 
 from orders.models import Fill, Order, Origin
-from orders.statuses import DRAFT, WORKING, CancelState, Status
+from orders.statuses import DRAFT, UNFINISHED, WORKING, CancelState, Status
 from orders.venues.base import VenueOrder
 from riskguard.engine.facts import Working
 from riskguard.selectors import accounts_sharing_budgets
@@ -77,17 +77,18 @@ def monitored_orders(
     orders = visible_orders(user).filter(**{key: value for key, value in filters.items() if value})
     if not status:
         return orders.exclude(status__in=DRAFT)
-    return orders.filter(status__in=WORKING if status == "working" else [status])
+    return orders.filter(status__in=UNFINISHED if status == "working" else [status])
 
 
-def working_orders(account: Account) -> list[Working]:
+def working_orders(account: Account, but_for: UUID | None = None) -> list[Working]:
     """Unfinished orders on every account that shares this one's budgets."""
-    return working_orders_on(accounts_sharing_budgets(account))
+    return working_orders_on(accounts_sharing_budgets(account), but_for)
 
 
-def working_orders_on(accounts: QuerySet[Account]) -> list[Working]:
+def working_orders_on(accounts: QuerySet[Account], but_for: UUID | None = None) -> list[Working]:
     groups = (
-        Order.objects.filter(status__in=WORKING, account__in=accounts, origin=Origin.LOCAL)
+        Order.objects.filter(status__in=UNFINISHED, account__in=accounts, origin=Origin.LOCAL)
+        .exclude(pk__in=[but_for] if but_for else [])
         .order_by()
         .values_list("trader__username", "account_id", "symbol", "side")
         .annotate(orders=Count("pk"), unknown=Count("pk", filter=Q(status=Status.UNKNOWN)))

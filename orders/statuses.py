@@ -7,6 +7,7 @@ class Status(models.TextChoices):
     PREVIEW = "preview"
     LAPSED = "lapsed"
     BLOCKED = "blocked"
+    AWAITING_CANCEL = "awaiting_cancel", "Awaiting cancel"
     WITHDRAWN = "withdrawn"
     SUBMITTING = "submitting"
     UNKNOWN = "unknown"
@@ -32,6 +33,8 @@ class CancelState(models.TextChoices):
 FINAL = frozenset({Status.FILLED, Status.CANCELED, Status.EXPIRED, Status.REJECTED})
 # It is, or may be, live at the venue.
 WORKING = frozenset({Status.SUBMITTING, Status.UNKNOWN, Status.SUBMITTED, Status.OPEN})
+# It counts against the limits on what is open.
+UNFINISHED = WORKING | {Status.AWAITING_CANCEL}
 # It may be at the venue, under an id that Sibyl does not have.
 UNLOCATED = frozenset({Status.SUBMITTING, Status.UNKNOWN, Status.NOT_PLACED})
 # It was admitted but never existed, so its budget goes back.
@@ -39,9 +42,16 @@ VOID = frozenset({Status.REJECTED, Status.WITHDRAWN, Status.NOT_PLACED})
 # Nobody confirmed it.
 DRAFT = frozenset({Status.PREVIEW, Status.LAPSED})
 
+# It can be so without ever having been admitted.
+UNSENT = DRAFT | {Status.BLOCKED, Status.WITHDRAWN}
+
 _FROM_THE_VENUE = FINAL | {Status.SUBMITTED, Status.OPEN}
 MOVES: dict[str, frozenset[Status]] = {
-    Status.PREVIEW: frozenset({Status.LAPSED, Status.BLOCKED, Status.SUBMITTING}),
+    Status.PREVIEW: frozenset(
+        {Status.LAPSED, Status.BLOCKED, Status.WITHDRAWN, Status.AWAITING_CANCEL, Status.SUBMITTING}
+    ),
+    # Unknown only in a backup, as the install that it came from may have gone on to send it.
+    Status.AWAITING_CANCEL: frozenset({Status.SUBMITTING, Status.WITHDRAWN, Status.UNKNOWN}),
     Status.SUBMITTING: _FROM_THE_VENUE | {Status.UNKNOWN, Status.WITHDRAWN},
     # A sender that stalled can still come back with the answer, or with "never sent".
     Status.UNKNOWN: _FROM_THE_VENUE | {Status.WITHDRAWN, Status.NOT_PLACED},

@@ -8,7 +8,7 @@ from orders import journal
 from orders.models import Cancellation, Order
 from orders.selectors import reread
 from orders.statuses import CancelState, Status
-from orders.timeline import log, move
+from orders.timeline import log, move, withdraw
 from sibyl.core.locks import write_lock
 
 # Longer than the send window and the venue's timeout together.
@@ -23,6 +23,9 @@ def sweep() -> None:
     abandoned = {"submitted_at__lte": now - ABANDONED_AFTER}
     for order in Order.objects.filter(status=Status.SUBMITTING, **abandoned)[:BATCH]:
         _give_up_on_answer(order)
+    waiting = Order.objects.filter(status=Status.AWAITING_CANCEL)
+    for order in waiting.filter(decision__at__lte=now - ABANDONED_AFTER)[:BATCH]:
+        _give_up_on_replacement(order)
     for attempt in Cancellation.objects.filter(state=CancelState.SUBMITTING, **abandoned)[:BATCH]:
         record_cancel_outcome(attempt, CancelState.UNKNOWN, "No answer to the cancel was recorded.")
 
@@ -55,3 +58,9 @@ def _give_up_on_answer(order: Order) -> None:
             order.next_check_at = timezone.now()
             order.last_error = "No answer was recorded. The order may or may not be at the venue."
             move(order, Status.UNKNOWN, f"{order.last_error} It will not be sent again.")
+
+
+def _give_up_on_replacement(order: Order) -> None:
+    with write_lock():
+        if (order := reread(order)).status == Status.AWAITING_CANCEL:
+            withdraw(order, "The new order was not sent, as Sibyl stopped before it could be.")

@@ -37,6 +37,11 @@ def move(order: Order, status: Status, message: str, actor: User | None = None) 
     journal.moved(order, was)
 
 
+def withdraw(order: Order, why: str, actor: User | None = None) -> None:
+    order.last_error = why
+    move(order, Status.WITHDRAWN, why, actor)
+
+
 def named(order: Order) -> str:
     return f"{order} for {order.trader or 'nobody here'} on {order.account_id}, order {order.pk}"
 

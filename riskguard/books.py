@@ -11,12 +11,12 @@ from sibyl.core.amounts import plain
 def discrepancies() -> list[str]:
     by_day: defaultdict[int, Baseline] = defaultdict(Baseline)
     by_book: defaultdict[tuple[object, ...], Baseline] = defaultdict(Baseline)
-    columns = ("value", "charged_to", "released_at", "trader", "profile", "mode")
+    columns = ("value", "charge", "charged_to", "released_at", "trader", "profile", "mode")
     admitted = Decision.objects.filter(allowed=True).values_list(*columns)
-    for value, day, released_at, *book in admitted.iterator():
+    for value, charge, day, released_at, *book in admitted.iterator():
         by_book[tuple(book)] = with_order(by_book[tuple(book)], value)
         if released_at is None:
-            by_day[day] = with_order(by_day[day], value)
+            by_day[day] = with_order(by_day[day], charge)
 
     faults = []
     for total in DayTotal.objects.select_related("trader").iterator():

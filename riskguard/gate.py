@@ -12,10 +12,11 @@ from django.utils import timezone
 from riskguard import history, plugins, reservations, selectors, strikes
 from riskguard.engine import facts
 from riskguard.engine.chain import FAULTS, Verdict, build_case, judge
+from riskguard.engine.checks.permission import freeze_refusal
 from riskguard.engine.findings import Finding
 from riskguard.models import Book, Decision
 from sibyl.access.models import Account, User
-from sibyl.core.amounts import plain
+from sibyl.core.amounts import ZERO, plain
 from sibyl.core.audit import record
 from sibyl.core.models import AuditEvent
 from sibyl.core.symbols import market_key
@@ -74,6 +75,14 @@ def admit(question: Question, working: Sequence[facts.Working] = ()) -> Decision
     return decision
 
 
+def frozen_since(decision: Decision) -> str | None:
+    """Why an order that was admitted a moment ago may not leave after all."""
+    freezes = [selectors.as_fact(freeze) for freeze in selectors.freezes_on(decision.account)]
+    place = (decision.trader.username, decision.account_id, decision.symbol)
+    refusal = freeze_refusal(facts.Order(*place, decision.side, decision.quantity), freezes)
+    return refusal.message if refusal else None
+
+
 def _judge(question: Question, working: Sequence[facts.Working]) -> tuple[Book, Verdict]:
     trader, account, order = question.trader, question.account, question.order
     now = timezone.now()
@@ -105,6 +114,7 @@ def _as_decision(verdict: Verdict, book: Book, account: Account) -> Decision:
         exchange=order.exchange,
         client_order_id=order.client_order_id,
         value=case.value,
+        charge=case.charge or ZERO,
         allowed=refusal is None,
         reason=(refusal and refusal.reason) or "",
         message=refusal.message if refusal else "",

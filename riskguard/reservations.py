@@ -50,7 +50,6 @@ def _set_released(decision_id: Any, *, released: bool) -> bool:
 
 @exact
 def _charge(decision: Decision, total: DayTotal, sign: int) -> None:
-    assert decision.value is not None
     total.orders += sign
-    total.value += sign * decision.value
+    total.value += sign * decision.charge
     total.save()

@@ -57,6 +57,19 @@ def test_a_kill_while_the_venue_holds_the_cancel(install, binance):
     assert len(binance.calls(CANCEL)) == 1
 
 
+def test_a_kill_between_the_cancel_and_the_replacement(install, binance):
+    desk = started(install, binance)
+    old = desk.place(price="49000")
+    new = desk.change(old, limit_price="49100")
+    with while_the_venue_holds(binance, CANCEL, lambda: desk.try_confirm(new)):
+        install.kill()
+    install.start()
+
+    eventually(lambda: desk.confirm(new)["status"] == "withdrawn", 90)
+    assert desk.act(old, "refresh")["status"] == "canceled"
+    assert (len(binance.calls(CREATE)), desk.used_today()) == (1, (1, "490"))
+
+
 @pytest.mark.parametrize(("kind", "sent"), [(CREATE, 1), (TICKER, 0)])
 def test_a_full_disk(install, binance, kind, sent):
     install.env.pop("DATABASE_URL", None)

@@ -15,6 +15,7 @@ from orders.pause import set_tracking
 from orders.preview import preview_order
 from orders.reconcile import Reconciliation, reconcile_order
 from orders.refresh import refresh_order
+from orders.replace import preview_replacement
 from sibyl.access.models import User
 from sibyl.access.tokens import ApiRequest, caller
 
@@ -106,6 +107,14 @@ def cancel(request: ApiRequest, order_id: UUID, body: schemas.CancelIn) -> Order
     return confirm_cancel(
         user=user, order=order, cancel_id=body.cancel_id, phrase=body.confirmation
     )
+
+
+@router.post("/exchange-orders/{uuid:order_id}/replace/preview", response=OrderOut)
+def replace_preview(request: ApiRequest, order_id: UUID, body: schemas.ReplaceIn) -> Order:
+    """Review a change to a resting order. The reply is the new order: confirm it like any other."""
+    trader = caller(request, "preview")
+    old = selectors.visible_order(trader, order_id)
+    return preview_replacement(trader=trader, old=old, **dict(body))
 
 
 def _preview(trader: User, body: schemas.OrderIn) -> Order:

@@ -24,6 +24,8 @@ from sibyl.core.schemas import (
     Text,
 )
 
+Key = Annotated[Text, StringConstraints(min_length=8, max_length=100)]
+
 
 class OrderIn(Input):
     model_config = ConfigDict(use_enum_values=True, validate_default=True)
@@ -39,11 +41,20 @@ class OrderIn(Input):
     trigger_price: PositiveAmount | None = None
     time_in_force: Annotated[TimeInForce, InCapitals] = TimeInForce.GTC
     post_only: StrictBool = False
-    idempotency_key: Annotated[Text, StringConstraints(min_length=8, max_length=100)]
+    idempotency_key: Key
 
     @property
     def terms(self) -> Terms:
         return Terms(**self.model_dump(include=set(Terms.__dataclass_fields__)))
+
+
+class ReplaceIn(Input):
+    limit_price: PositiveAmount | None = None
+    trigger_price: PositiveAmount | None = None
+    quantity: PositiveAmount | None = Field(
+        None, description="The new total, with what the old order has filled."
+    )
+    idempotency_key: Key
 
 
 class ConfirmIn(Input):
@@ -104,6 +115,8 @@ class OrderOut(Schema):
     trigger_price: Amount | None
     time_in_force: TimeInForce
     post_only: bool
+    replaces: UUID | None = Field(alias="replaces_id")
+    total_quantity: Amount | None
     notional: Amount | None
     status: Status
     origin: Origin

@@ -127,6 +127,7 @@ class Migration(migrations.Migration):
                             ("preview", "Preview"),
                             ("lapsed", "Lapsed"),
                             ("blocked", "Blocked"),
+                            ("awaiting_cancel", "Awaiting cancel"),
                             ("withdrawn", "Withdrawn"),
                             ("submitting", "Submitting"),
                             ("unknown", "Unknown"),
@@ -182,6 +183,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("post_only", models.BooleanField(default=False, verbose_name="post-only")),
+                ("total_quantity", sibyl.core.fields.AmountField(null=True)),
                 ("reviewed_price", sibyl.core.fields.AmountField(null=True)),
                 ("price_step", sibyl.core.fields.AmountField(null=True)),
                 ("quantity_step", sibyl.core.fields.AmountField(null=True)),
@@ -235,6 +237,15 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
                         to="riskguard.decision",
+                    ),
+                ),
+                (
+                    "replaces",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="replacements",
+                        to="orders.order",
                     ),
                 ),
                 (
@@ -364,6 +375,7 @@ class Migration(migrations.Migration):
                             ("preview", "Preview"),
                             ("lapsed", "Lapsed"),
                             ("blocked", "Blocked"),
+                            ("awaiting_cancel", "Awaiting cancel"),
                             ("withdrawn", "Withdrawn"),
                             ("submitting", "Submitting"),
                             ("unknown", "Unknown"),
@@ -488,6 +500,16 @@ class Migration(migrations.Migration):
         ),
         migrations.AddConstraint(
             model_name="order",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(
+                    ("status", "awaiting_cancel"), ("submitted_at__isnull", False), _connector="OR"
+                ),
+                fields=("replaces",),
+                name="one_replacement_each",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="order",
             constraint=models.CheckConstraint(
                 condition=models.Q(
                     (
@@ -496,6 +518,7 @@ class Migration(migrations.Migration):
                             "preview",
                             "lapsed",
                             "blocked",
+                            "awaiting_cancel",
                             "withdrawn",
                             "submitting",
                             "unknown",
@@ -576,7 +599,7 @@ class Migration(migrations.Migration):
             model_name="order",
             constraint=models.CheckConstraint(
                 condition=models.Q(
-                    ("status__in", ["blocked", "lapsed", "preview"]),
+                    ("status__in", ["blocked", "lapsed", "preview", "withdrawn"]),
                     models.Q(("client_order_id__isnull", False), ("decision__isnull", False)),
                     models.Q(
                         ("exchange_order_id__isnull", False),

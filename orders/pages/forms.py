@@ -8,6 +8,7 @@ from orders.statuses import Status
 from orders.venues.base import ORDER_TYPES
 from sibyl.access.accounts import visible_accounts
 from sibyl.access.models import User
+from sibyl.core.errors import Problem
 from sibyl.core.fields import TypedAmountField, TypedSymbolField, validate_positive
 
 
@@ -17,15 +18,21 @@ class DayField(forms.DateField):
         super().__init__(label=label, required=False, input_formats=["%Y-%m-%d"], widget=widget)
 
 
-class TicketForm(forms.Form):
-    symbol = TypedSymbolField()
-    side = forms.ChoiceField(choices=Side.choices)
-    order_type = forms.ChoiceField(choices=[(kind, OrderType(kind).label) for kind in ORDER_TYPES])
+class AmountsForm(forms.Form):
     quantity = TypedAmountField(
         validators=[validate_positive], error_messages={"required": "Enter a quantity."}
     )
     limit_price = TypedAmountField(required=False, validators=[validate_positive])
     trigger_price = TypedAmountField(required=False, validators=[validate_positive])
+
+    def show(self, problem: Problem) -> None:
+        self.add_error(problem.field if problem.field in self.fields else None, problem.detail)
+
+
+class TicketForm(AmountsForm):
+    symbol = TypedSymbolField()
+    side = forms.ChoiceField(choices=Side.choices)
+    order_type = forms.ChoiceField(choices=[(kind, OrderType(kind).label) for kind in ORDER_TYPES])
     limit_option = forms.ChoiceField(
         required=False,
         choices=[

@@ -16,6 +16,7 @@ from orders.pages.forms import MonitorFilters
 from orders.pause import set_tracking
 from orders.reconcile import compare, reconcile_order
 from orders.refresh import refresh_order
+from orders.statuses import DRAFT
 from sibyl.access.pages import PageRequest, page
 from sibyl.core.errors import Problem
 
@@ -56,6 +57,7 @@ def detail(request: PageRequest, order_id: UUID) -> HttpResponse:
         "order": order,
         "account": order.account,
         "totals": compare(order),
+        "successor": order.replacements.exclude(status__in=DRAFT).first(),
         "events": order.events.select_related("actor"),
     }
     return render(request, "orders/order.html", context)

@@ -52,7 +52,7 @@ def ticket(request: PageRequest) -> HttpResponse:
             )
             return redirect("review", order.pk)
         except Problem as problem:
-            form.add_error(problem.field, problem.detail)
+            form.show(problem)
     context = {
         "form": form,
         "orders": _recent_orders(request.user, account),

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from orders.pages import accounts, cancel, history, limits, monitor, ticket, wallet
+from orders.pages import accounts, cancel, history, limits, monitor, replace, ticket, wallet
 
 urlpatterns = [
     path("", ticket.ticket, name="ticket"),
@@ -13,6 +13,7 @@ urlpatterns = [
     path("orders/<uuid:order_id>/review/", ticket.review, name="review"),
     path("orders/<uuid:order_id>/refresh/", monitor.refresh, name="refresh"),
     path("orders/<uuid:order_id>/tracking/", monitor.tracking, name="tracking"),
+    path("orders/<uuid:order_id>/change/", replace.change, name="change"),
     path("orders/<uuid:order_id>/cancel/", cancel.start, name="cancel"),
     path("orders/<uuid:order_id>/cancel/<uuid:cancel_id>/", cancel.review, name="cancel-review"),
     path("orders/<uuid:order_id>/reconcile/", monitor.reconcile, name="reconcile"),

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime, time, tzinfo
 from decimal import Decimal
 
-from sibyl.core.amounts import FINEST_STEP, ZERO
+from sibyl.core.amounts import FINEST_STEP, ZERO, exact
 from sibyl.core.symbols import market_key
 
 
@@ -28,6 +28,8 @@ class Order:
     trigger_price: Decimal | None = None
     time_in_force: str = "GTC"
     post_only: bool = False
+    # For a replacement: what the unfilled part of the old order was admitted at.
+    replaced_value: Decimal | None = None
     # False in replay and on a gate-only account, where Sibyl never learns what became of it.
     is_tracked: bool = True
     exchange: str = ""
@@ -205,6 +207,14 @@ class Case:
     def market_price(self) -> Decimal | None:
         """The side of the book that the order would take. For a stop, its trigger."""
         return market_price_of(self.order, self.prices)
+
+    @property
+    @exact
+    def charge(self) -> Decimal | None:
+        """What it takes from the day's value. A replacement takes only the increase."""
+        if self.value is None:
+            return None
+        return max(self.value - (self.order.replaced_value or ZERO), ZERO)
 
     def is_on(self, switch: str) -> bool:
         """Whether the trader's own limits or any cap turn this on."""

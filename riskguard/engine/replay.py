@@ -19,6 +19,7 @@ from riskguard.engine.facts import (
     Scope,
 )
 from riskguard.engine.limits import Kind, Row, limits_in_force
+from sibyl.core.amounts import ZERO
 
 NO_ORDERS = Baseline()
 
@@ -95,7 +96,7 @@ class Replay:
             for meter in self._meters_of(order):
                 meter.stamp(now)
                 if not refunded:
-                    meter.charge(1, case.value)
+                    meter.charge(1, case.charge or ZERO)
         return verdict
 
     def lift(self, trader: str) -> None:

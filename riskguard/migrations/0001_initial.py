@@ -662,6 +662,7 @@ class Migration(migrations.Migration):
                 ("exchange", models.CharField(blank=True, max_length=50)),
                 ("client_order_id", models.CharField(blank=True, max_length=100)),
                 ("value", sibyl.core.fields.AmountField(null=True)),
+                ("charge", sibyl.core.fields.AmountField(default=Decimal("0"))),
                 ("allowed", models.BooleanField()),
                 ("reason", models.CharField(blank=True, max_length=60)),
                 ("message", models.TextField(blank=True)),

@@ -107,6 +107,8 @@ class Decision(Booked, Running):
     exchange = models.CharField(max_length=50, blank=True)
     client_order_id = models.CharField(max_length=100, blank=True)
     value = AmountField(null=True)
+    # What it takes from the day's value, which for a replacement is less.
+    charge = AmountField(default=ZERO)
     allowed = models.BooleanField()
     reason = models.CharField(max_length=60, blank=True)
     message = models.TextField(blank=True)

@@ -69,6 +69,7 @@ class Walk:
         self.bodies = {
             "orders": live.terms(),
             "exchange-orders/preview": live.terms(),
+            "replace/preview": {"idempotency_key": "a-new-price", "limit_price": "48000"},
             "confirm": {"confirmation": order["confirmation"]},
             "tracking": {"enabled": True},
             "cancel": {"cancel_id": review["cancel_id"], "confirmation": review["confirmation"]},

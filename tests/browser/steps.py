@@ -21,7 +21,7 @@ def review(page, quantity, price=None):
     go(page, "Ticket")
     page.get_by_label("Quantity").fill(quantity)
     if price:
-        page.get_by_role("radio", name="Limit").check()
+        page.get_by_role("radio", name="Limit", exact=True).check()
         page.get_by_label("Limit price").fill(price)
     page.get_by_role("button", name="Review order").click()
 

@@ -95,3 +95,32 @@ def test_the_forms_work_without_javascript_on_a_phone(open_page, install, desk):
     for name in ("Ticket", "Orders", "Wallet"):
         go(page, name)
         assert page.evaluate("document.documentElement.scrollWidth") == 375
+
+
+def test_a_trader_places_a_stop_moves_it_and_sees_it_fire(page, desk):
+    page.get_by_role("radio", name="Sell").check()
+    expect(page.get_by_label("Trigger price")).to_be_hidden()
+    page.get_by_role("radio", name="Stop-market").check()
+    expect(page.get_by_label("Limit price")).to_be_hidden()
+    page.get_by_label("Quantity").fill("0.01")
+    page.get_by_label("Trigger price").fill("51000")
+    page.get_by_role("button", name="Review order").click()
+    expect(page.get_by_role("alert")).to_contain_text("would fire at once")
+
+    page.get_by_label("Trigger price").fill("48000")
+    page.get_by_role("button", name="Review order").click()
+    expect(page.locator(".headline")).to_contain_text("once the price falls to 48,000.00")
+    type_phrase(page, "SELL 0.01 BTC")
+    expect(page.locator("#status")).to_have_text("Open")
+
+    page.get_by_role("link", name="Change…").click()
+    page.get_by_label("Trigger price").fill("49000")
+    page.get_by_role("button", name="Review change").click()
+    expect(page.locator(".compare .changed td")).to_have_text(["48,000.00", "49,000.00"])
+    type_phrase(page, "REPLACE WITH SELL 0.01 BTC")
+    expect(page.locator("#status")).to_have_text("Open")
+    expect(page.locator(".relative")).to_contain_text("Canceled")
+
+    desk.pin("48900", "48910")
+    expect(page.locator("#status")).to_have_text("Filled")
+    expect(page.locator(".timeline")).to_contain_text("at an average of 48,900 USDT")

@@ -12,6 +12,7 @@ from orders.pause import set_tracking
 from orders.preview import Terms, preview_order
 from orders.reconcile import reconcile_order
 from orders.refresh import refresh_order
+from orders.replace import preview_replacement
 from orders.selectors import all_orders
 from orders.statuses import Status
 from orders.venues.base import VenueOrder, VenueRejected
@@ -19,6 +20,7 @@ from paper.prices import pin_price
 from riskguard import freezes, limits
 from riskguard.models import Freeze, Limit
 from sibyl.access.models import Account
+from tests.simulation.exchange import LOT
 from tests.simulation.truth import EXCHANGE_ACCOUNTS, PRICES, PROFILE_OF, WORKING, Stop, Ticket
 
 # Tight enough that runs reach them.
@@ -45,6 +47,8 @@ def action(weight):
 def next_action(world):
     # Rivals go mostly for what can hurt: a double click, a second worker, the last of a budget.
     if world.actors and world.random.random() < 0.6:
+        if world.actor.confirming and world.actor.confirming.replaces:
+            return pick(world, (confirm_a_preview, fill_or_end_at_the_exchange, replace, freeze))
         if world.actor.confirming:
             return pick(world, (confirm_a_preview, confirm_a_preview, preview_and_confirm, freeze))
         if world.actor.canceling:
@@ -89,13 +93,53 @@ def new_ticket(world):
         quantity=quantity,
         limit_price=price if random.random() < 0.75 else None,
     )
+    if (roll := random.random()) < 0.2:
+        ticket.trigger_price = PRICES[symbol] * (1_005 if side == "buy" else 995) / 1_000
+    elif roll < 0.4 and ticket.limit_price:
+        ticket.time_in_force = random.choice(("GTC", "IOC", "FOK"))
+        ticket.post_only = ticket.time_in_force == "GTC"
     world.truth.tickets[ticket.key] = ticket
     return ticket
 
 
+def new_change(world, old):
+    """Another price, trigger or total for an order that was sent."""
+    random, step = world.random, PRICES[old.symbol] / 1_000
+    moved = {
+        name: price + step * random.randint(-3, 3)
+        for name in ("limit_price", "trigger_price")
+        if (price := getattr(old, name))
+    }
+    terms = {name: getattr(old, name) for name in ("trader", "account", "symbol", "side")}
+    ticket = Ticket(
+        key=f"ticket-{len(world.truth.tickets) + 1:04}",
+        **terms | {"limit_price": None} | moved,
+        quantity=None,
+        time_in_force=old.time_in_force,
+        post_only=old.post_only,
+        replaces=old,
+        total=old.sent_quantity + LOT * random.choice((0, 0, 0, 20, 100)),
+    )
+    world.truth.tickets[ticket.key] = ticket
+    return ticket
+
+
+def draft_change(world, ticket):
+    world.note(ticket)
+    return preview_replacement(
+        trader=ticket.trader,
+        old=all_orders().get(idempotency_key=ticket.replaces.key),
+        idempotency_key=ticket.key,
+        limit_price=ticket.limit_price,
+        trigger_price=ticket.trigger_price,
+        quantity=ticket.total,
+    )
+
+
 def draft(world, ticket):
-    kind = "market" if ticket.limit_price is None else "limit"
-    terms = Terms(ticket.symbol, ticket.side, kind, ticket.quantity, ticket.limit_price)
+    if ticket.replaces:
+        return draft_change(world, ticket)
+    terms = Terms(**{name: getattr(ticket, name) for name in Terms.__dataclass_fields__})
     world.note(f"{ticket.key}: {ticket.trader} on {ticket.account}, {terms}")
     return preview_order(
         trader=ticket.trader, connection_id=ticket.account, terms=terms, idempotency_key=ticket.key
@@ -105,6 +149,8 @@ def draft(world, ticket):
 def submit(world, order, phrase):
     actor = world.actor
     actor.order_id, actor.confirming = order.pk, world.truth.tickets[order.idempotency_key]
+    if actor.confirming.quantity is None:
+        actor.confirming.quantity = order.quantity  # The remainder, as the review showed it.
     actor.typed_phrase = phrase == order.confirmation
     actor.by_person = phrase is not None and world.random.random() < 0.3
     order = confirm.confirm_order(
@@ -116,7 +162,7 @@ def submit(world, order, phrase):
 
 
 def send_cancel(world, order, review):
-    world.actor.canceling = review.pk
+    world.actor.canceling = True
     cancel.confirm_cancel(
         user=review.reviewer, order=order, cancel_id=review.pk, phrase=review.confirmation
     )
@@ -154,6 +200,18 @@ def repeat_a_request(world):
 
 
 @action(7)
+def replace(world):
+    """Often with two reviews of one order, which then race."""
+    order = pick_order(world, "open")
+    if order and not order.can_be_replaced:
+        order = order.replaces
+    if order:
+        old = world.truth.tickets[order.idempotency_key]
+        reviews = [draft(world, new_change(world, old)) for _ in range(pick(world, (1, 2)))]
+        submit(world, reviews[0], reviews[0].confirmation)
+
+
+@action(7)
 def review_a_cancel(world):
     if order := pick_order(world, "open", "submitted"):
         user = pick(world, (order.trader or world.officer, world.officer))
@@ -188,24 +246,35 @@ def pause_or_resume(world):
         set_tracking(user=world.officer, order=order, enabled=not order.tracking)
 
 
-@action(1)
-def freeze(world):
+def new_stop(world):
     random = world.random
     trader = random.choice((None, *world.traders))
     account_id = random.choice((None, None, *PROFILE_OF))
     symbol, level = random.choice(("", "", *PRICES)), random.choice(("halt", "reduce_only"))
     if rivals := [actor.confirming for actor in world.actors if actor.confirming]:
         trader, account_id = rivals[-1].trader, rivals[-1].account
-    stop = Stop(trader and trader.pk, account_id, symbol, level=level)
+    return Stop(trader and trader.pk, account_id, symbol, level=level)
+
+
+def scope_of(world, stop):
+    return {
+        "trader": next((each for each in world.traders if each.pk == stop.trader_id), None),
+        "account": Account.objects.filter(pk=stop.account_id).first(),
+        "symbol": stop.symbol,
+        "level": stop.level,
+    }
+
+
+@action(1)
+def freeze(world, stop=None):
+    stop = stop or new_stop(world)
 
     def note_freeze():
         world.truth.freezes[Freeze.objects.get(lifted_at=None, **asdict(stop)).pk] = stop
 
     world.note(stop)
     world.actor.on_commit = note_freeze
-    account = Account.objects.filter(pk=account_id).first()
-    scope = {"trader": trader, "account": account, "symbol": symbol, "level": level}
-    freezes.freeze(world.officer, reason=NOTE, **scope)
+    freezes.freeze(world.officer, reason=NOTE, **scope_of(world, stop))
 
 
 @action(6)
@@ -312,7 +381,8 @@ def deliver_a_late_request(world):
 @action(1)
 def order_from_elsewhere(world):
     """With the terms of a recent ticket, so that it could be taken for Sibyl's own."""
-    if twin := pick(world, list(world.truth.tickets.values())[-3:]):
+    twin = pick(world, list(world.truth.tickets.values())[-3:])
+    if twin and not (twin.replaces or twin.trigger_price):
         terms = (twin.symbol, twin.side, twin.quantity, twin.limit_price)
         order = VenueOrder(f"elsewhere-{len(world.exchange.orders)}", None, *terms, world.now)
         world.exchange.accept(pick(world, EXCHANGE_ACCOUNTS), order)

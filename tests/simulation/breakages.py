@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from types import SimpleNamespace
 
-from orders import cancel, confirm, observe, schedule
+from orders import cancel, confirm, observe, schedule, succession
 from orders.selectors import working_orders
 from orders.statuses import Status
 from orders.venues.base import VenueError
@@ -90,7 +90,8 @@ def no_recheck_under_the_lock(patch):
 
     def judge_early(order, *arguments, **options):
         question = question_about(order, *arguments, **options)
-        early[id(question)] = question, judge(question, working_orders(order.account))[1]
+        working = working_orders(order.account, order.replaces_id)
+        early[id(question)] = question, judge(question, working)[1]
         return question
 
     def trust_the_early_verdict(question, *arguments):
@@ -146,6 +147,16 @@ def release_a_budget_twice(patch):
             release(decision_id)
 
     patch.setattr(reservations, "release", release_again)
+
+
+@caught_by("a_replacement_never_exceeds_the_reported_remainder")
+def resend_the_reviewed_quantity(patch):
+    patch.setattr(succession, "_fit_to_remainder", lambda *arguments: None)
+
+
+@caught_by("a_replacement_never_exceeds_the_reported_remainder")
+def replace_without_the_final_word(patch):
+    patch.setattr(succession, "_check_old_order", lambda *arguments: None)
 
 
 @caught_by("wallets_and_holds_add_up")

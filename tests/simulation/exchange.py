@@ -46,23 +46,29 @@ class Exchange:
             side=order.side,
             quantity=order.quantity,
             limit_price=order.limit_price,
+            trigger_price=order.trigger_price,
             status=Status.OPEN,
             filled=Decimal(0),
             cost=Decimal(0),
             created_at=self.world.now,
         )
         resting = self.orders[report.venue_id] = Resting(account, report)
-        if order.limit_price is None:
-            self.fill(resting)
+        random = self.world.random
+        if order.order_type == "market" or order.time_in_force != "GTC":
+            if order.order_type == "market" or random.random() < 0.7:
+                self.fill(resting, whole=order.time_in_force == "FOK")
             self.end(resting, Status.EXPIRED)
-        elif not self.world.is_calm and self.world.random.random() < 0.3:
+        elif order.order_type == "limit" and not self.world.is_calm and random.random() < 0.3:
             self.fill(resting)
         return resting
 
-    def fill(self, resting):
+    def fill(self, resting, whole=False):
+        """For a stop, this is also its trigger."""
         state, random = resting.now, self.world.random
         left = state.quantity - state.filled
-        quantity = left if random.random() < 0.3 else LOT * random.randint(1, int(left / LOT))
+        quantity = (
+            left if whole or random.random() < 0.3 else LOT * random.randint(1, int(left / LOT))
+        )
         price = state.limit_price or self.prices[state.symbol]
         fill_id = f"{state.venue_id}.{len(state.executions) + 1}"
         terms = (state.symbol, state.side, quantity, price, quantity * price / 1000, "USDT")

@@ -12,6 +12,7 @@ from riskguard.models import DayTotal, Decision
 from tests.simulation.truth import FINAL, NEVER_EXISTED, WORKING
 
 SEND_WINDOW = timedelta(seconds=10)
+WAIT_FOR_A_CANCEL = timedelta(seconds=15)
 OPENING = {"USDT": Decimal(24_850), "BTC": Decimal("0.84"), "ETH": Decimal("8.2")}
 FEE = Decimal("0.001")
 
@@ -47,7 +48,8 @@ def only_what_was_asked_for_is_admitted(world, ticket, actor):
 
 
 @at("admission")
-def nothing_is_admitted_under_a_freeze(world, ticket, actor):
+@at("departure")
+def nothing_is_admitted_under_a_freeze(world, ticket, actor=None):
     for freeze in world.truth.freezes.values():
         if freeze.stops(ticket):
             yield f"{ticket} got past {freeze}."
@@ -62,18 +64,21 @@ def no_budget_is_exceeded(world, ticket, actor):
         ages = [world.now - each.admitted_at for each in counted]
         used = {
             "max_order_value": ticket.value,
-            "max_open_orders": sum(status[each.key] in WORKING for each in counted),
+            "max_open_orders": 1
+            + sum(status[each.key] in WORKING for each in others if each is not ticket.replaces),
             "max_orders_per_minute": sum(0 <= age.total_seconds() < 60 for age in ages),
         }
         # A used-up day never traps a person in a position.
         if not (actor.by_person and ticket.side == "sell"):
             today = [
-                each.value
+                each.charge
                 for each in counted
                 if each.admitted_at.date() == world.now.date()
                 and status[each.key] not in NEVER_EXISTED
             ]
             used |= {"max_orders_per_day": len(today), "max_daily_value": sum(today)}
+            if not ticket.charge:
+                del used["max_daily_value"]
         for name, limit in limits.items():
             if used.get(name, 0) > limit:
                 yield f"{ticket} takes {name} to {used[name]}, over {limit}."
@@ -91,8 +96,13 @@ def nothing_is_sent_unadmitted(world, order):
     if connection.in_atomic_block or ticket is None or ticket.admitted_at is None:
         yield f"{order} left with no admission committed."
         return
-    terms = ("symbol", "side", "quantity", "limit_price")
-    if any(getattr(order, term) != getattr(ticket, term) for term in terms):
+    if ticket.admitted_by is not world.actor:
+        yield f"{order} left, but not with the request that admitted it."
+    terms = ("symbol", "side", "limit_price", "trigger_price", "time_in_force", "post_only")
+    fits = (
+        order.quantity <= ticket.quantity if ticket.replaces else order.quantity == ticket.quantity
+    )
+    if not fits or any(getattr(order, term) != getattr(ticket, term) for term in terms):
         yield f"{order} left in place of {ticket}."
     row = next(row for row in world.records[Order] if row.idempotency_key == ticket.key)
     with world.unwatched():
@@ -103,17 +113,45 @@ def nothing_is_sent_unadmitted(world, order):
 
 @at("place")
 def nothing_is_sent_late(world, order):
-    if (age := world.now - world.actor.confirming.admitted_at) > SEND_WINDOW:
+    ticket = world.actor.confirming
+    allowed = SEND_WINDOW + (WAIT_FOR_A_CANCEL if ticket.replaces else timedelta(0))
+    if (age := world.now - ticket.admitted_at) > allowed:
         yield f"{order.client_id} left {age} after its admission."
+
+
+@at("departure")
+def a_replacement_never_exceeds_the_reported_remainder(world, ticket):
+    if ticket.replaces is None:
+        return
+    old = next(row for row in world.records[Order] if row.idempotency_key == ticket.replaces.key)
+    world.tally["replacement"] += 1
+    world.tally["replacement cut short"] += ticket.sent_quantity < ticket.quantity
+    # What its own request was told. A rival's report may still be on its way to the record.
+    told = [
+        report for report in ticket.admitted_by.told if report.venue_id == old.exchange_order_id
+    ]
+    filled = max([old.filled, *(report.filled or 0 for report in told)])
+    if ticket.sent_quantity > ticket.total - filled:
+        yield f"{ticket} is for {ticket.sent_quantity}, though {filled} had filled."
+    if at_the_venues(world)[old.exchange_order_id][1] == "open":
+        yield f"{ticket} leaves while {old} is live."
+
+
+@at("departure")
+def an_order_is_replaced_once(world, ticket):
+    rivals = [each for each in world.truth.tickets.values() if each.replaces is ticket.replaces]
+    if ticket.replaces and sum(each.sent_quantity is not None for each in rivals) > 1:
+        yield f"{ticket.replaces} is replaced twice."
 
 
 @at("cancel")
 def a_cancel_is_committed_and_sent_once(world, order):
-    review = next((r for r in world.records[Cancellation] if r.id == world.actor.canceling), None)
-    if connection.in_atomic_block or review is None or not review.state:
-        yield f"A cancel of {order.venue_id} left with no attempt committed."
-    elif world.truth.cancels[review.id] > 1:
-        yield f"The cancel {review.id} of {order.venue_id} left again."
+    row = next(row for row in world.records[Order] if row.client_order_id == order.client_id)
+    attempts = sum(
+        r.order_id == row.id and bool(r.submitted_at) for r in world.records[Cancellation]
+    )
+    if connection.in_atomic_block or world.truth.cancels[order.client_id] > attempts:
+        yield f"A cancel of {order.venue_id} left with no attempt of its own committed."
 
 
 @at("refusal")
@@ -183,7 +221,7 @@ def the_days_totals_add_up(world):
         if ticket and ticket.admitted_at and row.status not in NEVER_EXISTED:
             key = (ticket.trader.pk, ticket.account, ticket.symbol, ticket.admitted_at.date())
             orders[key] += 1
-            value[key] += ticket.value
+            value[key] += ticket.charge
     stored = {
         (row.trader_id, row.account_id, row.symbol, row.day_start.date()): (row.orders, row.value)
         for row in world.records[DayTotal]
@@ -206,7 +244,7 @@ def wallets_and_holds_add_up(world):
             totals[base] += bought
             totals[cash] -= bought * price + row.quantity * price * FEE
         elif row.state == "open" and row.side == "buy":
-            due[row.id] = (cash, row.quantity * row.limit_price * (1 + FEE))
+            due[row.id] = (cash, row.quantity * (row.limit_price or row.trigger_price) * (1 + FEE))
         elif row.state == "open":
             due[row.id] = (base, row.quantity)
     holds = {
@@ -240,7 +278,7 @@ def every_order_agrees_with_its_venue(world):
 @at("tracked")
 def nothing_is_left_half_done(world):
     for row in world.records[Order]:
-        if "submitting" in (row.status, row.cancel_state):
+        if "submitting" in (row.status, row.cancel_state) or row.status == "awaiting_cancel":
             yield f"{row} is still submitting."
         settled = "filled" if row.status == "filled" else "confirmed"
         if row.status in FINAL and row.cancel_state not in ("", settled):

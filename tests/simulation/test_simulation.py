@@ -16,7 +16,7 @@ from tests.simulation import actions
 from tests.simulation.breakages import BREAKAGES
 from tests.simulation.records import Blank
 from tests.simulation.run import Failure, run, settle, simulated
-from tests.simulation.truth import Ticket
+from tests.simulation.truth import Stop, Ticket
 from tests.simulation.world import FAULTS
 
 # Each run turns some faults off, and any change to the product's queries changes what a seed does.
@@ -43,7 +43,7 @@ def soak(*arguments, hash_seed="1"):
 
 def test_the_quick_batch_meets_every_fault_and_keeps_every_invariant(blank):
     others = ("outage", "partial fill", "clock set back", "clock set forward", "place", "cancel")
-    unmet = {*FAULTS, *others}
+    unmet = {*FAULTS, *others, "replacement", "replacement cut short"}
 
     for runs, seed in enumerate(QUICK_BATCH, 1):
         unmet -= set(+run(seed, blank).tally)
@@ -103,6 +103,50 @@ def test_an_order_and_its_cancel_survive_a_crash_at_each_boundary_in_turn(blank,
         "crash after cancel",
         "crash before the commit in record_cancel_outcome",
     } <= set(crashes)
+
+
+@pytest.mark.parametrize(
+    ("account", "mishap"),
+    [("demo", "crash"), ("north", "crash"), ("north", "rival"), ("north", "freeze")],
+)
+def test_a_replacement_is_sent_once_at_most_whatever_happens_at_each_boundary(
+    blank, account, mishap
+):
+    def review(world):
+        order = actions.draft(world, old)
+        actions.submit(world, order, order.confirmation)
+        for price in (49_100, 49_200):
+            ticket = actions.new_change(world, old)
+            ticket.limit_price = Decimal(price)
+            changes.append(actions.draft(world, ticket))
+
+    def confirm(world, number):
+        order = actions.load(world, changes[number].pk)
+        actions.submit(world, order, order.confirmation)
+
+    winners = set()
+    for boundaries in count():
+        with simulated(1, blank) as world:
+            terms = ("BTC/USDT", "buy", Decimal("0.01"), Decimal(49_000))
+            old, changes = Ticket("the-old-order", world.traders[0], account, *terms), []
+            world.truth.tickets[old.key] = old
+            world.perform(review)
+            world.fuse = boundaries
+            world.at_the_fuse = {
+                "rival": lambda: world.perform(confirm, 1),
+                "freeze": lambda: world.perform(actions.freeze, Stop()),
+            }.get(mishap)
+            world.perform(confirm, 0)
+            is_spent, world.fuse = world.fuse is None, None
+            world.perform(confirm, 0)
+            world.advance(30)
+            world.perform(actions.track)
+        sent = Order.objects.filter(replaces__isnull=False, submitted_at__isnull=False)
+        winners.add(tuple(order.limit_price for order in sent))
+        if not is_spent:
+            break
+
+    assert winners == {(49_100,), (49_200,) if mishap == "rival" else ()}
 
 
 def test_a_failure_prints_a_command_that_reproduces_it_line_for_line():

@@ -18,7 +18,7 @@ FINAL = ("filled", "canceled", "expired", "rejected")
 NEVER_EXISTED = ("rejected", "withdrawn", "not_placed")
 
 
-@dataclass
+@dataclass(eq=False)
 class Ticket:
     """An order as its trader means it."""
 
@@ -29,18 +29,43 @@ class Ticket:
     side: str
     quantity: Decimal
     limit_price: Decimal | None
+    trigger_price: Decimal | None = None
+    time_in_force: str = "GTC"
+    post_only: bool = False
+    # For a replacement: the old ticket and the new total. Its quantity is the review's.
+    replaces: "Ticket | None" = field(default=None, repr=False)
+    total: Decimal | None = None
     admitted_at: datetime | None = None
-    value: Decimal | None = None
+    admitted_by: object = field(default=None, repr=False)
+    unit_value: Decimal | None = None
+    # What left, which for a replacement can be less than was reviewed.
+    sent_quantity: Decimal | None = None
 
     @property
     def profile(self):
         return PROFILE_OF[self.account]
 
-    def worth(self, quote):
+    @property
+    def order_type(self):
+        return "stop_" * bool(self.trigger_price) + ("limit" if self.limit_price else "market")
+
+    @property
+    def value(self):
+        return self.quantity * self.unit_value
+
+    @property
+    def charge(self):
+        """What it takes from the day: for a replacement, only the increase."""
+        if (old := self.replaces) is None:
+            return self.value
+        unfilled = old.sent_quantity - (self.total - self.quantity)
+        return max(self.value - unfilled * old.unit_value, 0)
+
+    def worth_of_one(self, quote):
+        market = self.trigger_price or (quote.ask if self.side == "buy" else quote.bid)
         if self.limit_price is None:
-            return self.quantity * (quote.ask if self.side == "buy" else quote.bid) * 101 / 100
-        floor = quote.bid if self.side == "sell" else 0
-        return self.quantity * max(self.limit_price, floor)
+            return market * 101 / 100
+        return max(self.limit_price, market if self.side == "sell" else 0)
 
 
 @dataclass(frozen=True)
@@ -73,7 +98,7 @@ class Truth:
     limits: dict = field(default_factory=dict)
     freezes: dict = field(default_factory=dict)
     inactive: set = field(default_factory=set)
-    # The requests that left Sibyl, by client id and by cancel review.
+    # The requests that left Sibyl, by client id.
     sends: Counter = field(default_factory=Counter)
     cancels: Counter = field(default_factory=Counter)
     # The reports that reached Sibyl, by venue id.

@@ -6,11 +6,14 @@ from decimal import Decimal
 
 from orders import venues
 from orders.venues.base import (
+    LIMIT_OPTIONS,
+    ORDER_TYPES,
     Market,
     NotSent,
     Page,
     Quote,
     Report,
+    Supports,
     Venue,
     VenueError,
     VenueRejected,
@@ -39,6 +42,7 @@ class Model(Venue):
 
     name = "Model"
     mode = Mode.LIVE
+    supports = Supports(order_types=ORDER_TYPES, limit_options=LIMIT_OPTIONS)
     buy_margin = Decimal("0.01")
     check_interval = timedelta(seconds=20)
     request_gap = timedelta(seconds=1)
@@ -59,6 +63,8 @@ class Model(Venue):
     def place(self, order, send_by):
         if self.world.suffers("rejection"):
             raise VenueRejected("insufficient_funds", "Model refused it.")
+        if order.post_only and self.world.random.random() < 0.3:
+            raise VenueRejected("would_take", "Model refused it.")
         resting = self.exchange.accept(self.account.pk, order)
         if self.world.suffers("reply without state"):
             return Report(resting.now.venue_id)
@@ -168,7 +174,7 @@ class Wire:
         if name == "place":
             world.truth.sends[order.client_id] += 1
         else:
-            world.truth.cancels[world.actor.canceling] += 1
+            world.truth.cancels[order.client_id] += 1
         world.tally[name] += 1
         world.check(name, order)
         return self._round_trip(method, (order, send_by), weight=2, may_be_late=self.is_remote)
@@ -200,6 +206,7 @@ class Wire:
         for report in answer if isinstance(answer, list) else [answer]:
             if isinstance(report, Report):
                 self.world.truth.shown[report.venue_id].append(report)
+                self.world.actor.told.append(report)
                 self.world.note(f"{report.venue_id} shown as {report.status}, {report.filled}")
 
 

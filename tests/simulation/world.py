@@ -11,7 +11,7 @@ import uuid
 from collections import Counter
 from collections.abc import Callable
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from random import Random
 from types import SimpleNamespace
@@ -20,6 +20,7 @@ import time_machine
 from django.db import connection
 
 from orders.models import Order
+from orders.venues import pacing
 from riskguard.models import Freeze
 from sibyl.core import locks
 from sibyl.core.errors import Problem
@@ -73,9 +74,11 @@ class Actor:
     confirming: Ticket | None = None
     typed_phrase: bool = False
     by_person: bool = False
-    canceling: uuid.UUID | None = None
+    canceling: bool = False
     quote: object = None
     has_sent: bool = False
+    # The reports that reached it.
+    told: list = field(default_factory=list)
     # Updates the truth at the commit, as a crash may keep the use case from returning.
     on_commit: Callable | None = None
 
@@ -92,8 +95,8 @@ class World:
         self.now, self.step, self.is_calm = START, 0, True
         self.actors, self.waiting_jobs, self.trace, self.tally = [], [], [], Counter()
         self.exchange, self.traders, self.officer = None, [], None
-        # How many more boundaries to pass before a crash that a test has asked for.
-        self.fuse = None
+        # How many more boundaries to pass before a crash, or a rival, that a test has asked for.
+        self.fuse = self.at_the_fuse = None
         self._unwatched, self._races = 0, Counter()
 
     @contextmanager
@@ -104,6 +107,7 @@ class World:
                 patch.setattr(module, "write_lock", self._watching(real_lock))
         # Models hold uuid4 itself as their default, so it is its source that is replaced.
         patch.setattr(uuid, "os", SimpleNamespace(urandom=self.ids.randbytes))
+        patch.setattr(pacing, "sleep", lambda wait: self.advance(wait.total_seconds()))
         # A job closes its thread's connection, which here is everyone's.
         patch.setattr(connection, "close", lambda: None)
         patch.setattr(logging.getLogger(), "handlers", [_FailOnError(logging.ERROR)])
@@ -194,7 +198,11 @@ class World:
         # A crash before a read leaves just what one at the previous boundary does.
         if self.fuse is not None and where != "before SELECT":
             self.fuse -= 1
-            if self.fuse < 0:
+            if self.fuse < 0 and self.at_the_fuse:
+                if not connection.in_atomic_block:
+                    self.fuse = None
+                    self.at_the_fuse()
+            elif self.fuse < 0:
                 self.fuse = None
                 self.tally[f"crash {where}"] += 1
                 self.note(f"! crash {where}")
@@ -239,6 +247,9 @@ class World:
                 ticket = self.truth.tickets.get(row.idempotency_key)
                 if ticket is None or ticket.admitted_at is None:
                     self._admit(row, ticket)
+                if row.status == "submitting" and ticket.sent_quantity is None:
+                    ticket.sent_quantity = row.quantity
+                    self.check("departure", ticket)
         # The gate's own freezes are the one thing that the truth learns from the database.
         for row in self.records[Freeze]:
             if row.author == "(sibyl)" and row.lifted_at is None:
@@ -248,7 +259,8 @@ class World:
         askers = [actor for actor in self.actors if ticket and actor.confirming is ticket]
         if not askers:
             raise Violation("only_what_was_asked_for_is_admitted", f"Nobody asked for {row}.")
-        ticket.admitted_at, ticket.value = self.now, ticket.worth(askers[-1].quote)
+        ticket.admitted_at, ticket.admitted_by = self.now, askers[-1]
+        ticket.unit_value = ticket.worth_of_one(askers[-1].quote)
         self.tally["admitted"] += 1
         self.note(f"admitted {ticket.key} as {row.client_order_id}, worth {ticket.value}")
         self.check("admission", ticket, askers[-1])

@@ -71,6 +71,15 @@ class Desk:
         phrase = review["confirmation"]
         return self.act(order, "cancel", cancel_id=review["cancel_id"], confirmation=phrase)
 
+    def try_change(self, order, **terms):
+        terms = {"idempotency_key": str(uuid.uuid4())} | terms
+        return self.try_act(order, "replace/preview", **terms)
+
+    def change(self, order, **terms):
+        response = self.try_change(order, **terms)
+        assert response.status_code == 200, response.content
+        return response.json()
+
     def status(self):
         return self.get(f"/risk/status?connection_id={self.account}")
 

@@ -26,19 +26,21 @@ def order_value(case: Case) -> Finding:
 
 
 def daily_value(case: Case) -> Finding:
-    if case.value is None:
+    if (charge := case.charge) is None:
         return NO_PRICE
     if not (tightest := least_room(case, "max_daily_value", lambda usage: usage.value_today)):
         return NO_LIMIT
     name, limit, used = tightest
     room = max(limit - used, ZERO)
     left = f"{money(case, room)} is left today; {name} is {money(case, limit)} a day."
-    if case.value <= room:
+    if limit and charge <= room:
         return passed(left, limit, used)
     if _leaves_a_position(case):
         return passed(_MAY_LEAVE, limit, used)
-    message = f"This order is worth {money(case, case.value)}, and {left}"
-    message += what_would_pass(case, room)
+    replaced = case.order.replaced_value
+    takes = "This order is worth" if replaced is None else "This change adds"
+    message = f"{takes} {money(case, charge)}, and {left}"
+    message += what_would_pass(case, room + (replaced or ZERO) if limit else ZERO)
     return refused("daily_value_limit", message, limit, used)
 
 

@@ -1,19 +1,24 @@
 """Whether the order may be sent at all."""
 
-from riskguard.engine.facts import Case, Scope
+from collections.abc import Sequence
+
+from riskguard.engine.facts import Case, Freeze, Order, Scope
 from riskguard.engine.findings import Finding, passed, refused
 
 
 def kill_switch(case: Case) -> Finding:
-    order = case.order
+    return freeze_refusal(case.order, case.freezes) or passed("No freeze stops this order.")
+
+
+def freeze_refusal(order: Order, freezes: Sequence[Freeze]) -> Finding | None:
     stopping = [
         freeze
-        for freeze in case.freezes
+        for freeze in freezes
         if freeze.scope.covers(order.trader, order.connection_id, order.symbol)
         and (order.is_buy or not freeze.allows_sells)
     ]
     if not stopping:
-        return passed("No freeze stops this order.")
+        return None
     of_everyone = [freeze for freeze in stopping if freeze.scope == Scope()]
     freeze = (of_everyone or stopping)[0]
     return refused(
