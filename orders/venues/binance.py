@@ -7,7 +7,17 @@ from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
-from orders.venues.base import Market, Quote, Span, Supports, VenueError, VenueOrder
+from orders.venues.base import (
+    LIMIT_OPTIONS,
+    ORDER_TYPES,
+    Market,
+    Quote,
+    Report,
+    Span,
+    Supports,
+    VenueError,
+    VenueOrder,
+)
 from orders.venues.causes import Cause, faults_of_key
 from orders.venues.ccxt_base import CcxtVenue, Raw, RawPage, listed
 from orders.venues.parsing import above_zero, milliseconds
@@ -39,6 +49,14 @@ MESSAGES = {
     "market is closed": Cause.MARKET_CLOSED,
     "for this account": Cause.MARKET_CLOSED,
     "filter failure": Cause.MARKET_RULE,
+    "would immediately match": Cause.WOULD_TAKE,
+    "would trigger immediately": Cause.WOULD_TRIGGER,
+}
+KINDS = {
+    "MARKET": "market",
+    "LIMIT": "limit",
+    "STOP_LOSS": "stop_market",
+    "STOP_LOSS_LIMIT": "stop_limit",
 }
 PAGE_SIZE = 1000
 
@@ -57,7 +75,11 @@ class Binance(CcxtVenue):
     cost_field = "cummulativeQuoteQty"
     reports_carry_fills = True
     lists_by_market = True
-    supports = Supports(note="Past orders and fills are listed one market at a time.")
+    supports = Supports(
+        order_types=ORDER_TYPES,
+        limit_options=LIMIT_OPTIONS,
+        note="Past orders and fills are listed one market at a time.",
+    )
     # Binance counts by the minute. With this, no minute goes over its limit.
     burst = timedelta(seconds=12)
 
@@ -97,7 +119,7 @@ class Binance(CcxtVenue):
 
     def _market(self, market: Raw) -> Market | None:
         offered = market["info"].get("orderTypes", ())
-        kinds = tuple(kind for kind in self.supports.order_types if kind.upper() in offered)
+        kinds = tuple(kind for name, kind in KINDS.items() if name in offered)
         parsed = super()._market(market)
         return parsed and replace(parsed, order_types=kinds)
 
@@ -120,6 +142,16 @@ class Binance(CcxtVenue):
         start = {"fromId": cursor} if cursor else {"startTime": milliseconds(span.since)}
         return _page(client, client.fetch_my_trades(span.symbol, None, PAGE_SIZE, start))
 
+    def _report(self, order: Raw) -> Report:
+        info = order["info"]
+        stated = {
+            "type": _kind_of(info),
+            # ccxt gives whatever fires at market its average as its price.
+            "price": info.get("price"),
+            "status": "open" if order["status"] == "PENDING_NEW" else order["status"],
+        }
+        return super()._report(order | stated)
+
 
 class BinanceUs(Binance):
     name = "Binance.US"
@@ -136,7 +168,15 @@ class BinanceTestnet(BinanceUs):
     ccxt_id = "binance"
     sandbox = True
     mode = Mode.TEST
-    supports = Supports(note="It needs keys of its own.")
+    supports = replace(Binance.supports, note="It needs keys of its own.")
+
+
+def _kind_of(row: Raw) -> str | None:
+    """A trailing stop, and a leg of a list such as an OCO, bear the names of the simple types."""
+    if row.get("trailingDelta") or int(row.get("orderListId", -1)) != -1:
+        return "contingent"
+    name = row.get("type")
+    return "limit" if name == "LIMIT_MAKER" else name and KINDS.get(name, name.lower())
 
 
 def _page(client: Any, items: list[Raw]) -> RawPage:

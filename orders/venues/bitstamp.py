@@ -11,7 +11,7 @@ from typing import Any
 
 from django.utils import timezone
 
-from orders.venues.base import Market, Report, Span, Supports, VenueOrder
+from orders.venues.base import LIMIT_OPTIONS, Market, Report, Span, Supports, VenueOrder
 from orders.venues.causes import Cause
 from orders.venues.ccxt_base import CcxtVenue, Raw, RawPage, listed
 from orders.venues.parsing import above_zero, milliseconds, number
@@ -59,6 +59,7 @@ STATUSES = {
     "Expired": "expired",
 }
 SIDES = {"0": "buy", "1": "sell"}
+FLAGS = {"IOC": "ioc_order", "FOK": "fok_order"}
 TRADE = "2"
 # Pages overlap, in case transactions of the same moment change places between two requests.
 PAGE_SIZE, PAGE_STEP = 1000, 900
@@ -76,6 +77,7 @@ class Bitstamp(CcxtVenue):
     # Only an order that is still open tells its quantity.
     unreported = frozenset({"quantity", "limit_price"})
     supports = Supports(
+        limit_options=LIMIT_OPTIONS,
         discovery="open",
         note="Finished orders cannot be listed, and can be read for 30 days; history reaches "
         "the last 200,000 transactions.",
@@ -105,8 +107,9 @@ class Bitstamp(CcxtVenue):
         return balance
 
     def _order_params(self, order: VenueOrder) -> Raw:
-        # There is no time in force to send: a limit order with no flag stays until canceled.
-        return {"client_order_id": order.client_id}
+        # ccxt translates none of these. A limit order with no flag stays until canceled.
+        flag = "moc_order" if order.post_only else FLAGS.get(order.time_in_force)
+        return {"client_order_id": order.client_id} | ({flag: "True"} if flag else {})
 
     def _create(self, client: Any, order: VenueOrder) -> Raw:
         # The reply has no state, and gives even a market order a price.

@@ -9,6 +9,7 @@ from typing import Any
 from django.utils import timezone
 
 from orders.venues.base import (
+    LIMIT_OPTIONS,
     Market,
     NotSent,
     Report,
@@ -52,6 +53,8 @@ REFUSALS = {
     170193: Cause.MARKET_RULE,
     170194: Cause.MARKET_RULE,
     170213: Cause.ORDER_NOT_FOUND,
+    170217: Cause.MARKET_RULE,
+    170218: Cause.WOULD_TAKE,
     170381: Cause.MARKET_RULE,
     170382: Cause.MARKET_RULE,
     170810: Cause.MARKET_RULE,
@@ -75,8 +78,9 @@ class Bybit(CcxtVenue):
         "enableUnifiedMargin": False,
     }
     supports = Supports(
+        limit_options=LIMIT_OPTIONS,
         note="It needs a Unified Trading Account, keeps 2 years of history, and may forget an "
-        "order a day after it is canceled with nothing filled."
+        "order a day after it is canceled with nothing filled.",
     )
     # Bybit counts each endpoint by the second. With this, none goes over its limit.
     burst = timedelta(milliseconds=200)
@@ -182,9 +186,7 @@ class Bybit(CcxtVenue):
         if order["type"] == "market" and unit == "quoteCoin":
             order = order | {"amount": None}
         filled, cost = info.get("cumExecQty") or None, info.get("cumExecValue") or None
-        report = parse_report(order, filled, cost)
-        # A stop is listed under the type that it will have once it is triggered.
-        return replace(report, order_type="stop") if order["triggerPrice"] else report
+        return parse_report(order, filled, cost)
 
 
 def _code_in(reply: Reply) -> int:

@@ -9,6 +9,7 @@ class Cause(Enum):
     MARKET_CLOSED = "the market is closed, or not open to this account"
     WOULD_TAKE = "it is post-only, and would have traded at once"
     WOULD_TRIGGER = "the market has passed its trigger, so it would have fired at once"
+    NO_LIQUIDITY = "its book had too little to fill it"
     CLOCK_SKEW = "the request's time was too far from its own. Check this server's clock"
     BAD_KEY = "the key is wrong, lacks a permission, or is not allowed from this address"
     NO_PERMISSION = "the key lacks a permission that this needs"

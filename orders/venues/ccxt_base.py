@@ -75,9 +75,9 @@ class CcxtVenue(CcxtCalls, Venue):
 
     def place(self, order: VenueOrder, send_by: datetime) -> Report:
         with self._calling(order.symbol, send_by) as client:
-            quantity, price = plain(order.quantity), order.limit_price and plain(order.limit_price)
+            quantity = plain(order.quantity)
             _unrounded(quantity, client.amount_to_precision(order.symbol, quantity))
-            if price:
+            for price in map(plain, filter(None, (order.limit_price, order.trigger_price))):
                 _unrounded(price, client.price_to_precision(order.symbol, price))
             return self._report(self._create(client, order))
 
@@ -134,8 +134,16 @@ class CcxtVenue(CcxtCalls, Venue):
         return created
 
     def _order_params(self, order: VenueOrder) -> Raw:
-        params = {"clientOrderId": order.client_id}
-        return params | {"timeInForce": "GTC"} if order.limit_price else params
+        """ccxt forwards a name that it does not know for a venue, which leaves a plain order."""
+        params: Raw = {"clientOrderId": order.client_id}
+        if order.trigger_price:
+            # Not "triggerPrice", which says nothing of the direction.
+            params["stopLossPrice"] = plain(order.trigger_price)
+        if order.post_only:
+            params["postOnly"] = True
+        elif order.limit_price:
+            params["timeInForce"] = order.time_in_force
+        return params
 
     def _cancel(self, client: Any, order: VenueOrder) -> bool:
         """Whether the venue acknowledged it."""

@@ -9,7 +9,7 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
-from orders.venues.base import Execution, Market, Report, Span, Supports, VenueOrder
+from orders.venues.base import LIMIT_OPTIONS, Execution, Market, Report, Span, Supports, VenueOrder
 from orders.venues.causes import Cause, faults_of_key
 from orders.venues.ccxt_base import CcxtVenue, Raw, RawPage, listed
 from orders.venues.parsing import parse_market
@@ -33,9 +33,17 @@ FAILURES = {
     "INVALID_QUOTE_SIZE_TOO_SMALL": Cause.MARKET_RULE,
     "INVALID_SIZE_PRECISION": Cause.MARKET_RULE,
     "LIMIT_PRICE_TOO_FAR_FROM_MARKET": Cause.MARKET_RULE,
+    "INVALID_STOP_PRICE": Cause.MARKET_RULE,
+    "INVALID_STOP_PRICE_PRECISION": Cause.MARKET_RULE,
+    "STOP_PRICE_ABOVE_LIMIT_PRICE": Cause.MARKET_RULE,
+    "STOP_PRICE_BELOW_LIMIT_PRICE": Cause.MARKET_RULE,
+    "STOP_PRICE_ABOVE_LAST_TRADE_PRICE": Cause.WOULD_TRIGGER,
+    "STOP_PRICE_BELOW_LAST_TRADE_PRICE": Cause.WOULD_TRIGGER,
+    "INVALID_LIMIT_PRICE_POST_ONLY": Cause.WOULD_TAKE,
+    "INVALID_NO_LIQUIDITY": Cause.NO_LIQUIDITY,
+    "FOK_DISABLED": Cause.MARKET_RULE,
     "GEOFENCING_RESTRICTION": Cause.MARKET_CLOSED,
     "INELIGIBLE_PAIR": Cause.MARKET_CLOSED,
-    "INVALID_NO_LIQUIDITY": Cause.MARKET_CLOSED,
     "INVALID_PRODUCT_ID": Cause.MARKET_CLOSED,
     "NOT_ALLOWED_BY_MARKET_STATE": Cause.MARKET_CLOSED,
     "ORDER_ENTRY_DISABLED": Cause.MARKET_CLOSED,
@@ -54,6 +62,9 @@ STATUSES = {
     "EXPIRED": "expired",
     "FAILED": "rejected",
 }
+LIMITS = {"GTC": "limit_limit_gtc", "IOC": "sor_limit_ioc", "FOK": "limit_limit_fok"}
+# The other way round, a stop takes a profit.
+STOP_DIRECTIONS = {"buy": "STOP_DIRECTION_STOP_UP", "sell": "STOP_DIRECTION_STOP_DOWN"}
 PAGE_SIZE = 250
 # A request's token holds for two minutes from this server's time.
 LEAST_SKEW, MOST_SKEW = timedelta(seconds=-5), timedelta(minutes=2)
@@ -68,6 +79,8 @@ class Coinbase(CcxtVenue):
     filled_field = "filled_size"
     cost_field = "filled_value"
     supports = Supports(
+        order_types=("market", "limit", "stop_limit"),
+        limit_options=LIMIT_OPTIONS,
         recovery="by scanning its orders",
         note="Fills that Coinbase later reverses or corrects stay as first reported.",
     )
@@ -123,15 +136,12 @@ class Coinbase(CcxtVenue):
 
     def _create(self, client: Any, order: VenueOrder) -> Raw:
         # ccxt's create_order makes up a client id, and turns a market buy into an amount to spend.
-        kind, terms = "market_market_ioc", {"base_size": plain(order.quantity)}
-        if order.limit_price:
-            kind, terms = "limit_limit_gtc", terms | {"limit_price": plain(order.limit_price)}
         reply = client.v3PrivatePostBrokerageOrders(
             {
                 "client_order_id": order.client_id,
                 "product_id": client.market_id(order.symbol),
                 "side": order.side.upper(),
-                "order_configuration": {kind: terms},
+                "order_configuration": _configuration(order),
             }
         )
         if reply["success"] is not True:
@@ -166,12 +176,19 @@ class Coinbase(CcxtVenue):
     def _report(self, order: Raw) -> Report:
         # ccxt knows only some configurations, and calls a stop a limit.
         info = order["info"]
-        configurations = (info.get("order_configuration") or {}).values()
-        terms = next((each for each in configurations if isinstance(each, dict)), {})
+        configurations = info.get("order_configuration") or {}
+        name = next((name for name, terms in configurations.items() if isinstance(terms, dict)), "")
+        terms = configurations.get(name, {})
+        kind = order["type"] and info["order_type"].lower()
+        if kind == "stop_limit" or terms.get("stop_price"):
+            is_stop_loss = terms.get("stop_direction") == STOP_DIRECTIONS[order["side"]]
+            kind = "stop_limit" if is_stop_loss else "triggered"
         stated = {
             "amount": terms.get("base_size") or None,
             "price": terms.get("limit_price") or None,
-            "type": order["type"] and info["order_type"].lower(),
+            "type": kind,
+            "timeInForce": name.rpartition("_")[2].upper(),
+            "postOnly": terms.get("post_only", False) if terms else None,
             "status": STATUSES.get(info.get("status")),
         }
         return super()._report(order | stated)
@@ -193,6 +210,20 @@ def tradable(market: Raw) -> Market | None:
 
 def timestamp(at: datetime) -> str:
     return f"{at.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def _configuration(order: VenueOrder) -> Raw:
+    terms: Raw = {"base_size": plain(order.quantity)}
+    if order.order_type == "market":
+        return {"market_market_ioc": terms}
+    if order.limit_price is None:
+        raise ValueError("Coinbase has no stop-market.")
+    terms["limit_price"] = plain(order.limit_price)
+    if order.trigger_price:
+        terms["stop_price"] = plain(order.trigger_price)
+        terms["stop_direction"] = STOP_DIRECTIONS[order.side]
+        return {"stop_limit_stop_limit_gtc": terms}
+    return {LIMITS[order.time_in_force]: terms | {"post_only": True} if order.post_only else terms}
 
 
 def _with_line_breaks(secret: str) -> str:

@@ -1,11 +1,14 @@
 """The sandbox of Coinbase Exchange, which has another API than Advanced Trade."""
 
 import re
+from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
+from django.utils import timezone
+
 from orders.statuses import Status
-from orders.venues.base import Market, Report, Span, Supports, VenueOrder
+from orders.venues.base import LIMIT_OPTIONS, Market, Report, Span, Supports, VenueOrder
 from orders.venues.causes import Cause
 from orders.venues.ccxt_base import CcxtVenue, Raw, RawPage, listed
 from orders.venues.coinbase import timestamp, tradable
@@ -25,6 +28,8 @@ MESSAGES = {
 }
 DENIALS = {401: Cause.BAD_KEY, 403: Cause.NO_PERMISSION}
 PAGE_SIZE = 1000
+# By then an IOC or FOK order is over, and its fills are listed.
+SURELY_OVER = timedelta(minutes=1)
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
@@ -39,7 +44,8 @@ class CoinbaseSandbox(CcxtVenue):
     lists_by_market = True
     limits_each_key = True
     supports = Supports(
-        note="It needs keys of its own, and may forget an order that was canceled with no fills."
+        limit_options=LIMIT_OPTIONS,
+        note="It needs keys of its own, and may forget an order that was canceled with no fills.",
     )
 
     def refusal_in(self, reply: Reply) -> Cause | None:
@@ -51,7 +57,10 @@ class CoinbaseSandbox(CcxtVenue):
 
     def read(self, order: VenueOrder) -> Report | None:
         report = super().read(order)
-        if report or not (order.venue_id and order.cancel_acknowledged) or self.order_fills(order):
+        is_over = order.cancel_acknowledged or (
+            order.time_in_force != "GTC" and timezone.now() - order.created_at > SURELY_OVER
+        )
+        if report or not (order.venue_id and is_over) or self.order_fills(order):
             return report
         # Coinbase purges an order that was canceled with no fills, so no other word will come.
         return Report(order.venue_id, status=Status.CANCELED, filled=ZERO, cost=ZERO)

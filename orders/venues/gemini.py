@@ -8,6 +8,7 @@ from typing import Any
 
 from orders.venues import parsing
 from orders.venues.base import (
+    LIMIT_OPTIONS,
     Market,
     NotSent,
     Report,
@@ -46,6 +47,7 @@ class Gemini(CcxtVenue):
     ccxt_id = "gemini"
     supports = Supports(
         order_types=("limit",),
+        limit_options=LIMIT_OPTIONS,
         note="Give Sibyl an account key of its own, with the Trader role, and with neither "
         "a time-based nonce nor a heartbeat.",
     )

@@ -9,7 +9,15 @@ from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
-from orders.venues.base import Market, Report, Span, Supports, VenueOrder
+from orders.venues.base import (
+    LIMIT_OPTIONS,
+    ORDER_TYPES,
+    Market,
+    Report,
+    Span,
+    Supports,
+    VenueOrder,
+)
 from orders.venues.causes import Cause, faults_of_key
 from orders.venues.ccxt_base import CcxtVenue, Raw, RawPage
 from orders.venues.parsing import above_zero, milliseconds, number
@@ -36,6 +44,7 @@ REFUSALS = {
     "EOrder:Tick size check failed": Cause.MARKET_RULE,
     "EOrder:Invalid price": Cause.MARKET_RULE,
     "EOrder:Orders limit exceeded": Cause.MARKET_RULE,
+    "EOrder:Post only order": Cause.WOULD_TAKE,
     "EOrder:Unknown order": Cause.ORDER_NOT_FOUND,
     "EOrder:Invalid order": Cause.ORDER_NOT_FOUND,
 }
@@ -49,7 +58,8 @@ PERMISSIONS = {
     "query-closed-trades": "Query closed orders & trades",
     "close-trades": "Cancel & close orders",
 }
-ORDER_TYPES = {"online": ("market", "limit"), "limit_only": ("limit",)}
+TYPES_BY_STATUS = {"online": ORDER_TYPES, "limit_only": ("limit",)}
+STOPS = {"stop-loss": "stop_market", "stop-loss-limit": "stop_limit"}
 # Otherwise Kraken merges a taker's fills, and one fill could be booked under two ids.
 UNMERGED = {"consolidate_taker": "false"}
 FILLS_A_QUERY = 20
@@ -61,8 +71,10 @@ class Kraken(CcxtVenue):
     filled_field = "vol_exec"
     cost_field = "cost"
     supports = Supports(
+        order_types=ORDER_TYPES,
+        limit_options=LIMIT_OPTIONS,
         note="Give Sibyl a key of its own; it may make about one read in four seconds, "
-        "and every fee is stated in the quote asset."
+        "and every fee is stated in the quote asset.",
     )
     needs_rising_nonces = True
     # A key has 15 points on the lowest tier, and gets one back in 3 s. A read books 3.75 s.
@@ -92,7 +104,7 @@ class Kraken(CcxtVenue):
 
     def _market(self, market: Raw) -> Market | None:
         info = market["info"]
-        kinds = ORDER_TYPES.get(info.get("status"), ())
+        kinds = TYPES_BY_STATUS.get(info.get("status"), ())
         parsed = super()._market(market | {"active": kinds and "/" in market["symbol"]})
         # ccxt goes by the price's decimal places, but the tick can be coarser.
         tick = above_zero(info.get("tick_size"))
@@ -158,12 +170,17 @@ class Kraken(CcxtVenue):
 
     def _report(self, order: Raw) -> Report:
         # ccxt calls a stop-loss a market order, and gives `userref` as the client id.
-        kind = order["info"].get("descr", {}).get("ordertype")
+        terms = order["info"].get("descr", {})
+        kind = terms.get("ordertype")
         client_id = order["info"].get("cl_ord_id")
         if client_id and DASHED_UUID.fullmatch(client_id.lower()):
             client_id = uuid.UUID(client_id).hex
-        price = order["price"] if kind == "limit" else None
-        return super()._report(order | {"type": kind, "price": price, "clientOrderId": client_id})
+        price, trigger = order["price"] if kind == "limit" else None, None
+        if kind in STOPS:
+            # Not the order's `stopprice`, which becomes the price of the trade that fired it.
+            kind, price, trigger = STOPS[kind], terms.get("price2"), terms["price"]
+        stated = {"type": kind, "price": price, "triggerPrice": trigger, "clientOrderId": client_id}
+        return super()._report(order | stated)
 
 
 def _errors_in(reply: Reply) -> list[str]:

@@ -6,7 +6,16 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
-from orders.venues.base import Execution, Market, Report, Span, Supports, VenueError, VenueOrder
+from orders.venues.base import (
+    LIMIT_OPTIONS,
+    Execution,
+    Market,
+    Report,
+    Span,
+    Supports,
+    VenueError,
+    VenueOrder,
+)
 from orders.venues.causes import Cause, faults_of_key
 from orders.venues.ccxt_base import CcxtVenue, Raw, RawPage, listed
 from orders.venues.parsing import above_zero, milliseconds
@@ -68,8 +77,9 @@ class Kucoin(CcxtVenue):
     needs_passphrase = True
     lists_by_market = True
     supports = Supports(
+        limit_options=LIMIT_OPTIONS,
         note="Classic accounts only; a canceled order can be read for 2 days and a filled one "
-        "for 7, and fills are imported one market at a time, up to a year back."
+        "for 7, and fills are imported one market at a time, up to a year back.",
     )
     # KuCoin counts by 30 seconds. With this, no such stretch goes over its limit.
     burst = timedelta(seconds=5)

@@ -8,7 +8,7 @@ from typing import Any
 
 from django.utils import timezone
 
-from orders.venues.base import Market, Report, Span, Supports, VenueOrder
+from orders.venues.base import LIMIT_OPTIONS, Market, Report, Span, Supports, VenueOrder
 from orders.venues.causes import Cause, faults_of_key
 from orders.venues.ccxt_base import CcxtVenue, Raw, RawPage, listed
 from orders.venues.parsing import milliseconds, number, parse_report
@@ -62,8 +62,9 @@ class Okx(CcxtVenue):
     options = {"fetchMarkets": {"types": ["spot"]}, "createOrder": "privatePostTradeOrder"}
     needs_passphrase = True
     supports = Supports(
+        limit_options=LIMIT_OPTIONS,
         note="It needs Spot or Futures mode, keeps 3 months of history, and forgets an order "
-        "2 hours after it is canceled with nothing filled."
+        "2 hours after it is canceled with nothing filled.",
     )
     # OKX counts each endpoint over two seconds. With this, none goes over its limit.
     burst = timedelta(milliseconds=400)
@@ -132,6 +133,9 @@ class Okx(CcxtVenue):
         # ccxt takes the id of the stop that made an order, and a sum to receive for a quantity.
         is_for_a_sum = order["type"] == "market" and info.get("tgtCcy") == "quote_ccy"
         own = {"id": info["ordId"], "amount": None if is_for_a_sum else info.get("sz") or None}
+        if info.get("ordType") == "limit":
+            # Post-only, IOC and FOK are types of their own.
+            own |= {"timeInForce": "GTC", "postOnly": False}
         return parse_report(order | own, filled, _cost(filled, number(info.get("avgPx") or None)))
 
 

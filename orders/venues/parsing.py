@@ -14,6 +14,9 @@ _ID = re.compile(r"[\w.:/#-]{1,100}", re.ASCII)
 _ASSET = re.compile(r"[\w.-]{1,50}")
 _SPOT = re.compile(r"[\w.$-]{1,24}/[\w.$-]{1,24}")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_STOPS = ("stop_market", "stop_limit")
+# ccxt counts post-only among the times in force.
+_TIMES_IN_FORCE = {"GTC": "GTC", "PO": "GTC", "IOC": "IOC", "FOK": "FOK"}
 _STATUSES = {
     "open": Status.OPEN,
     "canceling": Status.OPEN,
@@ -104,14 +107,20 @@ def parse_report(
     if not is_id(order["id"]):
         raise ValueError("A reply without an id says nothing.")
     filled, cost = number(filled), number(cost)
+    kind, trigger = order["type"], above_zero(order.get("triggerPrice"))
+    # ccxt gives a market order its average as its price.
+    limit_price = None if kind in ("market", "stop_market") else above_zero(order["price"])
+    if trigger and kind in ("market", "limit"):
+        # ccxt names what it becomes once triggered. Only a venue's module can tell a stop-loss.
+        kind = "triggered"
+    is_limit = kind == "limit"
     return Report(
         venue_id=order["id"],
         client_id=order["clientOrderId"] or None,
         symbol=order["symbol"],
         side=order["side"],
         quantity=above_zero(order["amount"]),
-        # ccxt gives a market order its average as its price.
-        limit_price=None if order["type"] == "market" else above_zero(order["price"]),
+        limit_price=limit_price,
         status=None if filled is None else _STATUSES.get(order["status"]),
         filled=filled,
         # Binance writes a negative cost for "not available".
@@ -119,8 +128,11 @@ def parse_report(
         executions=[
             parse_execution(trade | _from_order(trade, order)) for trade in trades if trade["id"]
         ],
-        order_type=order["type"],
+        order_type=kind,
         created_at=moment(order["timestamp"]),
+        trigger_price=trigger if kind in _STOPS else None,
+        time_in_force=_TIMES_IN_FORCE.get(order.get("timeInForce", "")) if is_limit else None,
+        post_only=order.get("postOnly") if is_limit else None,
     )
 
 

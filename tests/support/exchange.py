@@ -82,6 +82,19 @@ class Order:
     # "open", "filled", "canceled" or "expired"; anything else is the venue's own word.
     state: str = "open"
     fills: list = field(default_factory=list)
+    trigger: Decimal | None = None
+    # The price of the trade that fired a stop.
+    fired_at: Decimal | None = None
+    # "post_only", "IOC" or "FOK". Anything else is good till canceled.
+    option: str | None = None
+
+    @property
+    def time_in_force(self):
+        return self.option if self.option in ("IOC", "FOK") else "GTC"
+
+    @property
+    def post_only(self):
+        return self.option == "post_only"
 
     @property
     def filled(self):
@@ -115,6 +128,15 @@ class Exchange:
     # buy 50,000,000 PEPE at 0.00000017, and 200 DOGE at market, with CLIENT_ID for the client id.
     limit_request: dict
     market_request: dict | None
+    # The same for each limit option, on a buy of 1.5 ETH at 2400.25; and for each side and type of
+    # stop, on 1.5 ETH: a buy triggers at 2550.5 with the limit 2560.25, a sell at 2450.5, 2440.25.
+    option_requests: dict
+    stop_requests: dict = {}
+    # Its refusals of a post-only order that would take, and of a stop that would fire at once.
+    # With none, it accepts the order, and cancels the one or fires the other.
+    would_take = would_trigger = None
+    # The state of an IOC or FOK order that did not fill in full.
+    unfilled_state = "canceled"
     # Answers that prove a rejection, by the words that Sibyl must then use.
     rejections: dict
     # The venue's own errors that prove nothing.
@@ -131,6 +153,8 @@ class Exchange:
         self.balances = {"USDT": "1000000", "BTC": "10", "ETH": "50"}
         self.orders, self.fills, self.requests = [], [], []
         self.clock_ahead = 0
+        # How much an IOC or FOK order finds at the best price.
+        self.depth = Decimal("Infinity")
         self._numbers = itertools.count(1000)
         self._faults = defaultdict(deque)
         self._lock = threading.RLock()
@@ -162,14 +186,54 @@ class Exchange:
 
     # The books.
 
-    def add_order(self, symbol, side, quantity, price, client_id=None, at_ms=None):
-        """Book an order. One without a price fills at once."""
+    def add_order(
+        self, symbol, side, quantity, price, client_id=None, at_ms=None, trigger=None, option=None
+    ):
+        """Book an order. One with neither a price nor a trigger fills at once."""
         terms = (symbol, side, Decimal(quantity), price and Decimal(price), at_ms or now_ms())
         order = Order(self.new_id(next(self._numbers)), client_id, *terms)
+        order.trigger, order.option = trigger and Decimal(trigger), option
         self.orders.append(order)
-        if not price:
+        if order.trigger:
+            if self.would_fire(symbol, side, order.trigger):
+                self.fire()
+        elif not price:
             self.add_fill(order, quantity, self.book[symbol][side == "buy"])
+        elif order.post_only and self.crosses(symbol, side, price):
+            order.state = "canceled"
+        elif order.time_in_force != "GTC":
+            self.match_at_once(order)
         return order
+
+    def crosses(self, symbol, side, price):
+        bid, ask = map(Decimal, self.book[symbol])
+        return Decimal(price) >= ask if side == "buy" else Decimal(price) <= bid
+
+    def would_fire(self, symbol, side, trigger):
+        last = Decimal(self.book[symbol][1])
+        return last >= Decimal(trigger) if side == "buy" else last <= Decimal(trigger)
+
+    def refusal_of(self, symbol, side, price, trigger=None, option=None):
+        if trigger and self.would_fire(symbol, side, trigger):
+            return self.would_trigger
+        if option == "post_only" and self.crosses(symbol, side, price):
+            return self.would_take
+        return None
+
+    def match_at_once(self, order):
+        order.state = self.unfilled_state
+        found = min(order.quantity, Decimal(self.depth))
+        is_enough = found == order.quantity or order.option == "IOC"
+        if found and is_enough and self.crosses(order.symbol, order.side, order.price):
+            self.add_fill(order, found, self.book[order.symbol][order.side == "buy"])
+
+    def fire(self, index=-1):
+        """A trade one step past a stop's trigger. A stop-market fills there; a stop-limit rests."""
+        order = self.orders[index]
+        step = Decimal(self.markets[order.symbol][0])
+        order.fired_at = order.trigger + (step if order.side == "buy" else -step)
+        if not order.price:
+            self.add_fill(order, order.quantity, order.fired_at)
 
     def add_fill(self, order, quantity, price=None, fee="0.0075", fee_asset=None, at_ms=None):
         fee_asset = fee_asset or order.symbol.split("/")[1]

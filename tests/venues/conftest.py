@@ -15,8 +15,11 @@ FAKES = {
 
 
 def pytest_generate_tests(metafunc):
-    """A test that takes `venue` runs on every exchange, unless its file names some in VENUES."""
-    if "venue" in metafunc.fixturenames:
+    """A test that takes `venue` runs on every exchange, unless it or its file names some."""
+    names_its_own = any(
+        "venue" in m.args[0] for m in metafunc.definition.iter_markers("parametrize")
+    )
+    if "venue" in metafunc.fixturenames and not names_its_own:
         names = getattr(metafunc.module, "VENUES", EXCHANGES)
         metafunc.parametrize("venue", list(names), indirect=True)
 

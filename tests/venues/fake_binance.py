@@ -42,6 +42,25 @@ class FakeBinance(Exchange):
         "quantity": "200",
         "newClientOrderId": "CLIENT_ID",
     }
+    _eth = {"symbol": "ETHUSDT", "quantity": "1.5", "newClientOrderId": "CLIENT_ID"}
+    _limit = _eth | {"side": "BUY", "price": "2400.25"}
+    option_requests = {
+        "post_only": _limit | {"type": "LIMIT_MAKER"},
+        "IOC": _limit | {"type": "LIMIT", "timeInForce": "IOC"},
+        "FOK": _limit | {"type": "LIMIT", "timeInForce": "FOK"},
+    }
+    _buy = _eth | {"side": "BUY", "stopPrice": "2550.5"}
+    _sell = _eth | {"side": "SELL", "stopPrice": "2450.5"}
+    _stop_limit = {"type": "STOP_LOSS_LIMIT", "timeInForce": "GTC"}
+    stop_requests = {
+        ("buy", "stop_market"): _buy | {"type": "STOP_LOSS"},
+        ("sell", "stop_market"): _sell | {"type": "STOP_LOSS"},
+        ("buy", "stop_limit"): _buy | _stop_limit | {"price": "2560.25"},
+        ("sell", "stop_limit"): _sell | _stop_limit | {"price": "2440.25"},
+    }
+    would_take = error(-2010, "Order would immediately match and take.")
+    would_trigger = error(-2010, "Order would trigger immediately.")
+    unfilled_state = "expired"
     rejections = {
         "funds": error(-2010, "Account has insufficient balance for requested action."),
         "market's rules": error(-1013, "Filter failure: PERCENT_PRICE"),
@@ -61,6 +80,8 @@ class FakeBinance(Exchange):
     def __init__(self):
         super().__init__()
         self.halted, self.more_filters = set(), []
+        # Fields to change in what is shown of an order, by its id.
+        self.order_extras = {}
         self.key = {"enableSpotAndMarginTrading": True, "enableWithdrawals": False}
 
     def check_key(self, request):
@@ -94,7 +115,8 @@ class FakeBinance(Exchange):
             "quoteAsset": quote,
             "baseAssetPrecision": 8,
             "quotePrecision": 8,
-            "orderTypes": ["LIMIT", "LIMIT_MAKER"] + ["MARKET"] * (base != "PEPE"),
+            "orderTypes": ["LIMIT", "LIMIT_MAKER", "STOP_LOSS_LIMIT"]
+            + ["MARKET", "STOP_LOSS"] * (base != "PEPE"),
             "isSpotTradingAllowed": True,
             "permissions": [],
             "filters": [
@@ -127,6 +149,9 @@ class FakeBinance(Exchange):
 
     def shown(self, order):
         working = "PARTIALLY_FILLED" if order.filled else "NEW"
+        kind = "LIMIT_MAKER" if order.post_only else "LIMIT" if order.price else "MARKET"
+        if order.trigger:
+            kind = "STOP_LOSS_LIMIT" if order.price else "STOP_LOSS"
         return {
             "symbol": order.symbol.replace("/", ""),
             "orderId": int(order.id),
@@ -137,19 +162,28 @@ class FakeBinance(Exchange):
             "executedQty": wire(order.filled),
             "cummulativeQuoteQty": wire(order.cost),
             "status": working if order.state == "open" else order.state.upper(),
-            "timeInForce": "GTC",
-            "type": "LIMIT" if order.price else "MARKET",
+            "timeInForce": order.time_in_force,
+            "type": kind,
+            "stopPrice": wire(order.trigger or 0),
+            "isWorking": bool(order.fired_at or not order.trigger),
             "side": order.side.upper(),
             "time": order.at_ms,
-        }
+        } | self.order_extras.get(order.id, {})
 
     def priced(self, fill):
         fee = {"commission": wire(fill.fee), "commissionAsset": fill.fee_asset}
         return {"price": wire(fill.price), "qty": wire(fill.quantity), **fee}
 
     def create(self, params):
-        terms = (params["side"].lower(), params["quantity"], params.get("price"))
-        order = self.add_order(self.symbol_in(params), *terms, params["newClientOrderId"])
+        symbol, side, price = self.symbol_in(params), params["side"].lower(), params.get("price")
+        if "timeInForce" in params and params["type"] not in ("LIMIT", "STOP_LOSS_LIMIT"):
+            return error(-1106, "Parameter 'timeInForce' sent when not required.")
+        option = "post_only" if params["type"] == "LIMIT_MAKER" else params.get("timeInForce")
+        more = {"trigger": params.get("stopPrice"), "option": option}
+        if refusal := self.refusal_of(symbol, side, price, **more):
+            return refusal
+        terms = (symbol, side, params["quantity"], price, params["newClientOrderId"])
+        order = self.add_order(*terms, **more)
         fills = [self.priced(fill) | {"tradeId": fill.number} for fill in order.fills]
         reply = self.shown(order) | {"transactTime": now_ms(), "fills": fills}
         del reply["time"]

@@ -8,6 +8,7 @@ from tests.support import exchange as x
 from tests.support.exchange import Answer, Exchange, now_ms, wire
 
 STATUSES = {"open": "Open", "filled": "Finished", "canceled": "Canceled", "expired": "Expired"}
+OPTIONS = {"moc_order": "post_only", "ioc_order": "IOC", "fok_order": "FOK"}
 
 
 def error(reason, status=200, **codes):
@@ -48,6 +49,13 @@ class FakeBitstamp(Exchange):
         "amount": "200",
         "client_order_id": "CLIENT_ID",
     }
+    _limit = limit_request | {"pair": "ethusdt", "amount": "1.5", "price": "2400.25"}
+    option_requests = {
+        "post_only": _limit | {"moc_order": "True"},
+        "IOC": _limit | {"ioc_order": "True"},
+        "FOK": _limit | {"fok_order": "True"},
+    }
+    unfilled_state = "expired"
     rejections = {
         "funds": error(
             {"__all__": ["You can only buy 0.001 BTC. Check your account balance for details."]}
@@ -145,7 +153,10 @@ class FakeBitstamp(Exchange):
         if self.find(client_id=params["client_order_id"]):
             return self.unclear[1]
         terms = (params["route"].split("/")[0], params["amount"], params.get("price"))
-        order = self.add_order(self.symbol_in(params), *terms, params["client_order_id"])
+        [option] = [OPTIONS[flag] for flag in OPTIONS if params.get(flag) == "True"] or [None]
+        order = self.add_order(
+            self.symbol_in(params), *terms, params["client_order_id"], option=option
+        )
         price = order.price or order.fills[0].price
         return self.shown(order) | {"price": wire(price), "amount": wire(order.quantity)}
 

@@ -51,7 +51,14 @@ class FakeBybit(Exchange):
         "qty": "200",
         "marketUnit": "baseCoin",
     }
+    _limit = _always | {"symbol": "ETHUSDT", "orderType": "Limit", "qty": "1.5", "price": "2400.25"}
+    option_requests = {
+        "post_only": _limit | {"timeInForce": "PostOnly"},
+        "IOC": _limit | {"timeInForce": "IOC"},
+        "FOK": _limit | {"timeInForce": "FOK"},
+    }
     rejections = {
+        "post-only": error(170218, "The LIMIT-MAKER order is rejected due to invalid price."),
         "funds": error(170131, "Insufficient balance."),
         "market's rules": error(170140, "Order value exceeded lower limit."),
         "clock": error(10002, "The request time exceeds the time window range."),
@@ -165,6 +172,7 @@ class FakeBybit(Exchange):
             "open": ("New", "PartiallyFilled"),
             "canceled": ("Cancelled", "PartiallyFilledCanceled"),
         }.get(order.state, [order.state.title()] * 2)
+        time_in_force = "PostOnly" if order.post_only else order.time_in_force
         return self.named(order) | {
             "price": text(order.price or 0),
             "qty": text(order.quantity),
@@ -173,7 +181,7 @@ class FakeBybit(Exchange):
             "cumExecQty": text(order.filled),
             "cumExecValue": text(order.cost),
             "leavesQty": text(order.quantity - order.filled if order.state == "open" else 0),
-            "timeInForce": "GTC" if order.price else "IOC",
+            "timeInForce": time_in_force if order.price else "IOC",
             "triggerPrice": "0.00",
             "createdTime": str(order.at_ms),
             "updatedTime": str(max([order.at_ms, *(fill.at_ms for fill in order.fills)])),
@@ -187,7 +195,9 @@ class FakeBybit(Exchange):
         is_base = self.key["uta"] and params.get("marketUnit") == "baseCoin"
         if (params["orderType"], side) == ("Market", "buy") and not is_base:
             quantity = Decimal(quantity) / Decimal(self.book[symbol][1])
-        order = self.add_order(symbol, side, quantity, params.get("price"), params["orderLinkId"])
+        option = params.get("timeInForce", "GTC").replace("PostOnly", "post_only")
+        terms = (symbol, side, quantity, params.get("price"), params["orderLinkId"])
+        order = self.add_order(*terms, option=option)
         return ok(self.ids(order))
 
     def cancel(self, params):

@@ -24,6 +24,7 @@ PEM = EC_KEY.private_bytes(
 ED_SECRET = base64.b64encode(
     ED_KEY.private_bytes_raw() + ED_KEY.public_key().public_bytes_raw()
 ).decode()
+OPTIONS = {"sor_limit_ioc": "IOC", "limit_limit_fok": "FOK"}
 UNAUTHORIZED = Answer(401, b"Unauthorized\n", {"Content-Type": "text/plain"})
 
 
@@ -48,6 +49,11 @@ def is_within(at_ms, start, end):
 
 def product(symbol):
     return symbol.replace("/", "-")
+
+
+def eth_request(side, kind, **terms):
+    ids = {"client_order_id": "CLIENT_ID", "product_id": "ETH-USDT"}
+    return ids | {"side": side, "order_configuration": {kind: {"base_size": "1.5", **terms}}}
 
 
 def claims_of(token):
@@ -92,7 +98,31 @@ class FakeCoinbase(Exchange):
         "product_id": "DOGE-USDT",
         "order_configuration": {"market_market_ioc": {"base_size": "200"}},
     }
+    option_requests = {
+        "post_only": eth_request("BUY", "limit_limit_gtc", limit_price="2400.25", post_only=True),
+        "IOC": eth_request("BUY", "sor_limit_ioc", limit_price="2400.25"),
+        "FOK": eth_request("BUY", "limit_limit_fok", limit_price="2400.25"),
+    }
+    stop_requests = {
+        ("buy", "stop_limit"): eth_request(
+            "BUY",
+            "stop_limit_stop_limit_gtc",
+            limit_price="2560.25",
+            stop_price="2550.5",
+            stop_direction="STOP_DIRECTION_STOP_UP",
+        ),
+        ("sell", "stop_limit"): eth_request(
+            "SELL",
+            "stop_limit_stop_limit_gtc",
+            limit_price="2440.25",
+            stop_price="2450.5",
+            stop_direction="STOP_DIRECTION_STOP_DOWN",
+        ),
+    }
+    would_take = failure("INVALID_LIMIT_PRICE_POST_ONLY", "PREVIEW_INVALID_LIMIT_PRICE_POST_ONLY")
+    would_trigger = failure("UNKNOWN_FAILURE_REASON", "PREVIEW_STOP_PRICE_ABOVE_LAST_TRADE_PRICE")
     rejections = {
+        "too little": failure("INVALID_NO_LIQUIDITY"),
         "funds": failure("INSUFFICIENT_FUND", "PREVIEW_INSUFFICIENT_FUND"),
         "market's rules": failure("UNKNOWN_FAILURE_REASON", "PREVIEW_INVALID_BASE_SIZE_TOO_SMALL"),
         "closed": failure("ORDER_ENTRY_DISABLED"),
@@ -200,13 +230,23 @@ class FakeCoinbase(Exchange):
 
     def shown(self, order):
         kind, terms = "market_market_ioc", {"base_size": wire(order.quantity)}
+        order_type, trigger_status = "MARKET", "INVALID_ORDER_TYPE"
         if order.price:
-            kind = "limit_limit_gtc"
-            terms |= {"limit_price": wire(order.price), "post_only": False}
+            order_type, terms["limit_price"] = "LIMIT", wire(order.price)
+        if order.trigger:
+            kind, order_type = "stop_limit_stop_limit_gtc", "STOP_LIMIT"
+            direction = "STOP_DIRECTION_STOP_" + ("UP" if order.side == "buy" else "DOWN")
+            terms |= {"stop_price": wire(order.trigger), "stop_direction": direction}
+            trigger_status = "STOP_TRIGGERED" if order.fired_at else "STOP_PENDING"
+        elif order.time_in_force != "GTC":
+            [kind] = [name for name, option in OPTIONS.items() if option == order.option]
+        elif order.price:
+            kind, terms["post_only"] = "limit_limit_gtc", order.post_only
         return {
             **self.named(order),
             "order_configuration": {kind: terms},
-            "order_type": "LIMIT" if order.price else "MARKET",
+            "order_type": order_type,
+            "trigger_status": trigger_status,
             "product_type": "SPOT",
             "status": "CANCELLED" if order.state == "canceled" else order.state.upper(),
             "created_time": iso(order.at_ms),
@@ -216,10 +256,15 @@ class FakeCoinbase(Exchange):
         } | self.overrides.get(order.id, {})
 
     def create(self, params):
-        [terms] = params["order_configuration"].values()
+        [(kind, terms)] = params["order_configuration"].items()
         symbol, side = params["product_id"].replace("-", "/"), params["side"].lower()
+        option = "post_only" if terms.get("post_only") else OPTIONS.get(kind)
+        more = {"trigger": terms.get("stop_price"), "option": option}
+        price = terms.get("limit_price")
+        if refusal := self.refusal_of(symbol, side, price, **more):
+            return refusal
         order = self.find(client_id=params["client_order_id"]) or self.add_order(
-            symbol, side, terms["base_size"], terms.get("limit_price"), params["client_order_id"]
+            symbol, side, terms["base_size"], price, params["client_order_id"], **more
         )
         return {"success": True, "success_response": self.named(order)}
 

@@ -45,6 +45,13 @@ class FakeCoinbaseSandbox(Exchange):
         "size": "200",
         "client_oid": "CLIENT_ID",
     }
+    _limit = {"type": "limit", "side": "buy", "product_id": "ETH-USDT", "size": "1.5"}
+    _limit |= {"price": "2400.25", "client_oid": "CLIENT_ID"}
+    option_requests = {
+        "post_only": _limit | {"post_only": True},
+        "IOC": _limit | {"time_in_force": "IOC"},
+        "FOK": _limit | {"time_in_force": "FOK"},
+    }
     rejections = {
         "funds": error("Insufficient funds"),
         "market's rules": error("size is too small. Minimum size is 0.001"),
@@ -128,6 +135,8 @@ class FakeCoinbaseSandbox(Exchange):
             "type": "limit" if order.price else "market",
             "price": order.price and wire(order.price),
             "size": wire(order.quantity),
+            "time_in_force": order.time_in_force if order.price else None,
+            "post_only": order.post_only,
             "created_at": iso(order.at_ms),
             "filled_size": wire(order.filled),
             "executed_value": wire(order.cost),
@@ -142,7 +151,13 @@ class FakeCoinbaseSandbox(Exchange):
         if str(client_id) != params["client_oid"]:
             return error("Invalid client_oid")
         terms = (params["side"], params["size"], params.get("price"), client_id.hex)
-        order = self.add_order(params["product_id"].replace("-", "/"), *terms)
+        option = "post_only" if params.get("post_only") else params.get("time_in_force")
+        order = self.add_order(params["product_id"].replace("-", "/"), *terms, option=option)
+        if order.state == "canceled" and not order.fills:
+            self.orders.remove(order)
+            if order.post_only:
+                order.state = "rejected"
+                return self.shown(order) | {"reject_reason": "post only"}
         unmatched = {"status": "pending", "filled_size": "0", "executed_value": "0"}
         return self.shown(order) | unmatched | {"done_reason": None, "settled": False}
 

@@ -8,6 +8,8 @@ import json
 from tests.support import exchange as x
 from tests.support.exchange import Answer, Exchange, now_ms, wire
 
+OPTIONS = {"maker-or-cancel": "post_only", "immediate-or-cancel": "IOC", "fill-or-kill": "FOK"}
+
 
 def error(reason, message="", status=400):
     return Answer(status, {"result": "error", "reason": reason, "message": message or reason})
@@ -42,6 +44,12 @@ class FakeGemini(Exchange):
         "client_order_id": "CLIENT_ID",
     }
     market_request = None
+    _limit = limit_request | {"symbol": "ethusdt", "amount": "1.5", "price": "2400.25"}
+    option_requests = {
+        "post_only": _limit | {"options": ["maker-or-cancel"]},
+        "IOC": _limit | {"options": ["immediate-or-cancel"]},
+        "FOK": _limit | {"options": ["fill-or-kill"]},
+    }
     rejections = {
         "funds": error("InsufficientFunds", status=406),
         "market's rules": error("InvalidQuantity"),
@@ -145,7 +153,7 @@ class FakeGemini(Exchange):
             "avg_execution_price": wire(order.filled and order.cost / order.filled),
             "executed_amount": wire(order.filled),
             "remaining_amount": wire(order.quantity - order.filled),
-            "options": [],
+            "options": [name for name, option in OPTIONS.items() if option == order.option],
         }
         if order.price:
             row |= {"price": wire(order.price), "original_amount": wire(order.quantity)}
@@ -170,7 +178,8 @@ class FakeGemini(Exchange):
 
     def create(self, params):
         terms = (params["side"], params["amount"], params["price"], params["client_order_id"])
-        return self.shown(self.add_order(self.symbol_in(params), *terms))
+        [option] = [OPTIONS[name] for name in params.get("options", ())] or [None]
+        return self.shown(self.add_order(self.symbol_in(params), *terms, option=option))
 
     def read(self, params):
         with_fills = params.get("include_trades")

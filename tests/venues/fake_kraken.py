@@ -38,6 +38,12 @@ def txid(fill):
     return f"T{fill.number:05}-FILLS-KRAKEN"
 
 
+def ordertype(order):
+    if order.trigger:
+        return "stop-loss-limit" if order.price else "stop-loss"
+    return "limit" if order.price else "market"
+
+
 def closed_at(order):
     return max([order.at_ms, *(fill.at_ms for fill in order.fills)])
 
@@ -76,7 +82,24 @@ class FakeKraken(Exchange):
         "cl_ord_id": "CLIENT_ID",
         "oflags": "fciq",
     }
+    _eth = {"pair": "ETHUSDT", "volume": "1.5", "cl_ord_id": "CLIENT_ID", "oflags": "fciq"}
+    _limit = _eth | {"type": "buy", "ordertype": "limit", "price": "2400.25"}
+    option_requests = {
+        "post_only": _limit | {"oflags": "fciq,post"},
+        "IOC": _limit | {"timeinforce": "IOC"},
+        "FOK": _limit | {"timeinforce": "FOK"},
+    }
+    _buy = _eth | {"type": "buy", "price": "2550.5"}
+    _sell = _eth | {"type": "sell", "price": "2450.5"}
+    _stop_limit = {"ordertype": "stop-loss-limit", "timeinforce": "GTC"}
+    stop_requests = {
+        ("buy", "stop_market"): _buy | {"ordertype": "stop-loss"},
+        ("sell", "stop_market"): _sell | {"ordertype": "stop-loss"},
+        ("buy", "stop_limit"): _buy | _stop_limit | {"price2": "2560.25"},
+        ("sell", "stop_limit"): _sell | _stop_limit | {"price2": "2440.25"},
+    }
     rejections = {
+        "post-only": error("EOrder:Post only order"),
         "funds": error("EOrder:Insufficient funds"),
         "market's rules": error("EGeneral:Invalid arguments:volume minimum not met"),
         "market is closed": error("EService:Market in cancel_only mode"),
@@ -175,15 +198,18 @@ class FakeKraken(Exchange):
 
     def described(self, order):
         kind = f"limit {wire(order.price)}" if order.price else "market"
+        if order.trigger:
+            kind = f"stop loss {wire(order.trigger)}" + f" -> {kind}" * bool(order.price)
         return f"{order.side} {wire(order.quantity)} {altname(order.symbol)} @ {kind}"
 
     def shown(self, order, params):
+        prices = [wire(price) for price in (order.trigger, order.price) if price] + ["0", "0"]
         descr = {
             "pair": altname(order.symbol),
             "type": order.side,
-            "ordertype": "limit" if order.price else "market",
-            "price": wire(order.price) if order.price else "0",
-            "price2": "0",
+            "ordertype": ordertype(order),
+            "price": prices[0],
+            "price2": prices[1],
             "leverage": "none",
             "order": self.described(order),
         }
@@ -197,8 +223,10 @@ class FakeKraken(Exchange):
             "cost": wire(order.cost),
             "fee": wire(sum(fill.fee for fill in order.fills)),
             "price": wire(order.filled and order.cost / order.filled),
-            "limitprice": "0.00000",
-            "oflags": "fciq",
+            "stopprice": wire(order.fired_at or 0),
+            "limitprice": wire((order.fired_at and order.price) or 0),
+            "misc": "stopped" if order.fired_at else "",
+            "oflags": "post,fciq" if order.post_only else "fciq",
         }
         if order.client_id:
             row["cl_ord_id"] = order.client_id
@@ -213,7 +241,7 @@ class FakeKraken(Exchange):
             "pair": pair_id(fill.order.symbol),
             "time": fill.at_ms / 1000,
             "type": fill.order.side,
-            "ordertype": "limit" if fill.order.price else "market",
+            "ordertype": ordertype(fill.order),
             "price": wire(fill.price),
             "cost": wire(fill.price * fill.quantity),
             "fee": wire(fill.fee),
@@ -224,8 +252,12 @@ class FakeKraken(Exchange):
         } | self.fill_extras.get(fill.order.id, {})
 
     def create(self, params):
-        terms = (params["type"], params["volume"], params.get("price"), params["cl_ord_id"])
-        order = self.add_order(self.symbol_in(params), *terms)
+        price, trigger = params.get("price"), None
+        if params["ordertype"].startswith("stop-loss"):
+            price, trigger = params.get("price2"), price
+        option = "post_only" if "post" in params["oflags"].split(",") else params.get("timeinforce")
+        terms = (params["type"], params["volume"], price, params["cl_ord_id"])
+        order = self.add_order(self.symbol_in(params), *terms, trigger=trigger, option=option)
         return ok({"descr": {"order": self.described(order)}, "txid": [order.id]})
 
     def read(self, params):

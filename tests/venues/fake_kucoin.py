@@ -58,6 +58,13 @@ class FakeKucoin(Exchange):
         "type": "market",
         "size": "200",
     }
+    _limit = {"clientOid": "CLIENT_ID", "symbol": "ETH-USDT", "side": "buy", "type": "limit"}
+    _limit |= {"size": "1.5", "price": "2400.25"}
+    option_requests = {
+        "post_only": _limit | {"postOnly": True},
+        "IOC": _limit | {"timeInForce": "IOC"},
+        "FOK": _limit | {"timeInForce": "FOK"},
+    }
     rejections = {
         "funds": error("200004", "Balance insufficient!"),
         "too low": error("400100", "account.available.amount"),
@@ -159,7 +166,8 @@ class FakeKucoin(Exchange):
             "size": wire(order.quantity),
             "dealSize": wire(order.filled),
             "dealFunds": wire(order.cost),
-            "timeInForce": "GTC",
+            "timeInForce": order.time_in_force,
+            "postOnly": order.post_only,
             "active": order.state == "open",
             "cancelExist": order.state == "canceled",
             "tradeType": "TRADE",
@@ -183,7 +191,8 @@ class FakeKucoin(Exchange):
 
     def create(self, params):
         terms = (params["side"], params["size"], params.get("price"), params["clientOid"])
-        order = self.add_order(self.symbol_in(params), *terms)
+        option = "post_only" if params.get("postOnly") else params.get("timeInForce")
+        order = self.add_order(self.symbol_in(params), *terms, option=option)
         return success({"orderId": order.id, "clientOid": order.client_id})
 
     def order_in(self, params):

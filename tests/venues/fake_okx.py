@@ -10,6 +10,7 @@ from tests.support import exchange as x
 from tests.support.exchange import Answer, Exchange, now_ms
 
 DAY_MS = 86_400_000
+OPTIONS = {"post_only": "post_only", "ioc": "IOC", "fok": "FOK"}
 
 
 def ok(*rows):
@@ -57,6 +58,12 @@ class FakeOkx(Exchange):
         "ordType": "market",
         "sz": "200",
         "banAmend": True,
+    }
+    _limit = _always | {"instId": "ETH-USDT", "sz": "1.5", "px": "2400.25"}
+    option_requests = {
+        "post_only": _limit | {"ordType": "post_only"},
+        "IOC": _limit | {"ordType": "ioc"},
+        "FOK": _limit | {"ordType": "fok"},
     }
     rejections = {
         "funds": order_error("51008", "Order failed. Insufficient USDT balance in account."),
@@ -157,7 +164,7 @@ class FakeOkx(Exchange):
         return self.named(order) | {
             "algoId": "",
             "tdMode": "cash",
-            "ordType": "limit" if order.price else "market",
+            "ordType": (order.option or "limit").lower() if order.price else "market",
             "tgtCcy": "" if order.price else "base_ccy",
             "px": text(order.price),
             "sz": text(order.quantity),
@@ -177,7 +184,8 @@ class FakeOkx(Exchange):
         if self.config["acctLv"] in ("3", "4") and params["tdMode"] == "cash":
             return order_error("51000", "Parameter tdMode error")
         terms = (params["instId"].replace("-", "/"), params["side"], params["sz"], params.get("px"))
-        return self.acknowledged(self.add_order(*terms, params["clOrdId"]))
+        option = OPTIONS.get(params["ordType"])
+        return self.acknowledged(self.add_order(*terms, params["clOrdId"], option=option))
 
     def order_in(self, params):
         order = self.find(params.get("ordId"), params.get("clOrdId"))

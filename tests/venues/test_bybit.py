@@ -103,4 +103,4 @@ def test_a_stop_is_no_limit_order_and_a_sum_to_spend_no_quantity(venue, bybit):
         spend.id: {"orderType": "Market", "marketUnit": "quoteCoin", "qty": "190"},
     }
     terms = {each.venue_id: (each.order_type, each.quantity) for each in bybit.open_orders(None)}
-    assert terms == {stop.id: ("stop", 2), spend.id: ("market", None)}
+    assert terms == {stop.id: ("triggered", 2), spend.id: ("market", None)}

@@ -96,9 +96,10 @@ def test_recovery_reads_all_pages_around_the_order_and_no_later_ones(desk, venue
     assert len(venue.calls(x.LIST)) == 3
 
 
-def test_a_stop_from_elsewhere_is_no_limit_order_and_futures_are_left_out(desk, venue, run_imports):
+def test_a_stop_that_takes_a_profit_is_no_stop_and_futures_are_left_out(desk, venue, run_imports):
     stop = venue.add_order("ETH/USDT", "sell", "2", "2000")
     terms = {"base_size": "2", "limit_price": "2000", "stop_price": "2100"}
+    terms["stop_direction"] = "STOP_DIRECTION_STOP_UP"
     venue.overrides[stop.id] = {
         "order_type": "STOP_LIMIT",
         "order_configuration": {"stop_limit_stop_limit_gtc": terms},

@@ -39,6 +39,15 @@ def test_an_order_with_fills_is_never_taken_for_purged(desk, venue):
     assert (order["status"], order["filled"]) == ("canceled", "0.004")
 
 
+def test_a_purged_ioc_is_canceled_after_a_minute_but_a_missing_gtc_never(desk, venue, clock):
+    orders = [desk.place(price="49000", time_in_force=each) for each in ("IOC", "GTC")]
+    venue.orders.clear()
+
+    for seconds, expected in [(59, ["open", "open"]), (2, ["canceled", "open"])]:
+        clock.advance(seconds)
+        assert [desk.act(order, "refresh")["status"] for order in orders] == expected
+
+
 def test_an_order_found_by_its_client_id_need_not_repeat_it(desk, venue):
     venue.act_then(x.CREATE, HANG_UP)
     order = desk.place(price="49000")

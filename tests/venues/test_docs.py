@@ -4,7 +4,8 @@ from tests.support.install import ROOT
 
 def row(venue_id, venue):
     can = venue.supports
-    cells = [f"`{venue_id}`", venue.name, venue.mode, ", ".join(can.order_types), can.recovery]
+    cells = [f"`{venue_id}`", venue.name, venue.mode, ", ".join(can.order_types)]
+    cells += [", ".join(can.limit_options), can.recovery]
     cells += [can.discovery, *("yes" if has else "no" for has in (can.bulk_reads, can.history))]
     note = "It needs a passphrase. " * venue.needs_passphrase + can.note
     return f"| {' | '.join([*cells, note.strip()])} |"

@@ -70,9 +70,9 @@ def test_balances_have_common_names_and_leave_out_what_is_held(reader, venue):
     assert funds == {"BTC": (4, 1), "DOT.S": (7, 0), "LUNC": (900, 0), "LUNA": (4, 0)}
 
 
-def test_discovery_leaves_out_margin_and_takes_no_stop_for_a_market_order(desk, venue, run_imports):
+def test_discovery_leaves_out_margin_and_takes_no_take_profit_for_a_stop(desk, venue, run_imports):
     stop, margin, by_cost = (venue.add_order("ETH/BTC", "sell", "1", "0.04") for _ in range(3))
-    venue.descr_extras = {stop.id: {"ordertype": "stop-loss"}, margin.id: {"leverage": "2:1"}}
+    venue.descr_extras = {stop.id: {"ordertype": "take-profit"}, margin.id: {"leverage": "2:1"}}
     venue.order_extras = {by_cost.id: {"oflags": "fciq,viqc"}}
     venue.fill_extras = {margin.id: {"margin": "0.02"}}
     venue.add_fill(margin, "1")
