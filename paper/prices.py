@@ -1,7 +1,7 @@
 """Demo's prices: a function of the clock, unless an officer has pinned one."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from zlib import crc32
 
@@ -19,6 +19,7 @@ HALF_SPREAD = Decimal("0.0005")
 MILLION = Decimal(1_000_000)
 # Periods in seconds and heights in millionths. With the spread, the heights stay under 2%.
 WAVES = ((21_611, 12_000), (1_531, 4_500), (97, 800))
+HISTORY_STEP, HISTORY_POINTS = timedelta(minutes=2), 180
 
 
 @dataclass(frozen=True)
@@ -28,11 +29,26 @@ class Price:
     ask: Decimal
     pinned: bool
 
+    @property
+    @exact
+    def midpoint(self) -> Decimal:
+        return (self.bid + self.ask) / 2
+
 
 def price_of(symbol: str) -> Price:
     if pin := PinnedPrice.objects.filter(symbol=symbol).first():
         return Price(symbol, pin.bid, pin.ask, pinned=True)
     return drifting_price(symbol, timezone.now())
+
+
+def recent_midpoints(symbol: str) -> list[tuple[datetime, Decimal]]:
+    """Oldest first, ending with the present. Past pins are not kept, so only that shows one."""
+    now = timezone.now()
+    # On a fixed grid, so that the past looks the same each time.
+    latest = now - (now - datetime.min.replace(tzinfo=UTC)) % HISTORY_STEP
+    moments = (latest - back * HISTORY_STEP for back in range(HISTORY_POINTS, -1, -1))
+    past = [(at, drifting_price(symbol, at).midpoint) for at in moments if at < now]
+    return [*past, (now, price_of(symbol).midpoint)]
 
 
 @exact

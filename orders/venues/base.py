@@ -19,6 +19,7 @@ T = TypeVar("T")
 ORDER_TYPES = ("market", "limit", "stop_market", "stop_limit")
 # What a limit order may be instead of good until canceled.
 LIMIT_OPTIONS = ("post_only", "IOC", "FOK")
+MOST_HISTORY_POINTS = 300
 
 
 def order_type_of(limit_price: Decimal | None, trigger_price: Decimal | None) -> str:
@@ -139,6 +140,8 @@ class Report:
     trigger_price: Decimal | None = None
     time_in_force: str | None = None
     post_only: bool | None = None
+    # Whether a stop has fired. None for any other order.
+    is_triggered: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -201,6 +204,10 @@ class Venue(Protocol):
 
     def quote(self, symbol: str) -> Quote: ...
 
+    def price_history(self, symbol: str) -> Sequence[tuple[datetime, Decimal]]:
+        """Closing prices of up to a day, oldest first. Empty if the venue has none."""
+        return []
+
     def price_band(self, quote: Quote, side: str) -> tuple[Decimal | None, Decimal | None]:
         """The lowest and highest limit price that the venue takes now, if it publishes them."""
         return None, None
@@ -210,7 +217,8 @@ class Venue(Protocol):
 
     def place(self, order: VenueOrder, send_by: datetime) -> Report: ...
 
-    def cancel(self, order: VenueOrder, send_by: datetime) -> None: ...
+    def cancel(self, order: VenueOrder, send_by: datetime) -> Decimal | None:
+        """Returns the filled quantity, if the venue's reply states it. More may yet fill."""
 
     def catch_up(self, order: VenueOrder) -> None:
         """Let a simulated venue match the order. A real one needs no telling."""

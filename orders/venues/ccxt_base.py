@@ -81,10 +81,11 @@ class CcxtVenue(CcxtCalls, Venue):
                 _unrounded(price, client.price_to_precision(order.symbol, price))
             return self._report(self._create(client, order))
 
-    def cancel(self, order: VenueOrder, send_by: datetime) -> None:
+    def cancel(self, order: VenueOrder, send_by: datetime) -> Decimal | None:
         with self._calling(order.symbol, send_by) as client:
             if not self._cancel(client, order):
                 raise ValueError("The reply acknowledges no cancel of this order.")
+        return None
 
     def read(self, order: VenueOrder) -> Report | None:
         return next(iter(self._look_up(self._read, order)), None)

@@ -1,5 +1,6 @@
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
+from decimal import Decimal
 
 from django.utils import timezone
 
@@ -21,7 +22,7 @@ from orders.venues.causes import Cause
 from paper import trading
 from paper.listings import FEE_RATE, LISTINGS
 from paper.models import PaperOrder
-from paper.prices import price_of
+from paper.prices import price_of, recent_midpoints
 from paper.wallets import funds_of
 from sibyl.access.models import Account, Mode, User
 from sibyl.core.amounts import ZERO, Funds, exact
@@ -70,6 +71,9 @@ class Demo(Venue):
         price = price_of(symbol)
         return Quote(symbol, price.bid, price.ask, timezone.now())
 
+    def price_history(self, symbol: str) -> Sequence[tuple[datetime, Decimal]]:
+        return recent_midpoints(symbol)
+
     def funds(self) -> Mapping[str, Funds]:
         return funds_of(self.trader)
 
@@ -88,9 +92,11 @@ class Demo(Venue):
             cause = Cause.WOULD_TAKE
         raise VenueRejected(cause.code, f"Demo refused it: {cause.value}.")
 
-    def cancel(self, order: VenueOrder, send_by: datetime) -> None:
+    def cancel(self, order: VenueOrder, send_by: datetime) -> Decimal | None:
         NotSent.unless_before(send_by)
         trading.cancel(order.client_id)
+        report = self.read(order)
+        return report.filled if report else None
 
     def catch_up(self, order: VenueOrder) -> None:
         if self.account.is_active:
@@ -131,4 +137,5 @@ def _report(order: PaperOrder) -> Report:
         filled=order.quantity if executions else ZERO,
         cost=order.quantity * (order.fill_price or ZERO),
         executions=executions,
+        is_triggered=order.triggered_at is not None if order.trigger_price else None,
     )

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.db import DatabaseError
+from django.db.models import Q
 from django.utils import timezone
 
 from orders.models import Pace
@@ -96,6 +97,15 @@ def pause(key: str, retry_after: timedelta | None) -> None:
         guess = min(pace.last_pause * 2, LONGEST_GUESSED_PAUSE) if is_repeat else NO_TIME
         pace.last_pause = retry_after or max(guess, FIRST_PAUSE)
         pace.paused_until = max(pace.paused_until, now + pace.last_pause)
+
+
+def paused_until(venue_id: str) -> datetime | None:
+    """When the last pause on any of the venue's allowances ends, if one is still on."""
+    now = timezone.now()
+    paces = Pace.objects.filter(Q(key=venue_id) | Q(key__startswith=f"{venue_id}:"))
+    # If the clock was set back, a pause stays as long as it was, not as late.
+    ends = (pace.paused_until - max(pace.seen_at - now, NO_TIME) for pace in paces)
+    return max((end for end in ends if end > now), default=None)
 
 
 @contextmanager
