@@ -19,7 +19,6 @@ T = TypeVar("T")
 ORDER_TYPES = ("market", "limit", "stop_market", "stop_limit")
 # What a limit order may be instead of good until canceled.
 LIMIT_OPTIONS = ("post_only", "IOC", "FOK")
-MOST_HISTORY_POINTS = 300
 
 
 def order_type_of(limit_price: Decimal | None, trigger_price: Decimal | None) -> str:
@@ -205,7 +204,7 @@ class Venue(Protocol):
     def quote(self, symbol: str) -> Quote: ...
 
     def price_history(self, symbol: str) -> Sequence[tuple[datetime, Decimal]]:
-        """Closing prices of up to a day, oldest first. Empty if the venue has none."""
+        """Up to 300 closing prices of the last day, oldest first. Empty if the venue has none."""
         return []
 
     def price_band(self, quote: Quote, side: str) -> tuple[Decimal | None, Decimal | None]:

@@ -71,7 +71,7 @@ class Binance(CcxtVenue):
         # Binance itself drops a request that took longer than this to arrive.
         "recvWindow": 5000,
     }
-    filled_field = "executedQty"
+    filled_field = cancel_filled_field = "executedQty"
     cost_field = "cummulativeQuoteQty"
     reports_carry_fills = True
     lists_by_market = True
@@ -129,6 +129,11 @@ class Binance(CcxtVenue):
             raise ValueError("Not an account.")
         return balance
 
+    def _cancel(self, client: Any, order: VenueOrder) -> bool:
+        # Not ccxt's cancel_order, which raises on any figure in the reply that it cannot read.
+        target = {"symbol": client.market_id(order.symbol), "orderId": order.venue_id}
+        return str(client.privateDeleteOrder(target)["orderId"]) == order.venue_id
+
     def _order_fills_page(self, client: Any, order: VenueOrder, cursor: Any) -> RawPage:
         start = {"orderId": order.venue_id, "fromId": cursor or 0}
         return _page(client, client.fetch_my_trades(order.symbol, None, PAGE_SIZE, start))
@@ -149,6 +154,7 @@ class Binance(CcxtVenue):
             # ccxt gives whatever fires at market its average as its price.
             "price": info.get("price"),
             "status": "open" if order["status"] == "PENDING_NEW" else order["status"],
+            "isTriggered": _is_triggered(info),
         }
         return super()._report(order | stated)
 
@@ -177,6 +183,13 @@ def _kind_of(row: Raw) -> str | None:
         return "contingent"
     name = row.get("type")
     return "limit" if name == "LIMIT_MAKER" else name and KINDS.get(name, name.lower())
+
+
+def _is_triggered(row: Raw) -> bool | None:
+    """`isWorking` means "on the book", so of an order that has ended, "no" says nothing."""
+    if row.get("isWorking") is True:
+        return True
+    return False if row.get("isWorking") is False and row.get("status") == "NEW" else None
 
 
 def _page(client: Any, items: list[Raw]) -> RawPage:

@@ -76,6 +76,7 @@ class Bitstamp(CcxtVenue):
     reports_carry_fills = True
     # Only an order that is still open tells its quantity.
     unreported = frozenset({"quantity", "limit_price"})
+    candles_path = ("data", "ohlc")
     supports = Supports(
         limit_options=LIMIT_OPTIONS,
         discovery="open",

@@ -77,6 +77,7 @@ class Bybit(CcxtVenue):
         # With this and "enableUnifiedAccount" both set, ccxt makes no requests to find them out.
         "enableUnifiedMargin": False,
     }
+    candles_path = ("result", "list")
     supports = Supports(
         limit_options=LIMIT_OPTIONS,
         note="It needs a Unified Trading Account, keeps 2 years of history, and may forget an "

@@ -33,12 +33,13 @@ from orders.venues.causes import Cause
 from orders.venues.ccxt_calls import CcxtCalls
 from orders.venues.transport import Reply
 from sibyl.access.models import Mode
-from sibyl.core.amounts import Funds, plain
+from sibyl.core.amounts import Funds, parse_amount, plain
 
 Raw = dict[str, Any]
 RawPage = tuple[list[Raw], Any]
 
 MOST_PAGES = 25
+TIMEFRAME, CANDLE, HISTORY = "5m", timedelta(minutes=5), timedelta(days=1)
 
 
 class CcxtVenue(CcxtCalls, Venue):
@@ -47,6 +48,10 @@ class CcxtVenue(CcxtCalls, Venue):
     cost_field: ClassVar[str]
     # Whether the fills in an order's report have the same ids as in the account's history.
     reports_carry_fills = False
+    # Its name for the filled quantity in the reply to a cancel, if that has one.
+    cancel_filled_field: ClassVar[str | None] = None
+    # Where the list is in its reply to a request for candles.
+    candles_path: ClassVar[tuple[str, ...]] = ()
 
     mode = Mode.LIVE
     buy_margin = Decimal("0.01")
@@ -69,6 +74,20 @@ class CcxtVenue(CcxtCalls, Venue):
                 raise ValueError("Not this market's ticker.")
             return Quote(symbol, bid, ask, asked_at, last)
 
+    def price_history(self, symbol: str) -> Sequence[tuple[datetime, Decimal]]:
+        with self._calling(symbol) as client:
+            if client.has.get("fetchOHLCV") is not True or TIMEFRAME not in (
+                client.timeframes or ()
+            ):
+                return []
+            candles = client.fetch_ohlcv(symbol, TIMEFRAME, None, HISTORY // CANDLE)
+            now = timezone.now()
+            closes = parsing.parse_closes(
+                self._checked_candles(client, symbol, candles), CANDLE, now
+            )
+            # Some venues skip a candle without trades, so a quiet market's reach further back.
+            return [(at, close) for at, close in closes if now - at <= HISTORY]
+
     def funds(self) -> Mapping[str, Funds]:
         with self._calling() as client:
             return parsing.parse_funds(self._balance(client))
@@ -85,7 +104,12 @@ class CcxtVenue(CcxtCalls, Venue):
         with self._calling(order.symbol, send_by) as client:
             if not self._cancel(client, order):
                 raise ValueError("The reply acknowledges no cancel of this order.")
-        return None
+            if self.cancel_filled_field:
+                # The cancel stands, whatever this figure looks like.
+                with suppress(ValueError, LookupError):
+                    filled = parse_amount(client.session.reply().body[self.cancel_filled_field])
+                    return filled if filled >= 0 else None
+            return None
 
     def read(self, order: VenueOrder) -> Report | None:
         return next(iter(self._look_up(self._read, order)), None)
@@ -122,6 +146,9 @@ class CcxtVenue(CcxtCalls, Venue):
     def _ticker(self, client: Any, symbol: str) -> Raw:
         ticker: Raw = client.fetch_ticker(symbol)
         return ticker
+
+    def _checked_candles(self, client: Any, symbol: str, candles: list[Any]) -> list[Any]:
+        return listed(client, candles, *self.candles_path)
 
     @abstractmethod
     def _balance(self, client: Any) -> Raw:

@@ -65,6 +65,7 @@ STATUSES = {
 LIMITS = {"GTC": "limit_limit_gtc", "IOC": "sor_limit_ioc", "FOK": "limit_limit_fok"}
 # The other way round, a stop takes a profit.
 STOP_DIRECTIONS = {"buy": "STOP_DIRECTION_STOP_UP", "sell": "STOP_DIRECTION_STOP_DOWN"}
+TRIGGER_STATUSES = {"STOP_PENDING": False, "STOP_TRIGGERED": True}
 PAGE_SIZE = 250
 # A request's token holds for two minutes from this server's time.
 LEAST_SKEW, MOST_SKEW = timedelta(seconds=-5), timedelta(minutes=2)
@@ -78,6 +79,7 @@ class Coinbase(CcxtVenue):
     ccxt_id = "coinbase"
     filled_field = "filled_size"
     cost_field = "filled_value"
+    candles_path = ("candles",)
     supports = Supports(
         order_types=("market", "limit", "stop_limit"),
         limit_options=LIMIT_OPTIONS,
@@ -190,6 +192,7 @@ class Coinbase(CcxtVenue):
             "timeInForce": name.rpartition("_")[2].upper(),
             "postOnly": terms.get("post_only", False) if terms else None,
             "status": STATUSES.get(info.get("status")),
+            "isTriggered": TRIGGER_STATUSES.get(str(info.get("trigger_status"))),
         }
         return super()._report(order | stated)
 

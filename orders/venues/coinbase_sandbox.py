@@ -3,7 +3,6 @@
 import re
 from datetime import timedelta
 from typing import Any
-from uuid import UUID
 
 from django.utils import timezone
 
@@ -12,6 +11,7 @@ from orders.venues.base import LIMIT_OPTIONS, Market, Report, Span, Supports, Ve
 from orders.venues.causes import Cause
 from orders.venues.ccxt_base import CcxtVenue, Raw, RawPage, listed
 from orders.venues.coinbase import timestamp, tradable
+from orders.venues.parsing import dashed, undashed
 from orders.venues.transport import Reply
 from sibyl.access.models import Mode
 from sibyl.core.amounts import ZERO
@@ -30,7 +30,6 @@ DENIALS = {401: Cause.BAD_KEY, 403: Cause.NO_PERMISSION}
 PAGE_SIZE = 1000
 # By then an IOC or FOK order is over, and its fills are listed.
 SURELY_OVER = timedelta(minutes=1)
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 class CoinbaseSandbox(CcxtVenue):
@@ -74,7 +73,7 @@ class CoinbaseSandbox(CcxtVenue):
         return balance
 
     def _order_params(self, order: VenueOrder) -> Raw:
-        return super()._order_params(order) | {"clientOrderId": str(UUID(order.client_id))}
+        return super()._order_params(order) | {"clientOrderId": dashed(order.client_id)}
 
     def _cancel(self, client: Any, order: VenueOrder) -> bool:
         # Coinbase wants its id of the market in the query. ccxt puts its own name in the body.
@@ -83,7 +82,7 @@ class CoinbaseSandbox(CcxtVenue):
         return bool(client.session.reply().body == order.venue_id)
 
     def _search(self, client: Any, order: VenueOrder) -> list[Raw]:
-        client_id = str(UUID(order.client_id))
+        client_id = dashed(order.client_id)
         found = client.fetch_order(None, order.symbol, {"clientOrderId": client_id})
         # The reply need not repeat the id that found it.
         return [found | {"clientOrderId": found["clientOrderId"] or client_id}]
@@ -103,9 +102,9 @@ class CoinbaseSandbox(CcxtVenue):
         return _page(client, client.fetch_my_trades(span.symbol, params=query))
 
     def _report(self, order: Raw) -> Report:
-        info, client_id = order["info"], order["clientOrderId"] or ""
+        info = order["info"]
         stated = {
-            "clientOrderId": UUID(client_id).hex if _UUID.fullmatch(client_id) else client_id,
+            "clientOrderId": undashed(order["clientOrderId"]),
             # ccxt gives an order for an amount to spend its filled quantity as its size.
             "amount": info.get("size"),
             "type": "stop" if info.get("stop") else order["type"],

@@ -51,6 +51,7 @@ class Gemini(CcxtVenue):
         note="Give Sibyl an account key of its own, with the Trader role, and with neither "
         "a time-based nonce nor a heartbeat.",
     )
+    cancel_filled_field = "executed_amount"
     needs_rising_nonces = True
     # Gemini queues five requests beyond its rate, and refuses the rest.
     burst = timedelta(milliseconds=500)

@@ -1,7 +1,6 @@
 """Kraken spot. The errors and limits are from Kraken's spot REST documentation."""
 
 import re
-import uuid
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,8 +18,8 @@ from orders.venues.base import (
     VenueOrder,
 )
 from orders.venues.causes import Cause, faults_of_key
-from orders.venues.ccxt_base import CcxtVenue, Raw, RawPage
-from orders.venues.parsing import above_zero, milliseconds, number
+from orders.venues.ccxt_base import CcxtVenue, Raw, RawPage, listed
+from orders.venues.parsing import above_zero, dashed, milliseconds, number, undashed
 from orders.venues.transport import Reply
 from sibyl.core.amounts import ZERO, exact
 
@@ -51,7 +50,6 @@ REFUSALS = {
 # The client id may be in use, so the order may well exist.
 ABOUT_THE_CLIENT_ID = re.compile("cl_ord_id|duplicate|unique", re.IGNORECASE)
 RATE_LIMIT = re.compile("rate limit exceeded|too many requests|throttled|lockout", re.IGNORECASE)
-DASHED_UUID = re.compile("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 PERMISSIONS = {
     "query-funds": "Query funds",
     "query-open-trades": "Query open orders & trades",
@@ -110,6 +108,9 @@ class Kraken(CcxtVenue):
         tick = above_zero(info.get("tick_size"))
         return parsed and replace(parsed, order_types=kinds, price_step=tick or parsed.price_step)
 
+    def _checked_candles(self, client: Any, symbol: str, candles: list[Any]) -> list[Any]:
+        return listed(client, candles, "result", client.market_id(symbol))
+
     @exact
     def _balance(self, client: Any) -> Raw:
         """Not ccxt's, which without its list of currencies takes the old LUNA for the new one."""
@@ -125,7 +126,8 @@ class Kraken(CcxtVenue):
 
     def _order_params(self, order: VenueOrder) -> Raw:
         # A sell would pay its fee in the base asset, while its fills state it in the quote.
-        return super()._order_params(order) | {"clientOrderId": _dashed(order), "oflags": "fciq"}
+        own = {"clientOrderId": dashed(order.client_id), "oflags": "fciq"}
+        return super()._order_params(order) | own
 
     def _create(self, client: Any, order: VenueOrder) -> Raw:
         """The reply has only the id. ccxt guesses the terms from a sentence meant for people."""
@@ -141,7 +143,7 @@ class Kraken(CcxtVenue):
 
     def _search(self, client: Any, order: VenueOrder) -> list[Raw]:
         # The open ones first, so that an order that ends meanwhile is in the second list.
-        wanted = {"cl_ord_id": _dashed(order)}
+        wanted = {"cl_ord_id": dashed(order.client_id)}
         still_open = client.privatePostOpenOrders(wanted)["result"]["open"]
         finished = client.privatePostClosedOrders(wanted)["result"]["closed"]
         return _orders(client, still_open | finished)
@@ -172,14 +174,14 @@ class Kraken(CcxtVenue):
         # ccxt calls a stop-loss a market order, and gives `userref` as the client id.
         terms = order["info"].get("descr", {})
         kind = terms.get("ordertype")
-        client_id = order["info"].get("cl_ord_id")
-        if client_id and DASHED_UUID.fullmatch(client_id.lower()):
-            client_id = uuid.UUID(client_id).hex
+        client_id = undashed(order["info"].get("cl_ord_id"))
         price, trigger = order["price"] if kind == "limit" else None, None
         if kind in STOPS:
             # Not the order's `stopprice`, which becomes the price of the trade that fired it.
             kind, price, trigger = STOPS[kind], terms.get("price2"), terms["price"]
         stated = {"type": kind, "price": price, "triggerPrice": trigger, "clientOrderId": client_id}
+        if isinstance(notes := order["info"].get("misc"), str):
+            stated["isTriggered"] = "stopped" in notes.split(",")
         return super()._report(order | stated)
 
 
@@ -192,10 +194,6 @@ def _cause_of(error: str) -> Cause | None:
     if ABOUT_THE_CLIENT_ID.search(error):
         return None
     return next((cause for start, cause in REFUSALS.items() if error.startswith(start)), None)
-
-
-def _dashed(order: VenueOrder) -> str:
-    return str(uuid.UUID(order.client_id))
 
 
 def _orders(client: Any, rows: Raw) -> list[Raw]:

@@ -76,6 +76,7 @@ class Kucoin(CcxtVenue):
     cost_field = "dealFunds"
     needs_passphrase = True
     lists_by_market = True
+    candles_path = ("data",)
     supports = Supports(
         limit_options=LIMIT_OPTIONS,
         note="Classic accounts only; a canceled order can be read for 2 days and a filled one "

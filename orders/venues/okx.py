@@ -61,6 +61,7 @@ class Okx(CcxtVenue):
     # By default ccxt sends an order as a batch of one.
     options = {"fetchMarkets": {"types": ["spot"]}, "createOrder": "privatePostTradeOrder"}
     needs_passphrase = True
+    candles_path = ("data",)
     supports = Supports(
         limit_options=LIMIT_OPTIONS,
         note="It needs Spot or Futures mode, keeps 3 months of history, and forgets an order "

@@ -1,10 +1,11 @@
 """From ccxt's unified structures to Sibyl's, taking nothing that ccxt made up."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any
+from uuid import UUID
 
 from orders.statuses import Status
 from orders.venues.base import Execution, Market, Report
@@ -13,6 +14,7 @@ from sibyl.core.amounts import ZERO, Funds, exact
 _ID = re.compile(r"[\w.:/#-]{1,100}", re.ASCII)
 _ASSET = re.compile(r"[\w.-]{1,50}")
 _SPOT = re.compile(r"[\w.$-]{1,24}/[\w.$-]{1,24}")
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _STOPS = ("stop_market", "stop_limit")
 # ccxt counts post-only among the times in force.
@@ -85,6 +87,16 @@ def is_id(text: str | None) -> bool:
     return bool(_ID.fullmatch(text or ""))
 
 
+def dashed(client_id: str) -> str:
+    """For a venue that wants a UUID."""
+    return str(UUID(client_id))
+
+
+def undashed(client_id: str | None) -> str | None:
+    """An id that is no UUID was made elsewhere, and stays as it is."""
+    return UUID(client_id).hex if client_id and _UUID.fullmatch(client_id) else client_id
+
+
 def is_spot(item: dict[str, Any]) -> bool:
     """Lists can hold derivatives, and markets that are gone, which ccxt leaves unnamed."""
     if not item["id"]:
@@ -133,7 +145,22 @@ def parse_report(
         trigger_price=trigger if kind in _STOPS else None,
         time_in_force=_TIMES_IN_FORCE.get(order.get("timeInForce", "")) if is_limit else None,
         post_only=order.get("postOnly") if is_limit else None,
+        # Not a field of ccxt's: a venue's module adds it.
+        is_triggered=order.get("isTriggered") if kind in _STOPS else None,
     )
+
+
+def parse_closes(
+    candles: Iterable[Sequence[Any]], length: timedelta, now: datetime
+) -> list[tuple[datetime, Decimal]]:
+    """A candle bears the time of its start. Its close is of its end, or of now if it still runs."""
+    closes = {}
+    for candle in candles:
+        start, close = moment(candle[0]), above_zero(candle[4])
+        if not (start and close):
+            raise ValueError("Not a candle.")
+        closes[min(start + length, now)] = close
+    return sorted(closes.items())
 
 
 def parse_execution(trade: dict[str, Any]) -> Execution:

@@ -89,6 +89,10 @@ class ReadOnly(CcxtVenue):
             order, order["filled"] if is_stated else None, found.get("cost")
         )
 
+    def _checked_candles(self, client: Any, symbol: str, candles: list[Any]) -> list[Any]:
+        """The shape of the reply is unknown, so garbage may pass for no candles."""
+        return candles
+
     def _balance(self, client: Any) -> Raw:
         balance: Raw = client.fetch_balance()
         return balance

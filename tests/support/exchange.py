@@ -12,6 +12,7 @@ from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from decimal import Decimal
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
 API_KEY = "canary-key-7f3a91"
@@ -26,7 +27,8 @@ MARKETS, TICKER, ACCOUNT, CREATE, READ, CANCEL = (
     "read",
     "cancel",
 )
-LIST, PAST_ORDERS, FILLS, OTHER = "list", "past orders", "fills", "other"
+LIST, PAST_ORDERS, FILLS, CANDLES, OTHER = "list", "past orders", "fills", "candles", "other"
+PUBLIC = (MARKETS, TICKER, CANDLES)
 
 # The price step, the quantity step, the bid and the ask.
 LISTED = {
@@ -45,6 +47,11 @@ def now_ms():
 
 def wire(amount):
     return f"{Decimal(amount):.8f}"
+
+
+def bare(rows):
+    """Rows of figures as JSON numbers, with every digit."""
+    return Answer(body=json.dumps(rows).replace('"', "").encode())
 
 
 @dataclass
@@ -117,6 +124,16 @@ class Fill:
     at_ms: int
 
 
+class Candle(NamedTuple):
+    # In seconds.
+    start: int
+    open: str
+    high: str
+    low: str
+    close: str
+    volume: str
+
+
 class Exchange:
     # Sibyl's id of the venue, and keys that `is_signed` accepts.
     venue: str
@@ -137,6 +154,8 @@ class Exchange:
     would_take = would_trigger = None
     # The state of an IOC or FOK order that did not fill in full.
     unfilled_state = "canceled"
+    # The field of its reply to a cancel that has the filled quantity.
+    cancel_filled_field = None
     # Answers that prove a rejection, by the words that Sibyl must then use.
     rejections: dict
     # The venue's own errors that prove nothing.
@@ -153,6 +172,8 @@ class Exchange:
         self.balances = {"USDT": "1000000", "BTC": "10", "ETH": "50"}
         self.orders, self.fills, self.requests = [], [], []
         self.clock_ahead = 0
+        # By market, oldest first. The last is of the candle that still runs.
+        self.closes = defaultdict(list)
         # How much an IOC or FOK order finds at the best price.
         self.depth = Decimal("Infinity")
         self._numbers = itertools.count(1000)
@@ -251,6 +272,14 @@ class Exchange:
             self.add_fill(order, more)
         order.state = state or order.state
 
+    def candles_of(self, symbol, seconds, most):
+        """The latest, oldest first."""
+        running, closes = now_ms() // 1000 // seconds * seconds, self.closes[symbol][-int(most) :]
+        return [
+            Candle(running + back * seconds, "2", "999999999999", "0.00000001", close, "7")
+            for back, close in enumerate(closes, 1 - len(closes))
+        ]
+
     def find(self, order_id=None, client_id=None):
         for order in self.orders:
             if order.id == order_id or (client_id and order.client_id == client_id):
@@ -311,7 +340,7 @@ class Exchange:
 
         def act():
             with self._lock:
-                refusal = None if kind in (MARKETS, TICKER) else self.check_key(request)
+                refusal = None if kind in PUBLIC else self.check_key(request)
                 result = refusal or getattr(self, handler)(request.params)
                 return result if isinstance(result, Answer) else Answer(body=result)
 

@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from orders.venues import EXCHANGES
+from orders.venues import EXCHANGES, venue_for
+from sibyl.access.models import Account
 from tests.support.exchange import Exchange
 
 FAKES = {
@@ -36,3 +37,8 @@ def venue(request):
 def desk(connect, venue, no_pacing):
     """Alice on the account `main`, at this venue."""
     return connect(venue)
+
+
+@pytest.fixture
+def reader(desk):
+    return venue_for(Account.objects.get(pk="main"), None)

@@ -16,6 +16,7 @@ class FakeBinance(Exchange):
     routes = [
         ("GET", "/api/v3/exchangeInfo", x.MARKETS, "exchange_info"),
         ("GET", "/api/v3/ticker/24hr", x.TICKER, "ticker"),
+        ("GET", "/api/v3/klines", x.CANDLES, "candles"),
         ("GET", "/api/v3/avgPrice", x.TICKER, "average"),
         ("GET", "/api/v3/account", x.ACCOUNT, "account"),
         ("POST", "/api/v3/order", x.CREATE, "create"),
@@ -60,6 +61,7 @@ class FakeBinance(Exchange):
     }
     would_take = error(-2010, "Order would immediately match and take.")
     would_trigger = error(-2010, "Order would trigger immediately.")
+    cancel_filled_field = "executedQty"
     unfilled_state = "expired"
     rejections = {
         "funds": error(-2010, "Account has insufficient balance for requested action."),
@@ -128,6 +130,11 @@ class FakeBinance(Exchange):
             ],
         }
 
+    def candles(self, params):
+        seconds = {"5m": 300}[params["interval"]]
+        rows = self.candles_of(self.symbol_in(params), seconds, params.get("limit", 500))
+        return [[c.start * 1000, *c[1:], (c.start + seconds) * 1000 - 1] for c in rows]
+
     def ticker(self, params):
         bid, ask = self.book[self.symbol_in(params)]
         sides = {
@@ -186,7 +193,7 @@ class FakeBinance(Exchange):
         order = self.add_order(*terms, **more)
         fills = [self.priced(fill) | {"tradeId": fill.number} for fill in order.fills]
         reply = self.shown(order) | {"transactTime": now_ms(), "fills": fills}
-        del reply["time"]
+        del reply["time"], reply["isWorking"]
         return reply
 
     def order_in(self, params):

@@ -29,6 +29,7 @@ class FakeBitstamp(Exchange):
     routes = [
         ("GET", "/api/v2/markets/", x.MARKETS, "list_markets"),
         ("GET", r"/api/v2/ticker/(?P<pair>\w+)/", x.TICKER, "ticker"),
+        ("GET", r"/api/v2/ohlc/(?P<pair>\w+)/", x.CANDLES, "candles"),
         ("POST", "/api/v2/account_balances/", x.ACCOUNT, "account"),
         ("POST", r"/api/v2/(?P<route>(buy|sell)(/market)?)/(?P<pair>\w+)/", x.CREATE, "create"),
         ("POST", "/api/v2/order_status/", x.READ, "read"),
@@ -129,6 +130,13 @@ class FakeBitstamp(Exchange):
             "instant_and_market_orders": "Disabled" if symbol in self.limit_only else "Enabled",
             "market_type": "SPOT",
         }
+
+    def candles(self, params):
+        symbol = self.symbol_in(params)
+        rows = self.candles_of(symbol, int(params["step"]), params["limit"])
+        names = ("timestamp", *x.Candle._fields[1:])
+        ohlc = [dict(zip(names, map(str, row), strict=True)) for row in rows]
+        return {"data": {"pair": symbol, "ohlc": ohlc}}
 
     def ticker(self, params):
         bid, ask = self.book[self.symbol_in(params)]

@@ -28,6 +28,7 @@ class FakeBybit(Exchange):
     routes = [
         ("GET", "/v5/market/instruments-info", x.MARKETS, "instruments"),
         ("GET", "/v5/market/tickers", x.TICKER, "tickers"),
+        ("GET", "/v5/market/kline", x.CANDLES, "candles"),
         ("GET", "/v5/account/wallet-balance", x.ACCOUNT, "wallet"),
         ("GET", "/v5/user/query-api", x.OTHER, "key_information"),
         ("POST", "/v5/order/create", x.CREATE, "create"),
@@ -139,6 +140,13 @@ class FakeBybit(Exchange):
                 **unchecked,
             },
         }
+
+    def candles(self, params):
+        assert params["category"] == "spot"
+        rows = self.candles_of(
+            self.symbol_in(params), int(params["interval"]) * 60, params["limit"]
+        )
+        return ok({"list": [[str(c.start * 1000), *c[1:], "14"] for c in reversed(rows)]})
 
     def tickers(self, params):
         bid, ask = self.book[self.symbol_in(params)]

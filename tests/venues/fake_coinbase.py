@@ -78,6 +78,7 @@ class FakeCoinbase(Exchange):
     routes = [
         ("GET", f"{ROOT}/market/products", x.MARKETS, "products"),
         ("GET", f"{ROOT}/market/products/(?P<product_id>[^/]+)/ticker", x.TICKER, "ticker"),
+        ("GET", f"{ROOT}/market/products/(?P<product_id>[^/]+)/candles", x.CANDLES, "candles"),
         ("GET", f"{ROOT}/accounts", x.ACCOUNT, "accounts"),
         ("POST", f"{ROOT}/orders", x.CREATE, "create"),
         ("POST", f"{ROOT}/orders/batch_cancel", x.CANCEL, "cancel"),
@@ -186,6 +187,12 @@ class FakeCoinbase(Exchange):
             "alias": "",
             **dict.fromkeys(("trading_disabled", "cancel_only", "limit_only", "post_only"), False),
         } | self.overrides.get(symbol, {})
+
+    def candles(self, params):
+        seconds = {"FIVE_MINUTE": 300}[params["granularity"]]
+        most = (int(params["end"]) - int(params["start"])) // seconds
+        rows = self.candles_of(params["product_id"].replace("-", "/"), seconds, most)
+        return {"candles": [c._asdict() | {"start": str(c.start)} for c in reversed(rows)]}
 
     def ticker(self, params):
         bid, ask = self.book[params["product_id"].replace("-", "/")]

@@ -21,6 +21,7 @@ class FakeCoinbaseSandbox(Exchange):
     routes = [
         ("GET", "/products", x.MARKETS, "products"),
         ("GET", "/products/(?P<product_id>[^/]+)/ticker", x.TICKER, "ticker"),
+        ("GET", "/products/(?P<product_id>[^/]+)/candles", x.CANDLES, "candles"),
         ("GET", "/accounts", x.ACCOUNT, "accounts"),
         ("POST", "/orders", x.CREATE, "create"),
         ("GET", "/orders/client:(?P<client_oid>[^/]+)", x.READ, "read"),
@@ -114,6 +115,11 @@ class FakeCoinbaseSandbox(Exchange):
             | self.overrides.get(symbol, {})
             for symbol, (tick, step, _, _) in self.markets.items()
         ]
+
+    def candles(self, params):
+        symbol = params["product_id"].replace("-", "/")
+        rows = self.candles_of(symbol, int(params["granularity"]), 300)
+        return x.bare([[c.start, c.low, c.high, c.open, c.close, c.volume] for c in reversed(rows)])
 
     def ticker(self, params):
         bid, ask = self.book[params["product_id"].replace("-", "/")]

@@ -25,6 +25,7 @@ class FakeGemini(Exchange):
     routes = [
         ("GET", "/v1/symbols/details/all", x.MARKETS, "details"),
         ("GET", r"/v1/pubticker/(?P<symbol>\w+)", x.TICKER, "ticker"),
+        ("GET", r"/v2/candles/(?P<symbol>\w+)/5m", x.CANDLES, "candles"),
         ("POST", "/v1/balances", x.ACCOUNT, "account"),
         ("POST", "/v1/order/new", x.CREATE, "create"),
         ("POST", "/v1/order/status", x.READ, "read"),
@@ -50,6 +51,7 @@ class FakeGemini(Exchange):
         "IOC": _limit | {"options": ["immediate-or-cancel"]},
         "FOK": _limit | {"options": ["fill-or-kill"]},
     }
+    cancel_filled_field = "executed_amount"
     rejections = {
         "funds": error("InsufficientFunds", status=406),
         "market's rules": error("InvalidQuantity"),
@@ -125,6 +127,10 @@ class FakeGemini(Exchange):
             "contract_type": "vanilla",
             "contract_price_currency": quote,
         }
+
+    def candles(self, params):
+        rows = self.candles_of(self.symbol_in(params), 300, 2016)
+        return x.bare([[c.start * 1000, *c[1:]] for c in reversed(rows)])
 
     def ticker(self, params):
         bid, ask = (price and wire(price) for price in self.book[self.symbol_in(params)])

@@ -54,6 +54,7 @@ class FakeKraken(Exchange):
     routes = [
         ("GET", "/0/public/AssetPairs", x.MARKETS, "asset_pairs"),
         ("GET", "/0/public/Ticker", x.TICKER, "ticker"),
+        ("GET", "/0/public/OHLC", x.CANDLES, "candles"),
         ("POST", "/0/private/BalanceEx", x.ACCOUNT, "balance"),
         ("POST", "/0/private/AddOrder", x.CREATE, "create"),
         ("POST", "/0/private/QueryOrders", x.READ, "read"),
@@ -178,6 +179,11 @@ class FakeKraken(Exchange):
             "tick_size": tick,
             "status": self.statuses.get(symbol, "online"),
         }
+
+    def candles(self, params):
+        symbol = self.symbol_in(params)
+        rows = self.candles_of(symbol, int(params["interval"]) * 60, 720)
+        return ok({pair_id(symbol): [[*c[:5], "3", c.volume, 1] for c in rows], "last": 0})
 
     def ticker(self, params):
         symbol = self.symbol_in(params)

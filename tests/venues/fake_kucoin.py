@@ -28,6 +28,7 @@ class FakeKucoin(Exchange):
     routes = [
         ("GET", "/api/v2/symbols", x.MARKETS, "symbols"),
         ("GET", "/api/v1/market/orderbook/level1", x.TICKER, "ticker"),
+        ("GET", "/api/v1/market/candles", x.CANDLES, "candles"),
         ("GET", "/api/v1/accounts", x.ACCOUNT, "accounts"),
         ("GET", "/api/v1/hf/accounts/opened", x.OTHER, "account_type"),
         ("GET", "/api/ua/v2/account/mode", x.OTHER, "account_mode"),
@@ -133,6 +134,14 @@ class FakeKucoin(Exchange):
             "minFunds": "0.0001" if quote == "BTC" else "5",
             "enableTrading": True,
         }
+
+    def candles(self, params):
+        seconds = {"5min": 300}[params["type"]]
+        most = (int(params["endAt"]) - int(params["startAt"])) // seconds
+        rows = reversed(self.candles_of(self.symbol_in(params), seconds, most))
+        return success(
+            [[str(c.start), c.open, c.close, c.high, c.low, c.volume, "14"] for c in rows]
+        )
 
     def ticker(self, params):
         bid, ask = self.book[self.symbol_in(params)]

@@ -36,6 +36,7 @@ class FakeOkx(Exchange):
     routes = [
         ("GET", "/api/v5/public/instruments", x.MARKETS, "instruments"),
         ("GET", "/api/v5/market/ticker", x.TICKER, "ticker"),
+        ("GET", "/api/v5/market/candles", x.CANDLES, "candles"),
         ("GET", "/api/v5/account/balance", x.ACCOUNT, "balance"),
         ("GET", "/api/v5/account/config", x.OTHER, "configuration"),
         ("POST", "/api/v5/trade/order", x.CREATE, "create"),
@@ -133,6 +134,11 @@ class FakeOkx(Exchange):
             "maxMktSz": "1000000",
             "state": "live",
         }
+
+    def candles(self, params):
+        seconds = {"5m": 300}[params["bar"]]
+        rows = self.candles_of(params["instId"].replace("-", "/"), seconds, params["limit"])
+        return ok(*([str(c.start * 1000), *c[1:], "14", "14", "1"] for c in reversed(rows)))
 
     def ticker(self, params):
         bid, ask = self.book[params["instId"].replace("-", "/")]

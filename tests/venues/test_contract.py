@@ -3,15 +3,19 @@
 import json
 import logging
 import uuid
+from datetime import timedelta
 from decimal import Decimal
 from functools import partial
 
 import pytest
 from django.db import connection
+from django.utils import timezone
 
 from orders.models import Fill, Order
+from orders.selectors import as_venue_order
 from orders.settle import attach_venue_id
 from orders.venues import EXCHANGES, clients, venue_for
+from orders.venues.base import VenueError
 from sibyl.access.credentials import Credentials, seal
 from sibyl.access.models import Account
 from sibyl.core.errors import Invalid
@@ -220,6 +224,64 @@ def test_a_cancel_after_a_partial_fill_keeps_what_was_filled(desk, venue, restin
     assert (*state(order), order["cancel_state"]) == ("canceled", "7", "confirmed")
     assert len(venue.calls(CANCEL)) == 1
     assert "acknowledged" in str(list(Order.objects.get().events.all()))
+
+
+def cancel_latest(reader):
+    order = as_venue_order(Order.objects.latest("created_at"))
+    return reader.cancel(order, timezone.now() + timedelta(seconds=10))
+
+
+@pytest.mark.parametrize("filled", ["0", "7.001"])
+def test_a_cancel_gives_the_filled_quantity_only_if_its_reply_does(venue, resting, reader, filled):
+    venue.fill(filled)
+    assert cancel_latest(reader) == (Decimal(filled) if venue.cancel_filled_field else None)
+
+
+@pytest.mark.parametrize("venue", ["binance", "gemini"], indirect=True)
+@pytest.mark.parametrize("figure", [None, "", "many", "NaN", "-1", True, {"a": 1}])
+def test_a_cancel_stands_though_its_filled_quantity_is_unreadable(venue, resting, reader, figure):
+    venue.amend(CANCEL, **{venue.cancel_filled_field: figure})
+    assert (cancel_latest(reader), venue.open_orders()) == (None, [])
+
+
+def test_a_days_closing_prices_are_read_exactly_in_one_request(venue, reader, clock):
+    # A minute into a candle. At its very start, it and the one before would close together.
+    clock.advance(360 - int(clock.now.timestamp()) % 300)
+    assert reader.price_history("ETH/BTC") == []
+    closes = [f"123456789.{number:03}456789012" for number in range(400)] + ["0.00000017"]
+    venue.closes["ETH/BTC"] = closes
+    venue.requests.clear()
+
+    times, prices = zip(*reader.price_history("ETH/BTC"), strict=True)
+
+    assert [kind for kind, _ in venue.requests] == [x.CANDLES]
+    assert list(prices) == [Decimal(close) for close in closes[-288:]]
+    assert list(times) == sorted(set(times))
+    assert times[-2:] == (clock.now.replace(microsecond=0) - timedelta(minutes=1), clock.now)
+    assert timedelta(hours=23) < times[-1] - times[0] < timedelta(hours=24)
+
+
+@pytest.mark.parametrize("venue", ["binanceus"], indirect=True)
+def test_any_other_exchange_has_a_history_if_ccxt_knows_its_candles(venue, desk, monkeypatch):
+    monkeypatch.delitem(EXCHANGES, "binanceus")
+    monkeypatch.setattr(clients, "_shelves", {})
+    reader = venue_for(Account.objects.get(pk="main"), None)
+    venue.closes["BTC/USDT"] = ["50000.01"]
+    assert [price for _, price in reader.price_history("BTC/USDT")] == [Decimal("50000.01")]
+
+    monkeypatch.setitem(reader._client.has, "fetchOHLCV", False)
+    assert (reader.price_history("BTC/USDT"), len(venue.calls(x.CANDLES))) == ([], 1)
+
+
+def test_garbage_is_no_price_history(venue, reader):
+    for answer in [HANG_UP, *GARBAGE]:
+        venue.answer(x.CANDLES, answer)
+        with pytest.raises(VenueError):
+            reader.price_history("BTC/USDT")
+    for close in ("0", "-1", "NaN", "null"):
+        venue.closes["BTC/USDT"] = ["50000", close]
+        with pytest.raises(VenueError):
+            reader.price_history("BTC/USDT")
 
 
 def test_a_cancel_with_nothing_filled(desk, resting):

@@ -1,9 +1,6 @@
 from decimal import Decimal
 
-import pytest
-
 from orders.models import Fill, Order
-from orders.venues import venue_for
 from sibyl.access.credentials import Credentials, seal
 from sibyl.access.models import Account
 from tests.support import exchange as x
@@ -11,11 +8,6 @@ from tests.support.desk import refusal
 from tests.support.exchange import CREATE, HANG_UP, Answer
 
 VENUES = ["gemini"]
-
-
-@pytest.fixture
-def reader(desk):
-    return venue_for(Account.objects.get(pk="main"), None)
 
 
 def test_spot_markets_come_from_one_request_and_no_web_page(reader, venue):

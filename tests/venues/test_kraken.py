@@ -1,21 +1,12 @@
 import uuid
 
-import pytest
-
 from orders.models import Fill, Order
-from orders.venues import venue_for
-from sibyl.access.models import Account
 from tests.support import exchange as x
 from tests.support.desk import refusal
 from tests.support.exchange import CREATE, HANG_UP, Answer, now_ms
 from tests.venues.fake_kraken import error, ok
 
 VENUES = ["kraken"]
-
-
-@pytest.fixture
-def reader(desk):
-    return venue_for(Account.objects.get(pk="main"), None)
 
 
 def discover(desk, run_imports):

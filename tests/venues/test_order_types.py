@@ -204,6 +204,31 @@ def test_a_stop_is_not_recovered_as_an_order_with_another_trigger(desk, venue, k
     assert (order["status"], "other terms" in order["last_error"]) == ("unknown", True)
 
 
+def is_triggered(reader):
+    return reader.read(as_venue_order(Order.objects.get())).is_triggered
+
+
+@where_declared(STOPS)
+def test_a_report_says_whether_a_stop_has_fired(desk, venue, kind, reader):
+    desk.place(**stop(kind))
+    assert is_triggered(reader) is False
+    venue.fire()
+    assert is_triggered(reader) is True
+
+
+@where_declared(["stop_limit"])
+def test_a_report_that_is_silent_on_the_trigger_says_nothing_of_it(desk, venue, kind, reader):
+    desk.place(**stop(kind))
+    shown = venue.shown
+    venue.shown = lambda *a: shown(*a) | dict.fromkeys(("isWorking", "misc", "trigger_status"))
+    assert is_triggered(reader) is None
+
+
+def test_an_order_that_is_no_stop_is_neither_waiting_nor_fired(desk, reader):
+    desk.place(price="49000")
+    assert is_triggered(reader) is None
+
+
 @where_declared(STOPS)
 def test_a_waiting_stop_is_canceled(desk, venue, kind):
     order = desk.cancel(desk.place(**stop(kind)))
