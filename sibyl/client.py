@@ -1,7 +1,8 @@
-"""The gate as a decorator, for a program that talks to its own broker. It needs no Django."""
+"""The REST API from outside, and the gate as a decorator on a broker call. It needs no Django."""
 
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from decimal import Decimal
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
@@ -35,7 +36,7 @@ TIMEOUT_SECONDS = 30
 
 
 class Refused(Exception):
-    """The gate did not allow the order, or could not be asked. The function was not called."""
+    """Sibyl said no, or could not be asked. A guarded function was not called."""
 
     def __init__(self, reason: str, message: str) -> None:
         super().__init__(f"{reason}: {message}")
@@ -87,21 +88,49 @@ class Gate:
         self._post(f"/risk/decisions/{decision_id}/release", None)
 
     def _post(self, path: str, body: dict[str, Any] | None) -> dict[str, Any]:
-        try:
-            response = requests.post(
-                f"{self._url}/api/v1{path}",
-                json=body,
-                headers={"Authorization": f"Bearer {self._token.strip()}"},
-                timeout=TIMEOUT_SECONDS,
-                allow_redirects=False,
-            )
-            reply = dict(response.json())
-        except (requests.RequestException, TypeError, ValueError) as error:
-            message = f"The gate gave no answer ({type(error).__name__})."
-            raise Refused("gate_unavailable", message) from None
-        if response.status_code != 200:
-            raise Refused(reply.get("code", "gate_unavailable"), reply.get("detail", ""))
+        reply = call_api(self._url, self._token, "POST", path, body=body)
+        if not isinstance(reply, dict):
+            raise Refused("gate_unavailable", "The gate's answer is not a decision.")
         return reply
+
+
+def call_api(
+    url: str,
+    token: str,
+    method: str,
+    path: str,
+    *,
+    query: dict[str, Any] | None = None,
+    body: dict[str, Any] | None = None,
+) -> Any:
+    """The JSON of a 200 from the REST API. Raises Refused."""
+
+    # As `auth`, because requests would replace a plain header with a login from ~/.netrc.
+    def bearer(request: requests.PreparedRequest) -> requests.PreparedRequest:
+        request.headers["Authorization"] = f"Bearer {token.strip()}"
+        return request
+
+    try:
+        response = requests.request(
+            method,
+            f"{url}/api/v1{path}",
+            params=query,
+            json=body,
+            auth=bearer,
+            timeout=TIMEOUT_SECONDS,
+            allow_redirects=False,
+        )
+    except (requests.RequestException, TypeError, ValueError) as error:
+        # Only the name: the text of an error about a header would quote the token.
+        message = f"Sibyl gave no answer ({type(error).__name__})."
+        raise Refused("gate_unavailable", message) from None
+    with suppress(KeyError, TypeError, ValueError):
+        reply = response.json()
+        if response.status_code == 200:
+            return reply
+        raise Refused(reply["code"], reply["detail"])
+    message = f"The answer (HTTP {response.status_code}) is not from Sibyl's API."
+    raise Refused("gate_unavailable", message)
 
 
 def _order_in(arguments: dict[str, Any]) -> dict[str, Any]:
