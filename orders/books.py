@@ -1,12 +1,16 @@
 """Orders, checked against their reservations and their fills."""
 
+from collections import defaultdict
 from itertools import groupby
 
 from django.db.models import Q
 
-from orders.models import Fill, Order
+from orders.holdings import Holding, after
+from orders.models import Fill, Order, Position
+from orders.postings import holdings_of, trade_of
 from orders.statuses import VOID, Status
-from sibyl.access.models import DEMO
+from riskguard.selectors import profile_of, rules_of
+from sibyl.access.models import DEMO, Account
 from sibyl.core.amounts import ZERO, exact, plain
 
 
@@ -24,7 +28,24 @@ def discrepancies() -> list[str]:
     faults += [
         f"Fills: order {order.pk} has filled, but no fill is on record." for order in unbooked
     ]
-    return faults + _fills_that_differ()
+    return faults + _fills_that_differ() + _positions_that_differ()
+
+
+def _positions_that_differ() -> list[str]:
+    faults, stored = [], holdings_of(Position.objects.all())
+    for account in Account.objects.filter(pk__in=Position.objects.values("account")):
+        rules = rules_of(profile_of(account))
+        held: defaultdict[int | None, dict[str, Holding]] = defaultdict(dict)
+        fills = Fill.objects.filter(account=account, is_posted=True).order_by("counted_at", "id")
+        for fill in fills.select_related("order").iterator():
+            theirs = held[fill.order.trader_id if fill.order else None]
+            theirs |= after(theirs, trade_of(fill), rules.currency)
+        faults += [
+            f"Position: {position} differs from what its fills add up to."
+            for position in Position.objects.filter(account=account)
+            if stored.get(position.pk) != held[position.trader_id].get(position.asset)
+        ]
+    return faults
 
 
 @exact

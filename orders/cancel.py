@@ -128,18 +128,25 @@ def commit_cancel(
     return attempt
 
 
-def send_cancel(venue: Venue, attempt: Cancellation) -> CancelState:
-    state, message = _send(venue, attempt, attempt.order)
-    record_cancel_outcome(attempt, state, message)
-    return state
+def send_cancel(venue: Venue, attempt: Cancellation) -> VenueError | None:
+    """Make the call and record how it went. None if the venue acknowledged it."""
+    error = _send(venue, attempt)
+    if error:
+        message = f"The cancel is not confirmed. {error.detail}"
+        record_cancel_outcome(attempt, CancelState.UNKNOWN, message)
+    else:
+        message = f"{venue.name} acknowledged the cancel."
+        record_cancel_outcome(attempt, CancelState.REQUESTED, message)
+    return error
 
 
-def _send(venue: Venue, review: Cancellation, order: Order) -> tuple[CancelState, str]:
-    assert review.submitted_at
-    journal.note("cancel_sending", order, cancel_id=review.pk)
+def _send(venue: Venue, attempt: Cancellation) -> VenueError | None:
+    assert attempt.submitted_at
+    order, send_by = attempt.order, attempt.submitted_at + SEND_WINDOW
+    journal.note("cancel_sending", order, cancel_id=attempt.pk)
     try:
-        venue.cancel(as_venue_order(order), send_by=review.submitted_at + SEND_WINDOW)
+        attempt.filled_in_reply = venue.cancel(as_venue_order(order), send_by=send_by)
     except VenueError as error:
-        journal.note("cancel_failed", order, cancel_id=review.pk, code=error.code)
-        return CancelState.UNKNOWN, f"The cancel is not confirmed. {error.detail}"
-    return CancelState.REQUESTED, f"{venue.name} acknowledged the cancel."
+        journal.note("cancel_failed", order, cancel_id=attempt.pk, code=error.code)
+        return error
+    return None

@@ -1,6 +1,7 @@
 """Admitting an order and sending it, at most once."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from django.db.models import F
@@ -9,11 +10,11 @@ from django.utils import timezone
 from orders import journal, market_rules, succession
 from orders.client_ids import client_id_for
 from orders.comparison import require_compared
-from orders.gating import funds_for, gather_prices, question_about
+from orders.gating import funds_for, gather_prices, question_about, refresh_marks_if_needed
 from orders.models import Cancellation, Order
 from orders.observe import observe
 from orders.permission import check_may_send
-from orders.reviews import SEND_WINDOW, check_phrase
+from orders.reviews import APPROVAL_LIFETIME, SEND_WINDOW, check_phrase
 from orders.selectors import as_venue_order, reread, working_orders
 from orders.statuses import Status, may_move
 from orders.sweep import lapse_if_due
@@ -25,6 +26,22 @@ from sibyl.access.models import User
 from sibyl.core.amounts import Funds
 from sibyl.core.errors import Conflict, Forbidden, Problem
 from sibyl.core.locks import write_lock
+
+MOST_AWAITING_APPROVAL = 20
+
+
+@dataclass(frozen=True)
+class Consent:
+    """Who wants the order sent: its trader, with or without the phrase, or an officer."""
+
+    phrase: str | None = None
+    by_person: bool = False
+    approver: User | None = None
+    note: str = ""
+
+    @property
+    def applies_to(self) -> Status:
+        return Status.AWAITING_APPROVAL if self.approver else Status.PREVIEW
 
 
 class Admission(NamedTuple):
@@ -43,9 +60,13 @@ def confirm_order(
     """
     if order.trader != trader:
         raise Forbidden("not_yours", "Only the trader who previewed an order can confirm it.")
+    return admit_and_send(order, Consent(phrase, by_person))
+
+
+def admit_and_send(order: Order, consent: Consent) -> Order:
     try:
         # 1. Commit the intent, so that a crash leaves a row to recover.
-        admission = _admit(order, phrase, by_person)
+        admission = _admit(order, consent)
     except Problem as problem:
         # An error must mean that nothing was sent. Another click may have sent it, or be about to.
         with write_lock():
@@ -79,12 +100,12 @@ def confirm_order(
         return order
 
 
-def _admit(order: Order, phrase: str | None, by_person: bool) -> Admission | None:
+def _admit(order: Order, consent: Consent) -> Admission | None:
     """None unless this very call admitted the order."""
-    if order.status != Status.PREVIEW or lapse_if_due(order):
+    if order.status != consent.applies_to or lapse_if_due(order):
         return None
-    if phrase is not None:
-        check_phrase(phrase, order.confirmation)
+    if consent.phrase is not None:
+        check_phrase(consent.phrase, order.confirmation)
     check_may_send(order)
     if succession.withdraw_if_overtaken(order):
         return None
@@ -92,13 +113,23 @@ def _admit(order: Order, phrase: str | None, by_person: bool) -> Admission | Non
     venue.prepare()
     market = market_rules.active_market(venue, order.symbol)
     market_rules.check_terms(order, market)
-    prices = gather_prices(venue, order, _funds_if_needed(venue, order))
-    question = question_about(order, prices, confirmed=phrase is not None, by_person=by_person)
+    limits_set = gate.limits_set(order.author, order.account, order.symbol)
+    refresh_marks_if_needed(order, limits_set)
+    prices = gather_prices(venue, order, _funds_if_needed(venue, order, limits_set))
+    if order.replaces_id:
+        market_rules.check_post_only(order, prices.taken_by(order.side))
+    question = question_about(
+        order,
+        prices,
+        confirmed=order.is_confirmed or consent.phrase is not None,
+        by_person=order.by_person or consent.by_person,
+        approved=consent.approver is not None,
+    )
 
     with write_lock(durable=True):
         failures_before = order.failed_confirmations
         order.refresh_from_db()
-        if order.status != Status.PREVIEW or lapse_if_due(order):
+        if order.status != consent.applies_to or lapse_if_due(order):
             return None
         if order.failed_confirmations != failures_before:
             detail = "Another confirmation has just failed, so nothing was sent. Confirm again."
@@ -106,17 +137,19 @@ def _admit(order: Order, phrase: str | None, by_person: bool) -> Admission | Non
         check_may_send(order)
         if succession.withdraw_if_overtaken(order):
             return None
-        cancel = _decide(order, question)
+        cancel = _decide(order, question, consent)
     return Admission(venue, market, cancel) if order.client_order_id else None
 
 
-def _funds_if_needed(venue: Venue, order: Order) -> Mapping[str, Funds] | None:
+def _funds_if_needed(
+    venue: Venue, order: Order, limits_set: Set[str]
+) -> Mapping[str, Funds] | None:
     if order.replaces_id:
         # Left to the venue, a lack of funds would show only once the old order is gone.
         funds = funds_for(venue, order)
         market_rules.check_funds(order, funds, venue.buy_margin)
         return funds
-    return venue.funds() if gate.checks_margin(order.author, order.account, order.symbol) else None
+    return venue.funds() if "check_margin" in limits_set else None
 
 
 def _unused_client_id(order: Order) -> str:
@@ -127,22 +160,40 @@ def _unused_client_id(order: Order) -> str:
     return client_id
 
 
-def _decide(order: Order, question: gate.Question) -> Cancellation | None:
+def _decide(order: Order, question: gate.Question, consent: Consent) -> Cancellation | None:
     """For a replacement that is admitted, the cancel that must go first."""
     client_id = _unused_client_id(order)
     decision = gate.admit(question, working_orders(order.account, but_for=order.replaces_id))
-    order.decision, order.risk = decision, decision.summary
-    if not decision.allowed:
-        move(order, Status.BLOCKED, decision.message, order.trader)
+    order.risk, order.approver = decision.summary, consent.approver
+    order.is_confirmed, order.by_person = question.order.confirmed, question.order.by_person
+    how = "Confirmed" if order.is_confirmed else "Placed by a program"
+    if decision.needs_approval:
+        _await_approval(order, how)
         return None
-    order.client_order_id = client_id
-    how = "Confirmed" if question.order.confirmed else "Placed by a program"
-    message = f"{how}, and admitted by the gate."
+
+    order.decision, actor = decision, consent.approver or order.author
+    if consent.approver:
+        how = f"Approved (“{consent.note}”)"
+    if not decision.allowed:
+        why = f"{how}, but refused. {decision.message}" if consent.approver else decision.message
+        move(order, Status.BLOCKED, why, actor)
+        return None
+    order.client_order_id, message = client_id, f"{how}, and admitted by the gate."
     if order.replaces_id:
-        return succession.begin(order, message)
+        return succession.begin(order, message, actor)
     order.submitted_at = decision.at
-    move(order, Status.SUBMITTING, message, order.trader)
+    move(order, Status.SUBMITTING, message, actor)
     return None
+
+
+def _await_approval(order: Order, how: str) -> None:
+    # These count in no rate, and each one wakes an officer.
+    waiting = Order.objects.filter(status=Status.AWAITING_APPROVAL, trader=order.trader)
+    if waiting.count() >= MOST_AWAITING_APPROVAL:
+        detail = f"{MOST_AWAITING_APPROVAL} of your orders wait for approval. Withdraw one first."
+        raise Conflict("too_many_waiting", detail)
+    order.expires_at = timezone.now() + APPROVAL_LIFETIME
+    move(order, Status.AWAITING_APPROVAL, f"{how}. It needs an officer's approval.", order.trader)
 
 
 def _unless_lapsed(order: Order) -> Order:

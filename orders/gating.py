@@ -1,16 +1,18 @@
 """Handing an order and its prices to the gate as plain data."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from decimal import Decimal
+from functools import partial
 
+from orders import marks
 from orders.market_rules import check_trigger
 from orders.models import Order, Side
+from orders.positions import exposures, traders_positions
 from orders.venues.base import Venue, VenueError
 from riskguard.engine import facts
 from riskguard.gate import Question, consult
 from riskguard.selectors import profile_of
-from sibyl.core.amounts import FINEST_STEP, ZERO, Funds, divide_down, divide_up, exact
-from sibyl.core.symbols import DOLLARS
+from sibyl.core.amounts import FINEST_STEP, ZERO, Funds, divide_down, exact
 
 
 def gather_prices(venue: Venue, order: Order, funds: Mapping[str, Funds] | None) -> facts.Prices:
@@ -23,15 +25,21 @@ def gather_prices(venue: Venue, order: Order, funds: Mapping[str, Funds] | None)
         bid=quote.bid,
         ask=quote.ask,
         quoted_at=quote.at,
-        cross=_dollar_price(venue, order.quote),
+        cross=_cross(venue, order.quote),
         lower_circuit=lowest,
         upper_circuit=highest,
         free_balance=None if funds is None else funds.get(spent, Funds()).free,
     )
 
 
+def refresh_marks_if_needed(order: Order, limits_set: Set[str]) -> None:
+    """This reads venues, so it comes before the order's own quote, which must be fresh."""
+    if order.side == Side.BUY and "max_daily_loss" in limits_set:
+        marks.refresh(traders_positions(order.account))
+
+
 def question_about(
-    order: Order, prices: facts.Prices, *, confirmed: bool, by_person: bool
+    order: Order, prices: facts.Prices, *, confirmed: bool, by_person: bool, approved: bool = False
 ) -> Question:
     """This asks any subprocess checks, so it too comes before the lock."""
     terms = facts.Order(
@@ -39,19 +47,20 @@ def question_about(
         connection_id=order.account_id,
         symbol=order.symbol,
         side=order.side,
-        quantity=order.quantity,
+        quantity=left_to_send(order),
         price=order.limit_price,
         trigger_price=order.trigger_price,
         time_in_force=order.time_in_force,
         post_only=order.post_only,
-        replaced_value=_replaced_value(order),
+        replaced_value=replaced_value(order),
         confirmed=confirmed,
         by_person=by_person,
+        approved=approved,
         reviewed_price=order.reviewed_price,
         quantity_step=order.quantity_step or FINEST_STEP,
         price_step=order.price_step or FINEST_STEP,
     )
-    return consult(Question(order.author, order.account, terms, prices))
+    return consult(Question(order.author, order.account, terms, prices, partial(exposures, order)))
 
 
 @exact
@@ -59,7 +68,7 @@ def funds_for(venue: Venue, order: Order) -> Mapping[str, Funds]:
     """The balances, with what the order that this one replaces holds counted as free."""
     funds = dict(venue.funds())
     if old := order.replaces:
-        asset, held = old.base, _left_at_review(order, old)
+        asset, held = old.base, old.remaining or ZERO
         if old.side == Side.BUY:
             price = old.limit_price or old.trigger_price or ZERO
             asset, held = old.quote, held * price * (1 + venue.buy_margin)
@@ -70,35 +79,28 @@ def funds_for(venue: Venue, order: Order) -> Mapping[str, Funds]:
 
 
 @exact
-def _replaced_value(order: Order) -> Decimal | None:
+def left_to_send(order: Order) -> Decimal:
+    """For a replacement, its total less what the old order is known to have filled by now."""
+    left: Decimal = order.quantity
+    if order.replaces and order.total_quantity:
+        left = min(left, order.total_quantity - (order.replaces.filled or ZERO))
+    return left
+
+
+@exact
+def replaced_value(order: Order) -> Decimal | None:
     if (old := order.replaces) is None:
         return None
     admitted = old.decision
     # An adopted order took nothing from a budget, and one under another profile not from this.
     if not (admitted and admitted.value and admitted.profile_id == profile_of(order.account).pk):
         return ZERO
-    return divide_down(admitted.value * _left_at_review(order, old), admitted.quantity)
+    return divide_down(admitted.value * (old.remaining or ZERO), admitted.quantity)
 
 
-@exact
-def _left_at_review(replacement: Order, old: Order) -> Decimal:
-    assert replacement.total_quantity
-    left: Decimal = old.quantity - (replacement.total_quantity - replacement.quantity)
-    return left
-
-
-def _dollar_price(venue: Venue, asset: str) -> tuple[Decimal, str] | None:
-    """What the asset costs at the venue, taking the side of the book that values it higher."""
-    if asset in DOLLARS:
-        return None
-    markets = venue.markets()
+def _cross(venue: Venue, asset: str) -> tuple[Decimal, str] | None:
+    """Taking the side of the book that values the asset higher."""
     try:
-        for dollar in DOLLARS:
-            direct, inverse = f"{asset}/{dollar}", f"{dollar}/{asset}"
-            if direct in markets and (ask := venue.quote(direct).ask):
-                return ask, dollar
-            if inverse in markets and (bid := venue.quote(inverse).bid):
-                return divide_up(Decimal(1), bid), dollar
+        return marks.dollar_price(venue, asset, "buy")
     except VenueError:
-        pass  # The gate falls back on an officer's rate, or refuses.
-    return None
+        return None  # The gate falls back on an officer's rate, or refuses.

@@ -22,6 +22,7 @@ from orders.venues.pacing import Caller, calling_as
 from sibyl.core.errors import Problem
 from sibyl.core.locks import write_lock
 from sibyl.core.symbols import CASH
+from sibyl.core.waits import doubled
 
 logger = logging.getLogger(__name__)
 
@@ -163,7 +164,7 @@ def _store(job: Import, venue: Venue, what: str, page: Page[Any]) -> None:
 
 
 def _back_off(job: Import, error: str) -> None:
-    wait = min(FIRST_RETRY * 2 ** min(job.failures, 10), LONGEST_WAIT)
+    wait = doubled(FIRST_RETRY, job.failures, LONGEST_WAIT)
     if job.kind == Import.Kind.DISCOVERY and job.failures >= TRIES_BEFORE_RESTART:
         # One step that keeps failing must not keep new open orders from being found.
         job.steps, job.steps_done, job.cursor = [], 0, None

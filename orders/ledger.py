@@ -1,10 +1,15 @@
 """The one ledger of fills. Call these under the write lock."""
 
 from collections.abc import Sequence
+from decimal import Decimal
 
-from orders.models import Fill, Order
+from django.utils import timezone
+
+from orders.models import Fill, Order, Origin
+from orders.postings import post_fills, unpost, watch
 from orders.venues.base import Execution
 from sibyl.access.models import Account
+from sibyl.core.amounts import ZERO, exact
 
 
 def book_fills(
@@ -22,6 +27,7 @@ def book_fills(
     for fill in Fill.objects.filter(fee=None, **of_these):
         later = new.get((fill.symbol, fill.exchange_order_id, fill.exchange_fill_id))
         if later and later.fee is not None:
+            unpost(account, fill.order.trader_id if fill.order else None, fill.counted_at)
             Fill.objects.filter(pk=fill.pk).update(fee=later.fee, fee_asset=later.fee_asset)
     fills = [
         Fill(
@@ -36,16 +42,41 @@ def book_fills(
             fee=each.fee,
             fee_asset=each.fee_asset,
             executed_at=each.at,
+            counted_at=each.at or timezone.now(),
         )
         for identity, each in new.items()
         if identity not in booked
     ]
-    return len(Fill.objects.bulk_create(fills))
+    Fill.objects.bulk_create(fills)
+    post_fills(account)
+    return len(fills)
 
 
 def claim_fills(order: Order) -> None:
     """Link the fills that were imported before the order's id was known."""
     same = {"account": order.account, "symbol": order.symbol}
-    Fill.objects.filter(order=None, exchange_order_id=order.exchange_order_id, **same).update(
-        order=order
-    )
+    orphans = Fill.objects.filter(order=None, exchange_order_id=order.exchange_order_id, **same)
+    if (first := orphans.order_by("counted_at").first()) is None:
+        return
+    if order.trader_id:
+        unpost(order.account, None, first.counted_at)
+    orphans.update(order=order)
+    post_fills(order.account)
+
+
+@exact
+def unbooked(order: Order) -> tuple[Decimal, Decimal]:
+    """The quantity that the venue reports beyond the order's fills, and what that came to."""
+    fills = order.fills.all()
+    quantity = (order.filled or ZERO) - sum(fill.quantity for fill in fills)
+    if order.cost:
+        return quantity, order.cost - sum(fill.quantity * fill.price for fill in fills)
+    price = order.limit_price or order.trigger_price or order.reviewed_price or ZERO
+    return quantity, quantity * price
+
+
+def want_fills(order: Order) -> None:
+    """After a rise in what is filled, have the tracker import the fills that are missing."""
+    if order.origin == Origin.LOCAL and unbooked(order)[0] > 0:
+        order.fills_due_at, order.fill_imports = timezone.now(), 0
+        watch(order)

@@ -85,6 +85,15 @@ def check_trigger(order: Order, quote: Quote) -> None:
             raise Invalid("trigger_would_fire", detail, field="trigger_price")
 
 
+def check_post_only(order: Order, book: Decimal | None) -> None:
+    """For a replacement, where the venue's refusal would come only once the old order is gone."""
+    if order.post_only and book and order.would_take(book):
+        detail = (
+            f"This post-only order would take liquidity at {readable(book)}, so the old one stays."
+        )
+        raise Invalid("would_take", detail, field="limit_price")
+
+
 def check_cost(order: Order, market: Market) -> None:
     if order.notional is not None:
         cost = (order.notional, market.quote)

@@ -3,7 +3,7 @@
 from django.utils import timezone
 
 from orders import schedule
-from orders.ledger import book_fills, claim_fills
+from orders.ledger import book_fills, claim_fills, want_fills
 from orders.models import Order, Origin
 from orders.statuses import FINAL, UNLOCATED, CancelState, Status, may_move
 from orders.timeline import log, move
@@ -40,16 +40,22 @@ def observe(order: Order, report: Report) -> bool:
     if report.cost is not None or has_risen:
         order.cost = report.cost
     order.filled, order.observed_at = report.filled, timezone.now()
+    has_fired = bool(report.is_triggered) and not order.is_triggered
+    order.is_triggered |= has_fired
     if status not in FINAL or (status in READ_ONCE_MORE and (has_moved or has_risen)):
         schedule.check_again(order)
     else:
         schedule.stop_checking(order)
     book_fills(order.account, report.executions, order)
+    if has_risen:
+        want_fills(order)
 
     if has_moved:
         move(order, status, found + _in_words(order, status) + _settle_cancel(order, status))
     elif has_risen:
         log(order, f"{_progress(order)} filled.")
+    elif has_fired:
+        log(order, "The stop has fired.")
     else:
         order.save()
     return True

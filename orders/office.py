@@ -5,8 +5,10 @@ from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from orders.models import Comparison
-from orders.selectors import orders_for_an_officer, working_orders_on
+from orders.models import Comparison, Kill
+from orders.room import waiting_requests
+from orders.selectors import all_orders, orders_for_an_officer, working_orders_on
+from orders.statuses import Status
 from riskguard import freezes, overview
 from riskguard.forms import QuickFreezeForm
 from riskguard.models import Decision, Freeze
@@ -42,6 +44,9 @@ def home(request: HttpRequest, freeze_id: int | None = None) -> HttpResponse:
         "freeze_form": form,
         "freezes": active_freezes(),
         "to_compare": Comparison.objects.order_by("pk"),
+        "approvals": all_orders().filter(status=Status.AWAITING_APPROVAL).order_by("expires_at"),
+        "requests": waiting_requests(),
+        "kills": Kill.objects.filter(freeze__in=active_freezes()).order_by("confirmed_at"),
         "unknown": unknown[:ROWS],
         "unknown_count": unknown.count(),
         "inactive": Account.objects.filter(is_active=False).exclude(connected_by=None),

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from orders import market_rules
 from orders.client_ids import client_id_for
-from orders.gating import funds_for, gather_prices, question_about
+from orders.gating import funds_for, gather_prices, question_about, refresh_marks_if_needed
 from orders.models import Order, Origin
 from orders.reviews import REVIEW_LIFETIME
 from orders.schedule import end_outage
@@ -95,6 +95,7 @@ def _review(order: Order, by_person: bool) -> None:
     market_rules.check_type(order, venue)
     market = market_rules.active_market(venue, order.symbol)
     market_rules.check_terms(order, market)
+    refresh_marks_if_needed(order, gate.limits_set(trader, account, order.symbol))
     funds = funds_for(venue, order)
     prices = gather_prices(venue, order, funds)
     order.reviewed_price = prices.taken_by(order.side)

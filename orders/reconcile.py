@@ -3,16 +3,23 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from decimal import Decimal
 
-from orders.ledger import book_fills
+from django.utils import timezone
+
+from orders.ledger import book_fills, unbooked
 from orders.models import Fill, Order
 from orders.refresh import refresh_order
-from orders.selectors import as_venue_order
+from orders.selectors import as_venue_order, reread
 from orders.venues import venue_for
+from orders.venues.base import Execution
 from sibyl.core.amounts import ZERO, exact
 from sibyl.core.errors import Conflict
 from sibyl.core.locks import write_lock
+from sibyl.core.waits import doubled
+
+FIRST_RETRY, LONGEST_WAIT = timedelta(seconds=2), timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -29,10 +36,24 @@ def reconcile_order(order: Order) -> Reconciliation:
     """Import the order's fills, then read the order, so that its totals are never the older."""
     if order.exchange_order_id is None:
         raise Conflict("wrong_state", f"This order is {order.status}, and has no id at the venue.")
-    executions = venue_for(order.account, order.trader).order_fills(as_venue_order(order))
-    with write_lock():
-        book_fills(order.account, executions, order)
+    import_fills(order)
     return compare(refresh_order(order))
+
+
+def import_fills(order: Order) -> None:
+    """If some are still missing, because the read failed or the venue lags, it is due again."""
+    executions: Sequence[Execution] = ()
+    try:
+        executions = venue_for(order.account, order.trader).order_fills(as_venue_order(order))
+    finally:
+        with write_lock():
+            order = reread(order)
+            book_fills(order.account, executions, order)
+            if order.fills_due_at:
+                wait = doubled(FIRST_RETRY, order.fill_imports, LONGEST_WAIT)
+                order.fills_due_at = timezone.now() + wait if unbooked(order)[0] > 0 else None
+                order.fill_imports += 1
+                order.save(update_fields=["fills_due_at", "fill_imports"])
 
 
 @exact

@@ -5,7 +5,7 @@ from decimal import Decimal
 from orders.models import Order, Origin
 from orders.preview import Terms, store_preview
 from orders.refresh import refresh_order
-from orders.succession import why_not_replaceable
+from orders.succession import cancels_sent, why_not_replaceable
 from orders.venues.base import VenueError
 from sibyl.access.models import User
 from sibyl.core.amounts import exact, readable
@@ -60,4 +60,4 @@ def _take_the_remainder(order: Order) -> None:
             "more than that. To stop the rest, cancel the order."
         )
         raise Invalid("invalid_input", detail, field="quantity")
-    order.quantity = total - old.filled
+    order.quantity, order.cancels_at_review = total - old.filled, cancels_sent(old)

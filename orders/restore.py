@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from orders.imports import job_of, restart
-from orders.models import Cancellation, Comparison, Import, Order
+from orders.models import Cancellation, Comparison, Import, Kill, KillTarget, Order
 from orders.selectors import all_orders
-from orders.statuses import CancelState, Status
+from orders.statuses import UNDER_REVIEW, CancelState, Status
 from orders.timeline import log, move
 from orders.venues import EXCHANGES
 from riskguard.freezes import impose
@@ -66,9 +66,12 @@ def _freeze(taken_at: datetime) -> None:
 
 def _end_reviews() -> None:
     now = timezone.now()
-    for order in all_orders().filter(status=Status.PREVIEW):
+    for order in all_orders().filter(status__in=UNDER_REVIEW):
         order.expires_at = min(order.expires_at, now)
         move(order, Status.LAPSED, "Lapsed in a backup. It may have been confirmed since.")
+    Kill.objects.filter(confirmed_at=None).update(expires_at=now - CLOCK_MARGIN)
+    # The install that was backed up has made, or will make, each of these attempts.
+    KillTarget.objects.update(next_try_at=None)
     # Well in the past, so that a machine whose clock is behind cannot confirm them either.
     for review in Cancellation.objects.filter(state="", expires_at__gt=now - CLOCK_MARGIN):
         review.expires_at = review.created_at - CLOCK_MARGIN

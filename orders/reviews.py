@@ -5,6 +5,7 @@ from datetime import timedelta
 from sibyl.core.errors import WrongPhrase
 
 REVIEW_LIFETIME = timedelta(seconds=60)
+APPROVAL_LIFETIME = timedelta(minutes=15)
 # From the commit to the moment that the request leaves.
 SEND_WINDOW = timedelta(seconds=10)
 

@@ -11,6 +11,7 @@ from orders.timeline import named
 from orders.venues import venue_class
 from sibyl.access.models import Account
 from sibyl.core.audit import record
+from sibyl.core.waits import doubled
 
 LONGEST_WAIT = timedelta(minutes=15)
 FIRST_RETRY = timedelta(seconds=1)
@@ -47,7 +48,7 @@ def back_off(order: Order, error: str, *, outage: bool) -> None:
         _put_in_doubt(order)
     was_steady = outage and order.observed_at is not None
     first_wait = venue_class(order.account.venue).check_interval if was_steady else FIRST_RETRY
-    wait = min(first_wait * 2 ** min(order.failures, 10), LONGEST_WAIT)
+    wait = doubled(first_wait, order.failures, LONGEST_WAIT)
     order.next_check_at = None if _has_given_up(order) else now + wait
     order.save()
     journal.note("check_failed", order, failures=order.failures, detail=error)

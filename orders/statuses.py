@@ -7,6 +7,7 @@ class Status(models.TextChoices):
     PREVIEW = "preview"
     LAPSED = "lapsed"
     BLOCKED = "blocked"
+    AWAITING_APPROVAL = "awaiting_approval", "Awaiting approval"
     AWAITING_CANCEL = "awaiting_cancel", "Awaiting cancel"
     WITHDRAWN = "withdrawn"
     SUBMITTING = "submitting"
@@ -39,17 +40,23 @@ UNFINISHED = WORKING | {Status.AWAITING_CANCEL}
 UNLOCATED = frozenset({Status.SUBMITTING, Status.UNKNOWN, Status.NOT_PLACED})
 # It was admitted but never existed, so its budget goes back.
 VOID = frozenset({Status.REJECTED, Status.WITHDRAWN, Status.NOT_PLACED})
+# Nothing more is expected of it.
+ENDED = FINAL | VOID | {Status.CLOSED}
 # Nobody confirmed it.
 DRAFT = frozenset({Status.PREVIEW, Status.LAPSED})
 
 # It can be so without ever having been admitted.
-UNSENT = DRAFT | {Status.BLOCKED, Status.WITHDRAWN}
+UNSENT = DRAFT | {Status.BLOCKED, Status.WITHDRAWN, Status.AWAITING_APPROVAL}
+# It waits for a person, and lapses without one.
+UNDER_REVIEW = frozenset({Status.PREVIEW, Status.AWAITING_APPROVAL})
 
+_FROM_REVIEW = frozenset(
+    {Status.LAPSED, Status.BLOCKED, Status.WITHDRAWN, Status.AWAITING_CANCEL, Status.SUBMITTING}
+)
 _FROM_THE_VENUE = FINAL | {Status.SUBMITTED, Status.OPEN}
 MOVES: dict[str, frozenset[Status]] = {
-    Status.PREVIEW: frozenset(
-        {Status.LAPSED, Status.BLOCKED, Status.WITHDRAWN, Status.AWAITING_CANCEL, Status.SUBMITTING}
-    ),
+    Status.PREVIEW: _FROM_REVIEW | {Status.AWAITING_APPROVAL},
+    Status.AWAITING_APPROVAL: _FROM_REVIEW,
     # Unknown only in a backup, as the install that it came from may have gone on to send it.
     Status.AWAITING_CANCEL: frozenset({Status.SUBMITTING, Status.WITHDRAWN, Status.UNKNOWN}),
     Status.SUBMITTING: _FROM_THE_VENUE | {Status.UNKNOWN, Status.WITHDRAWN},

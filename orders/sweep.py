@@ -7,7 +7,7 @@ from django.utils import timezone
 from orders import journal
 from orders.models import Cancellation, Order
 from orders.selectors import reread
-from orders.statuses import CancelState, Status
+from orders.statuses import UNDER_REVIEW, CancelState, Status
 from orders.timeline import log, move, withdraw
 from sibyl.core.locks import write_lock
 
@@ -18,7 +18,7 @@ BATCH = 200
 
 def sweep() -> None:
     now = timezone.now()
-    for order in Order.objects.filter(status=Status.PREVIEW, expires_at__lte=now)[:BATCH]:
+    for order in Order.objects.filter(status__in=UNDER_REVIEW, expires_at__lte=now)[:BATCH]:
         lapse_if_due(order)
     abandoned = {"submitted_at__lte": now - ABANDONED_AFTER}
     for order in Order.objects.filter(status=Status.SUBMITTING, **abandoned)[:BATCH]:
@@ -31,12 +31,14 @@ def sweep() -> None:
 
 
 def lapse_if_due(order: Order) -> bool:
-    """Whether the review's time is up. If so, and it is still a preview, it lapses."""
+    """Whether the review's time is up. If so, and it still waits for a person, it lapses."""
     if timezone.now() < order.expires_at:
         return False
     with write_lock():
-        if (order := reread(order)).status == Status.PREVIEW:
-            move(order, Status.LAPSED, "Not confirmed in time. Nothing was sent.")
+        # A confirmation may have come just in time, and have started the wait for an approval.
+        if (current := reread(order)).status == order.status and order.status in UNDER_REVIEW:
+            what = "confirmed" if order.status == Status.PREVIEW else "approved"
+            move(current, Status.LAPSED, f"Not {what} in time. Nothing was sent.")
     return True
 
 
@@ -44,7 +46,7 @@ def record_cancel_outcome(attempt: Cancellation, state: CancelState, message: st
     """Record how an attempt went, unless the venue's final word has settled it meanwhile."""
     with write_lock(durable=True):
         unsettled = Cancellation.objects.filter(pk=attempt.pk, state=CancelState.SUBMITTING)
-        if unsettled.update(state=state):
+        if unsettled.update(state=state, filled_in_reply=attempt.filled_in_reply):
             order = reread(attempt.order)
             order.cancel_state, order.next_check_at = state, timezone.now()
             log(order, message)

@@ -8,7 +8,7 @@ from orders.statuses import UNLOCATED, VOID, Status, may_move
 from riskguard import reservations
 from sibyl.access.models import User
 from sibyl.core.amounts import ZERO
-from sibyl.core.audit import record
+from sibyl.core.audit import link_to, record
 
 
 def log(order: Order, message: str, actor: User | None = None) -> None:
@@ -50,6 +50,9 @@ def _audit(order: Order, was: str, message: str, actor: User | None) -> None:
     alert = None
     if order.status == Status.UNKNOWN:
         alert = f"An order on {order.account_id} is unknown"
+    elif order.status == Status.AWAITING_APPROVAL:
+        alert = f"An order of {order.trader}'s waits for approval"
+        message += link_to(order.get_absolute_url())
     elif was in (Status.NOT_PLACED, Status.CLOSED):
         alert = f"An order that an officer gave up on has turned up on {order.account_id}"
     record(

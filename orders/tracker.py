@@ -12,8 +12,9 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from orders import schedule
-from orders.models import Lease, Order
+from orders.models import Lease, Order, Origin
 from orders.observe import observe
+from orders.reconcile import import_fills
 from orders.refresh import refresh_order
 from orders.selectors import all_orders
 from orders.statuses import Status
@@ -39,7 +40,8 @@ def tick(threads: Executor) -> None:
     sweep()
     now = timezone.now()
     for account in Account.objects.filter(is_active=True).exclude(lease__free_at__gt=now):
-        if _due(account, now).exists() and (lease := _take_lease(account)):
+        has_work = _due(account, now).exists() or _lacking_fills(account, now).exists()
+        if has_work and (lease := _take_lease(account)):
             threads.submit(_serve, lease)
 
 
@@ -50,6 +52,11 @@ def _tracked(account: Account) -> QuerySet[Order]:
 def _due(account: Account, now: datetime) -> QuerySet[Order]:
     """Sibyl's own come first, however many orders from elsewhere are waiting."""
     return _tracked(account).filter(next_check_at__lte=now).order_by("-origin", "next_check_at")
+
+
+def _lacking_fills(account: Account, now: datetime) -> QuerySet[Order]:
+    lacking = all_orders().filter(account=account, tracking=True, fills_due_at__lte=now)
+    return lacking.order_by("fills_due_at")
 
 
 def _take_lease(account: Account) -> Lease | None:
@@ -90,10 +97,19 @@ def _check_account(lease: Lease) -> timedelta:
     due = _due(lease.account, timezone.now())
     # A failure shows on the order.
     with calling_as(Caller(gap=gap, hold_on=partial(_renew, lease))), suppress(Problem):
-        if not _read_in_bulk(lease, due):
+        if lacking := _fills_next_in_line(lease.account, due):
+            import_fills(lacking)
+        elif not _read_in_bulk(lease, due):
             for order in due[: 1 if gap else UNPACED_BATCH]:
                 _check_order(order)
     return gap
+
+
+def _fills_next_in_line(account: Account, due: QuerySet[Order]) -> Order | None:
+    order = _lacking_fills(account, timezone.now()).first()
+    if order and due.filter(origin=Origin.LOCAL, next_check_at__lte=order.fills_due_at).exists():
+        return None
+    return order
 
 
 def _check_order(order: Order) -> None:

@@ -82,7 +82,7 @@ def set_limit(request: ApiRequest, body: schemas.LimitIn) -> Limit:
         group=None if body.group is None else _group_named(body.group),
         expires_at=body.expires_at,
         reason=body.reason,
-        **_scope(request, body),
+        **scope_in(request, body),
         **{field: getattr(body, field) for field in LIMIT_FIELDS},
     )
     return limits.set_limit(officer, limit)
@@ -96,27 +96,13 @@ def remove_limit(request: ApiRequest, limit_id: int, query: Query[schemas.Reason
     return limit
 
 
-@router.get("/freezes", response=list[schemas.FreezeOut])
-def list_freezes(request: ApiRequest) -> QuerySet[Freeze]:
-    require_officer(caller(request, "risk", "read"))
-    return selectors.active_freezes()
-
-
-@router.post("/freezes", response=schemas.FreezeOut)
-def freeze(request: ApiRequest, body: schemas.FreezeIn) -> Freeze:
-    """A freeze that names nothing covers everyone. It cancels no order."""
-    officer = caller(request, "risk")
-    terms = {"reason": body.reason, "level": body.level, "mode": body.mode or ""}
-    return freezes.freeze(officer, **terms, **_scope(request, body))
-
-
 @router.delete("/freezes/{int:freeze_id}", response=schemas.FreezeOut)
 def lift(request: ApiRequest, freeze_id: int, query: Query[schemas.ReasonQuery]) -> Freeze:
     officer = caller(request, "risk", query=query)
     return freezes.lift(officer, get_object_or_404(Freeze, pk=freeze_id), query.reason)
 
 
-def _scope(request: ApiRequest, body: schemas.ScopeIn) -> dict[str, Any]:
+def scope_in(request: ApiRequest, body: schemas.ScopeIn) -> dict[str, Any]:
     # Only an absent name means "all": an empty one is a script's unset variable.
     accounts = visible_accounts(request.auth.user)
     account_id = body.connection_id

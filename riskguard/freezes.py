@@ -10,7 +10,7 @@ from sibyl.access.models import Account, User
 from sibyl.access.tokens import require_officer
 from sibyl.access.users import other_officers
 from sibyl.core.audit import record_change, stored_values
-from sibyl.core.errors import Forbidden, Invalid
+from sibyl.core.errors import Forbidden, required_text
 from sibyl.core.locks import write_lock
 
 
@@ -29,8 +29,7 @@ def impose(
     level: str = Level.HALT,
 ) -> Freeze:
     """Freeze, for an officer, the shell or the gate itself."""
-    if not 0 < len(reason := reason.strip()) <= 500:
-        raise Invalid("invalid_input", "A freeze needs a reason, of up to 500 characters.")
+    reason = required_text(reason, "reason")
     scope = {"trader": trader, "account": account, "symbol": symbol, "mode": mode, "level": level}
     with write_lock():
         if existing := active_freezes().filter(**scope).first():

@@ -1,6 +1,6 @@
 """The two ways to ask the gate."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import timedelta
 from decimal import Decimal
@@ -15,6 +15,7 @@ from riskguard.engine.chain import FAULTS, Verdict, build_case, judge
 from riskguard.engine.checks.permission import freeze_refusal
 from riskguard.engine.findings import Finding
 from riskguard.models import Book, Decision
+from riskguard.standing import room_in
 from sibyl.access.models import Account, User
 from sibyl.core.amounts import ZERO, plain
 from sibyl.core.audit import record
@@ -30,15 +31,18 @@ class Question:
     account: Account
     order: facts.Order
     prices: facts.Prices
+    # Called under the lock, and only if a limit on positions or losses is set.
+    exposures: Callable[[], Sequence[facts.Exposure]] = tuple
     # What each subprocess check answered.
     answers: Mapping[str, Finding] = field(default_factory=dict)
 
 
-def checks_margin(trader: User, account: Account, symbol: str) -> bool:
-    """Whether the gate will need the free balance for an order here."""
+def limits_set(trader: User, account: Account, symbol: str) -> set[str]:
+    """The limits and switches that bear on an order here, some of which need a venue read first."""
     profile = selectors.profile_of(account)
     limits = selectors.limits_for(profile, trader, account.id, symbol, timezone.now())
-    return any(each.check_margin for each in (limits.own, *(cap.limits for cap in limits.caps)))
+    every = (limits.own, *(cap.limits for cap in limits.caps))
+    return {field for field in facts.LIMIT_FIELDS if any(getattr(each, field) for each in every)}
 
 
 def consult(question: Question) -> Question:
@@ -59,7 +63,8 @@ def advise(question: Question, working: Sequence[facts.Working] = ()) -> dict[st
 def admit(question: Question, working: Sequence[facts.Working] = ()) -> Decision:
     """Run every check and store the decision. A pass takes the order's share of every budget.
 
-    `working` has the unfinished orders on the accounts that share this one's budgets.
+    `working` has the unfinished orders on the accounts that share this one's budgets. An order
+    that would pass but needs approval first takes nothing, and its decision is not stored.
     """
     if not connection.in_atomic_block:
         raise RuntimeError("An admission needs the write lock.")
@@ -67,6 +72,8 @@ def admit(question: Question, working: Sequence[facts.Working] = ()) -> Decision
     if verdict.strike:
         verdict = strikes.count_strike(book, verdict)
     decision = _as_decision(verdict, book, question.account)
+    if decision.needs_approval:
+        return decision
     if decision.allowed:
         reservations.reserve(decision, book, verdict.case.rules)
     else:
@@ -83,6 +90,17 @@ def frozen_since(decision: Decision) -> str | None:
     return refusal.message if refusal else None
 
 
+def charge_more(decision: Decision, charge: Decimal) -> bool:
+    """Raise what an admitted order takes from the day, if every budget has the room."""
+    now, rules = timezone.now(), selectors.rules_of(decision.profile)
+    book = history.book_of(decision.trader, decision.profile, decision.mode)
+    place = (decision.trader, decision.account_id, decision.symbol)
+    in_force = selectors.limits_for(decision.profile, *place, now)
+    budgets = history.budgets_of(book, in_force, (), rules, now)
+    rooms = [room.left for budget in budgets if (room := room_in(budget, "max_daily_value"))]
+    return reservations.raise_charge(decision, charge, room=min(rooms, default=None))
+
+
 def _judge(question: Question, working: Sequence[facts.Working]) -> tuple[Book, Verdict]:
     trader, account, order = question.trader, question.account, question.order
     now = timezone.now()
@@ -90,6 +108,8 @@ def _judge(question: Question, working: Sequence[facts.Working]) -> tuple[Book, 
     rules, book = selectors.rules_of(profile), history.book_of(trader, profile, account.mode)
     in_force = selectors.limits_for(profile, trader, account.id, order.symbol, now)
     budgets = history.budgets_of(book, in_force, working, rules, now)
+    if order.is_buy:
+        budgets = history.with_positions(budgets, order, in_force, question.exposures)
     past = history.past_of(book, order, budgets, working, rules, now)
     freezes = [selectors.as_fact(freeze) for freeze in selectors.freezes_on(account)]
     case = build_case(order, question.prices, rules, budgets, freezes, past, now)
@@ -128,6 +148,7 @@ def _as_decision(verdict: Verdict, book: Book, account: Account) -> Decision:
             "order": asdict(order),
             "prices": asdict(case.prices),
             "rate": case.rate,
+            "approval_above": case.approval_threshold,
             "rules": rules | {"zone": str(case.rules.zone)},
             "budgets": [asdict(budget) for budget in case.budgets],
             "past": asdict(case.past),

@@ -1,15 +1,27 @@
 """What stored admissions have used. Each query is bounded by a window, not by all history."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from django.db.models import Max, Q
 
 from riskguard.engine import usage
-from riskguard.engine.facts import Baseline, Budget, Order, Past, Rules, Scope, Usage, Working
+from riskguard.engine.facts import (
+    Baseline,
+    Budget,
+    Exposure,
+    Order,
+    Past,
+    Rules,
+    Scope,
+    Usage,
+    Working,
+)
 from riskguard.engine.limits import InForce
 from riskguard.models import Book, DayTotal, Decision, Profile
 from sibyl.access.models import User
+from sibyl.core.symbols import base_of
 
 PLACE = ("trader__username", "account_id", "symbol")
 
@@ -49,14 +61,30 @@ def budgets_of(
     book: Book, in_force: InForce, working: Sequence[Working], rules: Rules, now: datetime
 ) -> list[Budget]:
     """The trader's own, then each cap. Others' rows are read only if a cap adds them in."""
-    own = Scope(frozenset([book.trader.username]))
-    scopes = [own, *(cap.scope for cap in in_force.caps)]
+    scopes = _scopes(book.trader.username, in_force)
     booked = Q(profile=book.profile, mode=book.mode)
-    if all(scope.traders == own.traders for scope in scopes):
+    if all(scope.traders == scopes[0].traders for scope in scopes):
         booked &= Q(trader=book.trader)
     named = [("your limit", in_force.own), *((cap.name, cap.limits) for cap in in_force.caps)]
     used = usages(booked, scopes, working, rules, now)
     return [Budget(name, limits, use) for (name, limits), use in zip(named, used, strict=True)]
+
+
+def with_positions(
+    budgets: list[Budget], order: Order, in_force: InForce, read: Callable[[], Sequence[Exposure]]
+) -> list[Budget]:
+    limits = [(b.limits.max_position_value, b.limits.max_daily_loss) for b in budgets]
+    if all(pair == (None, None) for pair in limits):
+        return budgets
+    exposures, asset = read(), base_of(order.symbol)
+    return [
+        replace(budget, usage=usage.with_exposures(budget.usage, scope, exposures, asset))
+        for budget, scope in zip(budgets, _scopes(order.trader, in_force), strict=True)
+    ]
+
+
+def _scopes(trader: str, in_force: InForce) -> list[Scope]:
+    return [Scope(frozenset([trader])), *(cap.scope for cap in in_force.caps)]
 
 
 def past_of(

@@ -1,5 +1,7 @@
 """An admitted order's share of the day. Call these under the write lock."""
 
+from datetime import timedelta
+from decimal import Decimal
 from typing import Any
 
 from django.utils import timezone
@@ -38,6 +40,18 @@ def charge_again(decision_id: Any) -> None:
     _set_released(decision_id, released=False)
 
 
+@exact
+def raise_charge(decision: Decision, charge: Decimal, room: Decimal | int | None) -> bool:
+    if room is not None and charge - decision.charge > room:
+        return False
+    total = DayTotal.objects.get(decisions=decision)
+    _charge(decision, total, -1)
+    decision.charge = charge
+    decision.save(update_fields=["charge"])
+    _charge(decision, total, +1)
+    return True
+
+
 def _set_released(decision_id: Any, *, released: bool) -> bool:
     decision = Decision.objects.select_related("charged_to").get(pk=decision_id)
     if decision.charged_to is None or released == (decision.released_at is not None):
@@ -52,4 +66,6 @@ def _set_released(decision_id: Any, *, released: bool) -> bool:
 def _charge(decision: Decision, total: DayTotal, sign: int) -> None:
     total.orders += sign
     total.value += sign * decision.charge
+    hour = str((decision.at - total.day_start) // timedelta(hours=1))
+    total.by_hour[hour] = Decimal(total.by_hour.get(hour, 0)) + sign * decision.charge
     total.save()

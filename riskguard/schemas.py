@@ -28,11 +28,7 @@ class ScopeIn(Input):
     symbol: MarketName | None = None
 
 
-class LimitIn(ScopeIn):
-    profile: Name
-    group: Text | None = None
-    expires_at: Moment | None = None
-    reason: Text = ""
+class LimitsIn(Input):
     max_order_value: AmountInput | None = None
     max_daily_value: AmountInput | None = None
     max_orders_per_day: StrictInt | None = None
@@ -41,11 +37,21 @@ class LimitIn(ScopeIn):
     max_open_orders: StrictInt | None = None
     duplicate_window_seconds: StrictInt | None = None
     max_quantity: AmountInput | None = None
+    max_position_value: AmountInput | None = None
+    max_daily_loss: AmountInput | None = None
+    approval_above: AmountInput | None = None
     require_confirmation: StrictBool | None = None
     check_margin: StrictBool | None = None
     check_anomaly: StrictBool | None = None
     allow_off_hours: StrictBool | None = None
     auto_freeze: StrictBool | None = None
+
+
+class LimitIn(LimitsIn, ScopeIn):
+    profile: Name
+    group: Text | None = None
+    expires_at: Moment | None = None
+    reason: Text = ""
 
 
 class FreezeIn(ScopeIn):
@@ -77,6 +83,9 @@ class LimitsOut(Schema):
     max_open_orders: int | None
     duplicate_window_seconds: int | None
     max_quantity: Amount | None
+    max_position_value: Amount | None
+    max_daily_loss: Amount | None
+    approval_above: Amount | None
     require_confirmation: bool | None
     check_margin: bool | None
     check_anomaly: bool | None
@@ -172,13 +181,14 @@ class RiskOut(Schema):
     reason: str | None
     message: str | None
     checks: list[FindingOut]
+    value: Amount | None
+    needs_approval: bool
 
 
 class DecisionOut(RiskOut):
     id: UUID
     connection_id: str = Field(alias="account_id")
     at: datetime
-    value: Amount | None
     released_at: datetime | None
 
     @staticmethod

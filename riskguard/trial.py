@@ -22,6 +22,7 @@ MOST_DECISIONS = 100_000
 MOST_SHOWN = 200
 # These depend on what replay cannot see. An order that one of them, or a plugin, refused stays so.
 UNSEEN = {"kill_switch", "reference_price", "price_moved", "open_orders", "unresolved_order"}
+UNSEEN |= {"position", "daily_loss"}
 REPLAYED = {check.name for check in CHECKS} - UNSEEN
 
 _order, _prices = TypeAdapter(Order), TypeAdapter(Prices)

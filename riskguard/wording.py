@@ -14,18 +14,28 @@ TITLES = {
     "max_open_orders": "Open orders",
     "duplicate_window_seconds": "Seconds before the same order again",
     "max_quantity": "Quantity of one order",
+    "max_position_value": "Position in one asset",
+    "max_daily_loss": "Loss a day",
+    "approval_above": "Approval needed above",
     "require_confirmation": "A person must confirm",
     "check_margin": "Margin check",
     "check_anomaly": "Unusual size check",
     "allow_off_hours": "Trading in quiet hours",
     "auto_freeze": "Freeze at three strikes",
 }
+IN_CURRENCY = {
+    "max_order_value",
+    "max_daily_value",
+    "max_position_value",
+    "max_daily_loss",
+    "approval_above",
+}
 
 
-def shown(value: Decimal | int | bool | None) -> str:
+def shown(value: Decimal | int | bool | str | None) -> str:
     if value is None:
         return "none"
-    return ("on" if value else "off") if isinstance(value, bool) else readable(value)
+    return ("on" if value else "off") if isinstance(value, bool) else readable(Decimal(value))
 
 
 def describe(limits: Limits) -> str:

@@ -16,6 +16,7 @@ from ninja.renderers import JSONRenderer
 from ninja.responses import NinjaJSONEncoder
 
 import orders.api.accounts
+import orders.api.controls
 import orders.api.orders
 import paper.api
 import riskguard.api
@@ -60,6 +61,7 @@ api = NinjaAPI(
 )
 api.add_router("", orders.api.orders.router)
 api.add_router("", orders.api.accounts.router)
+api.add_router("", orders.api.controls.router)
 api.add_router("/risk", riskguard.api.router)
 api.add_router("/paper", paper.api.router)
 

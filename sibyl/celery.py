@@ -14,7 +14,7 @@ if not django.conf.settings.configured:
     os.environ["DJANGO_SETTINGS_MODULE"] = "sibyl.settings"
     django.setup()
 
-from orders import heartbeat, importer, tracker
+from orders import heartbeat, importer, killer, marks, postings, tracker
 from sibyl.core import alerts
 
 app = Celery("sibyl")
@@ -23,19 +23,24 @@ app.config_from_object("django.conf:settings", namespace="CELERY")
 tracker_threads = ThreadPoolExecutor(tracker.THREADS, thread_name_prefix="tracker")
 # Threads of their own, so that imports and alerts never hold up tracking.
 job_threads = ThreadPoolExecutor(4, thread_name_prefix="jobs")
+kill_threads = ThreadPoolExecutor(killer.THREADS, thread_name_prefix="kills")
+price_threads = ThreadPoolExecutor(8, thread_name_prefix="prices")
 
 
 def track() -> None:
     # After the database has been away, this finds a working connection again.
     close_old_connections()
+    killer.tick(kill_threads)
     tracker.tick(tracker_threads)
     heartbeat.beat()
     alerts.tick(job_threads)
     importer.tick(job_threads)
+    marks.tick(price_threads)
+    postings.post_backlog()
 
 
 def finish_work_in_flight(**kwargs: Any) -> None:
-    for threads in (tracker_threads, job_threads):
+    for threads in (kill_threads, tracker_threads, job_threads, price_threads):
         threads.shutdown(cancel_futures=True)
 
 

@@ -97,12 +97,83 @@ def test_a_fill_that_races_the_cancel_is_not_bought_again(live, resting, binance
     assert at_the_venue(binance)[-1] == ("open", "7.5", "96")
 
 
-def test_a_fill_that_shows_only_after_the_cancel_is_not_bought_again(live, resting, binance):
+@pytest.mark.parametrize(
+    ("in_the_reply", "reads"),
+    [(None, ["stale"]), (None, ["stale", "fails", "fails"]), ("4", ["stale"] * 3)],
+)
+def test_a_fill_that_shows_only_after_the_cancel_is_not_bought_again(
+    live, resting, binance, in_the_reply, reads
+):
     new = live.change(resting, limit_price="96")
-    before_the_cancel(binance, lambda: binance.fill("4"))
-    binance.amend(READ, executedQty="0", cummulativeQuoteQty="0")
+    binance.fill("4")
+    binance.amend(CANCEL, executedQty=in_the_reply)
+    for read in reads:
+        if read == "stale":
+            binance.amend(READ, executedQty="0", cummulativeQuoteQty="0")
+        else:
+            binance.answer(READ, HANG_UP)
 
     assert live.confirm(new)["quantity"] == "6"
+
+
+def test_one_final_read_is_not_enough(live, resting, binance):
+    new = live.change(resting, limit_price="96")
+    binance.amend(READ)
+    binance.answer(READ, HANG_UP, times=6)
+
+    assert live.confirm(new)["status"] == "withdrawn"
+
+
+@pytest.mark.parametrize(
+    ("limit", "is_seen", "outcome", "used"),
+    [
+        ("950", True, "blocked", "950"),
+        ("950", False, "withdrawn", "950"),
+        ("1400", False, "open", "1365.75"),
+    ],
+)
+def test_what_fills_after_the_review_is_no_credit_for_a_larger_order(
+    live, resting, binance, officer, limit, is_seen, outcome, used
+):
+    officer.limit("crypto", trader="alice", max_daily_value=limit)
+    new = live.change(resting, quantity="18", limit_price="52.5")
+    binance.fill("9.9")
+    if is_seen:
+        live.act(resting, "refresh")
+
+    assert (live.confirm(new)["status"], live.used_today()[1]) == (outcome, used)
+    call_command("verify")
+
+
+def test_a_change_does_not_override_a_cancel_that_came_after_its_review(live, resting, binance):
+    new = live.change(resting, limit_price="96")
+    binance.answer(CANCEL, HANG_UP)
+    live.cancel(resting)
+
+    assert (live.confirm(new)["status"], len(binance.calls(CANCEL))) == ("withdrawn", 1)
+
+
+def test_the_old_orders_page_shows_the_replacement_that_went_out(live, resting, clock, signed_in):
+    sent = live.change(resting, limit_price="96")
+    clock.advance(2)
+    late = live.change(resting, limit_price="97")
+    live.confirm(sent)
+    live.confirm(late)
+
+    page = signed_in(live).get(f"/orders/{resting['id']}/").text
+    assert (sent["id"] in page, late["id"] in page) == (True, False)
+
+
+def test_a_stop_that_has_fired_is_not_armed_again(alice, officer, signed_in):
+    stop = alice.place("sell", "0.01", "48500", order_type="stop_limit", trigger_price="48000")
+    reviewed = alice.change(stop, limit_price="48400")
+    officer.pin("47900", "47910")
+    alice.act(stop, "refresh")
+    officer.pin("48200", "48210")
+
+    assert "has fired" in alice.try_change(stop, limit_price="48300").json()["detail"]
+    assert (alice.confirm(reviewed)["status"], alice.read(stop)["status"]) == ("withdrawn", "open")
+    assert "Fired" in signed_in(alice).get(f"/orders/{stop['id']}/").text
 
 
 @pytest.mark.parametrize(
@@ -131,7 +202,7 @@ def test_nothing_is_sent_if_too_little_is_left(live, resting, binance, total, fi
         (lambda venue: venue.act_then(CANCEL, HANG_UP), "did not acknowledge"),
         (lambda venue: venue.fill("1", "canceled"), "did not acknowledge"),
         (lambda venue: venue.answer(CANCEL, ACKNOWLEDGED), "did not confirm"),
-        (lambda venue: venue.answer(READ, HANG_UP, times=6), "did not confirm"),
+        (lambda venue: venue.answer(READ, HANG_UP, times=7), "did not confirm"),
     ],
 )
 def test_after_an_unclear_cancel_nothing_is_sent_then_or_later(
@@ -162,7 +233,7 @@ def test_what_happens_during_the_wait_stops_the_new_order(
     live, resting, binance, clock, monkeypatch, happen, words
 ):
     new, wait = live.change(resting, limit_price="96"), succession._await_final_word
-    monkeypatch.setattr(succession, "_await_final_word", lambda *a: (wait(*a), happen(clock)))
+    monkeypatch.setattr(succession, "_await_final_word", lambda *a: (wait(*a), happen(clock))[0])
 
     new = live.confirm(new)
 
@@ -176,7 +247,7 @@ def test_canceling_the_old_order_during_the_wait_stops_the_new_one(
     new, wait = live.change(resting, limit_price="96"), succession._await_final_word
     binance.answer(CANCEL, ACKNOWLEDGED)
     monkeypatch.setattr(
-        succession, "_await_final_word", lambda *a: (live.cancel(resting), wait(*a))
+        succession, "_await_final_word", lambda *a: live.cancel(resting) and wait(*a)
     )
 
     assert live.confirm(new)["status"] == "withdrawn"
@@ -272,8 +343,11 @@ def test_on_demo_a_stop_on_the_whole_wallet_can_be_moved(alice, officer, signed_
     assert Decimal(alice.used_today()[1]) == 210 * 16
 
 
-def test_a_replacement_stays_post_only(alice):
-    new = alice.change(alice.place(price="49000", post_only=True), limit_price="50000")
+def test_a_post_only_replacement_that_would_take_leaves_the_old_order_resting(alice, officer):
+    old = alice.place(price="49000", post_only=True)
+    new = alice.change(old, limit_price="49950")
+    officer.pin("49900", "49910")
 
-    assert new["post_only"]
-    assert "The old order would be gone" in new["warnings"][0]
+    assert refusal(alice.try_confirm(new)) == (422, "would_take")
+    assert alice.read(old)["status"] == "open"
+    assert "will not send it" in alice.change(old, limit_price="49950")["warnings"][0]

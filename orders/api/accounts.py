@@ -1,19 +1,24 @@
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
-from django.db.models import QuerySet
+from django.db.models import Model, QuerySet
 from ninja import Query, Router, Schema
 
+from orders import marks
 from orders.api import schemas
 from orders.imports import set_discovery, start_history
 from orders.market_rules import active_market
 from orders.models import Import
+from orders.positions import valued, visible_positions
 from orders.selectors import visible_fills
 from orders.venues import venue_for
 from orders.venues.base import Market, Quote, Venue
 from sibyl.access.accounts import account_among, visible_accounts
-from sibyl.access.models import Account
+from sibyl.access.models import Account, User
 from sibyl.access.tokens import ApiRequest, caller
 from sibyl.core.schemas import BalancesOut, by_asset
+
+M = TypeVar("M", bound=Model)
 
 router = Router(tags=["Accounts"])
 
@@ -40,12 +45,18 @@ def quote(request: ApiRequest, connection_id: str, query: Query[schemas.QuoteQue
 
 
 @router.get("/fills", response=schemas.FillPageOut)
-def fills(request: ApiRequest, query: Query[schemas.FillsQuery]) -> dict[str, Any]:
-    user = caller(request, "read", query=query)
-    found = visible_fills(user)
-    if query.connection_id:
-        found = found.filter(account=account_among(visible_accounts(user), query.connection_id))
+def fills(request: ApiRequest, query: Query[schemas.AccountQuery]) -> dict[str, Any]:
+    found = _on_the_account(request, query, visible_fills)
     return {"items": found[query.rows], "count": found.count()}
+
+
+@router.get("/positions", response=schemas.PositionPageOut)
+def positions(request: ApiRequest, query: Query[schemas.AccountQuery]) -> dict[str, Any]:
+    """From the ledger of fills, by account, trader and asset. Null means that it is not known."""
+    found = _on_the_account(request, query, visible_positions)
+    marks.refresh(found.filter(trader__isnull=False))
+    items = valued(found)
+    return {"items": items[query.rows], "count": len(items)}
 
 
 @router.post("/exchange-orders/discovery", response=schemas.ImportOut)
@@ -69,6 +80,15 @@ def imports(request: ApiRequest, connection_id: str) -> QuerySet[Import]:
     """How far discovery and the import of past fills have got."""
     account = account_among(visible_accounts(caller(request, "read")), connection_id)
     return account.imports.order_by("kind")
+
+
+def _on_the_account(
+    request: ApiRequest, query: schemas.AccountQuery, visible: Callable[[User], QuerySet[M]]
+) -> QuerySet[M]:
+    user = caller(request, "read", query=query)
+    if not query.connection_id:
+        return visible(user)
+    return visible(user).filter(account=account_among(visible_accounts(user), query.connection_id))
 
 
 def _venue(request: ApiRequest, connection_id: str, query: Schema | None = None) -> Venue:

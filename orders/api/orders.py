@@ -7,6 +7,7 @@ from ninja import Body, Query, Router
 from orders import selectors
 from orders.api import schemas
 from orders.api.schemas import OrderOut
+from orders.approve import approve_order, decline_order
 from orders.cancel import confirm_cancel, review_cancel
 from orders.confirm import confirm_order
 from orders.example import example_orders
@@ -22,6 +23,7 @@ from sibyl.access.tokens import ApiRequest, caller
 router = Router(tags=["Orders"])
 
 FRESH_ONLY = schemas.CancelPreviewIn()
+NO_NOTE = schemas.NoteIn()
 
 
 @router.post("/exchange-orders/preview", response=OrderOut)
@@ -115,6 +117,24 @@ def replace_preview(request: ApiRequest, order_id: UUID, body: schemas.ReplaceIn
     trader = caller(request, "preview")
     old = selectors.visible_order(trader, order_id)
     return preview_replacement(trader=trader, old=old, **dict(body))
+
+
+@router.post("/exchange-orders/{uuid:order_id}/approve", response=OrderOut)
+def approve(request: ApiRequest, order_id: UUID, body: schemas.NoteIn) -> Order:
+    """Admit and send another's order that waits for approval. Repeating it is safe."""
+    officer = caller(request, "risk")
+    order = selectors.visible_order(officer, order_id)
+    return approve_order(officer=officer, order=order, note=body.note)
+
+
+@router.post("/exchange-orders/{uuid:order_id}/decline", response=OrderOut)
+def decline(request: ApiRequest, order_id: UUID, body: Body[schemas.NoteIn] = NO_NOTE) -> Order:
+    """Decline an order that waits for approval or, as its trader, withdraw it."""
+    user = caller(request, "confirm", "risk")
+    order = selectors.visible_order(user, order_id)
+    if order.trader != user:
+        caller(request, "risk")
+    return decline_order(user=user, order=order, note=body.note)
 
 
 def _preview(trader: User, body: schemas.OrderIn) -> Order:

@@ -61,6 +61,10 @@ class ConfirmIn(Input):
     confirmation: Text
 
 
+class NoteIn(Input):
+    note: Text = ""
+
+
 class TrackingIn(Input):
     enabled: StrictBool
 
@@ -93,7 +97,7 @@ class MonitorQuery(PageQuery):
     updated_since: Moment | None = None
 
 
-class FillsQuery(PageQuery):
+class AccountQuery(PageQuery):
     connection_id: Name | None = None
 
 
@@ -115,8 +119,12 @@ class OrderOut(Schema):
     trigger_price: Amount | None
     time_in_force: TimeInForce
     post_only: bool
+    triggered: bool = Field(alias="has_fired")
     replaces: UUID | None = Field(alias="replaces_id")
     total_quantity: Amount | None
+    first_draft: UUID | None = Field(
+        alias="first_draft_id", description="The draft that this is a fresh review of."
+    )
     notional: Amount | None
     status: Status
     origin: Origin
@@ -138,6 +146,7 @@ class OrderOut(Schema):
     in_doubt: bool = Field(alias="is_in_doubt")
     risk: RiskOut | None
     warnings: list[str]
+    approver: str | None = Field(None, alias="approver.username")
 
     @staticmethod
     def resolve_cancel_state(order: Order) -> str | None:
@@ -261,3 +270,27 @@ class ReconciliationOut(Schema):
     cost_difference: Amount | None
     fees: dict[str, Amount]
     fills_without_fee: int
+
+
+class PositionOut(Schema):
+    connection_id: str = Field(alias="position.account_id")
+    trader: str | None = Field(None, alias="position.trader.username")
+    asset: str = Field(alias="position.asset")
+    currency: str
+    quantity: Amount = Field(alias="holding.quantity")
+    cost: Amount | None = Field(alias="holding.cost")
+    average_cost: Amount | None = Field(alias="holding.average_cost")
+    price: Amount | None
+    value: Amount | None
+    realised_profit: Amount | None = Field(alias="holding.realised")
+    open_profit: Amount | None
+    profit_today: Amount | None
+    fees: dict[str, Amount] = Field(alias="holding.fees")
+    fills_without_fee: int = Field(alias="holding.fills_without_fee")
+    sold_without_cost: Amount = Field(alias="holding.sold_unseen")
+    provisional: bool = Field(alias="is_provisional")
+
+
+class PositionPageOut(Schema):
+    items: list[PositionOut]
+    count: int

@@ -1,5 +1,6 @@
 import datetime
 import uuid
+from decimal import Decimal
 
 import django.db.models.deletion
 import django.db.models.functions.comparison
@@ -84,6 +85,129 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Cancellation",
+            fields=[
+                ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                ("exchange_order_id", models.CharField(max_length=100)),
+                ("filled", sibyl.core.fields.AmountField(null=True)),
+                ("remaining", sibyl.core.fields.AmountField(null=True)),
+                ("observed_at", models.DateTimeField(null=True)),
+                ("is_stale", models.BooleanField(verbose_name="stale")),
+                ("confirmation", models.CharField(max_length=200)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("expires_at", models.DateTimeField()),
+                (
+                    "state",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("submitting", "Submitting"),
+                            ("requested", "Requested"),
+                            ("unknown", "Unknown"),
+                            ("confirmed", "Confirmed"),
+                            ("filled", "Filled"),
+                        ],
+                        db_index=True,
+                        max_length=10,
+                    ),
+                ),
+                ("submitted_at", models.DateTimeField(null=True)),
+                ("filled_in_reply", sibyl.core.fields.AmountField(null=True)),
+                (
+                    "reviewer",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-created_at"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Kill",
+            fields=[
+                (
+                    "symbol",
+                    models.CharField(
+                        blank=True,
+                        help_text="Such as BTC/USDT.",
+                        max_length=50,
+                        verbose_name="market",
+                    ),
+                ),
+                ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                (
+                    "mode",
+                    models.CharField(
+                        blank=True,
+                        choices=[("live", "Live"), ("test", "Test"), ("paper", "Paper")],
+                        max_length=5,
+                    ),
+                ),
+                (
+                    "level",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("halt", "Halt: no new orders"),
+                            ("reduce_only", "Reduce only: sells still pass"),
+                        ],
+                        max_length=12,
+                    ),
+                ),
+                ("reason", models.CharField(blank=True, max_length=500)),
+                ("include_stops", models.BooleanField(default=False)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("expires_at", models.DateTimeField()),
+                ("confirmed_at", models.DateTimeField(db_index=True, null=True)),
+                (
+                    "account",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="access.account",
+                    ),
+                ),
+                (
+                    "author",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "freeze",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="riskguard.freeze",
+                    ),
+                ),
+                (
+                    "trader",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
             name="Latency",
             fields=[
                 (
@@ -127,6 +251,7 @@ class Migration(migrations.Migration):
                             ("preview", "Preview"),
                             ("lapsed", "Lapsed"),
                             ("blocked", "Blocked"),
+                            ("awaiting_approval", "Awaiting approval"),
                             ("awaiting_cancel", "Awaiting cancel"),
                             ("withdrawn", "Withdrawn"),
                             ("submitting", "Submitting"),
@@ -184,6 +309,7 @@ class Migration(migrations.Migration):
                 ),
                 ("post_only", models.BooleanField(default=False, verbose_name="post-only")),
                 ("total_quantity", sibyl.core.fields.AmountField(null=True)),
+                ("cancels_at_review", models.PositiveIntegerField(null=True)),
                 ("reviewed_price", sibyl.core.fields.AmountField(null=True)),
                 ("price_step", sibyl.core.fields.AmountField(null=True)),
                 ("quantity_step", sibyl.core.fields.AmountField(null=True)),
@@ -191,11 +317,14 @@ class Migration(migrations.Migration):
                 ("expires_at", models.DateTimeField()),
                 ("risk", models.JSONField(encoder=sibyl.core.models.PlainEncoder, null=True)),
                 ("failed_confirmations", models.PositiveIntegerField(default=0)),
+                ("is_confirmed", models.BooleanField(default=False)),
+                ("by_person", models.BooleanField(default=False)),
                 ("client_order_id", models.CharField(max_length=36, null=True, unique=True)),
                 ("submitted_at", models.DateTimeField(null=True)),
                 ("exchange_order_id", models.CharField(max_length=100, null=True)),
                 ("filled", sibyl.core.fields.AmountField(null=True)),
                 ("cost", sibyl.core.fields.AmountField(null=True)),
+                ("is_triggered", models.BooleanField(default=False, verbose_name="triggered")),
                 ("observed_at", models.DateTimeField(null=True)),
                 (
                     "cancel_state",
@@ -221,6 +350,8 @@ class Migration(migrations.Migration):
                 ("last_error", models.TextField(blank=True)),
                 ("awaits_venue", models.BooleanField(default=False)),
                 ("missing_from_list", models.BooleanField(default=False)),
+                ("fills_due_at", models.DateTimeField(null=True)),
+                ("fill_imports", models.PositiveIntegerField(default=0)),
                 (
                     "account",
                     models.ForeignKey(
@@ -231,12 +362,31 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
+                    "approver",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
                     "decision",
                     models.OneToOneField(
                         null=True,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
                         to="riskguard.decision",
+                    ),
+                ),
+                (
+                    "first_draft",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="orders.order",
                     ),
                 ),
                 (
@@ -265,6 +415,46 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="KillTarget",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("filled_before", sibyl.core.fields.AmountField(default=Decimal("0"))),
+                ("next_try_at", models.DateTimeField(null=True)),
+                ("last_error", models.TextField(blank=True)),
+                (
+                    "attempt",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="orders.cancellation",
+                    ),
+                ),
+                (
+                    "kill",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="targets",
+                        to="orders.kill",
+                    ),
+                ),
+                (
+                    "order",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="orders.order",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Fill",
             fields=[
                 (
@@ -285,6 +475,9 @@ class Migration(migrations.Migration):
                 ("fee", sibyl.core.fields.AmountField(null=True)),
                 ("fee_asset", models.CharField(blank=True, max_length=50)),
                 ("executed_at", models.DateTimeField(null=True)),
+                ("counted_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("is_posted", models.BooleanField(default=False)),
+                ("rate", sibyl.core.fields.AmountField(null=True)),
                 (
                     "account",
                     models.ForeignKey(
@@ -308,55 +501,14 @@ class Migration(migrations.Migration):
                 "ordering": ["-executed_at", "-id"],
             },
         ),
-        migrations.CreateModel(
-            name="Cancellation",
-            fields=[
-                ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
-                ("exchange_order_id", models.CharField(max_length=100)),
-                ("filled", sibyl.core.fields.AmountField(null=True)),
-                ("remaining", sibyl.core.fields.AmountField(null=True)),
-                ("observed_at", models.DateTimeField(null=True)),
-                ("is_stale", models.BooleanField(verbose_name="stale")),
-                ("confirmation", models.CharField(max_length=200)),
-                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
-                ("expires_at", models.DateTimeField()),
-                (
-                    "state",
-                    models.CharField(
-                        blank=True,
-                        choices=[
-                            ("submitting", "Submitting"),
-                            ("requested", "Requested"),
-                            ("unknown", "Unknown"),
-                            ("confirmed", "Confirmed"),
-                            ("filled", "Filled"),
-                        ],
-                        db_index=True,
-                        max_length=10,
-                    ),
-                ),
-                ("submitted_at", models.DateTimeField(null=True)),
-                (
-                    "reviewer",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-                (
-                    "order",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="cancellations",
-                        to="orders.order",
-                    ),
-                ),
-            ],
-            options={
-                "ordering": ["-created_at"],
-            },
+        migrations.AddField(
+            model_name="cancellation",
+            name="order",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="cancellations",
+                to="orders.order",
+            ),
         ),
         migrations.CreateModel(
             name="OrderEvent",
@@ -375,6 +527,7 @@ class Migration(migrations.Migration):
                             ("preview", "Preview"),
                             ("lapsed", "Lapsed"),
                             ("blocked", "Blocked"),
+                            ("awaiting_approval", "Awaiting approval"),
                             ("awaiting_cancel", "Awaiting cancel"),
                             ("withdrawn", "Withdrawn"),
                             ("submitting", "Submitting"),
@@ -413,6 +566,126 @@ class Migration(migrations.Migration):
             ],
             options={
                 "verbose_name": "event",
+                "ordering": ["id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Position",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("asset", models.CharField(max_length=50)),
+                ("is_held", models.BooleanField(default=False)),
+                ("changed_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "account",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="access.account",
+                    ),
+                ),
+                (
+                    "trader",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Posting",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("at", models.DateTimeField()),
+                ("quantity", sibyl.core.fields.AmountField()),
+                ("cost", sibyl.core.fields.AmountField(null=True)),
+                ("cash", sibyl.core.fields.AmountField()),
+                ("sold_unseen", sibyl.core.fields.AmountField()),
+                ("fees_unseen", sibyl.core.fields.AmountField()),
+                ("unpriced", models.PositiveIntegerField()),
+                ("fills_without_fee", models.PositiveIntegerField()),
+                ("fees", models.JSONField(encoder=sibyl.core.models.PlainEncoder)),
+                (
+                    "fill",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="postings",
+                        to="orders.fill",
+                    ),
+                ),
+                (
+                    "position",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="orders.position",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="RoomRequest",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("reason", models.CharField(max_length=500)),
+                ("limits", models.JSONField(encoder=sibyl.core.models.PlainEncoder)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("waiting", "Waiting"),
+                            ("granted", "Granted"),
+                            ("declined", "Declined"),
+                        ],
+                        db_index=True,
+                        default="waiting",
+                        max_length=8,
+                    ),
+                ),
+                ("answer", models.CharField(blank=True, max_length=500)),
+                ("expires_at", models.DateTimeField(null=True)),
+                (
+                    "officer",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "order",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="room_request",
+                        to="orders.order",
+                    ),
+                ),
+            ],
+            options={
                 "ordering": ["id"],
             },
         ),
@@ -462,6 +735,37 @@ class Migration(migrations.Migration):
                 ],
             },
         ),
+        migrations.CreateModel(
+            name="Mark",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("asset", models.CharField(max_length=50)),
+                ("tried_at", models.DateTimeField()),
+                ("price", sibyl.core.fields.AmountField(null=True)),
+                ("priced_at", models.DateTimeField(null=True)),
+                ("day_start", models.DateTimeField(null=True)),
+                ("opening", sibyl.core.fields.AmountField(null=True)),
+                (
+                    "account",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="access.account",
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("account", "asset"), name="one_mark_per_asset")
+                ],
+            },
+        ),
         migrations.AddIndex(
             model_name="order",
             index=models.Index(fields=["status", "account"], name="orders_orde_status_497117_idx"),
@@ -492,6 +796,14 @@ class Migration(migrations.Migration):
                 name="orders_to_check",
             ),
         ),
+        migrations.AddIndex(
+            model_name="order",
+            index=models.Index(
+                condition=models.Q(("fills_due_at__isnull", False)),
+                fields=["account", "fills_due_at"],
+                name="orders_lacking_fills",
+            ),
+        ),
         migrations.AddConstraint(
             model_name="order",
             constraint=models.UniqueConstraint(
@@ -511,6 +823,13 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="order",
             constraint=models.CheckConstraint(
+                condition=models.Q(("approver", models.F("trader")), _negated=True),
+                name="approved_by_another",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="order",
+            constraint=models.CheckConstraint(
                 condition=models.Q(
                     (
                         "status__in",
@@ -518,6 +837,7 @@ class Migration(migrations.Migration):
                             "preview",
                             "lapsed",
                             "blocked",
+                            "awaiting_approval",
                             "awaiting_cancel",
                             "withdrawn",
                             "submitting",
@@ -599,7 +919,10 @@ class Migration(migrations.Migration):
             model_name="order",
             constraint=models.CheckConstraint(
                 condition=models.Q(
-                    ("status__in", ["blocked", "lapsed", "preview", "withdrawn"]),
+                    (
+                        "status__in",
+                        ["awaiting_approval", "blocked", "lapsed", "preview", "withdrawn"],
+                    ),
                     models.Q(("client_order_id__isnull", False), ("decision__isnull", False)),
                     models.Q(
                         ("exchange_order_id__isnull", False),
@@ -611,9 +934,29 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddIndex(
+            model_name="killtarget",
+            index=models.Index(
+                condition=models.Q(("next_try_at__isnull", False)),
+                fields=["next_try_at"],
+                name="targets_left",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="killtarget",
+            constraint=models.UniqueConstraint(fields=("kill", "order"), name="each_target_once"),
+        ),
+        migrations.AddIndex(
             model_name="fill",
             index=models.Index(
                 fields=["account", "executed_at"], name="orders_fill_account_52ecab_idx"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="fill",
+            index=models.Index(
+                condition=models.Q(("is_posted", False)),
+                fields=["account", "counted_at"],
+                name="fills_to_post",
             ),
         ),
         migrations.AddConstraint(
@@ -621,6 +964,23 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(
                 fields=("account", "symbol", "exchange_order_id", "exchange_fill_id"),
                 name="each_fill_once",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="position",
+            constraint=models.UniqueConstraint(
+                models.F("account"),
+                django.db.models.functions.comparison.Coalesce(
+                    "trader", models.Value(0), output_field=models.BigIntegerField()
+                ),
+                models.F("asset"),
+                name="one_position_per_asset",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="posting",
+            index=models.Index(
+                fields=["position", "at", "id"], name="orders_post_positio_c01d7b_idx"
             ),
         ),
     ]

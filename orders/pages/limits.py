@@ -12,7 +12,7 @@ from orders.selectors import working_orders
 from riskguard.engine.facts import LIMIT_FIELDS, Budget
 from riskguard.engine.limits import Row
 from riskguard.standing import USED_BY, Room, Standing, room_in, standing_of
-from riskguard.wording import TITLES, shown
+from riskguard.wording import IN_CURRENCY, TITLES, shown
 from sibyl.access.accounts import account_among, trading_accounts
 from sibyl.access.models import DEMO, Account, User
 from sibyl.access.pages import PageRequest, page
@@ -60,6 +60,6 @@ def _extra_lines(standing: Standing, of_caps: list[Budget]) -> Iterator[Line]:
 
 def _line(standing: Standing, budget: Budget, field: str, source: Row | None) -> Line:
     value = getattr(budget.limits, field)
-    unit = standing.profile.currency if field.endswith("_value") and value is not None else ""
+    unit = standing.profile.currency if field in IN_CURRENCY and value is not None else ""
     room = room_in(budget, field) if field in USED_BY else None
     return Line(TITLES[field], shown(value), unit, room, source)

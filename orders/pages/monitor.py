@@ -11,7 +11,7 @@ from django.views.decorators.http import require_GET, require_POST
 
 from orders import selectors
 from orders.example import example_orders
-from orders.models import Order
+from orders.models import SENT_OR_ABOUT_TO_BE, Order
 from orders.pages.forms import MonitorFilters
 from orders.pause import set_tracking
 from orders.reconcile import compare, reconcile_order
@@ -57,7 +57,7 @@ def detail(request: PageRequest, order_id: UUID) -> HttpResponse:
         "order": order,
         "account": order.account,
         "totals": compare(order),
-        "successor": order.replacements.exclude(status__in=DRAFT).first(),
+        "successor": _successor(order),
         "events": order.events.select_related("actor"),
     }
     return render(request, "orders/order.html", context)
@@ -96,6 +96,12 @@ def tracking(request: PageRequest, order_id: UUID) -> HttpResponse:
     order = selectors.visible_order(request.user, order_id)
     set_tracking(user=request.user, order=order, enabled=request.POST.get("enabled") == "true")
     return _back(request, order)
+
+
+def _successor(order: Order) -> Order | None:
+    """A later attempt that came to nothing must not hide the one that went out."""
+    tried = order.replacements.exclude(status__in=DRAFT)
+    return tried.filter(SENT_OR_ABOUT_TO_BE).first() or tried.first()
 
 
 def _back(request: PageRequest, order: Order) -> HttpResponse:

@@ -1,6 +1,18 @@
 from django.urls import path
 
-from orders.pages import accounts, cancel, history, limits, monitor, replace, ticket, wallet
+from orders.pages import (
+    accounts,
+    approval,
+    cancel,
+    history,
+    kill,
+    limits,
+    monitor,
+    replace,
+    room,
+    ticket,
+    wallet,
+)
 
 urlpatterns = [
     path("", ticket.ticket, name="ticket"),
@@ -17,6 +29,13 @@ urlpatterns = [
     path("orders/<uuid:order_id>/cancel/", cancel.start, name="cancel"),
     path("orders/<uuid:order_id>/cancel/<uuid:cancel_id>/", cancel.review, name="cancel-review"),
     path("orders/<uuid:order_id>/reconcile/", monitor.reconcile, name="reconcile"),
+    path("orders/<uuid:order_id>/draft/", ticket.draft, name="draft"),
+    path("orders/<uuid:order_id>/approval/", approval.decide, name="approval"),
+    path("orders/<uuid:order_id>/room/", room.request_page, name="room"),
+    path("kill/", kill.switch, name="kill-switch"),
+    path("kill/mine/", kill.mine, name="cancel-mine"),
+    path("kill/<uuid:kill_id>/", kill.detail, name="kill"),
+    path("kill/<uuid:kill_id>/rest/", kill.rest, name="kill-rest"),
     path("history/", history.history, name="history"),
     path("history/fills.csv", history.export, name="history-export"),
     path("connect/", accounts.new, name="connect"),

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from riskguard.engine.checks import budgets, hours, permission, prices, repeats, size
+from riskguard.engine.checks import budgets, hours, permission, positions, prices, repeats, size
 from riskguard.engine.facts import Budget, Case, Freeze, Order, Past, Prices, Rules
 from riskguard.engine.findings import Finding, Result, refused
 from riskguard.engine.valuation import rate_of, unit_value_of
@@ -38,6 +38,7 @@ CHECKS = (
     Check(350, "circuit_limit", "Exchange's band", prices.circuit_limit, strike=True),
     Check(400, "quantity_limit", "Quantity", size.quantity_limit, strike=True),
     Check(450, "open_orders", "Open orders", budgets.open_orders),
+    Check(475, "position", "Position", positions.position, strike=True),
     Check(500, "daily_order_count", "Orders today", budgets.daily_order_count, strike=True),
     Check(600, "per_second_rate", "Orders a second", budgets.per_second_rate, strike=True),
     Check(700, "rate_limit", "Orders a minute", budgets.rate_limit, strike=True),
@@ -45,6 +46,7 @@ CHECKS = (
     Check(900, "duplicate_order", "Duplicate", repeats.duplicate_order, strike=True),
     Check(950, "unresolved_order", "Unknown orders", repeats.unresolved_order),
     Check(1000, "daily_value", "Value today", budgets.daily_value, strike=True),
+    Check(1025, "daily_loss", "Loss today", positions.daily_loss),
     Check(1050, "otr_band", "Price band", prices.otr_band, strike=True),
     Check(1100, "anomaly_multiplier", "Unusual size", size.anomaly_multiplier, strike=True),
     Check(1200, "off_hours", "Quiet hours", hours.off_hours, strike=True),

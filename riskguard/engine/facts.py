@@ -21,6 +21,8 @@ class Order:
     confirmed: bool = True
     # A signed-in person confirmed it in the browser.
     by_person: bool = False
+    # An officer other than its trader approved it.
+    approved: bool = False
     # The side of the book that a market order would have taken at its review.
     reviewed_price: Decimal | None = None
     quantity_step: Decimal = FINEST_STEP
@@ -82,6 +84,9 @@ class Limits:
     max_open_orders: int | None = None
     duplicate_window_seconds: int | None = None
     max_quantity: Decimal | None = None
+    max_position_value: Decimal | None = None
+    max_daily_loss: Decimal | None = None
+    approval_above: Decimal | None = None
     require_confirmation: bool | None = None
     check_margin: bool | None = None
     check_anomaly: bool | None = None
@@ -148,6 +153,20 @@ class Working:
 
 
 @dataclass(frozen=True, slots=True)
+class Exposure:
+    """Part of what one trader has at stake in one asset."""
+
+    trader: str
+    connection_id: str
+    asset: str
+    held: Decimal = ZERO
+    # The value of what working orders may yet buy.
+    buying: Decimal = ZERO
+    # Negative for a profit, and None if it is not known.
+    loss_today: Decimal | None = ZERO
+
+
+@dataclass(frozen=True, slots=True)
 class Baseline:
     """The number, sum and sum of squares of the values of some admitted orders."""
 
@@ -174,6 +193,10 @@ class Usage:
     orders_last_minute: int = 0
     orders_this_second: int = 0
     open_orders: int = 0
+    # As in an Exposure. The first two are of the order's own asset.
+    held: Decimal = ZERO
+    buying: Decimal = ZERO
+    loss_today: Decimal | None = ZERO
 
 
 @dataclass(frozen=True, slots=True)
@@ -215,6 +238,14 @@ class Case:
         if self.value is None:
             return None
         return max(self.value - (self.order.replaced_value or ZERO), ZERO)
+
+    @property
+    def approval_threshold(self) -> Decimal | None:
+        """The limit over which this order still needs a second person, if it does."""
+        limits = (budget.limits.approval_above for budget in self.budgets)
+        lowest = min((limit for limit in limits if limit is not None), default=None)
+        is_over = lowest is not None and self.value is not None and self.value > lowest
+        return lowest if is_over and not self.order.approved else None
 
     def is_on(self, switch: str) -> bool:
         """Whether the trader's own limits or any cap turn this on."""

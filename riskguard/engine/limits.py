@@ -50,7 +50,7 @@ def kind_of(*, trader: bool, group: bool, narrowed: bool, expires: bool) -> Kind
 
 def tightest(field: str, values: Iterable[Value | None]) -> Value | None:
     """Less of a maximum or an allowance is tighter; of a window or a check, more is."""
-    choose = min if field.startswith(("max_", "allow_")) else max
+    choose = min if field.startswith(("max_", "allow_", "approval_")) else max
     return choose((value for value in values if value is not None), default=None)
 
 

@@ -1,12 +1,13 @@
 """Adding up what admitted orders have used, for the live gate and for replay."""
 
 from collections import Counter, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
-from riskguard.engine.facts import Baseline, Order, Rules, Usage
+from riskguard.engine.facts import Baseline, Exposure, Order, Rules, Scope, Usage
 from sibyl.core.amounts import ZERO, exact
 from sibyl.core.symbols import market_key
 
@@ -59,6 +60,24 @@ class Meter:
             self._by_second[second] -= 1
             if not self._by_second[second]:
                 del self._by_second[second]
+
+
+@exact
+def with_exposures(usage: Usage, scope: Scope, exposures: Sequence[Exposure], asset: str) -> Usage:
+    """A position belongs to no market, so a scope that names one covers its base asset."""
+    covered = [
+        each
+        for each in exposures
+        if scope.covers(each.trader, each.connection_id, scope.symbol)
+        and (scope.symbol is None or each.asset == asset)
+    ]
+    losses = [each.loss_today for each in covered]
+    return replace(
+        usage,
+        held=sum((each.held for each in covered if each.asset == asset), ZERO),
+        buying=sum((each.buying for each in covered if each.asset == asset), ZERO),
+        loss_today=None if None in losses else sum(filter(None, losses), ZERO),
+    )
 
 
 @exact

@@ -17,9 +17,9 @@ def rate_of(asset: str, prices: Prices, rules: Rules) -> Decimal | None:
         return prices.rate
     if prices.cross and asset != rules.currency:
         price, priced_in = prices.cross
-        if (onward := _fixed_rate(priced_in, rules)) is not None:
+        if (onward := fixed_rate(priced_in, rules)) is not None:
             return price * onward
-    return _fixed_rate(asset, rules)
+    return fixed_rate(asset, rules)
 
 
 @exact
@@ -34,7 +34,7 @@ def unit_value_of(order: Order, prices: Prices, rate: Decimal | None) -> Decimal
     return price * rate
 
 
-def _fixed_rate(asset: str, rules: Rules) -> Decimal | None:
+def fixed_rate(asset: str, rules: Rules) -> Decimal | None:
     if asset == rules.currency:
         return Decimal(1)
     at_par = asset in DOLLARS and rules.currency in DOLLARS

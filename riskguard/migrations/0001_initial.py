@@ -93,6 +93,33 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
+                    "max_position_value",
+                    sibyl.core.fields.AmountField(
+                        blank=True,
+                        help_text="In any one asset.",
+                        null=True,
+                        validators=[django.core.validators.MinValueValidator(0)],
+                    ),
+                ),
+                (
+                    "max_daily_loss",
+                    sibyl.core.fields.AmountField(
+                        blank=True,
+                        help_text="Past it, only sells pass.",
+                        null=True,
+                        validators=[django.core.validators.MinValueValidator(0)],
+                    ),
+                ),
+                (
+                    "approval_above",
+                    sibyl.core.fields.AmountField(
+                        blank=True,
+                        help_text="An order worth more waits for an officer other than its trader.",
+                        null=True,
+                        validators=[django.core.validators.MinValueValidator(0)],
+                    ),
+                ),
+                (
                     "name",
                     models.CharField(
                         max_length=40,
@@ -215,6 +242,7 @@ class Migration(migrations.Migration):
                 ("charged_at", models.DateTimeField()),
                 ("orders", models.PositiveIntegerField(default=0)),
                 ("value", sibyl.core.fields.AmountField(default=Decimal("0"))),
+                ("by_hour", models.JSONField(default=dict, encoder=sibyl.core.models.PlainEncoder)),
                 (
                     "account",
                     models.ForeignKey(
@@ -550,6 +578,33 @@ class Migration(migrations.Migration):
                     "max_quantity",
                     sibyl.core.fields.AmountField(
                         blank=True,
+                        null=True,
+                        validators=[django.core.validators.MinValueValidator(0)],
+                    ),
+                ),
+                (
+                    "max_position_value",
+                    sibyl.core.fields.AmountField(
+                        blank=True,
+                        help_text="In any one asset.",
+                        null=True,
+                        validators=[django.core.validators.MinValueValidator(0)],
+                    ),
+                ),
+                (
+                    "max_daily_loss",
+                    sibyl.core.fields.AmountField(
+                        blank=True,
+                        help_text="Past it, only sells pass.",
+                        null=True,
+                        validators=[django.core.validators.MinValueValidator(0)],
+                    ),
+                ),
+                (
+                    "approval_above",
+                    sibyl.core.fields.AmountField(
+                        blank=True,
+                        help_text="An order worth more waits for an officer other than its trader.",
                         null=True,
                         validators=[django.core.validators.MinValueValidator(0)],
                     ),

@@ -80,6 +80,8 @@ class DayTotal(Booked):
     charged_at = models.DateTimeField()
     orders = models.PositiveIntegerField(default=0)
     value = AmountField(default=ZERO)
+    # The value again, by whole hours since the day's start.
+    by_hour = models.JSONField(encoder=PlainEncoder, default=dict)
 
     class Meta:
         indexes = [models.Index(fields=["profile", "mode", "charged_at"])]
@@ -143,4 +145,11 @@ class Decision(Booked, Running):
             "reason": self.reason or None,
             "message": self.message or None,
             "checks": self.checks,
+            "value": self.value,
+            "needs_approval": self.needs_approval,
         }
+
+    @property
+    def needs_approval(self) -> bool:
+        """Such a decision is only advice, and is never stored."""
+        return self.allowed and self.facts["approval_above"] is not None

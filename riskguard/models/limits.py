@@ -40,6 +40,18 @@ class LimitFields(models.Model):
         help_text="0 turns the duplicate check off.",
     )
     max_quantity = AmountField(null=True, blank=True, validators=[NOT_NEGATIVE])
+    max_position_value = AmountField(
+        null=True, blank=True, validators=[NOT_NEGATIVE], help_text="In any one asset."
+    )
+    max_daily_loss = AmountField(
+        null=True, blank=True, validators=[NOT_NEGATIVE], help_text="Past it, only sells pass."
+    )
+    approval_above = AmountField(
+        null=True,
+        blank=True,
+        validators=[NOT_NEGATIVE],
+        help_text="An order worth more waits for an officer other than its trader.",
+    )
 
     class Meta:
         abstract = True

@@ -15,6 +15,7 @@ from django.utils import timezone
 
 from sibyl.core.locks import write_lock
 from sibyl.core.models import Alert
+from sibyl.core.waits import doubled
 
 logger = logging.getLogger(__name__)
 
@@ -82,7 +83,7 @@ def _deliver(alert: Alert, down: set[str]) -> None:
         alert.next_attempt_at = timezone.now() + LONGEST_WAIT
     elif waiting:
         alert.attempts += was_tried
-        wait = min(FIRST_RETRY * 2 ** min(alert.attempts, 10), LONGEST_WAIT)
+        wait = doubled(FIRST_RETRY, alert.attempts, LONGEST_WAIT)
         alert.next_attempt_at = timezone.now() + wait
         alert.outcome = f"{waiting} of {len(urls)} destinations did not take it. Retrying."
     else:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.conf import settings
 from django.db import transaction
 from django.db.models import Model
 from django.dispatch import Signal
@@ -35,6 +36,11 @@ def record(
     if alert:
         Alert.objects.create(event=event, title=alert[:200])
     transaction.on_commit(lambda: event_recorded.send_robust(AuditEvent, event=event))
+
+
+def link_to(path: str) -> str:
+    """For the end of an alert, if the server knows its own address."""
+    return f" {settings.SIBYL_URL}{path}" if settings.SIBYL_URL else ""
 
 
 def stored_values(instance: Model) -> dict[str, Any]:

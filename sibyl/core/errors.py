@@ -46,6 +46,13 @@ class TooMany(Problem):
         super().__init__(code, f"{detail} Try again in {self.retry_after_seconds:,} s.")
 
 
+def required_text(typed: str, name: str) -> str:
+    """A reason or a note that goes on the record."""
+    if not 0 < len(text := typed.strip()) <= 500 or "\0" in text:
+        raise Invalid("invalid_input", f"Give a {name}, of up to 500 characters.", field=name)
+    return text
+
+
 def in_one_sentence(error: ValidationError) -> str:
     """A model's validation errors, each after the name of its field."""
     return " ".join(

@@ -5,9 +5,12 @@ from dataclasses import asdict
 from datetime import timedelta
 from decimal import Decimal
 
-from orders import cancel, confirm, connect, importer, settle, tracker
+from orders import cancel, confirm, connect, heartbeat, importer, killer, settle, tracker
+from orders.approve import approve_order, decline_order
 from orders.imports import set_discovery
-from orders.models import Cancellation, Order
+from orders.kill import freeze_and_cancel
+from orders.kill_report import report_on
+from orders.models import Cancellation, Kill, Order
 from orders.pause import set_tracking
 from orders.preview import Terms, preview_order
 from orders.reconcile import reconcile_order
@@ -21,6 +24,7 @@ from riskguard import freezes, limits
 from riskguard.models import Freeze, Limit
 from sibyl.access.models import Account
 from tests.simulation.exchange import LOT
+from tests.simulation.invariants import attempts_by_kills
 from tests.simulation.truth import EXCHANGE_ACCOUNTS, PRICES, PROFILE_OF, WORKING, Stop, Ticket
 
 # Tight enough that runs reach them.
@@ -34,6 +38,13 @@ LIMITS = {
 NOTE = "Simulated"
 
 WEIGHTS = {}
+# Freezes starve everything else, so seeds take turns in what they make more or less common.
+FOCUS = [
+    {"approve": 2},
+    {"replace": 0.3, "kill_switch": 0},
+    {"replace": 4, "kill_switch": 0, "review_a_cancel": 0.3, "jump_the_clock": 2},
+    {"kill_switch": 4, "lift_a_freeze": 2, "look_at_a_kill": 2, "replace": 0.3},
+]
 
 
 def action(weight):
@@ -45,16 +56,24 @@ def action(weight):
 
 
 def next_action(world):
+    focus = FOCUS[world.seed % len(FOCUS)]
     # Rivals go mostly for what can hurt: a double click, a second worker, the last of a budget.
     if world.actors and world.random.random() < 0.6:
+        halt = kill_switch if focus.get("kill_switch", 1) else freeze
+        if world.actor.approving:
+            return pick(world, (approve, approve, decline, kill_switch))
         if world.actor.confirming and world.actor.confirming.replaces:
             return pick(world, (confirm_a_preview, fill_or_end_at_the_exchange, replace, freeze))
         if world.actor.confirming:
-            return pick(world, (confirm_a_preview, confirm_a_preview, preview_and_confirm, freeze))
+            return pick(
+                world,
+                (confirm_a_preview, confirm_a_preview, preview_and_confirm, halt),
+            )
         if world.actor.canceling:
             return pick(world, (confirm_a_cancel, review_a_cancel, fill_or_end_at_the_exchange))
         return pick(world, (refresh, track, fill_or_end_at_the_exchange))
-    return world.random.choices(list(WEIGHTS), list(WEIGHTS.values()))[0]
+    weights = [weight * focus.get(each.__name__, 1) for each, weight in WEIGHTS.items()]
+    return world.random.choices(list(WEIGHTS), weights)[0]
 
 
 def pick(world, items):
@@ -153,6 +172,8 @@ def submit(world, order, phrase):
         actor.confirming.quantity = order.quantity  # The remainder, as the review showed it.
     actor.typed_phrase = phrase == order.confirmation
     actor.by_person = phrase is not None and world.random.random() < 0.3
+    actor.confirming.was_typed |= actor.typed_phrase
+    actor.confirming.by_person |= actor.by_person
     order = confirm.confirm_order(
         trader=actor.confirming.trader, order=order, phrase=phrase, by_person=actor.by_person
     )
@@ -197,6 +218,27 @@ def repeat_a_request(world):
     if ticket := pick(world, list(world.truth.tickets.values())[-3:]):
         order = draft(world, ticket)
         submit(world, order, pick(world, (order.confirmation, None)))
+
+
+@action(5)
+def approve(world):
+    order = pick_order(world, "awaiting_approval")
+    if order and order.origin == "local":
+        actor, ticket = world.actor, world.truth.tickets[order.idempotency_key]
+        actor.confirming, actor.approving = ticket, True
+        actor.typed_phrase, actor.by_person = ticket.was_typed, ticket.by_person
+        officer = pick(world, (world.officer, world.second_officer))
+        world.note(approve_order(officer=officer, order=order, note=NOTE).status)
+
+
+@action(1)
+def decline(world):
+    order = pick_order(world, "awaiting_approval")
+    if order and order.origin == "local":
+        ticket = world.truth.tickets[order.idempotency_key]
+        if order.status == "awaiting_approval":
+            world.actor.on_commit = lambda: setattr(ticket, "was_declined", not ticket.admitted_at)
+        decline_order(user=pick(world, (order.trader, world.officer)), order=order, note=NOTE)
 
 
 @action(7)
@@ -277,7 +319,45 @@ def freeze(world, stop=None):
     freezes.freeze(world.officer, reason=NOTE, **scope_of(world, stop))
 
 
-@action(6)
+@action(1)
+def kill_switch(world):
+    """Only the second officer uses it, so that its cancels can be told from others."""
+    stop, include_stops = new_stop(world), world.random.random() < 0.5
+
+    def note_kill():
+        frozen = Freeze.objects.get(lifted_at=None, **asdict(stop))
+        world.truth.freezes[frozen.pk] = stop
+        doomed = {
+            row.client_order_id: attempts_by_kills(world, row)
+            for row in world.records[Order]
+            if row.status in WORKING
+            and (ticket := world.truth.tickets.get(row.idempotency_key))
+            and stop.covers(ticket)
+            and (include_stops or not (ticket.trigger_price and ticket.side == "sell"))
+        }
+        kill_id = Kill.objects.get(freeze=frozen, include_stops=include_stops).pk
+        world.truth.kills.setdefault(kill_id, doomed)
+
+    if world.random.random() < 0.5:
+        heartbeat.beat()  # Otherwise the request does the canceling itself.
+    world.note(stop)
+    world.actor.on_commit, world.actor.canceling = note_kill, True
+    terms = {"reason": NOTE, "include_stops": include_stops, **scope_of(world, stop)}
+    freeze_and_cancel(officer=world.second_officer, **terms)
+
+
+@action(4)
+def run_kills(world):
+    killer.tick(world)
+
+
+@action(3)
+def look_at_a_kill(world):
+    if kill_id := pick(world, list(world.truth.kills)[-2:]):
+        world.check("kill report", report_on(Kill.objects.get(pk=kill_id)))
+
+
+@action(8)
 def lift_a_freeze(world):
     if freeze_id := pick(world, list(world.truth.freezes)):
         world.actor.on_commit = lambda: world.truth.freezes.pop(freeze_id, None)

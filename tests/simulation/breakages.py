@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from datetime import timedelta
 from types import SimpleNamespace
 
-from orders import cancel, confirm, observe, schedule, succession
+from django.db.models import Q
+
+from orders import cancel, confirm, kill, kill_report, observe, schedule, succession
 from orders.selectors import working_orders
 from orders.statuses import Status
 from orders.venues.base import VenueError
@@ -64,8 +66,7 @@ def retry_a_cancel(patch):
     send = cancel._send
 
     def send_again(*arguments):
-        state, message = send(*arguments)
-        return send(*arguments) if state == "unknown" else (state, message)
+        return send(*arguments) and send(*arguments)
 
     patch.setattr(cancel, "_send", send_again)
 
@@ -157,6 +158,21 @@ def resend_the_reviewed_quantity(patch):
 @caught_by("a_replacement_never_exceeds_the_reported_remainder")
 def replace_without_the_final_word(patch):
     patch.setattr(succession, "_check_old_order", lambda *arguments: None)
+
+
+@caught_by("a_large_order_is_admitted_only_by_its_approval")
+def no_approval(patch):
+    patch.setattr(Decision, "needs_approval", False)
+
+
+@caught_by("a_kill_is_clear_only_when_the_venues_are")
+def take_an_attempt_for_a_cancel(patch):
+    patch.setattr(kill_report, "_state_of", lambda order: "canceled")
+
+
+@caught_by("a_kill_reaches_every_order_that_was_in_flight")
+def kill_only_what_has_an_id(patch):
+    patch.setattr(kill, "MAY_GO_LIVE", Q(status__in=["open", "submitted"]))
 
 
 @caught_by("wallets_and_holds_add_up")

@@ -6,6 +6,9 @@ from decimal import Decimal
 
 from django.db import connection
 
+import orders.books
+import paper.books
+import riskguard.books
 from orders.models import Cancellation, Fill, Order
 from paper.models import Hold, PaperOrder, Wallet
 from riskguard.models import DayTotal, Decision
@@ -37,6 +40,51 @@ def at_the_venues(world):
         filled = row.quantity if row.state == "filled" else 0
         held[f"demo-{row.id}"] = (row.client_id, row.state, filled, filled * (row.fill_price or 0))
     return held
+
+
+def attempts_by_kills(world, row):
+    by_kills = (row.id, world.second_officer.pk)
+    return sum(
+        (each.order_id, each.reviewer_id) == by_kills for each in world.records[Cancellation]
+    )
+
+
+@at("admission")
+def a_large_order_is_admitted_only_by_its_approval(world, ticket, actor):
+    world.tally["approval"] += actor.approving
+    if ticket.value > world.truth.approval_above[ticket.profile] and not actor.approving:
+        yield f"Nobody approved {ticket}."
+    if ticket.was_declined:
+        yield f"{ticket} was declined."
+
+
+@at("kill report")
+def a_kill_is_clear_only_when_the_venues_are(world, report):
+    doomed = world.truth.kills[report.kill.pk]
+    world.tally["clear kill"] += bool(doomed) and report.is_clear
+    for client_id, status, *_ in at_the_venues(world).values():
+        if report.is_clear and client_id in doomed and status == "open":
+            yield f"{client_id} is open."
+
+
+@at("cancel")
+def a_kill_makes_one_attempt_on_an_order(world, order):
+    row = next(row for row in world.records[Order] if row.client_order_id == order.client_id)
+    attempts = attempts_by_kills(world, row)
+    world.tally["cancel by a kill"] += bool(attempts)
+    # An order that was marked not placed is a target too, in case it turns up.
+    kills = sum(order.client_id in doomed for doomed in world.truth.kills.values())
+    if attempts > kills and row.id not in world.truth.given_up:
+        yield f"{kills} kills made {attempts} attempts on {order.client_id}."
+
+
+@at("tracked")
+def a_kill_reaches_every_order_that_was_in_flight(world):
+    for row in world.records[Order]:
+        for doomed in world.truth.kills.values():
+            is_owed = row.status == "open" and row.id not in world.truth.given_up
+            if is_owed and attempts_by_kills(world, row) == doomed.get(row.client_order_id):
+                yield f"No cancel was tried on {row}."
 
 
 @at("admission")
@@ -165,6 +213,8 @@ def filled_never_falls_and_nothing_reopens(world):
     for row in world.records[Order]:
         was = world.truth.before.get(row.id, row)
         world.truth.before[row.id] = row
+        if row.status in ("not_placed", "closed"):
+            world.truth.given_up.add(row.id)
         if row.status != was.status:
             world.tally[f"moved: {was.status} to {row.status}"] += 1
         if (row.filled or 0) < (was.filled or 0):
@@ -215,20 +265,20 @@ def each_fill_is_real_and_booked_once(world):
 
 @at("step")
 def the_days_totals_add_up(world):
-    orders, value = Counter(), Counter()
+    counted, value = Counter(), Counter()
     for row in world.records[Order]:
         ticket = world.truth.tickets.get(row.idempotency_key)
         if ticket and ticket.admitted_at and row.status not in NEVER_EXISTED:
             key = (ticket.trader.pk, ticket.account, ticket.symbol, ticket.admitted_at.date())
-            orders[key] += 1
+            counted[key] += 1
             value[key] += ticket.charge
     stored = {
         (row.trader_id, row.account_id, row.symbol, row.day_start.date()): (row.orders, row.value)
         for row in world.records[DayTotal]
     }
-    for key in [*orders, *stored]:
-        if stored.get(key) != (orders[key], value[key]):
-            yield f"{key} is charged {stored.get(key)}, not {(orders[key], value[key])}."
+    for key in [*counted, *stored]:
+        if stored.get(key) != (counted[key], value[key]):
+            yield f"{key} is charged {stored.get(key)}, not {(counted[key], value[key])}."
 
 
 @at("step")
@@ -297,6 +347,13 @@ def discovery_and_history_are_whole(world):
         if fill_id not in booked or booked[fill_id] != known.get(venue_id):
             yield f"The fill {fill_id} is not booked to its order."
     yield from every_order_agrees_with_its_venue(world)
+
+
+@at("end")
+def the_books_verify(world):
+    """Positions among them, which were posted as the fills came, in whatever order."""
+    for books in (orders.books, paper.books, riskguard.books):
+        yield from books.discrepancies()
 
 
 def _real_fills(world):

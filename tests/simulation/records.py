@@ -11,7 +11,7 @@ from riskguard.models import DayTotal, Freeze
 COLUMNS = {
     Order: "id idempotency_key account_id origin status client_order_id exchange_order_id filled "
     "quantity cost cancel_state tracking failures decision_id",
-    Cancellation: "id order_id state submitted_at",
+    Cancellation: "id order_id reviewer_id state submitted_at",
     Fill: "id account_id order_id exchange_order_id exchange_fill_id quantity price",
     DayTotal: "id trader_id account_id symbol day_start orders value",
     Freeze: "id author trader_id mode lifted_at",

@@ -87,9 +87,10 @@ def settle(world):
         world.perform(actions.activate_an_account)
     world.perform(_resume_tracking)
     world.advance(LONGEST_BACKOFF_SECONDS)
-    _catch_up(world, "tracked", actions.track)
+    _catch_up(world, "tracked", actions.track, actions.run_kills)
     world.perform(_start_imports)
     _catch_up(world, "imported", actions.run_imports, actions.track)
+    world.check("end")
 
 
 def _found_the_firm(world):
@@ -97,6 +98,7 @@ def _found_the_firm(world):
     Install.objects.update(id=uuid.uuid4())
     world.traders = [add_user(name, ["trader"]) for name in TRADERS]
     world.officer = add_user("officer", ["officer"])
+    world.second_officer = add_user("second", ["officer"])
     for account in EXCHANGE_ACCOUNTS:
         terms = {"venue": "model", "members": TRADERS, "profile": "crypto", "actor": "test"}
         add_account(account_id=account, credentials=Credentials(account, "secret"), **terms)
@@ -105,10 +107,12 @@ def _found_the_firm(world):
     for profile in ("crypto", "practice"):
         limits = {name: random.choice(values) for name, values in actions.LIMITS.items()}
         world.truth.defaults[profile] = limits
+        world.truth.approval_above[profile] = 10_000 if world.seed % 4 else 900
         if random.random() < 0.6:
             world.truth.waived.add(profile)
         Profile.objects.filter(pk=profile).update(
             require_confirmation=profile not in world.truth.waived,
+            approval_above=world.truth.approval_above[profile],
             auto_freeze=random.random() < 0.5,
             **limits,
         )

@@ -44,6 +44,7 @@ def soak(*arguments, hash_seed="1"):
 def test_the_quick_batch_meets_every_fault_and_keeps_every_invariant(blank):
     others = ("outage", "partial fill", "clock set back", "clock set forward", "place", "cancel")
     unmet = {*FAULTS, *others, "replacement", "replacement cut short"}
+    unmet |= {"approval", "cancel by a kill", "clear kill"}
 
     for runs, seed in enumerate(QUICK_BATCH, 1):
         unmet -= set(+run(seed, blank).tally)

@@ -35,6 +35,10 @@ class Ticket:
     # For a replacement: the old ticket and the new total. Its quantity is the review's.
     replaces: "Ticket | None" = field(default=None, repr=False)
     total: Decimal | None = None
+    # Whether its phrase was ever typed, whether in the browser, and whether it was declined.
+    was_typed: bool = False
+    by_person: bool = False
+    was_declined: bool = False
     admitted_at: datetime | None = None
     admitted_by: object = field(default=None, repr=False)
     unit_value: Decimal | None = None
@@ -58,8 +62,12 @@ class Ticket:
         """What it takes from the day: for a replacement, only the increase."""
         if (old := self.replaces) is None:
             return self.value
-        unfilled = old.sent_quantity - (self.total - self.quantity)
-        return max(self.value - unfilled * old.unit_value, 0)
+        # The old order's last fills can only raise it.
+        return max(
+            quantity * self.unit_value
+            - (old.sent_quantity - self.total + quantity) * old.unit_value
+            for quantity in (self.quantity, self.sent_quantity or self.quantity)
+        ).max(0)
 
     def worth_of_one(self, quote):
         market = self.trigger_price or (quote.ask if self.side == "buy" else quote.bid)
@@ -79,12 +87,14 @@ class Stop:
     level: str = "halt"
 
     def stops(self, ticket):
+        return self.covers(ticket) and (self.level == "halt" or ticket.side == "buy")
+
+    def covers(self, ticket):
         return (
             self.trader_id in (None, ticket.trader.pk)
             and self.account_id in (None, ticket.account)
             and self.symbol in ("", ticket.symbol)
             and self.mode in ("", MODE_OF[ticket.account])
-            and (self.level == "halt" or ticket.side == "buy")
         )
 
 
@@ -94,9 +104,14 @@ class Truth:
     # Each profile's own limits, and the profiles that let programs send unconfirmed orders.
     defaults: dict = field(default_factory=dict)
     waived: set = field(default_factory=set)
+    approval_above: dict = field(default_factory=dict)
+    # By kill id: the client ids that it must cancel, each with its attempts up to then.
+    kills: dict = field(default_factory=dict)
     # By row id: (profile, trader or None for the firm's cap, limits), and Stop.
     limits: dict = field(default_factory=dict)
     freezes: dict = field(default_factory=dict)
+    # The orders that an officer has ever marked not placed, or closed.
+    given_up: set = field(default_factory=set)
     inactive: set = field(default_factory=set)
     # The requests that left Sibyl, by client id.
     sends: Counter = field(default_factory=Counter)

@@ -21,7 +21,7 @@ from django.db import connection
 
 from orders.models import Order
 from orders.venues import pacing
-from riskguard.models import Freeze
+from riskguard.models import Decision, Freeze
 from sibyl.core import locks
 from sibyl.core.errors import Problem
 from tests.simulation.invariants import INVARIANTS
@@ -74,6 +74,7 @@ class Actor:
     confirming: Ticket | None = None
     typed_phrase: bool = False
     by_person: bool = False
+    approving: bool = False
     canceling: bool = False
     quote: object = None
     has_sent: bool = False
@@ -85,7 +86,7 @@ class Actor:
 
 class World:
     def __init__(self, seed, next_action):
-        self.random, self.ids = Random(seed), Random(f"ids {seed}")
+        self.seed, self.random, self.ids = seed, Random(seed), Random(f"ids {seed}")
         self.rates = {
             name: min(rate * self.random.choice((0, 1, 1, 1, 3)), 0.7)
             for name, rate in FAULTS.items()
@@ -94,7 +95,7 @@ class World:
         self.truth, self.records = Truth(), Records(self.unwatched)
         self.now, self.step, self.is_calm = START, 0, True
         self.actors, self.waiting_jobs, self.trace, self.tally = [], [], [], Counter()
-        self.exchange, self.traders, self.officer = None, [], None
+        self.exchange, self.traders, self.officer, self.second_officer = None, [], None, None
         # How many more boundaries to pass before a crash, or a rival, that a test has asked for.
         self.fuse = self.at_the_fuse = None
         self._unwatched, self._races = 0, Counter()
@@ -260,6 +261,12 @@ class World:
         if not askers:
             raise Violation("only_what_was_asked_for_is_admitted", f"Nobody asked for {row}.")
         ticket.admitted_at, ticket.admitted_by = self.now, askers[-1]
+        if ticket.replaces:
+            # It is admitted for what is known to be left by then.
+            with self.unwatched():
+                ticket.quantity = min(
+                    ticket.quantity, Decision.objects.get(pk=row.decision_id).quantity
+                )
         ticket.unit_value = ticket.worth_of_one(askers[-1].quote)
         self.tally["admitted"] += 1
         self.note(f"admitted {ticket.key} as {row.client_order_id}, worth {ticket.value}")

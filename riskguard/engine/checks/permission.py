@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from riskguard.engine.checks.wording import money
 from riskguard.engine.facts import Case, Freeze, Order, Scope
 from riskguard.engine.findings import Finding, passed, refused
 
@@ -29,12 +30,22 @@ def freeze_refusal(order: Order, freezes: Sequence[Freeze]) -> Finding | None:
 
 
 def confirmation_required(case: Case) -> Finding:
-    if case.order.confirmed:
+    order = case.order
+    if not order.confirmed and case.is_on("require_confirmation"):
+        return refused(
+            "confirmation_required",
+            "Nobody confirmed this order. Have a person confirm it, "
+            "or ask a risk officer to waive confirmation.",
+        )
+    if (threshold := case.approval_threshold) is not None:
+        message = f"An order worth over {money(case, threshold)} needs a risk officer's approval."
+        if order.is_tracked:
+            return passed(message, threshold, case.value)
+        # Sibyl does not send this order, so it cannot hold it back until then.
+        message += " Make it smaller, or ask for an exception."
+        return refused("approval_required", message, threshold, case.value)
+    if order.approved:
+        return passed("A second person has approved it.")
+    if order.confirmed:
         return passed("It goes only once a person has confirmed it.")
-    if not case.is_on("require_confirmation"):
-        return passed("A risk officer has waived confirmation.")
-    return refused(
-        "confirmation_required",
-        "Nobody confirmed this order. Have a person confirm it, "
-        "or ask a risk officer to waive confirmation.",
-    )
+    return passed("A risk officer has waived confirmation.")

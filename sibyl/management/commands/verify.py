@@ -10,7 +10,7 @@ from sibyl.management.base import SibylCommand
 
 
 class Command(SibylCommand):
-    help = "Check wallets, holds and budgets against their ledgers. It is safe on a running server."
+    help = "Check wallets, holds, budgets and positions against their ledgers, at any time."
 
     def handle(self, *args: Any, **options: Any) -> None:
         faults = 0

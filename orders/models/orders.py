@@ -1,5 +1,4 @@
 import uuid
-from datetime import timedelta
 from decimal import Decimal
 
 from django.db import models
@@ -8,7 +7,7 @@ from django.db.models.lookups import GreaterThan, GreaterThanOrEqual, LessThanOr
 from django.urls import reverse
 from django.utils import timezone
 
-from orders.statuses import UNLOCATED, UNSENT, WORKING, CancelState, Status
+from orders.statuses import UNDER_REVIEW, UNLOCATED, UNSENT, WORKING, CancelState, Status
 from riskguard.models import Decision
 from sibyl.access.models import Account, User
 from sibyl.core.amounts import divide_down, exact, plain, readable
@@ -80,6 +79,9 @@ class Order(models.Model):
     # A replacement's quantity is this total, less what the old order has filled.
     replaces = models.ForeignKey("self", models.PROTECT, null=True, related_name="replacements")
     total_quantity = AmountField(null=True)
+    cancels_at_review = models.PositiveIntegerField(null=True)
+    # The order that this one is a fresh review of.
+    first_draft = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
     reviewed_price = AmountField(null=True)
     price_step = AmountField(null=True)
     quantity_step = AmountField(null=True)
@@ -88,6 +90,10 @@ class Order(models.Model):
     # The gate's advice, until its decision replaces it.
     risk = models.JSONField(encoder=PlainEncoder, null=True)
     failed_confirmations = models.PositiveIntegerField(default=0)
+    # Whether the phrase was typed, and whether in the browser. An approval goes by these.
+    is_confirmed = models.BooleanField(default=False)
+    by_person = models.BooleanField(default=False)
+    approver = models.ForeignKey(User, models.PROTECT, null=True, related_name="+", db_index=False)
 
     # What was sent.
     decision = models.OneToOneField(Decision, models.PROTECT, null=True, related_name="+")
@@ -98,6 +104,7 @@ class Order(models.Model):
     exchange_order_id = models.CharField(max_length=100, null=True)  # noqa: DJ001
     filled = AmountField(null=True)
     cost = AmountField(null=True)
+    is_triggered = models.BooleanField("triggered", default=False)
     observed_at = models.DateTimeField(null=True)
     cancel_state = models.CharField(max_length=10, choices=CancelState, blank=True)
 
@@ -113,6 +120,9 @@ class Order(models.Model):
     last_error = models.TextField(blank=True)
     awaits_venue = models.BooleanField(default=False)
     missing_from_list = models.BooleanField(default=False)
+    # Set while more has filled than the ledger has fills for.
+    fills_due_at = models.DateTimeField(null=True)
+    fill_imports = models.PositiveIntegerField(default=0)
 
     class Meta:
         verbose_name = "order intent"
@@ -127,6 +137,11 @@ class Order(models.Model):
                 condition=Q(next_check_at__isnull=False),
                 name="orders_to_check",
             ),
+            models.Index(
+                fields=["account", "fills_due_at"],
+                condition=Q(fills_due_at__isnull=False),
+                name="orders_lacking_fills",
+            ),
         ]
         constraints = [
             models.UniqueConstraint(fields=["trader", "idempotency_key"], name="one_order_per_key"),
@@ -134,6 +149,9 @@ class Order(models.Model):
                 fields=["replaces"],
                 condition=SENT_OR_ABOUT_TO_BE,
                 name="one_replacement_each",
+            ),
+            models.CheckConstraint(
+                condition=~Q(approver=models.F("trader")), name="approved_by_another"
             ),
             models.CheckConstraint(condition=Q(status__in=Status.values), name="known_status"),
             models.CheckConstraint(
@@ -198,22 +216,24 @@ class Order(models.Model):
     @property
     def warnings(self) -> list[str]:
         """What the review found that refuses nothing, but that the trader should know."""
-        book, limit = self.reviewed_price, self.limit_price
-        if not (self.limit_option and book and limit and self.status == Status.PREVIEW):
+        book = self.reviewed_price
+        if not (self.limit_option and book and self.status in UNDER_REVIEW):
             return []
-        is_buy = self.side == Side.BUY
-        would_take = limit >= book if is_buy else limit <= book
-        where = f"the {'ask' if is_buy else 'bid'} of {readable(book)}"
-        if self.post_only and would_take:
-            return [
-                f"This post-only order would take liquidity at {where}, "
-                "so the venue will refuse or cancel it."
-                + " The old order would be gone by then."
-                * bool(self.replaces_id)
-            ]
-        if not (self.post_only or would_take):
+        where = f"the {'ask' if self.side == Side.BUY else 'bid'} of {readable(book)}"
+        if self.post_only and self.would_take(book):
+            then = (
+                "Sibyl will not send it"
+                if self.replaces_id
+                else "the venue will refuse or cancel it"
+            )
+            return [f"This post-only order would take liquidity at {where}, so {then}."]
+        if not (self.post_only or self.would_take(book)):
             return [f"The limit does not reach {where}, so this order is likely to end unfilled."]
         return []
+
+    def would_take(self, book: Decimal) -> bool:
+        limit = self.limit_price or book
+        return limit >= book if self.side == Side.BUY else limit <= book
 
     @property
     def base(self) -> str:
@@ -249,6 +269,10 @@ class Order(models.Model):
         return self.status in WORKING
 
     @property
+    def is_protective_stop(self) -> bool:
+        return self.side == Side.SELL and self.order_type in STOPS
+
+    @property
     def can_be_read(self) -> bool:
         return self.exchange_order_id is not None or self.status in UNLOCATED
 
@@ -259,7 +283,12 @@ class Order(models.Model):
     @property
     def can_be_replaced(self) -> bool:
         rests = self.order_type != OrderType.MARKET and self.time_in_force == TimeInForce.GTC
-        return rests and self.origin == Origin.LOCAL and self.status == Status.OPEN
+        is_open = self.origin == Origin.LOCAL and self.status == Status.OPEN
+        return rests and is_open and not self.has_fired
+
+    @property
+    def has_fired(self) -> bool:
+        return self.order_type in STOPS and (self.is_triggered or bool(self.filled))
 
 
 class OrderEvent(models.Model):
@@ -295,150 +324,11 @@ class Cancellation(models.Model):
     # Empty until it is confirmed.
     state = models.CharField(max_length=10, choices=CancelState, blank=True, db_index=True)
     submitted_at = models.DateTimeField(null=True)
+    # What the venue's acknowledgment said had filled, if it said.
+    filled_in_reply = AmountField(null=True)
 
     class Meta:
         ordering = ["-created_at"]
 
     def __str__(self) -> str:
         return f"Cancellation of {self.order}"
-
-
-class Fill(models.Model):
-    account = models.ForeignKey(Account, models.PROTECT, related_name="+", db_index=False)
-    # None while Sibyl does not know the order.
-    order = models.ForeignKey(Order, models.PROTECT, null=True, related_name="fills")
-    symbol = models.CharField("market", max_length=MAX_SYMBOL_LENGTH)
-    exchange_order_id = models.CharField(max_length=100)
-    exchange_fill_id = models.CharField(max_length=100)
-    side = models.CharField(max_length=4, choices=Side)
-    quantity = AmountField()
-    price = AmountField()
-    # None when the venue reported no fee, which is not the same as a fee of zero.
-    fee = AmountField(null=True)
-    fee_asset = models.CharField(max_length=MAX_SYMBOL_LENGTH, blank=True)
-    executed_at = models.DateTimeField(null=True)
-
-    class Meta:
-        ordering = ["-executed_at", "-id"]
-        indexes = [models.Index(fields=["account", "executed_at"])]
-        constraints = [
-            models.UniqueConstraint(
-                fields=["account", "symbol", "exchange_order_id", "exchange_fill_id"],
-                name="each_fill_once",
-            )
-        ]
-
-    def __str__(self) -> str:
-        return f"{self.side.upper()} {plain(self.quantity)} {self.symbol} at {readable(self.price)}"
-
-
-class Lease(models.Model):
-    """Keeps two workers off one account, and paces the tracker's requests to it."""
-
-    account = models.OneToOneField(Account, models.PROTECT, primary_key=True, related_name="lease")
-    holder = models.UUIDField(null=True)
-    free_at = models.DateTimeField()
-    listed_at = models.DateTimeField(null=True)
-
-    def __str__(self) -> str:
-        return f"Lease of {self.account_id}"
-
-
-class Pace(models.Model):
-    """How much of one allowance at a venue is spent; or who holds one key, and its last nonce."""
-
-    key = models.CharField(primary_key=True, max_length=100)
-    spent_until = models.DateTimeField()
-    paused_until = models.DateTimeField()
-    seen_at = models.DateTimeField()
-    last_pause = models.DurationField(default=timedelta(0))
-    nonce = models.BigIntegerField(default=0)
-
-    def __str__(self) -> str:
-        return self.key
-
-
-class Import(models.Model):
-    """An account's discovery, or its import of past fills, and the page that it has reached."""
-
-    class Kind(models.TextChoices):
-        DISCOVERY = "discovery"
-        HISTORY = "history"
-
-    account = models.ForeignKey(Account, models.PROTECT, related_name="imports")
-    kind = models.CharField(max_length=10, choices=Kind)
-    # None while it is switched off or finished.
-    next_run_at = models.DateTimeField(null=True, db_index=True)
-    # Changes whenever the row is claimed or restarted, so that a stale worker writes nothing.
-    holder = models.UUIDField(null=True)
-    since = models.DateTimeField()
-    until = models.DateTimeField()
-    more_markets = models.JSONField(default=list)
-    # Each is what to list, and in which market. Empty until they are planned.
-    steps = models.JSONField(default=list)
-    steps_done = models.PositiveIntegerField(default=0)
-    cursor = models.JSONField(null=True)
-    pages = models.PositiveIntegerField(default=0)
-    orders_added = models.PositiveIntegerField(default=0)
-    fills_added = models.PositiveIntegerField(default=0)
-    # What the last round could not take in.
-    rows_left_out = models.PositiveIntegerField(default=0)
-    markets_left_out = models.JSONField(default=list)
-    finished_at = models.DateTimeField(null=True)
-    failures = models.PositiveIntegerField(default=0)
-    last_error = models.TextField(blank=True)
-
-    class Meta:
-        constraints = [
-            models.UniqueConstraint(fields=["account", "kind"], name="one_import_of_a_kind")
-        ]
-
-    def __str__(self) -> str:
-        return f"{self.get_kind_display()} of {self.account_id}"
-
-    @property
-    def is_on(self) -> bool:
-        return self.next_run_at is not None
-
-
-class Heartbeat(models.Model):
-    """The one row that says when a tracker last ran."""
-
-    at = models.DateTimeField()
-
-    def __str__(self) -> str:
-        return f"Heartbeat at {self.at}"
-
-
-class Comparison(models.Model):
-    """An account that sends nothing until a restored database has been compared with its venue."""
-
-    account = models.OneToOneField(Account, models.PROTECT, primary_key=True, related_name="+")
-    # Orders sent from this time on may be missing.
-    since = models.DateTimeField()
-
-    class Meta:
-        verbose_name = "account to compare"
-        verbose_name_plural = "accounts to compare"
-
-    def __str__(self) -> str:
-        return self.account_id
-
-
-class Latency(models.Model):
-    """One bucket of the histogram of how long a venue's requests have taken."""
-
-    venue = models.CharField(max_length=40)
-    # "send" for an order or a cancel, and otherwise "read".
-    kind = models.CharField(max_length=4)
-    bucket = models.PositiveSmallIntegerField()
-    requests = models.PositiveBigIntegerField(default=0)
-    microseconds = models.PositiveBigIntegerField(default=0)
-
-    class Meta:
-        constraints = [
-            models.UniqueConstraint(fields=["venue", "kind", "bucket"], name="each_bucket_once")
-        ]
-
-    def __str__(self) -> str:
-        return f"{self.venue} {self.kind} {self.bucket}"

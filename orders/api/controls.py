@@ -1,0 +1,184 @@
+"""Freezes that cancel, canceling all of one's own orders, and requests for more room."""
+
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
+from ninja import Body, Field, Router, Schema
+from pydantic import StrictBool
+
+from orders import kill, room
+from orders.api.schemas import ConfirmIn
+from orders.kill_report import KillReport, report_on
+from orders.models import Kill, RoomRequest
+from orders.selectors import visible_order
+from riskguard import freezes
+from riskguard.api import scope_in
+from riskguard.models import Freeze
+from riskguard.schemas import FreezeIn, FreezeOut, LimitsIn
+from riskguard.selectors import active_freezes
+from sibyl.access.accounts import account_among, trading_accounts
+from sibyl.access.models import User
+from sibyl.access.tokens import ApiRequest, caller, require_officer
+from sibyl.core.errors import Invalid
+from sibyl.core.schemas import Amount, Input, Moment, Name, Symbol, Text
+
+router = Router(tags=["Risk"])
+
+
+class StopsIn(Input):
+    include_stops: StrictBool = Field(default=False, description="Cancel sell stops too.")
+
+
+class KillSwitchIn(FreezeIn, StopsIn):
+    cancel_open_orders: StrictBool = False
+
+
+class MineIn(StopsIn):
+    connection_id: Name | None = None
+    symbol: Symbol | None = None
+
+
+class ReasonIn(Input):
+    reason: Text
+
+
+class GrantIn(ReasonIn, LimitsIn):
+    expires_at: Moment
+
+
+class KillSwitchOut(FreezeOut):
+    kill_id: UUID | None = None
+
+
+class LineOut(Schema):
+    id: UUID = Field(alias="order.id")
+    state: str
+    filled_since: Amount
+
+
+class KillOut(Schema):
+    id: UUID = Field(alias="kill.id")
+    confirmation: str = Field(alias="kill.confirmation")
+    expires_at: datetime = Field(alias="kill.expires_at")
+    confirmed_at: datetime | None = Field(alias="kill.confirmed_at")
+    clear: bool = Field(alias="is_clear")
+    counts: dict[str, int]
+    orders: list[LineOut] = Field(alias="lines")
+
+
+class RoomOut(Schema):
+    id: int
+    order_id: UUID
+    trader: str = Field(alias="order.trader.username")
+    reason: str
+    limits: dict[str, Any]
+    state: RoomRequest.State
+    officer: str | None = Field(None, alias="officer.username")
+    answer: str
+    expires_at: datetime | None
+
+
+EVERYWHERE, KEEP_STOPS = MineIn(), StopsIn()
+
+
+@router.get("/risk/freezes", response=list[FreezeOut])
+def list_freezes(request: ApiRequest) -> QuerySet[Freeze]:
+    require_officer(caller(request, "risk", "read"))
+    return active_freezes()
+
+
+@router.post("/risk/freezes", response=KillSwitchOut)
+def freeze(request: ApiRequest, body: KillSwitchIn) -> Freeze:
+    """A freeze that names nothing covers everyone. It cancels only with `cancel_open_orders`."""
+    officer = caller(request, "risk")
+    terms = {"reason": body.reason, "level": body.level, "mode": body.mode or ""}
+    terms |= scope_in(request, body)
+    if not body.cancel_open_orders:
+        if body.include_stops:
+            raise Invalid("invalid_input", "include_stops needs cancel_open_orders.")
+        return freezes.freeze(officer, **terms)
+    switch = kill.freeze_and_cancel(officer=officer, include_stops=body.include_stops, **terms)
+    assert switch.freeze
+    vars(switch.freeze)["kill_id"] = switch.pk
+    return switch.freeze
+
+
+@router.post("/kills/preview", response=KillOut)
+def preview_cancel_mine(request: ApiRequest, body: Body[MineIn] = EVERYWHERE) -> KillReport:
+    """Review canceling all of your own orders. It freezes nothing."""
+    trader, account_id = caller(request, "preview", "confirm"), body.connection_id
+    account = None if account_id is None else account_among(trading_accounts(trader), account_id)
+    terms: dict[str, Any] = {"symbol": body.symbol or "", "include_stops": body.include_stops}
+    return report_on(kill.review_cancel_mine(trader=trader, account=account, **terms))
+
+
+@router.get("/kills/{uuid:kill_id}", response=KillOut)
+def progress(request: ApiRequest, kill_id: UUID) -> KillReport:
+    return report_on(kill.visible_kill(caller(request, "read", "confirm", "risk"), kill_id))
+
+
+@router.post("/kills/{uuid:kill_id}/preview", response=KillOut)
+def preview_the_rest(
+    request: ApiRequest, kill_id: UUID, body: Body[StopsIn] = KEEP_STOPS
+) -> KillReport:
+    """A new review of the same scope, for one more attempt at whatever is left."""
+    user, earlier = _caller_and_kill(request, kill_id, "preview", "confirm")
+    return report_on(
+        kill.review_the_rest(user=user, kill=earlier, include_stops=body.include_stops)
+    )
+
+
+@router.post("/kills/{uuid:kill_id}/confirm", response=KillOut)
+def confirm_kill(request: ApiRequest, kill_id: UUID, body: ConfirmIn) -> KillReport:
+    """Repeating it is safe, and makes no second attempt."""
+    user, review = _caller_and_kill(request, kill_id, "confirm")
+    return report_on(kill.confirm_kill(user=user, kill=review, phrase=body.confirmation))
+
+
+@router.post("/exchange-orders/{uuid:order_id}/room", response=RoomOut)
+def ask_for_room(request: ApiRequest, order_id: UUID, body: ReasonIn) -> RoomRequest:
+    """Ask for the exception that a refused order needs. Repeating it shows the answer."""
+    trader = caller(request, "preview", "confirm")
+    return room.ask_for_room(
+        trader=trader, order=visible_order(trader, order_id), reason=body.reason
+    )
+
+
+@router.get("/risk/requests", response=list[RoomOut])
+def waiting_requests(request: ApiRequest) -> QuerySet[RoomRequest]:
+    require_officer(caller(request, "risk", "read"))
+    return room.waiting_requests()
+
+
+@router.post("/risk/requests/{int:request_id}/grant", response=RoomOut)
+def grant_room(request: ApiRequest, request_id: int, body: GrantIn) -> RoomRequest:
+    """A limit field that is given replaces the value that was asked for."""
+    return room.grant_room(
+        officer=caller(request, "risk"),
+        request=get_object_or_404(RoomRequest, pk=request_id),
+        reason=body.reason,
+        expires_at=body.expires_at,
+        instead={
+            name: value
+            for name in LimitsIn.model_fields
+            if (value := getattr(body, name)) is not None
+        },
+    )
+
+
+@router.post("/risk/requests/{int:request_id}/decline", response=RoomOut)
+def decline_room(request: ApiRequest, request_id: int, body: ReasonIn) -> RoomRequest:
+    officer = caller(request, "risk")
+    asked = get_object_or_404(RoomRequest, pk=request_id)
+    return room.decline_room(officer=officer, request=asked, reason=body.reason)
+
+
+def _caller_and_kill(request: ApiRequest, kill_id: UUID, *scopes: str) -> tuple[User, Kill]:
+    user = caller(request, *scopes, "risk")
+    found = kill.visible_kill(user, kill_id)
+    if found.level or found.author != user:
+        caller(request, "risk")
+    return user, found

@@ -1,0 +1,150 @@
+"""The kill switch: one review freezes a scope and marks its orders for canceling."""
+
+from datetime import timedelta
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from orders import heartbeat, killer
+from orders.models import Kill, KillTarget, Order, Origin
+from orders.reviews import REVIEW_LIFETIME, check_phrase
+from orders.selectors import all_orders, traded_orders
+from orders.statuses import UNFINISHED, Status
+from orders.timeline import withdraw
+from riskguard import freezes
+from riskguard.models import Level
+from sibyl.access.models import Account, User
+from sibyl.access.tokens import require_officer
+from sibyl.core.amounts import ZERO
+from sibyl.core.audit import link_to, record
+from sibyl.core.errors import Conflict, Forbidden, NotFound, required_text
+from sibyl.core.locks import write_lock
+from sibyl.core.symbols import market_key
+
+# How long a request does the canceling itself when no worker is running.
+WITHOUT_A_WORKER = timedelta(seconds=20)
+NOT_YET_SENT = (Status.AWAITING_APPROVAL, Status.AWAITING_CANCEL)
+MAY_GO_LIVE = Q(status__in={*UNFINISHED, *NOT_YET_SENT}) | Q(
+    status=Status.NOT_PLACED, next_check_at__isnull=False
+)
+
+
+def review_kill(*, officer: User, reason: str, level: str = Level.HALT, **scope: Any) -> Kill:
+    """The scope is that of a freeze, and `include_stops`."""
+    terms = {"reason": required_text(reason, "reason"), "level": level}
+    return _store(Kill(author=require_officer(officer), **terms, **scope))
+
+
+def review_cancel_mine(
+    *, trader: User, account: Account | None = None, symbol: str = "", include_stops: bool = False
+) -> Kill:
+    if not trader.is_trader:
+        raise Forbidden("role_required", "Only a trader has orders of their own.")
+    scope = {"trader": trader, "account": account, "symbol": symbol}
+    return _store(Kill(author=trader, include_stops=include_stops, **scope))
+
+
+def review_the_rest(*, user: User, kill: Kill, include_stops: bool) -> Kill:
+    scope: dict[str, Any] = {
+        "account": kill.account,
+        "symbol": kill.symbol,
+        "include_stops": include_stops,
+    }
+    if not kill.level and user == kill.author:
+        return review_cancel_mine(trader=user, **scope)
+    terms = {"reason": kill.reason or f"What is left of {kill}", "level": kill.level or Level.HALT}
+    return review_kill(officer=user, trader=kill.trader, mode=kill.mode, **terms, **scope)
+
+
+def confirm_kill(*, user: User, kill: Kill, phrase: str) -> Kill:
+    """Confirming again changes nothing."""
+    if user != kill.author:
+        raise Forbidden("not_yours", "Only whoever reviewed this can confirm it.")
+    check_phrase(phrase, kill.confirmation)
+    with write_lock(durable=True):
+        kill.refresh_from_db()
+        if kill.confirmed_at:
+            return kill
+        if timezone.now() >= kill.expires_at:
+            raise Conflict("lapsed", "This review has lapsed, and nothing was done. Review again.")
+        _commit(kill)
+    return _set_off(kill)
+
+
+def freeze_and_cancel(*, officer: User, include_stops: bool, **terms: Any) -> Kill:
+    """For a program, in one step. Repeating it under the same freeze makes no second attempt."""
+    with write_lock(durable=True):
+        same = {"freeze": freezes.freeze(officer, **terms), "include_stops": include_stops}
+        if kill := Kill.objects.filter(**same).order_by("confirmed_at").last():
+            return kill
+        kill = review_kill(officer=officer, include_stops=include_stops, **terms)
+        _commit(kill)
+    return _set_off(kill)
+
+
+def visible_kills(user: User) -> QuerySet[Kill]:
+    kills = Kill.objects.select_related("author", "trader", "account", "freeze")
+    return kills if user.is_officer else kills.filter(author=user, level="")
+
+
+def visible_kill(user: User, kill_id: UUID) -> Kill:
+    if (kill := visible_kills(user).filter(pk=kill_id).first()) is None:
+        raise NotFound("not_found", "You have no review with this id.")
+    return kill
+
+
+def orders_in_scope(kill: Kill) -> list[Order]:
+    """Those that are live now, or may be or become so. Imported ones belong to no trader."""
+    reach = all_orders() if kill.level else traded_orders(kill.author)
+    scope = {"trader": kill.trader, "account": kill.account, "account__mode": kill.mode}
+    orders = reach.filter(MAY_GO_LIVE, **{name: value for name, value in scope.items() if value})
+    market = market_key(kill.symbol)
+    return [order for order in orders if market in ("", market_key(order.symbol))]
+
+
+def is_spared(order: Order, kill: Kill) -> bool:
+    return order.is_protective_stop and not kill.include_stops
+
+
+def _store(kill: Kill) -> Kill:
+    with write_lock():
+        kill.expires_at = timezone.now() + REVIEW_LIFETIME
+        kill.save(force_insert=True)
+    return kill
+
+
+def _commit(kill: Kill) -> None:
+    """The freeze and the targets are one transaction, so no admission can fall between them."""
+    if kill.level:
+        terms = ("trader", "account", "symbol", "mode", "level", "reason")
+        kill.freeze = freezes.freeze(kill.author, **{term: getattr(kill, term) for term in terms})
+    now = kill.confirmed_at = timezone.now()
+    kill.save()
+    orders = [
+        order
+        for order in orders_in_scope(kill)
+        if order.origin == Origin.LOCAL and not is_spared(order, kill)
+    ]
+    for order in orders:
+        if order.status in NOT_YET_SENT:
+            withdraw(order, f"It was not sent, as {kill.author} canceled {kill}.", kill.author)
+    KillTarget.objects.bulk_create(
+        KillTarget(kill=kill, order=order, filled_before=order.filled or ZERO, next_try_at=now)
+        for order in orders
+    )
+    record(
+        "orders_killed",
+        actor=kill.author,
+        subject=f"Canceling {kill}",
+        reason=kill.reason + link_to(kill.get_absolute_url()),
+        after={"orders": len(orders), "include_stops": kill.include_stops},
+        alert=f"The kill switch is canceling {kill}" if kill.level else None,
+    )
+
+
+def _set_off(kill: Kill) -> Kill:
+    if heartbeat.tracking_is_late():
+        killer.work_through(kill, until=timezone.now() + WITHOUT_A_WORKER)
+    return kill

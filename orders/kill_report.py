@@ -1,0 +1,94 @@
+"""How far a kill has got. Only a venue's own word makes an order count as gone."""
+
+from collections import Counter
+from dataclasses import dataclass
+from decimal import Decimal
+
+from orders.kill import NOT_YET_SENT, is_spared, orders_in_scope
+from orders.models import Comparison, Kill, Order, Origin
+from orders.statuses import FINAL, CancelState, Status
+from sibyl.core.amounts import ZERO, exact
+
+# Those that need an eye come first.
+TITLES = {
+    "unknown": "Unknown",
+    "open": "Still open",
+    "settled": "On an officer's word",
+    "later": "Placed since",
+    "imported": "Imported, not Sibyl's to cancel",
+    "stops": "Protective stops kept",
+    "filled": "Filled meanwhile",
+    "canceled": "Confirmed canceled",
+    "unsent": "Never sent",
+}
+GONE = ("filled", "canceled", "unsent")
+
+
+@dataclass(frozen=True)
+class Line:
+    order: Order
+    state: str
+    filled_since: Decimal = ZERO
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class KillReport:
+    kill: Kill
+    lines: list[Line]
+    # Restored accounts, whose venues may hold orders that Sibyl has no record of.
+    uncompared: list[str]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        counted = Counter(line.state for line in self.lines)
+        return {state: counted[state] for state in TITLES}
+
+    @property
+    def left(self) -> int:
+        return sum(line.state not in GONE for line in self.lines)
+
+    @property
+    def is_clear(self) -> bool:
+        return bool(self.kill.confirmed_at) and not (self.left or self.uncompared)
+
+
+@exact
+def report_on(kill: Kill) -> KillReport:
+    """Before it is confirmed, what it would meet."""
+    # Read first, so that an order which ends in between is at worst still shown as live.
+    live = orders_in_scope(kill)
+    lines = {
+        target.order_id: Line(
+            target.order,
+            _state_of(target.order),
+            (target.order.filled or ZERO) - target.filled_before,
+            target.last_error,
+        )
+        for target in kill.targets.select_related("order__account", "order__trader")
+    }
+    for order in live:
+        lines.setdefault(order.pk, Line(order, _state_of_other(order, kill)))
+    scope = {"account": kill.account, "account__mode": kill.mode, "account__members": kill.trader}
+    uncompared = Comparison.objects.filter(**{key: value for key, value in scope.items() if value})
+    in_order = sorted(lines.values(), key=lambda line: list(TITLES).index(line.state))
+    return KillReport(kill, in_order, [waiting.pk for waiting in uncompared])
+
+
+def _state_of(order: Order) -> str:
+    if order.status in FINAL:
+        return "filled" if order.status == Status.FILLED else "canceled"
+    if order.status in (Status.WITHDRAWN, *NOT_YET_SENT):
+        return "unsent"
+    if order.status in (Status.NOT_PLACED, Status.CLOSED):
+        return "settled"
+    is_seen = order.status == Status.OPEN and not order.is_in_doubt
+    return "open" if is_seen and order.cancel_state != CancelState.UNKNOWN else "unknown"
+
+
+def _state_of_other(order: Order, kill: Kill) -> str:
+    if order.origin == Origin.IMPORTED:
+        return "imported"
+    if is_spared(order, kill):
+        return "stops"
+    return "later" if kill.confirmed_at else _state_of(order)

@@ -1,0 +1,124 @@
+"""The prices that positions are valued at. They are stored, so that the gate can use them under
+its lock, and so that each day has an opening price.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from concurrent.futures import Executor
+from datetime import datetime, timedelta
+from decimal import Decimal
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from orders.models import Mark, Position
+from orders.venues import venue_for
+from orders.venues.base import Venue, VenueRejected
+from orders.venues.pacing import Caller, calling_as
+from riskguard.engine.facts import Prices, Rules
+from riskguard.engine.usage import day_start
+from riskguard.engine.valuation import rate_of
+from riskguard.selectors import profile_of, rules_of
+from sibyl.access.models import DEMO, Account
+from sibyl.core.amounts import divide_up
+from sibyl.core.errors import Problem
+from sibyl.core.jobs import as_job
+from sibyl.core.locks import quick_write
+from sibyl.core.symbols import DOLLARS
+
+# How old a price may be before the worker reads it again, before a person's request does, and
+# before it counts as missing.
+EVERY, FRESH, LIFETIME = timedelta(seconds=60), timedelta(seconds=10), timedelta(seconds=120)
+# A position that was closed today still needs its opening price.
+LONGEST_DAY = timedelta(hours=25)
+
+
+def dollar_price(venue: Venue, asset: str, side: str) -> tuple[Decimal, str] | None:
+    """What buying or selling one unit would come to at the venue, and in which dollar."""
+    if asset in DOLLARS:
+        return None
+    markets = venue.markets()
+    for dollar in DOLLARS:
+        for symbol, is_inverse in ((f"{asset}/{dollar}", False), (f"{dollar}/{asset}", True)):
+            if symbol in markets:
+                quote = venue.quote(symbol)
+                if price := quote.ask if (side == "buy") != is_inverse else quote.bid:
+                    return (divide_up(Decimal(1), price) if is_inverse else price), dollar
+    return None
+
+
+def price_now(mark: Mark | None) -> Decimal | None:
+    is_fresh = mark and mark.priced_at and abs(timezone.now() - mark.priced_at) < LIFETIME
+    return mark.price if mark and is_fresh else None
+
+
+def opening_price(mark: Mark | None, day: datetime) -> Decimal | None:
+    return mark.opening if mark and mark.day_start == day else None
+
+
+def refresh(positions: QuerySet[Position]) -> None:
+    """Read the prices that these positions need now. Demo's cost nothing, so they are all read."""
+    stale = _without_a_mark(positions, priced_at__gt=timezone.now() - FRESH)
+    for some in _by_account(stale.exclude(account=DEMO) | _watched(positions).filter(account=DEMO)):
+        _read(some)
+
+
+def tick(threads: Executor) -> None:
+    now = timezone.now()
+    positions = Position.objects.filter(account__is_active=True)
+    for due in _by_account(_without_a_mark(positions, tried_at__range=(now - EVERY, now + EVERY))):
+        with quick_write():
+            for position in due:
+                Mark.objects.update_or_create(
+                    account=position.account, asset=position.asset, defaults={"tried_at": now}
+                )
+        threads.submit(_read_in_the_background, due)
+
+
+def _watched(positions: QuerySet[Position]) -> QuerySet[Position]:
+    return positions.filter(Q(is_held=True) | Q(changed_at__gt=timezone.now() - LONGEST_DAY))
+
+
+def _without_a_mark(positions: QuerySet[Position], **such_that: object) -> QuerySet[Position]:
+    marks = Mark.objects.filter(account=OuterRef("account"), asset=OuterRef("asset"), **such_that)
+    return _watched(positions).filter(~Exists(marks))
+
+
+def _by_account(positions: QuerySet[Position]) -> Iterable[list[Position]]:
+    """One position for each asset of each account."""
+    found: defaultdict[Account, dict[str, Position]] = defaultdict(dict)
+    for position in positions.select_related("account", "trader"):
+        found[position.account][position.asset] = position
+    return [list(by_asset.values()) for by_asset in found.values()]
+
+
+@as_job
+def _read_in_the_background(positions: list[Position]) -> None:
+    with calling_as(Caller(is_background=True)):
+        _read(positions)
+
+
+def _read(positions: list[Position]) -> None:
+    account = positions[0].account
+    rules, venue = rules_of(profile_of(account)), venue_for(account, positions[0].trader)
+    for position in positions:
+        asked_at = timezone.now()
+        try:
+            cross = dollar_price(venue, position.asset, "sell")
+        except VenueRejected:
+            continue
+        except Problem:
+            return  # Each of the others would wait for the same failure.
+        if price := rate_of(position.asset, Prices(None, None, asked_at, cross), rules):
+            _store(position, price, asked_at, rules)
+
+
+def _store(position: Position, price: Decimal, at: datetime, rules: Rules) -> None:
+    key, day = {"account": position.account, "asset": position.asset}, day_start(at, rules)
+    with quick_write():
+        mark = Mark.objects.filter(**key).first() or Mark(**key)
+        if mark.day_start != day:
+            was_nearer = mark.priced_at and abs(day - mark.priced_at) < at - day
+            mark.day_start, mark.opening = day, mark.price if was_nearer else price
+        mark.price, mark.priced_at, mark.tried_at = price, at, at
+        mark.save()

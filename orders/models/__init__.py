@@ -1,0 +1,41 @@
+from orders.models.controls import Kill, KillTarget, RoomRequest
+from orders.models.ledger import Fill, Mark, Position, Posting
+from orders.models.orders import (
+    SENT_OR_ABOUT_TO_BE,
+    STOPS,
+    WITH_A_LIMIT,
+    Cancellation,
+    Order,
+    OrderEvent,
+    OrderType,
+    Origin,
+    Side,
+    TimeInForce,
+)
+from orders.models.work import Comparison, Heartbeat, Import, Latency, Lease, Pace
+
+__all__ = [
+    "SENT_OR_ABOUT_TO_BE",
+    "STOPS",
+    "WITH_A_LIMIT",
+    "Cancellation",
+    "Comparison",
+    "Fill",
+    "Heartbeat",
+    "Import",
+    "Kill",
+    "KillTarget",
+    "Latency",
+    "Lease",
+    "Mark",
+    "Order",
+    "OrderEvent",
+    "OrderType",
+    "Origin",
+    "Pace",
+    "Position",
+    "Posting",
+    "RoomRequest",
+    "Side",
+    "TimeInForce",
+]

@@ -1,0 +1,96 @@
+"""Kill switches, and requests for more room."""
+
+import uuid
+
+from django.db import models
+from django.db.models import Q
+from django.urls import reverse
+from django.utils import timezone
+
+from orders.models.orders import Cancellation, Order
+from riskguard.models import Freeze, Level
+from riskguard.models.scoped import Scoped
+from sibyl.access.models import Mode, User
+from sibyl.core.amounts import ZERO
+from sibyl.core.fields import AmountField
+from sibyl.core.models import PlainEncoder
+
+
+class Kill(Scoped):
+    """The review of canceling every order in a scope, and once confirmed, its record."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    author = models.ForeignKey(User, models.PROTECT, related_name="+", db_index=False)
+    mode = models.CharField(max_length=5, choices=Mode, blank=True)
+    # Empty when a trader cancels their own orders, which freezes nothing.
+    level = models.CharField(max_length=12, choices=Level, blank=True)
+    reason = models.CharField(max_length=500, blank=True)
+    include_stops = models.BooleanField(default=False)
+    created_at = models.DateTimeField(default=timezone.now)
+    expires_at = models.DateTimeField()
+    confirmed_at = models.DateTimeField(null=True, db_index=True)
+    freeze = models.ForeignKey(Freeze, models.PROTECT, null=True, related_name="+")
+
+    def __str__(self) -> str:
+        whose = f"{self.trader}'s" if self.trader else "all"
+        return " ".join(filter(None, [whose, self.mode, f"orders{self.where}"]))
+
+    def get_absolute_url(self) -> str:
+        return reverse("kill", args=[self.pk])
+
+    @property
+    def confirmation(self) -> str:
+        verb = "FREEZE AND CANCEL" if self.level else "CANCEL ALL MINE"
+        return verb + " WITH STOPS" * self.include_stops
+
+
+class KillTarget(models.Model):
+    """An order that was, or may have been, live when a kill was confirmed."""
+
+    kill = models.ForeignKey(Kill, models.PROTECT, related_name="targets", db_index=False)
+    order = models.ForeignKey(Order, models.PROTECT, related_name="+")
+    filled_before = AmountField(default=ZERO)
+    attempt = models.ForeignKey(Cancellation, models.PROTECT, null=True, related_name="+")
+    # None once the order has ended.
+    next_try_at = models.DateTimeField(null=True)
+    # Why its attempt could not be made yet.
+    last_error = models.TextField(blank=True)
+
+    class Meta:
+        indexes = [
+            models.Index(
+                fields=["next_try_at"], condition=Q(next_try_at__isnull=False), name="targets_left"
+            )
+        ]
+        constraints = [models.UniqueConstraint(fields=["kill", "order"], name="each_target_once")]
+
+    def __str__(self) -> str:
+        return str(self.order)
+
+
+class RoomRequest(models.Model):
+    """A trader's request for the exception that a refused order would need."""
+
+    class State(models.TextChoices):
+        WAITING = "waiting"
+        GRANTED = "granted"
+        DECLINED = "declined"
+
+    order = models.OneToOneField(Order, models.PROTECT, related_name="room_request")
+    reason = models.CharField(max_length=500)
+    # Limit fields and their values: as asked for, and once it is granted, as granted.
+    limits = models.JSONField(encoder=PlainEncoder)
+    created_at = models.DateTimeField(default=timezone.now)
+    state = models.CharField(max_length=8, choices=State, default=State.WAITING, db_index=True)
+    officer = models.ForeignKey(User, models.PROTECT, null=True, related_name="+", db_index=False)
+    answer = models.CharField(max_length=500, blank=True)
+    expires_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return f"{self.order.trader}'s request for room for {self.order}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("room", args=[self.order_id])

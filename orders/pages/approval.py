@@ -1,0 +1,32 @@
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods
+
+from orders.approve import approve_order, decline_order
+from orders.pages.ticket import review_context, warn_if_unknown
+from orders.selectors import reread, visible_order
+from orders.statuses import Status
+from sibyl.access.pages import PageRequest, page
+from sibyl.core.errors import Problem
+
+
+@page
+@require_http_methods(["GET", "POST"])
+def decide(request: PageRequest, order_id: UUID) -> HttpResponse:
+    """The trader's own review, for an officer. The trader can post here too, to withdraw."""
+    user, note = request.user, request.POST.get("note", "")
+    order, status = visible_order(user, order_id), 200
+    try:
+        if "approve" in request.POST:
+            order = warn_if_unknown(request, approve_order(officer=user, order=order, note=note))
+        elif "decline" in request.POST:
+            order = decline_order(user=user, order=order, note=note)
+    except Problem as problem:
+        messages.error(request, problem.detail)
+        order, status = reread(order), problem.status
+    if order.status != Status.AWAITING_APPROVAL or not user.is_officer or user == order.trader:
+        return redirect(order)
+    return render(request, "orders/review.html", review_context(order), status=status)

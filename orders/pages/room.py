@@ -1,0 +1,100 @@
+"""One page for a refused order's request: the trader asks on it, and an officer answers."""
+
+from datetime import timedelta
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.utils import timezone
+from django.views.decorators.http import require_http_methods
+
+from orders import room
+from orders.models import Order, RoomRequest
+from orders.selectors import visible_order
+from riskguard.models import Limit
+from riskguard.selectors import profile_of
+from riskguard.wording import IN_CURRENCY, TITLES, shown
+from sibyl.access.models import User
+from sibyl.access.pages import PageRequest, page
+from sibyl.access.users import other_officers
+from sibyl.core.errors import Problem
+from sibyl.core.locks import write_lock
+
+MINUTES = {15: "15 minutes", 60: "1 hour", 240: "4 hours", 1440: "24 hours", 10080: "7 days"}
+
+
+class AskForm(forms.Form):
+    reason = forms.CharField(max_length=500, widget=forms.TextInput({"autocomplete": "off"}))
+
+
+class GrantForm(AskForm):
+    minutes = forms.TypedChoiceField(label="Ends after", choices=MINUTES, coerce=int, initial=60)
+
+    def __init__(self, data: Any, asked: dict[str, Any], currency: str, reason: str) -> None:
+        super().__init__(data, initial=asked | {"reason": reason})
+        self.amounts = [name for name in asked if name.startswith("max_")]
+        for name in self.amounts:
+            label = TITLES[name] + f", in {currency}" * (name in IN_CURRENCY)
+            self.fields[name] = forms.fields_for_model(Limit, [name])[name]
+            self.fields[name].label, self.fields[name].required = label, True
+        self.order_fields([*self.amounts, "minutes"])
+
+
+@page
+@require_http_methods(["GET", "POST"])
+def request_page(request: PageRequest, order_id: UUID) -> HttpResponse:
+    user, order = request.user, visible_order(request.user, order_id)
+    asked = RoomRequest.objects.filter(order=order).first()
+    is_own = order.trader == user
+    if not (asked or is_own):
+        return redirect(order)
+    limits = asked.limits if asked else room.room_needed(order)
+    currency = profile_of(order.account).currency
+    form: AskForm | None = None
+    is_open = asked is None or asked.state == RoomRequest.State.WAITING
+    if is_open and user.is_officer and not (is_own and other_officers(user).exists()):
+        reason = f"For my own order: {order}" if is_own else ""
+        form = GrantForm(request.POST or None, limits, currency, reason)
+    elif asked is None:
+        form = AskForm(request.POST or None)
+    if form and form.is_valid():
+        try:
+            _carry_out(user, order, asked, form, is_declined="decline" in request.POST)
+            return redirect("draft" if is_own and isinstance(form, GrantForm) else "room", order.pk)
+        except Problem as problem:
+            form.add_error(None, problem.detail)
+    context = {
+        "order": order,
+        "account": order.account,
+        "asked": asked,
+        "form": form,
+        "may_grant": isinstance(form, GrantForm),
+        "refusals": room.refusals_of_limits(order),
+        "lines": [
+            (TITLES[name], shown(value), currency * (name in IN_CURRENCY))
+            for name, value in limits.items()
+        ],
+    }
+    return render(request, "orders/room.html", context, status=422 if form and form.errors else 200)
+
+
+def _carry_out(
+    user: User, order: Order, asked: RoomRequest | None, form: AskForm, *, is_declined: bool
+) -> None:
+    given, reason = form.cleaned_data, form.cleaned_data["reason"]
+    with write_lock():
+        asked = asked or room.ask_for_room(trader=user, order=order, reason=reason)
+        if not isinstance(form, GrantForm):
+            return
+        if is_declined:
+            room.decline_room(officer=user, request=asked, reason=reason)
+            return
+        room.grant_room(
+            officer=user,
+            request=asked,
+            reason=reason,
+            expires_at=timezone.now() + timedelta(minutes=given["minutes"]),
+            instead={name: given[name] for name in form.amounts},
+        )

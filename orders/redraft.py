@@ -1,0 +1,55 @@
+"""A fresh review of an order that was never sent: an assistant's draft, or one that was refused."""
+
+import uuid
+
+from django.db.models import Q
+
+from orders.models import Order
+from orders.preview import Terms, preview_order
+from orders.replace import preview_replacement
+from orders.selectors import all_orders
+from orders.statuses import DRAFT, Status
+from orders.timeline import move
+from sibyl.access.models import User
+from sibyl.core.errors import Forbidden
+from sibyl.core.locks import write_lock
+
+NEVER_SENT = DRAFT | {Status.BLOCKED, Status.WITHDRAWN}
+
+
+def review_again(*, trader: User, draft: Order) -> Order:
+    """However often this is asked, one order at most comes of a draft. If one has, this is it."""
+    if draft.trader != trader:
+        raise Forbidden("not_yours", "Only the trader whose draft this is can review it.")
+    root = draft.first_draft_id or draft.pk
+    family = all_orders().filter(Q(pk=root) | Q(first_draft=root))
+    if taken := family.exclude(status__in=NEVER_SENT).first():
+        return taken
+    fresh = _preview(draft)
+    with write_lock():
+        Order.objects.filter(pk=fresh.pk).update(first_draft=root)
+        kept = family.exclude(status__in=NEVER_SENT).first() or fresh
+        for other in family.filter(status=Status.PREVIEW).exclude(pk=kept.pk):
+            move(other, Status.LAPSED, "Another review of the same draft has taken its place.")
+    return kept
+
+
+def _preview(draft: Order) -> Order:
+    key = str(uuid.uuid4())
+    if draft.replaces:
+        return preview_replacement(
+            trader=draft.author,
+            old=draft.replaces,
+            idempotency_key=key,
+            limit_price=draft.limit_price,
+            trigger_price=draft.trigger_price,
+            quantity=draft.total_quantity,
+            by_person=True,
+        )
+    return preview_order(
+        trader=draft.author,
+        connection_id=draft.account_id,
+        terms=Terms(**{term: getattr(draft, term) for term in Terms.__dataclass_fields__}),
+        idempotency_key=key,
+        by_person=True,
+    )

@@ -1,0 +1,157 @@
+"""Asking for more room after a refusal, and granting it as an exception that ends."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+from django.db.models import QuerySet
+
+from orders.models import Order, RoomRequest
+from riskguard import limits
+from riskguard.engine.facts import Limits
+from riskguard.models import Limit
+from riskguard.selectors import profile_of
+from riskguard.standing import Standing, standing_of
+from riskguard.wording import describe
+from sibyl.access.models import User
+from sibyl.access.tokens import require_officer
+from sibyl.core.amounts import divide_up, exact
+from sibyl.core.audit import link_to, record
+from sibyl.core.errors import Conflict, Forbidden, Invalid, required_text
+from sibyl.core.locks import write_lock
+
+# The limit behind each check that an exception can help with.
+LIMIT_OF = {
+    "order_value": "max_order_value",
+    "quantity_limit": "max_quantity",
+    "open_orders": "max_open_orders",
+    "position": "max_position_value",
+    "daily_order_count": "max_orders_per_day",
+    "daily_value": "max_daily_value",
+    "daily_loss": "max_daily_loss",
+    "anomaly_multiplier": "check_anomaly",
+    "off_hours": "allow_off_hours",
+}
+SWITCHED_TO = {"check_anomaly": False, "allow_off_hours": True}
+# The price moves while an officer thinks.
+HEADROOM = Decimal("1.02")
+MOST_WAITING = 20
+
+
+def refusals_of_limits(order: Order) -> list[dict[str, Any]]:
+    checks = order.risk["checks"] if order.risk else []
+    return [
+        check
+        for check in checks
+        if check["result"] == "refused"
+        and (field := LIMIT_OF.get(check["name"]))
+        and (check["limit"] is not None or field in SWITCHED_TO)
+    ]
+
+
+def room_needed(order: Order) -> dict[str, Any]:
+    """The limits under which a refused order would pass."""
+    if not (refusals := refusals_of_limits(order)):
+        raise Conflict("wrong_state", "No limit that an exception can raise refused this order.")
+    standing = standing_of(order.author, order.account, order.symbol)
+    for refusal in refusals:
+        if _comes_from_a_cap(refusal, standing):
+            detail = f"{refusal['message']} No exception lifts that. A risk officer can change it."
+            raise Conflict("capped", detail)
+    return {LIMIT_OF[each["name"]]: _needed(order, each) for each in refusals}
+
+
+def ask_for_room(*, trader: User, order: Order, reason: str) -> RoomRequest:
+    """Asking again returns the request that is there."""
+    if order.trader != trader:
+        raise Forbidden("not_yours", "Only the order's own trader can ask for room for it.")
+    with write_lock():
+        if stored := RoomRequest.objects.filter(order=order).first():
+            return stored
+        if waiting_requests().filter(order__trader=trader).count() >= MOST_WAITING:
+            raise Conflict("too_many_waiting", f"{MOST_WAITING} of your requests wait already.")
+        reason, needed = required_text(reason, "reason"), room_needed(order)
+        request = RoomRequest.objects.create(order=order, reason=reason, limits=needed)
+        record(
+            "room_requested",
+            actor=trader,
+            subject=request,
+            reason=f"{reason} ({describe(Limits(**needed))}){link_to(request.get_absolute_url())}",
+            after=needed,
+            alert=f"{trader} asks for more room",
+        )
+    return request
+
+
+def grant_room(
+    *,
+    officer: User,
+    request: RoomRequest,
+    reason: str,
+    expires_at: datetime,
+    instead: Mapping[str, Any] | None = None,
+) -> RoomRequest:
+    """An exception on the order's account and market. `instead` replaces values asked for."""
+    if not (instead or {}).keys() <= request.limits.keys():
+        raise Invalid("invalid_input", f"This request is for {', '.join(request.limits)} only.")
+    order, values = request.order, request.limits | dict(instead or {})
+    with write_lock():
+        _answer(request, officer, RoomRequest.State.GRANTED, reason, values, expires_at)
+        scope = {"trader": order.trader, "account": order.account, "symbol": order.symbol}
+        terms = {"profile": profile_of(order.account), "expires_at": expires_at}
+        limits.set_limit(officer, Limit(reason=request.answer, **scope, **terms, **values))
+    return request
+
+
+def decline_room(*, officer: User, request: RoomRequest, reason: str) -> RoomRequest:
+    with write_lock():
+        _answer(request, officer, RoomRequest.State.DECLINED, reason, request.limits, None)
+    return request
+
+
+def waiting_requests() -> QuerySet[RoomRequest]:
+    return RoomRequest.objects.filter(state=RoomRequest.State.WAITING).select_related(
+        "order__trader"
+    )
+
+
+def _answer(
+    request: RoomRequest,
+    officer: User,
+    state: RoomRequest.State,
+    reason: str,
+    values: Mapping[str, Any],
+    expires_at: datetime | None,
+) -> None:
+    require_officer(officer)
+    request.refresh_from_db()
+    if request.state != RoomRequest.State.WAITING:
+        raise Conflict("wrong_state", f"{request.officer} has {request.state} this already.")
+    request.state, request.officer, request.answer = state, officer, required_text(reason, "reason")
+    request.limits, request.expires_at = values, expires_at
+    request.save()
+    record(f"room_{state}", actor=officer, subject=request, reason=request.answer)
+
+
+def _comes_from_a_cap(refusal: Mapping[str, Any], standing: Standing) -> bool:
+    field = LIMIT_OF[refusal["name"]]
+    of_caps = [getattr(cap.limits, field) for cap in standing.in_force.caps]
+    if field in SWITCHED_TO:
+        return (not SWITCHED_TO[field]) in of_caps
+    return Decimal(refusal["limit"]) in of_caps
+
+
+@exact
+def _needed(order: Order, refusal: Mapping[str, Any]) -> Decimal | int | bool:
+    field = LIMIT_OF[refusal["name"]]
+    if field in SWITCHED_TO:
+        return SWITCHED_TO[field]
+    if field == "max_quantity":
+        return Decimal(refusal["used"])
+    if isinstance(refusal["used"], int):
+        return refusal["used"] + 1
+    assert order.risk
+    adds_up = field in ("max_daily_value", "max_position_value")
+    amount = Decimal(refusal["used"]) + (Decimal(order.risk["value"]) if adds_up else 0)
+    return divide_up(amount * HEADROOM, Decimal(1), Decimal(10)) or Decimal(10)

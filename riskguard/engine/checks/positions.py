@@ -1,0 +1,63 @@
+"""Whether a buy would add to too large a position, or to a day that has lost too much."""
+
+from riskguard.engine.checks.budgets import least_room
+from riskguard.engine.checks.wording import money, what_would_pass
+from riskguard.engine.facts import Case
+from riskguard.engine.findings import (
+    NO_LIMIT,
+    NO_PRICE,
+    NOT_TRACKED,
+    Finding,
+    not_applicable,
+    passed,
+    refused,
+)
+from sibyl.core.amounts import ZERO
+from sibyl.core.symbols import base_of
+
+A_SELL = not_applicable("Sells are never refused for this.")
+
+
+def position(case: Case) -> Finding:
+    if not case.order.is_tracked:
+        return NOT_TRACKED
+    if not case.order.is_buy:
+        return A_SELL
+    price = case.prices.bid or case.prices.ask
+    if case.value is None or case.rate is None or price is None:
+        return NO_PRICE
+    unit = price * case.rate
+    tightest = least_room(case, "max_position_value", lambda use: use.held * unit + use.buying)
+    if tightest is None:
+        return NO_LIMIT
+    name, limit, used = tightest
+    message = (
+        f"With working buys and this order, the position in {base_of(case.order.symbol)} would be "
+        f"worth {money(case, used + case.value)}; {name} is {money(case, limit)}."
+    )
+    if used + case.value <= limit:
+        return passed(message, limit, used)
+    message += what_would_pass(case, max(limit - used, ZERO))
+    return refused("position_limit", message, limit, used)
+
+
+def daily_loss(case: Case) -> Finding:
+    if not case.order.is_tracked:
+        return NOT_TRACKED
+    if not case.order.is_buy:
+        return A_SELL
+    limited = [budget for budget in case.budgets if budget.limits.max_daily_loss is not None]
+    if any(budget.usage.loss_today is None for budget in limited):
+        message = (
+            "Today's loss is not known, as a position has no price. The desk page shows which. "
+            "You can still sell."
+        )
+        return refused("daily_loss_limit", message)
+    tightest = least_room(case, "max_daily_loss", lambda usage: max(usage.loss_today or ZERO, ZERO))
+    if tightest is None:
+        return NO_LIMIT
+    name, limit, loss = tightest
+    message = f"Today's loss is {money(case, loss)}; {name} is {money(case, limit)}."
+    if limit and loss <= limit:
+        return passed(message, limit, loss)
+    return refused("daily_loss_limit", f"{message} You can still sell.", limit, loss)

@@ -1,0 +1,254 @@
+"""The kill switch, and "cancel all mine"."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from django.utils import timezone
+
+from orders import heartbeat, killer
+from orders.restore import mark_restored
+from orders.venues import clients
+from sibyl.access.models import Account
+from tests.support.desk import at_once, refusal, verdict
+from tests.support.exchange import CANCEL, CREATE, HANG_UP, LIST, MARKETS, READ, Answer
+
+pytestmark = pytest.mark.usefixtures("no_pacing")
+
+
+@pytest.fixture
+def work(clock):
+    """Move the clock on, and run one tick of the kills' runner."""
+
+    def run(seconds=0):
+        clock.advance(seconds)
+        with ThreadPoolExecutor(4) as threads:
+            killer.tick(threads)
+
+    return run
+
+
+def switch(officer, **scope):
+    """With a worker running, so that the request itself cancels nothing."""
+    heartbeat.beat()
+    return officer.freeze(cancel_open_orders=True, **scope)["kill_id"]
+
+
+def counts(desk, kill_id):
+    report = desk.get(f"/kills/{kill_id}")
+    return {state: n for state, n in report["counts"].items() if n}, report["clear"]
+
+
+def confirm(desk, review):
+    return desk.post(f"/kills/{review['id']}/confirm", confirmation=review["confirmation"])
+
+
+def rest(desk, number=3):
+    return [desk.place("buy", "10", str(90 + each), "SOL/USDT") for each in range(number)]
+
+
+def test_resting_orders_an_unknown_one_a_preview_and_a_cancel_that_times_out(
+    live, officer, binance, work, track, signed_in
+):
+    rest(live)
+    binance.answer(CREATE, HANG_UP)
+    unknown, preview = live.place(price="49000"), live.preview("sell")
+    binance.answer(CANCEL, HANG_UP)
+
+    kill = switch(officer)
+    work()
+    work(2)
+    assert (len(binance.calls(CANCEL)), binance.calls(READ), binance.calls(LIST)) == (3, [], [])
+    assert counts(officer, kill) == ({"unknown": 2, "open": 2}, False)
+    for _ in range(6):
+        track(2)
+        work()
+
+    assert verdict(live.confirm(preview)) == "global_freeze"
+    assert counts(officer, kill) == ({"unknown": 2, "canceled": 2}, False)
+    assert (switch(officer), len(binance.calls(CANCEL))) == (kill, 3)
+    page = signed_in(officer).get(f"/kill/{kill}/").text
+    assert ("2 orders may still trade" in page, "Clear" in page) == (True, False)
+
+    # The unknown order reaches the venue late, and a new review gives the other a second try.
+    binance.add_order("BTC/USDT", "buy", "0.01", "49000", unknown["client_order_id"])
+    live.act(unknown, "recover")
+    work()
+    assert len(binance.calls(CANCEL)) == 4
+    live.act(unknown, "refresh")
+    confirm(officer, officer.post(f"/kills/{kill}/preview"))
+    for _ in range(4):
+        work()
+        track(2)
+    assert (counts(officer, kill), len(binance.calls(CANCEL))) == (({"canceled": 4}, True), 5)
+
+
+def test_an_order_in_flight_at_the_freeze_is_canceled_once_it_has_an_id(
+    live, officer, binance, work, track
+):
+    order = live.preview(price="49000")
+    arrived, release = binance.hold(CREATE)
+
+    def meanwhile():
+        arrived.wait(60)
+        kill = switch(officer)
+        work()
+        seen = counts(officer, kill)
+        release.set()
+        return kill, seen
+
+    _, (kill, seen) = at_once([lambda: live.confirm(order), meanwhile])
+    assert seen == ({"unknown": 1}, False)
+    work()
+    track(1)
+    assert counts(officer, kill) == ({"canceled": 1}, True)
+
+
+def test_a_fill_and_an_imported_order_are_counted_for_what_they_are(
+    live, officer, binance, work, track, run_imports
+):
+    rest(live, 1)
+    binance.add_order("SOL/USDT", "buy", "1", "80")
+    live.post("/exchange-orders/discovery", connection_id="main", enabled=True)
+    run_imports()
+    binance.fill(index=0)
+
+    kill = switch(officer, connection_id="main")
+    work()
+    for _ in range(3):
+        track(2)
+
+    assert counts(officer, kill) == ({"filled": 1, "imported": 1}, False)
+    assert [params["orderId"] for params in binance.calls(CANCEL)] == ["1000"]
+
+
+@pytest.mark.parametrize(("include", "left"), [(False, {"stops": 1}), (True, {"canceled": 2})])
+def test_sell_stops_stay_unless_they_are_included(alice, officer, work, track, include, left):
+    alice.place("sell", order_type="stop_market", trigger_price="48000")
+    alice.place("buy", order_type="stop_market", trigger_price="52000")
+
+    kill = switch(officer, include_stops=include)
+    work()
+    track()
+
+    assert counts(officer, kill) == ({"canceled": 1} | left, include)
+
+
+@pytest.mark.parametrize(
+    ("scope", "canceled"),
+    [
+        ({"trader": "bob"}, [False, False, True]),
+        ({"connection_id": "main"}, [False, True, False]),
+        ({"symbol": "btcusdt"}, [True, False, True]),
+        ({"mode": "live", "level": "reduce_only"}, [False, True, False]),
+    ],
+)
+def test_only_the_scope_is_touched(alice, bob, live, officer, work, scope, canceled):
+    orders = [alice.place(price="49000"), *rest(live, 1), bob.place(price="49000")]
+    switch(officer, **scope)
+    work()
+    assert [bool(officer.read(order)["cancel_state"]) for order in orders] == canceled
+
+
+def test_what_waits_for_approval_is_withdrawn(alice, officer):
+    officer.limit(approval_above="1")
+    order = alice.place()
+
+    assert counts(officer, switch(officer)) == ({"unsent": 1}, True)
+    assert alice.read(order)["status"] == "withdrawn"
+
+
+def test_paused_orders_and_inactive_accounts_are_canceled_and_confirmed(live, officer, work):
+    live.act(rest(live, 2)[0], "tracking", enabled=False)
+    Account.objects.update(is_active=False)
+
+    kill = switch(officer)
+    work()
+    work(5)
+    assert counts(officer, kill) == ({"canceled": 2}, True)
+
+
+def test_many_workers_and_two_kills_make_one_attempt_each(live, officer, binance, work):
+    rest(live, 6)
+    switch(officer)
+    switch(officer, trader="alice")
+    at_once([work] * 3)
+
+    assert sorted(call["orderId"] for call in binance.calls(CANCEL)) == [
+        order.id for order in binance.orders
+    ]
+
+
+def test_a_rate_limit_does_not_use_up_the_other_orders_attempts(
+    live, officer, binance, work, monkeypatch
+):
+    monkeypatch.setattr(killer, "LANES", 1)
+    rest(live)
+    binance.answer(CANCEL, Answer(429, {"code": -1003}, {"Retry-After": "30"}))
+    switch(officer)
+
+    work()
+    work(29)
+    assert len(binance.calls(CANCEL)) == 1
+    work(2)
+    assert len(binance.calls(CANCEL)) == 3
+
+
+def test_markets_that_cannot_be_loaded_use_up_no_attempt(live, officer, binance, work, signed_in):
+    rest(live, 1)
+    clients._shelves.clear()
+    binance.answer(MARKETS, HANG_UP)
+    kill = switch(officer)
+
+    work()
+    assert "did not answer" in signed_in(officer).get(f"/kill/{kill}/").text
+    work(2)
+    assert len(binance.calls(CANCEL)) == 1
+
+
+def test_without_a_worker_the_request_cancels(live, officer, binance):
+    rest(live)
+    officer.freeze(cancel_open_orders=True)
+    assert not binance.open_orders()
+
+
+def test_a_plain_freeze_cancels_nothing_and_a_backup_repeats_no_cancel(
+    live, officer, binance, work
+):
+    rest(live)
+    assert officer.freeze()["kill_id"] is None
+    work()
+    kill = switch(officer)
+    mark_restored(timezone.now())
+    work()
+
+    assert (binance.calls(CANCEL), counts(officer, kill)[1]) == ([], False)
+
+
+def test_a_trader_cancels_all_of_their_own_and_freezes_nothing(live, bob, binance, work, track):
+    bob.user.accounts.add("main")
+    rest(live, 2)
+    rest(bob.on("main"), 1)
+    review = live.post("/kills/preview")
+
+    assert (review["confirmation"], review["counts"]["open"]) == ("CANCEL ALL MINE", 2)
+    path = f"/kills/{review['id']}/confirm"
+    assert refusal(live.request("POST", path, {"confirmation": "CANCEL"})) == (400, "wrong_phrase")
+    assert refusal(bob.request("POST", path, {"confirmation": "x"})) == (404, "not_found")
+    at_once([lambda: confirm(live, review)] * 3)
+    for _ in range(4):
+        track(2)
+
+    assert counts(live, review["id"]) == ({"canceled": 2}, True)
+    assert len(binance.calls(CANCEL)) == 2
+    assert live.place(price="49000")["status"] == "open"
+    work()
+    assert counts(live, review["id"]) == ({"canceled": 2, "later": 1}, False)
+
+
+def test_a_review_that_lapsed_does_nothing(alice, clock):
+    order, review = alice.place(price="49000"), alice.post("/kills/preview")
+    clock.advance(60)
+
+    body = {"confirmation": review["confirmation"]}
+    assert refusal(alice.request("POST", f"/kills/{review['id']}/confirm", body)) == (409, "lapsed")
+    assert alice.read(order)["cancel_state"] is None

@@ -1,0 +1,261 @@
+"""Positions, profit, and the limits on them. BTC is at 49,990 / 50,000."""
+
+from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
+from fractions import Fraction
+
+import pytest
+from django.core.management import call_command
+from hypothesis import given
+from hypothesis import strategies as st
+
+from orders import marks, postings
+from orders.holdings import NOTHING, Trade, after, profit_since
+from orders.models import Fill, Posting
+from tests.support.desk import verdict
+from tests.support.exchange import FILLS, HANG_UP, TICKER, now_ms
+
+
+def positions(desk, *names):
+    items = desk.get(f"/positions?connection_id={desk.account}")["items"]
+    return {item["asset"]: tuple(item[name] for name in names) for item in items}
+
+
+def check(order, name):
+    return next(each for each in order["risk"]["checks"] if each["name"] == name)
+
+
+@pytest.fixture
+def settle(track):
+    """Let the tracker read every order, and import the fills."""
+    return lambda: [track(21) for _ in range(8)]
+
+
+def test_a_worked_example_with_partial_fills_and_fees_in_three_assets(
+    live, binance, settle, clock, no_pacing
+):
+    binance.markets["BNB/USDT"] = ("0.01", "0.001", "599.9", "600")
+    binance.book["BNB/USDT"] = ("599.9", "600")
+    two_parts = [("0.04", "49000", "0.00004", "BTC"), ("0.06", "48900", "0.0075", "BNB")]
+    for side, quantity, price, symbol, fills in [
+        ("buy", "1", "500", "BNB/USDT", [("1", "500", "0.5", "USDT")]),
+        ("buy", "0.1", "49000", "BTC/USDT", two_parts),
+        ("sell", "0.05", "51000", "BTC/USDT", [("0.03", "51000", "1.53", "USDT")]),
+    ]:
+        live.place(side, quantity, price, symbol)
+        for fill in fills:
+            clock.advance(1)
+            binance.add_fill(binance.orders[-1], *fill)
+    settle()
+
+    # BTC: 0.09996 came in for 1,960 + 2,934. The 0.03 that left for 1,530 - 1.53 had cost
+    # 4,894 * 0.03 / 0.09996 = 1,468.787515006002400960. BNB: 0.0075 of what cost 500.5 left.
+    assert positions(live, "quantity", "cost", "average_cost") == {
+        "BTC": ("0.06996", "3425.21248499399759904", "48959.583833533413365351"),
+        "BNB": ("0.9925", "496.74625", "500.5"),
+    }
+    assert positions(live, "realised_profit", "open_profit", "profit_today") == {
+        "BTC": ("59.68248499399759904", "72.08791500600240096", "131.7704"),
+        "BNB": ("-3.75375", "98.6545", "94.90075"),
+    }
+    assert positions(live, "trader", "fees", "provisional") == {
+        "BTC": ("alice", {"BTC": "0.00004", "BNB": "0.0075", "USDT": "1.53"}, False),
+        "BNB": ("alice", {"USDT": "0.5"}, False),
+    }
+    call_command("verify")
+
+
+def test_what_sibyl_never_saw_bought_has_no_cost_and_makes_no_profit(alice, officer):
+    alice.place("buy", "0.01")
+    officer.pin("51000", "51010")
+    alice.place("sell", "0.04")
+
+    # A quarter of 2,040 - 2.04 came in for what had cost 500.5.
+    figures = ("quantity", "average_cost", "realised_profit", "sold_without_cost")
+    assert positions(alice, *figures) == {"BTC": ("0", None, "8.99", "0.03")}
+
+
+def test_a_trade_between_two_assets_moves_both(alice, officer):
+    officer.pin("0.04999", "0.05", "ETH/BTC")
+    alice.place("buy", "0.05")
+    alice.place("buy", "0.2", symbol="ETH/BTC")
+
+    # 0.01001 BTC, worth 500.5 at the admission, had cost 501.0005.
+    assert positions(alice, "quantity", "cost", "realised_profit") == {
+        "BTC": ("0.03999", "2001.4995", "-0.5005"),
+        "ETH": ("0.2", "500.5", "0"),
+    }
+
+
+def test_a_missing_price_shows_as_missing_and_stops_buys_under_a_loss_limit(
+    live, binance, officer, clock
+):
+    live.place("buy", "10", symbol="SOL/USDT")
+    assert positions(live, "price") == {"SOL": ("99.99",)}
+    officer.limit("crypto", trader="alice", max_daily_loss="200")
+    binance.book["SOL/USDT"] = ("0", "100")
+    clock.advance(120)
+
+    assert positions(live, "quantity", "price", "value", "open_profit", "profit_today") == {
+        "SOL": ("10", None, None, None, None)
+    }
+    assert "not known" in live.preview()["risk"]["message"]
+    assert verdict(live.preview("sell")) == "allowed"
+
+
+def test_a_filled_quantity_counts_until_its_fills_arrive(live, binance, officer, track):
+    officer.limit("crypto", trader="alice", max_position_value="1500")
+    order = live.place("buy", "10", "95", "SOL/USDT")
+    binance.fill("10")
+    binance.answer(FILLS, HANG_UP, times=2)
+    live.act(order, "refresh")
+    track(2)
+
+    assert not Fill.objects.exists()
+    assert positions(live, "quantity", "cost", "provisional") == {"SOL": ("10", "950", True)}
+    assert verdict(live.preview("buy", "6", "95", "SOL/USDT")) == "position_limit"
+    for _ in range(4):
+        track(10)
+    assert positions(live, "quantity", "cost", "provisional") == {"SOL": ("10", "950.0075", False)}
+    assert len(binance.calls(FILLS)) == 3
+
+
+def test_fills_that_arrive_out_of_order_are_posted_in_the_order_that_they_happened(
+    live, binance, clock
+):
+    binance.balances["SOL"] = "4"
+    buy, sell = (
+        live.place("buy", "10", "95", "SOL/USDT"),
+        live.place("sell", "4", "105", "SOL/USDT"),
+    )
+    for order in binance.orders:
+        clock.advance(1)
+        binance.add_fill(order, order.quantity, fee="0")
+    live.act(sell, "reconcile")
+    assert positions(live, "quantity", "sold_without_cost") == {"SOL": ("0", "4")}
+
+    live.act(buy, "reconcile")
+    assert positions(live, "quantity", "realised_profit", "sold_without_cost") == {
+        "SOL": ("6", "40", "0")
+    }
+
+
+def test_imported_fills_are_nobodys_and_have_no_cost_without_a_rate(
+    live, binance, run_imports, monkeypatch
+):
+    monkeypatch.setattr(postings, "BATCH", 2)
+    for hours, symbol in enumerate(["ETH/BTC", "SOL/USDT", "SOL/USDT", "SOL/USDT"], 1):
+        binance.add_order(symbol, "buy", "1", None, at_ms=now_ms() - hours * 3_600_000)
+    live.post("/fills/import", connection_id="main", symbols=["ETH/BTC", "SOL/USDT"])
+    run_imports()
+    for _ in range(2):
+        postings.post_backlog()
+
+    found = positions(live, "trader", "quantity", "cost", "realised_profit")
+    assert (found["SOL"], found["ETH"]) == ((None, "3", "300.0225", "0"), (None, "1", None, None))
+
+
+def test_an_order_that_is_recovered_takes_its_imported_fills_along(live, binance, run_imports):
+    binance.act_then("create", HANG_UP)
+    order = live.place("buy", "10", symbol="SOL/USDT")
+    live.post("/fills/import", connection_id="main", symbols=["SOL/USDT"])
+    run_imports()
+    postings.post_backlog()
+    live.act(order, "recover")
+
+    held = {(item["trader"], item["quantity"]) for item in live.get("/positions")["items"]}
+    assert held - {(None, "0")} == {("alice", "10")}
+
+
+def test_a_position_counts_the_holding_working_buys_and_this_buy(alice, officer, no_pacing):
+    officer.limit(trader="alice", max_position_value="1489.9")
+    alice.place("buy", "0.01")
+    resting = alice.place("buy", "0.01", "49000")
+    alice.place("buy", "1", "170", "SOL/USDT")
+
+    assert verdict(alice.preview("buy", "0.01", "50000")) == "allowed"
+    over = alice.preview("buy", "0.01", "50000.01")
+    assert (verdict(over), check(over, "position")["used"]) == ("position_limit", "989.9")
+    assert verdict(alice.change(resting, quantity="0.02")) == "allowed"
+    assert verdict(alice.preview("sell", "0.05")) == "allowed"
+
+
+def test_a_firms_cap_adds_up_every_traders_position(alice, bob, officer):
+    officer.limit(max_position_value="1200")
+    alice.place("buy", "0.02")
+
+    assert "the firm's cap" in bob.preview("buy", "0.01")["risk"]["message"]
+    assert positions(bob, "quantity") == {}
+    assert positions(officer, "trader") == {"BTC": ("alice",)}
+
+
+def test_losses_add_up_over_the_day_and_then_only_sells_pass(alice, officer, clock, no_pacing):
+    officer.limit(trader="alice", max_daily_loss="200")
+    alice.place("buy", "0.05")
+    officer.pin("47050", "47060")
+    assert check(alice.preview(), "daily_loss")["used"] == "150"
+
+    officer.pin("46050", "46060")
+    assert verdict(alice.preview()) == "allowed"
+    officer.pin("45850", "45860")
+    blocked = alice.place()
+    assert (verdict(blocked), check(blocked, "daily_loss")["used"]) == ("daily_loss_limit", "210")
+    assert (alice.status()["strikes"], alice.place("sell", "0.05")["status"]) == (0, "filled")
+    assert check(alice.preview(), "daily_loss")["used"] == "212.2925"
+
+    clock.advance(days=1)
+    assert check(alice.preview(), "daily_loss")["used"] == "0"
+
+
+@pytest.mark.parametrize(("before", "after", "loss"), [(30, 600, "100"), (600, 30, "0")])
+def test_a_day_opens_at_the_price_that_was_read_nearest_to_its_start(
+    alice, officer, clock, before, after, loss
+):
+    officer.limit(trader="alice", max_daily_loss="200")
+    alice.place("buy", "0.05")
+    officer.pin("40000", "40010")
+    clock.advance(hours=12, seconds=-before)
+    with ThreadPoolExecutor(1) as threads:
+        marks.tick(threads)
+    clock.advance(before + after)
+    officer.pin("38000", "38010")
+
+    assert check(alice.preview(), "daily_loss")["used"] == loss
+
+
+def test_the_worker_reads_each_price_once_a_minute(live, binance, clock):
+    live.place("buy", "10", symbol="SOL/USDT")
+    before = len(binance.calls(TICKER))
+    for _ in range(14):
+        with ThreadPoolExecutor(1) as threads:
+            marks.tick(threads)
+        clock.advance(10)
+
+    assert len(binance.calls(TICKER)) - before == 2
+
+
+def test_verify_notices_a_posting_that_is_off(alice):
+    alice.place()
+    Posting.objects.update(cost=Decimal(1))
+
+    with pytest.raises(Exception, match="Differences: 1"):
+        call_command("verify")
+
+
+AMOUNTS = st.decimals("0.001", "1000", places=3)
+
+
+@given(st.lists(st.tuples(st.booleans(), AMOUNTS, AMOUNTS, AMOUNTS), max_size=12), AMOUNTS)
+def test_realised_and_open_profit_add_up_to_the_cash_and_what_is_held(trades, price):
+    holding, cash = NOTHING, Fraction(0)
+    for is_buy, quantity, amount, fee in trades:
+        if is_buy or quantity <= holding.quantity:
+            trade = Trade(
+                "X/USD", "buy" if is_buy else "sell", quantity, amount, Decimal(1), fee, "USD"
+            )
+            holding = after({"X": holding}, trade, "USD")["X"]
+            cash += Fraction(-amount if is_buy else amount) - Fraction(fee)
+
+    worth = Fraction(holding.quantity) * Fraction(price)
+    assert Fraction(holding.realised) + worth - Fraction(holding.cost) == cash + worth
+    assert profit_since(NOTHING, holding, None, price) == cash + worth
