@@ -1,0 +1,52 @@
+import re
+
+from playwright.sync_api import expect
+
+from tests.browser.steps import go, review, set_password, type_phrase
+
+
+def test_a_trader_and_an_officer_go_through_a_refusal_an_exception_an_approval_and_a_kill(
+    page, desk, install, open_page
+):
+    link = re.search(r"http\S+", install.ok("adduser", "alice", "--role", "trader"))[0]
+    officer, trader = page, set_password(open_page(), link)
+    desk.limit(trader="alice", approval_above="3000")
+
+    review(trader, "0.12", "49000")
+    type_phrase(trader, "BUY 0.12 BTC")
+    expect(trader.locator("#status")).to_have_text("Blocked")
+    trader.get_by_role("link", name="Ask for more room").click()
+    trader.get_by_label("Reason").fill("Rebalancing")
+    trader.get_by_role("button", name="Ask a risk officer").click()
+
+    go(officer, "Risk office")
+    officer.get_by_role("link", name="More room for BUY 0.12").click()
+    expect(officer.get_by_label("Value of one order")).to_have_value("6000")
+    officer.get_by_label("Reason").fill("Agreed, for an hour")
+    officer.get_by_role("button", name="Grant the exception").click()
+
+    trader.get_by_role("link", name="Review the order again").click()
+    expect(trader.get_by_text("This order needs a second person.")).to_be_visible()
+    type_phrase(trader, "BUY 0.12 BTC")
+    expect(trader.locator("#status")).to_have_text("Awaiting approval")
+
+    go(officer, "Risk office")
+    officer.get_by_role("link", name="Approve BUY 0.12").click()
+    expect(officer.locator(".headline")).to_have_text("Buy 0.12 BTC at 49,000.00 USDT or less")
+    officer.get_by_label("Note").fill("As discussed")
+    officer.get_by_label("Note").press("Enter")
+    assert desk.get("/exchange-orders")[0]["status"] == "awaiting_approval"
+    officer.get_by_role("button", name="Approve and send").click()
+    expect(trader.locator("#status")).to_have_text("Open")
+
+    go(officer, "Orders")
+    officer.get_by_role("link", name="Kill switch").click()
+    officer.get_by_label("Reason").fill("A drill")
+    officer.get_by_role("button", name="Review").click()
+    expect(officer.locator("#count-open")).to_have_text("1")
+    type_phrase(officer, "freeze and cancel")
+    expect(officer.locator("#verdict")).to_contain_text("Clear.")
+    expect(officer.locator("#count-canceled")).to_have_text("1")
+    expect(trader.locator("#status")).to_have_text("Canceled")
+    go(trader, "Ticket")
+    expect(trader.get_by_text("Trading is frozen for everyone")).to_be_visible()
