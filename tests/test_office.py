@@ -1,5 +1,6 @@
 """The officers' home page, "try these limits", a trader's limits, and `sibyl verify`."""
 
+from orders.models import Posting
 import io
 import re
 from decimal import Decimal
@@ -163,7 +164,7 @@ def test_verify_passes_sound_books(verify):
             lambda: Decision.objects.update(released_at="2026-01-01T00:00Z"),
             "its reservation was given back",
         ),
-        (lambda: Fill.objects.all().delete(), "no fill is on record"),
+        (lambda: [m.objects.all().delete() for m in (Posting, Fill)], "no fill is on record"),
         (lambda: Fill.objects.update(quantity=5), "its fills add up to 5"),
     ],
 )
