@@ -1,0 +1,1 @@
+"""Measurements of Sibyl, each beside a baseline from the same run."""
