@@ -2,7 +2,7 @@ PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses=auto --dist=worksteal
 
-.PHONY: run test test-postgres soak lint
+.PHONY: run test test-postgres soak bench lint
 
 run: .venv/.run
 	@exec $(BIN)/sibyl serve $(ARGS)
@@ -15,6 +15,9 @@ test-postgres: .venv/.dev
 
 soak: .venv/.dev
 	@$(BIN)/python -m tests.simulation.soak $(ARGS)
+
+bench: .venv/.bench
+	@$(BIN)/python -m benchmarks $(ARGS)
 
 # These load the settings, so they get a data folder of their own.
 lint: export SIBYL_HOME := $(CURDIR)/.venv/lint-home
@@ -34,4 +37,9 @@ lint: .venv/.dev
 .venv/.dev: .venv/.run requirements-dev.txt
 	@echo "Installing the test tools"
 	@$(BIN)/pip install --quiet --disable-pip-version-check --requirement requirements-dev.txt
+	@touch $@
+
+.venv/.bench: .venv/.dev requirements-bench.txt
+	@echo "Installing what the benchmarks compare with"
+	@$(BIN)/pip install --quiet --disable-pip-version-check --requirement requirements-bench.txt
 	@touch $@

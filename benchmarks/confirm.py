@@ -1,0 +1,78 @@
+"""Confirming over HTTP, beside a bare endpoint on the same server and database."""
+
+from contextlib import closing
+from statistics import median, quantiles
+
+from benchmarks.load import Timings, bare_confirmations, confirmations
+from benchmarks.report import Row, duration, medians, times
+from benchmarks.sites import Site, new_site
+from tests.support.services import Postgres
+
+CLIENTS = 16
+WARM_UP = 5
+
+
+class DurablePostgres(Postgres):
+    """The tests' server does not wait for the disk. This one does."""
+
+    def run(self, *command: object, **options: object) -> "DurablePostgres":
+        return super().run(*command, "--fsync=on", **options)
+
+
+def measure(quick: bool) -> list[Row]:
+    with new_site("instant") as site:
+        rows = _on(site.serve(), "SQLite", quick)
+    with closing(DurablePostgres()) as postgres:
+        url = postgres.start().url(postgres.new_database())
+        with new_site("instant", DATABASE_URL=url) as site:
+            return rows + _on(site.serve(), "PostgreSQL", quick)
+
+
+def _on(site: Site, database: str, quick: bool) -> list[Row]:
+    rounds, each = (2, 5) if quick else (10, 10)
+    site.officer.pin("49990", "50000")
+    alone = f"Confirm, one client, {database}"
+    return [
+        medians(alone, *one_client(site, "main", rounds, each), 2),
+        medians(f"{alone}, optional checks on", *one_client(site, "strict", rounds, each), None),
+        medians(f"{alone}, filled on Demo", *one_client(site, "demo", rounds, each), None),
+        *_many_clients(site, database, *((1, 2) if quick else (4, 10))),
+    ]
+
+
+def one_client(site: Site, account: str, rounds: int, each: int) -> tuple[list[float], list[float]]:
+    _warm_up(site, account, WARM_UP, clients=1)
+    ours, bare = Timings(), Timings()
+    for _ in range(rounds):
+        ours.run(site, confirmations(site, each, account))
+        bare.run(site, bare_confirmations(site, each))
+    return ours.without_errors(), bare.without_errors()
+
+
+def _many_clients(site: Site, database: str, rounds: int, each: int) -> list[Row]:
+    _warm_up(site, "main", 2 * CLIENTS, CLIENTS)
+    ours, bare = Timings(), Timings()
+    for _ in range(rounds):
+        ours.run(site, confirmations(site, each * CLIENTS), CLIENTS)
+        bare.run(site, bare_confirmations(site, each * CLIENTS), CLIENTS)
+    assert ours.each, ours.errors[0]
+    bare.without_errors()
+
+    name, share = f"Confirm, {CLIENTS} clients, {database}", ours.per_second / bare.per_second
+    rates = [f"{side.per_second:,.0f} a second, {len(side.errors)} errors" for side in (ours, bare)]
+    tails = [f"{duration(_p99(side))} / {duration(median(side.each))}" for side in (ours, bare)]
+    spread, keeps_up = _p99(ours) / median(ours.each), share >= 0.5 and not ours.errors
+    return [
+        Row(name, *rates, times(share), f"{times(0.5)} or more, no error", keeps_up),
+        Row(f"{name}: p99 / median", *tails, times(spread), f"under {times(5)}", spread < 5),
+    ]
+
+
+def _warm_up(site: Site, account: str, count: int, clients: int) -> None:
+    """The server's threads start, and connect to the database, at their first request."""
+    for requests in (confirmations(site, count, account), bare_confirmations(site, count)):
+        Timings().run(site, requests, clients).without_errors()
+
+
+def _p99(timings: Timings) -> float:
+    return quantiles(timings.each, n=100, method="inclusive")[-1]

@@ -1,0 +1,59 @@
+"""Users, accounts and limits for a new install."""
+
+from datetime import timedelta
+
+from django.conf import settings
+from django.core.management import call_command
+from django.db import connection
+from django.test import Client
+from django.utils import timezone
+
+from benchmarks.inside.bare_endpoint import Intent
+from orders.connect import add_account
+from riskguard.models import Profile
+from sibyl.access.credentials import Credentials
+from sibyl.access.tokens import issue_token, scopes_within_roles
+from sibyl.access.users import SHELL, add_user
+from tests.support.exchange import API_KEY, API_SECRET
+
+# No order reaches it, but unlike no limit at all, it leaves the check its work.
+HIGH = 10**9
+USUAL_LIMITS = [
+    "max_order_value",
+    "max_daily_value",
+    "max_orders_per_day",
+    "max_orders_per_minute",
+    "max_orders_per_second",
+    "max_open_orders",
+]
+OPTIONAL_LIMITS = ["max_quantity", "max_position_value", "max_daily_loss", "approval_above"]
+
+
+def furnish(venue: str | None) -> dict[str, str]:
+    """Returns a trader's and an officer's token, and the trader's session cookie.
+
+    With a venue, the trader has two accounts there: `main` has the checks that are on in a new
+    install, and `strict` has the optional ones too.
+    """
+    call_command("migrate", verbosity=0)
+    with connection.schema_editor() as editor:
+        editor.create_model(Intent)
+    users = {role: add_user(role, [role]) for role in ("trader", "officer")}
+
+    # It is always midday, so no run meets the start of a new day.
+    day_start = (timezone.now() - timedelta(hours=12)).time().replace(second=0, microsecond=0)
+    Profile.objects.update(day_starts_at=day_start, **dict.fromkeys(USUAL_LIMITS, HIGH))
+    strict = Profile.objects.values().get(name="crypto") | dict.fromkeys(OPTIONAL_LIMITS, HIGH)
+    Profile.objects.create(**strict | {"name": "strict", "check_margin": True})
+    if venue:
+        terms = {"members": ["trader"], "credentials": Credentials(API_KEY, API_SECRET, "")}
+        for account, profile in (("main", "crypto"), ("strict", "strict")):
+            add_account(account_id=account, venue=venue, profile=profile, actor=SHELL, **terms)
+
+    browser = Client()
+    browser.force_login(users["trader"])
+    session = browser.cookies[settings.SESSION_COOKIE_NAME]
+    return {"cookie": f"{session.key}={session.value}"} | {
+        role: issue_token(user, scopes_within_roles(user), actor=SHELL)
+        for role, user in users.items()
+    }

@@ -1,0 +1,53 @@
+"""A venue that answers from memory, so that only Sibyl's own work is timed."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import datetime, timedelta
+from decimal import Decimal
+
+from django.utils import timezone
+
+from orders.statuses import Status
+from orders.venues.base import Execution, Market, Quote, Report, Venue, VenueOrder
+from sibyl.access.models import Account, Mode, User
+from sibyl.core.amounts import ZERO, Funds
+
+BID, ASK, PLENTY = Decimal(49_990), Decimal(50_000), Decimal(10**9)
+MARKETS = {"BTC/USDT": Market("BTC/USDT", Decimal("0.01"), Decimal("0.00001"))}
+
+
+class Instant(Venue):
+    """It takes limit buys. One at the ask fills, and any below it rests."""
+
+    name = "Instant"
+    mode = Mode.LIVE
+    buy_margin = ZERO
+    check_interval = request_gap = timedelta(hours=1)
+
+    def __init__(self, account: Account, trader: User | None) -> None:
+        pass
+
+    def markets(self) -> Mapping[str, Market]:
+        return MARKETS
+
+    def quote(self, symbol: str) -> Quote:
+        return Quote(symbol, BID, ASK, timezone.now())
+
+    def funds(self) -> Mapping[str, Funds]:
+        return {"USDT": Funds(PLENTY, ZERO, PLENTY)}
+
+    def place(self, order: VenueOrder, send_by: datetime) -> Report:
+        return self.read(order)
+
+    def read(self, order: VenueOrder) -> Report:
+        venue_id = order.venue_id or order.client_id
+        report = Report(venue_id, order.client_id, status=Status.OPEN, filled=ZERO, cost=ZERO)
+        if order.limit_price < ASK:
+            return report
+        terms = (order.symbol, order.side, order.quantity, ASK, ZERO, "USDT", timezone.now())
+        filled = {"filled": order.quantity, "cost": order.quantity * ASK}
+        executions = [Execution(venue_id, venue_id, *terms)]
+        return replace(report, status=Status.FILLED, executions=executions, **filled)
+
+    def open_orders(self, symbol: str | None) -> None:
+        return None

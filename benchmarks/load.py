@@ -1,0 +1,107 @@
+"""Timed requests over connections that stay open, from a client that itself costs little."""
+
+import itertools
+import json
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, field
+from http.client import HTTPConnection, HTTPException
+from threading import Barrier
+
+from benchmarks.sites import Site
+
+# Orders differ by these, so that the duplicate check runs, and passes.
+_numbers = itertools.count(1)
+
+
+@dataclass(frozen=True)
+class Request:
+    path: str
+    headers: dict[str, str]
+    # None for a page.
+    body: bytes | None
+    # The order's status in the reply, or words on the page.
+    expected: str
+
+    def is_done_in(self, reply: bytes) -> bool:
+        if self.body is None:
+            return self.expected in reply.decode()
+        return json.loads(reply)["status"] == self.expected
+
+
+@dataclass
+class Timings:
+    each: list[float] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+    elapsed: float = 0
+
+    @property
+    def per_second(self) -> float:
+        return len(self.each) / self.elapsed
+
+    def without_errors(self) -> list[float]:
+        assert not self.errors, self.errors[0]
+        return self.each
+
+    def run(self, site: Site, requests: Sequence[Request], clients: int = 1) -> "Timings":
+        """Add a round. Each client sends the next request as soon as it has its last reply."""
+        waiting, starts = iter(requests), []
+        together = Barrier(clients, lambda: starts.append(time.perf_counter()), timeout=60)
+
+        def client(_: int) -> None:
+            with closing(HTTPConnection("127.0.0.1", site.port, timeout=60)) as connection:
+                connection.connect()
+                together.wait()
+                for request in waiting:
+                    self._send(connection, request)
+
+        with ThreadPoolExecutor(clients) as threads:
+            list(threads.map(client, range(clients)))
+        self.elapsed += time.perf_counter() - starts[0]
+        return self
+
+    def _send(self, connection: HTTPConnection, request: Request) -> None:
+        method, started = "POST" if request.body else "GET", time.perf_counter()
+        try:
+            connection.request(method, request.path, request.body, request.headers)
+            response = connection.getresponse()
+            reply = response.read()
+        except (OSError, HTTPException) as error:
+            connection.close()
+            self.errors.append(f"{request.path}: {error!r}")
+            return
+        took = time.perf_counter() - started
+        if response.status == 200 and request.is_done_in(reply):
+            self.each.append(took)
+        else:
+            self.errors.append(f"{request.path}: {response.status} {reply[:2000]!r}")
+
+
+def confirmations(site: Site, count: int, account: str = "main") -> list[Request]:
+    """Preview this many buys: on Demo at market, and elsewhere at a limit where they rest."""
+    desk, numbers = site.trader.on(account), itertools.islice(_numbers, count)
+    if account == "demo":
+        status = "filled"
+        orders = [desk.preview("buy", f"0.{20 + number % 120:05}") for number in numbers]
+    else:
+        status = "open"
+        orders = [desk.preview("buy", "0.0002", str(40_000 + number)) for number in numbers]
+    return [
+        _post(site, f"/api/v1/exchange-orders/{order['id']}/confirm", order["confirmation"], status)
+        for order in orders
+    ]
+
+
+def bare_confirmations(site: Site, count: int) -> list[Request]:
+    return [_post(site, "/api/bare/confirm", "BUY 0.0002 BTC ON MAIN", "open")] * count
+
+
+def page_views(site: Site, count: int, path: str, words: str) -> list[Request]:
+    return [Request(path, {"Cookie": site.cookie}, None, words)] * count
+
+
+def _post(site: Site, path: str, phrase: str, status: str) -> Request:
+    headers = {"Authorization": f"Bearer {site.trader.token}", "Content-Type": "application/json"}
+    return Request(path, headers, json.dumps({"confirmation": phrase}).encode(), status)

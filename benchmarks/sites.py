@@ -1,0 +1,78 @@
+"""An install to measure, in a temporary folder."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from tests.support.desk import Desk
+from tests.support.install import ROOT, Install
+
+LAUNCHER = [sys.executable, "-m", "benchmarks.inside.launcher"]
+START_SECONDS = 120
+
+
+class Site(Install):
+    def __init__(self, folder: Path, venue: str | None, env: dict[str, str]) -> None:
+        super().__init__(folder)
+        # The shell may point at a real install.
+        own = ("SIBYL_", "DATABASE_URL", "REDIS_URL")
+        self.env = {name: value for name, value in os.environ.items() if not name.startswith(own)}
+        self.env |= {
+            "SIBYL_HOME": str(self.home),
+            "SIBYL_ALLOW_LIVE_TRADING": "true",
+            "SIBYL_PREVIEWS_PER_MINUTE": "100000",
+            "PYTHONPATH": str(ROOT),
+            **env,
+        }
+        keys = self.call("furnish", "furnish", venue)
+        self.trader = Desk(keys["trader"], self.url, "main" if venue else "demo")
+        self.officer = Desk(keys["officer"], self.url)
+        self.cookie = keys["cookie"]
+
+    def call(self, module: str, function: str, *args: object) -> Any:
+        """Run a function of `benchmarks.inside` in a process of this install."""
+        code = f"import json, benchmarks.inside.{module} as m"
+        code += f"; print(json.dumps(m.{function}(*{args!r})))"
+        command = [*LAUNCHER, "shell", "--verbosity=0", "--no-imports", "--command", code]
+        return json.loads(subprocess.check_output(command, env=self.env, cwd=self.home.parent))
+
+    def serve(self, program: list[str] = LAUNCHER) -> "Site":
+        """Returns within milliseconds of the port's opening."""
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(
+                [*program, "serve", "--port", str(self.port)],
+                env=self.env,
+                cwd=self.home.parent,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        deadline = time.monotonic() + START_SECONDS
+        while not self.is_listening():
+            assert self.process.poll() is None, self.output
+            assert time.monotonic() < deadline, "The server did not start."
+            time.sleep(0.005)
+        return self
+
+    def close(self) -> None:
+        if self.process:
+            self.process.terminate()
+            self.process.wait()
+            self.process = None
+
+
+@contextmanager
+def new_site(venue: str | None, **env: str) -> Iterator[Site]:
+    with (
+        TemporaryDirectory(prefix="sibyl-bench-") as folder,
+        closing(Site(Path(folder), venue, env)) as site,
+    ):
+        yield site
