@@ -36,7 +36,7 @@ def _on(site: Site, database: str, quick: bool) -> list[Row]:
         medians(alone, *one_client(site, "main", rounds, each), 2),
         medians(f"{alone}, optional checks on", *one_client(site, "strict", rounds, each), None),
         medians(f"{alone}, filled on Demo", *one_client(site, "demo", rounds, each), None),
-        *_many_clients(site, database, *((1, 2) if quick else (4, 10))),
+        *_many_clients(site, database, *((1, 2) if quick else (3, 8))),
     ]
 
 

@@ -41,7 +41,11 @@ class Site(Install):
         code = f"import json, benchmarks.inside.{module} as m"
         code += f"; print(json.dumps(m.{function}(*{args!r})))"
         command = [*LAUNCHER, "shell", "--verbosity=0", "--no-imports", "--command", code]
-        return json.loads(subprocess.check_output(command, env=self.env, cwd=self.home.parent))
+        done = subprocess.run(
+            command, env=self.env, cwd=self.home.parent, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
 
     def serve(self, program: list[str] = LAUNCHER) -> "Site":
         """Returns within milliseconds of the port's opening."""

@@ -1,0 +1,43 @@
+"""Confirming and two pages with a long history, beside the same with a hundredth of it."""
+
+from collections.abc import Callable
+from functools import partial
+
+from benchmarks.load import Request, Timings, confirmations, page_views
+from benchmarks.report import Row, medians
+from benchmarks.sites import Site, new_site
+
+WARM_UP = 3
+WORK: dict[str, Callable[[Site, int], list[Request]]] = {
+    "The monitor's first page": partial(page_views, path="/orders/", words='<tr id="order-'),
+    "The desk page": partial(page_views, path="/desk/", words="BTC"),
+    "Confirm": confirmations,
+}
+
+
+def measure(quick: bool) -> list[Row]:
+    stored, today, rounds, each = (10_000, 200, 2, 3) if quick else (1_000_000, 10_000, 10, 5)
+    with new_site("instant") as long, new_site("instant") as short:
+        for site, share in ((long, 1), (short, 100)):
+            seeded = site.call("seed", "history", (stored - today) // share, today // share)
+            assert seeded == stored // share
+        # Both are seeded alike, and reading all of the long one would take minutes.
+        short.ok("verify")
+        sites = (long.serve(), short.serve())
+        sizes = f"{stored:,} orders beside {stored // 100:,}"
+        return [
+            medians(f"{name}, {sizes}", *_in_turns(sites, work, rounds, each), 1.25)
+            for name, work in WORK.items()
+        ]
+
+
+def _in_turns(
+    sites: tuple[Site, Site], work: Callable[[Site, int], list[Request]], rounds: int, each: int
+) -> list[list[float]]:
+    timings = {site: Timings() for site in sites}
+    for site in sites:
+        Timings().run(site, work(site, WARM_UP)).without_errors()
+    for _ in range(rounds):
+        for site in sites:
+            timings[site].run(site, work(site, each))
+    return [timings[site].without_errors() for site in sites]

@@ -1,0 +1,53 @@
+"""The kill switch over many open orders, beside as many bare cancels."""
+
+import time
+
+from benchmarks.report import NO_TARGET, Row, duration, medians
+from benchmarks.resting import TimedBinance, resting_orders
+from benchmarks.sites import Site
+from tests.support.desk import eventually
+from tests.support.exchange import CANCEL
+
+
+def measure(quick: bool) -> list[Row]:
+    count, rounds, patience = (20, 1, 3) if quick else (500, 3, 20)
+    ours, bare = [], []
+    for rounds_left in reversed(range(rounds)):
+        with resting_orders(count) as (site, binance):
+            started = time.monotonic()
+            kill_id = site.officer.freeze(cancel_open_orders=True)["kill_id"]
+            ours.append(_last_cancel(binance, count) - started)
+            if not rounds_left:
+                cleared = _time_to_clear(site, kill_id, started, patience)
+            # Its tracker would take the processor from the baseline.
+            site.close()
+
+            for order in binance.orders:
+                order.state = "open"
+            binance.times.clear()
+            run = site.call("bare_cancels", "cancel", [order.id for order in binance.orders])
+            bare.append(_last_cancel(binance, count) - run["started"])
+
+    allowance = f"{1 / run['cost']:.0f} a second after a burst of {run['burst'] / run['cost']:.0f}"
+    name = f"Kill switch over {count} open orders"
+    return [
+        medians(f"{name}, to the last cancel, at {allowance}", ours, bare, 1.5),
+        Row(f"{name}, until it says clear", cleared, "", "", NO_TARGET, True),
+    ]
+
+
+def _last_cancel(binance: TimedBinance, count: int) -> float:
+    eventually(lambda: len(binance.times[CANCEL]) >= count, seconds=300)
+    assert len(binance.times[CANCEL]) == count
+    assert not binance.open_orders()
+    return max(binance.times[CANCEL])
+
+
+def _time_to_clear(site: Site, kill_id: str, started: float, patience: int) -> str:
+    deadline = time.monotonic() + patience
+    while not (report := site.officer.get(f"/kills/{kill_id}"))["clear"]:
+        if time.monotonic() > deadline:
+            so_far = f"{report['counts']['canceled']} confirmed canceled"
+            return f"not yet after {duration(time.monotonic() - started)}: {so_far}"
+        time.sleep(1)
+    return duration(time.monotonic() - started)
