@@ -7,16 +7,18 @@ from benchmarks.load import Request, Timings, confirmations, page_views
 from benchmarks.report import Row, medians
 from benchmarks.sites import Site, new_site
 
-WARM_UP = 3
+WARM_UP = 2
+# A page that is slow enough to use this up needs no more rounds to show it.
+ENOUGH_SECONDS = 15
 WORK: dict[str, Callable[[Site, int], list[Request]]] = {
     "The monitor's first page": partial(page_views, path="/orders/", words='<tr id="order-'),
-    "The desk page": partial(page_views, path="/desk/", words="BTC"),
+    "The desk page": partial(page_views, path="/desk/?tab=crypto:live", words='<tr id="position-'),
     "Confirm": confirmations,
 }
 
 
 def measure(quick: bool) -> list[Row]:
-    stored, today, rounds, each = (10_000, 200, 2, 3) if quick else (1_000_000, 10_000, 10, 5)
+    stored, today, rounds, each = (10_000, 200, 2, 3) if quick else (1_000_000, 10_000, 20, 3)
     with new_site("instant") as long, new_site("instant") as short:
         for site, share in ((long, 1), (short, 100)):
             seeded = site.call("seed", "history", (stored - today) // share, today // share)
@@ -40,4 +42,6 @@ def _in_turns(
     for _ in range(rounds):
         for site in sites:
             timings[site].run(site, work(site, each))
+        if timings[sites[0]].elapsed > ENOUGH_SECONDS:
+            break
     return [timings[site].without_errors() for site in sites]
