@@ -4,6 +4,8 @@ from orders.pages import (
     accounts,
     approval,
     cancel,
+    chart,
+    desk,
     history,
     kill,
     limits,
@@ -17,6 +19,8 @@ from orders.pages import (
 urlpatterns = [
     path("", ticket.ticket, name="ticket"),
     path("market/", ticket.market_panel, name="market-panel"),
+    path("chart/", chart.price_chart, name="price-chart"),
+    path("desk/", desk.overview, name="desk"),
     path("tracking/", monitor.tracking_state, name="tracking-state"),
     path("recent/", ticket.recent_orders, name="recent-orders"),
     path("orders/", monitor.monitor, name="monitor"),

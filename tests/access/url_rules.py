@@ -50,6 +50,8 @@ RULES = {
     # Trading
     "GET ": (SIGN_IN, 200, SIGN_IN, 302),
     "GET market/": TRADERS,
+    "GET chart/": TRADERS,
+    "GET desk/": SIGNED_IN,
     "GET recent/": TRADERS,
     "GET limits/": TRADERS,
     "GET tracking/": SIGNED_IN,

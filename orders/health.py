@@ -1,0 +1,73 @@
+"""How each account's venue is doing, from what is stored. It asks no venue."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db.models import Count, Max, Min, Q
+from django.utils import timezone
+
+from orders.models import Comparison, Import, Mark, Order
+from orders.statuses import WORKING, Status
+from orders.venues.pacing import paused_until
+from sibyl.access.accounts import visible_accounts
+from sibyl.access.models import DEMO, Account, User
+
+BEHIND_AFTER = timedelta(seconds=30)
+
+
+@dataclass(frozen=True)
+class Health:
+    account: Account
+    working: int
+    # When a working order or a price was last read.
+    read_at: datetime | None
+    troubles: list[str]
+
+
+def health_of_accounts(user: User) -> list[Health]:
+    accounts = list(visible_accounts(user))
+    working = Order.objects.filter(status__in=WORKING, account__in=accounts)
+    if not user.is_officer:
+        working = working.filter(~Q(account=DEMO) | Q(trader=user))
+    figures = working.values("account").annotate(
+        working=Count("pk"),
+        unknown=Count("pk", filter=Q(status=Status.UNKNOWN)),
+        in_doubt=Count("pk", filter=Q(is_in_doubt=True)),
+        # Any one of the errors will do.
+        outage=Max("last_error", filter=Q(awaits_venue=True)),
+        due_at=Min("next_check_at", filter=Q(tracking=True)),
+        read_at=Max("observed_at"),
+    )
+    of_orders = {row["account"]: row for row in figures.order_by()}
+    priced_at = dict(Mark.objects.values_list("account").annotate(at=Max("priced_at")))
+    to_compare = set(Comparison.objects.values_list("account", flat=True))
+    failing = Import.objects.filter(failures__gt=0, next_run_at__isnull=False)
+    import_errors = dict(failing.values_list("account", "last_error"))
+    pauses = {venue: paused_until(venue) for venue in {account.venue for account in accounts}}
+
+    found = []
+    for account in accounts:
+        orders: Mapping[str, Any] = of_orders.get(account.pk, {})
+        troubles = list(_troubles_of(orders))
+        if until := pauses[account.venue]:
+            troubles.append(f"The venue limits requests until {until:%H:%M:%S}.")
+        if error := import_errors.get(account.pk):
+            troubles.append(f"An import fails. {error}")
+        if account.pk in to_compare:
+            troubles.append("It sends nothing until it is compared with its venue.")
+        times = filter(None, [orders.get("read_at"), priced_at.get(account.pk)])
+        found.append(Health(account, orders.get("working", 0), max(times, default=None), troubles))
+    return found
+
+
+def _troubles_of(orders: Mapping[str, Any]) -> Iterator[str]:
+    if outage := orders.get("outage"):
+        yield f"Reads fail. {outage}"
+    if unknown := orders.get("unknown"):
+        yield f"Unknown orders: {unknown}."
+    if in_doubt := orders.get("in_doubt"):
+        yield f"Orders in doubt: {in_doubt}."
+    if (due_at := orders.get("due_at")) and (lag := timezone.now() - due_at) > BEHIND_AFTER:
+        yield f"Checks are {lag // timedelta(seconds=1):,} s behind."

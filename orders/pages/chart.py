@@ -1,0 +1,107 @@
+"""The ticket's price chart, with the trader's resting orders on it."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+from django.core.cache import cache
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_GET
+
+from orders.market_rules import active_market
+from orders.models import Order, Side
+from orders.statuses import Status
+from orders.venues import venue_for
+from sibyl.access.accounts import account_among, trading_accounts
+from sibyl.access.models import DEMO, Account, User
+from sibyl.access.pages import PageRequest, page
+from sibyl.core.amounts import plain, readable
+from sibyl.core.errors import Problem
+from sibyl.core.symbols import parse_symbol, quote_of
+
+KEEP_SECONDS = 60
+MOST_ORDERS = 50
+
+
+@dataclass(frozen=True)
+class History:
+    closes: Sequence[tuple[datetime, Decimal]] = ()
+    price_step: Decimal | None = None
+    why_empty: str = "The venue has no price history for this market."
+
+
+@page
+@require_GET
+def price_chart(request: PageRequest) -> HttpResponse:
+    account = account_among(trading_accounts(request.user), request.GET.get("account", DEMO))
+    context: dict[str, Any] = {"account": account}
+    try:
+        symbol = parse_symbol(request.GET.get("symbol", ""))
+    except (Problem, ValueError):
+        context["history"] = History(why_empty="Choose a market to see its prices.")
+    else:
+        context |= _chart(request.user, account, symbol)
+    return render(request, "orders/_chart.html" if request.htmx else "orders/chart.html", context)
+
+
+def _chart(trader: User, account: Account, symbol: str) -> dict[str, Any]:
+    history = _history(trader, account, symbol)
+    resting = Order.objects.filter(
+        status__in=(Status.OPEN, Status.SUBMITTED), account=account, symbol=symbol
+    )
+    # Asked for a trader or an order by time, SQLite walks their history, not the few that rest.
+    theirs = (order for order in resting.order_by() if order.trader_id == trader.pk)
+    orders = sorted(theirs, key=lambda order: order.created_at, reverse=True)
+    prices = [close for _, close in history.closes]
+    chart = {
+        "points": [(int(at.timestamp()), plain(close)) for at, close in history.closes],
+        "lines": [line for order in orders[:MOST_ORDERS] for line in _lines_of(order)],
+        "unit": quote_of(symbol),
+    }
+    return {
+        "symbol": symbol,
+        "history": history,
+        "low": min(prices, default=None),
+        "high": max(prices, default=None),
+        "last": prices[-1] if prices else None,
+        "lines": chart["lines"],
+        "has_more": len(orders) > MOST_ORDERS,
+        "chart": json.dumps(chart),
+    }
+
+
+def _history(trader: User, account: Account, symbol: str) -> History:
+    """A failure is kept too, and one read runs at a time: open tabs add no requests."""
+    if account.is_demo:
+        return _read(trader, account, symbol)
+    key = f"history:{account.venue}:{account.mode}:{symbol}"
+    reading = History(why_empty="Reading the price history…")
+    if cache.add(key, reading, KEEP_SECONDS):
+        cache.set(key, _read(trader, account, symbol), KEEP_SECONDS)
+    history: History = cache.get(key, reading)
+    return history
+
+
+def _read(trader: User, account: Account, symbol: str) -> History:
+    try:
+        venue = venue_for(account, trader)
+        step = active_market(venue, symbol).price_step
+        return History(venue.price_history(symbol), step)
+    except (Problem, ValueError):
+        return History(why_empty="The price history could not be read. The ticket still works.")
+
+
+def _lines_of(order: Order) -> Iterator[dict[str, str]]:
+    left = readable(order.remaining or order.quantity)
+    trigger = None if order.has_fired else order.trigger_price
+    for kind, price in (("stop", trigger), ("limit", order.limit_price)):
+        if price:
+            yield {
+                "at": plain(price),
+                "label": f"{order.side.upper()} {left} {kind} {readable(price)}",
+                "tone": "good" if order.side == Side.BUY else "bad",
+            }

@@ -1,0 +1,68 @@
+"""News for whatever page is open: the trader's fills, and what waits for an officer.
+
+The browser remembers the last fill that it has heard of, so a poll writes nothing. Fills are
+booked under the write lock, so their ids rise in the order in which they become visible.
+"""
+
+from decimal import Decimal
+
+from django.db.models import Exists, Max, OuterRef
+from django.urls import reverse
+
+from orders.models import Fill, Order
+from orders.room import waiting_requests
+from orders.statuses import Status
+from sibyl.access.models import User
+from sibyl.core.amounts import ZERO, exact, readable
+
+MOST_NOTICES = 4
+# How far back a tab that was hidden for long may look, in fills of the whole desk.
+LOOK_BACK = 5000
+
+
+def latest_fill() -> int:
+    return Fill.objects.aggregate(latest=Max("pk"))["latest"] or 0
+
+
+def fill_notices(trader: User, after: int, latest: int) -> list[dict[str, str]]:
+    """One for each order of theirs with a fill in this range of ids, the newest last."""
+    if after >= latest:
+        return []
+    theirs = Order.objects.filter(pk=OuterRef("order"), trader=trader)
+    fills = Fill.objects.filter(
+        Exists(theirs), pk__gt=max(after, latest - LOOK_BACK), pk__lte=latest
+    )
+    ids = list(dict.fromkeys(fills.order_by("-pk").values_list("order", flat=True)))
+    orders = Order.objects.select_related("account").prefetch_related("fills")
+    shown = orders.in_bulk(ids[:MOST_NOTICES])
+    notices = [_notice(shown[each], latest) for each in reversed(ids[:MOST_NOTICES])]
+    if more := len(ids) - len(notices):
+        notices.insert(0, {"text": f"More orders with fills: {more}", "url": reverse("monitor")})
+    return notices
+
+
+def waiting_for(officer: User) -> dict[str, object]:
+    """How many wait, and where: the page of the only one, or else the risk office's list."""
+    orders = Order.objects.filter(status=Status.AWAITING_APPROVAL).exclude(trader=officer)
+    approvals = list(orders.order_by().values_list("pk", flat=True))
+    requests = list(waiting_requests().values_list("order", flat=True))
+    every = reverse("office", fragment="waiting")
+    return {
+        "approvals": len(approvals),
+        "approvals_url": reverse("approval", args=approvals) if len(approvals) == 1 else every,
+        "requests": len(requests),
+        "requests_url": reverse("room", args=requests) if len(requests) == 1 else every,
+    }
+
+
+@exact
+def _notice(order: Order, latest: int) -> dict[str, str]:
+    filled: Decimal = sum((f.quantity for f in order.fills.all() if f.pk <= latest), ZERO)
+    what, part = "Filled", ""
+    if filled < order.quantity:
+        what, part = "Partly filled", f"{readable(filled)} of "
+    amount = f"{order.side.upper()} {part}{readable(order.quantity)} {order.symbol}"
+    return {
+        "text": f"{what}: {amount} on {order.account} ({order.account.mode.upper()})",
+        "url": order.get_absolute_url(),
+    }

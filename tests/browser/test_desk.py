@@ -1,0 +1,71 @@
+from playwright.sync_api import expect
+
+from tests.browser.steps import go
+
+
+def after_a_poll(page):
+    with page.expect_response("**/tracking/?after=*") as polled:
+        pass
+    polled.value.finished()
+    page.evaluate("new Promise(requestAnimationFrame)")
+
+
+def test_the_desk_updates_in_place_and_keeps_its_chart_and_the_focus(page, desk):
+    desk.place("buy", "0.01")
+    page.get_by_role("heading", name="New order").click()
+    page.keyboard.press("d")
+    expect(page.locator("#profit-today")).to_have_text("-0.60 USD")
+    canvas = page.locator("#budget-plot canvas").element_handle()
+    hours = page.get_by_text("By hour")
+    hours.click()
+
+    desk.pin("51000", "51010")
+
+    expect(page.locator("#profit-today")).to_have_text("+9.50 USD")
+    expect(hours).to_be_focused()
+    expect(page.locator("#hours dl")).to_be_visible()
+    assert canvas.evaluate("canvas => canvas.isConnected")
+
+
+def test_the_tickets_chart_draws_a_new_order_and_follows_the_market(page, desk):
+    canvas = page.locator("#price-plot canvas")
+    expect(canvas).to_be_visible()
+    page.evaluate("""() => {
+      const fillText = CanvasRenderingContext2D.prototype.fillText;
+      CanvasRenderingContext2D.prototype.fillText = function (text, ...place) {
+        if (text.includes("BUY")) document.body.dataset.drawn = text;
+        fillText.call(this, text, ...place);
+      };
+    }""")
+
+    desk.place("buy", "0.01", "49000")
+    expect(page.locator("body")).to_have_attribute("data-drawn", "BUY 0.01 limit 49,000")
+
+    page.get_by_label("Market", exact=True).first.select_option("ETH/USDT")
+    expect(page.locator("#price-chart h2")).to_contain_text("ETH/USDT")
+    expect(page.locator("#resting")).to_contain_text("no resting order")
+    expect(canvas).to_have_count(1)
+
+
+def test_a_fill_between_two_pages_shows_once_even_in_the_admin(open_page, page, desk, install):
+    page.goto("about:blank")
+    order = desk.place("buy", "0.01")
+    page.goto(f"{install.url}/admin/")
+    reason, notices = page.get_by_label("Reason"), page.locator("#fill-notices a")
+    reason.focus()
+
+    expect(notices).to_have_text(["Filled: BUY 0.01 BTC/USDT on demo (PAPER)"])
+    expect(reason).to_be_focused()
+    notices.click()
+    expect(page).to_have_url(f"{install.url}/orders/{order['id']}/")
+    after_a_poll(page)
+    expect(notices).to_have_count(0)
+
+    # A browser that was not there is told nothing of the past.
+    newcomer = open_page(storage_state={"cookies": page.context.cookies()})
+    newcomer.goto(install.url)
+    go(newcomer, "Desk")
+    desk.place("buy", "0.02")
+    expect(newcomer.locator("#fill-notices a")).to_have_text(
+        ["Filled: BUY 0.02 BTC/USDT on demo (PAPER)"]
+    )
