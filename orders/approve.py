@@ -24,7 +24,9 @@ def approve_order(*, officer: User, order: Order, note: str) -> Order:
 def decline_order(*, user: User, order: Order, note: str) -> Order:
     """An officer declines it, or its trader withdraws it."""
     if user == order.trader:
-        why = f"Withdrawn by its trader. {note.strip()}".strip()
+        why = "Withdrawn by its trader" + (
+            f": {required_text(note, 'note')}" if note.strip() else "."
+        )
     else:
         why = f"Declined by {require_officer(user)}: {required_text(note, 'note')}"
     with write_lock():

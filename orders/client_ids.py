@@ -8,14 +8,18 @@ import hashlib
 import re
 import uuid
 
+from django.db.models import QuerySet
+
+from orders.models import Order
 from sibyl.access.models import User
+from sibyl.core.compiled import compiled
 from sibyl.core.models import Install
 
 PREFIX = "51b1"
 
 
 def client_id_for(trader: User, idempotency_key: str) -> str:
-    install = Install.objects.get().pk
+    install = _installs()[0].pk
     digest = _hash(f"{install}:{trader.username}:{idempotency_key}")
     digits = f"{PREFIX}{install.hex[:4]}{_tag(trader)}{digest}"
     return uuid.UUID(digits[:32], version=4).hex
@@ -23,13 +27,23 @@ def client_id_for(trader: User, idempotency_key: str) -> str:
 
 def is_ours(client_id: str) -> bool:
     match = re.fullmatch(f"{PREFIX}([0-9a-f]{{4}})[0-9a-f]{{24}}", client_id)
-    return match is not None and match[1] == Install.objects.get().pk.hex[:4]
+    return match is not None and match[1] == _installs()[0].pk.hex[:4]
 
 
 def sender_of(our_client_id: str) -> User | None:
     """The trader for whom the id was made, if exactly one user fits."""
     fitting = [user for user in User.objects.all() if _tag(user) == our_client_id[8:12]]
     return fitting[0] if len(fitting) == 1 else None
+
+
+@compiled
+def orders_sent_as(client_id: str) -> QuerySet[Order]:
+    return Order.objects.filter(client_order_id=client_id).order_by()
+
+
+@compiled
+def _installs() -> QuerySet[Install]:
+    return Install.objects.all()
 
 
 def _tag(user: User) -> str:

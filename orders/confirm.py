@@ -8,7 +8,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from orders import journal, market_rules, succession
-from orders.client_ids import client_id_for
+from orders.client_ids import client_id_for, orders_sent_as
 from orders.comparison import require_compared
 from orders.gating import funds_for, gather_prices, question_about, refresh_marks_if_needed
 from orders.models import Cancellation, Order
@@ -24,6 +24,7 @@ from orders.venues.base import Market, NotSent, Report, Venue, VenueError, Venue
 from riskguard import gate
 from sibyl.access.models import User
 from sibyl.core.amounts import Funds
+from sibyl.core.compiled import first
 from sibyl.core.errors import Conflict, Forbidden, Problem
 from sibyl.core.locks import write_lock
 
@@ -45,6 +46,7 @@ class Consent:
 
 
 class Admission(NamedTuple):
+    order: Order
     venue: Venue
     market: Market
     # The committed cancel of the order that this one replaces.
@@ -81,8 +83,8 @@ def admit_and_send(order: Order, consent: Consent) -> Order:
     if admission is None:
         return _unless_lapsed(reread(order))
 
+    order, venue, market, cancel = admission
     try:
-        venue, market, cancel = admission
         if cancel and not succession.clear_the_way(venue, market, order, cancel):
             return reread(order)
         # 2. One call: no transaction, no retry.
@@ -128,7 +130,7 @@ def _admit(order: Order, consent: Consent) -> Admission | None:
 
     with write_lock(durable=True):
         failures_before = order.failed_confirmations
-        order.refresh_from_db()
+        order = reread(order)
         if order.status != consent.applies_to or lapse_if_due(order):
             return None
         if order.failed_confirmations != failures_before:
@@ -138,7 +140,7 @@ def _admit(order: Order, consent: Consent) -> Admission | None:
         if succession.withdraw_if_overtaken(order):
             return None
         cancel = _decide(order, question, consent)
-    return Admission(venue, market, cancel) if order.client_order_id else None
+    return Admission(order, venue, market, cancel) if order.client_order_id else None
 
 
 def _funds_if_needed(
@@ -154,7 +156,7 @@ def _funds_if_needed(
 
 def _unused_client_id(order: Order) -> str:
     client_id = client_id_for(order.author, order.idempotency_key)
-    if sent := Order.objects.filter(client_order_id=client_id).first():
+    if sent := first(orders_sent_as(client_id)):
         # This preview is from a restored backup, and was confirmed after the backup was taken.
         raise Conflict("already_sent", f"This order is at the venue already, as order {sent.pk}.")
     return client_id
@@ -237,7 +239,7 @@ def _record(order: Order, answer: Report | VenueError) -> Order:
             detail += " The order may or may not be there. It will not be sent again."
         order.last_error, order.next_check_at = detail, timezone.now()
         move(order, status, detail)
-    elif order.next_check_at:
+    elif order.next_check_at and order.next_check_at > timezone.now():
         order.next_check_at = timezone.now()
         order.save(update_fields=["next_check_at"])
     return order

@@ -98,7 +98,7 @@ def _advance(job: Import, venue: Venue) -> None:
         job.steps_done += page.cursor is None
     job.failures, job.last_error, job.next_run_at = 0, "", timezone.now()
     if job.steps_done == len(job.steps):
-        job.finished_at, job.next_run_at = timezone.now(), None
+        job.read_up_to, job.finished_at, job.next_run_at = job.until, timezone.now(), None
         if job.kind == Import.Kind.DISCOVERY:
             comparison.discovery_finished(job, venue)
             restart(job, job.finished_at - DISCOVERY_RANGE)

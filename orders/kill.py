@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from orders import heartbeat, killer
-from orders.models import Kill, KillTarget, Order, Origin
+from orders.models import Import, Kill, KillTarget, Order, Origin
 from orders.reviews import REVIEW_LIFETIME, check_phrase
 from orders.selectors import all_orders, traded_orders
 from orders.statuses import UNFINISHED, Status
@@ -78,9 +78,10 @@ def freeze_and_cancel(*, officer: User, include_stops: bool, **terms: Any) -> Ki
     with write_lock(durable=True):
         same = {"freeze": freezes.freeze(officer, **terms), "include_stops": include_stops}
         if kill := Kill.objects.filter(**same).order_by("confirmed_at").last():
-            return kill
-        kill = review_kill(officer=officer, include_stops=include_stops, **terms)
-        _commit(kill)
+            _add_targets(kill)
+        else:
+            kill = review_kill(officer=officer, include_stops=include_stops, **terms)
+            _commit(kill)
     return _set_off(kill)
 
 
@@ -104,6 +105,14 @@ def orders_in_scope(kill: Kill) -> list[Order]:
     return [order for order in orders if market in ("", market_key(order.symbol))]
 
 
+def discoveries_in_scope(kill: Kill) -> QuerySet[Import]:
+    """They may yet find an order from elsewhere. Such an order is in no trader's scope."""
+    scope = {"account": kill.account, "account__mode": kill.mode}
+    running = Import.objects.filter(kind=Import.Kind.DISCOVERY, next_run_at__isnull=False)
+    found = running.filter(**{name: value for name, value in scope.items() if value})
+    return found.none() if kill.trader_id else found
+
+
 def is_spared(order: Order, kill: Kill) -> bool:
     return order.is_protective_stop and not kill.include_stops
 
@@ -120,12 +129,26 @@ def _commit(kill: Kill) -> None:
     if kill.level:
         terms = ("trader", "account", "symbol", "mode", "level", "reason")
         kill.freeze = freezes.freeze(kill.author, **{term: getattr(kill, term) for term in terms})
-    now = kill.confirmed_at = timezone.now()
+    kill.confirmed_at = timezone.now()
     kill.save()
+    targets = _add_targets(kill)
+    discoveries_in_scope(kill).filter(holder=None).update(next_run_at=kill.confirmed_at)
+    record(
+        "orders_killed",
+        actor=kill.author,
+        subject=f"Canceling {kill}",
+        reason=kill.reason + link_to(kill.get_absolute_url()),
+        after={"orders": targets, "include_stops": kill.include_stops},
+        alert=f"The kill switch is canceling {kill}" if kill.level else None,
+    )
+
+
+def _add_targets(kill: Kill) -> int:
+    known, now = set(kill.targets.values_list("order", flat=True)), timezone.now()
     orders = [
         order
         for order in orders_in_scope(kill)
-        if order.origin == Origin.LOCAL and not is_spared(order, kill)
+        if order.origin == Origin.LOCAL and not (is_spared(order, kill) or order.pk in known)
     ]
     for order in orders:
         if order.status in NOT_YET_SENT:
@@ -134,14 +157,7 @@ def _commit(kill: Kill) -> None:
         KillTarget(kill=kill, order=order, filled_before=order.filled or ZERO, next_try_at=now)
         for order in orders
     )
-    record(
-        "orders_killed",
-        actor=kill.author,
-        subject=f"Canceling {kill}",
-        reason=kill.reason + link_to(kill.get_absolute_url()),
-        after={"orders": len(orders), "include_stops": kill.include_stops},
-        alert=f"The kill switch is canceling {kill}" if kill.level else None,
-    )
+    return len(orders)
 
 
 def _set_off(kill: Kill) -> Kill:

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from decimal import Decimal
 
-from orders.kill import NOT_YET_SENT, is_spared, orders_in_scope
+from orders.kill import NOT_YET_SENT, discoveries_in_scope, is_spared, orders_in_scope
 from orders.models import Comparison, Kill, Order, Origin
 from orders.statuses import FINAL, CancelState, Status
 from sibyl.core.amounts import ZERO, exact
@@ -36,8 +36,8 @@ class Line:
 class KillReport:
     kill: Kill
     lines: list[Line]
-    # Restored accounts, whose venues may hold orders that Sibyl has no record of.
-    uncompared: list[str]
+    # Accounts that may hold orders unknown to Sibyl: restored, or not yet read by their discovery.
+    unread: list[str]
 
     @property
     def counts(self) -> dict[str, int]:
@@ -50,7 +50,7 @@ class KillReport:
 
     @property
     def is_clear(self) -> bool:
-        return bool(self.kill.confirmed_at) and not (self.left or self.uncompared)
+        return bool(self.kill.confirmed_at) and not (self.left or self.unread)
 
 
 @exact
@@ -72,7 +72,11 @@ def report_on(kill: Kill) -> KillReport:
     scope = {"account": kill.account, "account__mode": kill.mode, "account__members": kill.trader}
     uncompared = Comparison.objects.filter(**{key: value for key, value in scope.items() if value})
     in_order = sorted(lines.values(), key=lambda line: list(TITLES).index(line.state))
-    return KillReport(kill, in_order, [waiting.pk for waiting in uncompared])
+    unread = {waiting.pk for waiting in uncompared}
+    if kill.confirmed_at:
+        late = discoveries_in_scope(kill).exclude(read_up_to__gte=kill.confirmed_at)
+        unread |= {job.account_id for job in late}
+    return KillReport(kill, in_order, sorted(unread))
 
 
 def _state_of(order: Order) -> str:

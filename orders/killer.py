@@ -10,7 +10,7 @@ from concurrent.futures import Executor
 from contextlib import suppress
 from datetime import datetime, timedelta
 
-from django.db.models import Q, QuerySet
+from django.db.models import Min, Q, QuerySet
 from django.utils import timezone
 
 from orders.cancel import commit_cancel, send_cancel
@@ -55,8 +55,12 @@ def work_through(kill: Kill, until: datetime) -> None:
     """Cancel in this thread. The kill is committed, so a failure here is no reason for an error."""
     targets = KillTarget.objects.filter(_TO_CANCEL, kill=kill)
     try:
-        while timezone.now() < until and _take_one(targets):
-            pass
+        while (now := timezone.now()) < until:
+            if not _take_one(targets):
+                due_at = targets.aggregate(at=Min("next_try_at"))["at"]
+                if due_at is None or due_at >= until:
+                    return
+                pacing.sleep(max(due_at - now, timedelta(0)))
     except Exception:
         logger.exception("Canceling %s failed", kill.pk)
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from decimal import Decimal
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from orders.models import Fill, Order, Origin
@@ -10,6 +11,7 @@ from orders.postings import post_fills, unpost, watch
 from orders.venues.base import Execution
 from sibyl.access.models import Account
 from sibyl.core.amounts import ZERO, exact
+from sibyl.core.compiled import compiled
 
 
 def book_fills(
@@ -18,13 +20,17 @@ def book_fills(
     """Add the fills that are new, and say how many. Without an order, each finds its own."""
     if not executions:
         return 0
-    of_these = {"account": account, "exchange_order_id__in": {each.order_id for each in executions}}
+    of_these = {
+        "account": account,
+        "symbol__in": {each.symbol for each in executions},
+        "exchange_order_id__in": {each.order_id for each in executions},
+    }
     key = ("symbol", "exchange_order_id", "exchange_fill_id")
-    booked = set(Fill.objects.filter(**of_these).values_list(*key))
+    booked = set(Fill.objects.filter(**of_these).order_by().values_list(*key))
     new = {(each.symbol, each.order_id, each.id): each for each in executions}
     orders = [order] if order else Order.objects.filter(**of_these).order_by("created_at")
     owners = {(owner.symbol, owner.exchange_order_id): owner for owner in orders}
-    for fill in Fill.objects.filter(fee=None, **of_these):
+    for fill in Fill.objects.filter(fee=None, **of_these).order_by() if booked else ():
         later = new.get((fill.symbol, fill.exchange_order_id, fill.exchange_fill_id))
         if later and later.fee is not None:
             unpost(account, fill.order.trader_id if fill.order else None, fill.counted_at)
@@ -54,14 +60,19 @@ def book_fills(
 
 def claim_fills(order: Order) -> None:
     """Link the fills that were imported before the order's id was known."""
-    same = {"account": order.account, "symbol": order.symbol}
-    orphans = Fill.objects.filter(order=None, exchange_order_id=order.exchange_order_id, **same)
-    if (first := orphans.order_by("counted_at").first()) is None:
+    orphans = _orphans(order.account_id, order.symbol, order.exchange_order_id)
+    if not orphans:
         return
     if order.trader_id:
-        unpost(order.account, None, first.counted_at)
-    orphans.update(order=order)
+        unpost(order.account, None, min(fill.counted_at for fill in orphans))
+    Fill.objects.filter(pk__in=[fill.pk for fill in orphans]).update(order=order)
     post_fills(order.account)
+
+
+@compiled
+def _orphans(account_id: str, symbol: str, venue_id: str | None) -> QuerySet[Fill]:
+    same = {"account": account_id, "symbol": symbol, "exchange_order_id": venue_id}
+    return Fill.objects.filter(order=None, **same).order_by()
 
 
 @exact

@@ -101,22 +101,26 @@ def _read_in_the_background(positions: list[Position]) -> None:
 def _read(positions: list[Position]) -> None:
     account = positions[0].account
     rules, venue = rules_of(profile_of(account)), venue_for(account, positions[0].trader)
+    is_down = False
     for position in positions:
-        asked_at = timezone.now()
+        asked_at, cross = timezone.now(), None
         try:
-            cross = dollar_price(venue, position.asset, "sell")
-        except VenueRejected:
-            continue
-        except Problem:
-            return  # Each of the others would wait for the same failure.
+            cross = None if is_down else dollar_price(venue, position.asset, "sell")
+        except Problem as problem:
+            # After anything but a refusal, each of the others would wait for the same failure.
+            is_down = not isinstance(problem, VenueRejected)
         if price := rate_of(position.asset, Prices(None, None, asked_at, cross), rules):
-            _store(position, price, asked_at, rules)
+            _store(position, price, asked_at, rules, is_the_venues=cross is not None)
 
 
-def _store(position: Position, price: Decimal, at: datetime, rules: Rules) -> None:
+def _store(
+    position: Position, price: Decimal, at: datetime, rules: Rules, *, is_the_venues: bool
+) -> None:
     key, day = {"account": position.account, "asset": position.asset}, day_start(at, rules)
     with quick_write():
         mark = Mark.objects.filter(**key).first() or Mark(**key)
+        if not is_the_venues and price_now(mark):
+            return  # An officer's rate stands in only once the venue's price is too old.
         if mark.day_start != day:
             was_nearer = mark.priced_at and abs(day - mark.priced_at) < at - day
             mark.day_start, mark.opening = day, mark.price if was_nearer else price

@@ -25,13 +25,13 @@ def observe(order: Order, report: Report) -> bool:
             schedule.back_off(order, objection, outage=False)
         return False
 
-    found = ""
+    found, is_new = "", order.status == Status.SUBMITTING
     if order.status in UNLOCATED:
         order.exchange_order_id = report.venue_id
         claim_fills(order)
-        found = "" if order.status == Status.SUBMITTING else "Found at the venue. "
+        found = "" if is_new else "Found at the venue. "
     if report.status is None or report.filled is None:
-        schedule.check_again(order)
+        schedule.check_again(order, at_once=is_new)
         move(order, Status.SUBMITTED, f"{found}The venue gave it an id, but no state yet.")
         return False
 
@@ -43,11 +43,11 @@ def observe(order: Order, report: Report) -> bool:
     has_fired = bool(report.is_triggered) and not order.is_triggered
     order.is_triggered |= has_fired
     if status not in FINAL or (status in READ_ONCE_MORE and (has_moved or has_risen)):
-        schedule.check_again(order)
+        schedule.check_again(order, at_once=is_new)
     else:
         schedule.stop_checking(order)
     book_fills(order.account, report.executions, order)
-    if has_risen:
+    if has_risen and order.filled:
         want_fills(order)
 
     if has_moved:
@@ -59,6 +59,14 @@ def observe(order: Order, report: Report) -> bool:
     else:
         order.save()
     return True
+
+
+def is_no_news(order: Order, report: Report) -> bool:
+    """Whether `observe` would only note that this open order was seen as it stands."""
+    stands = (order.status, order.filled, order.cost, "")
+    is_same = (report.status, report.filled, report.cost, order.last_error) == stands
+    has_more = report.executions or (report.is_triggered and not order.is_triggered)
+    return is_same and not has_more and describes(report, order)
 
 
 def describes(report: Report, order: Order) -> bool:

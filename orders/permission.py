@@ -4,13 +4,12 @@ from django.conf import settings
 
 from orders.comparison import require_compared
 from orders.models import Order
-from orders.selectors import traded_orders
-from sibyl.access.accounts import require_active
+from sibyl.access.accounts import require_active, trades_on
 from sibyl.core.errors import Forbidden
 
 
 def check_may_send(order: Order) -> None:
-    if not (order.author.is_active and traded_orders(order.author).filter(pk=order.pk).exists()):
+    if not (order.author.is_active and trades_on(order.author, order.account)):
         raise Forbidden("not_a_member", f"{order.author} no longer trades on {order.account}.")
     require_active(order.account)
     if not (order.account.is_demo or settings.SIBYL_ALLOW_LIVE_TRADING):

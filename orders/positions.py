@@ -12,7 +12,7 @@ from django.utils import timezone
 from orders import holdings, marks
 from orders.holdings import NOTHING, Holding, Trade, profit_since, worth_of
 from orders.ledger import unbooked
-from orders.models import Mark, Order, Origin, Position, Side
+from orders.models import Fill, Mark, Order, Origin, Position, Side
 from orders.postings import holdings_of, rate_for
 from orders.statuses import UNFINISHED
 from riskguard.engine.facts import Exposure, Rules
@@ -21,6 +21,7 @@ from riskguard.selectors import accounts_sharing_budgets, profile_of, rules_of
 from sibyl.access.accounts import trading_accounts
 from sibyl.access.models import DEMO, Account, User
 from sibyl.core.amounts import ZERO, divide_up, exact
+from sibyl.core.symbols import acquired_by
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Valued:
     holding: Holding
     price: Decimal | None
     profit_today: Decimal | None
-    # Whether it counts a filled quantity whose fills, and so fees, are yet to be imported.
+    # Whether some of its fills, and so its fees, are yet to be imported or posted.
     is_provisional: bool
 
     @property
@@ -68,28 +69,37 @@ def valued(positions: QuerySet[Position]) -> list[Valued]:
 
 def traders_positions(account: Account) -> QuerySet[Position]:
     """Those that the limits of an order on this account can count."""
-    shared = accounts_sharing_budgets(account)
+    shared = accounts_sharing_budgets(account.pk, account.mode)
     return Position.objects.filter(account__in=shared, trader__isnull=False)
 
 
 @exact
 def exposures(order: Order) -> list[Exposure]:
-    """For the gate: every trader's positions, and their working buys of this order's asset."""
+    """For the gate: every trader's positions, and what their unfinished orders may add."""
     found = []
     for each in valued(traders_positions(order.account)):
         position, profit = each.position, each.profit_today
         place = (str(position.trader), position.account_id, position.asset)
         found.append(Exposure(*place, held=each.holding.quantity, loss_today=profit and -profit))
-    buys = Order.objects.filter(
-        account__in=accounts_sharing_budgets(order.account),
+    asset = acquired_by(order.symbol, order.side)
+    unfinished = Order.objects.filter(
+        Q(side=Side.BUY, symbol__startswith=f"{asset}/")
+        | Q(side=Side.SELL, symbol__endswith=f"/{asset}")
+        | Q(tracking=False),
+        account__in=accounts_sharing_budgets(order.account_id, order.account.mode),
         status__in=UNFINISHED,
         origin=Origin.LOCAL,
-        side=Side.BUY,
-        symbol__startswith=f"{order.base}/",
     )
-    for buy in buys.select_related("trader", "decision"):
-        if buy.pk != order.replaces_id:
-            found.append(Exposure(str(buy.trader), buy.account_id, buy.base, buying=_left_of(buy)))
+    for other in unfinished.select_related("trader", "decision").defer("risk", "decision__checks"):
+        whose, adds_to = (
+            (str(other.trader), other.account_id),
+            acquired_by(other.symbol, other.side),
+        )
+        if adds_to and other.pk != order.replaces_id:
+            found.append(Exposure(*whose, adds_to, buying=_left_of(other)))
+        if not other.tracking:
+            # It may have filled unseen, and pausing must not be a way to hide a loss.
+            found.append(Exposure(*whose, other.base, loss_today=None))
     return found
 
 
@@ -108,6 +118,7 @@ def _valued_on(
     day = day_start(timezone.now(), rules)
     now, opening = holdings_of(stored), holdings_of(stored, before=day)
     prices = {mark.asset: mark for mark in Mark.objects.filter(account=account)}
+    is_behind = Fill.objects.filter(account=account, is_posted=False).exists()
     pending = list(_unbooked_trades(account, rules))
     for position in positions:
         mark, booked = prices.get(position.asset), now.get(position.pk, NOTHING)
@@ -118,7 +129,8 @@ def _valued_on(
                 then = _after(then, position.asset, trade, rules) if seen_at < day else then
         price = marks.price_now(mark)
         profit = profit_since(then, holding, marks.opening_price(mark, day), price)
-        yield Valued(position, rules.currency, holding, price, profit, holding != booked)
+        is_provisional = holding != booked or (is_behind and position.trader_id is None)
+        yield Valued(position, rules.currency, holding, price, profit, is_provisional)
 
 
 def _after(holding: Holding, asset: str, trade: Trade, rules: Rules) -> Holding:

@@ -6,13 +6,16 @@ from decimal import Decimal
 from typing import Any
 
 from django.db.models import QuerySet
+from django.utils import timezone
 
 from orders.models import Order, RoomRequest
+from orders.selectors import working_orders
 from riskguard import limits
 from riskguard.engine.facts import Limits
+from riskguard.engine.limits import looser_fields
 from riskguard.models import Limit
 from riskguard.selectors import profile_of
-from riskguard.standing import Standing, standing_of
+from riskguard.standing import Standing, room_in, standing_of
 from riskguard.wording import describe
 from sibyl.access.models import User
 from sibyl.access.tokens import require_officer
@@ -54,10 +57,10 @@ def room_needed(order: Order) -> dict[str, Any]:
     """The limits under which a refused order would pass."""
     if not (refusals := refusals_of_limits(order)):
         raise Conflict("wrong_state", "No limit that an exception can raise refused this order.")
-    standing = standing_of(order.author, order.account, order.symbol)
+    standing = _standing(order)
     for refusal in refusals:
-        if _comes_from_a_cap(refusal, standing):
-            detail = f"{refusal['message']} No exception lifts that. A risk officer can change it."
+        if cap := _cap_in_the_way(order, refusal, standing):
+            detail = f"This order does not fit {cap}, which no exception lifts. Ask a risk officer."
             raise Conflict("capped", detail)
     return {LIMIT_OF[each["name"]]: _needed(order, each) for each in refusals}
 
@@ -100,7 +103,13 @@ def grant_room(
         _answer(request, officer, RoomRequest.State.GRANTED, reason, values, expires_at)
         scope = {"trader": order.trader, "account": order.account, "symbol": order.symbol}
         terms = {"profile": profile_of(order.account), "expires_at": expires_at}
-        limits.set_limit(officer, Limit(reason=request.answer, **scope, **terms, **values))
+        exception = Limit(reason=request.answer, **scope, **terms, **values)
+        exception.clean_fields()
+        now_allowed = _standing(order).in_force.own
+        if tighter := values.keys() & set(looser_fields(exception.limits, [now_allowed])):
+            detail = f"{order.trader} has more room than that already, in {min(tighter)}."
+            raise Conflict("no_more_room", detail)
+        limits.set_limit(officer, exception)
     return request
 
 
@@ -111,9 +120,9 @@ def decline_room(*, officer: User, request: RoomRequest, reason: str) -> RoomReq
 
 
 def waiting_requests() -> QuerySet[RoomRequest]:
-    return RoomRequest.objects.filter(state=RoomRequest.State.WAITING).select_related(
-        "order__trader"
-    )
+    since = timezone.now() - RoomRequest.LIFETIME
+    waiting = RoomRequest.objects.filter(state=RoomRequest.State.WAITING, created_at__gt=since)
+    return waiting.select_related("order__trader")
 
 
 def _answer(
@@ -128,18 +137,33 @@ def _answer(
     request.refresh_from_db()
     if request.state != RoomRequest.State.WAITING:
         raise Conflict("wrong_state", f"{request.officer} has {request.state} this already.")
+    if not request.is_waiting:
+        raise Conflict("lapsed", "This request is over a day old, and has lapsed.")
     request.state, request.officer, request.answer = state, officer, required_text(reason, "reason")
     request.limits, request.expires_at = values, expires_at
     request.save()
     record(f"room_{state}", actor=officer, subject=request, reason=request.answer)
 
 
-def _comes_from_a_cap(refusal: Mapping[str, Any], standing: Standing) -> bool:
+def _standing(order: Order) -> Standing:
+    working = working_orders(order.account, but_for=order.replaces_id)
+    return standing_of(order.author, order.account, order.symbol, working)
+
+
+def _cap_in_the_way(order: Order, refusal: Mapping[str, Any], standing: Standing) -> str | None:
+    assert order.risk
     field = LIMIT_OF[refusal["name"]]
-    of_caps = [getattr(cap.limits, field) for cap in standing.in_force.caps]
-    if field in SWITCHED_TO:
-        return (not SWITCHED_TO[field]) in of_caps
-    return Decimal(refusal["limit"]) in of_caps
+    takes = {"max_quantity": order.quantity, "max_open_orders": 1, "max_orders_per_day": 1}
+    amount = takes.get(field, 0 if field == "max_daily_loss" else Decimal(order.risk["value"] or 0))
+    for cap in standing.budgets[1:]:
+        if field in SWITCHED_TO:
+            if getattr(cap.limits, field) == (not SWITCHED_TO[field]):
+                return cap.name
+        elif (room := room_in(cap, field)) and (
+            room.left < amount or room.limit == Decimal(refusal["limit"])
+        ):
+            return cap.name
+    return None
 
 
 @exact

@@ -1,6 +1,8 @@
 """When an order is read next. Call these under the write lock."""
 
+from collections.abc import Sequence
 from datetime import timedelta
+from uuid import UUID
 
 from django.utils import timezone
 
@@ -21,10 +23,19 @@ TRIES_ONCE_FINAL = 10
 DOUBTS_FOR_AN_OFFICER = 5
 
 
-def check_again(order: Order) -> None:
+def check_again(order: Order, *, at_once: bool = False) -> None:
     """After a good observation."""
-    order.next_check_at = timezone.now() + venue_class(order.account.venue).check_interval
+    wait = timedelta(0) if at_once else venue_class(order.account.venue).check_interval
+    order.next_check_at = timezone.now() + wait
     _clear_failure(order)
+
+
+def check_all_again(account: Account, order_ids: Sequence[UUID]) -> None:
+    """After seeing these orders as they stand, with no error on them."""
+    now = timezone.now()
+    due_at = now + venue_class(account.venue).check_interval
+    seen = Order.objects.filter(pk__in=order_ids)
+    seen.update(observed_at=now, next_check_at=due_at, missing_from_list=False)
 
 
 def stop_checking(order: Order) -> None:

@@ -1,18 +1,23 @@
 """Reading orders, and who may see which."""
 
+from collections.abc import Iterable
 from datetime import datetime
+from typing import Any
 from uuid import UUID
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, Max, Q, QuerySet
 
 from orders.models import Fill, Order, Origin
 from orders.statuses import DRAFT, UNFINISHED, WORKING, CancelState, Status
 from orders.venues.base import VenueOrder
 from riskguard.engine.facts import Working
 from riskguard.selectors import accounts_sharing_budgets
-from sibyl.access.accounts import trading_accounts
+from sibyl.access.accounts import trades_on, trading_accounts
 from sibyl.access.models import DEMO, Account, User
+from sibyl.core.compiled import compiled, first
 from sibyl.core.errors import NotFound
+
+Groups = QuerySet[Order, tuple[Any, ...]]
 
 
 def all_orders() -> QuerySet[Order]:
@@ -20,7 +25,19 @@ def all_orders() -> QuerySet[Order]:
 
 
 def reread(order: Order) -> Order:
-    return all_orders().get(pk=order.pk)
+    return _with_id(order.pk)[0]
+
+
+@compiled
+def _with_id(order_id: UUID) -> QuerySet[Order]:
+    return all_orders().filter(pk=order_id).order_by()
+
+
+def is_traded_by(order: Order, user: User) -> bool:
+    """As `traded_orders`, for one order."""
+    return trades_on(user, order.account) and (
+        order.trader_id == user.pk or not order.account.is_demo
+    )
 
 
 def traded_orders(user: User) -> QuerySet[Order]:
@@ -35,9 +52,17 @@ def visible_orders(user: User) -> QuerySet[Order]:
     return all_orders() if user.is_officer else traded_orders(user)
 
 
+def visible_orders_in_parts(user: User) -> list[QuerySet[Order]]:
+    """The same, as queries that an index each gives newest first, however many orders there are."""
+    if user.is_officer or not user.is_trader:
+        return [visible_orders(user)]
+    shared = [all_orders().filter(account=account) for account in user.accounts.exclude(pk=DEMO)]
+    return [all_orders().filter(account=DEMO, trader=user), *shared]
+
+
 def visible_order(user: User, order_id: UUID) -> Order:
-    order = visible_orders(user).filter(pk=order_id).first()
-    if order is None:
+    order = first(_with_id(order_id))
+    if order is None or not (user.is_officer or is_traded_by(order, user)):
         raise NotFound("not_found", "You have no order with this id.")
     return order
 
@@ -56,8 +81,8 @@ def orders_for_an_officer() -> QuerySet[Order]:
     return all_orders().filter(in_doubt).order_by("created_at")
 
 
-def monitored_orders(
-    user: User,
+def monitored(
+    orders: QuerySet[Order],
     *,
     exchange: str | None = None,
     connection_id: str | None = None,
@@ -74,7 +99,7 @@ def monitored_orders(
         "symbol": symbol,
         "updated_at__gte": updated_since,
     }
-    orders = visible_orders(user).filter(**{key: value for key, value in filters.items() if value})
+    orders = orders.filter(**{key: value for key, value in filters.items() if value})
     if not status:
         return orders.exclude(status__in=DRAFT)
     return orders.filter(status__in=UNFINISHED if status == "working" else [status])
@@ -82,18 +107,32 @@ def monitored_orders(
 
 def working_orders(account: Account, but_for: UUID | None = None) -> list[Working]:
     """Unfinished orders on every account that shares this one's budgets."""
-    return working_orders_on(accounts_sharing_budgets(account), but_for)
+    return _as_working(_unfinished_beside(account.pk, account.mode, but_for))
 
 
-def working_orders_on(accounts: QuerySet[Account], but_for: UUID | None = None) -> list[Working]:
-    groups = (
-        Order.objects.filter(status__in=UNFINISHED, account__in=accounts, origin=Origin.LOCAL)
-        .exclude(pk__in=[but_for] if but_for else [])
-        .order_by()
-        .values_list("trader__username", "account_id", "symbol", "side")
-        .annotate(orders=Count("pk"), unknown=Count("pk", filter=Q(status=Status.UNKNOWN)))
+def working_orders_on(accounts: QuerySet[Account]) -> list[Working]:
+    return _as_working(_unfinished(Order.objects.filter(account__in=accounts)))
+
+
+@compiled
+def _unfinished_beside(account_id: str, mode: str, but_for: UUID | None) -> Groups:
+    orders = Order.objects.filter(account__in=accounts_sharing_budgets(account_id, mode))
+    return _unfinished(orders if but_for is None else orders.exclude(pk=but_for))
+
+
+def _unfinished(orders: QuerySet[Order]) -> Groups:
+    # Grouped in the order of their index.
+    groups = orders.filter(status__in=UNFINISHED, origin=Origin.LOCAL).order_by()
+    return groups.values_list("status", "account", "origin", "trader", "symbol", "side").annotate(
+        name=Max("trader__username"), orders=Count("*")
     )
-    return [Working(*group) for group in groups]
+
+
+def _as_working(groups: Iterable[tuple[Any, ...]]) -> list[Working]:
+    return [
+        Working(trader, account, symbol, side, orders, orders * (status == Status.UNKNOWN))
+        for status, account, _, _, symbol, side, trader, orders in groups
+    ]
 
 
 def as_venue_order(order: Order) -> VenueOrder:

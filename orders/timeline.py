@@ -15,9 +15,8 @@ def log(order: Order, message: str, actor: User | None = None) -> None:
     """Save the order, with a line in its timeline."""
     order.updated_at = timezone.now()
     order.save()
-    OrderEvent.objects.create(
-        order=order, at=order.updated_at, status=order.status, message=message, actor=actor
-    )
+    at, status = order.updated_at, order.status
+    OrderEvent(order=order, at=at, status=status, message=message, actor=actor).save()
 
 
 def move(order: Order, status: Status, message: str, actor: User | None = None) -> None:

@@ -8,18 +8,18 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from django.db import connection
-from django.db.models import QuerySet
+from django.db.models import BooleanField, ExpressionWrapper, Q, QuerySet
 from django.utils import timezone
 
 from orders import schedule
+from orders.listing import read_in_bulk
 from orders.models import Lease, Order, Origin
-from orders.observe import observe
 from orders.reconcile import import_fills
 from orders.refresh import refresh_order
 from orders.selectors import all_orders
-from orders.statuses import Status
+from orders.statuses import FINAL
 from orders.sweep import sweep
-from orders.venues import venue_class, venue_for
+from orders.venues import venue_class
 from orders.venues.pacing import Caller, calling_as
 from sibyl.access.models import Account
 from sibyl.core.errors import Problem
@@ -30,8 +30,6 @@ logger = logging.getLogger(__name__)
 THREADS = 16
 # After this, a dead worker's account is taken over.
 LEASE = timedelta(seconds=45)
-# A list of all open orders costs many single reads of a venue's allowance.
-LISTING_GAP = timedelta(seconds=5)
 UNPACED_BATCH = 100
 
 
@@ -45,13 +43,12 @@ def tick(threads: Executor) -> None:
             threads.submit(_serve, lease)
 
 
-def _tracked(account: Account) -> QuerySet[Order]:
-    return all_orders().filter(account=account, tracking=True, next_check_at__isnull=False)
-
-
 def _due(account: Account, now: datetime) -> QuerySet[Order]:
-    """Sibyl's own come first, however many orders from elsewhere are waiting."""
-    return _tracked(account).filter(next_check_at__lte=now).order_by("-origin", "next_check_at")
+    """Sibyl's own come first, and among them those that are live, however many others wait."""
+    due = all_orders().filter(account=account, tracking=True, next_check_at__lte=now)
+    return due.order_by(
+        "-origin", ExpressionWrapper(Q(status__in=FINAL), BooleanField()), "next_check_at"
+    )
 
 
 def _lacking_fills(account: Account, now: datetime) -> QuerySet[Order]:
@@ -99,7 +96,7 @@ def _check_account(lease: Lease) -> timedelta:
     with calling_as(Caller(gap=gap, hold_on=partial(_renew, lease))), suppress(Problem):
         if lacking := _fills_next_in_line(lease.account, due):
             import_fills(lacking)
-        elif not _read_in_bulk(lease, due):
+        elif not read_in_bulk(lease, due):
             for order in due[: 1 if gap else UNPACED_BATCH]:
                 _check_order(order)
     return gap
@@ -123,39 +120,3 @@ def _check_order(order: Order) -> None:
         with write_lock():
             order.refresh_from_db()
             schedule.back_off(order, "Sibyl failed to check this order.", outage=False)
-
-
-def _read_in_bulk(lease: Lease, due: QuerySet[Order]) -> bool:
-    """Read the list of open orders, if that is worth it. Whether a request was made."""
-    now = timezone.now()
-    listable = {"status": Status.OPEN, "missing_from_list": False}
-    waiting = list(due.filter(**listable))
-    if len(waiting) < 2 or (lease.listed_at and now < lease.listed_at + LISTING_GAP):
-        return False
-    symbols = {order.symbol for order in waiting}
-    venue = venue_for(lease.account, waiting[0].trader)
-    lease.listed_at = now
-    try:
-        reports = venue.open_orders(symbols.pop() if len(symbols) == 1 else None)
-    except Problem as problem:
-        with write_lock():
-            for order in due.filter(**listable):
-                # They are read singly next, in case it is only the list that fails.
-                order.missing_from_list = True
-                schedule.back_off(order, problem.detail, outage=True)
-        raise
-    if reports is None:
-        return False
-
-    listed = {(report.symbol, report.venue_id): report for report in reports}
-    asked_for = {order.pk for order in waiting}
-    with write_lock():
-        for order in _tracked(lease.account).filter(status=Status.OPEN):
-            if report := listed.get((order.symbol, order.exchange_order_id or "")):
-                observe(order, report)
-            elif order.pk in asked_for:
-                # It has probably ended, but only reading it by its id can say how.
-                order.missing_from_list = True
-                order.save(update_fields=["missing_from_list"])
-        schedule.end_outage(lease.account)
-    return True

@@ -1,7 +1,7 @@
 """The two ways to ask the gate."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from decimal import Decimal
 from typing import Any
@@ -108,8 +108,7 @@ def _judge(question: Question, working: Sequence[facts.Working]) -> tuple[Book, 
     rules, book = selectors.rules_of(profile), history.book_of(trader, profile, account.mode)
     in_force = selectors.limits_for(profile, trader, account.id, order.symbol, now)
     budgets = history.budgets_of(book, in_force, working, rules, now)
-    if order.is_buy:
-        budgets = history.with_positions(budgets, order, in_force, question.exposures)
+    budgets = history.with_positions(budgets, order, in_force, question.exposures)
     past = history.past_of(book, order, budgets, working, rules, now)
     freezes = [selectors.as_fact(freeze) for freeze in selectors.freezes_on(account)]
     case = build_case(order, question.prices, rules, budgets, freezes, past, now)
@@ -118,7 +117,6 @@ def _judge(question: Question, working: Sequence[facts.Working]) -> tuple[Book, 
 
 def _as_decision(verdict: Verdict, book: Book, account: Account) -> Decision:
     case, order, refusal = verdict.case, verdict.case.order, verdict.refusal
-    rules = {name: getattr(case.rules, name) for name in facts.Rules.__slots__}
     return Decision(
         at=case.now,
         profile=book.profile,
@@ -140,20 +138,37 @@ def _as_decision(verdict: Verdict, book: Book, account: Account) -> Decision:
         message=refusal.message if refusal else "",
         strike=verdict.strike,
         checks=[
-            {"name": check.name, "order": check.slot, "title": check.title, **asdict(finding)}
-            | {"limit": _figure(finding.limit), "used": _figure(finding.used)}
+            {
+                "name": check.name,
+                "order": check.slot,
+                "title": check.title,
+                "result": finding.result,
+                "message": finding.message,
+                "reason": finding.reason,
+                "limit": _figure(finding.limit),
+                "used": _figure(finding.used),
+                "sha256": finding.sha256,
+            }
             for check, finding in verdict.findings
         ],
         facts={
-            "order": asdict(order),
-            "prices": asdict(case.prices),
+            "order": _fields(order),
+            "prices": _fields(case.prices),
             "rate": case.rate,
             "approval_above": case.approval_threshold,
-            "rules": rules | {"zone": str(case.rules.zone)},
-            "budgets": [asdict(budget) for budget in case.budgets],
-            "past": asdict(case.past),
+            "rules": _fields(case.rules) | {"zone": str(case.rules.zone)},
+            "budgets": [
+                {"name": each.name, "limits": _fields(each.limits), "usage": _fields(each.usage)}
+                for each in case.budgets
+            ],
+            "past": _fields(case.past) | {"baseline": _fields(case.past.baseline)},
         },
     )
+
+
+def _fields(fact: Any) -> dict[str, Any]:
+    """Not `asdict`, which copies every value."""
+    return {name: getattr(fact, name) for name in fact.__dataclass_fields__}
 
 
 def _figure(figure: Decimal | int | None) -> int | str | None:

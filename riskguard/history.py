@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from typing import Any
 
-from django.db.models import Max, Q
+from django.db.models import Count, Q, QuerySet
 
 from riskguard.engine import usage
 from riskguard.engine.facts import (
@@ -21,39 +22,41 @@ from riskguard.engine.facts import (
 from riskguard.engine.limits import InForce
 from riskguard.models import Book, DayTotal, Decision, Profile
 from sibyl.access.models import User
-from sibyl.core.symbols import base_of
+from sibyl.core.compiled import compiled, first
+from sibyl.core.symbols import acquired_by
 
 PLACE = ("trader__username", "account_id", "symbol")
+# The last two count only where a profile's duplicates go by price.
+TWIN_TERMS = ("account_id", "exchange", "market_key", "side", "quantity", "price", "trigger_price")
+Rows = QuerySet[Any, tuple[Any, ...]]
+SECOND = timedelta(seconds=1)
 
 
 def book_of(trader: User, profile: Profile, mode: str) -> Book:
-    key = {"trader": trader, "profile": profile, "mode": mode}
-    book = Book.objects.filter(**key).first() or Book(**key)
+    book = first(_books(profile.pk, mode, trader.pk)) or Book(mode=mode)
     book.trader, book.profile = trader, profile
     return book
 
 
 def usages(
-    booked: Q, scopes: Sequence[Scope], working: Sequence[Working], rules: Rules, now: datetime
+    profile_id: str,
+    mode: str,
+    trader_id: int | None,
+    scopes: Sequence[Scope],
+    working: Sequence[Working],
+    day: datetime,
 ) -> list[Usage]:
-    """What each scope has used, out of the rows that `booked` selects."""
-    today = DayTotal.objects.filter(booked, charged_at__gte=usage.day_start(now, rules))
-    totals = today.values_list(*PLACE, "orders", "value")
-    lately = Decision.objects.filter(booked, allowed=True, at__gt=now - usage.MINUTE)
-    recent = lately.order_by("at").values_list(*PLACE, "at")
-    found = []
+    """What each scope has used of the day and of what may be open: of one trader's, or of all."""
+    totals, found = _totals(profile_id, mode, trader_id, day), []
     for scope in scopes:
         meter = usage.Meter()
         for trader, account, symbol, orders, value in totals:
             if scope.covers(trader, account, symbol):
                 meter.charge(orders, value)
-        for trader, account, symbol, at in recent:
-            if scope.covers(trader, account, symbol):
-                meter.stamp(at)
         unfinished = (
             w.orders for w in working if scope.covers(w.trader, w.connection_id, w.symbol)
         )
-        found.append(meter.usage(now, sum(unfinished)))
+        found.append(meter.usage(day, sum(unfinished)))
     return found
 
 
@@ -62,21 +65,27 @@ def budgets_of(
 ) -> list[Budget]:
     """The trader's own, then each cap. Others' rows are read only if a cap adds them in."""
     scopes = _scopes(book.trader.username, in_force)
-    booked = Q(profile=book.profile, mode=book.mode)
-    if all(scope.traders == scopes[0].traders for scope in scopes):
-        booked &= Q(trader=book.trader)
+    is_alone = all(scope.traders == scopes[0].traders for scope in scopes)
+    whose = (book.profile_id, book.mode, book.trader_id if is_alone else None)
+    used = usages(*whose, scopes, working, usage.day_start(now, rules))
     named = [("your limit", in_force.own), *((cap.name, cap.limits) for cap in in_force.caps)]
-    used = usages(booked, scopes, working, rules, now)
-    return [Budget(name, limits, use) for (name, limits), use in zip(named, used, strict=True)]
+    budgets = []
+    for (name, limits), scope, use in zip(named, scopes, used, strict=True):
+        if limits.max_orders_per_minute is not None or limits.max_orders_per_second is not None:
+            minute, second = _rates_in(scope, book, now)
+            use = replace(use, orders_last_minute=minute, orders_this_second=second)
+        budgets.append(Budget(name, limits, use))
+    return budgets
 
 
 def with_positions(
     budgets: list[Budget], order: Order, in_force: InForce, read: Callable[[], Sequence[Exposure]]
 ) -> list[Budget]:
     limits = [(b.limits.max_position_value, b.limits.max_daily_loss) for b in budgets]
-    if all(pair == (None, None) for pair in limits):
+    asset = acquired_by(order.symbol, order.side)
+    if asset is None or all(pair == (None, None) for pair in limits):
         return budgets
-    exposures, asset = read(), base_of(order.symbol)
+    exposures = read()
     return [
         replace(budget, usage=usage.with_exposures(budget.usage, scope, exposures, asset))
         for budget, scope in zip(budgets, _scopes(order.trader, in_force), strict=True)
@@ -95,32 +104,101 @@ def past_of(
     rules: Rules,
     now: datetime,
 ) -> Past:
-    admitted = Decision.objects.filter(
-        trader=book.trader, profile=book.profile, mode=book.mode, allowed=True
-    )
-
-    def latest(window: timedelta, **terms: object) -> datetime | None:
-        at: datetime | None = admitted.filter(at__gt=now - window, **terms).aggregate(at=Max("at"))[
-            "at"
-        ]
-        return at
-
-    twin_at = client_id_at = None
+    theirs = (book.profile_id, book.mode, book.trader_id)
+    twin = same_id = None
     if seconds := max(budget.limits.duplicate_window_seconds or 0 for budget in budgets):
-        twin_at = latest(timedelta(seconds=seconds), **usage.twin_terms(order, rules))
+        terms = usage.twin_terms(order, rules)
+        twin = first(
+            _twins(
+                *theirs,
+                now - seconds * SECOND,
+                *(terms[name] for name in TWIN_TERMS if name in terms),
+            )
+        )
     if order.client_order_id:
-        client_id_at = latest(usage.CLIENT_ID_WINDOW, client_order_id=order.client_order_id)
-
-    too_old = admitted.filter(at__lte=now - usage.BASELINE_WINDOW).order_by(
-        "-at", "-running_orders"
-    )
-    before = too_old.values_list("running_orders", "running_total", "running_squares").first()
+        same_id = first(
+            _with_client_id(*theirs, now - usage.CLIENT_ID_WINDOW, order.client_order_id)
+        )
+    before = first(_running_at(*theirs, now - usage.BASELINE_WINDOW))
     here = (order.trader, order.connection_id, order.symbol, order.side)
     return Past(
-        twin_at=twin_at,
-        client_id_at=client_id_at,
+        twin_at=twin[0] if twin else None,
+        client_id_at=same_id[0] if same_id else None,
         baseline=usage.without(book.running, Baseline(*before or ())),
         has_unknown=any(
             w.unknown for w in working if (w.trader, w.connection_id, w.symbol, w.side) == here
         ),
     )
+
+
+def _rates_in(scope: Scope, book: Book, now: datetime) -> tuple[int, int]:
+    """Admissions in the last minute, and in this calendar second. The database counts them."""
+    second = now.replace(microsecond=0)
+    windows = (now - usage.MINUTE, second, second + SECOND)
+    if scope == Scope(frozenset([book.trader.username])):
+        covered = _own_rates(book.profile_id, book.mode, book.trader_id, *windows)
+    else:
+        rows = _rates_by_place(book.profile_id, book.mode, *windows)
+        covered = [row for row in rows if scope.covers(*row[:3])]
+    return sum(row[-2] for row in covered), sum(row[-1] for row in covered)
+
+
+def _booked(profile_id: str, mode: str, trader_id: int | None) -> Q:
+    everyone = Q(profile=profile_id, mode=mode)
+    return everyone if trader_id is None else everyone & Q(trader=trader_id)
+
+
+def _admitted(profile_id: str, mode: str, trader_id: int | None) -> QuerySet[Decision]:
+    return Decision.objects.filter(_booked(profile_id, mode, trader_id), allowed=True)
+
+
+def _counts(second: datetime, next_second: datetime) -> dict[str, Count]:
+    return {"all": Count("*"), "now": Count("at", filter=Q(at__gte=second, at__lt=next_second))}
+
+
+@compiled
+def _books(profile_id: str, mode: str, trader_id: int) -> QuerySet[Book]:
+    return Book.objects.filter(_booked(profile_id, mode, trader_id))
+
+
+@compiled
+def _totals(profile_id: str, mode: str, trader_id: int | None, day: datetime) -> Rows:
+    today = DayTotal.objects.filter(_booked(profile_id, mode, trader_id), charged_at__gte=day)
+    return today.values_list(*PLACE, "orders", "value")
+
+
+@compiled
+def _own_rates(
+    profile_id: str, mode: str, trader_id: int, since: datetime, *second: datetime
+) -> Rows:
+    lately = _admitted(profile_id, mode, trader_id).filter(at__gt=since)
+    return lately.values_list("trader").annotate(**_counts(*second))
+
+
+@compiled
+def _rates_by_place(profile_id: str, mode: str, since: datetime, *second: datetime) -> Rows:
+    lately = _admitted(profile_id, mode, None).filter(at__gt=since)
+    return lately.values_list(*PLACE).annotate(**_counts(*second))
+
+
+@compiled
+def _twins(profile_id: str, mode: str, trader_id: int, since: datetime, *terms: Any) -> Rows:
+    alike = _admitted(profile_id, mode, trader_id).filter(
+        **dict(zip(TWIN_TERMS, terms, strict=False))
+    )
+    return alike.filter(at__gt=since).order_by("-at").values_list("at")[:1]
+
+
+@compiled
+def _with_client_id(
+    profile_id: str, mode: str, trader_id: int, since: datetime, client_id: str
+) -> Rows:
+    same = _admitted(profile_id, mode, trader_id).filter(client_order_id=client_id, at__gt=since)
+    return same.order_by("-at").values_list("at")[:1]
+
+
+@compiled
+def _running_at(profile_id: str, mode: str, trader_id: int, moment: datetime) -> Rows:
+    earlier = _admitted(profile_id, mode, trader_id).filter(at__lte=moment)
+    latest = earlier.order_by("-at", "-running_orders")
+    return latest.values_list("running_orders", "running_total", "running_squares")[:1]

@@ -12,6 +12,7 @@ from django.utils import timezone
 from riskguard import history, plugins, selectors
 from riskguard.engine.facts import LIMIT_FIELDS, Budget, Scope, Working
 from riskguard.engine.limits import Kind, limits_in_force
+from riskguard.engine.usage import day_start
 from riskguard.models import Book, Profile
 from riskguard.standing import Room, room_in
 from riskguard.wording import TITLES
@@ -93,5 +94,6 @@ def _budgets(
     ]
     named += [(row.name, row.scope, row.limits) for row in rows if row.kind == Kind.CAP]
     scopes = [scope for _, scope, _ in named]
-    used = history.usages(booked, scopes, working, selectors.rules_of(profile), now)
+    day = day_start(now, selectors.rules_of(profile))
+    used = history.usages(profile.pk, mode, None, scopes, working, day)
     return [Budget(name, limits, use) for (name, _, limits), use in zip(named, used, strict=True)]

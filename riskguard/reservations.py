@@ -4,6 +4,7 @@ from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from riskguard.engine.facts import Rules
@@ -11,6 +12,9 @@ from riskguard.engine.usage import day_start, with_order
 from riskguard.models import Book, DayTotal, Decision
 from sibyl.core.amounts import exact
 from sibyl.core.audit import record
+from sibyl.core.compiled import compiled, first
+
+TOTAL_KEY = ("profile_id", "mode", "trader_id", "day_start", "account_id", "symbol")
 
 
 def reserve(decision: Decision, book: Book, rules: Rules) -> None:
@@ -23,11 +27,16 @@ def reserve(decision: Decision, book: Book, rules: Rules) -> None:
     book.running = decision.running = with_order(book.running, decision.value)
     book.save()
 
-    key = {"profile": book.profile, "mode": book.mode, "trader": book.trader, "day_start": today}
-    key |= {"account": decision.account, "symbol": decision.symbol}
-    total = decision.charged_to = DayTotal.objects.filter(**key).first() or DayTotal(**key)
+    key = (book.profile_id, book.mode, book.trader_id, today, decision.account_id, decision.symbol)
+    total = first(_day_totals(*key)) or DayTotal(**dict(zip(TOTAL_KEY, key, strict=True)))
+    decision.charged_to = total
     total.charged_at = decision.at
     _charge(decision, total, +1)
+
+
+@compiled
+def _day_totals(*key: Any) -> QuerySet[DayTotal]:
+    return DayTotal.objects.filter(**dict(zip(TOTAL_KEY, key, strict=True)))
 
 
 def release(decision_id: Any) -> bool:

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 from uuid import UUID
 
 from ninja import Field, Schema
-from pydantic import StrictBool, StrictInt
+from pydantic import BaseModel, StrictBool, StrictInt
 
 from riskguard.limits import limits_now_in_force
 from riskguard.models import Decision, Freeze, Level, Limit
@@ -161,7 +161,8 @@ class StatusOut(Schema):
     caps: list[BudgetOut]
 
 
-class CheckOut(Schema):
+# Not ninja's Schema, whose reading of attributes is slow and needless for these dictionaries.
+class CheckOut(BaseModel):
     name: str
     order: int
 

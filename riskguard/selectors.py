@@ -2,14 +2,16 @@
 
 from dataclasses import replace
 from datetime import datetime, time
+from decimal import Decimal
 from zoneinfo import ZoneInfo
 
 from django.db.models import Q, QuerySet
 
 from riskguard.engine import facts
 from riskguard.engine.limits import InForce, Row, limits_in_force
-from riskguard.models import Freeze, Level, Limit, Profile
+from riskguard.models import Assignment, Freeze, Level, Limit, Profile, Rate
 from sibyl.access.models import Account, User
+from sibyl.core.compiled import compiled, first
 from sibyl.core.errors import Conflict, Invalid
 
 
@@ -22,15 +24,25 @@ def profile_named(name: str) -> Profile:
 
 
 def profile_of(account: Account) -> Profile:
-    profile = Profile.objects.filter(assignments__account=account).first()
+    profile = first(_profiles_of(account.pk))
     if profile is None:
         raise Conflict("no_profile", f"A risk officer must give {account} a profile first.")
     return profile
 
 
-def accounts_sharing_budgets(account: Account) -> QuerySet[Account]:
-    profile = Profile.objects.filter(assignments__account=account)
-    return Account.objects.filter(mode=account.mode, assignment__profile__in=profile)
+@compiled
+def _profiles_of(account_id: str) -> QuerySet[Profile]:
+    return Profile.objects.filter(assignments__account=account_id)
+
+
+def accounts_sharing_budgets(account_id: str, mode: str) -> QuerySet[Account]:
+    profile = Assignment.objects.filter(account=account_id).values("profile")
+    return Account.objects.filter(mode=mode, assignment__profile__in=profile).order_by()
+
+
+@compiled
+def _rates(profile_id: str) -> QuerySet[Rate, tuple[str, Decimal]]:
+    return Rate.objects.filter(profile=profile_id).values_list("asset", "rate")
 
 
 def rules_of(profile: Profile) -> facts.Rules:
@@ -38,7 +50,7 @@ def rules_of(profile: Profile) -> facts.Rules:
         currency=profile.currency,
         band_through_percent=profile.band_through_percent,
         band_away_percent=profile.band_away_percent,
-        rates=dict(profile.rates.values_list("asset", "rate")),
+        rates=dict(_rates(profile.pk)),
         option_band_percent=profile.option_band_percent,
         duplicates_ignore_price=profile.duplicates_ignore_price,
         zone=ZoneInfo(profile.time_zone),
@@ -60,9 +72,15 @@ def current_limits(now: datetime) -> QuerySet[Limit]:
 
 def limit_rows(profile: Profile, trader: User, now: datetime) -> list[Row]:
     """The rows that can apply to this trader, oldest first."""
-    theirs = Q(trader=trader) | Q(group__in=trader.groups.all()) | Q(trader=None, group=None)
-    limits = current_limits(now).filter(theirs, profile=profile)
+    limits = _limits_on(profile.pk, trader.pk, now)
     return [as_row(limit, _traders_named_by(limit)) for limit in limits]
+
+
+@compiled
+def _limits_on(profile_id: str, trader_id: int, now: datetime) -> QuerySet[Limit]:
+    groups = User.groups.through.objects.filter(user=trader_id).values("group")
+    theirs = Q(trader=trader_id) | Q(group__in=groups) | Q(trader=None, group=None)
+    return current_limits(now).filter(theirs, profile=profile_id)
 
 
 def every_row(profile: Profile) -> list[Row]:
@@ -91,10 +109,15 @@ def active_freezes() -> QuerySet[Freeze]:
     return Freeze.objects.filter(lifted_at=None).select_related("trader")
 
 
-def freezes_on(account: Account) -> QuerySet[Freeze]:
-    """The freezes that can cover an order on this account."""
+def freezes_on(account: Account) -> list[Freeze]:
+    """The freezes that can cover an order on this account, oldest first."""
+    return _freezes_on(account.pk, account.mode)
+
+
+@compiled
+def _freezes_on(account_id: str, mode: str) -> QuerySet[Freeze]:
     return active_freezes().filter(
-        Q(account=None) | Q(account=account), mode__in=["", account.mode]
+        Q(account=None) | Q(account=account_id), Q(mode="") | Q(mode=mode)
     )
 
 

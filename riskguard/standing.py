@@ -87,7 +87,7 @@ def standing_of(
     budgets = history.budgets_of(book, in_force, working, selectors.rules_of(profile), now)
     freezes = [
         freeze
-        for freeze in selectors.freezes_on(account).order_by("level", "id")
+        for freeze in sorted(selectors.freezes_on(account), key=lambda freeze: freeze.level)
         if selectors.as_fact(freeze).scope.covers(
             name, account.id, freeze.symbol if every_market else symbol
         )

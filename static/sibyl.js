@@ -12,7 +12,9 @@ function showTimes() {
     const left = Math.ceil(countdown.dataset.secondsLeft - (Date.now() - loadedAt) / 1000);
     countdown.querySelector("progress").value = Math.max(left, 0);
     countdown.querySelector("span").textContent =
-      left > 0 ? `${left} s left to confirm` : "This review has lapsed. Go back for a new one.";
+      left > 60 ? `${Math.ceil(left / 60)} minutes left`
+      : left > 0 ? `${left} s left to confirm`
+      : "This review has lapsed. Go back for a new one.";
     countdown.classList.toggle("lapsed", left <= 0);
     countdown.closest("form").querySelector("[data-until-lapsed]").disabled = left <= 0;
   }

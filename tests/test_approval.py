@@ -154,6 +154,26 @@ def test_no_room_is_asked_for_where_an_exception_would_not_help(alice, officer):
     assert refusal(alice.try_act(alice.preview(), "room", reason="x")) == (409, "wrong_state")
 
 
+def test_no_room_is_asked_for_where_a_looser_cap_is_in_the_way_too(alice, officer):
+    officer.limit(max_order_value="8000")
+    refused = alice.preview("buy", "0.2", "49000")
+    assert refusal(alice.try_act(refused, "room", reason="x")) == (409, "capped")
+
+
+def test_a_grant_never_lowers_a_limit_and_a_request_lapses(alice, officer, clock):
+    asked = alice.act(alice.preview("buy", "0.12", "49000"), "room", reason="x")
+    officer.limit(trader="alice", max_order_value="20000")
+
+    for code in ("no_more_room", "lapsed"):
+        terms = {"reason": "x", "expires_at": clock.after(60)}
+        assert (
+            refusal(officer.request("POST", f"/risk/requests/{asked['id']}/grant", terms))[1]
+            == code
+        )
+        clock.advance(days=1)
+    assert officer.get("/risk/requests") == []
+
+
 def test_a_grant_that_fails_leaves_the_request_waiting(desk_for, officer, clock):
     both = desk_for("both", "trader", "officer")
     asked = both.act(both.preview(quantity="0.2"), "room", reason="Mine")
@@ -200,4 +220,5 @@ def test_a_drafts_link_opens_a_fresh_review_and_gives_one_order_at_most(
 
     assert browser.get(link, follow=True).context["order"] == second
     assert list(Order.objects.filter(status="open")) == [second]
+    assert f"/orders/{first.pk}/draft/" in browser.get(first.get_absolute_url()).text
     assert signed_in(bob).get(link).status_code == 404

@@ -10,7 +10,7 @@ from orders.restore import mark_restored
 from orders.venues import clients
 from sibyl.access.models import Account
 from tests.support.desk import at_once, refusal, verdict
-from tests.support.exchange import CANCEL, CREATE, HANG_UP, LIST, MARKETS, READ, Answer
+from tests.support.exchange import CANCEL, CREATE, HANG_UP, LIST, MARKETS, PAST_ORDERS, READ, Answer
 
 pytestmark = pytest.mark.usefixtures("no_pacing")
 
@@ -43,7 +43,7 @@ def confirm(desk, review):
 
 
 def rest(desk, number=3):
-    return [desk.place("buy", "10", str(90 + each), "SOL/USDT") for each in range(number)]
+    return [desk.place("buy", "10", str(80 + each), "SOL/USDT") for each in range(number)]
 
 
 def test_resting_orders_an_unknown_one_a_preview_and_a_cancel_that_times_out(
@@ -252,3 +252,46 @@ def test_a_review_that_lapsed_does_nothing(alice, clock):
     body = {"confirmation": review["confirmation"]}
     assert refusal(alice.request("POST", f"/kills/{review['id']}/confirm", body)) == (409, "lapsed")
     assert alice.read(order)["cancel_state"] is None
+
+
+def test_without_a_worker_one_failed_cancel_does_not_end_the_kill(live, officer, binance):
+    rest(live)
+    binance.answer(CANCEL, HANG_UP)
+    officer.freeze(cancel_open_orders=True)
+    assert len(binance.calls(CANCEL)) == 3
+
+
+def test_repeating_a_kill_reaches_what_was_placed_since(alice, officer, work):
+    kill = switch(officer, level="reduce_only")
+    sell = alice.place("sell", price="51000")
+
+    assert switch(officer, level="reduce_only") == kill
+    work()
+    assert alice.read(sell)["cancel_state"] == "requested"
+
+
+def test_a_kill_is_not_clear_until_discovery_has_looked_again(
+    live, officer, binance, run_imports, clock
+):
+    live.post("/exchange-orders/discovery", connection_id="main", enabled=True)
+    run_imports()
+    clock.advance(1)
+    binance.add_order("SOL/USDT", "buy", "1", "80")
+    kill = switch(officer)
+
+    assert counts(officer, kill) == ({}, False)
+    run_imports()
+    assert counts(officer, kill) == ({"imported": 1}, False)
+    binance.orders[0].state = "canceled"
+    run_imports(31)
+    assert counts(officer, kill) == ({}, True)
+
+
+def test_many_canceled_orders_are_confirmed_in_two_requests(live, officer, binance, work, track):
+    rest(live, 12)
+    kill = switch(officer)
+    work()
+    track(1)
+
+    assert counts(officer, kill) == ({"canceled": 12}, True)
+    assert [len(binance.calls(kind)) for kind in (LIST, PAST_ORDERS, READ)] == [1, 1, 0]

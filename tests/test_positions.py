@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from orders import marks, postings
 from orders.holdings import NOTHING, Trade, after, profit_since
 from orders.models import Fill, Posting
+from riskguard.models import Rate
 from tests.support.desk import verdict
 from tests.support.exchange import FILLS, HANG_UP, TICKER, now_ms
 
@@ -178,6 +179,38 @@ def test_a_position_counts_the_holding_working_buys_and_this_buy(alice, officer,
     assert (verdict(over), check(over, "position")["used"]) == ("position_limit", "989.9")
     assert verdict(alice.change(resting, quantity="0.02")) == "allowed"
     assert verdict(alice.preview("sell", "0.05")) == "allowed"
+
+
+def test_a_sell_for_another_asset_counts_as_a_buy_of_it(alice, officer):
+    officer.pin("0.05", "0.05001", "ETH/BTC")
+    officer.limit(trader="alice", max_position_value="1000")
+    alice.place("sell", "0.1", symbol="ETH/BTC")
+    alice.place("sell", "0.2", "0.0505", "ETH/BTC")
+
+    assert check(alice.preview("sell", "0.1", symbol="ETH/BTC"), "position")["used"] == "754.75"
+    assert verdict(alice.preview("buy", "0.01")) == "position_limit"
+    assert verdict(alice.preview("sell", "0.05")) == "allowed"
+
+
+def test_pausing_an_order_does_not_hide_a_loss(alice, officer):
+    officer.limit(trader="alice", max_daily_loss="100")
+    order = alice.place(price="49000")
+    alice.act(order, "tracking", enabled=False)
+
+    assert verdict(alice.preview("buy", "0.02")) == "daily_loss_limit"
+    alice.act(order, "tracking", enabled=True)
+    assert verdict(alice.preview("buy", "0.02")) == "allowed"
+
+
+def test_an_officers_rate_stands_in_once_the_venues_price_is_too_old(live, binance, clock):
+    live.place("buy", "10", symbol="SOL/USDT")
+    Rate.objects.create(profile_id="crypto", asset="SOL", rate=Decimal(90))
+    assert positions(live, "price") == {"SOL": ("99.99",)}
+    binance.answer(TICKER, HANG_UP, times=2)
+
+    for price in ("99.99", "90"):
+        clock.advance(61)
+        assert positions(live, "price") == {"SOL": (price,)}
 
 
 def test_a_firms_cap_adds_up_every_traders_position(alice, bob, officer):

@@ -1,7 +1,6 @@
 from typing import Any
 from uuid import UUID
 
-from django.db.models import QuerySet
 from ninja import Body, Query, Router
 
 from orders import selectors
@@ -19,6 +18,7 @@ from orders.refresh import refresh_order
 from orders.replace import preview_replacement
 from sibyl.access.models import User
 from sibyl.access.tokens import ApiRequest, caller
+from sibyl.core.paging import newest_page
 
 router = Router(tags=["Orders"])
 
@@ -48,16 +48,19 @@ def place(request: ApiRequest, body: schemas.OrderIn) -> Order:
 
 
 @router.get("/exchange-orders", response=list[OrderOut])
-def latest(request: ApiRequest) -> QuerySet[Order]:
+def latest(request: ApiRequest) -> list[Order]:
     """The latest 100 local orders, previews included."""
-    return selectors.visible_orders(caller(request, "read")).filter(origin=Origin.LOCAL)[:100]
+    parts = selectors.visible_orders_in_parts(caller(request, "read"))
+    local = [part.filter(origin=Origin.LOCAL) for part in parts]
+    return list(newest_page(local, "created_at", "1", 100))
 
 
 @router.get("/exchange-orders/monitor", response=schemas.OrderPageOut)
 def monitor(request: ApiRequest, query: Query[schemas.MonitorQuery]) -> dict[str, Any]:
     """Confirmed orders, newest first. Previews show only when `status` asks for them."""
     user = caller(request, "read", query=query)
-    orders = selectors.monitored_orders(user, **query.model_dump(exclude={"limit", "offset"}))
+    filters = query.model_dump(exclude={"limit", "offset"})
+    orders = selectors.monitored(selectors.visible_orders(user), **filters)
     return {"items": orders[query.rows], "count": orders.count()}
 
 
@@ -149,6 +152,6 @@ def _preview(trader: User, body: schemas.OrderIn) -> Order:
 def _manager_and_order(request: ApiRequest, order_id: UUID, *scopes: str) -> tuple[User, Order]:
     user = caller(request, *scopes, "risk")
     order = selectors.visible_order(user, order_id)
-    if not selectors.traded_orders(user).filter(pk=order_id).exists():
+    if not selectors.is_traded_by(order, user):
         caller(request, "risk")  # Acting on another desk's order is an officer's work.
     return user, order

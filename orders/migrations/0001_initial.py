@@ -83,6 +83,9 @@ class Migration(migrations.Migration):
                 ("last_pause", models.DurationField(default=datetime.timedelta(0))),
                 ("nonce", models.BigIntegerField(default=0)),
             ],
+            options={
+                "abstract": False,
+            },
         ),
         migrations.CreateModel(
             name="Cancellation",
@@ -717,6 +720,7 @@ class Migration(migrations.Migration):
                 ("fills_added", models.PositiveIntegerField(default=0)),
                 ("rows_left_out", models.PositiveIntegerField(default=0)),
                 ("markets_left_out", models.JSONField(default=list)),
+                ("read_up_to", models.DateTimeField(null=True)),
                 ("finished_at", models.DateTimeField(null=True)),
                 ("failures", models.PositiveIntegerField(default=0)),
                 ("last_error", models.TextField(blank=True)),
@@ -768,7 +772,10 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="order",
-            index=models.Index(fields=["status", "account"], name="orders_orde_status_497117_idx"),
+            index=models.Index(
+                fields=["status", "account", "origin", "trader", "symbol", "side"],
+                name="orders_orde_status_906338_idx",
+            ),
         ),
         migrations.AddIndex(
             model_name="order",
@@ -786,6 +793,12 @@ class Migration(migrations.Migration):
             model_name="order",
             index=models.Index(
                 fields=["account", "created_at"], name="orders_orde_account_a90513_idx"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="order",
+            index=models.Index(
+                fields=["trader", "account", "created_at"], name="orders_orde_trader__ebf712_idx"
             ),
         ),
         migrations.AddIndex(

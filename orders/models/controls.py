@@ -1,6 +1,7 @@
 """Kill switches, and requests for more room."""
 
 import uuid
+from datetime import timedelta
 
 from django.db import models
 from django.db.models import Q
@@ -71,6 +72,8 @@ class KillTarget(models.Model):
 class RoomRequest(models.Model):
     """A trader's request for the exception that a refused order would need."""
 
+    LIFETIME = timedelta(days=1)
+
     class State(models.TextChoices):
         WAITING = "waiting"
         GRANTED = "granted"
@@ -94,3 +97,7 @@ class RoomRequest(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("room", args=[self.order_id])
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.state == self.State.WAITING and timezone.now() < self.created_at + self.LIFETIME

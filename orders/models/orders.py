@@ -11,6 +11,7 @@ from orders.statuses import UNDER_REVIEW, UNLOCATED, UNSENT, WORKING, CancelStat
 from riskguard.models import Decision
 from sibyl.access.models import Account, User
 from sibyl.core.amounts import divide_down, exact, plain, readable
+from sibyl.core.compiled import QuickSave
 from sibyl.core.fields import AmountField, roughly
 from sibyl.core.models import PlainEncoder
 from sibyl.core.symbols import MAX_SYMBOL_LENGTH, base_of, quote_of
@@ -54,7 +55,7 @@ class Origin(models.TextChoices):
     IMPORTED = "imported"
 
 
-class Order(models.Model):
+class Order(QuickSave):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     # None for an imported order.
     trader = models.ForeignKey(User, models.PROTECT, null=True, related_name="+", db_index=False)
@@ -128,10 +129,12 @@ class Order(models.Model):
         verbose_name = "order intent"
         ordering = ["-created_at"]
         indexes = [
-            models.Index(fields=["status", "account"]),
+            # It covers the count of unfinished orders, so that reads no row.
+            models.Index(fields=["status", "account", "origin", "trader", "symbol", "side"]),
             models.Index(fields=["trader", "created_at"]),
             models.Index(fields=["account", "exchange_order_id"]),
             models.Index(fields=["account", "created_at"]),
+            models.Index(fields=["trader", "account", "created_at"]),
             models.Index(
                 fields=["account", "next_check_at"],
                 condition=Q(next_check_at__isnull=False),
@@ -291,7 +294,7 @@ class Order(models.Model):
         return self.order_type in STOPS and (self.is_triggered or bool(self.filled))
 
 
-class OrderEvent(models.Model):
+class OrderEvent(QuickSave):
     order = models.ForeignKey(Order, models.PROTECT, related_name="events")
     at = models.DateTimeField(default=timezone.now)
     # The order's status once this had happened.
@@ -307,7 +310,7 @@ class OrderEvent(models.Model):
         return self.message
 
 
-class Cancellation(models.Model):
+class Cancellation(QuickSave):
     """A cancel review, and the one attempt that it allows."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)

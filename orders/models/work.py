@@ -5,6 +5,7 @@ from datetime import timedelta
 from django.db import models
 
 from sibyl.access.models import Account
+from sibyl.core.compiled import QuickSave
 
 
 class Lease(models.Model):
@@ -19,7 +20,7 @@ class Lease(models.Model):
         return f"Lease of {self.account_id}"
 
 
-class Pace(models.Model):
+class Pace(QuickSave):
     """How much of one allowance at a venue is spent; or who holds one key, and its last nonce."""
 
     key = models.CharField(primary_key=True, max_length=100)
@@ -59,6 +60,8 @@ class Import(models.Model):
     # What the last round could not take in.
     rows_left_out = models.PositiveIntegerField(default=0)
     markets_left_out = models.JSONField(default=list)
+    # When the last round that finished had begun.
+    read_up_to = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
     failures = models.PositiveIntegerField(default=0)
     last_error = models.TextField(blank=True)

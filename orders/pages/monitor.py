@@ -3,7 +3,6 @@
 from uuid import UUID
 
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.http import url_has_allowed_host_and_scheme
@@ -21,6 +20,7 @@ from orders.refresh import refresh_order
 from orders.statuses import DRAFT
 from sibyl.access.pages import PageRequest, page
 from sibyl.core.errors import Problem
+from sibyl.core.paging import newest_page
 
 PAGE_SIZE = 25
 
@@ -29,13 +29,10 @@ PAGE_SIZE = 25
 @require_GET
 def monitor(request: PageRequest) -> HttpResponse:
     filters = MonitorFilters(request.user, request.GET)
-    orders = Order.objects.none()
-    if filters.is_valid():
-        orders = selectors.monitored_orders(request.user, **filters.cleaned_data)
-    context = {
-        "filters": filters,
-        "orders": Paginator(orders, PAGE_SIZE).get_page(request.GET.get("page")),
-    }
+    visible = selectors.visible_orders_in_parts(request.user) if filters.is_valid() else []
+    parts = [selectors.monitored(part, **filters.cleaned_data) for part in visible]
+    orders = newest_page(parts, "created_at", request.GET.get("page"), PAGE_SIZE)
+    context = {"filters": filters, "orders": orders}
     return render(request, "orders/monitor.html", context)
 
 

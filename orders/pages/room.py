@@ -53,7 +53,7 @@ def request_page(request: PageRequest, order_id: UUID) -> HttpResponse:
     limits = asked.limits if asked else room.room_needed(order)
     currency = profile_of(order.account).currency
     form: AskForm | None = None
-    is_open = asked is None or asked.state == RoomRequest.State.WAITING
+    is_open = asked is None or asked.is_waiting
     if is_open and user.is_officer and not (is_own and other_officers(user).exists()):
         reason = f"For my own order: {order}" if is_own else ""
         form = GrantForm(request.POST or None, limits, currency, reason)

@@ -138,8 +138,8 @@ def _defaults(account: Account) -> dict[str, str]:
 
 
 def _recent_orders(trader: User, account: Account) -> QuerySet[Order]:
-    orders = selectors.monitored_orders(trader, connection_id=account.id)
-    return orders.filter(trader=trader)[:RECENT_ORDERS]
+    theirs = selectors.all_orders().filter(trader=trader, account=account)
+    return selectors.monitored(theirs)[:RECENT_ORDERS]
 
 
 def _market_facts(trader: User, account: Account, typed_symbol: str) -> dict[str, Any]:

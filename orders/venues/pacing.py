@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.db import DatabaseError
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from orders.models import Pace
 from orders.venues.base import NotSent
+from sibyl.core.compiled import compiled, first
 from sibyl.core.locks import quick_write
 
 # A read waits this long at most. So no queue grows that an order could not get through in time.
@@ -135,12 +136,17 @@ def sole_use_of_key(key: str, name: str, send_by: datetime | None) -> Iterator[i
             Pace.objects.filter(key=key, nonce=pace.nonce).update(spent_until=timezone.now())
 
 
+@compiled
+def _stored(key: str) -> QuerySet[Pace]:
+    return Pace.objects.filter(key=key)
+
+
 @contextmanager
 def _pace(key: str) -> Iterator[tuple[Pace, datetime]]:
     with quick_write():
         now = timezone.now()
         long_ago = now - LONGEST_GUESSED_PAUSE
-        pace = Pace.objects.filter(key=key).first() or Pace(key, now, long_ago, now)
+        pace = first(_stored(key)) or Pace(key, now, long_ago, now)
         if now < pace.seen_at:
             # The clock was set back. Keep the waits as long as they were, not as late.
             pace.spent_until -= pace.seen_at - now

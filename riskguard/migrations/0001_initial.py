@@ -765,8 +765,18 @@ class Migration(migrations.Migration):
             options={
                 "indexes": [
                     models.Index(
-                        fields=["trader", "profile", "mode", "at"],
-                        name="riskguard_d_trader__d5707b_idx",
+                        condition=models.Q(("allowed", True)),
+                        fields=[
+                            "trader",
+                            "profile",
+                            "mode",
+                            "at",
+                            "running_orders",
+                            "quantity",
+                            "price",
+                            "allowed",
+                        ],
+                        name="admissions",
                     ),
                     models.Index(
                         condition=models.Q(("allowed", False)), fields=["at"], name="refusals"

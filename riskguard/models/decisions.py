@@ -1,5 +1,4 @@
 import uuid
-from dataclasses import astuple
 from typing import Any
 
 from django.db import models
@@ -8,12 +7,13 @@ from riskguard.engine.facts import Baseline
 from riskguard.models.limits import Profile
 from sibyl.access.models import Account, Mode, User
 from sibyl.core.amounts import ZERO, plain
+from sibyl.core.compiled import QuickSave
 from sibyl.core.fields import AmountField
 from sibyl.core.models import PlainEncoder
 from sibyl.core.symbols import MAX_SYMBOL_LENGTH
 
 
-class OfBook(models.Model):
+class OfBook(QuickSave):
     """Budgets, baselines and strikes are kept per trader, profile and mode."""
 
     profile = models.ForeignKey(Profile, models.PROTECT, related_name="+", db_index=False)
@@ -40,7 +40,11 @@ class Running(models.Model):
 
     @running.setter
     def running(self, sums: Baseline) -> None:
-        self.running_orders, self.running_total, self.running_squares = astuple(sums)
+        self.running_orders, self.running_total, self.running_squares = (
+            sums.orders,
+            sums.total,
+            sums.squares,
+        )
 
 
 class Book(OfBook, Running):
@@ -122,7 +126,21 @@ class Decision(Booked, Running):
 
     class Meta:
         indexes = [
-            models.Index(fields=["trader", "profile", "mode", "at"]),
+            # The gate's windows are counted, and nearly all twins ruled out, from this alone.
+            models.Index(
+                fields=[
+                    "trader",
+                    "profile",
+                    "mode",
+                    "at",
+                    "running_orders",
+                    "quantity",
+                    "price",
+                    "allowed",
+                ],
+                condition=models.Q(allowed=True),
+                name="admissions",
+            ),
             models.Index(fields=["at"], condition=models.Q(allowed=False), name="refusals"),
             models.Index(fields=["reason"], condition=models.Q(allowed=False), name="reasons"),
         ]

@@ -7,6 +7,7 @@ from contextlib import suppress
 from datetime import timedelta
 
 from django.db import DatabaseError
+from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils import timezone
 from ninja.security import HttpBearer
@@ -14,6 +15,7 @@ from pydantic import BaseModel
 
 from sibyl.access.models import Token, User
 from sibyl.core.audit import record
+from sibyl.core.compiled import compiled, first
 from sibyl.core.errors import Forbidden, Invalid
 from sibyl.core.locks import write_lock
 
@@ -109,12 +111,16 @@ def require_officer(user: User) -> User:
 
 class BearerToken(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> Token | None:
-        owned = Token.objects.filter(user__is_active=True).select_related("user")
-        found = owned.filter(digest=digest_of(token)).first()
+        found = first(_tokens_with(digest_of(token)))
         if found is None or not found.works:
             return None
         _note_use(found)
         return found
+
+
+@compiled
+def _tokens_with(digest: str) -> QuerySet[Token]:
+    return Token.objects.filter(user__is_active=True, digest=digest).select_related("user")
 
 
 def _note_use(token: Token) -> None:

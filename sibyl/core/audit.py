@@ -25,7 +25,7 @@ def record(
     alert: str | None = None,
 ) -> None:
     """Add to the audit trail, in the caller's transaction. `alert` is a title for a person."""
-    event = AuditEvent.objects.create(
+    event = AuditEvent(
         kind=kind,
         actor=str(actor),
         subject=str(subject),
@@ -33,6 +33,7 @@ def record(
         before=before or {},
         after=after or {},
     )
+    event.save()
     if alert:
         Alert.objects.create(event=event, title=alert[:200])
     transaction.on_commit(lambda: event_recorded.send_robust(AuditEvent, event=event))

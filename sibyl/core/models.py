@@ -7,6 +7,7 @@ from django.db import models
 from django.utils import timezone
 
 from sibyl.core.amounts import plain
+from sibyl.core.compiled import QuickSave
 
 
 class PlainEncoder(DjangoJSONEncoder):
@@ -28,7 +29,7 @@ class Install(models.Model):
         return str(self.id)
 
 
-class AuditEvent(models.Model):
+class AuditEvent(QuickSave):
     """Append-only: triggers in the database refuse to change or delete a row."""
 
     at = models.DateTimeField(default=timezone.now, db_index=True)

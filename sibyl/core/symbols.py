@@ -41,3 +41,10 @@ def base_of(symbol: str) -> str:
 
 def quote_of(symbol: str) -> str:
     return symbol.partition("/")[2]
+
+
+def acquired_by(symbol: str, side: str) -> str | None:
+    """The asset that an order adds to a position in: selling ETH/BTC buys BTC."""
+    if side == "buy":
+        return base_of(symbol)
+    return None if quote_of(symbol) in CASH else quote_of(symbol)

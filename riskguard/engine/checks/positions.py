@@ -13,17 +13,18 @@ from riskguard.engine.findings import (
     refused,
 )
 from sibyl.core.amounts import ZERO
-from sibyl.core.symbols import base_of
+from sibyl.core.symbols import acquired_by
 
+FOR_CASH = not_applicable("A sell for cash adds to no position.")
 A_SELL = not_applicable("Sells are never refused for this.")
 
 
 def position(case: Case) -> Finding:
     if not case.order.is_tracked:
         return NOT_TRACKED
-    if not case.order.is_buy:
-        return A_SELL
-    price = case.prices.bid or case.prices.ask
+    if (asset := acquired_by(case.order.symbol, case.order.side)) is None:
+        return FOR_CASH
+    price = (case.prices.bid or case.prices.ask) if case.order.is_buy else 1
     if case.value is None or case.rate is None or price is None:
         return NO_PRICE
     unit = price * case.rate
@@ -32,7 +33,7 @@ def position(case: Case) -> Finding:
         return NO_LIMIT
     name, limit, used = tightest
     message = (
-        f"With working buys and this order, the position in {base_of(case.order.symbol)} would be "
+        f"With working buys and this order, the position in {asset} would be "
         f"worth {money(case, used + case.value)}; {name} is {money(case, limit)}."
     )
     if used + case.value <= limit:
@@ -49,8 +50,8 @@ def daily_loss(case: Case) -> Finding:
     limited = [budget for budget in case.budgets if budget.limits.max_daily_loss is not None]
     if any(budget.usage.loss_today is None for budget in limited):
         message = (
-            "Today's loss is not known, as a position has no price. The desk page shows which. "
-            "You can still sell."
+            "Today's loss is not known, as an order's tracking is paused or a position has no "
+            "price. Resume it, or ask a risk officer to set a rate. You can still sell."
         )
         return refused("daily_loss_limit", message)
     tightest = least_room(case, "max_daily_loss", lambda usage: max(usage.loss_today or ZERO, ZERO))

@@ -1,0 +1,142 @@
+"""Queries and saves whose SQL is built once, for the path of an order.
+
+Django builds SQL afresh for each call, which takes twenty times as long as SQLite needs to run it.
+Only the SQL is kept here, never a result. It leans on Django's compiler, so Django is pinned.
+"""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from decimal import Decimal
+from functools import cache, wraps
+from typing import Any, ParamSpec, TypeVar
+from uuid import UUID
+
+from django.db import DEFAULT_DB_ALIAS, connections, models
+from django.db.models.query import get_related_populators
+
+from sibyl.core.fields import AmountField
+
+P = ParamSpec("P")
+Row = TypeVar("Row")
+
+_FIELDS: dict[type, "models.Field[Any, Any]"] = {
+    str: models.TextField(),
+    int: models.BigIntegerField(),
+    UUID: models.UUIDField(),
+    datetime: models.DateTimeField(),
+    Decimal: AmountField(),
+}
+
+
+class _Argument(models.Expression):
+    """Stands for a value while the query is built."""
+
+    def __init__(self, position: int, kind: type) -> None:
+        super().__init__(next(field for base, field in _FIELDS.items() if issubclass(kind, base)))
+        self.position = position
+
+    def as_sql(self, compiler: Any, connection: Any) -> Any:
+        return "%s", [self]
+
+
+class _Select:
+    def __init__(self, queryset: Any, connection: Any) -> None:
+        compiler = queryset.query.get_compiler(connection=connection)
+        self.sql, self.parameters = compiler.as_sql()
+        self.width = compiler.col_count
+        self.converters = compiler.get_converters([column for column, *_ in compiler.select])
+        self.model = queryset.model if queryset._fields is None else None
+        if self.model:
+            self.names = [field.attname for field in self.model._meta.concrete_fields]
+            self.related = get_related_populators(  # type: ignore[call-arg]
+                compiler.klass_info, compiler.select, DEFAULT_DB_ALIAS
+            )
+
+    def run(self, connection: Any, arguments: Sequence[Any]) -> list[Any]:
+        parameters = [
+            each.output_field.get_db_prep_value(arguments[each.position], connection)
+            if isinstance(each, _Argument)
+            else each
+            for each in self.parameters
+        ]
+        with connection.cursor() as cursor:
+            cursor.execute(self.sql, parameters)
+            return [self._read(list(row[: self.width]), connection) for row in cursor.fetchall()]
+
+    def _read(self, row: list[Any], connection: Any) -> Any:
+        for position, (converters, column) in self.converters.items():
+            for convert in converters:
+                row[position] = convert(row[position], column, connection)
+        if self.model is None:
+            return tuple(row)
+        instance = self.model.from_db(DEFAULT_DB_ALIAS, self.names, row[: len(self.names)])
+        for related in self.related:
+            related.populate(row, instance)
+        return instance
+
+
+def compiled(build: Callable[P, "models.QuerySet[Any, Row]"]) -> Callable[P, list[Row]]:
+    """Turn a function that builds a query, of whole rows or a `values_list`, into one that runs it.
+
+    `build` runs once, on stand-ins for its positional arguments. So it may only put them into the
+    query, or test them for None, and must read nothing else that changes, such as the time.
+    """
+    selects: dict[tuple[type, ...], _Select] = {}
+
+    @wraps(build)
+    def run(*arguments: Any) -> list[Row]:
+        connection, kinds = connections[DEFAULT_DB_ALIAS], tuple(map(type, arguments))
+        if kinds not in selects:
+            stand_ins = [
+                None if kind is type(None) else _Argument(position, kind)
+                for position, kind in enumerate(kinds)
+            ]
+            selects[kinds] = _Select(build(*stand_ins), connection)  # type: ignore[arg-type, call-arg]
+        return selects[kinds].run(connection, arguments)
+
+    return run  # type: ignore[return-value]
+
+
+def first(rows: Sequence[Row]) -> Row | None:
+    return rows[0] if rows else None
+
+
+class QuickSave(models.Model):
+    """Its plain `save()` uses kept SQL, and sends no model signal."""
+
+    class Meta:
+        abstract = True
+
+    def save(self, **options: Any) -> None:
+        if any(options.get(name) for name in ("update_fields", "force_update")):
+            return super().save(**options)
+        self._prepare_related_fields_for_save("save")  # type: ignore[attr-defined]
+        connection, is_numbered = connections[DEFAULT_DB_ALIAS], self.pk is None
+        sql, fields = _write(type(self), self._state.adding, is_numbered)
+        values = [
+            None
+            if (value := getattr(self, field.attname)) is None
+            else field.get_db_prep_save(value, connection)
+            for field in fields
+        ]
+        with connection.cursor() as cursor:
+            cursor.execute(sql, values)
+            if is_numbered:
+                self.pk = cursor.fetchone()[0]
+            elif cursor.rowcount != 1:
+                raise self.DoesNotExist
+        self._state.adding, self._state.db = False, DEFAULT_DB_ALIAS
+        return None
+
+
+@cache
+def _write(model: type[models.Model], is_new: bool, is_numbered: bool) -> tuple[str, list[Any]]:
+    table, key = model._meta.db_table, model._meta.pk
+    fields = [field for field in model._meta.concrete_fields if field is not key]
+    if not is_new:
+        changes = ", ".join(f'"{field.column}" = %s' for field in fields)
+        return f'UPDATE "{table}" SET {changes} WHERE "{key.column}" = %s', [*fields, key]
+    fields += [] if is_numbered else [key]
+    columns = ", ".join(f'"{field.column}"' for field in fields)
+    insert = f'INSERT INTO "{table}" ({columns}) VALUES ({", ".join(["%s"] * len(fields))})'
+    return insert + f' RETURNING "{key.column}"' * is_numbered, fields
