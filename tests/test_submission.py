@@ -3,11 +3,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from django.db import IntegrityError, OperationalError, connection
-from django.db.models.signals import post_save
 
 from orders.client_ids import sender_of
-from orders.models import Order, OrderEvent
+from orders.models import Order
 from sibyl.access.models import Account
+from sibyl.core.audit import event_recorded
 from tests.support.desk import at_once, refusal, verdict
 from tests.support.exchange import (
     ACCOUNT,
@@ -165,15 +165,15 @@ def test_an_id_without_a_state_is_submitted(live, binance, track):
 
 
 def test_a_process_that_stalls_after_the_admission_sends_nothing(live, binance, clock):
-    def stall(instance, **kwargs):
-        if instance.status == "submitting":
+    def stall(event, **kwargs):
+        if event.after.get("status") == "submitting":
             clock.advance(10.001)
 
-    post_save.connect(stall, OrderEvent)
+    event_recorded.connect(stall)
     try:
         order = live.place()
     finally:
-        post_save.disconnect(stall, OrderEvent)
+        event_recorded.disconnect(stall)
 
     assert (order["status"], binance.calls(CREATE)) == ("withdrawn", [])
     assert live.used_today() == (0, "0")

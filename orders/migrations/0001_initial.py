@@ -386,6 +386,7 @@ class Migration(migrations.Migration):
                 (
                     "first_draft",
                     models.ForeignKey(
+                        db_index=False,
                         null=True,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
@@ -395,6 +396,7 @@ class Migration(migrations.Migration):
                 (
                     "replaces",
                     models.ForeignKey(
+                        db_index=False,
                         null=True,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="replacements",
@@ -815,6 +817,22 @@ class Migration(migrations.Migration):
                 condition=models.Q(("fills_due_at__isnull", False)),
                 fields=["account", "fills_due_at"],
                 name="orders_lacking_fills",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="order",
+            index=models.Index(
+                condition=models.Q(("replaces__isnull", False)),
+                fields=["replaces"],
+                name="replacements",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="order",
+            index=models.Index(
+                condition=models.Q(("first_draft__isnull", False)),
+                fields=["first_draft"],
+                name="fresh_reviews",
             ),
         ),
         migrations.AddConstraint(

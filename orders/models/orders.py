@@ -50,6 +50,11 @@ def _set_only_for(field: str, types: tuple[OrderType, ...]) -> Q:
     return of_type & is_set | ~of_type & ~is_set | Q(origin=Origin.IMPORTED)
 
 
+def _index_where_set(name: str, *fields: str) -> models.Index:
+    """Of the few orders in which the last field is set, so that the others cost it nothing."""
+    return models.Index(fields=fields, condition=Q(**{f"{fields[-1]}__isnull": False}), name=name)
+
+
 class Origin(models.TextChoices):
     LOCAL = "local"
     IMPORTED = "imported"
@@ -78,11 +83,15 @@ class Order(QuickSave):
     time_in_force = models.CharField(max_length=3, choices=TimeInForce, default=TimeInForce.GTC)
     post_only = models.BooleanField("post-only", default=False)
     # A replacement's quantity is this total, less what the old order has filled.
-    replaces = models.ForeignKey("self", models.PROTECT, null=True, related_name="replacements")
+    replaces = models.ForeignKey(
+        "self", models.PROTECT, null=True, related_name="replacements", db_index=False
+    )
     total_quantity = AmountField(null=True)
     cancels_at_review = models.PositiveIntegerField(null=True)
     # The order that this one is a fresh review of.
-    first_draft = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
+    first_draft = models.ForeignKey(
+        "self", models.PROTECT, null=True, related_name="+", db_index=False
+    )
     reviewed_price = AmountField(null=True)
     price_step = AmountField(null=True)
     quantity_step = AmountField(null=True)
@@ -135,16 +144,10 @@ class Order(QuickSave):
             models.Index(fields=["account", "exchange_order_id"]),
             models.Index(fields=["account", "created_at"]),
             models.Index(fields=["trader", "account", "created_at"]),
-            models.Index(
-                fields=["account", "next_check_at"],
-                condition=Q(next_check_at__isnull=False),
-                name="orders_to_check",
-            ),
-            models.Index(
-                fields=["account", "fills_due_at"],
-                condition=Q(fills_due_at__isnull=False),
-                name="orders_lacking_fills",
-            ),
+            _index_where_set("orders_to_check", "account", "next_check_at"),
+            _index_where_set("orders_lacking_fills", "account", "fills_due_at"),
+            _index_where_set("replacements", "replaces"),
+            _index_where_set("fresh_reviews", "first_draft"),
         ]
         constraints = [
             models.UniqueConstraint(fields=["trader", "idempotency_key"], name="one_order_per_key"),

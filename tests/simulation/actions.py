@@ -320,9 +320,9 @@ def freeze(world, stop=None):
 
 
 @action(1)
-def kill_switch(world):
+def kill_switch(world, stop=None):
     """Only the second officer uses it, so that its cancels can be told from others."""
-    stop, include_stops = new_stop(world), world.random.random() < 0.5
+    stop, include_stops = stop or new_stop(world), world.random.random() < 0.5
 
     def note_kill():
         frozen = Freeze.objects.get(lifted_at=None, **asdict(stop))

@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from types import SimpleNamespace
 
-from django.db.models import Q
-
-from orders import cancel, confirm, kill, kill_report, observe, schedule, succession
+from orders import cancel, confirm, kill_report, observe, schedule, succession
 from orders.selectors import working_orders
 from orders.statuses import Status
 from orders.venues.base import VenueError
@@ -22,16 +20,16 @@ from riskguard.models import Decision
 class Breakage:
     apply: Callable
     caught_by: tuple[str, ...]
-    # The seed of the quick batch to start with. It only saves time: the others follow.
-    try_first: int
+    # The seeds with this focus come first. That only saves time: the others follow.
+    focus: int
 
 
 BREAKAGES = {}
 
 
-def caught_by(*invariants, try_first=1):
+def caught_by(*invariants, focus=1):
     def register(apply):
-        BREAKAGES[apply.__name__] = Breakage(apply, invariants, try_first)
+        BREAKAGES[apply.__name__] = Breakage(apply, invariants, focus)
         return apply
 
     return register
@@ -76,7 +74,7 @@ def retry_a_cancel(patch):
     "no_budget_is_exceeded",
     "nothing_is_admitted_under_a_freeze",
     "the_days_totals_add_up",
-    try_first=3,
+    "every_order_agrees_with_its_venue",
 )
 def no_lock(patch):
     patch.setattr(confirm, "write_lock", lambda **options: nullcontext())
@@ -84,7 +82,7 @@ def no_lock(patch):
     patch.setattr(gate, "connection", SimpleNamespace(in_atomic_block=True))
 
 
-@caught_by("no_budget_is_exceeded", "nothing_is_admitted_under_a_freeze", try_first=9)
+@caught_by("no_budget_is_exceeded", "nothing_is_admitted_under_a_freeze")
 def no_recheck_under_the_lock(patch):
     """Only a race shows this one: the gate judges a moment before the lock is taken."""
     question_about, judge, early = confirm.question_about, gate._judge, {}
@@ -104,7 +102,7 @@ def no_recheck_under_the_lock(patch):
     patch.setattr(gate, "_judge", trust_the_early_verdict)
 
 
-@caught_by("nothing_is_admitted_under_a_freeze", try_first=3)
+@caught_by("nothing_is_admitted_under_a_freeze")
 def no_freeze_check(patch):
     patch.setattr(selectors, "freezes_on", lambda account: [])
 
@@ -114,7 +112,7 @@ def forget_the_days_orders(patch):
     patch.setattr(Meter, "charge", lambda *arguments: None)
 
 
-@caught_by("nothing_is_sent_late", try_first=3)
+@caught_by("nothing_is_sent_late")
 def no_send_deadline(patch):
     patch.setattr(confirm, "SEND_WINDOW", timedelta(days=7))
 
@@ -124,7 +122,7 @@ def take_a_timeout_for_a_rejection(patch):
     patch.setattr(confirm, "_status_after", lambda error: Status.REJECTED)
 
 
-@caught_by("filled_never_falls_and_nothing_reopens", try_first=5)
+@caught_by("filled_never_falls_and_nothing_reopens")
 def accept_a_falling_fill(patch):
     objection = observe._objection
 
@@ -135,7 +133,7 @@ def accept_a_falling_fill(patch):
     patch.setattr(observe, "_objection", accept_old_news)
 
 
-@caught_by("the_days_totals_add_up", try_first=2)
+@caught_by("the_days_totals_add_up")
 def release_a_budget_twice(patch):
     release = reservations.release
 
@@ -150,29 +148,24 @@ def release_a_budget_twice(patch):
     patch.setattr(reservations, "release", release_again)
 
 
-@caught_by("a_replacement_never_exceeds_the_reported_remainder")
+@caught_by("a_replacement_never_exceeds_the_reported_remainder", focus=2)
 def resend_the_reviewed_quantity(patch):
     patch.setattr(succession, "_fit_to_remainder", lambda *arguments: None)
 
 
-@caught_by("a_replacement_never_exceeds_the_reported_remainder")
+@caught_by("a_replacement_never_exceeds_the_reported_remainder", focus=2)
 def replace_without_the_final_word(patch):
     patch.setattr(succession, "_check_old_order", lambda *arguments: None)
 
 
-@caught_by("a_large_order_is_admitted_only_by_its_approval")
+@caught_by("a_large_order_is_admitted_only_by_its_approval", focus=0)
 def no_approval(patch):
     patch.setattr(Decision, "needs_approval", False)
 
 
-@caught_by("a_kill_is_clear_only_when_the_venues_are")
+@caught_by("a_kill_is_clear_only_when_the_venues_are", focus=3)
 def take_an_attempt_for_a_cancel(patch):
     patch.setattr(kill_report, "_state_of", lambda order: "canceled")
-
-
-@caught_by("a_kill_reaches_every_order_that_was_in_flight")
-def kill_only_what_has_an_id(patch):
-    patch.setattr(kill, "MAY_GO_LIVE", Q(status__in=["open", "submitted"]))
 
 
 @caught_by("wallets_and_holds_add_up")

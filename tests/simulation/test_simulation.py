@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections import Counter
 from decimal import Decimal
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -56,7 +57,9 @@ def test_the_quick_batch_meets_every_fault_and_keeps_every_invariant(blank):
 
 @pytest.mark.parametrize("breakage", BREAKAGES)
 def test_the_quick_batch_catches_a_broken_safeguard(blank, breakage):
-    seeds = sorted(QUICK_BATCH, key=lambda seed: seed != BREAKAGES[breakage].try_first)
+    seeds = sorted(
+        QUICK_BATCH, key=lambda seed: seed % len(actions.FOCUS) != BREAKAGES[breakage].focus
+    )
 
     with pytest.raises(Failure) as caught:  # noqa: PT012
         for seed in seeds:
@@ -148,6 +151,31 @@ def test_a_replacement_is_sent_once_at_most_whatever_happens_at_each_boundary(
             break
 
     assert winners == {(49_100,), (49_200,) if mishap == "rival" else ()}
+
+
+@pytest.mark.parametrize("rival", ["kill", "approval"])
+def test_an_approval_that_is_overtaken_at_each_boundary_leaves_one_order_or_none(blank, rival):
+    def confirm(world):
+        order = actions.draft(world, ticket)
+        actions.submit(world, order, order.confirmation)
+
+    outcomes = set()
+    for boundaries in count():
+        with simulated(4, blank) as world:
+            terms = ("BTC/USDT", "buy", Decimal("0.02"), Decimal(49_000))
+            ticket = Ticket("the-large-order", world.traders[0], "north", *terms)
+            world.truth.tickets[ticket.key] = ticket
+            world.perform(confirm)
+            overtake = [actions.kill_switch, Stop()] if rival == "kill" else [actions.approve]
+            world.fuse, world.at_the_fuse = boundaries, partial(world.perform, *overtake)
+            world.perform(actions.approve)
+            is_spent, world.fuse = world.fuse is None, None
+            settle(world)
+        if not is_spent:
+            break
+        outcomes.add((Order.objects.get().status, len(world.exchange.orders)))
+
+    assert outcomes == ({("withdrawn", 0), ("canceled", 1)} if rival == "kill" else {("open", 1)})
 
 
 def test_a_failure_prints_a_command_that_reproduces_it_line_for_line():

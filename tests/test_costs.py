@@ -1,0 +1,113 @@
+"""What the common paths cost, in queries and requests. `make bench` has the times."""
+
+from datetime import timedelta
+from decimal import Decimal
+
+import pytest
+from django.db import IntegrityError, connection
+from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
+
+from orders.listing import read_in_bulk
+from orders.models import Lease, Order, OrderEvent
+from orders.selectors import all_orders
+from sibyl.core.compiled import compiled
+from tests.support.exchange import CREATE, LIST, READ, TICKER
+
+STATEMENTS = ("SELECT", "INSERT", "UPDATE", "DELETE")
+
+
+def statements_in(act):
+    with CaptureQueriesContext(connection) as captured:
+        act()
+    sql = [query["sql"] for query in captured]
+    return [each for each in sql if each.startswith(STATEMENTS) and '"' in each]
+
+
+def test_a_confirmation_takes_a_fixed_number_of_queries(alice, no_pacing):
+    alice.place(price="49000")
+    for _ in range(2):
+        order = alice.preview(price="49000")
+        assert len(statements_in(lambda order=order: alice.confirm(order))) == 0
+        for _ in range(5):
+            alice.place()
+
+
+def test_a_confirmation_asks_the_venue_for_one_price_and_sends_one_order(live, binance):
+    order = live.preview(price="49000")
+    binance.requests.clear()
+    live.confirm(order)
+
+    assert [kind for kind, _ in binance.requests if kind in (TICKER, CREATE)] == [TICKER, CREATE]
+    assert len(binance.requests) == 0
+
+
+def test_a_fill_among_many_open_orders_takes_two_requests_and_few_writes(
+    live, binance, track, no_pacing
+):
+    orders = [live.place("buy", "1", str(70 + each), "SOL/USDT") for each in range(15)]
+    binance.fill(index=7)
+
+    def check():
+        read_in_bulk(Lease(account=account), Order.objects.all())
+
+    account = Order.objects.earliest("created_at").account
+    updates = [sql for sql in statements_in(check) if sql.startswith('UPDATE "orders_order"')]
+    track(1)
+
+    assert (len(updates), len(binance.calls(LIST)), len(binance.calls(READ))) == (3, 1, 1)
+    assert [live.read(order)["status"] for order in orders].count("filled") == 1
+
+
+def test_the_monitor_counts_no_history_and_pages_across_accounts(
+    live, alice, signed_in, clock, no_pacing, monkeypatch
+):
+    monkeypatch.setattr("orders.pages.monitor.PAGE_SIZE", 2)
+    placed = []
+    for desk in (alice, live, live, alice, live):
+        clock.advance(1)
+        placed.insert(0, desk.place(price="49000")["id"])
+    browser = signed_in(alice)
+
+    pages = [browser.get(f"/orders/?page={n}").context["orders"] for n in (1, 2, 3)]
+    assert [str(order.pk) for page in pages for order in page] == placed
+    assert [page.has_next() for page in pages] == [True, True, False]
+    for odd in ("0", "-1", "x", "9" * 50):
+        assert browser.get(f"/orders/?page={odd}").status_code == 200
+    assert not [sql for sql in statements_in(lambda: browser.get("/orders/")) if "COUNT(" in sql]
+
+
+def test_a_compiled_query_gives_what_django_gives_for_each_set_of_arguments(alice, clock):
+    def build(side, price, since):
+        return all_orders().filter(side=side, limit_price=price, created_at__gt=since)
+
+    def described(order):
+        fields = [getattr(order, field.attname) for field in Order._meta.concrete_fields]
+        return fields, order.trader.username, order.account.mode
+
+    alice.place(price="49000.10")
+    alice.place("sell")
+    run, before = compiled(build), timezone.now() - timedelta(microseconds=1)
+
+    for *arguments, found in [
+        ("buy", Decimal("49000.1"), before, 1),
+        ("sell", Decimal("49000.1"), before, 0),
+        ("sell", None, before, 1),
+        ("sell", None, timezone.now(), 0),
+    ]:
+        rows = list(map(described, run(*arguments)))
+        assert (rows, len(rows)) == (list(map(described, build(*arguments))), found)
+
+
+def test_a_quick_save_numbers_new_rows_keeps_constraints_and_invents_no_row(alice):
+    order = Order.objects.get(pk=alice.preview()["id"])
+    event = OrderEvent(order=order, status="preview", message="100% “text”")
+    event.save()
+    assert OrderEvent.objects.get(pk=event.pk).message == "100% “text”"
+
+    order.status = "open"
+    with pytest.raises(IntegrityError):
+        order.save()
+    OrderEvent.objects.filter(pk=event.pk).delete()
+    with pytest.raises(OrderEvent.DoesNotExist):
+        event.save()
