@@ -1,5 +1,6 @@
 """The one ledger of fills. Call these under the write lock."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
 
@@ -11,56 +12,54 @@ from orders.postings import post_fills, unpost, watch
 from orders.venues.base import Execution
 from sibyl.access.models import Account
 from sibyl.core.amounts import ZERO, exact
-from sibyl.core.compiled import compiled
+from sibyl.core.compiled import compiled, first
 
 
 def book_fills(
     account: Account, executions: Sequence[Execution], order: Order | None = None
 ) -> int:
     """Add the fills that are new, and say how many. Without an order, each finds its own."""
-    if not executions:
-        return 0
-    of_these = {
-        "account": account,
-        "symbol__in": {each.symbol for each in executions},
-        "exchange_order_id__in": {each.order_id for each in executions},
-    }
-    key = ("symbol", "exchange_order_id", "exchange_fill_id")
-    booked = set(Fill.objects.filter(**of_these).order_by().values_list(*key))
-    new = {(each.symbol, each.order_id, each.id): each for each in executions}
-    orders = [order] if order else Order.objects.filter(**of_these).order_by("created_at")
-    owners = {(owner.symbol, owner.exchange_order_id): owner for owner in orders}
-    for fill in Fill.objects.filter(fee=None, **of_these).order_by() if booked else ():
-        later = new.get((fill.symbol, fill.exchange_order_id, fill.exchange_fill_id))
-        if later and later.fee is not None:
-            unpost(account, fill.order.trader_id if fill.order else None, fill.counted_at)
-            Fill.objects.filter(pk=fill.pk).update(fee=later.fee, fee_asset=later.fee_asset)
-    fills = [
-        Fill(
-            account=account,
-            order=owners.get((each.symbol, each.order_id)),
-            symbol=each.symbol,
-            exchange_order_id=each.order_id,
-            exchange_fill_id=each.id,
-            side=each.side,
-            quantity=each.quantity,
-            price=each.price,
-            fee=each.fee,
-            fee_asset=each.fee_asset,
-            executed_at=each.at,
-            counted_at=each.at or timezone.now(),
-        )
-        for identity, each in new.items()
-        if identity not in booked
-    ]
-    Fill.objects.bulk_create(fills)
-    post_fills(account)
-    return len(fills)
+    by_order: defaultdict[tuple[str, str], dict[str, Execution]] = defaultdict(dict)
+    for each in executions:
+        by_order[each.symbol, each.order_id][each.id] = each
+    added = 0
+    for (symbol, venue_id), of_one_order in by_order.items():
+        for fill in _fills_under(account.pk, symbol, venue_id):
+            if again := of_one_order.pop(fill.exchange_fill_id, None):
+                _add_late_fee(account, fill, again)
+        is_given = order and (order.symbol, order.exchange_order_id) == (symbol, venue_id)
+        owner = order if is_given else first(_orders_under(account.pk, symbol, venue_id))
+        for each in of_one_order.values():
+            _as_fill(account, owner, each).save()
+        added += len(of_one_order)
+    if executions:
+        post_fills(account)
+    return added
+
+
+def _add_late_fee(account: Account, fill: Fill, again: Execution) -> None:
+    if fill.fee is None and again.fee is not None:
+        unpost(account, fill.order.trader_id if fill.order else None, fill.counted_at)
+        Fill.objects.filter(pk=fill.pk).update(fee=again.fee, fee_asset=again.fee_asset)
+
+
+def _as_fill(account: Account, order: Order | None, execution: Execution) -> Fill:
+    same = ("symbol", "side", "quantity", "price", "fee", "fee_asset")
+    return Fill(
+        account=account,
+        order=order,
+        exchange_order_id=execution.order_id,
+        exchange_fill_id=execution.id,
+        executed_at=execution.at,
+        counted_at=execution.at or timezone.now(),
+        **{name: getattr(execution, name) for name in same},
+    )
 
 
 def claim_fills(order: Order) -> None:
     """Link the fills that were imported before the order's id was known."""
-    orphans = _orphans(order.account_id, order.symbol, order.exchange_order_id)
+    fills = _fills_under(order.account_id, order.symbol, order.exchange_order_id)
+    orphans = [fill for fill in fills if fill.order_id is None]
     if not orphans:
         return
     if order.trader_id:
@@ -69,16 +68,10 @@ def claim_fills(order: Order) -> None:
     post_fills(order.account)
 
 
-@compiled
-def _orphans(account_id: str, symbol: str, venue_id: str | None) -> QuerySet[Fill]:
-    same = {"account": account_id, "symbol": symbol, "exchange_order_id": venue_id}
-    return Fill.objects.filter(order=None, **same).order_by()
-
-
 @exact
 def unbooked(order: Order) -> tuple[Decimal, Decimal]:
     """The quantity that the venue reports beyond the order's fills, and what that came to."""
-    fills = order.fills.all()
+    fills = _fills_under(order.account_id, order.symbol, order.exchange_order_id)
     quantity = (order.filled or ZERO) - sum(fill.quantity for fill in fills)
     if order.cost:
         return quantity, order.cost - sum(fill.quantity * fill.price for fill in fills)
@@ -91,3 +84,15 @@ def want_fills(order: Order) -> None:
     if order.origin == Origin.LOCAL and unbooked(order)[0] > 0:
         order.fills_due_at, order.fill_imports = timezone.now(), 0
         watch(order)
+
+
+@compiled
+def _fills_under(account_id: str, symbol: str, venue_id: str | None) -> QuerySet[Fill]:
+    same = {"account": account_id, "symbol": symbol, "exchange_order_id": venue_id}
+    return Fill.objects.filter(**same).order_by()
+
+
+@compiled
+def _orders_under(account_id: str, symbol: str, venue_id: str) -> QuerySet[Order]:
+    same = {"account": account_id, "symbol": symbol, "exchange_order_id": venue_id}
+    return Order.objects.filter(**same).order_by()

@@ -141,9 +141,7 @@ def _unbooked_trades(
     account: Account, rules: Rules
 ) -> Iterator[tuple[int | None, datetime, Trade]]:
     lacking = Order.objects.filter(account=account, fills_due_at__isnull=False)
-    for order in (
-        lacking.select_related("decision").prefetch_related("fills").order_by("updated_at")
-    ):
+    for order in lacking.select_related("decision").order_by("updated_at"):
         quantity, amount = unbooked(order)
         if quantity > 0:
             rate = rate_for(order.symbol, order, rules) if amount > 0 else None

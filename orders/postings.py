@@ -3,6 +3,7 @@
 from dataclasses import fields
 from datetime import datetime, timedelta
 from decimal import Decimal
+from typing import Any
 
 from django.db.models import Exists, OuterRef, QuerySet, Subquery
 from django.utils import timezone
@@ -15,6 +16,7 @@ from riskguard.engine.valuation import fixed_rate
 from riskguard.selectors import profile_of, rules_of
 from sibyl.access.models import Account
 from sibyl.core.amounts import exact
+from sibyl.core.compiled import compiled
 from sibyl.core.locks import write_lock
 from sibyl.core.symbols import quote_of
 
@@ -27,15 +29,7 @@ def holdings_of(
     positions: QuerySet[Position], before: datetime | None = None
 ) -> dict[int, Holding]:
     """By position id: as they are now, or were just before this time."""
-    latest = Posting.objects.filter(position=OuterRef("pk")).order_by("-at", "-id")
-    if before:
-        latest = latest.filter(at__lt=before)
-    ids = positions.annotate(latest=Subquery(latest.values("pk")[:1])).values("latest")
-    found = {}
-    for row in Posting.objects.filter(pk__in=ids).values("position", *FIGURES):
-        row["fees"] = {asset: Decimal(fee) for asset, fee in row["fees"].items()}
-        found[row["position"]] = Holding(**{figure: row[figure] for figure in FIGURES})
-    return found
+    return {posting.position_id: _holding(posting) for posting in _latest(positions, before)}
 
 
 def rate_for(symbol: str, order: Order | None, rules: Rules) -> Decimal | None:
@@ -54,19 +48,21 @@ def trade_of(fill: Fill) -> Trade:
 
 def unpost(account: Account, trader_id: int | None, since: datetime) -> None:
     """Take back the postings from this time on, as a fill among them is new or has changed."""
-    later = Posting.objects.filter(position__in=_positions(account, trader_id), at__gte=since)
+    later = Posting.objects.filter(position__in=_positions(account.pk, trader_id), at__gte=since)
     if Fill.objects.filter(pk__in=later.values("fill")).update(is_posted=False):
         later.delete()
 
 
 def post_fills(account: Account) -> None:
     """Traders' fills all at once, for the gate. The others a batch at a time, after any import."""
-    waiting = Fill.objects.filter(account=account, is_posted=False).order_by("counted_at", "id")
-    for trader_id in set(waiting.order_by().values_list("order__trader", flat=True).distinct()):
-        theirs = waiting.filter(order__trader=trader_id).select_related("order__decision")
-        if trader_id or not _histories_under_way().filter(account=account).exists():
-            unpost(account, trader_id, theirs[0].counted_at + INSTANT)
-            _post(account, trader_id, list(theirs if trader_id else theirs[:BATCH]))
+    for (trader_id,) in _traders_waiting(account.pk):
+        if trader_id is None and _histories_under_way().filter(account=account).exists():
+            continue
+        fills, latest = _waiting(account.pk, trader_id), _latest_of(account.pk, trader_id)
+        if any(posting.at > fills[0].counted_at for posting in latest):
+            unpost(account, trader_id, fills[0].counted_at + INSTANT)
+            fills, latest = _waiting(account.pk, trader_id), _latest_of(account.pk, trader_id)
+        _post(account, trader_id, fills, latest)
 
 
 def post_backlog() -> None:
@@ -94,29 +90,64 @@ def watch(order: Order) -> None:
         )
 
 
-def _positions(account: Account, trader_id: int | None) -> QuerySet[Position]:
-    return Position.objects.filter(account=account, trader=trader_id)
-
-
-def _post(account: Account, trader_id: int | None, fills: list[Fill]) -> None:
-    rules, stored = rules_of(profile_of(account)), _positions(account, trader_id)
-    positions, by_id = {position.asset: position for position in stored}, holdings_of(stored)
-    held = {asset: by_id[each.pk] for asset, each in positions.items() if each.pk in by_id}
-    postings = []
+def _post(
+    account: Account, trader_id: int | None, fills: list[Fill], latest: list[Posting]
+) -> None:
+    rules = rules_of(profile_of(account))
+    positions = {posting.position.asset: posting.position for posting in latest}
+    held = {posting.position.asset: _holding(posting) for posting in latest}
+    changed = set()
     for fill in fills:
         fill.rate, fill.is_posted = rate_for(fill.symbol, fill.order, rules), True
+        fill.save()
         for asset, holding in holdings.after(held, trade_of(fill), rules.currency).items():
             if asset not in positions:
-                positions[asset] = stored.create(account=account, trader_id=trader_id, asset=asset)
+                key: dict[str, Any] = {"account": account, "trader_id": trader_id, "asset": asset}
+                positions[asset], _ = Position.objects.get_or_create(**key)
             held[asset] = holding
-            postings.append(
-                Posting(position=positions[asset], fill=fill, at=fill.counted_at, **vars(holding))
-            )
-    Posting.objects.bulk_create(postings)
-    for position in {posting.position for posting in postings}:
-        position.is_held, position.changed_at = bool(held[position.asset].quantity), timezone.now()
+            changed.add(asset)
+            Posting(
+                position=positions[asset], fill=fill, at=fill.counted_at, **vars(holding)
+            ).save()
+    for asset in changed:
+        position = positions[asset]
+        position.is_held, position.changed_at = bool(held[asset].quantity), timezone.now()
         position.save()
-    for rate in {fill.rate for fill in fills}:
-        ids = [fill.pk for fill in fills if fill.rate == rate]
-        for start in range(0, len(ids), BATCH):
-            Fill.objects.filter(pk__in=ids[start : start + BATCH]).update(rate=rate, is_posted=True)
+
+
+def _holding(posting: Posting) -> Holding:
+    figures = {figure: getattr(posting, figure) for figure in FIGURES}
+    figures["fees"] = {asset: Decimal(fee) for asset, fee in posting.fees.items()}
+    return Holding(**figures)
+
+
+def _positions(account_id: str, trader_id: int | None) -> QuerySet[Position]:
+    return Position.objects.filter(account=account_id, trader=trader_id)
+
+
+def _latest(positions: QuerySet[Position], before: datetime | None = None) -> QuerySet[Posting]:
+    latest = Posting.objects.filter(position=OuterRef("pk")).order_by("-at", "-id")
+    if before:
+        latest = latest.filter(at__lt=before)
+    ids = positions.annotate(latest=Subquery(latest.values("pk")[:1])).values("latest")
+    return Posting.objects.filter(pk__in=ids)
+
+
+@compiled
+def _latest_of(account_id: str, trader_id: int | None) -> QuerySet[Posting]:
+    return _latest(_positions(account_id, trader_id)).select_related("position")
+
+
+@compiled
+def _traders_waiting(account_id: str) -> QuerySet[Fill, tuple[int | None]]:
+    waiting = Fill.objects.filter(account=account_id, is_posted=False).order_by()
+    return waiting.values_list("order__trader").distinct()
+
+
+@compiled
+def _waiting(account_id: str, trader_id: int | None) -> QuerySet[Fill]:
+    # Joined on the trader, a database may walk all their orders, not the few fills that wait.
+    trader = Subquery(Order.objects.filter(pk=OuterRef("order")).order_by().values("trader"))
+    waiting = Fill.objects.filter(account=account_id, is_posted=False).alias(trader=trader)
+    theirs = waiting.filter(trader=trader_id).select_related("order__decision")
+    return theirs.order_by("counted_at", "id")[: BATCH if trader_id is None else None]

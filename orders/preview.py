@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
+from typing import Any
 
 from django.conf import settings
-from django.db.models import Q
+from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
 
 from orders import market_rules
@@ -22,6 +23,7 @@ from riskguard import gate
 from sibyl.access.accounts import account_among, require_active, trading_accounts
 from sibyl.access.models import User
 from sibyl.core.amounts import ZERO, plain
+from sibyl.core.compiled import compiled, first
 from sibyl.core.errors import Conflict, Problem, TooMany
 from sibyl.core.locks import write_lock
 
@@ -82,10 +84,23 @@ def store_preview(
 def _check_rate(trader: User) -> None:
     """The stored previews are the count, so every process shares it and it costs no write."""
     most, since = settings.SIBYL_PREVIEWS_PER_MINUTE, timezone.now() - RATE_WINDOW
-    recent = Order.objects.filter(trader=trader, created_at__gt=since).order_by("-created_at")
-    for oldest in recent.values_list("created_at", flat=True)[most - 1 : most]:
+    if sum(count for _, count in _previews_since(trader.pk, since)) >= most:
+        recent = Order.objects.filter(trader=trader, created_at__gt=since).order_by("-created_at")
         detail = f"You may preview {most:,} orders a minute."
-        raise TooMany("too_many_previews", detail, wait=oldest - since)
+        raise TooMany("too_many_previews", detail, wait=recent[most - 1].created_at - since)
+
+
+@compiled
+def _previews_since(trader_id: int, since: datetime) -> QuerySet[Order, tuple[Any, ...]]:
+    recent = Order.objects.filter(trader=trader_id, created_at__gt=since).order_by()
+    return recent.values_list("trader").annotate(Count("created_at"))
+
+
+@compiled
+def _under_key(trader_id: int, key: str, client_id: str) -> QuerySet[Order]:
+    # An order that was adopted from the venue has lost its key, but has the key's client id.
+    either = Q(trader=trader_id, idempotency_key=key) | Q(client_order_id=client_id)
+    return all_orders().filter(either).order_by("-is_adopted")
 
 
 def _review(order: Order, by_person: bool) -> None:
@@ -110,12 +125,8 @@ def _review(order: Order, by_person: bool) -> None:
 
 
 def _stored_under_key(order: Order) -> Order | None:
-    # An order that was adopted from the venue has lost its key, but has the key's client id.
-    key = order.idempotency_key
-    under_key = Q(trader=order.trader, idempotency_key=key) | Q(
-        client_order_id=client_id_for(order.author, key)
-    )
-    stored = all_orders().filter(under_key).order_by("-is_adopted").first()
+    trader, key = order.author, order.idempotency_key
+    stored = first(_under_key(trader.pk, key, client_id_for(trader, key)))
     if stored and stored.origin == Origin.IMPORTED:
         raise Conflict("already_sent", f"This order is at the venue already, as order {stored.pk}.")
     same = {"account_id", "replaces_id", "total_quantity", *Terms.__dataclass_fields__}

@@ -7,11 +7,12 @@ from django.utils import timezone
 from paper.listings import FEE_RATE
 from sibyl.access.models import User
 from sibyl.core.amounts import exact, plain
+from sibyl.core.compiled import QuickSave
 from sibyl.core.fields import AmountField, roughly
 from sibyl.core.symbols import MAX_SYMBOL_LENGTH, base_of, quote_of
 
 
-class Wallet(models.Model):
+class Wallet(QuickSave):
     """A trader's total of one asset. Until a fill changes it, it is the opening balance."""
 
     trader = models.ForeignKey(User, models.PROTECT, related_name="+")
@@ -30,7 +31,7 @@ class Wallet(models.Model):
         return f"{plain(self.total)} {self.asset}"
 
 
-class PaperOrder(models.Model):
+class PaperOrder(QuickSave):
     """An order as Demo, the venue, remembers it."""
 
     class State(models.TextChoices):
@@ -65,7 +66,7 @@ class PaperOrder(models.Model):
         return quote_of(self.symbol), self.quantity * price * (1 + FEE_RATE)
 
 
-class Hold(models.Model):
+class Hold(QuickSave):
     """Funds set aside for a resting order."""
 
     order = models.OneToOneField(PaperOrder, models.PROTECT, related_name="hold")

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from zlib import crc32
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from paper.listings import LISTINGS
@@ -12,6 +13,7 @@ from paper.models import PinnedPrice
 from sibyl.access.models import User
 from sibyl.access.tokens import require_officer
 from sibyl.core.amounts import divide_down, divide_up, exact
+from sibyl.core.compiled import compiled, first
 from sibyl.core.errors import Invalid
 from sibyl.core.locks import write_lock
 
@@ -36,7 +38,7 @@ class Price:
 
 
 def price_of(symbol: str) -> Price:
-    if pin := PinnedPrice.objects.filter(symbol=symbol).first():
+    if pin := first(_pins(symbol)):
         return Price(symbol, pin.bid, pin.ask, pinned=True)
     return drifting_price(symbol, timezone.now())
 
@@ -77,6 +79,11 @@ def pin_price(officer: User, symbol: str, bid: Decimal | None, ask: Decimal | No
         else:
             PinnedPrice.objects.update_or_create(symbol=symbol, defaults={"bid": bid, "ask": ask})
     return price_of(symbol)
+
+
+@compiled
+def _pins(symbol: str) -> QuerySet[PinnedPrice]:
+    return PinnedPrice.objects.filter(symbol=symbol)
 
 
 def _triangle(second: int, period: int, height: int) -> int:

@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from paper.listings import FEE_RATE, OPENING_BALANCES
@@ -9,6 +10,7 @@ from paper.models import Hold, PaperOrder, Wallet
 from paper.prices import price_of
 from paper.wallets import funds_of
 from sibyl.core.amounts import exact
+from sibyl.core.compiled import compiled, first
 from sibyl.core.locks import write_lock
 from sibyl.core.symbols import base_of, quote_of
 
@@ -33,7 +35,7 @@ def place(order: PaperOrder, *, post_only: bool, is_immediate: bool) -> PaperOrd
         order.save()
         if order.trigger_price or (order.limit_price and not is_immediate):
             asset, amount = order.needs()
-            Hold.objects.create(order=order, trader=order.trader, asset=asset, amount=amount)
+            Hold(order=order, trader=order.trader, asset=asset, amount=amount).save()
         elif _reaches_limit(order, market):
             _fill(order, price)
         else:
@@ -69,11 +71,22 @@ def cancel(client_id: str) -> None:
 
 
 def find(client_id: str) -> PaperOrder | None:
-    return PaperOrder.objects.filter(client_id=client_id).first()
+    return first(_orders(client_id))
 
 
 def _resting(client_id: str) -> PaperOrder | None:
-    return PaperOrder.objects.filter(client_id=client_id, state=PaperOrder.State.OPEN).first()
+    order = find(client_id)
+    return order if order and order.state == PaperOrder.State.OPEN else None
+
+
+@compiled
+def _orders(client_id: str) -> QuerySet[PaperOrder]:
+    return PaperOrder.objects.filter(client_id=client_id)
+
+
+@compiled
+def _wallets(trader_id: int, asset: str) -> QuerySet[Wallet]:
+    return Wallet.objects.filter(trader=trader_id, asset=asset)
 
 
 def _market_for(order: PaperOrder) -> Decimal:
@@ -114,8 +127,8 @@ def _fill(order: PaperOrder, price: Decimal) -> None:
 
 @exact
 def _add(trader_id: int, asset: str, amount: Decimal) -> None:
-    wallet, _ = Wallet.objects.get_or_create(
-        trader_id=trader_id, asset=asset, defaults={"total": OPENING_BALANCES[asset]}
+    wallet = first(_wallets(trader_id, asset)) or Wallet(
+        trader_id=trader_id, asset=asset, total=OPENING_BALANCES[asset]
     )
     wallet.total += amount
     wallet.save()

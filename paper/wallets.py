@@ -1,9 +1,12 @@
+from typing import Any
+
 from django.db.models import QuerySet, Value
 
 from paper.listings import OPENING_BALANCES
 from paper.models import Hold, Wallet
 from sibyl.access.models import User
 from sibyl.core.amounts import ZERO, Funds, exact
+from sibyl.core.compiled import compiled
 
 
 def active_holds(trader: User) -> QuerySet[Hold]:
@@ -12,13 +15,18 @@ def active_holds(trader: User) -> QuerySet[Hold]:
 
 @exact
 def funds_of(trader: User) -> dict[str, Funds]:
-    # One query, so that a fill cannot come between the totals and the holds.
-    totals = Wallet.objects.filter(trader=trader).values_list("asset", "total", Value(False))
-    holds = active_holds(trader).values_list("asset", "amount", Value(True))
     total, used = dict(OPENING_BALANCES), dict.fromkeys(OPENING_BALANCES, ZERO)
-    for asset, amount, is_hold in totals.union(holds, all=True):
+    for asset, amount, is_hold in _totals_and_holds(trader.pk):
         if is_hold:
             used[asset] += amount
         else:
             total[asset] = amount
     return {asset: Funds(total[asset] - used[asset], used[asset], total[asset]) for asset in total}
+
+
+@compiled
+def _totals_and_holds(trader_id: int) -> QuerySet[Any, tuple[Any, ...]]:
+    """One query, so that a fill cannot come between the two."""
+    totals = Wallet.objects.filter(trader=trader_id).values_list("asset", "total", Value(False))
+    holds = Hold.objects.filter(trader=trader_id, released_at=None)
+    return totals.union(holds.values_list("asset", "amount", Value(True)), all=True)

@@ -28,7 +28,7 @@ def test_a_confirmation_takes_a_fixed_number_of_queries(alice, no_pacing):
     alice.place(price="49000")
     for _ in range(2):
         order = alice.preview(price="49000")
-        assert len(statements_in(lambda order=order: alice.confirm(order))) == 0
+        assert len(statements_in(lambda order=order: alice.confirm(order))) == 37
         for _ in range(5):
             alice.place()
 
@@ -38,8 +38,7 @@ def test_a_confirmation_asks_the_venue_for_one_price_and_sends_one_order(live, b
     binance.requests.clear()
     live.confirm(order)
 
-    assert [kind for kind, _ in binance.requests if kind in (TICKER, CREATE)] == [TICKER, CREATE]
-    assert len(binance.requests) == 0
+    assert [kind for kind, _ in binance.requests] == [TICKER, CREATE]
 
 
 def test_a_fill_among_many_open_orders_takes_two_requests_and_few_writes(

@@ -11,8 +11,12 @@ from hypothesis import strategies as st
 
 from orders import marks, postings
 from orders.holdings import NOTHING, Trade, after, profit_since
+from orders.ledger import book_fills
 from orders.models import Fill, Posting
+from orders.venues.base import Execution
 from riskguard.models import Rate
+from sibyl.access.models import Account
+from sibyl.core.locks import write_lock
 from tests.support.desk import verdict
 from tests.support.exchange import FILLS, HANG_UP, TICKER, now_ms
 
@@ -141,19 +145,29 @@ def test_fills_that_arrive_out_of_order_are_posted_in_the_order_that_they_happen
     }
 
 
-def test_imported_fills_are_nobodys_and_have_no_cost_without_a_rate(
-    live, binance, run_imports, monkeypatch
-):
-    monkeypatch.setattr(postings, "BATCH", 2)
+def test_imported_fills_are_nobodys_and_have_no_cost_without_a_rate(live, binance, run_imports):
     for hours, symbol in enumerate(["ETH/BTC", "SOL/USDT", "SOL/USDT", "SOL/USDT"], 1):
         binance.add_order(symbol, "buy", "1", None, at_ms=now_ms() - hours * 3_600_000)
     live.post("/fills/import", connection_id="main", symbols=["ETH/BTC", "SOL/USDT"])
     run_imports()
-    for _ in range(2):
-        postings.post_backlog()
+    postings.post_backlog()
 
     found = positions(live, "trader", "quantity", "cost", "realised_profit")
     assert (found["SOL"], found["ETH"]) == ((None, "3", "300.0225", "0"), (None, "1", None, None))
+
+
+def test_a_long_backlog_is_posted_in_batches_and_is_provisional_until_then(live, clock):
+    fills = [
+        Execution(str(n), "x", "SOL/USDT", "buy", Decimal(1), Decimal(90), None, "", clock.now)
+        for n in range(postings.BATCH + 1)
+    ]
+    with write_lock():
+        book_fills(Account.objects.get(pk="main"), fills)
+
+    figures = ("quantity", "provisional", "fills_without_fee")
+    assert positions(live, *figures) == {"SOL": ("500", True, 500)}
+    postings.post_backlog()
+    assert positions(live, *figures) == {"SOL": ("501", False, 501)}
 
 
 def test_an_order_that_is_recovered_takes_its_imported_fills_along(live, binance, run_imports):

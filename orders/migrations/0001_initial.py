@@ -503,7 +503,7 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
-                "ordering": ["-executed_at", "-id"],
+                "ordering": ["-counted_at", "-id"],
             },
         ),
         migrations.AddField(
@@ -979,7 +979,7 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="fill",
             index=models.Index(
-                fields=["account", "executed_at"], name="orders_fill_account_52ecab_idx"
+                fields=["account", "counted_at"], name="orders_fill_account_11cdb1_idx"
             ),
         ),
         migrations.AddIndex(

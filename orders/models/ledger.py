@@ -8,12 +8,13 @@ from django.utils import timezone
 from orders.models.orders import Order, Side
 from sibyl.access.models import Account, User
 from sibyl.core.amounts import plain, readable
+from sibyl.core.compiled import QuickSave
 from sibyl.core.fields import AmountField
 from sibyl.core.models import PlainEncoder
 from sibyl.core.symbols import MAX_SYMBOL_LENGTH
 
 
-class Fill(models.Model):
+class Fill(QuickSave):
     account = models.ForeignKey(Account, models.PROTECT, related_name="+", db_index=False)
     # None while Sibyl does not know the order.
     order = models.ForeignKey(Order, models.PROTECT, null=True, related_name="fills")
@@ -34,9 +35,9 @@ class Fill(models.Model):
     rate = AmountField(null=True)
 
     class Meta:
-        ordering = ["-executed_at", "-id"]
+        ordering = ["-counted_at", "-id"]
         indexes = [
-            models.Index(fields=["account", "executed_at"]),
+            models.Index(fields=["account", "counted_at"]),
             models.Index(
                 fields=["account", "counted_at"], condition=Q(is_posted=False), name="fills_to_post"
             ),
@@ -52,7 +53,7 @@ class Fill(models.Model):
         return f"{self.side.upper()} {plain(self.quantity)} {self.symbol} at {readable(self.price)}"
 
 
-class Position(models.Model):
+class Position(QuickSave):
     """A trader's dealings in one asset on one account. Its latest posting has the figures."""
 
     # None for what was placed elsewhere.
@@ -77,7 +78,7 @@ class Position(models.Model):
         return f"{self.asset} of {self.trader or 'nobody here'} on {self.account_id}"
 
 
-class Posting(models.Model):
+class Posting(QuickSave):
     """A position as one fill left it, so that its state at any time is one row.
 
     The amounts are those of `orders.holdings.Holding`.

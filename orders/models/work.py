@@ -103,7 +103,7 @@ class Comparison(models.Model):
         return self.account_id
 
 
-class Latency(models.Model):
+class Latency(QuickSave):
     """One bucket of the histogram of how long a venue's requests have taken."""
 
     venue = models.CharField(max_length=40)

@@ -1,6 +1,5 @@
 """The ledger of fills."""
 
-from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.http.response import HttpResponseBase
@@ -10,9 +9,12 @@ from django.views.decorators.http import require_GET
 from orders.models import Fill
 from orders.pages.forms import HistoryFilters
 from orders.selectors import visible_fills
+from sibyl.access.accounts import visible_accounts
+from sibyl.access.models import Account
 from sibyl.access.pages import PageRequest, page
 from sibyl.core.amounts import plain
 from sibyl.core.errors import Invalid
+from sibyl.core.paging import newest_page
 from sibyl.core.spreadsheets import csv_download
 
 PAGE_SIZE = 50
@@ -31,10 +33,11 @@ LOOKUPS = {
 @require_GET
 def history(request: PageRequest) -> HttpResponse:
     filters = HistoryFilters(request.user, request.GET)
-    fills = _matching(request, filters) if filters.is_valid() else Fill.objects.none()
+    accounts = visible_accounts(request.user) if filters.is_valid() else Account.objects.none()
+    parts = [_matching(request, filters).filter(account=account) for account in accounts]
     context = {
         "filters": filters,
-        "fills": Paginator(fills, PAGE_SIZE).get_page(request.GET.get("page")),
+        "fills": newest_page(parts, "counted_at", request.GET.get("page"), PAGE_SIZE),
     }
     return render(request, "orders/history.html", context)
 

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from django.db import Error
-from django.db.models import F
+from django.db.models import QuerySet
 
 from orders.models import Latency
 from orders.venues.transport import Transport
+from sibyl.core.compiled import compiled, first
 from sibyl.core.locks import quick_write
 
 # Each bucket's upper bound. One more bucket takes the rest.
@@ -30,8 +31,12 @@ def measured(venue: str, transport: Transport) -> Iterator[None]:
 
 def count(venue: str, kind: str, microseconds: int) -> None:
     bucket = bisect_left(BOUNDS_MS, microseconds, key=lambda bound: bound * 1000)
-    row = {"venue": venue, "kind": kind, "bucket": bucket}
-    more = {"requests": F("requests") + 1, "microseconds": F("microseconds") + microseconds}
     with quick_write():
-        if not Latency.objects.filter(**row).update(**more):
-            Latency.objects.create(**row, requests=1, microseconds=microseconds)
+        row = first(_rows(venue, kind, bucket)) or Latency(venue=venue, kind=kind, bucket=bucket)
+        row.requests, row.microseconds = row.requests + 1, row.microseconds + microseconds
+        row.save()
+
+
+@compiled
+def _rows(venue: str, kind: str, bucket: int) -> QuerySet[Latency]:
+    return Latency.objects.filter(venue=venue, kind=kind, bucket=bucket)

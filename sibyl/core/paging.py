@@ -5,7 +5,7 @@ from itertools import chain
 from typing import Any, TypeVar
 
 from django.core.paginator import Page, Paginator
-from django.db.models import Model, QuerySet
+from django.db.models import BigAutoField, Model, QuerySet
 
 M = TypeVar("M", bound=Model)
 
@@ -18,9 +18,16 @@ def newest_page(
     """A page of several queries together. Each should be one that an index gives in order."""
     wanted = min(int(number), LAST_PAGE) if number and number.isdecimal() and len(number) < 9 else 1
     most = max(wanted, 1) * size + (wanted < LAST_PAGE)
-    keys = [part.order_by(f"-{by}").values_list(by, "pk")[:most] for part in parts]
+    keys = [
+        part.order_by(f"-{by}", *_tie_break(part)).values_list(by, "pk")[:most] for part in parts
+    ]
     newest = sorted(chain(*keys), key=lambda key: key[0], reverse=True)[:most]
     page: Page[Any] = Paginator([pk for _, pk in newest], size).get_page(wanted)
     rows = {pk: row for part in parts for pk, row in part.in_bulk(page.object_list).items()}
     page.object_list = [rows[pk] for pk in page.object_list if pk in rows]
     return page
+
+
+def _tie_break(part: QuerySet[M]) -> list[str]:
+    """Numbered rows, such as fills, often share a time. Orders do not."""
+    return ["-pk"] if isinstance(part.model._meta.pk, BigAutoField) else []
