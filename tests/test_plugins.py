@@ -248,7 +248,7 @@ def test_a_check_from_an_entry_point(alice, plugin_folder, monkeypatch, source, 
     sys.modules.pop("their_checks", None)
 
     assert (verdict(alice.place()), alice.status()["strikes"]) == (expected, 0)
-    assert len(alice.get("/risk/checks")) == 21
+    assert len(alice.get("/risk/checks")) == 23
 
 
 def test_orders_that_queued_behind_a_hanging_program_do_not_each_wait_for_it(
