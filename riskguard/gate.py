@@ -138,17 +138,8 @@ def _as_decision(verdict: Verdict, book: Book, account: Account) -> Decision:
         message=refusal.message if refusal else "",
         strike=verdict.strike,
         checks=[
-            {
-                "name": check.name,
-                "order": check.slot,
-                "title": check.title,
-                "result": finding.result,
-                "message": finding.message,
-                "reason": finding.reason,
-                "limit": _figure(finding.limit),
-                "used": _figure(finding.used),
-                "sha256": finding.sha256,
-            }
+            {"name": check.name, "order": check.slot, "title": check.title, **finding.as_dict()}
+            | {"limit": _figure(finding.limit), "used": _figure(finding.used)}
             for check, finding in verdict.findings
         ],
         facts={

@@ -7,10 +7,9 @@ from datetime import datetime
 
 from riskguard.engine.checks import budgets, hours, permission, positions, prices, repeats, size
 from riskguard.engine.facts import Budget, Case, Freeze, Order, Past, Prices, Rules
-from riskguard.engine.findings import Finding, Result, refused
-from riskguard.engine.valuation import rate_of, unit_value_of
+from riskguard.engine.findings import REFUSED, Finding, refused
+from riskguard.engine.valuation import valuation_of
 from sibyl.core.amounts import exact
-from sibyl.core.symbols import quote_of
 
 logger = logging.getLogger(__name__)
 
@@ -54,7 +53,7 @@ CHECKS = (
 )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Verdict:
     case: Case
     findings: Sequence[tuple[Check, Finding]]
@@ -66,10 +65,9 @@ class Verdict:
         """The refusal that trips the automatic freeze keeps its reason, and says so."""
         assert self.refusal
         notice = " That is your third strike in five minutes, so your trading is now frozen."
-        return replace(self, refusal=replace(self.refusal, message=self.refusal.message + notice))
+        return replace(self, refusal=replace(self.refusal, words=self.refusal.message + notice))
 
 
-@exact
 def build_case(
     order: Order,
     quoted: Prices,
@@ -79,29 +77,27 @@ def build_case(
     past: Past,
     now: datetime,
 ) -> Case:
-    rate = rate_of(quote_of(order.symbol), quoted, rules)
-    unit_value = unit_value_of(order, quoted, rate)
-    value = None if unit_value is None else order.quantity * unit_value
+    rate, unit_value, value = valuation_of(order, quoted, rules)
     return Case(order, now, quoted, rules, in_force, freezes, past, rate, unit_value, value)
 
 
 @exact
 def judge(case: Case, checks: Sequence[Check] = CHECKS) -> Verdict:
-    findings = [(check, _evaluate(check, case)) for check in checks]
-    refusals = [pair for pair in findings if pair[1].result is Result.REFUSED]
+    findings, refusals = [], []
+    for check in checks:
+        try:
+            finding = check.evaluate(case)
+        except Exception:
+            logger.exception("The check %s failed", check.name)
+            finding = check_failed(check.name)
+        findings.append((check, finding))
+        if finding.result is REFUSED:
+            refusals.append((check, finding))
     if not refusals:
         return Verdict(case, findings)
     # A freeze of everyone comes before all slots, a plugin's too.
     check, refusal = min(refusals, key=lambda pair: pair[1].reason != "global_freeze")
     return Verdict(case, findings, refusal, check.strike and refusal.reason not in FAULTS)
-
-
-def _evaluate(check: Check, case: Case) -> Finding:
-    try:
-        return check.evaluate(case)
-    except Exception:
-        logger.exception("The check %s failed", check.name)
-        return check_failed(check.name)
 
 
 def check_failed(name: str) -> Finding:

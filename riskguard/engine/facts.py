@@ -1,7 +1,11 @@
-"""Everything that a check can know."""
+"""Everything that a check can know.
+
+Nothing changes a fact. Those that are made for each order are still not frozen, as a frozen
+dataclass takes several times as long to make; so a plugin is given `Case.copy()`.
+"""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from datetime import UTC, datetime, time, tzinfo
 from decimal import Decimal
 
@@ -9,7 +13,7 @@ from sibyl.core.amounts import FINEST_STEP, ZERO, exact
 from sibyl.core.symbols import market_key
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Order:
     trader: str
     connection_id: str
@@ -49,7 +53,7 @@ class Order:
         return self.side == "buy"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Prices:
     """What the venue, or a gate-only caller, says of the market and the account."""
 
@@ -69,7 +73,7 @@ class Prices:
 
     def taken_by(self, side: str) -> Decimal | None:
         price = self.ask if side == "buy" else self.bid
-        return price if price is not None and price > 0 else None
+        return price if price is not None and price > ZERO else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -175,7 +179,7 @@ class Baseline:
     squares: Decimal = ZERO
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Past:
     """What the trader's earlier admissions, under this profile and mode, say about an order."""
 
@@ -186,7 +190,7 @@ class Past:
     has_unknown: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Usage:
     orders_today: int = 0
     value_today: Decimal = ZERO
@@ -199,7 +203,7 @@ class Usage:
     loss_today: Decimal | None = ZERO
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Budget:
     """Limits, and what is used of them: a trader's own, or an extra cap."""
 
@@ -209,7 +213,7 @@ class Budget:
     usage: Usage
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Case:
     """One order before the gate."""
 
@@ -232,24 +236,48 @@ class Case:
         return market_price_of(self.order, self.prices)
 
     @property
-    @exact
     def charge(self) -> Decimal | None:
         """What it takes from the day's value. A replacement takes only the increase."""
         if self.value is None:
             return None
-        return max(self.value - (self.order.replaced_value or ZERO), ZERO)
+        replaced = self.order.replaced_value
+        increase = _less(self.value, replaced) if replaced else self.value
+        return increase if increase >= ZERO else ZERO
 
     @property
     def approval_threshold(self) -> Decimal | None:
         """The limit over which this order still needs a second person, if it does."""
-        limits = (budget.limits.approval_above for budget in self.budgets)
-        lowest = min((limit for limit in limits if limit is not None), default=None)
-        is_over = lowest is not None and self.value is not None and self.value > lowest
-        return lowest if is_over and not self.order.approved else None
+        if self.value is None or self.order.approved:
+            return None
+        lowest = self.value
+        for budget in self.budgets:
+            if (limit := budget.limits.approval_above) is not None and limit < lowest:
+                lowest = limit
+        return lowest if lowest < self.value else None
 
     def is_on(self, switch: str) -> bool:
         """Whether the trader's own limits or any cap turn this on."""
-        return any(getattr(budget.limits, switch) for budget in self.budgets)
+        for budget in self.budgets:  # noqa: SIM110 (a generator costs more than the search)
+            if getattr(budget.limits, switch):
+                return True
+        return False
+
+    def copy(self) -> "Case":
+        """An equal case that shares nothing changeable with this one."""
+        return replace(
+            self,
+            order=replace(self.order),
+            prices=replace(self.prices),
+            rules=replace(self.rules, rates=dict(self.rules.rates)),
+            budgets=[replace(budget, usage=replace(budget.usage)) for budget in self.budgets],
+            freezes=list(self.freezes),
+            past=replace(self.past),
+        )
+
+
+@exact
+def _less(amount: Decimal, part: Decimal) -> Decimal:
+    return amount - part
 
 
 def market_price_of(order: Order, prices: Prices) -> Decimal | None:

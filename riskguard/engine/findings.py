@@ -1,8 +1,12 @@
 """What a check answers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import StrEnum
+from typing import Any
+
+from sibyl.core.amounts import exact
 
 
 class Result(StrEnum):
@@ -11,10 +15,15 @@ class Result(StrEnum):
     NOT_APPLICABLE = "not_applicable"
 
 
-@dataclass(frozen=True, slots=True)
+# Looking a member up on its enum is slow, and every check would.
+PASSED, REFUSED = Result.PASSED, Result.REFUSED
+
+
+@dataclass(slots=True)
 class Finding:
     result: Result
-    message: str
+    # Writing figures costs more than judging them, so a pass may leave it until someone reads it.
+    words: str | Callable[[], str]
     reason: str | None = None
     limit: Decimal | int | None = None
     # What was used of the limit before this order; for a limit on one order, the order's figure.
@@ -22,17 +31,38 @@ class Finding:
     # The checksum of the plugin that answered.
     sha256: str | None = None
 
+    @property
+    def message(self) -> str:
+        return _written(self.words) if callable(self.words) else self.words
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "result": self.result,
+            "message": self.message,
+            "reason": self.reason,
+            "limit": self.limit,
+            "used": self.used,
+            "sha256": self.sha256,
+        }
+
+
+@exact
+def _written(words: Callable[[], str]) -> str:
+    return words()
+
 
 def passed(
-    message: str, limit: Decimal | int | None = None, used: Decimal | int | None = None
+    message: str | Callable[[], str],
+    limit: Decimal | int | None = None,
+    used: Decimal | int | None = None,
 ) -> Finding:
-    return Finding(Result.PASSED, message, None, limit, used)
+    return Finding(PASSED, message, None, limit, used)
 
 
 def refused(
     reason: str, message: str, limit: Decimal | int | None = None, used: Decimal | int | None = None
 ) -> Finding:
-    return Finding(Result.REFUSED, message, reason, limit, used)
+    return Finding(REFUSED, message, reason, limit, used)
 
 
 def not_applicable(message: str) -> Finding:

@@ -1,6 +1,7 @@
 """From a profile's defaults and its limit rows to the limits in force."""
 
 import dataclasses
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -63,25 +64,30 @@ def limits_in_force(
     now: datetime,
 ) -> InForce:
     """Resolve rows, given oldest first: the newest exception lies on top."""
-    matching: dict[Kind, list[Row]] = {kind: [] for kind in Kind}
+    if not rows:
+        return InForce(defaults, [])
+    matching: defaultdict[Kind, list[Row]] = defaultdict(list)
     for row in rows:
         is_current = row.expires_at is None or now < row.expires_at
         if is_current and row.scope.covers(trader, connection_id, symbol):
             matching[row.kind].append(row)
 
-    sources = {}
-    for field in LIMIT_FIELDS:
-        groups = matching[Kind.GROUP]
-        of_groups = tightest(field, (getattr(row.limits, field) for row in groups))
-        layers = (
-            *reversed(matching[Kind.EXCEPTION]),
-            *matching[Kind.TRADER],
-            *(row for row in groups if getattr(row.limits, field) == of_groups),
-        )
-        if source := next((row for row in layers if getattr(row.limits, field) is not None), None):
-            sources[field] = source
+    # The tightest of the groups, under the trader's own row, under the exceptions.
+    sources: dict[str, Row] = {}
+    for row in matching[Kind.GROUP]:
+        for field, value in _set_in(row):
+            so_far = getattr(sources[field].limits, field) if field in sources else None
+            if tightest(field, (so_far, value)) != so_far:
+                sources[field] = row
+    for row in (*reversed(matching[Kind.TRADER]), *matching[Kind.EXCEPTION]):
+        sources |= {field: row for field, _ in _set_in(row)}
     own = {field: getattr(row.limits, field) for field, row in sources.items()}
-    return InForce(dataclasses.replace(defaults, **own), matching[Kind.CAP], sources)
+    limits = dataclasses.replace(defaults, **own) if own else defaults
+    return InForce(limits, matching[Kind.CAP], sources)
+
+
+def _set_in(row: Row) -> list[tuple[str, Value]]:
+    return [(f, value) for f in LIMIT_FIELDS if (value := getattr(row.limits, f)) is not None]
 
 
 def loosens(

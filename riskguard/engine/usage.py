@@ -1,6 +1,6 @@
 """Adding up what admitted orders have used, for the live gate and for replay."""
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -11,6 +11,7 @@ from riskguard.engine.facts import Baseline, Exposure, Order, Rules, Scope, Usag
 from sibyl.core.amounts import ZERO, exact
 from sibyl.core.symbols import market_key
 
+SECOND = timedelta(seconds=1)
 MINUTE = timedelta(seconds=60)
 CLIENT_ID_WINDOW = timedelta(minutes=15)
 BASELINE_WINDOW = timedelta(days=30)
@@ -32,7 +33,9 @@ class Meter:
 
     def __init__(self) -> None:
         self._times: deque[datetime] = deque()
-        self._by_second: Counter[datetime] = Counter()
+        # The second on the clock that was last asked about, and how many of the times are in it.
+        self._second_starts = self._second_ends = datetime.min.replace(tzinfo=UTC)
+        self._in_second = 0
         self.start_day()
 
     def start_day(self) -> None:
@@ -45,21 +48,31 @@ class Meter:
 
     def stamp(self, at: datetime) -> None:
         """Note an admission. They come oldest first."""
-        self._forget_up_to(at - MINUTE)
         self._times.append(at)
-        self._by_second[at.replace(microsecond=0)] += 1
+        if self._second_starts <= at < self._second_ends:
+            self._in_second += 1
+        else:
+            self._forget_up_to(at - MINUTE)
 
     def usage(self, now: datetime, open_orders: int = 0) -> Usage:
         self._forget_up_to(now - MINUTE)
-        this_second = self._by_second[now.replace(microsecond=0)]
-        return Usage(self._orders, self._value, len(self._times), this_second, open_orders)
+        if not self._second_starts <= now < self._second_ends:
+            self._count_second(now)
+        return Usage(self._orders, self._value, len(self._times), self._in_second, open_orders)
+
+    def _count_second(self, now: datetime) -> None:
+        self._second_starts = now.astimezone(UTC).replace(microsecond=0)
+        self._second_ends = self._second_starts + SECOND
+        self._in_second = 0
+        for at in reversed(self._times):
+            if at < self._second_starts:
+                break
+            # A time is later than this second only if the clock was set back.
+            self._in_second += at < self._second_ends
 
     def _forget_up_to(self, cutoff: datetime) -> None:
         while self._times and self._times[0] <= cutoff:
-            second = self._times.popleft().replace(microsecond=0)
-            self._by_second[second] -= 1
-            if not self._by_second[second]:
-                del self._by_second[second]
+            self._times.popleft()
 
 
 @exact

@@ -4,14 +4,32 @@ from decimal import Decimal
 
 from riskguard.engine.facts import Order, Prices, Rules, market_price_of
 from sibyl.core.amounts import exact
-from sibyl.core.symbols import DOLLARS
+from sibyl.core.symbols import DOLLARS, quote_of
 
 # A market order may fill a little worse than the quote.
 MARKET_MARGIN = Decimal("1.01")
+PAR = Decimal(1)
 
 
 @exact
-def rate_of(asset: str, prices: Prices, rules: Rules) -> Decimal | None:
+def valuation_of(
+    order: Order, prices: Prices, rules: Rules
+) -> tuple[Decimal | None, Decimal | None, Decimal | None]:
+    """What the quote asset, one unit and the whole order are worth, as far as is known."""
+    rate = _rate_of(quote_of(order.symbol), prices, rules)
+    market = market_price_of(order, prices)
+    if market is None or rate is None:
+        return rate, None, None
+    if order.price is None:
+        price = market * MARKET_MARGIN
+    else:
+        # A sell below the bid fills at the bid.
+        price = order.price if order.is_buy else max(order.price, market)
+    unit_value = price * rate
+    return rate, unit_value, order.quantity * unit_value
+
+
+def _rate_of(asset: str, prices: Prices, rules: Rules) -> Decimal | None:
     """The venue's price comes before an officer's rate, which can go stale."""
     if prices.rate is not None:
         return prices.rate
@@ -22,20 +40,11 @@ def rate_of(asset: str, prices: Prices, rules: Rules) -> Decimal | None:
     return fixed_rate(asset, rules)
 
 
-@exact
-def unit_value_of(order: Order, prices: Prices, rate: Decimal | None) -> Decimal | None:
-    market = market_price_of(order, prices)
-    if market is None or rate is None:
-        return None
-    if order.price is None:
-        return market * MARKET_MARGIN * rate
-    # A sell below the bid fills at the bid.
-    price = order.price if order.is_buy else max(order.price, market)
-    return price * rate
+rate_of = exact(_rate_of)
 
 
 def fixed_rate(asset: str, rules: Rules) -> Decimal | None:
     if asset == rules.currency:
-        return Decimal(1)
+        return PAR
     at_par = asset in DOLLARS and rules.currency in DOLLARS
-    return rules.rates.get(asset, Decimal(1) if at_par else None)
+    return rules.rates.get(asset, PAR if at_par else None)

@@ -33,7 +33,7 @@ class InProcess(Plugin):
         try:
             # Ordinary rounding: under the gate's exact arithmetic, 1 / 3 would raise.
             with decimal.localcontext(decimal.Context(prec=100)):
-                finding = self._tidied(self._check.evaluate(case))
+                finding = self._tidied(self._check.evaluate(case.copy()))
         except Exception as error:
             self._fault = type(error).__name__
             raise

@@ -46,8 +46,15 @@ def exact(function: Callable[P, R]) -> Callable[P, R]:
 
     @wraps(function)
     def run_exactly(*args: P.args, **kwargs: P.kwargs) -> R:
-        with decimal.localcontext(_EXACT):
+        # Not localcontext, whose copy of the context costs more than most of these functions.
+        outer = decimal.getcontext()
+        if outer is _EXACT:
             return function(*args, **kwargs)
+        decimal.setcontext(_EXACT)
+        try:
+            return function(*args, **kwargs)
+        finally:
+            decimal.setcontext(outer)
 
     return run_exactly
 
@@ -79,8 +86,9 @@ def places_of(amount: Decimal) -> int:
 
 def readable(amount: Decimal | int, places: int = 0) -> str:
     """Every digit, grouped in thousands, and padded to at least so many places."""
-    amount = Decimal(amount)
-    return f"{amount:,.{max(places, places_of(amount))}f}"
+    whole, _, fraction = f"{Decimal(amount):,f}".partition(".")
+    fraction = fraction.rstrip("0").ljust(places, "0")
+    return f"{whole}.{fraction}" if fraction else whole
 
 
 def parse_amount(value: object) -> Decimal:

@@ -13,16 +13,18 @@ _MAY_LEAVE = "A sell for cash that you confirm in the browser may go over today'
 
 
 def order_value(case: Case) -> Finding:
-    if case.value is None:
+    if (value := case.value) is None:
         return NO_PRICE
-    if not (tightest := least_room(case, "max_order_value", lambda usage: ZERO)):
+    if not (tightest := least_room(case, "max_order_value")):
         return NO_LIMIT
     name, limit, _ = tightest
-    message = f"This order is worth {money(case, case.value)}; {name} is {money(case, limit)}."
-    if case.value <= limit:
-        return passed(message, limit, case.value)
-    message += what_would_pass(case, limit)
-    return refused("order_value_limit", message, limit, case.value)
+
+    def words() -> str:
+        return f"This order is worth {money(case, value)}; {name} is {money(case, limit)}."
+
+    if value <= limit:
+        return passed(words, limit, value)
+    return refused("order_value_limit", words() + what_would_pass(case, limit), limit, value)
 
 
 def daily_value(case: Case) -> Finding:
@@ -32,14 +34,17 @@ def daily_value(case: Case) -> Finding:
         return NO_LIMIT
     name, limit, used = tightest
     room = max(limit - used, ZERO)
-    left = f"{money(case, room)} is left today; {name} is {money(case, limit)} a day."
+
+    def left() -> str:
+        return f"{money(case, room)} is left today; {name} is {money(case, limit)} a day."
+
     if limit and charge <= room:
         return passed(left, limit, used)
     if _leaves_a_position(case):
         return passed(_MAY_LEAVE, limit, used)
     replaced = case.order.replaced_value
     takes = "This order is worth" if replaced is None else "This change adds"
-    message = f"{takes} {money(case, charge)}, and {left}"
+    message = f"{takes} {money(case, charge)}, and {left()}"
     message += what_would_pass(case, room + (replaced or ZERO) if limit else ZERO)
     return refused("daily_value_limit", message, limit, used)
 
@@ -72,15 +77,16 @@ def rate_limit(case: Case) -> Finding:
 
 
 def least_room(
-    case: Case, field: str, used_of: Callable[[Usage], Any]
+    case: Case, field: str, used_of: Callable[[Usage], Any] | None = None
 ) -> tuple[str, Any, Any] | None:
     """The name, limit and use of the budget with the least room in this field."""
-    limited = [
-        (budget.name, limit, used_of(budget.usage))
-        for budget in case.budgets
-        if (limit := getattr(budget.limits, field)) is not None
-    ]
-    return min(limited, key=lambda budget: budget[1] - budget[2], default=None)
+    tightest = None
+    for budget in case.budgets:
+        if (limit := getattr(budget.limits, field)) is not None:
+            used = used_of(budget.usage) if used_of else ZERO
+            if tightest is None or limit - used < tightest[1] - tightest[2]:
+                tightest = budget.name, limit, used
+    return tightest
 
 
 def _one_more(
@@ -89,11 +95,14 @@ def _one_more(
     if tightest is None:
         return NO_LIMIT
     name, limit, used = tightest
-    message = f"{used:,} {'order' if used == 1 else 'orders'} {when}; {name} is {limit:,}."
+
+    def words() -> str:
+        return f"{used:,} {'order' if used == 1 else 'orders'} {when}; {name} is {limit:,}."
+
     if used < limit:
-        return passed(message, limit, used)
+        return passed(words, limit, used)
     advice = advice if limit else "A risk officer can raise it."
-    return refused(reason, f"{message} {advice}", limit, used)
+    return refused(reason, f"{words()} {advice}", limit, used)
 
 
 def _leaves_a_position(case: Case) -> bool:

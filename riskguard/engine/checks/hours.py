@@ -6,27 +6,33 @@ from riskguard.engine.facts import Case
 from riskguard.engine.findings import Finding, not_applicable, passed, refused
 
 SATURDAY = 5
+NO_QUIET_HOURS = not_applicable("The profile has no quiet hours.")
+ALWAYS_OPEN = not_applicable("The market is always open.")
 
 
 def off_hours(case: Case) -> Finding:
-    quiet, local = case.rules.quiet_hours, case.now.astimezone(case.rules.zone)
-    if quiet is None:
-        return not_applicable("The profile has no quiet hours.")
-    hours = f"the quiet hours, {_in_words(quiet)} {case.rules.zone}"
+    if (quiet := case.rules.quiet_hours) is None:
+        return NO_QUIET_HOURS
+    local = case.now.astimezone(case.rules.zone)
+
+    def hours() -> str:
+        return f"the quiet hours, {_in_words(quiet)} {case.rules.zone}"
+
     if not _is_within(local.time(), quiet):
-        return passed(f"It is outside {hours}.")
+        return passed(lambda: f"It is outside {hours()}.")
     own, *caps = (budget.limits.allow_off_hours for budget in case.budgets)
     if own and False not in caps:
         return passed("A risk officer lets you trade in the quiet hours.")
     return refused(
-        "off_hours_blocked", f"It is {local:%H:%M}, inside {hours}. Wait until they end."
+        "off_hours_blocked", f"It is {local:%H:%M}, inside {hours()}. Wait until they end."
     )
 
 
 def market_hours(case: Case) -> Finding:
-    rules, local = case.rules, case.now.astimezone(case.rules.zone)
+    rules = case.rules
     if rules.session is None and not rules.closed_on_weekends:
-        return not_applicable("The market is always open.")
+        return ALWAYS_OPEN
+    local = case.now.astimezone(rules.zone)
     is_weekend = rules.closed_on_weekends and local.weekday() >= SATURDAY
     if not is_weekend and (rules.session is None or _is_within(local.time(), rules.session)):
         return passed("The market is open.")

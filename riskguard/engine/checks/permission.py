@@ -6,9 +6,14 @@ from riskguard.engine.checks.wording import money
 from riskguard.engine.facts import Case, Freeze, Order, Scope
 from riskguard.engine.findings import Finding, passed, refused
 
+NOT_FROZEN = passed("No freeze stops this order.")
+CONFIRMED = passed("It goes only once a person has confirmed it.")
+
 
 def kill_switch(case: Case) -> Finding:
-    return freeze_refusal(case.order, case.freezes) or passed("No freeze stops this order.")
+    if not case.freezes:
+        return NOT_FROZEN
+    return freeze_refusal(case.order, case.freezes) or NOT_FROZEN
 
 
 def freeze_refusal(order: Order, freezes: Sequence[Freeze]) -> Finding | None:
@@ -47,5 +52,5 @@ def confirmation_required(case: Case) -> Finding:
     if order.approved:
         return passed("A second person has approved it.")
     if order.confirmed:
-        return passed("It goes only once a person has confirmed it.")
+        return CONFIRMED
     return passed("A risk officer has waived confirmation.")

@@ -32,13 +32,17 @@ def position(case: Case) -> Finding:
     if tightest is None:
         return NO_LIMIT
     name, limit, used = tightest
-    message = (
-        f"With working buys and this order, the position in {asset} would be "
-        f"worth {money(case, used + case.value)}; {name} is {money(case, limit)}."
-    )
-    if used + case.value <= limit:
-        return passed(message, limit, used)
-    message += what_would_pass(case, max(limit - used, ZERO))
+    after = used + case.value
+
+    def words() -> str:
+        return (
+            f"With working buys and this order, the position in {asset} "
+            f"would be worth {money(case, after)}; {name} is {money(case, limit)}."
+        )
+
+    if after <= limit:
+        return passed(words, limit, used)
+    message = words() + what_would_pass(case, max(limit - used, ZERO))
     return refused("position_limit", message, limit, used)
 
 
@@ -47,18 +51,21 @@ def daily_loss(case: Case) -> Finding:
         return NOT_TRACKED
     if not case.order.is_buy:
         return A_SELL
-    limited = [budget for budget in case.budgets if budget.limits.max_daily_loss is not None]
-    if any(budget.usage.loss_today is None for budget in limited):
-        message = (
-            "Today's loss is not known, as an order's tracking is paused or a position has no "
-            "price. Resume it, or ask a risk officer to set a rate. You can still sell."
-        )
-        return refused("daily_loss_limit", message)
+    for budget in case.budgets:
+        if budget.usage.loss_today is None and budget.limits.max_daily_loss is not None:
+            message = (
+                "Today's loss is not known, as an order's tracking is paused or a position has "
+                "no price. Resume it, or ask a risk officer to set a rate. You can still sell."
+            )
+            return refused("daily_loss_limit", message)
     tightest = least_room(case, "max_daily_loss", lambda usage: max(usage.loss_today or ZERO, ZERO))
     if tightest is None:
         return NO_LIMIT
     name, limit, loss = tightest
-    message = f"Today's loss is {money(case, loss)}; {name} is {money(case, limit)}."
+
+    def words() -> str:
+        return f"Today's loss is {money(case, loss)}; {name} is {money(case, limit)}."
+
     if limit and loss <= limit:
-        return passed(message, limit, loss)
-    return refused("daily_loss_limit", f"{message} You can still sell.", limit, loss)
+        return passed(words, limit, loss)
+    return refused("daily_loss_limit", f"{words()} You can still sell.", limit, loss)

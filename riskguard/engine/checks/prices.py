@@ -17,13 +17,18 @@ from sibyl.core.symbols import quote_of
 
 QUOTE_LIFETIME = timedelta(seconds=10)
 MOVE_PERCENT = Decimal(1)
+HUNDRED = Decimal(100)
+ONE_PERCENT = Decimal("0.01")
 NO_LIMIT_PRICE = not_applicable("A market order has no limit price.")
+OWN_PRICE = not_applicable("This order names its own price.")
+NO_BAND = not_applicable("The exchange gives no band.")
 
 
 def reference_price(case: Case) -> Finding:
-    order, side = case.order, _side_of_book(case)
+    order = case.order
     market = case.prices.taken_by(order.side)
     if market is None:
+        side = _side_of_book(case)
         message = f"There is no {side} for {order.symbol}. Try again when there is one."
     elif abs(case.now - case.prices.quoted_at) >= QUOTE_LIFETIME:
         message = f"There is no quote for {order.symbol} under 10 s old. Preview the order again."
@@ -33,19 +38,20 @@ def reference_price(case: Case) -> Finding:
             "so the order cannot be valued. A risk officer can set one."
         )
     else:
-        return passed(f"The {side} is {readable(market)}.")
+        return passed(lambda: f"The {_side_of_book(case)} is {readable(market)}.")
     return refused("no_reference_price", message)
 
 
 def price_moved(case: Case) -> Finding:
-    order, side = case.order, _side_of_book(case)
+    order = case.order
     if not order.is_tracked:
         return NOT_TRACKED
     if order.order_type != "market":
-        return not_applicable("This order names its own price.")
+        return OWN_PRICE
     market = case.prices.taken_by(order.side)
     if market is None:
         return NO_PRICE
+    side = _side_of_book(case)
     if order.reviewed_price is None:
         return refused("price_moved", f"The review showed no {side}. Preview the order again.")
     worst = _shifted(order.reviewed_price, MOVE_PERCENT if order.is_buy else -MOVE_PERCENT)
@@ -64,7 +70,7 @@ def circuit_limit(case: Case) -> Finding:
     if price is None:
         return NO_LIMIT_PRICE
     if not (lowest or highest):
-        return not_applicable("The exchange gives no band.")
+        return NO_BAND
     if lowest and price < lowest:
         edge, where = lowest, "below the lowest"
     elif highest and price > highest:
@@ -92,14 +98,17 @@ def otr_band(case: Case) -> Finding:
     lowest, highest = _shifted(market, -below), _shifted(market, above)
     is_above = order.price > market
     percent, edge = (above, highest) if is_above else (below, lowest)
-    reference = "trigger" if market == order.trigger_price else _side_of_book(case)
-    direction = "above" if is_above else "below"
-    where = f"{readable(percent)}% {direction} the {reference} of {readable(market)}"
+
+    def where() -> str:
+        reference = "trigger" if market == order.trigger_price else _side_of_book(case)
+        direction = "above" if is_above else "below"
+        return f"{readable(percent)}% {direction} the {reference} of {readable(market)}"
+
     if lowest <= order.price <= highest:
-        return passed(f"The limit is no more than {where}.", edge, order.price)
+        return passed(lambda: f"The limit is no more than {where()}.", edge, order.price)
     on_step = (divide_down if is_above else divide_up)(edge, Decimal(1), order.price_step)
     message = (
-        f"The limit of {readable(order.price)} is over {where}. "
+        f"The limit of {readable(order.price)} is over {where()}. "
         f"A price of {readable(on_step)} or {'less' if is_above else 'more'} would pass."
     )
     return refused("otr_band_violation", message, edge, order.price)
@@ -112,4 +121,4 @@ def _side_of_book(case: Case) -> str:
 
 
 def _shifted(price: Decimal, percent: Decimal) -> Decimal:
-    return price * (100 + percent) / 100
+    return price * (HUNDRED + percent) * ONE_PERCENT

@@ -1,7 +1,5 @@
 """Whether the order may repeat an earlier one by mistake."""
 
-from datetime import timedelta
-
 from riskguard.engine.facts import Case
 from riskguard.engine.findings import (
     NOT_TRACKED,
@@ -11,14 +9,14 @@ from riskguard.engine.findings import (
     passed,
     refused,
 )
-from riskguard.engine.usage import CLIENT_ID_WINDOW
+from riskguard.engine.usage import CLIENT_ID_WINDOW, SECOND
 
-SECOND = timedelta(seconds=1)
+NO_CLIENT_ID = not_applicable("The order brings no client order id of its own.")
 
 
 def client_order_id_duplicate(case: Case) -> Finding:
     if not case.order.client_order_id:
-        return not_applicable("The order brings no client order id of its own.")
+        return NO_CLIENT_ID
     used_at = case.past.client_id_at
     if used_at is None or case.now - used_at >= CLIENT_ID_WINDOW:
         return passed("The client order id was not used in the last 15 minutes.")
@@ -30,12 +28,12 @@ def client_order_id_duplicate(case: Case) -> Finding:
 
 
 def duplicate_order(case: Case) -> Finding:
-    window = max(budget.limits.duplicate_window_seconds or 0 for budget in case.budgets)
+    window = max([budget.limits.duplicate_window_seconds or 0 for budget in case.budgets])
     if not window:
         return TURNED_OFF
     twin_at = case.past.twin_at
     if twin_at is None or case.now - twin_at >= window * SECOND:
-        return passed(f"You placed no order like it in the last {window:,} s.", window)
+        return passed(lambda: f"You placed no order like it in the last {window:,} s.", window)
     seconds = max(0, (case.now - twin_at) // SECOND)
     message = (
         f"You placed the same order {seconds:,} s ago. "

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 from riskguard.engine.checks.budgets import least_room
 from riskguard.engine.checks.wording import money, what_would_pass
-from riskguard.engine.facts import Case
+from riskguard.engine.facts import Baseline, Case
 from riskguard.engine.findings import (
     NO_LIMIT,
     NO_PRICE,
@@ -25,7 +25,7 @@ CENT = Decimal("0.01")
 def margin(case: Case) -> Finding:
     if not case.is_on("check_margin"):
         return TURNED_OFF
-    if case.value is None or case.unit_value is None or case.rate is None:
+    if (value := case.value) is None or case.unit_value is None or case.rate is None:
         return NO_PRICE
     available, free = case.prices.margin, case.prices.free_balance
     if free is not None:
@@ -33,28 +33,31 @@ def margin(case: Case) -> Finding:
     if available is None:
         message = "The available margin is not known. Try again when it is."
         return refused("insufficient_margin", message)
-    message = (
-        f"This order is worth {money(case, case.value)}; {money(case, available)} is available."
-    )
-    if case.value <= available:
-        return passed(message, available, case.value)
-    message += what_would_pass(case, max(available, ZERO))
-    return refused("insufficient_margin", message, available, case.value)
+
+    def words() -> str:
+        return f"This order is worth {money(case, value)}; {money(case, available)} is available."
+
+    if value <= available:
+        return passed(words, available, value)
+    message = words() + what_would_pass(case, max(available, ZERO))
+    return refused("insufficient_margin", message, available, value)
 
 
 def quantity_limit(case: Case) -> Finding:
-    bounds = []
-    if tightest := least_room(case, "max_quantity", lambda usage: ZERO):
-        bounds.append((tightest[1], tightest[0]))
-    if case.prices.freeze_quantity:
-        bounds.append((case.prices.freeze_quantity, "the exchange's freeze quantity"))
-    if not bounds:
+    tightest = least_room(case, "max_quantity")
+    if freeze_quantity := case.prices.freeze_quantity:
+        of_exchange = ("the exchange's freeze quantity", freeze_quantity, ZERO)
+        tightest = min(tightest or of_exchange, of_exchange, key=lambda each: (each[1], each[0]))
+    if tightest is None:
         return NO_LIMIT
-    (limit, name), quantity = min(bounds), case.order.quantity
-    message = f"The quantity is {readable(quantity)}; {name} is {readable(limit)}."
+    (name, limit, _), quantity = tightest, case.order.quantity
+
+    def words() -> str:
+        return f"The quantity is {readable(quantity)}; {name} is {readable(limit)}."
+
     if quantity <= limit:
-        return passed(message, limit, quantity)
-    return refused("quantity_limit", f"{message} Make the order smaller.", limit, quantity)
+        return passed(words, limit, quantity)
+    return refused("quantity_limit", f"{words()} Make the order smaller.", limit, quantity)
 
 
 def anomaly_multiplier(case: Case) -> Finding:
@@ -67,15 +70,26 @@ def anomaly_multiplier(case: Case) -> Finding:
         return not_applicable(
             f"It takes {FEWEST_ORDERS} orders in 30 days to know your usual size."
         )
-    # Both sides are multiplied by the count and squared, so no root or quotient is rounded.
-    excess = orders * case.value - total
-    spread = orders * case.past.baseline.squares - total * total
-    is_outlier = excess > 0 and excess * excess > SIGMAS**2 * spread
-    usual = f"about {money(case, divide_down(total, Decimal(orders), CENT))}"
-    if not (is_outlier and orders * case.value > TIMES_THE_MEAN * total):
-        return passed(f"Your orders of the last 30 days average {usual}.", used=case.value)
+
+    def usual() -> str:
+        return f"about {money(case, divide_down(total, Decimal(orders), CENT))}"
+
+    if not _is_far_above(case.value, case.past.baseline):
+        return passed(
+            lambda: f"Your orders of the last 30 days average {usual()}.", used=case.value
+        )
     message = (
         f"This order is worth {money(case, case.value)}, over {TIMES_THE_MEAN} times your 30-day "
-        f"average of {usual}. Check its size, or ask a risk officer for an exception."
+        f"average of {usual()}. Check its size, or ask a risk officer for an exception."
     )
     return refused("anomaly_high", message, used=case.value)
+
+
+def _is_far_above(value: Decimal, baseline: Baseline) -> bool:
+    # Both sides are multiplied by the count and squared, so no root or quotient is rounded.
+    orders, total = baseline.orders, baseline.total
+    if orders * value <= TIMES_THE_MEAN * total:
+        return False
+    excess = orders * value - total
+    spread = orders * baseline.squares - total * total
+    return excess > 0 and excess * excess > SIGMAS**2 * spread
