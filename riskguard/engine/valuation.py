@@ -33,7 +33,9 @@ def _rate_of(asset: str, prices: Prices, rules: Rules) -> Decimal | None:
     """The venue's price comes before an officer's rate, which can go stale."""
     if prices.rate is not None:
         return prices.rate
-    if prices.cross and asset != rules.currency:
+    if asset == rules.currency:
+        return PAR
+    if prices.cross:
         price, priced_in = prices.cross
         if (onward := fixed_rate(priced_in, rules)) is not None:
             return price * onward

@@ -33,7 +33,7 @@ def daily_value(case: Case) -> Finding:
     if not (tightest := least_room(case, "max_daily_value", lambda usage: usage.value_today)):
         return NO_LIMIT
     name, limit, used = tightest
-    room = max(limit - used, ZERO)
+    room = limit - used if used <= limit else ZERO
 
     def left() -> str:
         return f"{money(case, room)} is left today; {name} is {money(case, limit)} a day."

@@ -1,8 +1,10 @@
 """Whether a buy would add to too large a position, or to a day that has lost too much."""
 
+from decimal import Decimal
+
 from riskguard.engine.checks.budgets import least_room
 from riskguard.engine.checks.wording import money, what_would_pass
-from riskguard.engine.facts import Case
+from riskguard.engine.facts import Case, Usage
 from riskguard.engine.findings import (
     NO_LIMIT,
     NO_PRICE,
@@ -58,7 +60,7 @@ def daily_loss(case: Case) -> Finding:
                 "no price. Resume it, or ask a risk officer to set a rate. You can still sell."
             )
             return refused("daily_loss_limit", message)
-    tightest = least_room(case, "max_daily_loss", lambda usage: max(usage.loss_today or ZERO, ZERO))
+    tightest = least_room(case, "max_daily_loss", _loss_of)
     if tightest is None:
         return NO_LIMIT
     name, limit, loss = tightest
@@ -69,3 +71,7 @@ def daily_loss(case: Case) -> Finding:
     if limit and loss <= limit:
         return passed(words, limit, loss)
     return refused("daily_loss_limit", f"{words()} You can still sell.", limit, loss)
+
+
+def _loss_of(usage: Usage) -> Decimal:
+    return usage.loss_today if usage.loss_today and usage.loss_today > ZERO else ZERO

@@ -46,7 +46,7 @@ def price_moved(case: Case) -> Finding:
     order = case.order
     if not order.is_tracked:
         return NOT_TRACKED
-    if order.order_type != "market":
+    if order.price is not None or order.trigger_price is not None:
         return OWN_PRICE
     market = case.prices.taken_by(order.side)
     if market is None:

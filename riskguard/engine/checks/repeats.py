@@ -28,7 +28,10 @@ def client_order_id_duplicate(case: Case) -> Finding:
 
 
 def duplicate_order(case: Case) -> Finding:
-    window = max([budget.limits.duplicate_window_seconds or 0 for budget in case.budgets])
+    window = 0
+    for budget in case.budgets:
+        if (longer := budget.limits.duplicate_window_seconds or 0) > window:
+            window = longer
     if not window:
         return TURNED_OFF
     twin_at = case.past.twin_at
