@@ -115,6 +115,7 @@ def _charge_days(copies: list[Copy]) -> dict[tuple[int, int], int]:
         if day:
             total.pk, total.orders, total.value, total.by_hour = None, 0, 0, {}
             total.day_start = total.charged_at = today + day * DAY
+            total._state.adding = True
         total.orders += counts.total()
         total.value += counts.total() * charge
         for hour, count in counts.items():
