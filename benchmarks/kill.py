@@ -10,10 +10,15 @@ from tests.support.exchange import CANCEL
 
 
 def measure(quick: bool) -> list[Row]:
-    count, rounds, patience = (20, 1, 3) if quick else (500, 3, 20)
+    """With its burst unspent Binance's limit never binds, so that row shows the overhead alone."""
+    return [*_rows(quick, has_burst=False), *_rows(quick, has_burst=True)[:1]]
+
+
+def _rows(quick: bool, has_burst: bool) -> list[Row]:
+    count, rounds, patience = (20, 1, 3) if quick else (500, 2, 30)
     ours, bare = [], []
     for rounds_left in reversed(range(rounds)):
-        with resting_orders(count) as (site, binance):
+        with resting_orders(count, BENCH_NO_BURST="" if has_burst else "1") as (site, binance):
             started = time.monotonic()
             kill_id = site.officer.freeze(cancel_open_orders=True)["kill_id"]
             ours.append(_last_cancel(binance, count) - started)

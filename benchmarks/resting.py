@@ -32,13 +32,13 @@ class TimedBinance(FakeBinance):
 
 
 @contextmanager
-def resting_orders(count: int) -> Iterator[tuple[Site, TimedBinance]]:
+def resting_orders(count: int, **env: str) -> Iterator[tuple[Site, TimedBinance]]:
     """It yields once the tracker has listed the orders, and stored what it read."""
     # As in the tests, the server can reach no host but loopback.
     guarded = {"PYTHONPATH": f"{ROOT}:{ROOT / 'tests/support/guard'}"}
     with (
         closing(TimedBinance()) as binance,
-        new_site("binance", SIBYL_VENUE_URL_BINANCE=binance.url, **guarded) as site,
+        new_site("binance", SIBYL_VENUE_URL_BINANCE=binance.url, **guarded, **env) as site,
     ):
         for ids in site.call("seed", "open_orders", count):
             binance.add_like_the_first(*ids)

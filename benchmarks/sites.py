@@ -21,8 +21,8 @@ START_SECONDS = 120
 class Site(Install):
     def __init__(self, folder: Path, venue: str | None, env: dict[str, str]) -> None:
         super().__init__(folder)
-        # The shell may point at a real install.
-        own = ("SIBYL_", "DATABASE_URL", "REDIS_URL")
+        # The shell may point at a real install, or forbid the bytecode that any install has.
+        own = ("SIBYL_", "DATABASE_URL", "REDIS_URL", "PYTHONDONTWRITEBYTECODE")
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(own)}
         self.env |= {
             "SIBYL_HOME": str(self.home),

@@ -21,6 +21,9 @@ SETTLE_SECONDS = 2
 def measure(quick: bool) -> list[Row]:
     ours, bare = [], []
     with new_site(None) as site:
+        for program in (SIBYL, BARE):  # The first start writes the bytecode.
+            _time_to_first_page(site, program)
+            site.close()
         for _ in range(1 if quick else 5):
             ours.append(_time_to_first_page(site, SIBYL))
             site.close()

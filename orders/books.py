@@ -7,7 +7,7 @@ from django.db.models import Q
 
 from orders.holdings import Holding, after
 from orders.models import Fill, Order, Position
-from orders.postings import holdings_of, trade_of
+from orders.postings import holdings_on, trade_of
 from orders.statuses import VOID, Status
 from riskguard.selectors import profile_of, rules_of
 from sibyl.access.models import DEMO, Account
@@ -32,9 +32,9 @@ def discrepancies() -> list[str]:
 
 
 def _positions_that_differ() -> list[str]:
-    faults, stored = [], holdings_of(Position.objects.all())
+    faults = []
     for account in Account.objects.filter(pk__in=Position.objects.values("account")):
-        rules = rules_of(profile_of(account))
+        rules, stored = rules_of(profile_of(account)), holdings_on(account)
         held: defaultdict[int | None, dict[str, Holding]] = defaultdict(dict)
         fills = Fill.objects.filter(account=account, is_posted=True).order_by("counted_at", "id")
         for fill in fills.select_related("order").iterator():

@@ -3,19 +3,21 @@
 from contextlib import suppress
 from uuid import UUID
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from orders import journal
 from orders.models import Cancellation, Order, Origin
 from orders.refresh import refresh_order
 from orders.reviews import REVIEW_LIFETIME, SEND_WINDOW, check_phrase
-from orders.selectors import as_venue_order, reread
+from orders.selectors import all_orders, as_venue_order, reread
 from orders.statuses import CancelState, Status
 from orders.sweep import record_cancel_outcome
 from orders.timeline import log, withdraw
 from orders.venues import venue_for
 from orders.venues.base import Venue, VenueError
 from sibyl.access.models import User
+from sibyl.core.compiled import compiled
 from sibyl.core.errors import Conflict, NotFound, Problem
 from sibyl.core.locks import write_lock
 
@@ -121,11 +123,16 @@ def commit_cancel(
     attempt.save()
     log(order, message, user)
     # Whoever cancels an order does not want another in its place.
-    for waiting in order.replacements.filter(status=Status.AWAITING_CANCEL):
+    for waiting in _waiting_to_replace(order.pk):
         withdraw(
             waiting, "The new order was not sent, as the old one was canceled meanwhile.", user
         )
     return attempt
+
+
+@compiled
+def _waiting_to_replace(order_id: UUID) -> QuerySet[Order]:
+    return all_orders().filter(replaces=order_id, status=Status.AWAITING_CANCEL).order_by()
 
 
 def send_cancel(venue: Venue, attempt: Cancellation) -> VenueError | None:

@@ -35,7 +35,7 @@ def gather_prices(venue: Venue, order: Order, funds: Mapping[str, Funds] | None)
 def refresh_marks_if_needed(order: Order, limits_set: Set[str]) -> None:
     """This reads venues, so it comes before the order's own quote, which must be fresh."""
     if order.side == Side.BUY and "max_daily_loss" in limits_set:
-        marks.refresh(traders_positions(order.account))
+        marks.refresh(traders_positions(order.account_id, order.account.mode))
 
 
 def question_about(

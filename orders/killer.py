@@ -9,8 +9,9 @@ from collections import defaultdict
 from concurrent.futures import Executor
 from contextlib import suppress
 from datetime import datetime, timedelta
+from uuid import UUID
 
-from django.db.models import Min, Q, QuerySet
+from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
 
 from orders.cancel import commit_cancel, send_cancel
@@ -19,6 +20,7 @@ from orders.refresh import refresh_order
 from orders.statuses import ENDED, CancelState, Status
 from orders.venues import pacing, venue_for
 from orders.venues.base import VenueRejected
+from sibyl.core.compiled import compiled, first
 from sibyl.core.errors import Problem
 from sibyl.core.jobs import as_job
 from sibyl.core.locks import write_lock
@@ -35,6 +37,7 @@ READ_EVERY = timedelta(seconds=5)
 _TO_CANCEL = Q(attempt=None, order__status__in=[Status.OPEN, Status.SUBMITTED]) & ~Q(
     order__cancel_state=CancelState.SUBMITTING
 )
+_RELATED = ("kill__author", "order__account", "order__trader")
 _lanes: defaultdict[str, threading.Semaphore] = defaultdict(lambda: threading.Semaphore(LANES))
 
 
@@ -46,21 +49,21 @@ def tick(threads: Executor) -> None:
     if ended.exists():
         with write_lock():
             ended.update(next_try_at=None)
-    for account_id in sorted(set(_due().values_list("order__account", flat=True))):
-        for _ in range(min(LANES, _due().filter(order__account=account_id).count())):
+    for account_id, due in sorted(_due().values_list("order__account").annotate(Count("pk"))):
+        for _ in range(min(LANES, due)):
             threads.submit(_run_lane, account_id)
 
 
 def work_through(kill: Kill, until: datetime) -> None:
     """Cancel in this thread. The kill is committed, so a failure here is no reason for an error."""
-    targets = KillTarget.objects.filter(_TO_CANCEL, kill=kill)
+    targets = KillTarget.objects.filter(_TO_CANCEL, kill=kill, next_try_at__isnull=False)
     try:
-        while (now := timezone.now()) < until:
-            if not _take_one(targets):
-                due_at = targets.aggregate(at=Min("next_try_at"))["at"]
-                if due_at is None or due_at >= until:
-                    return
-                pacing.sleep(max(due_at - now, timedelta(0)))
+        while target := targets.select_related("order").order_by("next_try_at").first():
+            assert target.next_try_at
+            if max(now := timezone.now(), target.next_try_at) >= until:
+                return
+            pacing.sleep(max(target.next_try_at - now, timedelta(0)))
+            _cancel_one(target.order.account_id)
     except Exception:
         logger.exception("Canceling %s failed", kill.pk)
 
@@ -78,34 +81,35 @@ def _run_lane(account_id: str) -> None:
     if not _lanes[account_id].acquire(blocking=False):
         return
     try:
-        targets = KillTarget.objects.filter(order__account=account_id)
-        while _take_one(targets.filter(_TO_CANCEL)) or _read_one(_due() & targets):
+        while _cancel_one(account_id) or _read_one(account_id):
             pass
     finally:
         _lanes[account_id].release()
 
 
-def _next(targets: QuerySet[KillTarget]) -> KillTarget | None:
-    due = targets.filter(next_try_at__lte=timezone.now()).order_by("next_try_at", "id")
-    return due.select_related("kill__author", "order__account", "order__trader").first()
+@compiled
+def _next_to_cancel(account_id: str, now: datetime) -> QuerySet[KillTarget]:
+    due = KillTarget.objects.filter(_TO_CANCEL, order__account=account_id, next_try_at__lte=now)
+    return due.select_related(*_RELATED).order_by("next_try_at")[:1]
 
 
-def _take_one(targets: QuerySet[KillTarget]) -> bool:
+def _cancel_one(account_id: str) -> bool:
     """Whether there was a target to try."""
-    if (first := _next(targets)) is None:
+    if (next_up := first(_next_to_cancel(account_id, timezone.now()))) is None:
         return False
-    account = first.order.account
+    # No cancel depends on whose order it is, so this serves for whichever is next by then.
+    venue = venue_for(next_up.order.account, next_up.order.trader)
     try:
         # Loading the markets can fail, which must not use up an attempt.
-        venue_for(account, first.order.trader).prepare()
+        venue.prepare()
     except Problem as problem:
-        _pause(first, problem.detail)
+        _pause(next_up, problem.detail)
         return True
     with write_lock(durable=True):
-        if (target := _next(targets.filter(order__account=account))) is None:
+        if (target := first(_next_to_cancel(account_id, timezone.now()))) is None:
             return True
         attempt = _commit_attempt(target)
-    error = send_cancel(venue_for(account, target.order.trader), attempt)
+    error = send_cancel(venue, attempt)
     if error and not isinstance(error, VenueRejected):
         _pause(target, error.detail)
     return True
@@ -115,8 +119,15 @@ def _commit_attempt(target: KillTarget) -> Cancellation:
     kill, order = target.kill, target.order
     attempt = commit_cancel(order, kill.author, f"Asked to cancel, with {kill}.")
     # It serves every kill that is waiting for this order.
-    KillTarget.objects.filter(order=order, attempt=None).update(attempt=attempt, last_error="")
+    for waiting in _waiting_for(order.pk):
+        waiting.attempt, waiting.last_error = attempt, ""
+        waiting.save()
     return attempt
+
+
+@compiled
+def _waiting_for(order_id: UUID) -> QuerySet[KillTarget]:
+    return KillTarget.objects.filter(order=order_id, attempt=None)
 
 
 def _pause(failed: KillTarget, why: str) -> None:
@@ -127,9 +138,10 @@ def _pause(failed: KillTarget, why: str) -> None:
         waiting.update(next_try_at=until, last_error=why)
 
 
-def _read_one(targets: QuerySet[KillTarget]) -> bool:
+def _read_one(account_id: str) -> bool:
+    to_read = _due().filter(order__account=account_id).exclude(_TO_CANCEL)
     with write_lock():
-        if (target := _next(targets.exclude(_TO_CANCEL))) is None:
+        if (target := to_read.select_related(*_RELATED).order_by("next_try_at").first()) is None:
             return False
         KillTarget.objects.filter(pk=target.pk).update(next_try_at=timezone.now() + READ_EVERY)
     # A failure shows on the order.

@@ -25,11 +25,13 @@ INSTANT = timedelta(microseconds=1)
 FIGURES = [figure.name for figure in fields(Holding)]
 
 
-def holdings_of(
-    positions: QuerySet[Position], before: datetime | None = None
-) -> dict[int, Holding]:
+def holdings_on(account: Account, before: datetime | None = None) -> dict[int, Holding]:
     """By position id: as they are now, or were just before this time."""
-    return {posting.position_id: _holding(posting) for posting in _latest(positions, before)}
+    return {posting.position_id: _holding(posting) for posting in _latest_on(account.pk, before)}
+
+
+def has_backlog(account: Account) -> bool:
+    return bool(_traders_waiting(account.pk))
 
 
 def rate_for(symbol: str, order: Order | None, rules: Rules) -> Decimal | None:
@@ -127,10 +129,15 @@ def _positions(account_id: str, trader_id: int | None) -> QuerySet[Position]:
 
 def _latest(positions: QuerySet[Position], before: datetime | None = None) -> QuerySet[Posting]:
     latest = Posting.objects.filter(position=OuterRef("pk")).order_by("-at", "-id")
-    if before:
+    if before is not None:
         latest = latest.filter(at__lt=before)
     ids = positions.annotate(latest=Subquery(latest.values("pk")[:1])).values("latest")
     return Posting.objects.filter(pk__in=ids)
+
+
+@compiled
+def _latest_on(account_id: str, before: datetime | None) -> QuerySet[Posting]:
+    return _latest(Position.objects.filter(account=account_id), before)
 
 
 @compiled

@@ -1,7 +1,9 @@
 """What time alone does to orders and cancellations. None of it reaches a venue."""
 
 from datetime import timedelta
+from uuid import UUID
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from orders import journal
@@ -9,6 +11,7 @@ from orders.models import Cancellation, Order
 from orders.selectors import reread
 from orders.statuses import UNDER_REVIEW, CancelState, Status
 from orders.timeline import log, move, withdraw
+from sibyl.core.compiled import compiled
 from sibyl.core.locks import write_lock
 
 # Longer than the send window and the venue's timeout together.
@@ -45,13 +48,20 @@ def lapse_if_due(order: Order) -> bool:
 def record_cancel_outcome(attempt: Cancellation, state: CancelState, message: str) -> None:
     """Record how an attempt went, unless the venue's final word has settled it meanwhile."""
     with write_lock(durable=True):
-        unsettled = Cancellation.objects.filter(pk=attempt.pk, state=CancelState.SUBMITTING)
-        if unsettled.update(state=state, filled_in_reply=attempt.filled_in_reply):
+        [stored] = _cancellations(attempt.pk)
+        if stored.state == CancelState.SUBMITTING:
+            stored.state, stored.filled_in_reply = state, attempt.filled_in_reply
+            stored.save()
             order = reread(attempt.order)
             order.cancel_state, order.next_check_at = state, timezone.now()
             log(order, message)
             write = journal.warn if state == CancelState.UNKNOWN else journal.note
             write("cancel_recorded", order, cancel_id=attempt.pk, cancel_state=state)
+
+
+@compiled
+def _cancellations(cancel_id: UUID) -> QuerySet[Cancellation]:
+    return Cancellation.objects.filter(pk=cancel_id).order_by()
 
 
 def _give_up_on_answer(order: Order) -> None:

@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from argparse import ArgumentParser
@@ -18,6 +19,8 @@ def main() -> None:
         ArgumentParser(prog="sibyl mcp", description=MCP_HELP).parse_args(sys.argv[2:])
         serve_assistant()
         return
+    # By default Python would spend a tenth of the start looking for garbage among new modules.
+    gc.set_threshold(20_000)
     # Not setdefault: a shell may still hold another project's settings.
     os.environ["DJANGO_SETTINGS_MODULE"] = "sibyl.settings"
     try:

@@ -74,6 +74,8 @@ def database_setting(home: Path) -> dict[str, Any]:
     # The write lock counts on each statement seeing what was committed before it.
     options = {
         "connect_timeout": 5,
+        # Only the queries of `sibyl.core.compiled` are ever prepared.
+        "prepare_threshold": 0,
         **database.get("OPTIONS", {}),
         "isolation_level": READ_COMMITTED,
     }

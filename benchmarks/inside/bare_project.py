@@ -42,7 +42,7 @@ def load() -> object:
 
 class Server(MPServer):
     def startup(self, spawn_target: object, target_loader: object) -> None:
-        """As in Sibyl, the threads are made before the fork and started after it."""
+        """The threads are made before the fork and started after it."""
         app = Celery("bare", broker="memory://localhost/")
         app.task(tick, name="tick")
         app.conf.beat_schedule = {"tick": {"task": "tick", "schedule": 0.5}}

@@ -1,6 +1,7 @@
 """The `sibyl` command, with a venue that answers at once and the bare endpoint added."""
 
 import os
+from datetime import timedelta
 
 import django
 from django.urls import path
@@ -17,6 +18,8 @@ def add_to_sibyl() -> None:
     from sibyl.urls import urlpatterns
 
     EXCHANGES["instant"] = instant_venue.Instant
+    if os.environ.get("BENCH_NO_BURST"):
+        EXCHANGES["binance"].burst = timedelta(0)
     # Beside Sibyl's own API, so that both are found after as many patterns.
     routes = [str(each.pattern) for each in urlpatterns]
     urlpatterns.insert(routes.index("api/v1/") + 1, path("api/bare/", bare_endpoint.api.urls))

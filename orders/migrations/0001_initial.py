@@ -434,6 +434,7 @@ class Migration(migrations.Migration):
                 (
                     "attempt",
                     models.ForeignKey(
+                        db_index=False,
                         null=True,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
@@ -970,6 +971,14 @@ class Migration(migrations.Migration):
                 condition=models.Q(("next_try_at__isnull", False)),
                 fields=["next_try_at"],
                 name="targets_left",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="killtarget",
+            index=models.Index(
+                condition=models.Q(("attempt", None), ("next_try_at__isnull", False)),
+                fields=["next_try_at"],
+                name="targets_untried",
             ),
         ),
         migrations.AddConstraint(

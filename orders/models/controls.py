@@ -13,6 +13,7 @@ from riskguard.models import Freeze, Level
 from riskguard.models.scoped import Scoped
 from sibyl.access.models import Mode, User
 from sibyl.core.amounts import ZERO
+from sibyl.core.compiled import QuickSave
 from sibyl.core.fields import AmountField
 from sibyl.core.models import PlainEncoder
 
@@ -45,13 +46,15 @@ class Kill(Scoped):
         return verb + " WITH STOPS" * self.include_stops
 
 
-class KillTarget(models.Model):
+class KillTarget(QuickSave):
     """An order that was, or may have been, live when a kill was confirmed."""
 
     kill = models.ForeignKey(Kill, models.PROTECT, related_name="targets", db_index=False)
     order = models.ForeignKey(Order, models.PROTECT, related_name="+")
     filled_before = AmountField(default=ZERO)
-    attempt = models.ForeignKey(Cancellation, models.PROTECT, null=True, related_name="+")
+    attempt = models.ForeignKey(
+        Cancellation, models.PROTECT, null=True, related_name="+", db_index=False
+    )
     # None once the order has ended.
     next_try_at = models.DateTimeField(null=True)
     # Why its attempt could not be made yet.
@@ -61,7 +64,12 @@ class KillTarget(models.Model):
         indexes = [
             models.Index(
                 fields=["next_try_at"], condition=Q(next_try_at__isnull=False), name="targets_left"
-            )
+            ),
+            models.Index(
+                fields=["next_try_at"],
+                condition=Q(next_try_at__isnull=False, attempt=None),
+                name="targets_untried",
+            ),
         ]
         constraints = [models.UniqueConstraint(fields=["kill", "order"], name="each_target_once")]
 

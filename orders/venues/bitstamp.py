@@ -15,7 +15,7 @@ from orders.venues.base import LIMIT_OPTIONS, Market, Report, Span, Supports, Ve
 from orders.venues.causes import Cause
 from orders.venues.ccxt_base import CcxtVenue, Raw, RawPage, listed
 from orders.venues.parsing import above_zero, milliseconds, number
-from orders.venues.transport import Reply
+from orders.venues.replies import Reply
 from sibyl.core.amounts import ZERO, exact
 
 # Each is raised before, or instead of, acting. Any other code leaves the outcome unknown.

@@ -21,7 +21,7 @@ from orders.venues.base import (
 from orders.venues.causes import Cause, faults_of_key
 from orders.venues.ccxt_base import CcxtVenue, Raw, RawPage, listed
 from orders.venues.parsing import above_zero, milliseconds, moment, parse_report
-from orders.venues.transport import Reply
+from orders.venues.replies import Reply
 from sibyl.core.amounts import Funds
 from sibyl.core.errors import Conflict
 

@@ -31,7 +31,7 @@ from orders.venues.base import (
 )
 from orders.venues.causes import Cause
 from orders.venues.ccxt_calls import CcxtCalls
-from orders.venues.transport import Reply
+from orders.venues.replies import Reply
 from sibyl.access.models import Mode
 from sibyl.core.amounts import Funds, parse_amount, plain
 

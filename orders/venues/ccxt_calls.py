@@ -22,7 +22,7 @@ from orders.venues import latency, pacing, parsing
 from orders.venues.base import Market, NotSent, Supports, VenueError, VenueRejected
 from orders.venues.causes import Cause
 from orders.venues.clients import Catalog, new_client, shared_catalog, thread_client
-from orders.venues.transport import Reply, Transport
+from orders.venues.replies import Reply
 from sibyl.access.credentials import Credentials, credentials_of
 from sibyl.access.models import Account, User
 
@@ -98,7 +98,7 @@ class CcxtCalls(ABC):
         self, client: Any, send: Any, path: str, api: Any, method: str, params: Any, config: Any
     ) -> Any:
         """Every request that ccxt makes comes through here."""
-        transport: Transport = client.session
+        transport = client.session
         key = self._pace_key(client, api)
         weight = Decimal(str(client.calculate_rate_limiter_cost(api, method, path, params, config)))
         cost = timedelta(
@@ -153,15 +153,15 @@ class CcxtCalls(ABC):
                 raise pacing.Busy("database_unavailable", detail) from None
             # Only the class: the text and the traceback hold signed URLs and raw replies.
             logger.info("A call for %s failed with %s", self.account, type(error).__name__)
-            raise self._explain(client.session) from None
+            raise self._explain(client.session.reply(), client.session.has_sent) from None
         finally:
             if not send_by:
                 _reading.release()
 
-    def _explain(self, transport: Transport) -> VenueError:
+    def _explain(self, reply: Reply | None, has_sent: bool) -> VenueError:
         """Judge by what went over the wire. No class of ccxt's exceptions proves anything."""
-        name, reply = self.name, transport.reply()
-        if not transport.has_sent:
+        name = self.name
+        if not has_sent:
             detail = f"The request to {name} could not be built or signed. Check the keys."
             return NotSent("not_sent", detail)
         if reply is None:

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from orders.venues.base import Market, VenueError
 from orders.venues.pacing import Busy
-from orders.venues.transport import Transport, parse_json
+from orders.venues.replies import parse_json
 from sibyl.access.credentials import Credentials
 
 TIMEOUT_MS = 10_000
@@ -28,6 +28,8 @@ def new_client(
 ) -> Any:
     # ccxt costs a second and 70 MB, which an install that only uses Demo should not pay.
     import ccxt
+
+    from orders.venues.transport import Transport
 
     config = {
         "session": Transport(),

@@ -13,7 +13,7 @@ from orders.venues.base import LIMIT_OPTIONS, Execution, Market, Report, Span, S
 from orders.venues.causes import Cause, faults_of_key
 from orders.venues.ccxt_base import CcxtVenue, Raw, RawPage, listed
 from orders.venues.parsing import parse_market
-from orders.venues.transport import Reply
+from orders.venues.replies import Reply
 from sibyl.access.credentials import Credentials
 from sibyl.core.amounts import plain
 

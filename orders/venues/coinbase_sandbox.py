@@ -12,7 +12,7 @@ from orders.venues.causes import Cause
 from orders.venues.ccxt_base import CcxtVenue, Raw, RawPage, listed
 from orders.venues.coinbase import timestamp, tradable
 from orders.venues.parsing import dashed, undashed
-from orders.venues.transport import Reply
+from orders.venues.replies import Reply
 from sibyl.access.models import Mode
 from sibyl.core.amounts import ZERO
 

@@ -20,7 +20,7 @@ from orders.venues.base import (
 )
 from orders.venues.causes import Cause, faults_of_key
 from orders.venues.ccxt_base import CcxtVenue, Raw, RawPage, listed
-from orders.venues.transport import Reply, Transport
+from orders.venues.replies import Reply
 from sibyl.access.credentials import Credentials
 from sibyl.core.amounts import ZERO, exact, plain
 
@@ -66,8 +66,8 @@ class Gemini(CcxtVenue):
             roles = client.privatePostV1Roles()
             return faults_of_key(roles["isTrader"], roles["isFundManager"])
 
-    def _explain(self, transport: Transport) -> VenueError:
-        error, reply = super()._explain(transport), transport.reply()
+    def _explain(self, reply: Reply | None, has_sent: bool) -> VenueError:
+        error = super()._explain(reply, has_sent)
         if error.code == Cause.NONCE.code and reply and "server time" in reply.text:
             detail = "Gemini refused it: the key uses a time-based nonce. Make one that does not."
             return VenueRejected(error.code, detail)

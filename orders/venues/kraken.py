@@ -20,7 +20,7 @@ from orders.venues.base import (
 from orders.venues.causes import Cause, faults_of_key
 from orders.venues.ccxt_base import CcxtVenue, Raw, RawPage, listed
 from orders.venues.parsing import above_zero, dashed, milliseconds, number, undashed
-from orders.venues.transport import Reply
+from orders.venues.replies import Reply
 from sibyl.core.amounts import ZERO, exact
 
 # By how the error starts. Any other error leaves the outcome unknown.

@@ -19,7 +19,7 @@ from orders.venues.base import (
 from orders.venues.causes import Cause, faults_of_key
 from orders.venues.ccxt_base import CcxtVenue, Raw, RawPage, listed
 from orders.venues.parsing import above_zero, milliseconds
-from orders.venues.transport import Reply
+from orders.venues.replies import Reply
 from sibyl.access.credentials import Credentials
 
 # Each is raised before, or instead of, acting. Any other code leaves the outcome unknown.

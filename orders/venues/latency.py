@@ -3,21 +3,24 @@
 from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
 
 from django.db import Error
 from django.db.models import QuerySet
 
 from orders.models import Latency
-from orders.venues.transport import Transport
 from sibyl.core.compiled import compiled, first
 from sibyl.core.locks import quick_write
+
+if TYPE_CHECKING:
+    from orders.venues.transport import Transport
 
 # Each bucket's upper bound. One more bucket takes the rest.
 BOUNDS_MS = (25, 50, 100, 250, 500, 1_000, 2_500, 5_000, 10_000)
 
 
 @contextmanager
-def measured(venue: str, transport: Transport) -> Iterator[None]:
+def measured(venue: str, transport: "Transport") -> Iterator[None]:
     """Count the request made inside, answered or not, if it left at all."""
     transport.took_microseconds = None
     try:

@@ -12,7 +12,7 @@ from orders.venues.base import LIMIT_OPTIONS, Market, Report, Span, Supports, Ve
 from orders.venues.causes import Cause, faults_of_key
 from orders.venues.ccxt_base import CcxtVenue, Raw, RawPage, listed
 from orders.venues.parsing import milliseconds, number, parse_report
-from orders.venues.transport import Reply
+from orders.venues.replies import Reply
 from sibyl.core.amounts import ZERO, divide_down, exact
 
 # Each is raised before, or instead of, acting. Any other code leaves the outcome unknown.

@@ -10,7 +10,7 @@ from orders.venues import parsing
 from orders.venues.base import Market, NotSent, Report, Span, Supports, VenueOrder
 from orders.venues.causes import Cause
 from orders.venues.ccxt_base import CcxtVenue, Raw, RawPage
-from orders.venues.transport import Reply
+from orders.venues.replies import Reply
 from sibyl.access.credentials import Credentials
 from sibyl.access.models import Account, User
 from sibyl.core.amounts import FINEST_STEP

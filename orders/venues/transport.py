@@ -1,8 +1,6 @@
 """The HTTP session under ccxt, whose exceptions say too little about what happened."""
 
-import json
 import time
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -11,25 +9,9 @@ from django.utils import timezone
 from django.utils.http import parse_http_date_safe
 
 from orders.venues.base import NotSent
+from orders.venues.replies import Reply, parse_json
 
 LONGEST_PAUSE_SECONDS = 60 * 60
-
-
-def parse_json(text: str | bytes) -> Any:
-    """JSON with every fraction left as text, so that none passes through a float."""
-    return json.loads(text, parse_float=str)
-
-
-@dataclass(frozen=True, repr=False)
-class Reply:
-    """A venue's raw reply. It may quote keys: match on it, but never store or show it."""
-
-    status: int
-    body: Any
-    text: str
-    retry_after: timedelta | None
-    # How far the Date header is ahead of this server's clock.
-    skew: timedelta | None
 
 
 class Transport(requests.Session):

@@ -39,6 +39,14 @@ class _Argument(models.Expression):
         return "%s", [self]
 
 
+def _cursor(connection: Any) -> Any:
+    cursor = connection.cursor()
+    if connection.vendor == "postgresql":
+        # Django's own writes the values into the SQL, so PostgreSQL would plan it anew each time.
+        cursor.cursor = connection.Database.Cursor(connection.connection)
+    return cursor
+
+
 class _Select:
     def __init__(self, queryset: Any, connection: Any) -> None:
         compiler = queryset.query.get_compiler(connection=connection)
@@ -59,7 +67,7 @@ class _Select:
             else each
             for each in self.parameters
         ]
-        with connection.cursor() as cursor:
+        with _cursor(connection) as cursor:
             cursor.execute(self.sql, parameters)
             return [self._read(list(row[: self.width]), connection) for row in cursor.fetchall()]
 
@@ -112,14 +120,14 @@ class QuickSave(models.Model):
             return super().save(**options)
         self._prepare_related_fields_for_save("save")  # type: ignore[attr-defined]
         connection, is_numbered = connections[DEFAULT_DB_ALIAS], self.pk is None
-        sql, fields = _write(type(self), self._state.adding, is_numbered)
+        sql, fields = _write(type(self), self._state.adding or is_numbered, is_numbered)
         values = [
             None
             if (value := getattr(self, field.attname)) is None
             else field.get_db_prep_save(value, connection)
             for field in fields
         ]
-        with connection.cursor() as cursor:
+        with _cursor(connection) as cursor:
             cursor.execute(sql, values)
             if is_numbered:
                 self.pk = cursor.fetchone()[0]

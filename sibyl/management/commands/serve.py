@@ -12,7 +12,6 @@ from sibyl.access.users import owner_awaiting_password
 from sibyl.core import alerts
 from sibyl.management.base import ADDRESS_FILE, SibylCommand, password_link
 from sibyl.server.web import WebServer, free_address
-from sibyl.server.worker import EmbeddedWorker
 
 START_SECONDS = 30
 
@@ -45,11 +44,15 @@ class Command(SibylCommand):
         in_url = f"[{local}]" if ":" in local else local
         (settings.SIBYL_HOME / ADDRESS_FILE).write_text(f"http://{in_url}:{port}")
         greeting = _greeting(settings.SIBYL_URL or f"http://{in_url}:{port}", address)
-        worker = EmbeddedWorker()
+        workers = []
 
         def once_forked() -> None:
             if not options["web_only"]:
-                worker.start()
+                # Loaded here, Celery is ready beside the web process, and takes none of its memory.
+                from sibyl.server.worker import EmbeddedWorker
+
+                workers.append(EmbeddedWorker())
+                workers[0].start()
             _wait_until_listening(local, port)
             self.stdout.write(greeting)
             self.stdout.flush()
@@ -57,8 +60,9 @@ class Command(SibylCommand):
         try:
             WebServer(address, port, once_forked).run(host_names=[host, in_url])
         finally:
-            worker.stop()
-        if worker.has_died:
+            for worker in workers:
+                worker.stop()
+        if any(worker.has_died for worker in workers):
             raise CommandError("The tracker stopped, so the server did too.")
         self.stdout.write("Sibyl has stopped.")
 
