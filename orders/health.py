@@ -6,13 +6,15 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.db.models import Count, Max, Min, Q
+from django.db.models.functions import Lower
 from django.utils import timezone
 
-from orders.models import Comparison, Import, Mark, Order
+from orders.models import Comparison, Import, Mark
+from orders.selectors import live_among, visible_orders
 from orders.statuses import WORKING, Status
 from orders.venues.pacing import paused_until
 from sibyl.access.accounts import visible_accounts
-from sibyl.access.models import DEMO, Account, User
+from sibyl.access.models import Account, User
 
 BEHIND_AFTER = timedelta(seconds=30)
 
@@ -28,10 +30,9 @@ class Health:
 
 def health_of_accounts(user: User) -> list[Health]:
     accounts = list(visible_accounts(user))
-    working = Order.objects.filter(status__in=WORKING, account__in=accounts)
-    if not user.is_officer:
-        working = working.filter(~Q(account=DEMO) | Q(trader=user))
-    figures = working.values("account").annotate(
+    # Grouped by the bare column, SQLite would walk its index, and so every order.
+    working = live_among(visible_orders(user), WORKING)
+    figures = working.values(on=Lower("account")).annotate(
         working=Count("pk"),
         unknown=Count("pk", filter=Q(status=Status.UNKNOWN)),
         in_doubt=Count("pk", filter=Q(is_in_doubt=True)),
@@ -40,7 +41,7 @@ def health_of_accounts(user: User) -> list[Health]:
         due_at=Min("next_check_at", filter=Q(tracking=True)),
         read_at=Max("observed_at"),
     )
-    of_orders = {row["account"]: row for row in figures.order_by()}
+    of_orders = {row["on"]: row for row in figures.order_by()}
     priced_at = dict(Mark.objects.values_list("account").annotate(at=Max("priced_at")))
     to_compare = set(Comparison.objects.values_list("account", flat=True))
     failing = Import.objects.filter(failures__gt=0, next_run_at__isnull=False)

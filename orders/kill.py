@@ -4,13 +4,13 @@ from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from orders import heartbeat, killer
 from orders.models import Import, Kill, KillTarget, Order, Origin
 from orders.reviews import REVIEW_LIFETIME, check_phrase
-from orders.selectors import all_orders, traded_orders
+from orders.selectors import all_orders, live_among, traded_orders
 from orders.statuses import UNFINISHED, Status
 from orders.timeline import withdraw
 from riskguard import freezes
@@ -26,9 +26,7 @@ from sibyl.core.symbols import market_key
 # How long a request does the canceling itself when no worker is running.
 WITHOUT_A_WORKER = timedelta(seconds=20)
 NOT_YET_SENT = (Status.AWAITING_APPROVAL, Status.AWAITING_CANCEL)
-MAY_GO_LIVE = Q(status__in={*UNFINISHED, *NOT_YET_SENT}) | Q(
-    status=Status.NOT_PLACED, next_check_at__isnull=False
-)
+MAY_GO_LIVE = {*UNFINISHED, *NOT_YET_SENT, Status.NOT_PLACED}
 
 
 def review_kill(*, officer: User, reason: str, level: str = Level.HALT, **scope: Any) -> Kill:
@@ -100,7 +98,8 @@ def orders_in_scope(kill: Kill) -> list[Order]:
     """Those that are live now, or may be or become so. Imported ones belong to no trader."""
     reach = all_orders() if kill.level else traded_orders(kill.author)
     scope = {"trader": kill.trader, "account": kill.account, "account__mode": kill.mode}
-    orders = reach.filter(MAY_GO_LIVE, **{name: value for name, value in scope.items() if value})
+    reach = reach.filter(**{name: value for name, value in scope.items() if value})
+    orders = live_among(reach, MAY_GO_LIVE).exclude(status=Status.NOT_PLACED, next_check_at=None)
     market = market_key(kill.symbol)
     return [order for order in orders if market in ("", market_key(order.symbol))]
 

@@ -1,14 +1,14 @@
 """Reading orders, and who may see which."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Count, Max, Q, QuerySet
+from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet
 
 from orders.models import Fill, Order, Origin
-from orders.statuses import DRAFT, UNFINISHED, WORKING, CancelState, Status
+from orders.statuses import DRAFT, UNDER_REVIEW, UNFINISHED, WORKING, CancelState, Status
 from orders.venues.base import VenueOrder
 from riskguard.engine.facts import Working
 from riskguard.selectors import accounts_sharing_budgets
@@ -60,6 +60,14 @@ def visible_orders_in_parts(user: User) -> list[QuerySet[Order]]:
     return [all_orders().filter(account=DEMO, trader=user), *shared]
 
 
+def live_among(orders: QuerySet[Order], statuses: Collection[str]) -> QuerySet[Order]:
+    """Those in statuses that few orders are in at once.
+
+    Given both conditions together, SQLite would walk the trader's or the account's whole history.
+    """
+    return all_orders().filter(Exists(orders.filter(pk=OuterRef("pk"))), status__in=statuses)
+
+
 def visible_order(user: User, order_id: UUID) -> Order:
     order = first(_with_id(order_id))
     if order is None or not (user.is_officer or is_traded_by(order, user)):
@@ -102,7 +110,10 @@ def monitored(
     orders = orders.filter(**{key: value for key, value in filters.items() if value})
     if not status:
         return orders.exclude(status__in=DRAFT)
-    return orders.filter(status__in=UNFINISHED if status == "working" else [status])
+    if status == "working":
+        return live_among(orders, UNFINISHED)
+    is_passing = status in UNFINISHED | UNDER_REVIEW
+    return live_among(orders, [status]) if is_passing else orders.filter(status=status)
 
 
 def working_orders(account: Account, but_for: UUID | None = None) -> list[Working]:

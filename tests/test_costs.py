@@ -1,16 +1,22 @@
 """What the common paths cost, in queries and requests. `make bench` has the times."""
 
+from copy import copy
 from datetime import timedelta
 from decimal import Decimal
+from functools import partial
+from types import SimpleNamespace
+from uuid import uuid4
 
 import pytest
 from django.db import IntegrityError, connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from orders import tracker
 from orders.listing import read_in_bulk
-from orders.models import Lease, Order, OrderEvent
+from orders.models import Fill, Lease, Order, OrderEvent
 from orders.selectors import all_orders
+from riskguard.models import Profile
 from sibyl.core.compiled import compiled
 from tests.support.exchange import CREATE, LIST, READ, TICKER
 
@@ -28,7 +34,7 @@ def test_a_confirmation_takes_a_fixed_number_of_queries(alice, no_pacing):
     alice.place(price="49000")
     for _ in range(2):
         order = alice.preview(price="49000")
-        assert len(statements_in(lambda order=order: alice.confirm(order))) == 37
+        assert len(statements_in(lambda order=order: alice.confirm(order))) == 32
         for _ in range(5):
             alice.place()
 
@@ -74,6 +80,61 @@ def test_the_monitor_counts_no_history_and_pages_across_accounts(
     for odd in ("0", "-1", "x", "9" * 50):
         assert browser.get(f"/orders/?page={odd}").status_code == 200
     assert not [sql for sql in statements_in(lambda: browser.get("/orders/")) if "COUNT(" in sql]
+
+
+def steps_of(act):
+    """How many instructions SQLite runs for it, in hundreds."""
+    steps = []
+    connection.connection.set_progress_handler(lambda: steps.append(1), 100)
+    try:
+        act()
+    finally:
+        connection.connection.set_progress_handler(None, 0)
+    return len(steps)
+
+
+def add_history(order, count):
+    original, fill = Order.objects.get(pk=order["id"]), Fill.objects.filter(order=order["id"])[0]
+    orders, fills = [copy(original) for _ in range(count)], [copy(fill) for _ in range(count)]
+    for old, its_fill in zip(orders, fills, strict=True):
+        old.pk = its_fill.order_id = uuid4()
+        old.idempotency_key = old.exchange_order_id = its_fill.exchange_order_id = old.pk.hex
+        old.decision = old.client_order_id = its_fill.pk = None
+        old.created_at = its_fill.counted_at = original.created_at - timedelta(days=1)
+        old.is_adopted = True
+    Order.objects.bulk_create(orders)
+    Fill.objects.bulk_create(fills)
+
+
+def no_common_path_does_more_work_as_history_grows(live, alice, officer, signed_in, clock):
+    Profile.objects.update(duplicate_window_seconds=0, max_daily_loss=Decimal(1000))
+    filled = [live.act(live.place(), "refresh"), alice.place()]
+    paths = ["/orders/", "/orders/?status=working", "/orders/?status=unknown", "/desk/"]
+    paths += ["/history/", "/recent/", "/accounts/main/"]
+    acts = {
+        f"{desk.user} {path}": partial(signed_in(desk).get, path)
+        for desk in (alice, officer)
+        for path in paths
+    } | {
+        "order": lambda: (clock.advance(61), live.cancel(live.place(price="49000")), alice.place()),
+        "cancel mine": lambda: alice.post("/kills/preview"),
+        "tracker": lambda: tracker.tick(SimpleNamespace(submit=lambda *job: None)),
+    }
+
+    steps = []
+    for count in (60, 2000):
+        for order in filled:
+            add_history(order, count)
+        steps.append({name: steps_of(act) for name, act in acts.items()})
+
+    assert {name for name in acts if steps[1][name] > steps[0][name] * 1.5 + 10} == set()
+
+
+if connection.vendor == "sqlite":
+    # PostgreSQL plans by statistics, and has no such counter.
+    test_no_common_path_does_more_work_as_history_grows = (
+        no_common_path_does_more_work_as_history_grows
+    )
 
 
 def test_a_compiled_query_gives_what_django_gives_for_each_set_of_arguments(alice, clock):

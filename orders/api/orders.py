@@ -52,7 +52,7 @@ def latest(request: ApiRequest) -> list[Order]:
     """The latest 100 local orders, previews included."""
     parts = selectors.visible_orders_in_parts(caller(request, "read"))
     local = [part.filter(origin=Origin.LOCAL) for part in parts]
-    return list(newest_page(local, "created_at", "1", 100))
+    return list(newest_page(selectors.all_orders(), local, "created_at", "1", 100))
 
 
 @router.get("/exchange-orders/monitor", response=schemas.OrderPageOut)

@@ -15,6 +15,7 @@ from orders.imports import set_discovery, start_history
 from orders.models import Import, Order
 from orders.pages.account_forms import ConnectForm, HistoryForm, KeysForm, MembersForm
 from orders.pages.limits import limit_lines
+from orders.selectors import live_among
 from orders.statuses import WORKING
 from orders.venues import venue_for
 from riskguard.selectors import profile_of
@@ -122,7 +123,7 @@ def _render(request: PageRequest, account: Account, **more: Any) -> HttpResponse
         "account": account,
         "venue": None if account.is_gate_only else venue_for(account, request.user),
         "may_manage": connect.may_manage(request.user, account),
-        "working": Order.objects.filter(account=account, status__in=WORKING).count(),
+        "working": live_among(Order.objects.filter(account=account), WORKING).count(),
         "members_form": MembersForm(request.user, initial={"members": account.members.all()}),
         "keys_form": KeysForm(),
         "history_form": HistoryForm(),

@@ -27,6 +27,7 @@ LOOKUPS = {
     "since": "executed_at__date__gte",
     "until": "executed_at__date__lte",
 }
+FILLS = Fill.objects.select_related("account", "order__trader")
 
 
 @page
@@ -37,7 +38,7 @@ def history(request: PageRequest) -> HttpResponse:
     parts = [_matching(request, filters).filter(account=account) for account in accounts]
     context = {
         "filters": filters,
-        "fills": newest_page(parts, "counted_at", request.GET.get("page"), PAGE_SIZE),
+        "fills": newest_page(FILLS, parts, "counted_at", request.GET.get("page"), PAGE_SIZE),
     }
     return render(request, "orders/history.html", context)
 

@@ -31,7 +31,9 @@ def monitor(request: PageRequest) -> HttpResponse:
     filters = MonitorFilters(request.user, request.GET)
     visible = selectors.visible_orders_in_parts(request.user) if filters.is_valid() else []
     parts = [selectors.monitored(part, **filters.cleaned_data) for part in visible]
-    orders = newest_page(parts, "created_at", request.GET.get("page"), PAGE_SIZE)
+    orders = newest_page(
+        selectors.all_orders(), parts, "created_at", request.GET.get("page"), PAGE_SIZE
+    )
     context = {"filters": filters, "orders": orders}
     return render(request, "orders/monitor.html", context)
 

@@ -13,9 +13,12 @@ LAST_PAGE = 2000
 
 
 def newest_page(
-    parts: Sequence[QuerySet[M]], by: str, number: str | None, size: int
+    every: QuerySet[M], parts: Sequence[QuerySet[M]], by: str, number: str | None, size: int
 ) -> "Page[Any]":
-    """A page of several queries together. Each should be one that an index gives in order."""
+    """A page of several queries together, each of which an index should give in order.
+
+    Its rows are then read from `every`, by their keys alone.
+    """
     wanted = min(int(number), LAST_PAGE) if number and number.isdecimal() and len(number) < 9 else 1
     most = max(wanted, 1) * size + (wanted < LAST_PAGE)
     keys = [
@@ -23,7 +26,7 @@ def newest_page(
     ]
     newest = sorted(chain(*keys), key=lambda key: key[0], reverse=True)[:most]
     page: Page[Any] = Paginator([pk for _, pk in newest], size).get_page(wanted)
-    rows = {pk: row for part in parts for pk, row in part.in_bulk(page.object_list).items()}
+    rows = every.order_by().in_bulk(page.object_list)
     page.object_list = [rows[pk] for pk in page.object_list if pk in rows]
     return page
 
