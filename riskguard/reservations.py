@@ -76,5 +76,6 @@ def _charge(decision: Decision, total: DayTotal, sign: int) -> None:
     total.orders += sign
     total.value += sign * decision.charge
     hour = str((decision.at - total.day_start) // timedelta(hours=1))
-    total.by_hour[hour] = Decimal(total.by_hour.get(hour, 0)) + sign * decision.charge
+    so_far = Decimal(total.by_hour.get(hour, 0))
+    total.by_hour = total.by_hour | {hour: so_far + sign * decision.charge}
     total.save()

@@ -1,5 +1,6 @@
 """What the common paths cost, in queries and requests. `make bench` has the times."""
 
+from contextlib import suppress
 from copy import copy
 from datetime import timedelta
 from decimal import Decimal
@@ -15,9 +16,10 @@ from django.utils import timezone
 from orders import tracker
 from orders.listing import read_in_bulk
 from orders.models import Fill, Lease, Order, OrderEvent
-from orders.selectors import all_orders
+from orders.selectors import all_orders, reread
 from riskguard.models import Profile
 from sibyl.core.compiled import compiled
+from sibyl.core.locks import write_lock
 from tests.support.exchange import CREATE, LIST, READ, TICKER
 
 STATEMENTS = ("SELECT", "INSERT", "UPDATE", "DELETE")
@@ -171,3 +173,23 @@ def test_a_quick_save_numbers_new_rows_keeps_constraints_and_invents_no_row(alic
     OrderEvent.objects.filter(pk=event.pk).delete()
     with pytest.raises(OrderEvent.DoesNotExist):
         event.save()
+
+
+def test_a_save_leaves_out_fields_only_within_the_transaction_that_read_the_row(alice):
+    order = Order.objects.get(pk=alice.preview()["id"])
+    with write_lock():
+        order = reread(order)
+        order.failures = 1
+        [update] = statements_in(order.save)
+        assert ('"failures"' in update, '"risk"' in update) == (True, False)
+        with suppress(ZeroDivisionError), write_lock():
+            order.doubts = 2
+            order.save()
+            raise ZeroDivisionError
+        order.save()
+    assert (reread(order).failures, reread(order).doubts) == (1, 2)
+
+    Order.objects.update(failures=5)
+    with write_lock():
+        order.save()
+    assert reread(order).failures == 1

@@ -80,6 +80,8 @@ class _Select:
         instance = self.model.from_db(DEFAULT_DB_ALIAS, self.names, row[: len(self.names)])
         for related in self.related:
             related.populate(row, instance)
+        if isinstance(instance, QuickSave):
+            instance.note_as_stored(connection)
         return instance
 
 
@@ -110,17 +112,29 @@ def first(rows: Sequence[Row]) -> Row | None:
 
 
 class QuickSave(models.Model):
-    """Its plain `save()` uses kept SQL, and sends no model signal."""
+    """Its plain `save()` uses kept SQL, and sends no model signal.
+
+    In the transaction that read or last saved the row, it writes only the fields that were assigned
+    since, which spares the others' indexes. So replace a JSON value: never change one in place.
+    """
+
+    _stored: tuple[object, dict[str, Any]] = (None, {})
 
     class Meta:
         abstract = True
 
     def save(self, **options: Any) -> None:
         if any(options.get(name) for name in ("update_fields", "force_update")):
+            self._stored = (None, {})
             return super().save(**options)
         self._prepare_related_fields_for_save("save")  # type: ignore[attr-defined]
         connection, is_numbered = connections[DEFAULT_DB_ALIAS], self.pk is None
-        sql, fields = _write(type(self), self._state.adding or is_numbered, is_numbered)
+        if self._state.adding or is_numbered:
+            sql, fields = _insert(type(self), is_numbered)
+        elif changed := self._changed():
+            sql, fields = _update(type(self), changed)
+        else:
+            return None
         values = [
             None
             if (value := getattr(self, field.attname)) is None
@@ -130,21 +144,49 @@ class QuickSave(models.Model):
         with _cursor(connection) as cursor:
             cursor.execute(sql, values)
             if is_numbered:
-                self.pk = cursor.fetchone()[0]
+                self.pk = cursor.fetchone()[0] if cursor.description else cursor.lastrowid
             elif cursor.rowcount != 1:
                 raise self.DoesNotExist
         self._state.adding, self._state.db = False, DEFAULT_DB_ALIAS
+        self.note_as_stored(connection)
         return None
+
+    def refresh_from_db(self, *args: Any, **options: Any) -> None:
+        self._stored = (None, {})
+        super().refresh_from_db(*args, **options)
+
+    def note_as_stored(self, connection: Any) -> None:
+        self._stored = (None, {})
+        if connection.atomic_blocks:
+            self._stored = (connection.atomic_blocks[-1], vars(self).copy())
+
+    def _changed(self) -> tuple[str, ...]:
+        names, (block, stored) = _columns(type(self)), self._stored
+        # A block that has ended may have been rolled back, and others may have written since.
+        if block not in connections[DEFAULT_DB_ALIAS].atomic_blocks:
+            return names
+        return tuple(name for name in names if getattr(self, name) is not stored.get(name, self))
 
 
 @cache
-def _write(model: type[models.Model], is_new: bool, is_numbered: bool) -> tuple[str, list[Any]]:
+def _columns(model: type[models.Model]) -> tuple[str, ...]:
+    return tuple(field.attname for field in model._meta.concrete_fields if not field.primary_key)
+
+
+@cache
+def _insert(model: type[models.Model], is_numbered: bool) -> tuple[str, list[Any]]:
     table, key = model._meta.db_table, model._meta.pk
-    fields = [field for field in model._meta.concrete_fields if field is not key]
-    if not is_new:
-        changes = ", ".join(f'"{field.column}" = %s' for field in fields)
-        return f'UPDATE "{table}" SET {changes} WHERE "{key.column}" = %s', [*fields, key]
-    fields += [] if is_numbered else [key]
+    fields = [f for f in model._meta.concrete_fields if not (is_numbered and f.primary_key)]
     columns = ", ".join(f'"{field.column}"' for field in fields)
     insert = f'INSERT INTO "{table}" ({columns}) VALUES ({", ".join(["%s"] * len(fields))})'
-    return insert + f' RETURNING "{key.column}"' * is_numbered, fields
+    # Django runs on versions of SQLite that lack RETURNING.
+    returns_key = is_numbered and connections[DEFAULT_DB_ALIAS].vendor == "postgresql"
+    return insert + f' RETURNING "{key.column}"' * returns_key, fields
+
+
+@cache
+def _update(model: type[models.Model], names: tuple[str, ...]) -> tuple[str, list[Any]]:
+    table, key = model._meta.db_table, model._meta.pk
+    fields = [field for field in model._meta.concrete_fields if field.attname in names]
+    changes = ", ".join(f'"{field.column}" = %s' for field in fields)
+    return f'UPDATE "{table}" SET {changes} WHERE "{key.column}" = %s', [*fields, key]
