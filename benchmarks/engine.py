@@ -1,6 +1,5 @@
 """A passing verdict of the risk engine, beside OpenPit's (`pip install openpit==0.10.0`)."""
 
-import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -13,7 +12,7 @@ import openpit
 from openpit.param import AccountId, Price, Quantity, Side, TradeAmount, Volume
 from openpit.pretrade import policies
 
-from benchmarks.report import Row
+from benchmarks.report import NO_TARGET, Row, times
 from riskguard.engine.chain import CHECKS, Check, build_case, judge
 from riskguard.engine.facts import Baseline, Budget, Limits, Order, Past, Prices, Rules
 from riskguard.engine.usage import Meter
@@ -144,27 +143,15 @@ def measure() -> list[Row]:
     assert_it_refuses(openpit_gate, codes)
 
     took = microseconds_an_order({**ours, "openpit": openpit_gate})
-    three, chain = took["three"] / took["openpit"], took["chain"] / took["openpit"]
     baseline = f"OpenPit, three checks: {took['openpit']:.1f} µs"
-    return [
-        Row(
-            "A passing verdict: value, quantity and rate",
-            f"{took['three']:.1f} µs",
-            baseline,
-            f"{three:.2f}x",
-            "1x or less",
-            three <= 1,
-        ),
-        Row(
-            f"A passing verdict: all {len(CHECKS)} checks",
-            f"{took['chain']:.1f} µs; {took['worded']:.1f} µs with every message written",
-            baseline,
-            f"{chain:.2f}x",
-            "3x or less",
-            chain <= 3,
-        ),
-    ]
-
-
-if __name__ == "__main__":
-    sys.stdout.writelines(f"{row}\n" for row in measure())
+    rows = []
+    for name, title, target in [
+        ("three", "value, quantity and rate", 1),
+        ("chain", f"all {len(CHECKS)} checks", 3),
+        ("worded", "all checks and their messages, as the live gate stores them", None),
+    ]:
+        ratio = took[name] / took["openpit"]
+        goal = f"{times(target)} or less" if target else NO_TARGET
+        figures = (f"{took[name]:.1f} µs", baseline, times(ratio), goal)
+        rows.append(Row(f"A passing verdict: {title}", *figures, not target or ratio <= target))
+    return rows

@@ -10,7 +10,7 @@ from tests.support.exchange import CANCEL
 
 
 def measure(quick: bool) -> list[Row]:
-    """With its burst unspent Binance's limit never binds, so that row shows the overhead alone."""
+    """With its burst unspent Binance's limit never binds, so that row shows Sibyl's overhead."""
     return [*_rows(quick, has_burst=False), *_rows(quick, has_burst=True)[:1]]
 
 

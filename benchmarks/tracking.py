@@ -1,6 +1,7 @@
 """Noticing a fill among many open orders, in real time."""
 
 import time
+from itertools import pairwise
 
 from benchmarks.report import Row, duration
 from benchmarks.resting import TimedBinance, resting_orders
@@ -20,14 +21,15 @@ def measure(quick: bool) -> list[Row]:
         if phases[0] == 0:
             eventually(lambda: len(binance.times[LIST]) > listings)
         waits = [_time_a_fill(site, binance, phase) for phase in phases]
-        asked = sum(at > started for kind in (LIST, READ, FILLS) for at in binance.times[kind])
-        assert asked <= time.monotonic() - started + 1, "The tracker asked over once a second."
+        every = (at for kind in (LIST, READ, FILLS) for at in binance.times[kind])
+        asked = sorted(at for at in every if at > started)
+        assert all(b - a > 0.95 for a, b in pairwise(asked)), "It asked over once a second."
 
     worst = max(waits)
     return [
         Row(
             f"Noticing a fill among {count:,} open orders, the worst of {len(waits)}",
-            f"{duration(worst)}, with {asked} status requests in all",
+            f"{duration(worst)}, with {len(asked)} status requests in all",
             f"up to {count:,} s at one order a second (computed)",
             f"1/{count / worst:.0f}",
             f"within {TARGET_SECONDS} s",

@@ -109,7 +109,7 @@ def totals_of(positions: Sequence[Valued]) -> Totals:
 
 
 @exact
-def spending_in(tab: Tab, trader: User | None, day: datetime) -> Spending:
+def spending_in(tab: Tab, user: User, trader: User | None, day: datetime) -> Spending:
     now = timezone.now()
     today = DayTotal.objects.filter(profile=tab.profile, mode=tab.mode, charged_at__gte=day)
     totals = list(today.select_related("trader"))
@@ -123,6 +123,8 @@ def spending_in(tab: Tab, trader: User | None, day: datetime) -> Spending:
         limits = limits_in_force(tab.profile.limits, rows, name, None, None, now).own
         return use(name, Scope(frozenset([name])), limits.max_daily_value)
 
+    accounts = {None, *visible_accounts(user).values_list("pk", flat=True)}
+    rows = [row for row in rows if row.scope.connection_id in accounts]
     caps = [
         (row, limit)
         for row in rows

@@ -36,6 +36,7 @@ def health_of_accounts(user: User) -> list[Health]:
         working=Count("pk"),
         unknown=Count("pk", filter=Q(status=Status.UNKNOWN)),
         in_doubt=Count("pk", filter=Q(is_in_doubt=True)),
+        paused=Count("pk", filter=Q(tracking=False)),
         # Any one of the errors will do.
         outage=Max("last_error", filter=Q(awaits_venue=True)),
         due_at=Min("next_check_at", filter=Q(tracking=True)),
@@ -70,5 +71,7 @@ def _troubles_of(orders: Mapping[str, Any]) -> Iterator[str]:
         yield f"Unknown orders: {unknown}."
     if in_doubt := orders.get("in_doubt"):
         yield f"Orders in doubt: {in_doubt}."
+    if paused := orders.get("paused"):
+        yield f"Paused orders: {paused}. Any fills of theirs are missing from this page."
     if (due_at := orders.get("due_at")) and (lag := timezone.now() - due_at) > BEHIND_AFTER:
         yield f"Checks are {lag // timedelta(seconds=1):,} s behind."

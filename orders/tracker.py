@@ -31,6 +31,8 @@ THREADS = 16
 # After this, a dead worker's account is taken over.
 LEASE = timedelta(seconds=45)
 UNPACED_BATCH = 100
+# The last reads of ended orders, hundreds after a kill, give way to live ones in the other turns.
+TURNS_PER_LAST_READ = 4
 
 
 def tick(threads: Executor) -> None:
@@ -43,12 +45,11 @@ def tick(threads: Executor) -> None:
             threads.submit(_serve, lease)
 
 
-def _due(account: Account, now: datetime) -> QuerySet[Order]:
-    """Sibyl's own come first, and among them those that are live, however many others wait."""
+def _due(account: Account, now: datetime, ended_first: bool = False) -> QuerySet[Order]:
+    """Sibyl's own come first, however many orders from elsewhere are waiting."""
     due = all_orders().filter(account=account, tracking=True, next_check_at__lte=now)
-    return due.order_by(
-        "-origin", ExpressionWrapper(Q(status__in=FINAL), BooleanField()), "next_check_at"
-    )
+    has_ended = ExpressionWrapper(Q(status__in=FINAL), BooleanField())
+    return due.order_by("-origin", has_ended.desc() if ended_first else has_ended, "next_check_at")
 
 
 def _lacking_fills(account: Account, now: datetime) -> QuerySet[Order]:
@@ -63,6 +64,7 @@ def _take_lease(account: Account) -> Lease | None:
         if lease.free_at > now:
             return None
         lease.account, lease.holder, lease.free_at = account, uuid.uuid4(), now + LEASE
+        lease.turns += 1
         lease.save()
     return lease
 
@@ -91,7 +93,7 @@ def _serve(lease: Lease) -> None:
 def _check_account(lease: Lease) -> timedelta:
     """Check one order or the list, or for an unpaced venue a batch. Returns how long to pause."""
     gap = venue_class(lease.account.venue).request_gap
-    due = _due(lease.account, timezone.now())
+    due = _due(lease.account, timezone.now(), ended_first=lease.turns % TURNS_PER_LAST_READ == 0)
     # A failure shows on the order.
     with calling_as(Caller(gap=gap, hold_on=partial(_renew, lease))), suppress(Problem):
         if lacking := _fills_next_in_line(lease.account, due):
@@ -104,7 +106,8 @@ def _check_account(lease: Lease) -> timedelta:
 
 def _fills_next_in_line(account: Account, due: QuerySet[Order]) -> Order | None:
     order = _lacking_fills(account, timezone.now()).first()
-    if order and due.filter(origin=Origin.LOCAL, next_check_at__lte=order.fills_due_at).exists():
+    live = due.filter(origin=Origin.LOCAL).exclude(status__in=FINAL)
+    if order and live.filter(next_check_at__lte=order.fills_due_at).exists():
         return None
     return order
 

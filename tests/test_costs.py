@@ -72,8 +72,10 @@ def test_the_monitor_counts_no_history_and_pages_across_accounts(
     monkeypatch.setattr("orders.pages.monitor.PAGE_SIZE", 2)
     placed = []
     for desk in (alice, live, live, alice, live):
-        clock.advance(1)
-        placed.insert(0, desk.place(price="49000")["id"])
+        clock.advance(desk is alice)
+        placed.append(desk.place(price="49000"))
+    by_time_and_id = sorted(placed, key=lambda order: (order["created_at"], order["id"]))
+    placed = [order["id"] for order in reversed(by_time_and_id)]
     browser = signed_in(alice)
 
     pages = [browser.get(f"/orders/?page={n}").context["orders"] for n in (1, 2, 3)]
@@ -102,7 +104,9 @@ def add_history(order, count):
         old.pk = its_fill.order_id = uuid4()
         old.idempotency_key = old.exchange_order_id = its_fill.exchange_order_id = old.pk.hex
         old.decision = old.client_order_id = its_fill.pk = None
-        old.created_at = its_fill.counted_at = original.created_at - timedelta(days=1)
+        old.created_at = its_fill.counted_at = original.created_at - timedelta(
+            days=1, microseconds=old.pk.time_low
+        )
         old.is_adopted = True
     Order.objects.bulk_create(orders)
     Fill.objects.bulk_create(fills)

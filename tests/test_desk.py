@@ -8,12 +8,15 @@ import pytest
 from django.core.cache import cache
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.urls import reverse
 from django.utils.html import strip_tags
 
 from orders import desk
+from orders.connect import add_account
 from orders.models import Position
 from orders.pages.notices import latest_fill
-from tests.support.exchange import CANDLES, HANG_UP, READ
+from sibyl.access.credentials import Credentials
+from tests.support.exchange import CANDLES, CREATE, HANG_UP, READ
 
 pytestmark = pytest.mark.usefixtures("no_pacing")
 
@@ -161,7 +164,7 @@ def test_more_orders_fills_and_refusals_take_no_more_queries(alice, office, cloc
         # Only those on a table: each database has its own statements to begin and lock.
         return sum('"' in query["sql"] for query in queries)
 
-    assert queries_after(1) == queries_after(5) == 33
+    assert queries_after(1) == queries_after(5) == 34
 
 
 def test_the_chart_has_only_the_traders_own_resting_orders(alice, bob, signed_in):
@@ -236,3 +239,22 @@ def test_officers_see_what_waits_but_not_their_own_orders(
     assert f"/orders/{refused['id']}/room/" in band.text
     assert "for approval" not in signed_in(both).get("/tracking/").text
     assert "wait" not in signed_in(alice).get("/tracking/").text
+
+
+def test_a_trader_sees_no_cap_on_an_account_that_is_not_theirs(live, bob, officer, signed_in):
+    terms = {"venue": "binance", "members": ["bob"], "profile": "crypto", "actor": "test"}
+    add_account(account_id="other", credentials=Credentials("key", "secret"), **terms)
+    officer.limit("crypto", connection_id="main", max_daily_value="7777")
+
+    pages = [signed_in(desk).get("/desk/?tab=crypto:live").text for desk in (live, bob)]
+    assert ["7,777" in page for page in pages] == [True, False]
+
+
+def test_paused_and_unknown_orders_are_not_passed_over(live, binance, signed_in):
+    live.act(live.place("sell", price="51000"), "tracking", enabled=False)
+    binance.answer(CREATE, HANG_UP)
+    live.place(price="49000")
+
+    assert "Paused orders: 1" in signed_in(live).get("/desk/").text
+    chart = signed_in(live).get(reverse("price-chart"), {"account": "main", "symbol": "BTC/USDT"})
+    assert "BUY 0.01 limit 49,000 (may be resting)" in chart.text

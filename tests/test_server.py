@@ -109,3 +109,11 @@ def test_two_servers_on_one_data_folder_send_once_and_share_the_last_slot(
         second.close()
     assert [verdict(order) for order in orders].count("allowed") == 1
     assert len(binance.calls(CREATE)) == 2
+
+
+def test_a_server_whose_tracker_cannot_start_does_not_stay_up(install):
+    done = install.run(
+        "serve", "--port", str(install.port), CELERY_LOADER="elsewhere.loader:Loader"
+    )
+
+    assert (done.returncode, install.is_listening()) == (1, False)

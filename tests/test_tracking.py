@@ -6,8 +6,9 @@ from orders import tracker
 from orders.models import Lease, Order
 from orders.venues import clients
 from sibyl.access.models import Account
+from tests.conftest import NOON
 from tests.support.desk import eventually, refusal
-from tests.support.exchange import CANCEL, CREATE, LIST, MARKETS, READ, Answer
+from tests.support.exchange import CANCEL, CREATE, HANG_UP, LIST, MARKETS, READ, Answer
 from tests.venues.fake_binance import error
 
 
@@ -261,3 +262,17 @@ def test_a_failed_refresh_leaves_no_error_on_a_finished_order(live, binance):
     binance.answer(READ, Answer(503))
     assert live.try_act(order, "refresh").status_code == 502
     assert live.read(order)["last_error"] is None
+
+
+def test_a_canceled_orders_last_read_gets_a_turn_however_many_live_orders_are_due(
+    live, binance, track, no_pacing
+):
+    canceled, *_ = [live.place("buy", "1", str(80 + each), "SOL/USDT") for each in range(12)]
+    live.cancel(canceled)
+    binance.fill("0.5", index=0)
+    binance.answer(LIST, HANG_UP, times=100)
+    for _ in range(8):
+        Order.objects.filter(status="open").update(next_check_at=NOON)
+        track(21)
+
+    assert live.read(canceled)["filled"] == "0.5"

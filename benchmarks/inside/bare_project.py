@@ -4,8 +4,6 @@ import sys
 import threading
 
 import django
-from celery import Celery
-from celery.beat import EmbeddedService
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from django.http import HttpRequest, HttpResponse
@@ -42,12 +40,15 @@ def load() -> object:
 
 class Server(MPServer):
     def startup(self, spawn_target: object, target_loader: object) -> None:
-        """The threads are made before the fork and started after it."""
+        """As in Sibyl, Celery loads after the fork, beside the web process."""
+        super().startup(spawn_target, target_loader)
+        from celery import Celery
+        from celery.beat import EmbeddedService
+
         app = Celery("bare", broker="memory://localhost/")
         app.task(tick, name="tick")
         app.conf.beat_schedule = {"tick": {"task": "tick", "schedule": 0.5}}
         beat = EmbeddedService(app, thread=True, scheduler_cls="celery.beat:Scheduler")
-        super().startup(spawn_target, target_loader)
         alone = {"without_heartbeat": True, "without_mingle": True, "without_gossip": True}
 
         def work() -> None:

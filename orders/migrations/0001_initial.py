@@ -70,6 +70,7 @@ class Migration(migrations.Migration):
                 ),
                 ("holder", models.UUIDField(null=True)),
                 ("free_at", models.DateTimeField()),
+                ("turns", models.PositiveBigIntegerField(default=0)),
                 ("listed_at", models.DateTimeField(null=True)),
             ],
         ),

@@ -14,6 +14,7 @@ class Lease(models.Model):
     account = models.OneToOneField(Account, models.PROTECT, primary_key=True, related_name="lease")
     holder = models.UUIDField(null=True)
     free_at = models.DateTimeField()
+    turns = models.PositiveBigIntegerField(default=0)
     listed_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:

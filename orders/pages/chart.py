@@ -14,7 +14,7 @@ from django.views.decorators.http import require_GET
 
 from orders.market_rules import active_market
 from orders.models import Order, Side
-from orders.statuses import Status
+from orders.statuses import UNLOCATED, WORKING
 from orders.venues import venue_for
 from sibyl.access.accounts import account_among, trading_accounts
 from sibyl.access.models import DEMO, Account, User
@@ -50,9 +50,7 @@ def price_chart(request: PageRequest) -> HttpResponse:
 
 def _chart(trader: User, account: Account, symbol: str) -> dict[str, Any]:
     history = _history(trader, account, symbol)
-    resting = Order.objects.filter(
-        status__in=(Status.OPEN, Status.SUBMITTED), account=account, symbol=symbol
-    )
+    resting = Order.objects.filter(status__in=WORKING, account=account, symbol=symbol)
     # Asked for a trader or an order by time, SQLite walks their history, not the few that rest.
     theirs = (order for order in resting.order_by() if order.trader_id == trader.pk)
     orders = sorted(theirs, key=lambda order: order.created_at, reverse=True)
@@ -98,10 +96,11 @@ def _read(trader: User, account: Account, symbol: str) -> History:
 def _lines_of(order: Order) -> Iterator[dict[str, str]]:
     left = readable(order.remaining or order.quantity)
     trigger = None if order.has_fired else order.trigger_price
+    doubt = " (may be resting)" * (order.status in UNLOCATED)
     for kind, price in (("stop", trigger), ("limit", order.limit_price)):
         if price:
             yield {
                 "at": plain(price),
-                "label": f"{order.side.upper()} {left} {kind} {readable(price)}",
+                "label": f"{order.side.upper()} {left} {kind} {readable(price)}{doubt}",
                 "tone": "good" if order.side == Side.BUY else "bad",
             }

@@ -58,7 +58,7 @@ def _figures(tab: desk.Tab, user: User, trader: User | None) -> dict[str, Any]:
     # The worker keeps exchanges' prices fresh, so that a hung venue cannot hang this page.
     marks.refresh(stored.filter(account=DEMO))
     day, positions = day_start(timezone.now(), rules), valued(stored)
-    spending = desk.spending_in(tab, trader, day)
+    spending = desk.spending_in(tab, user, trader, day)
     # A day has 23 to 25 hours, so this moment is in the next.
     day_end = day_start(day + timedelta(hours=26), rules)
     return {

@@ -11,7 +11,7 @@ from functools import cache, wraps
 from typing import Any, ParamSpec, TypeVar
 from uuid import UUID
 
-from django.db import DEFAULT_DB_ALIAS, connections, models
+from django.db import DEFAULT_DB_ALIAS, connections, models, transaction
 from django.db.models.query import get_related_populators
 
 from sibyl.core.fields import AmountField
@@ -141,7 +141,7 @@ class QuickSave(models.Model):
             else field.get_db_prep_save(value, connection)
             for field in fields
         ]
-        with _cursor(connection) as cursor:
+        with transaction.mark_for_rollback_on_error(), _cursor(connection) as cursor:
             cursor.execute(sql, values)
             if is_numbered:
                 self.pk = cursor.fetchone()[0] if cursor.description else cursor.lastrowid

@@ -46,7 +46,12 @@ class WebServer(MPServer):
 
     def startup(self, spawn_target: Any, target_loader: Any) -> None:
         super().startup(spawn_target, target_loader)  # type: ignore[no-untyped-call]
-        self._once_forked()
+        try:
+            self._once_forked()
+        except BaseException:
+            # The child is up by now, and would go on taking orders that nothing tracks.
+            self.shutdown()  # type: ignore[no-untyped-call]
+            raise
 
     def signal_handler_reload(self, *args: Any, **kwargs: Any) -> None:
         """A closed terminal stops the server. Granian would fork again, from among threads."""
