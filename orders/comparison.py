@@ -11,7 +11,7 @@ from orders.models import Comparison, Import
 from orders.venues.base import Venue
 from sibyl.access.models import Account, User
 from sibyl.access.tokens import require_officer
-from sibyl.core.audit import record
+from sibyl.core.audit import SIBYL, record
 from sibyl.core.compiled import compiled
 from sibyl.core.errors import Conflict, Invalid
 from sibyl.core.locks import write_lock
@@ -45,7 +45,7 @@ def discovery_finished(job: Import, venue: Venue) -> None:
         with write_lock():
             is_current = Import.objects.filter(pk=job.pk, holder=job.holder).exists()
             if is_current and job.since <= since:
-                _end_wait(job.account, "(sibyl)", "Discovery has read the orders since the backup.")
+                _end_wait(job.account, SIBYL, "Discovery has read the orders since the backup.")
 
 
 def mark_compared(*, officer: User, account: Account, note: str) -> None:

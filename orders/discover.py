@@ -14,7 +14,7 @@ from orders.statuses import FINAL, UNLOCATED, Status
 from orders.timeline import log, named
 from orders.venues.base import Report, Venue, order_type_of
 from sibyl.access.models import Account
-from sibyl.core.audit import record
+from sibyl.core.audit import SIBYL, record
 
 SAME_TIME = timedelta(minutes=1)
 
@@ -43,7 +43,7 @@ def take_in(account: Account, venue: Venue, report: Report) -> bool:
             f"The venue lists order {report.venue_id} with its client id. It is shown as imported."
         )
         alert = f"The venue contradicts an order on {account}"
-        record("order_in_doubt", actor="(sibyl)", subject=named(sent), reason=reason, alert=alert)
+        record("order_in_doubt", actor=SIBYL, subject=named(sent), reason=reason, alert=alert)
     return is_added
 
 
@@ -111,5 +111,5 @@ def _adopt(order: Order, report: Report) -> bool:
     message += " It used no budget here."
     log(order, message)
     alert = f"An order that Sibyl had no record of was adopted on {order.account_id}"
-    record("order_adopted", actor="(sibyl)", subject=named(order), reason=message, alert=alert)
+    record("order_adopted", actor=SIBYL, subject=named(order), reason=message, alert=alert)
     return True

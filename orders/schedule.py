@@ -12,7 +12,7 @@ from orders.statuses import FINAL, Status
 from orders.timeline import named
 from orders.venues import venue_class
 from sibyl.access.models import Account
-from sibyl.core.audit import record
+from sibyl.core.audit import SIBYL, record
 from sibyl.core.waits import doubled
 
 LONGEST_WAIT = timedelta(minutes=15)
@@ -79,7 +79,7 @@ def _put_in_doubt(order: Order) -> None:
         alert = f"An order on {order.account_id} needs an officer" * (order.origin == Origin.LOCAL)
         record(
             "order_in_doubt",
-            actor="(sibyl)",
+            actor=SIBYL,
             subject=named(order),
             reason=order.last_error,
             alert=alert,

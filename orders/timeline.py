@@ -8,7 +8,7 @@ from orders.statuses import UNLOCATED, VOID, Status, may_move
 from riskguard import reservations
 from sibyl.access.models import User
 from sibyl.core.amounts import ZERO
-from sibyl.core.audit import link_to, record
+from sibyl.core.audit import SIBYL, link_to, record
 
 
 def log(order: Order, message: str, actor: User | None = None) -> None:
@@ -56,7 +56,7 @@ def _audit(order: Order, was: str, message: str, actor: User | None) -> None:
         alert = f"An order that an officer gave up on has turned up on {order.account_id}"
     record(
         "order_unknown" if order.status == Status.UNKNOWN else "order_moved",
-        actor=actor or "(sibyl)",
+        actor=actor or SIBYL,
         subject=named(order),
         reason=message,
         before={"status": was},

@@ -18,7 +18,7 @@ from riskguard.models import Book, Decision
 from riskguard.standing import room_in
 from sibyl.access.models import Account, User
 from sibyl.core.amounts import ZERO, plain
-from sibyl.core.audit import record
+from sibyl.core.audit import SIBYL, record
 from sibyl.core.models import AuditEvent
 from sibyl.core.symbols import market_key
 
@@ -179,4 +179,4 @@ def _audit_refusal(decision: Decision) -> None:
     for check in decision.checks:
         if check["reason"] in FAULTS and not lately.filter(subject=check["name"]).exists():
             details = {"reason": check["message"], "alert": "A broken check is refusing orders"}
-            record("check_broken", actor="(sibyl)", subject=check["name"], **details)
+            record("check_broken", actor=SIBYL, subject=check["name"], **details)

@@ -4,6 +4,7 @@ from riskguard.engine.chain import AUTO_FREEZE, Verdict
 from riskguard.engine.usage import STRIKE_WINDOW, strikes_out
 from riskguard.freezes import impose
 from riskguard.models import Book, Strike
+from sibyl.core.audit import SIBYL
 
 
 def strikes_in(book: Book) -> QuerySet[Strike]:
@@ -18,5 +19,5 @@ def count_strike(book: Book, verdict: Verdict) -> Verdict:
     times = strikes_in(book).values_list("at", flat=True)
     if not (verdict.case.is_on("auto_freeze") and strikes_out(times, now)):
         return verdict
-    impose(author="(sibyl)", reason=AUTO_FREEZE, trader=book.trader, mode=book.mode)
+    impose(author=SIBYL, reason=AUTO_FREEZE, trader=book.trader, mode=book.mode)
     return verdict.with_freeze_notice()

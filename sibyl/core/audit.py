@@ -10,6 +10,9 @@ from django.forms.models import model_to_dict
 
 from sibyl.core.models import Alert, AuditEvent
 
+# The actor of what Sibyl does by itself.
+SIBYL = "(sibyl)"
+
 # Sent with `event` once the transaction has committed. A receiver that raises changes nothing.
 event_recorded = Signal()
 
