@@ -22,8 +22,8 @@ import paper.api
 import riskguard.api
 from sibyl.access.tokens import BearerToken
 from sibyl.core.errors import Problem, TooMany, in_one_sentence
-from sibyl.core.middleware import error_response
 from sibyl.core.models import PlainEncoder
+from sibyl.core.responses import error_response, token_required
 
 logger = logging.getLogger(__name__)
 
@@ -80,9 +80,7 @@ def too_many(request: HttpRequest, problem: TooMany) -> HttpResponse:
 
 @api.exception_handler(AuthenticationError)
 def unauthenticated(request: HttpRequest, error: AuthenticationError) -> HttpResponse:
-    response = error_response(401, "unauthenticated", "Send a valid token: Authorization: Bearer …")
-    response["WWW-Authenticate"] = "Bearer"
-    return response
+    return token_required()
 
 
 @api.exception_handler(Http404)

@@ -25,7 +25,7 @@ from orders.venues.latency import BOUNDS_MS
 from riskguard.models import Decision
 from sibyl.access.models import Account
 from sibyl.access.tokens import BearerToken
-from sibyl.core.middleware import error_response
+from sibyl.core.responses import error_response, token_required
 
 
 @never_cache
@@ -33,11 +33,7 @@ from sibyl.core.middleware import error_response
 def scrape(request: HttpRequest) -> HttpResponse:
     token = BearerToken()(request)
     if token is None:
-        response = error_response(
-            401, "unauthenticated", "Send a valid token: Authorization: Bearer …"
-        )
-        response["WWW-Authenticate"] = "Bearer"
-        return response
+        return token_required()
     if not token.user.is_officer:
         return error_response(403, "role_required", "This needs the role officer.")
     if "read" not in token.scopes:

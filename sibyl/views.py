@@ -6,8 +6,8 @@ from django.shortcuts import render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
-from sibyl.core.middleware import error_response
 from sibyl.core.models import Install
+from sibyl.core.responses import error_response
 
 
 @never_cache

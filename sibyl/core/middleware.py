@@ -1,13 +1,11 @@
 from collections.abc import Callable
 
 from django.conf import settings
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse
+
+from sibyl.core.responses import error_response
 
 Handler = Callable[[HttpRequest], HttpResponse]
-
-
-def error_response(status: int, code: str, detail: str) -> HttpResponse:
-    return JsonResponse({"code": code, "detail": detail}, status=status)
 
 
 def limit_body(get_response: Handler) -> Handler:
