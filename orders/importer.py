@@ -7,7 +7,6 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
-from django.db import connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -20,6 +19,7 @@ from orders.venues import venue_for
 from orders.venues.base import Execution, NotSent, Page, Span, Venue, VenueError
 from orders.venues.pacing import Caller, calling_as
 from sibyl.core.errors import Problem
+from sibyl.core.jobs import as_job
 from sibyl.core.locks import write_lock
 from sibyl.core.symbols import CASH
 from sibyl.core.waits import doubled
@@ -55,7 +55,7 @@ def _due() -> QuerySet[Import]:
 
 def _run(job_id: int, holder: uuid.UUID) -> None:
     ours = Import.objects.filter(pk=job_id, holder=holder)
-    try:
+    with as_job(logger, f"Running import {job_id}"):
         if (job := ours.select_related("account").first()) is None:
             return
         try:
@@ -70,10 +70,6 @@ def _run(job_id: int, holder: uuid.UUID) -> None:
             if ours.exists():
                 job.holder = None
                 job.save()
-    except Exception:
-        logger.exception("Import %s could not be run", job_id)
-    finally:
-        connection.close()
 
 
 def _renew(ours: QuerySet[Import]) -> None:

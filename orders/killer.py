@@ -76,7 +76,7 @@ def _due() -> QuerySet[KillTarget]:
     return KillTarget.objects.filter(_TO_CANCEL | to_read, next_try_at__lte=now)
 
 
-@as_job
+@as_job(logger, "Canceling for a kill")
 def _run_lane(account_id: str) -> None:
     if not _lanes[account_id].acquire(blocking=False):
         return

@@ -2,6 +2,7 @@
 its lock, and so that each day has an opening price.
 """
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterable
 from concurrent.futures import Executor
@@ -25,6 +26,8 @@ from sibyl.core.errors import Problem
 from sibyl.core.jobs import as_job
 from sibyl.core.locks import quick_write
 from sibyl.core.symbols import DOLLARS
+
+logger = logging.getLogger(__name__)
 
 # How old a price may be before the worker reads it again, before a person's request does, and
 # before it counts as missing.
@@ -92,7 +95,7 @@ def _by_account(positions: QuerySet[Position]) -> Iterable[list[Position]]:
     return [list(by_asset.values()) for by_asset in found.values()]
 
 
-@as_job
+@as_job(logger, "Reading prices")
 def _read_in_the_background(positions: list[Position]) -> None:
     with calling_as(Caller(is_background=True)):
         _read(positions)

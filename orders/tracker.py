@@ -7,7 +7,6 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
 
-from django.db import connection
 from django.db.models import BooleanField, ExpressionWrapper, Q, QuerySet
 from django.utils import timezone
 
@@ -23,6 +22,7 @@ from orders.venues import venue_class
 from orders.venues.pacing import Caller, calling_as
 from sibyl.access.models import Account
 from sibyl.core.errors import Problem
+from sibyl.core.jobs import as_job
 from sibyl.core.locks import quick_write, write_lock
 
 logger = logging.getLogger(__name__)
@@ -77,17 +77,13 @@ def _renew(lease: Lease) -> None:
 
 
 def _serve(lease: Lease) -> None:
-    try:
+    with as_job(logger, f"Tracking {lease.account_id}"):
         # If the lease ran out while this waited for a thread, another has it now.
         if timezone.now() < lease.free_at:
             pause = _check_account(lease)
             with write_lock():
                 ours = Lease.objects.filter(pk=lease.pk, holder=lease.holder)
                 ours.update(holder=None, free_at=timezone.now() + pause, listed_at=lease.listed_at)
-    except Exception:
-        logger.exception("Tracking %s failed", lease.account_id)
-    finally:
-        connection.close()
 
 
 def _check_account(lease: Lease) -> timedelta:

@@ -9,10 +9,10 @@ from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
-from django.db import connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from sibyl.core.jobs import as_job
 from sibyl.core.locks import write_lock
 from sibyl.core.models import Alert
 from sibyl.core.waits import doubled
@@ -43,6 +43,7 @@ def _due() -> QuerySet[Alert]:
     return Alert.objects.filter(next_attempt_at__lte=timezone.now())
 
 
+@as_job(logger, "Delivering alerts")
 def _deliver_due() -> None:
     if not _delivering.acquire(blocking=False):
         return
@@ -56,10 +57,7 @@ def _deliver_due() -> None:
             if claimed:
                 alert.refresh_from_db()
                 _deliver(alert, down)
-    except Exception:
-        logger.exception("Delivering alerts failed")
     finally:
-        connection.close()
         _delivering.release()
 
 
