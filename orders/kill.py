@@ -10,7 +10,7 @@ from django.utils import timezone
 from orders import heartbeat, killer
 from orders.models import Import, Kill, KillTarget, Order, Origin
 from orders.reviews import REVIEW_LIFETIME, check_phrase
-from orders.selectors import all_orders, live_among, traded_orders
+from orders.selectors import all_orders, live_among, traded_orders, where_given
 from orders.statuses import UNFINISHED, Status
 from orders.timeline import withdraw
 from riskguard import freezes
@@ -97,8 +97,8 @@ def visible_kill(user: User, kill_id: UUID) -> Kill:
 def orders_in_scope(kill: Kill) -> list[Order]:
     """Those that are live now, or may be or become so. Imported ones belong to no trader."""
     reach = all_orders() if kill.level else traded_orders(kill.author)
-    scope = {"trader": kill.trader, "account": kill.account, "account__mode": kill.mode}
-    reach = reach.filter(**{name: value for name, value in scope.items() if value})
+    scope = where_given(trader=kill.trader, account=kill.account, account__mode=kill.mode)
+    reach = reach.filter(scope)
     orders = live_among(reach, MAY_GO_LIVE).exclude(status=Status.NOT_PLACED, next_check_at=None)
     market = market_key(kill.symbol)
     return [order for order in orders if market in ("", market_key(order.symbol))]
@@ -106,10 +106,9 @@ def orders_in_scope(kill: Kill) -> list[Order]:
 
 def discoveries_in_scope(kill: Kill) -> QuerySet[Import]:
     """They may yet find an order from elsewhere. Such an order is in no trader's scope."""
-    scope = {"account": kill.account, "account__mode": kill.mode}
+    scope = where_given(account=kill.account, account__mode=kill.mode)
     running = Import.objects.filter(kind=Import.Kind.DISCOVERY, next_run_at__isnull=False)
-    found = running.filter(**{name: value for name, value in scope.items() if value})
-    return found.none() if kill.trader_id else found
+    return running.none() if kill.trader_id else running.filter(scope)
 
 
 def is_spared(order: Order, kill: Kill) -> bool:

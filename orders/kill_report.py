@@ -6,6 +6,7 @@ from decimal import Decimal
 
 from orders.kill import NOT_YET_SENT, discoveries_in_scope, is_spared, orders_in_scope
 from orders.models import Comparison, Kill, Order, Origin
+from orders.selectors import where_given
 from orders.statuses import FINAL, CancelState, Status
 from sibyl.core.amounts import ZERO, exact
 
@@ -69,8 +70,8 @@ def report_on(kill: Kill) -> KillReport:
     }
     for order in live:
         lines.setdefault(order.pk, Line(order, _state_of_other(order, kill)))
-    scope = {"account": kill.account, "account__mode": kill.mode, "account__members": kill.trader}
-    uncompared = Comparison.objects.filter(**{key: value for key, value in scope.items() if value})
+    scope = where_given(account=kill.account, account__mode=kill.mode, account__members=kill.trader)
+    uncompared = Comparison.objects.filter(scope)
     in_order = sorted(lines.values(), key=lambda line: list(TITLES).index(line.state))
     unread = {waiting.pk for waiting in uncompared}
     if kill.confirmed_at:

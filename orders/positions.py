@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from orders import holdings, marks
@@ -20,8 +20,8 @@ from orders.statuses import UNFINISHED
 from riskguard.engine.facts import Exposure, Rules
 from riskguard.engine.usage import day_start
 from riskguard.selectors import accounts_sharing_budgets, profile_of, rules_of
-from sibyl.access.accounts import trading_accounts
-from sibyl.access.models import DEMO, Account, User
+from sibyl.access.accounts import rows_visible_to
+from sibyl.access.models import Account, User
 from sibyl.core.amounts import ZERO, divide_up, exact
 from sibyl.core.compiled import compiled
 from sibyl.core.symbols import acquired_by, base_of
@@ -51,10 +51,7 @@ class Valued:
 
 
 def visible_positions(user: User) -> QuerySet[Position]:
-    if user.is_officer:
-        return Position.objects.all()
-    shared = trading_accounts(user).exclude(pk=DEMO)
-    return Position.objects.filter(Q(account__in=shared) | Q(account=DEMO, trader=user))
+    return Position.objects.filter(rows_visible_to(user, trader_field="trader"))
 
 
 def valued(positions: QuerySet[Position]) -> list[Valued]:

@@ -12,12 +12,17 @@ from orders.statuses import DRAFT, UNDER_REVIEW, UNFINISHED, WORKING, CancelStat
 from orders.venues.base import VenueOrder
 from riskguard.engine.facts import Working
 from riskguard.selectors import accounts_sharing_budgets
-from sibyl.access.accounts import trades_on, trading_accounts
+from sibyl.access.accounts import rows_visible_to, trades_on
 from sibyl.access.models import DEMO, Account, User
 from sibyl.core.compiled import compiled, first
 from sibyl.core.errors import NotFound
 
 Groups = QuerySet[Order, tuple[Any, ...]]
+
+
+def where_given(**lookups: object) -> Q:
+    """A filter in which an empty value means "any"."""
+    return Q(**{lookup: value for lookup, value in lookups.items() if value})
 
 
 def all_orders() -> QuerySet[Order]:
@@ -76,11 +81,7 @@ def visible_order(user: User, order_id: UUID) -> Order:
 
 
 def visible_fills(user: User) -> QuerySet[Fill]:
-    fills = Fill.objects.all()
-    if user.is_officer:
-        return fills
-    shared = trading_accounts(user).exclude(pk=DEMO)
-    return fills.filter(Q(account__in=shared) | Q(account=DEMO, order__trader=user))
+    return Fill.objects.filter(rows_visible_to(user, trader_field="order__trader"))
 
 
 def orders_for_an_officer() -> QuerySet[Order]:
@@ -100,14 +101,8 @@ def monitored(
     updated_since: datetime | None = None,
 ) -> QuerySet[Order]:
     """Newest first. Orders that nobody confirmed show only when their status is asked for."""
-    filters = {
-        "account__venue": exchange,
-        "account": connection_id,
-        "origin": origin,
-        "symbol": symbol,
-        "updated_at__gte": updated_since,
-    }
-    orders = orders.filter(**{key: value for key, value in filters.items() if value})
+    place = where_given(account__venue=exchange, account=connection_id, symbol=symbol)
+    orders = orders.filter(place, where_given(origin=origin, updated_at__gte=updated_since))
     if not status:
         return orders.exclude(status__in=DRAFT)
     if status == "working":

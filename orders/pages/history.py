@@ -8,7 +8,7 @@ from django.views.decorators.http import require_GET
 
 from orders.models import Fill
 from orders.pages.forms import HistoryFilters
-from orders.selectors import visible_fills
+from orders.selectors import visible_fills, where_given
 from sibyl.access.accounts import visible_accounts
 from sibyl.access.models import Account
 from sibyl.access.pages import PageRequest, page
@@ -57,8 +57,8 @@ def export(request: PageRequest) -> HttpResponseBase:
 
 
 def _matching(request: PageRequest, filters: HistoryFilters) -> QuerySet[Fill]:
-    wanted = {LOOKUPS[name]: value for name, value in filters.cleaned_data.items() if value}
-    return visible_fills(request.user).filter(**wanted).select_related("account", "order__trader")
+    wanted = where_given(**{LOOKUPS[name]: value for name, value in filters.cleaned_data.items()})
+    return visible_fills(request.user).filter(wanted).select_related("account", "order__trader")
 
 
 def _cells(fill: Fill) -> list[str]:

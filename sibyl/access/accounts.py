@@ -29,6 +29,14 @@ def visible_accounts(user: User) -> QuerySet[Account]:
     return Account.objects.all() if user.is_officer else trading_accounts(user)
 
 
+def rows_visible_to(user: User, *, trader_field: str) -> Q:
+    """A trader sees all that is on their accounts, but on Demo only their own."""
+    if user.is_officer:
+        return Q()
+    shared = trading_accounts(user).exclude(pk=DEMO)
+    return Q(account__in=shared) | Q(account=DEMO, **{trader_field: user})
+
+
 def account_among(accounts: QuerySet[Account], connection_id: str) -> Account:
     account = accounts.filter(pk=connection_id.strip().lower()).first()
     if account is None:
