@@ -6,7 +6,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods
 
 from orders.approve import approve_order, decline_order
-from orders.pages.ticket import review_context, warn_if_unknown
+from orders.pages.review import review_context, warn_if_unknown
 from orders.selectors import reread, visible_order
 from orders.statuses import Status
 from sibyl.access.pages import PageRequest, page

@@ -7,13 +7,11 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_GET, require_POST
-from django_htmx.http import trigger_client_event
 
 from orders import selectors
 from orders.example import example_orders
 from orders.models import SENT_OR_ABOUT_TO_BE, Order
 from orders.pages.forms import MonitorFilters
-from orders.pages.notices import fill_notices, latest_fill
 from orders.pause import set_tracking
 from orders.reconcile import compare, reconcile_order
 from orders.refresh import refresh_order
@@ -36,20 +34,6 @@ def monitor(request: PageRequest) -> HttpResponse:
     )
     context = {"filters": filters, "orders": orders}
     return render(request, "orders/monitor.html", context)
-
-
-@page
-@require_GET
-def tracking_state(request: PageRequest) -> HttpResponse:
-    """Every page's poll. With `after`, a fill's id, it also tells of the trader's later fills."""
-    response = render(request, "orders/_bands.html")
-    try:
-        after = int(request.GET.get("after", ""))
-    except ValueError:
-        return response
-    latest = latest_fill()
-    news = {"after": after, "latest": latest, "notices": fill_notices(request.user, after, latest)}
-    return trigger_client_event(response, "fills", news)
 
 
 @page

@@ -7,17 +7,36 @@ booked under the write lock, so their ids rise in the order in which they become
 from decimal import Decimal
 
 from django.db.models import Exists, Max, OuterRef
+from django.http import HttpResponse
+from django.shortcuts import render
 from django.urls import reverse
+from django.views.decorators.http import require_GET
+from django_htmx.http import trigger_client_event
 
 from orders.models import Fill, Order
 from orders.room import waiting_requests
 from orders.statuses import Status
 from sibyl.access.models import User
+from sibyl.access.pages import PageRequest, page
 from sibyl.core.amounts import ZERO, exact, readable
 
 MOST_NOTICES = 4
 # How far back a tab that was hidden for long may look, in fills of the whole desk.
 LOOK_BACK = 5000
+
+
+@page
+@require_GET
+def tracking_state(request: PageRequest) -> HttpResponse:
+    """Every page's poll. With `after`, a fill's id, it also tells of the trader's later fills."""
+    response = render(request, "orders/_bands.html")
+    try:
+        after = int(request.GET.get("after", ""))
+    except ValueError:
+        return response
+    latest = latest_fill()
+    news = {"after": after, "latest": latest, "notices": fill_notices(request.user, after, latest)}
+    return trigger_client_event(response, "fills", news)
 
 
 def latest_fill() -> int:

@@ -1,32 +1,27 @@
-"""The ticket and the review."""
+"""The ticket, and the panels beside it."""
 
 import uuid
 from typing import Any
 
 from django.conf import settings
-from django.contrib import messages
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET, require_http_methods
 
 from orders import selectors
-from orders.confirm import confirm_order
 from orders.market_rules import active_market, usual_market
 from orders.models import Order
 from orders.pages.forms import TicketForm
 from orders.pages.funds import funds_to_show
 from orders.preview import preview_order
-from orders.redraft import review_again
-from orders.statuses import Status
 from orders.venues import venue_class, venue_for
 from riskguard.standing import standing_of
 from sibyl.access.accounts import account_among, trading_accounts
 from sibyl.access.models import DEMO, EXTERNAL, Account, User
 from sibyl.access.pages import PageRequest, page
-from sibyl.access.users import other_officers
 from sibyl.core.amounts import Funds
-from sibyl.core.errors import Invalid, Problem
+from sibyl.core.errors import Problem
 from sibyl.core.symbols import parse_symbol
 
 RECENT_ORDERS = 8
@@ -77,55 +72,6 @@ def recent_orders(request: PageRequest) -> HttpResponse:
     account = _account(request)
     context = {"account": account, "orders": _recent_orders(request.user, account)}
     return render(request, "orders/_recent.html", context)
-
-
-@page
-@require_http_methods(["GET", "POST"])
-def review(request: PageRequest, order_id: uuid.UUID) -> HttpResponse:
-    order = selectors.visible_order(request.user, order_id)
-    error, status = None, 200
-    if request.method == "POST":
-        phrase = request.POST.get("confirmation", "")
-        try:
-            order = confirm_order(trader=request.user, order=order, phrase=phrase, by_person=True)
-            warn_if_unknown(request, order)
-        except Problem as problem:
-            order, error, status = selectors.reread(order), problem.detail, problem.status
-    if order.status != Status.PREVIEW or order.trader != request.user:
-        return redirect(order)
-    context = review_context(order) | {"error": error}
-    return render(request, "orders/review.html", context, status=status)
-
-
-@page
-@require_GET
-def draft(request: PageRequest, order_id: uuid.UUID) -> HttpResponse:
-    """A link that opens a fresh review. Like any review, it holds and sends nothing."""
-    old = selectors.visible_order(request.user, order_id)
-    try:
-        order = review_again(trader=request.user, draft=old)
-    except Invalid as problem:
-        messages.error(request, problem.detail)
-        return redirect(old.ticket_url)
-    if order.status != Status.PREVIEW:
-        messages.warning(request, "You have confirmed this draft already. This is its order.")
-    return redirect("review", order.pk)
-
-
-def review_context(order: Order) -> dict[str, Any]:
-    return {
-        "order": order,
-        "account": order.account,
-        "live_trading": settings.SIBYL_ALLOW_LIVE_TRADING,
-        "has_approver": other_officers(order.author).exists(),
-    }
-
-
-def warn_if_unknown(request: PageRequest, order: Order) -> Order:
-    if order.status == Status.UNKNOWN:
-        # If the answer could not be stored, the order's own page will not say so.
-        messages.warning(request, f"{order} may or may not be live. Do not place it again.")
-    return order
 
 
 def _account(request: PageRequest) -> Account:
