@@ -5,7 +5,7 @@ from django.db.models import Model, QuerySet
 from ninja import Query, Router, Schema
 
 from orders import marks
-from orders.api import schemas
+from orders.api import account_schemas as schemas
 from orders.imports import set_discovery, start_history
 from orders.market_rules import active_market
 from orders.models import Import

@@ -10,7 +10,7 @@ from ninja import Body, Field, Router, Schema
 from pydantic import StrictBool
 
 from orders import kill, room
-from orders.api.schemas import ConfirmIn
+from orders.api.order_schemas import ConfirmIn
 from orders.kill_report import KillReport, report_on
 from orders.models import Kill, RoomRequest
 from orders.selectors import visible_order
@@ -102,7 +102,8 @@ def freeze(request: ApiRequest, body: KillSwitchIn) -> Freeze:
         return freezes.freeze(officer, **terms)
     switch = kill.freeze_and_cancel(officer=officer, include_stops=body.include_stops, **terms)
     assert switch.freeze
-    vars(switch.freeze)["kill_id"] = switch.pk
+    # Only for the reply: a freeze stores no kill.
+    switch.freeze.kill_id = switch.pk  # type: ignore[attr-defined]
     return switch.freeze
 
 

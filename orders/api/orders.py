@@ -4,8 +4,8 @@ from uuid import UUID
 from ninja import Body, Query, Router
 
 from orders import selectors
-from orders.api import schemas
-from orders.api.schemas import OrderOut
+from orders.api import order_schemas as schemas
+from orders.api.order_schemas import OrderOut
 from orders.approve import approve_order, decline_order
 from orders.cancel import confirm_cancel, review_cancel
 from orders.confirm import confirm_order
