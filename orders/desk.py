@@ -14,7 +14,7 @@ from orders.positions import Valued, visible_positions
 from riskguard.engine.facts import Scope
 from riskguard.engine.limits import Kind, limits_in_force
 from riskguard.models import Assignment, DayTotal, Decision, Profile
-from riskguard.selectors import every_row
+from riskguard.selectors import current_rows
 from sibyl.access.accounts import visible_accounts
 from sibyl.access.models import Mode, User
 from sibyl.core.amounts import ZERO, exact
@@ -113,7 +113,7 @@ def spending_in(tab: Tab, user: User, trader: User | None, day: datetime) -> Spe
     now = timezone.now()
     today = DayTotal.objects.filter(profile=tab.profile, mode=tab.mode, charged_at__gte=day)
     totals = list(today.select_related("trader"))
-    rows = [row for row in every_row(tab.profile) if not row.expires_at or now < row.expires_at]
+    rows = current_rows(tab.profile, now)
 
     def use(name: str, scope: Scope, limit: Decimal | None) -> Use:
         covered = (t for t in totals if scope.covers(t.trader.username, t.account_id, t.symbol))

@@ -101,8 +101,14 @@ def monitored(
     updated_since: datetime | None = None,
 ) -> QuerySet[Order]:
     """Newest first. Orders that nobody confirmed show only when their status is asked for."""
-    place = where_given(account__venue=exchange, account=connection_id, symbol=symbol)
-    orders = orders.filter(place, where_given(origin=origin, updated_at__gte=updated_since))
+    wanted = where_given(
+        account__venue=exchange,
+        account=connection_id,
+        origin=origin,
+        symbol=symbol,
+        updated_at__gte=updated_since,
+    )
+    orders = orders.filter(wanted)
     if not status:
         return orders.exclude(status__in=DRAFT)
     if status == "working":

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from django.db.models import Count, Q, QuerySet
@@ -29,7 +29,6 @@ PLACE = ("trader__username", "account_id", "symbol")
 # The last two count only where a profile's duplicates go by price.
 TWIN_TERMS = ("account_id", "exchange", "market_key", "side", "quantity", "price", "trigger_price")
 Rows = QuerySet[Any, tuple[Any, ...]]
-SECOND = timedelta(seconds=1)
 
 
 def book_of(trader: User, profile: Profile, mode: str) -> Book:
@@ -111,7 +110,7 @@ def past_of(
         twin = first(
             _twins(
                 *theirs,
-                now - seconds * SECOND,
+                now - seconds * usage.SECOND,
                 *(terms[name] for name in TWIN_TERMS if name in terms),
             )
         )
@@ -134,7 +133,7 @@ def past_of(
 def _rates_in(scope: Scope, book: Book, now: datetime) -> tuple[int, int]:
     """Admissions in the last minute, and in this calendar second. The database counts them."""
     second = now.replace(microsecond=0)
-    windows = (now - usage.MINUTE, second, second + SECOND)
+    windows = (now - usage.MINUTE, second, second + usage.SECOND)
     if scope == Scope(frozenset([book.trader.username])):
         covered = _own_rates(book.profile_id, book.mode, book.trader_id, *windows)
     else:

@@ -82,7 +82,7 @@ def gaps() -> Iterator[tuple[str, str | None]]:
 def _budgets(
     profile: Profile, mode: str, working: Sequence[Working], now: datetime
 ) -> list[Budget]:
-    rows = [r for r in selectors.every_row(profile) if r.expires_at is None or now < r.expires_at]
+    rows = selectors.current_rows(profile, now)
     booked = Q(profile=profile, mode=mode)
     named = [
         (

@@ -93,6 +93,10 @@ def every_row(profile: Profile) -> list[Row]:
     ]
 
 
+def current_rows(profile: Profile, now: datetime) -> list[Row]:
+    return [row for row in every_row(profile) if row.expires_at is None or now < row.expires_at]
+
+
 def as_row(limit: Limit, traders: frozenset[str] | None) -> Row:
     scope = facts.Scope(traders, limit.account_id, limit.symbol or None)
     return Row(limit.kind, limit.name, scope, limit.limits, limit.expires_at)
