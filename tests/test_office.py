@@ -1,6 +1,5 @@
 """The officers' home page, "try these limits", a trader's limits, and `sibyl verify`."""
 
-from orders.models import Posting
 import io
 import re
 from decimal import Decimal
@@ -9,7 +8,7 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.forms.models import model_to_dict
 
-from orders.models import Fill
+from orders.models import Fill, Posting
 from paper.models import Hold, Wallet
 from riskguard.forms import TRIABLE
 from riskguard.models import Book, DayTotal, Decision, Freeze, Profile
