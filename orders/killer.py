@@ -11,11 +11,11 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from uuid import UUID
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from orders.cancel import commit_cancel, send_cancel
-from orders.models import Cancellation, Kill, KillTarget
+from orders.models import Cancellation, Kill, KillTarget, Order
 from orders.refresh import refresh_order
 from orders.statuses import ENDED, CancelState, Status
 from orders.venues import pacing, venue_for
@@ -34,9 +34,10 @@ LANES = 4
 PAUSE = timedelta(seconds=2)
 READ_EVERY = timedelta(seconds=5)
 
-_TO_CANCEL = Q(attempt=None, order__status__in=[Status.OPEN, Status.SUBMITTED]) & ~Q(
-    order__cancel_state=CancelState.SUBMITTING
-)
+_CANCELABLE = Order.objects.filter(
+    pk=OuterRef("order"), status__in=[Status.OPEN, Status.SUBMITTED]
+).exclude(cancel_state=CancelState.SUBMITTING)
+_TO_CANCEL = Q(Exists(_CANCELABLE), attempt=None)
 _RELATED = ("kill__author", "order__account", "order__trader")
 _lanes: defaultdict[str, threading.Semaphore] = defaultdict(lambda: threading.Semaphore(LANES))
 
@@ -89,7 +90,9 @@ def _run_lane(account_id: str) -> None:
 
 @compiled
 def _next_to_cancel(account_id: str, now: datetime) -> QuerySet[KillTarget]:
-    due = KillTarget.objects.filter(_TO_CANCEL, order__account=account_id, next_try_at__lte=now)
+    # As a join, SQLite would sort every open order for each cancel.
+    here = Exists(_CANCELABLE.filter(account=account_id))
+    due = KillTarget.objects.filter(here, attempt=None, next_try_at__lte=now)
     return due.select_related(*_RELATED).order_by("next_try_at")[:1]
 
 
