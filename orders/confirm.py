@@ -76,7 +76,10 @@ def admit_and_send(order: Order, consent: Consent) -> Order:
                 Order.objects.filter(pk=order.pk).update(
                     failed_confirmations=F("failed_confirmations") + 1
                 )
-            if (order := reread(order)).decision_id:
+            order = reread(order)
+            if order.decision_id or (
+                order.status == Status.AWAITING_APPROVAL and not consent.approver
+            ):
                 return order
         journal.note("confirm_failed", order, code=problem.code)
         raise

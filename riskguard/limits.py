@@ -10,7 +10,7 @@ from django.utils import timezone
 from riskguard import selectors
 from riskguard.engine.facts import LIMIT_FIELDS, Limits
 from riskguard.engine.limits import Kind, Row, limits_in_force, loosens, looser_fields, tightest
-from riskguard.models import Assignment, Limit, Profile, Rate
+from riskguard.models import Assignment, DayTotal, Limit, Profile, Rate
 from sibyl.access.models import DEMO, Account, User
 from sibyl.access.tokens import require_officer
 from sibyl.access.users import other_officers
@@ -44,6 +44,8 @@ def save_rule(officer: User, rule: Profile | Assignment | Rate, reason: str) -> 
     with write_lock(), _audited(officer, rule, reason):
         if _gives_its_author_room(officer, rule):
             raise Forbidden("own_limits", OWN_LIMITS)
+        if isinstance(rule, Assignment):
+            _require_same_currency(rule)
         rule.save()
 
 
@@ -66,6 +68,22 @@ def limits_now_in_force(limit: Limit) -> Limits:
     every = [found.own, *(cap.limits for cap in found.caps)]
     values = {f: tightest(f, (getattr(limits, f) for limits in every)) for f in LIMIT_FIELDS}
     return Limits(**values)  # type: ignore[arg-type]
+
+
+def _require_same_currency(assignment: Assignment) -> None:
+    """Positions keep their costs in the currency that the account's orders were admitted in."""
+    was = Profile.objects.filter(assignments__account=assignment.account).first()
+    if (
+        was is None
+        or was.currency == assignment.profile.currency
+        or assignment.account.is_gate_only
+    ):
+        return
+    if DayTotal.objects.filter(account=assignment.account).exists():
+        detail = (
+            f"{assignment.account} has traded in {was.currency}, so its profile must be in that."
+        )
+        raise Invalid("other_currency", detail)
 
 
 def _rows_for_any_member(profile: Profile, group: Group | None) -> list[Row]:

@@ -3,6 +3,7 @@
 import pytest
 from django.utils import timezone
 
+from orders.confirm import confirm_order
 from orders.models import Order
 from orders.restore import mark_restored
 from riskguard.models import Decision, Limit
@@ -41,6 +42,15 @@ def test_an_order_over_the_threshold_waits_holds_nothing_and_is_sent_once_approv
 def test_an_order_at_the_threshold_and_a_refused_one_do_not_wait(live, waiting):
     assert live.place("buy", "0.01", "49000")["status"] == "open"
     assert verdict(live.place("buy", "0.2", "49000")) == "order_value_limit"
+
+
+def test_a_confirmation_that_fails_behind_one_that_worked_is_no_error(live, officer):
+    officer.limit("crypto", trader="alice", approval_above="1")
+    preview = live.preview()
+    stale = Order.objects.get(pk=preview["id"])
+    live.confirm(preview)
+
+    assert confirm_order(trader=live.user, order=stale, phrase="no").status == "awaiting_approval"
 
 
 def test_officers_who_click_together_send_one_order(waiting, officer, desk_for, binance):

@@ -14,8 +14,10 @@ from orders.holdings import NOTHING, Trade, after, profit_since
 from orders.ledger import book_fills
 from orders.models import Fill, Posting
 from orders.venues.base import Execution
-from riskguard.models import Rate
+from riskguard.limits import save_rule
+from riskguard.models import Assignment, Rate
 from sibyl.access.models import Account
+from sibyl.core.errors import Invalid
 from sibyl.core.locks import write_lock
 from tests.support.desk import verdict
 from tests.support.exchange import FILLS, HANG_UP, TICKER, now_ms
@@ -306,3 +308,17 @@ def test_realised_and_open_profit_add_up_to_the_cash_and_what_is_held(trades, pr
     worth = Fraction(holding.quantity) * Fraction(price)
     assert Fraction(holding.realised) + worth - Fraction(holding.cost) == cash + worth
     assert profit_since(NOTHING, holding, None, price) == cash + worth
+
+
+def test_an_account_that_has_traded_keeps_its_currency(live, officer):
+    def assign(profile):
+        assignment = Assignment.objects.get(account="main")
+        assignment.profile_id = profile
+        save_rule(officer.user, assignment, "A move")
+
+    for profile in ("india-equities", "crypto"):
+        assign(profile)
+    live.place()
+    assign("practice")
+    with pytest.raises(Invalid, match="has traded in USD"):
+        assign("india-equities")
