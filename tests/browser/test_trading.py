@@ -124,3 +124,12 @@ def test_a_trader_places_a_stop_moves_it_and_sees_it_fire(page, desk):
     desk.pin("48900", "48910")
     expect(page.locator("#status")).to_have_text("Filled")
     expect(page.locator(".timeline")).to_contain_text("at an average of 48,900 USDT")
+
+
+def test_every_button_of_the_monitor_is_inside_its_card(page, desk):
+    desk.place(price="49000", post_only=True)
+    desk.place()
+    go(page, "Orders")
+
+    expect(page.get_by_role("button", name="Cancel…")).to_be_in_viewport(ratio=1)
+    assert page.locator("#live").evaluate("card => card.scrollWidth <= card.clientWidth")
