@@ -129,6 +129,7 @@ def test_a_trader_places_a_stop_moves_it_and_sees_it_fire(page, desk):
 def test_every_button_of_the_monitor_is_inside_its_card(page, desk):
     desk.place(price="49000", post_only=True)
     desk.place()
+    page.set_viewport_size({"width": 1200, "height": 700})
     go(page, "Orders")
 
     expect(page.get_by_role("button", name="Cancel…")).to_be_in_viewport(ratio=1)
