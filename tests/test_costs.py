@@ -10,7 +10,6 @@ from uuid import uuid4
 
 import pytest
 from django.db import IntegrityError, connection
-from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from orders import tracker
@@ -21,15 +20,7 @@ from riskguard.models import Profile
 from sibyl.core.compiled import compiled
 from sibyl.core.locks import write_lock
 from tests.support.exchange import CREATE, LIST, READ, TICKER
-
-STATEMENTS = ("SELECT", "INSERT", "UPDATE", "DELETE")
-
-
-def statements_in(act):
-    with CaptureQueriesContext(connection) as captured:
-        act()
-    sql = [query["sql"] for query in captured]
-    return [each for each in sql if each.startswith(STATEMENTS) and '"' in each]
+from tests.support.statements import statements_in
 
 
 def test_a_confirmation_takes_a_fixed_number_of_queries(alice, no_pacing):

@@ -6,8 +6,6 @@ from decimal import Decimal
 
 import pytest
 from django.core.cache import cache
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 from django.utils.html import strip_tags
 
@@ -17,6 +15,7 @@ from orders.models import Position
 from orders.pages.notices import latest_fill
 from sibyl.access.credentials import Credentials
 from tests.support.exchange import CANDLES, CREATE, HANG_UP, READ
+from tests.support.statements import statements_in
 
 pytestmark = pytest.mark.usefixtures("no_pacing")
 
@@ -158,11 +157,8 @@ def test_more_orders_fills_and_refusals_take_no_more_queries(alice, office, cloc
             alice.place("buy", "0.001")
             alice.place("buy", "0.001", "49000")
             alice.try_confirm(alice.preview("buy", "0.2"))
-        office.get("/desk/")
-        with CaptureQueriesContext(connection) as queries:
-            assert office.get("/desk/").status_code == 200
-        # Only those on a table: each database has its own statements to begin and lock.
-        return sum('"' in query["sql"] for query in queries)
+        assert office.get("/desk/").status_code == 200
+        return len(statements_in(lambda: office.get("/desk/")))
 
     assert queries_after(1) == queries_after(5) == 34
 

@@ -4,8 +4,6 @@ from datetime import timedelta
 
 import pytest
 from django.core.management import CommandError, call_command
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
 from orders.models import Order
 from sibyl.access.models import Token
@@ -13,6 +11,7 @@ from sibyl.access.tokens import issue_token
 from sibyl.access.users import add_user
 from sibyl.core.models import Alert, AuditEvent
 from tests.support.desk import Desk, at_once, refusal
+from tests.support.statements import statements_in
 
 PAGE = "/security/tokens/"
 
@@ -53,9 +52,8 @@ def test_last_use_is_written_once_in_five_minutes(alice, clock):
     works(alice)
     first_use = clock.now
     clock.advance(299)
-    with CaptureQueriesContext(connection) as queries:
-        works(alice)
-    assert {query["sql"].split()[0] for query in queries} == {"SELECT"}
+    queries = statements_in(lambda: works(alice))
+    assert {query.split()[0] for query in queries} == {"SELECT"}
     assert alice.user.tokens.get().last_used_at == first_use
 
     clock.advance(1)
