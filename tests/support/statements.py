@@ -14,5 +14,5 @@ def statements_in(act):
     return [
         sql
         for sql in seen
-        if sql.startswith(("SELECT", "INSERT", "UPDATE", "DELETE")) and '"' in sql
+        if sql.lstrip("(").startswith(("SELECT", "INSERT", "UPDATE", "DELETE")) and '"' in sql
     ]
