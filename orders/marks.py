@@ -90,7 +90,7 @@ def _without_a_mark(positions: QuerySet[Position], **such_that: object) -> Query
 def _by_account(positions: QuerySet[Position]) -> Iterable[list[Position]]:
     """One position for each asset of each account."""
     found: defaultdict[Account, dict[str, Position]] = defaultdict(dict)
-    for position in positions.select_related("account", "trader"):
+    for position in positions.select_related("account"):
         found[position.account][position.asset] = position
     return [list(by_asset.values()) for by_asset in found.values()]
 
@@ -103,7 +103,7 @@ def _read_in_the_background(positions: list[Position]) -> None:
 
 def _read(positions: list[Position]) -> None:
     account = positions[0].account
-    rules, venue = rules_of(profile_of(account)), venue_for(account, positions[0].trader)
+    rules, venue = rules_of(profile_of(account)), venue_for(account, None)
     is_down = False
     for position in positions:
         asked_at, cross = timezone.now(), None

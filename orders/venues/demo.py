@@ -58,8 +58,12 @@ class Demo(Venue):
     request_gap = timedelta(0)
 
     def __init__(self, account: Account, trader: User | None) -> None:
-        assert trader, "On Demo, each trader has a wallet of their own."
-        self.account, self.trader = account, trader
+        self.account, self._trader = account, trader
+
+    @property
+    def trader(self) -> User:
+        assert self._trader, "On Demo, each trader has a wallet of their own."
+        return self._trader
 
     def prepare(self) -> None:
         pass

@@ -10,6 +10,7 @@ from itertools import count
 from pathlib import Path
 
 import pytest
+from django.db import IntegrityError
 
 from orders import cancel
 from orders.models import Order
@@ -63,7 +64,12 @@ def test_the_quick_batch_catches_a_broken_safeguard(blank, breakage):
 
     with pytest.raises(Failure) as caught:  # noqa: PT012
         for seed in seeds:
-            run(seed, blank, breakage)
+            try:
+                run(seed, blank, breakage)
+            except Failure as failure:
+                # A constraint can stop the damage before an invariant has seen it.
+                if not isinstance(failure.__cause__, IntegrityError):
+                    raise
 
     assert caught.value.invariant in BREAKAGES[breakage].caught_by, caught.value
 
