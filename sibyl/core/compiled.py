@@ -12,7 +12,7 @@ from typing import Any, ParamSpec, TypeVar
 from uuid import UUID
 
 from django.db import DEFAULT_DB_ALIAS, connections, models, transaction
-from django.db.models.query import get_related_populators
+from django.db.models.base import ModelState
 
 from sibyl.core.fields import AmountField
 
@@ -39,26 +39,57 @@ class _Argument(models.Expression):
         return "%s", [self]
 
 
-def _cursor(connection: Any) -> Any:
-    cursor = connection.cursor()
-    if connection.vendor == "postgresql":
-        # Django's own writes the values into the SQL, so PostgreSQL would plan it anew each time.
-        cursor.cursor = connection.Database.Cursor(connection.connection)
+def _execute(connection: Any, sql: str, values: Sequence[Any]) -> Any:
+    """Run it on a cursor of the driver's own, kept for this statement.
+
+    Django's would rewrite the SQL each time: on PostgreSQL with the values in it, to be planned anew.
+    """
+    connection.close_if_health_check_failed()
+    connection.ensure_connection()
+    kept = vars(connection).setdefault("kept_cursors", {})
+    made_on, cursor, native_sql = kept.get(sql, (None, None, sql))
+    if made_on is not connection.connection:
+        with connection.wrap_database_errors:
+            cursor = connection.make_cursor(connection.Database.Cursor(connection.connection))
+        native_sql = sql % (("?",) * len(values)) if connection.vendor == "sqlite" else sql
+        kept[sql] = (connection.connection, cursor, native_sql)
+    cursor.execute(native_sql, values)
     return cursor
+
+
+class _Reader:
+    """Makes a model, and those selected with it, of a row. `Model()` takes four times as long."""
+
+    def __init__(self, selected: dict[str, Any], columns: list[Any]) -> None:
+        self.model, positions = selected["model"], selected["select_fields"]
+        self.names = [columns[position].target.attname for position in positions]
+        self.span = slice(positions[0], positions[-1] + 1)
+        self.key = positions[self.names.index(self.model._meta.pk.attname)]
+        self.related = [
+            (each["local_setter"], _Reader(each, columns))
+            for each in selected.get("related_klass_infos", ())
+        ]
+
+    def read(self, row: list[Any], connection: Any) -> Any:
+        if row[self.key] is None:
+            return None
+        instance, state = self.model.__new__(self.model), ModelState()
+        state.adding, state.db = False, DEFAULT_DB_ALIAS
+        vars(instance).update(zip(self.names, row[self.span], strict=True), _state=state)
+        for attach, reader in self.related:
+            attach(instance, reader.read(row, connection))
+        if isinstance(instance, QuickSave):
+            instance.note_as_stored(connection)
+        return instance
 
 
 class _Select:
     def __init__(self, queryset: Any, connection: Any) -> None:
         compiler = queryset.query.get_compiler(connection=connection)
         self.sql, self.parameters = compiler.as_sql()
-        self.width = compiler.col_count
-        self.converters = compiler.get_converters([column for column, *_ in compiler.select])
-        self.model = queryset.model if queryset._fields is None else None
-        if self.model:
-            self.names = [field.attname for field in self.model._meta.concrete_fields]
-            self.related = get_related_populators(  # type: ignore[call-arg]
-                compiler.klass_info, compiler.select, DEFAULT_DB_ALIAS
-            )
+        columns = [column for column, *_ in compiler.select]
+        self.width, self.converters = compiler.col_count, compiler.get_converters(columns)
+        self.reader = _Reader(compiler.klass_info, columns) if queryset._fields is None else None
 
     def run(self, connection: Any, arguments: Sequence[Any]) -> list[Any]:
         parameters = [
@@ -67,22 +98,15 @@ class _Select:
             else each
             for each in self.parameters
         ]
-        with _cursor(connection) as cursor:
-            cursor.execute(self.sql, parameters)
-            return [self._read(list(row[: self.width]), connection) for row in cursor.fetchall()]
+        rows = _execute(connection, self.sql, parameters).fetchall()
+        return [self._read(list(row[: self.width]), connection) for row in rows]
 
     def _read(self, row: list[Any], connection: Any) -> Any:
         for position, (converters, column) in self.converters.items():
-            for convert in converters:
-                row[position] = convert(row[position], column, connection)
-        if self.model is None:
-            return tuple(row)
-        instance = self.model.from_db(DEFAULT_DB_ALIAS, self.names, row[: len(self.names)])
-        for related in self.related:
-            related.populate(row, instance)
-        if isinstance(instance, QuickSave):
-            instance.note_as_stored(connection)
-        return instance
+            if row[position] is not None:
+                for convert in converters:
+                    row[position] = convert(row[position], column, connection)
+        return self.reader.read(row, connection) if self.reader else tuple(row)
 
 
 def compiled(build: Callable[P, "models.QuerySet[Any, Row]"]) -> Callable[P, list[Row]]:
@@ -131,7 +155,7 @@ class QuickSave(models.Model):
         connection, is_numbered = connections[DEFAULT_DB_ALIAS], self.pk is None
         if self._state.adding or is_numbered:
             sql, fields = _insert(type(self), is_numbered)
-        elif changed := self._changed():
+        elif changed := self._changed(connection):
             sql, fields = _update(type(self), changed)
         else:
             return None
@@ -141,8 +165,8 @@ class QuickSave(models.Model):
             else field.get_db_prep_save(value, connection)
             for field in fields
         ]
-        with transaction.mark_for_rollback_on_error(), _cursor(connection) as cursor:
-            cursor.execute(sql, values)
+        with transaction.mark_for_rollback_on_error():
+            cursor = _execute(connection, sql, values)
             if is_numbered:
                 self.pk = cursor.fetchone()[0] if cursor.description else cursor.lastrowid
             elif cursor.rowcount != 1:
@@ -160,12 +184,13 @@ class QuickSave(models.Model):
         if connection.atomic_blocks:
             self._stored = (connection.atomic_blocks[-1], vars(self).copy())
 
-    def _changed(self) -> tuple[str, ...]:
+    def _changed(self, connection: Any) -> tuple[str, ...]:
         names, (block, stored) = _columns(type(self)), self._stored
         # A block that has ended may have been rolled back, and others may have written since.
-        if block not in connections[DEFAULT_DB_ALIAS].atomic_blocks:
+        if block not in connection.atomic_blocks:
             return names
-        return tuple(name for name in names if getattr(self, name) is not stored.get(name, self))
+        now = vars(self)
+        return tuple(name for name in names if now.get(name) is not stored.get(name, self))
 
 
 @cache
