@@ -1,36 +1,28 @@
 """Confirming over HTTP, beside a bare endpoint on the same server and database."""
 
-from contextlib import closing
 from statistics import median, quantiles
 
 from benchmarks.load import Timings, bare_confirmations, confirmations
-from benchmarks.report import NO_TARGET, Row, duration, medians, times
-from benchmarks.sites import Site, new_site
-from tests.support.services import Postgres
+from benchmarks.report import Row, duration, medians, profile, times
+from benchmarks.sites import Site, new_site, postgres_urls
 
 CLIENTS = 16
 WARM_UP = 5
 
 
-class DurablePostgres(Postgres):
-    """The tests' server does not wait for the disk. This one does."""
-
-    def run(self, *command: object, **options: object) -> "DurablePostgres":
-        return super().run(*command, "--fsync=on", **options)
-
-
 def measure(quick: bool) -> list[Row]:
     with new_site("instant") as site:
         rows = _on(site, "SQLite", quick)
-    with closing(DurablePostgres()) as postgres:
-        url = postgres.start().url(postgres.new_database())
-        with new_site("instant", DATABASE_URL=url) as site:
-            return rows + _on(site, "PostgreSQL", quick)
+    with postgres_urls(1) as [url], new_site("instant", DATABASE_URL=url) as site:
+        return rows + _on(site, "PostgreSQL", quick)
 
 
 def _on(site: Site, database: str, quick: bool) -> list[Row]:
     rounds, each = (2, 5) if quick else (10, 10)
-    profile = _profile(site, database, quick)
+    # Also orders for the statistics, which PostgreSQL would by itself gather only after a minute.
+    site.call("phases", "confirm", each)
+    site.call("furnish", "analyze")
+    spent = site.call("phases", "confirm", 5 if quick else 50, 1000)
     site.serve().officer.pin("49990", "50000")
     alone = f"Confirm, one client, {database}"
     return [
@@ -38,20 +30,8 @@ def _on(site: Site, database: str, quick: bool) -> list[Row]:
         medians(f"{alone}, optional checks on", *one_client(site, "strict", rounds, each), None),
         medians(f"{alone}, filled on Demo", *one_client(site, "demo", rounds, each), None),
         *_many_clients(site, database, *((1, 2) if quick else (3, 8))),
-        profile,
+        profile(f"Confirm without HTTP, {database}", spent),
     ]
-
-
-def _profile(site: Site, database: str, quick: bool) -> Row:
-    spent = site.call("phases", "confirm", 5 if quick else 50)
-    rest = spent["all"] - spent["statements"] - spent["commits"] - spent["checks"]
-    parts = [
-        f"{spent['statements calls']:.0f} statements {duration(spent['statements'])}",
-        f"two commits {duration(spent['commits'])}",
-        f"the checks {duration(spent['checks'])}",
-        f"other Python {duration(rest)}",
-    ]
-    return Row(f"Confirm without HTTP, {database}", ", ".join(parts), "", "", NO_TARGET, True)
 
 
 def one_client(site: Site, account: str, rounds: int, each: int) -> tuple[list[float], list[float]]:

@@ -1,11 +1,12 @@
 """Confirming and two pages with a long history, beside the same with a hundredth of it."""
 
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 
 from benchmarks.load import Request, Timings, confirmations, page_views
 from benchmarks.report import Row, medians
-from benchmarks.sites import Site, new_site
+from benchmarks.sites import Site, new_site, postgres_urls
 
 WARM_UP = 2
 # A page that is slow enough to use this up needs no more rounds to show it.
@@ -23,14 +24,25 @@ def measure(quick: bool) -> list[Row]:
         for site, share in ((long, 1), (short, 100)):
             seeded = site.call("seed", "history", (stored - today) // share, today // share)
             assert seeded == stored // share
-        # Both are seeded alike, and reading all of the long one would take minutes.
-        short.ok("verify")
-        sites = (long.serve(), short.serve())
-        sizes = f"{stored:,} orders beside {stored // 100:,}"
-        return [
-            medians(f"{name}, {sizes}", *_in_turns(sites, work, rounds, each), 1.25)
-            for name, work in WORK.items()
-        ]
+        sites, sizes = (long, short), f"{stored:,} orders beside {stored // 100:,}"
+        rows = _rows(sites, f"{sizes}, SQLite", rounds, each)
+        with postgres_urls(2) as urls, closing(long), closing(short):
+            for site, url in zip(sites, urls, strict=True):
+                site.close()
+                site.env["DATABASE_URL"] = url
+                site.call("move", "to_postgres")
+            return rows + _rows(sites, f"{sizes}, PostgreSQL", rounds, each)
+
+
+def _rows(sites: tuple[Site, Site], sizes: str, rounds: int, each: int) -> list[Row]:
+    # Both are seeded alike, and reading all of the long one would take minutes.
+    sites[1].ok("verify")
+    for site in sites:
+        site.serve()
+    return [
+        medians(f"{name}, {sizes}", *_in_turns(sites, work, rounds, each), 1.25)
+        for name, work in WORK.items()
+    ]
 
 
 def _in_turns(

@@ -2,7 +2,7 @@
 
 import time
 
-from benchmarks.report import NO_TARGET, Row, duration, medians
+from benchmarks.report import Row, duration, medians, note, profile
 from benchmarks.resting import TimedBinance, resting_orders
 from benchmarks.sites import Site
 from tests.support.desk import eventually
@@ -11,7 +11,14 @@ from tests.support.exchange import CANCEL
 
 def measure(quick: bool) -> list[Row]:
     """With its burst unspent Binance's limit never binds, so that row shows Sibyl's overhead."""
-    return [*_rows(quick, has_burst=False), *_rows(quick, has_burst=True)[:1]]
+    return [*_rows(quick, has_burst=False), *_rows(quick, has_burst=True)[:1], _profile(quick)]
+
+
+def _profile(quick: bool) -> Row:
+    count = 10 if quick else 200
+    with resting_orders(count + 1) as (site, _):
+        site.close()
+        return profile("One cancel of a kill", site.call("phases", "cancel", count))
 
 
 def _rows(quick: bool, has_burst: bool) -> list[Row]:
@@ -37,7 +44,7 @@ def _rows(quick: bool, has_burst: bool) -> list[Row]:
     name = f"Kill switch over {count} open orders"
     return [
         medians(f"{name}, to the last cancel, at {allowance}", ours, bare, 1.5),
-        Row(f"{name}, until it says clear", cleared, "", "", NO_TARGET, True),
+        note(f"{name}, until it says clear", cleared),
     ]
 
 

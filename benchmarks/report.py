@@ -4,7 +4,7 @@ import os
 import platform
 import re
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -12,6 +12,7 @@ from statistics import median
 HEADER = "| Measure | Sibyl | Baseline | Ratio | Target | Met |\n|---|---|---|---|---|---|"
 # Of a row that is only there to explain another.
 NO_TARGET = "none"
+PHASES = ["reads", "writes", "locks", "commits", "checks", "requests"]
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,21 @@ def medians(
     target = f"{times(at_most)} or less" if at_most else NO_TARGET
     is_met = at_most is None or ours <= at_most * theirs
     return Row(measure, duration(ours), duration(theirs), times(ours / theirs), target, is_met)
+
+
+def note(measure: str, figures: str) -> Row:
+    return Row(measure, figures, "", "", NO_TARGET, True)
+
+
+def profile(measure: str, spent: Mapping[str, float]) -> Row:
+    """Of what `benchmarks.inside.phases` returns."""
+    phases = [phase for phase in PHASES if phase in spent]
+    parts = [
+        f"{phase} ({spent[f'{phase} calls']:.0f}) {duration(spent[phase])}" for phase in phases
+    ]
+    rest = spent["all"] - sum(spent[phase] for phase in phases)
+    whole = f"{duration(spent['all'])}, {duration(spent['under the lock'])} of it under the lock"
+    return note(measure, f"{whole}: {', '.join(parts)}, other Python {duration(rest)}")
 
 
 def as_markdown(row: Row) -> str:

@@ -13,6 +13,7 @@ from typing import Any
 
 from tests.support.desk import Desk
 from tests.support.install import ROOT, Install
+from tests.support.services import Postgres
 
 LAUNCHER = [sys.executable, "-m", "benchmarks.inside.launcher"]
 START_SECONDS = 120
@@ -80,3 +81,17 @@ def new_site(venue: str | None, **env: str) -> Iterator[Site]:
         closing(Site(Path(folder), venue, env)) as site,
     ):
         yield site
+
+
+class DurablePostgres(Postgres):
+    """The tests' server does not wait for the disk. This one does."""
+
+    def run(self, *command: object, **options: object) -> "DurablePostgres":
+        return super().run(*command, "--fsync=on", **options)
+
+
+@contextmanager
+def postgres_urls(count: int) -> Iterator[list[str]]:
+    with closing(DurablePostgres()) as postgres:
+        postgres.start()
+        yield [postgres.url(postgres.new_database()) for _ in range(count)]

@@ -1,4 +1,7 @@
-"""The least Django and Celery: one page on granian, with a worker and beat as threads."""
+"""The least Django and Celery: one page on granian, with a worker and beat as threads.
+
+With --libraries it also loads Django's admin and a ninja API, and still nothing of Sibyl's.
+"""
 
 import sys
 import threading
@@ -13,6 +16,8 @@ from granian.constants import Interfaces
 from granian.server import MPServer
 
 PAGE = "<!doctype html><title>{{ title }}</title><h1>{{ title }}</h1>"
+WITH_LIBRARIES = "--libraries" in sys.argv
+ADMIN = ["admin", "auth", "contenttypes", "sessions", "messages"]
 
 
 def page(request: HttpRequest) -> HttpResponse:
@@ -26,6 +31,13 @@ def tick() -> None:
     pass
 
 
+def add_libraries() -> None:
+    from django.contrib import admin
+    from ninja import NinjaAPI
+
+    urlpatterns.extend([path("admin/", admin.site.urls), path("api/", NinjaAPI().urls)])
+
+
 def load() -> object:
     if not settings.configured:
         settings.configure(
@@ -33,8 +45,11 @@ def load() -> object:
             SECRET_KEY="It signs nothing.",
             ALLOWED_HOSTS=["127.0.0.1"],
             TEMPLATES=[{"BACKEND": "django.template.backends.django.DjangoTemplates"}],
+            INSTALLED_APPS=[f"django.contrib.{app}" for app in ADMIN if WITH_LIBRARIES],
         )
         django.setup()
+        if WITH_LIBRARIES:
+            add_libraries()
     return get_wsgi_application()
 
 

@@ -57,3 +57,8 @@ def furnish(venue: str | None) -> dict[str, str]:
         role: issue_token(user, scopes_within_roles(user), actor=SHELL)
         for role, user in users.items()
     }
+
+
+def analyze() -> None:
+    if connection.vendor == "postgresql":
+        connection.cursor().execute("VACUUM ANALYZE")

@@ -1,47 +1,88 @@
-"""Where a confirmation's time goes, below the web server."""
+"""Where the time of a confirmation or a kill's cancel goes, below the web server."""
 
 import time
 from collections import Counter
 from collections.abc import Callable
+from datetime import timedelta
 from decimal import Decimal
-from functools import partial
 from typing import Any
 
 from django.db import connection
 
+from orders import kill, killer
 from orders.confirm import confirm_order
 from orders.preview import Terms, preview_order
+from orders.venues.transport import Transport
 from riskguard import gate
 from sibyl.access.models import User
 
+Phases = dict[str, float]
 
-def confirm(count: int) -> dict[str, float]:
-    """Seconds for each order in each phase, and the number of statements."""
-    trader, spent = User.objects.get(username="trader"), Counter()
 
-    def timed(phase: str, work: Callable[..., Any], *args: Any, **options: Any) -> Any:
-        started = time.perf_counter()
-        try:
-            return work(*args, **options)
-        finally:
-            spent[phase] += time.perf_counter() - started
-            spent[f"{phase} calls"] += 1
-
-    orders = []
-    for number in range(count + 1):
+def confirm(count: int, first: int = 0) -> Phases:
+    trader, orders = User.objects.get(username="trader"), []
+    for number in range(first, first + count + 1):
         terms = Terms("BTC/USDT", "buy", "limit", Decimal("0.001"), Decimal(45_000 + number))
         key = f"profile-{number}"
         orders.append(
             preview_order(trader=trader, connection_id="main", terms=terms, idempotency_key=key)
         )
-    # The first builds the queries.
-    confirm_order(trader=trader, order=orders[0], phrase=orders[0].confirmation)
-    connection.commit = partial(timed, "commits", connection.commit)
-    gate.judge = partial(timed, "checks", gate.judge)
-    with connection.execute_wrapper(partial(timed, "statements")):
-        for order in orders[1:]:
-            sent = timed(
-                "all", confirm_order, trader=trader, order=order, phrase=order.confirmation
-            )
-            assert sent.status == "open"
+
+    def confirm_next() -> None:
+        order = orders.pop()
+        assert confirm_order(trader=trader, order=order, phrase=order.confirmation).status == "open"
+
+    return _profile(confirm_next, count)
+
+
+def cancel(count: int) -> Phases:
+    """It needs one more open order than this, and no server running."""
+    officer = User.objects.get(username="officer")
+    # Confirming the kill is to cancel nothing yet.
+    kill.WITHOUT_A_WORKER = timedelta(0)
+    switch = kill.freeze_and_cancel(officer=officer, include_stops=False, reason="A profile")
+    phases = _profile(lambda: killer._cancel_one("main"), count)
+    assert switch.targets.filter(attempt__state="requested").count() == count + 1
+    return phases
+
+
+def _profile(work: Callable[[], object], count: int) -> Phases:
+    """Seconds and calls in each phase, for one of `count` runs."""
+    spent, locked_at = Counter(), []
+
+    def timed(phase: str, call: Callable[..., Any], *args: Any, **options: Any) -> Any:
+        started = time.perf_counter()
+        try:
+            return call(*args, **options)
+        finally:
+            spent[phase] += time.perf_counter() - started
+            spent[f"{phase} calls"] += 1
+
+    def statement(execute: Callable[..., Any], sql: str, *rest: Any) -> Any:
+        kind = _kind_of(sql)
+        result = timed(kind, execute, sql, *rest)
+        if kind == "locks":
+            locked_at.append(time.perf_counter())
+        return result
+
+    def commit(real: Callable[[], None] = connection.commit) -> None:
+        timed("commits", real)
+        spent["under the lock"] += time.perf_counter() - locked_at.pop()
+
+    # The first run builds the queries.
+    work()
+    connection.commit = commit
+    gate.judge = lambda *args, real=gate.judge: timed("checks", real, *args)
+    Transport.send = lambda *args, real=Transport.send, **how: timed("requests", real, *args, **how)
+    with connection.execute_wrapper(statement):
+        for _ in range(count):
+            timed("all", work)
     return {phase: total / count for phase, total in spent.items()}
+
+
+def _kind_of(sql: str) -> str:
+    if sql.startswith("BEGIN") or "pg_advisory" in sql:
+        return "locks"
+    if sql.startswith(("INSERT", "UPDATE")):
+        return "writes"
+    return "reads" if sql.startswith("SELECT") else "settings"

@@ -42,7 +42,7 @@ class _Argument(models.Expression):
 def _execute(connection: Any, sql: str, values: Sequence[Any]) -> Any:
     """Run it on a cursor of the driver's own, kept for this statement.
 
-    Django's would rewrite the SQL each time: on PostgreSQL with the values in it, to be planned anew.
+    Django's rewrites the SQL each time: on PostgreSQL with the values in it, to be planned anew.
     """
     connection.close_if_health_check_failed()
     connection.ensure_connection()
