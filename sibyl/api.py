@@ -18,6 +18,7 @@ from ninja.responses import NinjaJSONEncoder
 import orders.api.accounts
 import orders.api.controls
 import orders.api.orders
+import orders.api.room
 import paper.api
 import riskguard.api
 from sibyl.access.tokens import BearerToken
@@ -62,6 +63,7 @@ api = NinjaAPI(
 api.add_router("", orders.api.orders.router)
 api.add_router("", orders.api.accounts.router)
 api.add_router("", orders.api.controls.router)
+api.add_router("", orders.api.room.router)
 api.add_router("/risk", riskguard.api.router)
 api.add_router("/paper", paper.api.router)
 

@@ -1,29 +1,27 @@
-"""Freezes that cancel, canceling all of one's own orders, and requests for more room."""
+"""Stopping trading: freezes, the kill switch, and canceling all of one's own orders."""
 
 from datetime import datetime
 from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
-from django.shortcuts import get_object_or_404
 from ninja import Body, Field, Router, Schema
 from pydantic import StrictBool
 
-from orders import kill, room
+from orders import kill
 from orders.api.order_schemas import ConfirmIn
 from orders.kill_report import KillReport, report_on
-from orders.models import Kill, RoomRequest
-from orders.selectors import visible_order
+from orders.models import Kill
 from riskguard import freezes
 from riskguard.api import scope_in
 from riskguard.models import Freeze
-from riskguard.schemas import FreezeIn, FreezeOut, LimitsIn
+from riskguard.schemas import FreezeIn, FreezeOut
 from riskguard.selectors import active_freezes
 from sibyl.access.accounts import account_among, trading_accounts
 from sibyl.access.models import User
 from sibyl.access.tokens import ApiRequest, caller, require_officer
 from sibyl.core.errors import Invalid
-from sibyl.core.schemas import Amount, Input, Moment, Name, Symbol, Text
+from sibyl.core.schemas import Amount, Input, Name, Symbol
 
 router = Router(tags=["Risk"])
 
@@ -39,14 +37,6 @@ class KillSwitchIn(FreezeIn, StopsIn):
 class MineIn(StopsIn):
     connection_id: Name | None = None
     symbol: Symbol | None = None
-
-
-class ReasonIn(Input):
-    reason: Text
-
-
-class GrantIn(ReasonIn, LimitsIn):
-    expires_at: Moment
 
 
 class KillSwitchOut(FreezeOut):
@@ -67,18 +57,6 @@ class KillOut(Schema):
     clear: bool = Field(alias="is_clear")
     counts: dict[str, int]
     orders: list[LineOut] = Field(alias="lines")
-
-
-class RoomOut(Schema):
-    id: int
-    order_id: UUID
-    trader: str = Field(alias="order.trader.username")
-    reason: str
-    limits: dict[str, Any]
-    state: RoomRequest.State
-    officer: str | None = Field(None, alias="officer.username")
-    answer: str
-    expires_at: datetime | None
 
 
 EVERYWHERE, KEEP_STOPS = MineIn(), StopsIn()
@@ -137,44 +115,6 @@ def confirm_kill(request: ApiRequest, kill_id: UUID, body: ConfirmIn) -> KillRep
     """Repeating it is safe, and makes no second attempt."""
     user, review = _caller_and_kill(request, kill_id, "confirm")
     return report_on(kill.confirm_kill(user=user, kill=review, phrase=body.confirmation))
-
-
-@router.post("/exchange-orders/{uuid:order_id}/room", response=RoomOut)
-def ask_for_room(request: ApiRequest, order_id: UUID, body: ReasonIn) -> RoomRequest:
-    """Ask for the exception that a refused order needs. Repeating it shows the answer."""
-    trader = caller(request, "preview", "confirm")
-    return room.ask_for_room(
-        trader=trader, order=visible_order(trader, order_id), reason=body.reason
-    )
-
-
-@router.get("/risk/requests", response=list[RoomOut])
-def waiting_requests(request: ApiRequest) -> QuerySet[RoomRequest]:
-    require_officer(caller(request, "risk", "read"))
-    return room.waiting_requests()
-
-
-@router.post("/risk/requests/{int:request_id}/grant", response=RoomOut)
-def grant_room(request: ApiRequest, request_id: int, body: GrantIn) -> RoomRequest:
-    """A limit field that is given replaces the value that was asked for."""
-    return room.grant_room(
-        officer=caller(request, "risk"),
-        request=get_object_or_404(RoomRequest, pk=request_id),
-        reason=body.reason,
-        expires_at=body.expires_at,
-        instead={
-            name: value
-            for name in LimitsIn.model_fields
-            if (value := getattr(body, name)) is not None
-        },
-    )
-
-
-@router.post("/risk/requests/{int:request_id}/decline", response=RoomOut)
-def decline_room(request: ApiRequest, request_id: int, body: ReasonIn) -> RoomRequest:
-    officer = caller(request, "risk")
-    asked = get_object_or_404(RoomRequest, pk=request_id)
-    return room.decline_room(officer=officer, request=asked, reason=body.reason)
 
 
 def _caller_and_kill(request: ApiRequest, kill_id: UUID, *scopes: str) -> tuple[User, Kill]:
