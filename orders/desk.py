@@ -113,7 +113,8 @@ def spending_in(tab: Tab, user: User, trader: User | None, day: datetime) -> Spe
     now = timezone.now()
     today = DayTotal.objects.filter(profile=tab.profile, mode=tab.mode, charged_at__gte=day)
     totals = list(today.select_related("trader"))
-    rows = current_rows(tab.profile, now)
+    accounts = {None, *visible_accounts(user).values_list("pk", flat=True)}
+    rows = [row for row in current_rows(tab.profile, now) if row.scope.connection_id in accounts]
 
     def use(name: str, scope: Scope, limit: Decimal | None) -> Use:
         covered = (t for t in totals if scope.covers(t.trader.username, t.account_id, t.symbol))
@@ -123,8 +124,6 @@ def spending_in(tab: Tab, user: User, trader: User | None, day: datetime) -> Spe
         limits = limits_in_force(tab.profile.limits, rows, name, None, None, now).own
         return use(name, Scope(frozenset([name])), limits.max_daily_value)
 
-    accounts = {None, *visible_accounts(user).values_list("pk", flat=True)}
-    rows = [row for row in rows if row.scope.connection_id in accounts]
     caps = [
         (row, limit)
         for row in rows

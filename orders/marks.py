@@ -4,7 +4,6 @@ its lock, and so that each day has an opening price.
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable
 from concurrent.futures import Executor
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -62,20 +61,22 @@ def opening_price(mark: Mark | None, day: datetime) -> Decimal | None:
 def refresh(positions: QuerySet[Position]) -> None:
     """Read the prices that these positions need now. Demo's cost nothing, so they are all read."""
     stale = _without_a_mark(positions, priced_at__gt=timezone.now() - FRESH)
-    for some in _by_account(stale.exclude(account=DEMO) | _watched(positions).filter(account=DEMO)):
-        _read(some)
+    due = stale.exclude(account=DEMO) | _watched(positions).filter(account=DEMO)
+    for account, assets in _assets_by_account(due).items():
+        _read(account, assets)
 
 
 def tick(threads: Executor) -> None:
     now = timezone.now()
     positions = Position.objects.filter(account__is_active=True)
-    for due in _by_account(_without_a_mark(positions, tried_at__range=(now - EVERY, now + EVERY))):
+    due = _without_a_mark(positions, tried_at__range=(now - EVERY, now + EVERY))
+    for account, assets in _assets_by_account(due).items():
         with quick_write():
-            for position in due:
+            for asset in assets:
                 Mark.objects.update_or_create(
-                    account=position.account, asset=position.asset, defaults={"tried_at": now}
+                    account=account, asset=asset, defaults={"tried_at": now}
                 )
-        threads.submit(_read_in_the_background, due)
+        threads.submit(_read_in_the_background, account, assets)
 
 
 def _watched(positions: QuerySet[Position]) -> QuerySet[Position]:
@@ -87,39 +88,37 @@ def _without_a_mark(positions: QuerySet[Position], **such_that: object) -> Query
     return _watched(positions).filter(~Exists(marks))
 
 
-def _by_account(positions: QuerySet[Position]) -> Iterable[list[Position]]:
-    """One position for each asset of each account."""
-    found: defaultdict[Account, dict[str, Position]] = defaultdict(dict)
+def _assets_by_account(positions: QuerySet[Position]) -> dict[Account, set[str]]:
+    assets = defaultdict(set)
     for position in positions.select_related("account"):
-        found[position.account][position.asset] = position
-    return [list(by_asset.values()) for by_asset in found.values()]
+        assets[position.account].add(position.asset)
+    return assets
 
 
 @as_job(logger, "Reading prices")
-def _read_in_the_background(positions: list[Position]) -> None:
+def _read_in_the_background(account: Account, assets: set[str]) -> None:
     with calling_as(Caller(is_background=True)):
-        _read(positions)
+        _read(account, assets)
 
 
-def _read(positions: list[Position]) -> None:
-    account = positions[0].account
+def _read(account: Account, assets: set[str]) -> None:
     rules, venue = rules_of(profile_of(account)), venue_for(account, None)
     is_down = False
-    for position in positions:
+    for asset in sorted(assets):
         asked_at, cross = timezone.now(), None
         try:
-            cross = None if is_down else dollar_price(venue, position.asset, "sell")
+            cross = None if is_down else dollar_price(venue, asset, "sell")
         except Problem as problem:
             # After anything but a refusal, each of the others would wait for the same failure.
             is_down = not isinstance(problem, VenueRejected)
-        if price := rate_of(position.asset, Prices(None, None, asked_at, cross), rules):
-            _store(position, price, asked_at, rules, is_the_venues=cross is not None)
+        if price := rate_of(asset, Prices(None, None, asked_at, cross), rules):
+            _store(account, asset, price, asked_at, rules, is_the_venues=cross is not None)
 
 
 def _store(
-    position: Position, price: Decimal, at: datetime, rules: Rules, *, is_the_venues: bool
+    account: Account, asset: str, price: Decimal, at: datetime, rules: Rules, *, is_the_venues: bool
 ) -> None:
-    key, day = {"account": position.account, "asset": position.asset}, day_start(at, rules)
+    key, day = {"account": account, "asset": asset}, day_start(at, rules)
     with quick_write():
         mark = Mark.objects.filter(**key).first() or Mark(**key)
         if not is_the_venues and price_now(mark):

@@ -109,15 +109,16 @@ def _left_of(order: _Unfinished) -> Decimal:
 
 def _valued(positions: Iterable[Position]) -> list[Valued]:
     by_account = groupby(positions, key=lambda position: position.account)
-    return [each for account, found in by_account for each in _valued_on(account, found)]
+    return [each for account, found in by_account for each in _valued_on(account, [*found])]
 
 
-def _valued_on(account: Account, positions: Iterable[Position]) -> Iterator[Valued]:
+def _valued_on(account: Account, positions: list[Position]) -> Iterator[Valued]:
     rules = rules_of(profile_of(account))
     day = day_start(timezone.now(), rules)
     now, opening = holdings_on(account), holdings_on(account, before=day)
     prices = {mark.asset: mark for mark in _marks(account.pk)}
     pending = list(_unbooked_trades(account, rules))
+    is_behind = any(each.trader_id is None for each in positions) and has_backlog(account)
     for position in positions:
         mark, booked = prices.get(position.asset), now.get(position.pk, NOTHING)
         holding, then = booked, opening.get(position.pk, NOTHING)
@@ -127,7 +128,7 @@ def _valued_on(account: Account, positions: Iterable[Position]) -> Iterator[Valu
                 then = _after(then, position.asset, trade, rules) if seen_at < day else then
         price = marks.price_now(mark)
         profit = profit_since(then, holding, marks.opening_price(mark, day), price)
-        is_provisional = holding != booked or (position.trader_id is None and has_backlog(account))
+        is_provisional = holding != booked or (position.trader_id is None and is_behind)
         yield Valued(position, rules.currency, holding, price, profit, is_provisional)
 
 
