@@ -7,7 +7,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_GET
 
 from orders.models import Fill
-from orders.pages.forms import HistoryFilters
+from orders.pages.filters import HistoryFilters
 from orders.selectors import visible_fills, where_given
 from sibyl.access.accounts import visible_accounts
 from sibyl.access.models import Account

@@ -1,11 +1,18 @@
+"""What templates that many views share look up for themselves."""
+
 from django import template
 
+from orders.heartbeat import tracking_is_late
 from orders.models import Order
+from orders.pages.notices import latest_fill, waiting_for
 from orders.room import refusals_of_limits
 from sibyl.access.models import User
 from sibyl.access.users import other_officers
 
 register = template.Library()
+register.simple_tag(latest_fill)
+register.simple_tag(tracking_is_late)
+register.simple_tag(waiting_for)
 
 
 @register.filter

@@ -1,0 +1,79 @@
+"""An order's page, and the buttons that it shares with the monitor's rows."""
+
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.http import require_GET, require_POST
+
+from orders.models import SENT_OR_ABOUT_TO_BE, Order
+from orders.pause import set_tracking
+from orders.reconcile import compare, reconcile_order
+from orders.refresh import refresh_order
+from orders.selectors import visible_order
+from orders.statuses import DRAFT
+from sibyl.access.pages import PageRequest, page
+from sibyl.core.errors import Problem
+
+
+@page
+@require_GET
+def detail(request: PageRequest, order_id: UUID) -> HttpResponse:
+    order = visible_order(request.user, order_id)
+    context = {
+        "order": order,
+        "account": order.account,
+        "totals": compare(order),
+        "successor": _successor(order),
+        "events": order.events.select_related("actor"),
+    }
+    return render(request, "orders/order.html", context)
+
+
+@page
+@require_POST
+def refresh(request: PageRequest, order_id: UUID) -> HttpResponse:
+    order = visible_order(request.user, order_id)
+    try:
+        order = refresh_order(order)
+    except Problem as problem:
+        messages.error(request, f"{order} could not be read. {problem.detail}")
+    return _back(request, order)
+
+
+@page
+@require_POST
+def reconcile(request: PageRequest, order_id: UUID) -> HttpResponse:
+    order = visible_order(request.user, order_id)
+    try:
+        result = reconcile_order(order)
+        agrees = result.quantity_difference == 0 and result.cost_difference == 0
+        messages.info(
+            request,
+            "The fills add up to the order's totals." if agrees else "The fills are imported.",
+        )
+    except Problem as problem:
+        messages.error(request, f"The fills could not be read. {problem.detail}")
+    return redirect(order)
+
+
+@page
+@require_POST
+def tracking(request: PageRequest, order_id: UUID) -> HttpResponse:
+    order = visible_order(request.user, order_id)
+    set_tracking(user=request.user, order=order, enabled=request.POST.get("enabled") == "true")
+    return _back(request, order)
+
+
+def _successor(order: Order) -> Order | None:
+    """A later attempt that came to nothing must not hide the one that went out."""
+    tried = order.replacements.exclude(status__in=DRAFT)
+    return tried.filter(SENT_OR_ABOUT_TO_BE).first() or tried.first()
+
+
+def _back(request: PageRequest, order: Order) -> HttpResponse:
+    came_from = request.headers.get("Referer", "")
+    is_ours = url_has_allowed_host_and_scheme(came_from, {request.get_host()})
+    return redirect(came_from if is_ours else order)
