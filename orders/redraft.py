@@ -1,6 +1,7 @@
 """A fresh review of an order that was never sent: an assistant's draft, or one that was refused."""
 
 import uuid
+from collections.abc import Callable
 
 from django.db.models import Q
 
@@ -8,27 +9,32 @@ from orders.models import Order
 from orders.preview import Terms, preview_order
 from orders.replace import preview_replacement
 from orders.selectors import all_orders
-from orders.statuses import DRAFT, Status
+from orders.statuses import UNSENT, Status
 from orders.timeline import move
 from sibyl.access.models import User
 from sibyl.core.errors import Forbidden
 from sibyl.core.locks import write_lock
 
-NEVER_SENT = DRAFT | {Status.BLOCKED, Status.WITHDRAWN}
+# One that awaits approval can still be sent without its trader.
+NOT_TAKEN = UNSENT - {Status.AWAITING_APPROVAL}
 
 
 def review_again(*, trader: User, draft: Order) -> Order:
+    return review_in_place_of(trader=trader, draft=draft, preview=lambda: _preview(draft))
+
+
+def review_in_place_of(*, trader: User, draft: Order, preview: Callable[[], Order]) -> Order:
     """However often this is asked, one order at most comes of a draft. If one has, this is it."""
     if draft.trader != trader:
         raise Forbidden("not_yours", "Only the trader whose draft this is can review it.")
     root = draft.first_draft_id or draft.pk
     family = all_orders().filter(Q(pk=root) | Q(first_draft=root))
-    if taken := family.exclude(status__in=NEVER_SENT).first():
+    if taken := family.exclude(status__in=NOT_TAKEN).first():
         return taken
-    fresh = _preview(draft)
+    fresh = preview()
     with write_lock():
         Order.objects.filter(pk=fresh.pk).update(first_draft=root)
-        kept = family.exclude(status__in=NEVER_SENT).first() or fresh
+        kept = family.exclude(status__in=NOT_TAKEN).first() or fresh
         for other in family.filter(status=Status.PREVIEW).exclude(pk=kept.pk):
             move(other, Status.LAPSED, "Another review of the same draft has taken its place.")
     return kept

@@ -1,5 +1,8 @@
 """Orders that need a second person, exceptions that end, and drafts."""
 
+import re
+from html import unescape
+
 import pytest
 from django.utils import timezone
 
@@ -232,3 +235,65 @@ def test_a_drafts_link_opens_a_fresh_review_and_gives_one_order_at_most(
     assert list(Order.objects.filter(status="open")) == [second]
     assert f"/orders/{first.pk}/draft/" in browser.get(first.get_absolute_url()).text
     assert signed_in(bob).get(link).status_code == 404
+
+
+def change_the_order(browser, page, **terms):
+    """Follow the page's link to the ticket, and press Review there."""
+    link = re.search(r'href="([^"]*)">Change the order', page.text)[1]
+    return review_on(browser, browser.get(unescape(link)), **terms)
+
+
+def review_on(browser, ticket, **terms):
+    action = re.search(r'ticket" method="post" action="([^"]*)"', ticket.text)[1]
+    typed = {field.name: field.value() or "" for field in ticket.context["form"]}
+    return browser.post(f"/{unescape(action)}", typed | terms | {"review": ""}, follow=True)
+
+
+def send(browser, review):
+    order = review.context["order"]
+    return browser.post(
+        f"/orders/{order.pk}/review/", {"confirmation": order.confirmation}, follow=True
+    )
+
+
+def test_a_changed_draft_is_sent_in_place_of_the_draft(alice, signed_in, no_pacing):
+    draft, browser = alice.preview(price="49000"), signed_in(alice)
+    link = f"/orders/{draft['id']}/draft/"
+    review = browser.get(link, follow=True)
+
+    mistyped = change_the_order(browser, review, quantity="1,000")
+    assert "takes the place of" in mistyped.text
+    send(browser, review_on(browser, mistyped, quantity="0.02"))
+
+    send(browser, review)
+    assert "confirmed this draft already" in browser.get(link, follow=True).text
+    assert "confirmed this draft already" in review_on(browser, mistyped, quantity="0.03").text
+    (sent,) = alice.get("/exchange-orders/monitor")["items"]
+    assert (sent["status"], sent["quantity"], sent["first_draft"]) == ("open", "0.02", draft["id"])
+
+
+def test_a_draft_that_was_blocked_or_no_longer_fits_is_changed_in_its_place_too(
+    alice, officer, signed_in, no_pacing
+):
+    browser = signed_in(alice)
+    too_large = alice.preview(quantity="0.3")
+    stop = alice.preview(order_type="stop_market", trigger_price="50100")
+
+    blocked = send(browser, browser.get(f"/orders/{too_large['id']}/draft/", follow=True))
+    smaller = change_the_order(browser, blocked, quantity="0.01").context["order"]
+    officer.pin("50190", "50200")
+    ticket = browser.get(f"/orders/{stop['id']}/draft/", follow=True)
+    higher = review_on(browser, ticket, trigger_price="50300").context["order"]
+
+    assert str(smaller.first_draft_id) == too_large["id"]
+    assert str(higher.first_draft_id) == stop["id"]
+
+
+def test_a_ticket_changes_only_the_traders_own_draft(alice, bob, signed_in):
+    draft, browser = alice.preview(), signed_in(bob)
+    for named in (draft["id"], "nonsense"):
+        ticket = browser.get("/", {"draft": named})
+        assert "takes the place of" not in ticket.text
+        review = review_on(browser, ticket, symbol="BTC/USDT", quantity="0.01")
+        assert review.context["order"].first_draft is None
+    assert alice.read(draft)["status"] == "preview"

@@ -7,16 +7,15 @@ from django.conf import settings
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_GET, require_http_methods
+from django.views.decorators.http import require_http_methods
 
 from orders import selectors
 from orders.confirm import confirm_order
 from orders.models import Order
-from orders.redraft import review_again
 from orders.statuses import Status
 from sibyl.access.pages import PageRequest, page
 from sibyl.access.users import other_officers
-from sibyl.core.errors import Invalid, Problem
+from sibyl.core.errors import Problem
 
 
 @page
@@ -35,21 +34,6 @@ def review(request: PageRequest, order_id: uuid.UUID) -> HttpResponse:
         return redirect(order)
     context = review_context(order) | {"error": error}
     return render(request, "orders/review.html", context, status=status)
-
-
-@page
-@require_GET
-def draft(request: PageRequest, order_id: uuid.UUID) -> HttpResponse:
-    """A link that opens a fresh review. Like any review, it holds and sends nothing."""
-    old = selectors.visible_order(request.user, order_id)
-    try:
-        order = review_again(trader=request.user, draft=old)
-    except Invalid as problem:
-        messages.error(request, problem.detail)
-        return redirect(old.ticket_url)
-    if order.status != Status.PREVIEW:
-        messages.warning(request, "You have confirmed this draft already. This is its order.")
-    return redirect("review", order.pk)
 
 
 def review_context(order: Order) -> dict[str, Any]:

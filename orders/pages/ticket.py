@@ -1,6 +1,7 @@
 """The ticket, and the panels beside it."""
 
 import uuid
+from functools import partial
 from typing import Any
 
 from django.conf import settings
@@ -12,9 +13,11 @@ from django.views.decorators.http import require_GET, require_http_methods
 from orders import selectors
 from orders.market_rules import active_market, usual_market
 from orders.models import Order
+from orders.pages.drafts import draft_being_changed, to_review
 from orders.pages.forms import TicketForm
 from orders.pages.funds import funds_to_show
-from orders.preview import preview_order
+from orders.preview import Terms, preview_order
+from orders.redraft import review_in_place_of
 from orders.venues import venue_class, venue_for
 from riskguard.standing import standing_of
 from sibyl.access.accounts import account_among, trading_accounts
@@ -32,26 +35,19 @@ RECENT_ORDERS = 8
 def ticket(request: PageRequest) -> HttpResponse:
     if not request.user.is_trader:
         return redirect("monitor")
-    account = _account(request)
+    account, draft = _account(request), draft_being_changed(request)
     if "review" not in request.POST:
         # Without JavaScript, "Show" posts the form to change the market and keep what is typed.
         given = request.POST or request.GET
         form = TicketForm(initial=_defaults(account) | given.dict())
     elif (form := TicketForm(request.POST)).is_valid():
         try:
-            order = preview_order(
-                trader=request.user,
-                connection_id=account.id,
-                terms=form.terms(),
-                # A preview holds nothing, so each click may have its own.
-                idempotency_key=str(uuid.uuid4()),
-                by_person=True,
-            )
-            return redirect("review", order.pk)
+            return to_review(request, _preview(request.user, account, form.terms(), draft))
         except Problem as problem:
             form.show(problem)
     context = {
         "form": form,
+        "draft": draft,
         "orders": _recent_orders(request.user, account),
         "accounts": trading_accounts(request.user).exclude(venue=EXTERNAL),
         **_market_facts(request.user, account, form["symbol"].value() or ""),
@@ -76,6 +72,19 @@ def recent_orders(request: PageRequest) -> HttpResponse:
 
 def _account(request: PageRequest) -> Account:
     return account_among(trading_accounts(request.user), request.GET.get("account", DEMO))
+
+
+def _preview(trader: User, account: Account, terms: Terms, draft: Order | None) -> Order:
+    preview = partial(
+        preview_order,
+        trader=trader,
+        connection_id=account.id,
+        terms=terms,
+        # A preview holds nothing, so each click may have its own.
+        idempotency_key=str(uuid.uuid4()),
+        by_person=True,
+    )
+    return review_in_place_of(trader=trader, draft=draft, preview=preview) if draft else preview()
 
 
 def _defaults(account: Account) -> dict[str, str]:

@@ -4,6 +4,7 @@ from django import template
 
 from orders.heartbeat import tracking_is_late
 from orders.models import Order
+from orders.pages.drafts import ticket_in_place_of
 from orders.pages.notices import latest_fill, waiting_for
 from orders.room import refusals_of_limits
 from sibyl.access.models import User
@@ -13,6 +14,12 @@ register = template.Library()
 register.simple_tag(latest_fill)
 register.simple_tag(tracking_is_late)
 register.simple_tag(waiting_for)
+
+
+@register.filter
+def change_url(order: Order) -> str:
+    """A draft's link never lapses, so a change to its review must count as that draft's order."""
+    return ticket_in_place_of(order) if order.first_draft_id else order.ticket_url
 
 
 @register.filter

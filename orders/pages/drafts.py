@@ -1,0 +1,45 @@
+"""A draft's link, and the ticket that changes a draft. Both lead to a fresh review."""
+
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.http import require_GET
+
+from orders.models import Order
+from orders.redraft import review_again
+from orders.selectors import all_orders, visible_order
+from orders.statuses import Status
+from sibyl.access.pages import PageRequest, page
+from sibyl.core.errors import Invalid
+
+
+@page
+@require_GET
+def open_draft(request: PageRequest, order_id: UUID) -> HttpResponse:
+    """Like any review, the one that it opens holds and sends nothing."""
+    draft = visible_order(request.user, order_id)
+    try:
+        return to_review(request, review_again(trader=request.user, draft=draft))
+    except Invalid as problem:
+        messages.error(request, problem.detail)
+        return redirect(ticket_in_place_of(draft))
+
+
+def to_review(request: PageRequest, order: Order) -> HttpResponse:
+    if order.status != Status.PREVIEW:
+        messages.warning(request, "You have confirmed this draft already. This is its order.")
+    return redirect("review", order.pk)
+
+
+def ticket_in_place_of(draft: Order) -> str:
+    return f"{draft.ticket_url}&draft={draft.pk}"
+
+
+def draft_being_changed(request: PageRequest) -> Order | None:
+    try:
+        draft_id = UUID(request.GET.get("draft", ""))
+    except ValueError:
+        return None
+    return all_orders().filter(pk=draft_id, trader=request.user).first()
