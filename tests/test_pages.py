@@ -5,7 +5,8 @@ from django.test import Client
 
 from orders import heartbeat
 from orders.models import Order
-from sibyl.access.users import add_user, password_path
+from riskguard.freezes import impose
+from sibyl.access.users import SHELL, add_user, password_path
 from tests.support.desk import verdict
 from tests.support.exchange import CREATE, HANG_UP, MARKETS, READ, Answer
 
@@ -150,6 +151,11 @@ def test_a_freezes_reason_stays_text(alice, officer, browser):
         page = browser.get(path).text
         assert "&lt;script&gt;alert" in page
         assert "<script>alert" not in page
+
+
+def test_a_freeze_from_the_shell_names_its_author_plainly(browser):
+    impose(author=SHELL, reason="A drill")
+    assert "“A drill”, by (shell)." in browser.get("/").text
 
 
 def test_pages_say_when_no_tracker_has_run_for_15_seconds(browser, office, clock):
