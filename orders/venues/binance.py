@@ -18,7 +18,7 @@ from orders.venues.base import (
     VenueError,
     VenueOrder,
 )
-from orders.venues.causes import Cause, faults_of_key
+from orders.venues.causes import Cause, cause_in, faults_of_key
 from orders.venues.ccxt_base import CcxtVenue, Raw, RawPage, listed
 from orders.venues.parsing import above_zero, milliseconds
 from orders.venues.replies import Reply
@@ -84,12 +84,10 @@ class Binance(CcxtVenue):
     burst = timedelta(seconds=12)
 
     def refusal_in(self, reply: Reply) -> Cause | None:
-        if reply.status not in (400, 401) or not isinstance(reply.body, dict):
+        code = reply.fields.get("code")
+        if reply.status not in (400, 401) or not isinstance(code, int) or code not in REFUSALS:
             return None
-        code, message = reply.body.get("code"), str(reply.body.get("msg")).lower()
-        if not isinstance(code, int) or code not in REFUSALS:
-            return None
-        return next((cause for text, cause in MESSAGES.items() if text in message), REFUSALS[code])
+        return cause_in(reply.fields.get("msg"), MESSAGES, otherwise=REFUSALS[code])
 
     @exact
     def price_band(self, quote: Quote, side: str) -> tuple[Decimal | None, Decimal | None]:
@@ -170,6 +168,8 @@ class BinanceUs(Binance):
 
 
 class BinanceTestnet(BinanceUs):
+    """Binance's own API, which here, as at Binance.US, tells no key's permissions."""
+
     name = "Binance Testnet"
     ccxt_id = "binance"
     sandbox = True

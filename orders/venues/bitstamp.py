@@ -12,7 +12,7 @@ from typing import Any
 from django.utils import timezone
 
 from orders.venues.base import LIMIT_OPTIONS, Market, Report, Span, Supports, VenueOrder
-from orders.venues.causes import Cause
+from orders.venues.causes import Cause, cause_in
 from orders.venues.ccxt_base import CcxtVenue, Raw, RawPage, listed
 from orders.venues.parsing import above_zero, milliseconds, number
 from orders.venues.replies import Reply
@@ -71,6 +71,7 @@ TERMS = ("clientOrderId", "symbol", "side", "type", "amount", "price", "status",
 class Bitstamp(CcxtVenue):
     name = "Bitstamp"
     ccxt_id = "bitstamp"
+    # Bitstamp states neither, so this module works them out.
     filled_field = "filled"
     cost_field = "cost"
     reports_carry_fills = True
@@ -89,8 +90,7 @@ class Bitstamp(CcxtVenue):
         error = _error_in(reply)
         if code := error.get("response_code") or error.get("code"):
             return REFUSALS.get(str(code))
-        message = str(error.get("reason") or error.get("error")).lower()
-        return next((cause for words, cause in MESSAGES.items() if words in message), None)
+        return cause_in(error.get("reason") or error.get("error"), MESSAGES)
 
     def is_rate_limit(self, reply: Reply) -> bool:
         return super().is_rate_limit(reply) or _error_in(reply).get("response_code") in RATE_LIMITS
@@ -150,11 +150,12 @@ class Bitstamp(CcxtVenue):
         return trades, offset + PAGE_STEP if has_more else None
 
     def _report(self, order: Raw) -> Report:
+        # Keeps an empty client id, which would otherwise count as not stated.
         return replace(super()._report(order), client_id=order["clientOrderId"])
 
 
 def _error_in(reply: Reply) -> Raw:
-    body = reply.body if isinstance(reply.body, dict) else {}
+    body = reply.fields
     return body if body.get("status") == "error" or body.get("error") else {}
 
 

@@ -1,5 +1,7 @@
 """Sibyl's own words for what a venue's error meant. Its raw text can hold keys."""
 
+import re
+from collections.abc import Mapping
 from enum import Enum
 
 
@@ -20,6 +22,14 @@ class Cause(Enum):
     @property
     def code(self) -> str:
         return self.name.lower()
+
+
+def cause_in(
+    message: object, patterns: Mapping[str, Cause | None], otherwise: Cause | None = None
+) -> Cause | None:
+    """That of the first pattern found in the message, read in lower case."""
+    text = str(message).lower()
+    return next((cause for each, cause in patterns.items() if re.search(each, text)), otherwise)
 
 
 def faults_of_key(can_trade: bool, can_withdraw: bool) -> list[str]:

@@ -95,9 +95,9 @@ class CcxtVenue(CcxtCalls, Venue):
     def place(self, order: VenueOrder, send_by: datetime) -> Report:
         with self._calling(order.symbol, send_by) as client:
             quantity = plain(order.quantity)
-            _unrounded(quantity, client.amount_to_precision(order.symbol, quantity))
+            _refuse_if_rounded(quantity, client.amount_to_precision(order.symbol, quantity))
             for price in map(plain, filter(None, (order.limit_price, order.trigger_price))):
-                _unrounded(price, client.price_to_precision(order.symbol, price))
+                _refuse_if_rounded(price, client.price_to_precision(order.symbol, price))
             return self._report(self._create(client, order))
 
     def cancel(self, order: VenueOrder, send_by: datetime) -> Decimal | None:
@@ -246,6 +246,6 @@ def listed(client: Any, items: list[Raw], *path: str) -> list[Raw]:
     return items
 
 
-def _unrounded(wanted: str, on_the_wire: str) -> None:
+def _refuse_if_rounded(wanted: str, on_the_wire: str) -> None:
     if Decimal(wanted) != Decimal(on_the_wire):
         raise NotSent("would_round", f"It was not sent, as {wanted} would have been rounded.")

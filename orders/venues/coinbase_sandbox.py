@@ -1,6 +1,5 @@
 """The sandbox of Coinbase Exchange, which has another API than Advanced Trade."""
 
-import re
 from datetime import timedelta
 from typing import Any
 
@@ -8,7 +7,7 @@ from django.utils import timezone
 
 from orders.statuses import Status
 from orders.venues.base import LIMIT_OPTIONS, Market, Report, Span, Supports, VenueOrder
-from orders.venues.causes import Cause
+from orders.venues.causes import Cause, cause_in
 from orders.venues.ccxt_base import CcxtVenue, Raw, RawPage, listed
 from orders.venues.coinbase import timestamp, tradable
 from orders.venues.parsing import dashed, undashed
@@ -48,11 +47,10 @@ class CoinbaseSandbox(CcxtVenue):
     )
 
     def refusal_in(self, reply: Reply) -> Cause | None:
-        message = reply.body.get("message") if isinstance(reply.body, dict) else None
+        message = reply.fields.get("message")
         if reply.status not in (400, 401, 403, 404) or not isinstance(message, str):
             return None
-        named = (cause for text, cause in MESSAGES.items() if re.search(text, message.lower()))
-        return next(named, DENIALS.get(reply.status))
+        return cause_in(message, MESSAGES, otherwise=DENIALS.get(reply.status))
 
     def read(self, order: VenueOrder) -> Report | None:
         report = super().read(order)

@@ -1,7 +1,6 @@
 """Gemini spot. The fields and reasons are from the OpenAPI description of Gemini's REST API."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from datetime import timedelta
 from decimal import Decimal
 from typing import Any
@@ -9,7 +8,6 @@ from typing import Any
 from orders.venues import parsing
 from orders.venues.base import (
     LIMIT_OPTIONS,
-    Market,
     NotSent,
     Report,
     Span,
@@ -57,7 +55,7 @@ class Gemini(CcxtVenue):
     burst = timedelta(milliseconds=500)
 
     def refusal_in(self, reply: Reply) -> Cause | None:
-        body = reply.body if isinstance(reply.body, dict) else {}
+        body = reply.fields
         is_error = reply.status in (400, 401, 403, 404, 406) and body.get("result") == "error"
         return REFUSALS.get(str(body.get("reason"))) if is_error else None
 
@@ -86,10 +84,6 @@ class Gemini(CcxtVenue):
         spot = [_parse_market(client, row) for row in rows if row["product_type"] == "spot"]
         markets: Mapping[str, Any] = client.set_markets(spot)
         return markets
-
-    def _market(self, market: Raw) -> Market | None:
-        parsed = super()._market(market)
-        return parsed and replace(parsed, order_types=self.supports.order_types)
 
     def _balance(self, client: Any) -> Raw:
         balance: Raw = client.fetch_balance()

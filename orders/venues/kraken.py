@@ -186,7 +186,7 @@ class Kraken(CcxtVenue):
 
 
 def _errors_in(reply: Reply) -> list[str]:
-    errors = reply.body.get("error") if isinstance(reply.body, dict) else None
+    errors = reply.fields.get("error")
     return [str(error) for error in errors] if isinstance(errors, list) else []
 
 

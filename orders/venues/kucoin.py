@@ -16,7 +16,7 @@ from orders.venues.base import (
     VenueError,
     VenueOrder,
 )
-from orders.venues.causes import Cause, faults_of_key
+from orders.venues.causes import Cause, cause_in, faults_of_key
 from orders.venues.ccxt_base import CcxtVenue, Raw, RawPage, listed
 from orders.venues.parsing import above_zero, milliseconds
 from orders.venues.replies import Reply
@@ -87,15 +87,13 @@ class Kucoin(CcxtVenue):
     limits_each_key = True
 
     def refusal_in(self, reply: Reply) -> Cause | None:
-        code = _code(reply)
+        code = _code_in(reply)
         if code != "400100":
             return REFUSALS.get(code)
-        message = str(reply.body.get("msg")).lower()
-        causes = (cause for words, cause in MESSAGES.items() if re.search(words, message))
-        return next(causes, REFUSALS[code])
+        return cause_in(reply.fields.get("msg"), MESSAGES, otherwise=REFUSALS[code])
 
     def is_rate_limit(self, reply: Reply) -> bool:
-        return super().is_rate_limit(reply) or _code(reply) == "429000"
+        return super().is_rate_limit(reply) or _code_in(reply) == "429000"
 
     def key_faults(self) -> Sequence[str]:
         with self._calling() as client:
@@ -186,8 +184,8 @@ class Kucoin(CcxtVenue):
         return super()._execution(trade if is_named else trade | {"fee": None})
 
 
-def _code(reply: Reply) -> str:
-    return str(reply.body.get("code")) if isinstance(reply.body, dict) else ""
+def _code_in(reply: Reply) -> str:
+    return str(reply.fields.get("code"))
 
 
 def _is_unified(client: Any) -> bool:

@@ -35,7 +35,9 @@ def _described(ccxt_id: str) -> tuple[str, Mapping[str, Any]]:
 class ReadOnly(CcxtVenue):
     name = "Any other ccxt id"
     options = {"defaultType": "spot"}
-    supports = Supports((), "", note="Read-only, and only what ccxt offers for that exchange.")
+    supports = Supports(
+        order_types=(), recovery="", note="Read-only, and only what ccxt offers for that exchange."
+    )
     # Many exchanges need a market, and nearly all take one.
     lists_by_market = True
     needs_rising_nonces = True

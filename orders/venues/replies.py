@@ -19,3 +19,8 @@ class Reply:
     retry_after: timedelta | None
     # How far the Date header is ahead of this server's clock.
     skew: timedelta | None
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """The body if it is a JSON object, and otherwise nothing."""
+        return self.body if isinstance(self.body, dict) else {}
