@@ -17,6 +17,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 API_KEY = "canary-key-7f3a91"
 API_SECRET = "canary-secret-c24d08"
+DAY_MS = 86_400_000
 
 # The kinds of request. READ is for one order, by either id.
 MARKETS, TICKER, ACCOUNT, CREATE, READ, CANCEL = (

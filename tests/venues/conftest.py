@@ -7,6 +7,8 @@ from orders.venues import EXCHANGES, venue_for
 from sibyl.access.models import Account
 from tests.support.exchange import Exchange
 
+pytest.register_assert_rewrite("tests.venues.steps")
+
 FAKES = {
     fake.venue: fake
     for path in sorted(Path(__file__).parent.glob("fake_*.py"))
@@ -41,4 +43,19 @@ def desk(connect, venue, no_pacing):
 
 @pytest.fixture
 def reader(desk):
+    """Sibyl's own side of that account, where `venue` is the exchange's."""
     return venue_for(Account.objects.get(pk="main"), None)
+
+
+@pytest.fixture
+def resting(desk):
+    return desk.place("buy", "10", "95", "SOL/USDT")
+
+
+@pytest.fixture
+def discover(desk, run_imports):
+    def run():
+        desk.post("/exchange-orders/discovery", connection_id="main", enabled=True)
+        run_imports()
+
+    return run

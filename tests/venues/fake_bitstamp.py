@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 from tests.support import exchange as x
-from tests.support.exchange import Answer, Exchange, now_ms, wire
+from tests.support.exchange import DAY_MS, Answer, Exchange, now_ms, wire
 
 STATUSES = {"open": "Open", "filled": "Finished", "canceled": "Canceled", "expired": "Expired"}
 OPTIONS = {"moc_order": "post_only", "ioc_order": "IOC", "fok_order": "FOK"}
@@ -220,7 +220,7 @@ class FakeBitstamp(Exchange):
         since_ms = int(params.get("since_timestamp", 0)) * 1000
         if offset > 200_000 or limit > 1000:
             return error("Invalid offset." if offset > 200_000 else "Limit too large.")
-        if 0 < since_ms < now_ms() - 30 * 86_400_000:
+        if 0 < since_ms < now_ms() - 30 * DAY_MS:
             return error("since_timestamp parameter must be higher than 30 days ago.")
         rows = [*map(self.transaction, self.fills), *self.other_transactions]
         rows = [row for row in rows if row["datetime"] >= stamp(since_ms)]

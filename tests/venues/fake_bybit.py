@@ -5,9 +5,8 @@ import re
 from decimal import Decimal
 
 from tests.support import exchange as x
-from tests.support.exchange import Answer, Exchange, now_ms
+from tests.support.exchange import DAY_MS, Answer, Exchange, now_ms
 
-DAY_MS = 86_400_000
 WEEK_MS = 7 * DAY_MS
 
 

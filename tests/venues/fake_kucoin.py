@@ -5,9 +5,7 @@ import hmac
 import math
 
 from tests.support import exchange as x
-from tests.support.exchange import Answer, Exchange, now_ms, wire
-
-DAY_MS = 86_400_000
+from tests.support.exchange import DAY_MS, Answer, Exchange, now_ms, wire
 
 
 def error(code, message, status=200):

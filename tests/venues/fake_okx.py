@@ -7,9 +7,8 @@ from datetime import datetime
 from decimal import Context
 
 from tests.support import exchange as x
-from tests.support.exchange import Answer, Exchange, now_ms
+from tests.support.exchange import DAY_MS, Answer, Exchange, now_ms
 
-DAY_MS = 86_400_000
 OPTIONS = {"post_only": "post_only", "ioc": "IOC", "fok": "FOK"}
 
 

@@ -14,7 +14,7 @@ def test_a_market_offers_only_the_stops_that_it_lists(desk, venue):
     assert types["PEPE/USDT"] == ["limit", "stop_limit"]
 
 
-def test_take_profits_trailing_stops_and_legs_of_a_list_are_no_stops(desk, venue, run_imports):
+def test_take_profits_trailing_stops_and_legs_of_a_list_are_no_stops(venue, discover):
     kinds = [
         {"trailingDelta": 100},
         {"orderListId": 7},
@@ -26,8 +26,7 @@ def test_take_profits_trailing_stops_and_legs_of_a_list_are_no_stops(desk, venue
         venue.order_extras[order.id] = extras
     venue.fire()
 
-    desk.post("/exchange-orders/discovery", connection_id="main", enabled=True)
-    run_imports()
+    discover()
 
     found = Order.objects.order_by("exchange_order_id")
     assert list(found.values_list("order_type", "limit_price", "status")) == [

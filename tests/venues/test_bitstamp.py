@@ -4,19 +4,12 @@ import pytest
 
 from orders.models import Fill, Order
 from orders.settle import attach_venue_id
-from orders.venues import venue_for
-from sibyl.access.models import Account
 from sibyl.core.errors import Invalid
 from tests.support import exchange as x
-from tests.support.exchange import HANG_UP, now_ms
+from tests.support.exchange import DAY_MS, HANG_UP, now_ms
 from tests.venues.fake_bitstamp import stamp
 
 VENUES = ["bitstamp"]
-
-
-@pytest.fixture
-def resting(desk):
-    return desk.place("buy", "10", "95", "SOL/USDT")
 
 
 @pytest.mark.parametrize(
@@ -55,16 +48,16 @@ def test_a_market_can_take_limit_orders_only(desk, venue):
     assert desk.try_preview("buy", "0.01").status_code == 422
 
 
-def test_perpetuals_are_not_listed(venue, resting):
+def test_perpetuals_are_not_listed(venue, resting, reader):
     [spot] = venue.list_open({})
     perpetual = {"id": "7", "market": "BTC/USDT-PERP", "currency_pair": "BTC/USDT-PERP"}
     venue.other_orders.append(spot | perpetual)
-    reports = venue_for(Account.objects.get(pk="main"), None).open_orders(None)
+    reports = reader.open_orders(None)
     assert [report.symbol for report in reports] == ["SOL/USDT"]
 
 
 def test_history_goes_on_past_a_page_of_deposits_and_past_30_days(desk, venue, run_imports):
-    long_ago = now_ms() - 80 * 86_400_000
+    long_ago = now_ms() - 80 * DAY_MS
     order = venue.add_order("PEPE/USDT", "sell", "50000000", "0.00000017", at_ms=long_ago)
     venue.add_fill(order, "50000000", at_ms=long_ago)
     deposit = {"type": "0", "datetime": stamp(now_ms()), "usdt": "5", "btc_usdt": "0.00"}

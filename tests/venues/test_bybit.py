@@ -1,19 +1,13 @@
 import pytest
 
 from orders.models import Fill, Order
-from orders.venues import venue_for
-from sibyl.access.models import Account
 from tests.support import exchange as x
 from tests.support.desk import at_once, refusal
-from tests.support.exchange import HANG_UP, Answer, now_ms
-from tests.venues.fake_bybit import DAY_MS, WEEK_MS
+from tests.support.exchange import DAY_MS, HANG_UP, Answer, now_ms
+from tests.venues.fake_bybit import WEEK_MS
+from tests.venues.steps import try_balances
 
 VENUES = ["bybit"]
-
-
-@pytest.fixture
-def bybit(desk):
-    return venue_for(Account.objects.get(pk="main"), None)
 
 
 def on_a_new_client(job):
@@ -40,16 +34,16 @@ def test_an_unanswered_account_check_stops_an_order_but_not_a_cancel(desk, venue
     assert (len(venue.calls(x.CREATE)), canceled["status"]) == (1, "canceled")
 
 
-def test_the_faults_of_a_key_are_named(venue, bybit):
+def test_the_faults_of_a_key_are_named(venue, reader):
     venue.key |= {"uta": 0, "readOnly": 1}
     venue.key["permissions"]["Wallet"] = ["Withdraw"]
-    trade, withdraw, kind = bybit.key_faults()
+    trade, withdraw, kind = reader.key_faults()
     assert ("to trade" in trade, "withdraw" in withdraw, "Unified" in kind) == (True,) * 3
 
 
 def test_a_ban_on_the_address_is_a_rate_limit(desk, venue):
     venue.answer(x.ACCOUNT, Answer(403, b"403, access too frequent"))
-    assert refusal(desk.request("GET", "/accounts/main/balances")) == (502, "venue_rate_limit")
+    assert refusal(try_balances(desk)) == (502, "venue_rate_limit")
 
 
 def test_only_the_bounds_that_bybit_still_checks_apply(desk, venue):
@@ -95,12 +89,12 @@ def test_a_long_import_stops_at_two_years_and_loses_no_weeks_edge(desk, venue, r
     assert (job["last_error"], job["fills_added"], Fill.objects.count()) == (None, 4, 4)
 
 
-def test_a_stop_is_no_limit_order_and_a_sum_to_spend_no_quantity(venue, bybit):
+def test_a_stop_is_no_limit_order_and_a_sum_to_spend_no_quantity(venue, reader):
     stop, spend = (venue.add_order("SOL/USDT", "buy", "2", "95") for _ in range(2))
     venue.fill("1")
     venue.order_extras = {
         stop.id: {"orderStatus": "Untriggered", "triggerPrice": "110"},
         spend.id: {"orderType": "Market", "marketUnit": "quoteCoin", "qty": "190"},
     }
-    terms = {each.venue_id: (each.order_type, each.quantity) for each in bybit.open_orders(None)}
+    terms = {each.venue_id: (each.order_type, each.quantity) for each in reader.open_orders(None)}
     assert terms == {stop.id: ("triggered", 2), spend.id: ("market", None)}

@@ -4,13 +4,11 @@ from decimal import Decimal
 import pytest
 
 from orders.models import Fill, Order
-from orders.venues import venue_for
-from sibyl.access.credentials import Credentials, seal
-from sibyl.access.models import Account
 from tests.support import exchange as x
 from tests.support.desk import refusal
 from tests.support.exchange import HANG_UP, Answer
 from tests.venues.fake_coinbase import ED_SECRET, PEM
+from tests.venues.steps import try_balances, use_keys
 
 VENUES = ["coinbase"]
 SECRETS = {
@@ -22,43 +20,35 @@ SECRETS = {
 }
 
 
-def use_secret(venue, secret):
-    Account.objects.update(sealed_credentials=seal(Credentials(venue.keys[0], secret)))
-
-
-def balances(desk):
-    return desk.request("GET", "/accounts/main/balances")
-
-
 @pytest.mark.parametrize("form", SECRETS)
 def test_the_secret_signs_however_it_was_pasted(desk, venue, form):
-    use_secret(venue, SECRETS[form])
-    assert balances(desk).status_code == 200
+    use_keys(venue.keys[0], SECRETS[form])
+    assert try_balances(desk).status_code == 200
 
 
 def test_a_secret_that_is_cut_short_sends_nothing(desk, venue):
-    use_secret(venue, PEM[:100])
-    assert (refusal(balances(desk)), venue.calls(x.ACCOUNT)) == ((502, "not_sent"), [])
+    use_keys(venue.keys[0], PEM[:100])
+    assert (refusal(try_balances(desk)), venue.calls(x.ACCOUNT)) == ((502, "not_sent"), [])
 
 
 @pytest.mark.parametrize("seconds", [-30, 150])
 def test_a_skewed_clock_is_not_taken_for_a_wrong_key(desk, venue, seconds):
     venue.clock_ahead = seconds
-    assert refusal(balances(desk)) == (502, "clock_skew")
+    assert refusal(try_balances(desk)) == (502, "clock_skew")
 
 
-def test_a_key_that_cannot_trade_or_can_transfer_has_faults(desk, venue):
+def test_a_key_that_cannot_trade_or_can_transfer_has_faults(venue, reader):
     venue.key |= {"can_trade": False, "can_transfer": True}
-    assert len(venue_for(Account.objects.get(pk="main"), None).key_faults()) == 2
+    assert len(reader.key_faults()) == 2
 
 
 def test_balances_are_read_through_all_pages_or_not_at_all(desk, venue):
     venue.balances |= {f"COIN{n}": "1" for n in range(300)}
-    assert len(balances(desk).json()["balances"]) == 303
+    assert len(try_balances(desk).json()["balances"]) == 303
     for second_page in [{}, {"accounts": [], "has_next": True, "cursor": ""}]:
         venue.script(x.ACCOUNT, lambda act: act())
         venue.answer(x.ACCOUNT, Answer(body=second_page))
-        assert refusal(balances(desk)) == (502, "venue_unreadable")
+        assert refusal(try_balances(desk)) == (502, "venue_unreadable")
 
 
 def test_a_markets_trading_mode_is_respected(desk, venue):
@@ -96,7 +86,7 @@ def test_recovery_reads_all_pages_around_the_order_and_no_later_ones(desk, venue
     assert len(venue.calls(x.LIST)) == 3
 
 
-def test_a_stop_that_takes_a_profit_is_no_stop_and_futures_are_left_out(desk, venue, run_imports):
+def test_a_stop_that_takes_a_profit_is_no_stop_and_futures_are_left_out(desk, venue, discover):
     stop = venue.add_order("ETH/USDT", "sell", "2", "2000")
     terms = {"base_size": "2", "limit_price": "2000", "stop_price": "2100"}
     terms["stop_direction"] = "STOP_DIRECTION_STOP_UP"
@@ -106,8 +96,7 @@ def test_a_stop_that_takes_a_profit_is_no_stop_and_futures_are_left_out(desk, ve
     }
     venue.add_fill(venue.add_order("BIT-27MAR26-CDE", "buy", "1", "50000"), "1", fee_asset="USD")
 
-    desk.post("/exchange-orders/discovery", connection_id="main", enabled=True)
-    run_imports()
+    discover()
 
     assert [(each.order_type, each.quantity) for each in Order.objects.all()] == [("other", 2)]
     assert (Fill.objects.count(), desk.get("/accounts/main/imports")[0]["last_error"]) == (0, None)

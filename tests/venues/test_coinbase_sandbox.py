@@ -1,9 +1,8 @@
 from orders.models import Order
-from sibyl.access.credentials import Credentials, seal
-from sibyl.access.models import Account
 from tests.support import exchange as x
 from tests.support.desk import refusal
 from tests.support.exchange import HANG_UP, Answer
+from tests.venues.steps import try_balances, use_keys
 
 VENUES = ["coinbase-sandbox"]
 
@@ -55,12 +54,11 @@ def test_an_order_found_by_its_client_id_need_not_repeat_it(desk, venue):
     assert desk.act(order, "recover")["exchange_order_id"] == venue.orders[0].id
 
 
-def test_a_stop_from_elsewhere_is_no_limit_order(desk, venue, run_imports):
+def test_a_stop_from_elsewhere_is_no_limit_order(venue, discover):
     stop = venue.add_order("ETH/USDT", "sell", "2", "2000")
     venue.overrides[stop.id] = {"stop": "loss", "stop_price": "2100", "status": "active"}
 
-    desk.post("/exchange-orders/discovery", connection_id="main", enabled=True)
-    run_imports()
+    discover()
 
     assert [(each.order_type, each.status) for each in Order.objects.all()] == [("other", "open")]
 
@@ -72,6 +70,6 @@ def test_a_disabled_market_is_not_offered(desk, venue):
 
 def test_a_skewed_clock_and_a_wrong_passphrase_are_named(desk, venue):
     venue.clock_ahead = 40
-    assert refusal(desk.request("GET", "/accounts/main/balances")) == (502, "clock_skew")
-    Account.objects.update(sealed_credentials=seal(Credentials(*venue.keys[:2], "wrong")))
-    assert refusal(desk.request("GET", "/accounts/main/balances")) == (502, "bad_key")
+    assert refusal(try_balances(desk)) == (502, "clock_skew")
+    use_keys(*venue.keys[:2], "wrong")
+    assert refusal(try_balances(desk)) == (502, "bad_key")

@@ -1,6 +1,5 @@
 """What must hold at every exchange, with the real ccxt over that exchange's dialect."""
 
-import json
 import logging
 import uuid
 from datetime import timedelta
@@ -16,37 +15,15 @@ from orders.selectors import as_venue_order
 from orders.settle import attach_venue_id
 from orders.venues import EXCHANGES, clients, venue_for
 from orders.venues.base import VenueError
-from sibyl.access.credentials import Credentials, seal
 from sibyl.access.models import Account
 from sibyl.core.errors import Invalid
 from tests.support import exchange as x
 from tests.support.desk import at_once, refusal
-from tests.support.exchange import CANCEL, CREATE, HANG_UP, Answer, now_ms
+from tests.support.exchange import CANCEL, CREATE, DAY_MS, HANG_UP, Answer, now_ms
+from tests.venues.steps import assert_sent, state, supports, try_balances, use_keys
 
-DAY_MS = 86_400_000
 GARBAGE = [Answer(body=body) for body in (b"", b"<html>Busy</html>", {}, {"data": None})]
 READS = (x.READ, x.LIST, x.PAST_ORDERS, x.FILLS)
-
-
-@pytest.fixture
-def resting(desk):
-    return desk.place("buy", "10", "95", "SOL/USDT")
-
-
-def state(order):
-    return order["status"], order["filled"]
-
-
-def supports(venue):
-    return EXCHANGES[venue.venue].supports
-
-
-def assert_sent(venue, order, expected):
-    [params] = venue.calls(CREATE)
-    sent = json.dumps(venue.order_fields(params), default=lambda number: f"bare {number}")
-    for form in (order["client_order_id"], str(uuid.UUID(order["client_order_id"]))):
-        sent = sent.replace(form, "CLIENT_ID")
-    assert json.loads(sent) == expected
 
 
 def test_a_limit_order_goes_out_exactly_and_is_accepted(desk, venue):
@@ -197,9 +174,8 @@ def test_not_found_just_after_placing_changes_nothing(desk, venue, resting):
     assert (len(venue.calls(CREATE)), venue.calls(CANCEL)) == (1, [])
 
 
-def test_garbage_is_never_read_as_a_state_a_balance_or_an_empty_list(desk, venue, resting):
+def test_garbage_is_never_read_as_a_state_a_balance_or_an_empty_list(desk, venue, resting, reader):
     desk.act(resting, "refresh")
-    reader = venue_for(Account.objects.get(pk="main"), None)
     for answer in [*GARBAGE, Answer(500)]:
         for kind in (*READS, x.ACCOUNT, x.TICKER):
             venue.answer(kind, answer, times=9)
@@ -354,7 +330,7 @@ def test_open_orders_are_read_in_bulk_through_all_pages(desk, venue, track, cloc
 
 
 def test_discovery_finds_orders_from_elsewhere_once_and_ours_never_twice(
-    desk, venue, resting, run_imports, clock
+    desk, venue, resting, run_imports, clock, discover
 ):
     venue.add_order("ETH/USDT", "sell", "2", "3000", at_ms=now_ms() - 9 * DAY_MS)
     venue.fill("0.5")
@@ -363,8 +339,7 @@ def test_discovery_finds_orders_from_elsewhere_once_and_ours_never_twice(
         clock.advance(0.003)
         venue.add_order("BTC/USDT", "buy", "0.01", "40000").state = "canceled"
 
-    desk.post("/exchange-orders/discovery", connection_id="main", enabled=True)
-    run_imports()
+    discover()
     run_imports(30)
 
     imported = Order.objects.filter(origin="imported")
@@ -405,11 +380,11 @@ def test_a_rate_limit_pauses_every_read(desk, venue, clock):
     desk.get("/accounts/main/balances")
     limited = Answer(venue.rate_limit.status, venue.rate_limit.body, {"Retry-After": 120})
     venue.answer(x.ACCOUNT, limited)
-    assert refusal(desk.request("GET", "/accounts/main/balances")) == (502, "venue_rate_limit")
+    assert refusal(try_balances(desk)) == (502, "venue_rate_limit")
     requests = len(venue.requests)
 
     clock.advance(100)
-    assert refusal(desk.request("GET", "/accounts/main/balances")) == (503, "venue_rate_limit")
+    assert refusal(try_balances(desk)) == (503, "venue_rate_limit")
     assert len(venue.requests) == requests
     clock.advance(20)
     assert desk.get("/accounts/main/balances")
@@ -417,12 +392,12 @@ def test_a_rate_limit_pauses_every_read(desk, venue, clock):
 
 def test_a_wrong_key_is_named(desk, venue):
     key, secret, passphrase = venue.keys
-    Account.objects.update(sealed_credentials=seal(Credentials(key + "0", secret, passphrase)))
-    assert refusal(desk.request("GET", "/accounts/main/balances")) == (502, "bad_key")
+    use_keys(key + "0", secret, passphrase)
+    assert refusal(try_balances(desk)) == (502, "bad_key")
 
 
-def test_a_good_key_has_no_faults(desk, venue):
-    assert list(venue_for(Account.objects.get(pk="main"), None).key_faults()) == []
+def test_a_good_key_has_no_faults(venue, reader):
+    assert list(reader.key_faults()) == []
 
 
 def test_a_key_or_signature_in_an_errors_text_shows_nowhere(

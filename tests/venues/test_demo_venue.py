@@ -8,7 +8,6 @@ import pytest
 from orders.models import Order
 from orders.selectors import as_venue_order
 from orders.venues import venue_for
-from paper.models import PinnedPrice
 from paper.prices import drifting_price
 from sibyl.access.models import DEMO, Account, User
 
@@ -18,12 +17,8 @@ def demo(alice):
     return venue_for(Account.objects.get(venue=DEMO), User.objects.get(username="alice"))
 
 
-def pin(bid, ask):
-    PinnedPrice.objects.update_or_create(symbol="BTC/USDT", defaults={"bid": bid, "ask": ask})
-
-
-def test_the_history_drifts_and_only_its_last_point_shows_a_pin(demo, clock):
-    pin("10", "11")
+def test_the_history_drifts_and_only_its_last_point_shows_a_pin(officer, demo, clock):
+    officer.pin("10", "11")
 
     *past, present = demo.price_history("BTC/USDT")
 
@@ -35,14 +30,13 @@ def test_the_history_drifts_and_only_its_last_point_shows_a_pin(demo, clock):
         assert then.bid < price < then.ask
 
 
-def test_a_stop_waits_and_fires_and_a_cancel_says_what_filled(alice, demo, clock):
-    pin("49990", "50000")
+def test_a_stop_waits_and_fires_and_a_cancel_says_what_filled(alice, officer, demo, clock):
     terms = {"order_type": "stop_limit", "trigger_price": "51000"}
     alice.place("buy", "0.01", "51010", **terms)
     order, send_by = as_venue_order(Order.objects.get()), clock.now + timedelta(seconds=10)
     assert demo.read(order).is_triggered is False
 
-    pin("50990", "51000")
+    officer.pin("50990", "51000")
     demo.catch_up(order)
 
     assert demo.read(order).is_triggered is True
@@ -50,7 +44,6 @@ def test_a_stop_waits_and_fires_and_a_cancel_says_what_filled(alice, demo, clock
 
 
 def test_a_resting_limit_order_has_no_trigger_and_cancels_with_nothing_filled(alice, demo, clock):
-    pin("49990", "50000")
     alice.place(price="49000")
     order = as_venue_order(Order.objects.get())
 

@@ -1,11 +1,10 @@
 from decimal import Decimal
 
 from orders.models import Fill, Order
-from sibyl.access.credentials import Credentials, seal
-from sibyl.access.models import Account
 from tests.support import exchange as x
 from tests.support.desk import refusal
 from tests.support.exchange import CREATE, HANG_UP, Answer
+from tests.venues.steps import use_keys
 
 VENUES = ["gemini"]
 
@@ -23,7 +22,7 @@ def test_spot_markets_come_from_one_request_and_no_web_page(reader, venue):
 
 
 def test_a_master_key_is_refused_in_plain_words(desk, venue):
-    Account.objects.update(sealed_credentials=seal(Credentials("master-1", "secret", "")))
+    use_keys("master-1", "secret", "")
     response = desk.try_preview(price="49000")
     assert (refusal(response), "account key" in response.text) == ((502, "bad_key"), True)
 
@@ -71,12 +70,11 @@ def test_only_a_fully_broken_trade_is_left_out(desk, venue, run_imports):
     assert sorted(fill.quantity for fill in Fill.objects.all()) == [2, 3]
 
 
-def test_discovery_takes_market_orders_and_no_perpetuals(desk, venue, reader, run_imports):
+def test_discovery_takes_market_orders_and_no_perpetuals(venue, reader, discover):
     bought = venue.add_order("BTC/USDT", "buy", "0.01", None)
     venue.add_fill(venue.add_order("BTC/USDTPERP", "buy", "2", "49000"), "1")
 
-    desk.post("/exchange-orders/discovery", connection_id="main", enabled=True)
-    run_imports()
+    discover()
 
     found = Order.objects.values_list("exchange_order_id", "order_type", "status")
     assert (list(found), Fill.objects.count()) == ([(bought.id, "market", "filled")], 1)

@@ -3,15 +3,10 @@ import uuid
 from orders.models import Fill, Order
 from tests.support import exchange as x
 from tests.support.desk import refusal
-from tests.support.exchange import CREATE, HANG_UP, Answer, now_ms
+from tests.support.exchange import CREATE, DAY_MS, HANG_UP, Answer, now_ms
 from tests.venues.fake_kraken import error, ok
 
 VENUES = ["kraken"]
-
-
-def discover(desk, run_imports):
-    desk.post("/exchange-orders/discovery", connection_id="main", enabled=True)
-    run_imports()
 
 
 def test_a_reply_to_an_order_gives_only_its_id(desk, venue):
@@ -61,7 +56,7 @@ def test_balances_have_common_names_and_leave_out_what_is_held(reader, venue):
     assert funds == {"BTC": (4, 1), "DOT.S": (7, 0), "LUNC": (900, 0), "LUNA": (4, 0)}
 
 
-def test_discovery_leaves_out_margin_and_takes_no_take_profit_for_a_stop(desk, venue, run_imports):
+def test_discovery_leaves_out_margin_and_takes_no_take_profit_for_a_stop(venue, discover):
     stop, margin, by_cost = (venue.add_order("ETH/BTC", "sell", "1", "0.04") for _ in range(3))
     venue.descr_extras = {stop.id: {"ordertype": "take-profit"}, margin.id: {"leverage": "2:1"}}
     venue.order_extras = {by_cost.id: {"oflags": "fciq,viqc"}}
@@ -69,7 +64,7 @@ def test_discovery_leaves_out_margin_and_takes_no_take_profit_for_a_stop(desk, v
     venue.add_fill(margin, "1")
     venue.add_fill(by_cost, "1")
 
-    discover(desk, run_imports)
+    discover()
 
     found = Order.objects.values_list("exchange_order_id", "symbol", "order_type", "limit_price")
     assert list(found) == [(stop.id, "ETH/BTC", "other", None)]
@@ -82,32 +77,32 @@ def test_a_user_reference_is_no_client_id(reader, venue):
     assert [report.client_id for report in reader.open_orders(None)] == [None, "my-own-text"]
 
 
-def test_an_old_order_that_has_just_ended_is_discovered(desk, venue, run_imports):
-    venue.add_order("BTC/USDT", "buy", "0.01", "49000", at_ms=now_ms() - 9 * 86_400_000)
+def test_an_old_order_that_has_just_ended_is_discovered(venue, discover):
+    venue.add_order("BTC/USDT", "buy", "0.01", "49000", at_ms=now_ms() - 9 * DAY_MS)
     venue.fill()
-    discover(desk, run_imports)
+    discover()
     assert Order.objects.get().status == "filled"
 
 
 def test_fills_are_never_merged_and_a_full_batch_is_not_followed_by_an_empty_one(
-    desk, venue, run_imports
+    desk, venue, discover
 ):
     order = desk.place("buy", "10", "95", "SOL/USDT")
     for _ in range(20):
         venue.add_fill(venue.orders[0], "0.5")
 
     assert len(desk.act(order, "reconcile")["fills"]) == 20
-    discover(desk, run_imports)
+    discover()
 
     listing_fills = [venue.calls(x.READ)[0], venue.calls(x.FILLS)[-1]]
     assert [params["consolidate_taker"] for params in listing_fills] == ["false"] * 2
     assert Fill.objects.count() == 20
 
 
-def test_a_busy_tracker_leaves_room_for_a_person(desk, venue, track, run_imports, clock):
+def test_a_busy_tracker_leaves_room_for_a_person(desk, venue, track, clock, discover):
     for _ in range(40):
         venue.add_order("ETH/USDT", "sell", "1", "3000")
-    discover(desk, run_imports)
+    discover()
     for order in venue.orders:
         order.state = "canceled"
     for _ in range(120):

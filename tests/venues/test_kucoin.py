@@ -3,19 +3,13 @@ from datetime import timedelta
 import pytest
 
 from orders.models import Fill
-from orders.venues import venue_for
-from sibyl.access.models import Account
 from tests.support import exchange as x
 from tests.support.desk import refusal
-from tests.support.exchange import Answer, now_ms
-from tests.venues.fake_kucoin import DAY_MS, error, success
+from tests.support.exchange import DAY_MS, Answer, now_ms
+from tests.venues.fake_kucoin import error, success
+from tests.venues.steps import try_balances
 
 VENUES = ["kucoin"]
-
-
-@pytest.fixture
-def kucoin(desk):
-    return venue_for(Account.objects.get(pk="main"), None)
 
 
 @pytest.mark.parametrize(
@@ -41,42 +35,42 @@ def test_funds_are_those_of_the_wallet_that_trades(desk, venue, is_high_frequenc
     assert (balances["BTC"], "SOL" in balances) == (free, False)
 
 
-def test_a_unified_account_is_named_and_an_empty_one_is_not(desk, venue, kucoin):
+def test_a_unified_account_is_named_and_an_empty_one_is_not(desk, venue, reader):
     venue.balances = {"USDT": "0"}
-    assert kucoin.funds() == {}
+    assert reader.funds() == {}
     venue.mode = "UNIFIED"
     assert refusal(desk.try_preview(price="49000")) == (502, "unified_account")
-    assert "unified account" in kucoin.key_faults()[0]
+    assert "unified account" in reader.key_faults()[0]
 
 
-def test_a_key_that_may_withdraw_but_not_trade_has_both_faults(venue, kucoin):
+def test_a_key_that_may_withdraw_but_not_trade_has_both_faults(venue, reader):
     venue.permissions = "General,Transfer"
-    assert len(kucoin.key_faults()) == 2
+    assert len(reader.key_faults()) == 2
 
 
-def test_the_least_cost_is_that_of_any_order(kucoin):
-    assert kucoin.markets()["BTC/USDT"].min_cost == 5
+def test_the_least_cost_is_that_of_any_order(reader):
+    assert reader.markets()["BTC/USDT"].min_cost == 5
 
 
 def test_the_rate_limits_code_counts_without_its_status(desk, venue):
     venue.answer(x.ACCOUNT, error("429000", "Too Many Requests"))
-    assert refusal(desk.request("GET", "/accounts/main/balances")) == (502, "venue_rate_limit")
+    assert refusal(try_balances(desk)) == (502, "venue_rate_limit")
 
 
-def test_prices_stay_within_the_public_allowance(kucoin, clock):
+def test_prices_stay_within_the_public_allowance(reader, clock):
     start = clock.now
     for _ in range(200):
-        kucoin.quote("BTC/USDT")
+        reader.quote("BTC/USDT")
     # Each weighs 2, of 2,000 in 30 seconds.
-    assert clock.now - start + kucoin.burst >= 200 * 2 * timedelta(seconds=30) / 2000
+    assert clock.now - start + reader.burst >= 200 * 2 * timedelta(seconds=30) / 2000
 
 
-def test_open_orders_are_listed_in_any_number_of_markets(venue, kucoin):
+def test_open_orders_are_listed_in_any_number_of_markets(venue, reader):
     for n in range(30):
         venue.markets[f"A{n}/USDT"] = venue.markets["SOL/USDT"]
         venue.add_order(f"A{n}/USDT", "buy", "1", "90")
     venue.add_order("GONE/USDT", "buy", "1", "90")
-    assert len(kucoin.open_orders(None)) == 30
+    assert len(reader.open_orders(None)) == 30
 
 
 def test_a_fee_that_names_no_asset_is_not_guessed(desk, venue):

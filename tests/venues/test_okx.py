@@ -4,21 +4,14 @@ from decimal import Decimal
 import pytest
 from django.utils import timezone
 
-from orders.venues import venue_for
 from orders.venues.base import Span
-from sibyl.access.credentials import Credentials, seal
-from sibyl.access.models import Account
 from tests.support import exchange as x
 from tests.support.desk import refusal
 from tests.support.exchange import Answer
 from tests.venues.fake_okx import ok
+from tests.venues.steps import try_balances, use_keys
 
 VENUES = ["okx"]
-
-
-@pytest.fixture
-def okx(desk):
-    return venue_for(Account.objects.get(pk="main"), None)
 
 
 def last(days):
@@ -27,27 +20,27 @@ def last(days):
 
 def test_a_wrong_passphrase_and_a_skewed_clock_are_named(desk, venue):
     venue.clock_ahead = 31
-    assert refusal(desk.request("GET", "/accounts/main/balances")) == (502, "clock_skew")
-    Account.objects.update(sealed_credentials=seal(Credentials(*venue.keys[:2], "other")))
-    assert refusal(desk.request("GET", "/accounts/main/balances")) == (502, "bad_key")
+    assert refusal(try_balances(desk)) == (502, "clock_skew")
+    use_keys(*venue.keys[:2], "other")
+    assert refusal(try_balances(desk)) == (502, "bad_key")
 
 
-def test_a_margin_account_is_named_and_never_trades_on_margin(desk, venue, okx):
+def test_a_margin_account_is_named_and_never_trades_on_margin(desk, venue, reader):
     venue.config = {"acctLv": "3", "perm": "read_only,withdraw"}
-    trade, withdraw, mode = okx.key_faults()
+    trade, withdraw, mode = reader.key_faults()
     assert ("to trade" in trade, "withdraw" in withdraw, "Spot or Futures" in mode) == (True,) * 3
     assert (desk.place(price="49000")["status"], venue.orders) == ("rejected", [])
 
 
-def test_unrealized_profit_is_not_free_to_spend(venue, okx):
+def test_unrealized_profit_is_not_free_to_spend(venue, reader):
     row = {"ccy": "USDT", "eq": "190", "availEq": "170", "availBal": "80", "frozenBal": "20"}
     venue.answer(x.ACCOUNT, Answer(body=ok({"details": [row]})))
-    funds = okx.funds()["USDT"]
+    funds = reader.funds()["USDT"]
     assert (funds.free, funds.total) == (80, 100)
 
 
-def test_the_bound_on_market_orders_in_usdt_is_no_bound_on_cost(venue, okx):
-    assert okx.markets()["ETH/BTC"].max_cost is None
+def test_the_bound_on_market_orders_in_usdt_is_no_bound_on_cost(venue, reader):
+    assert reader.markets()["ETH/BTC"].max_cost is None
 
 
 def test_a_cancel_that_failed_under_a_general_success_is_not_acknowledged(desk, venue):
@@ -64,30 +57,30 @@ def test_a_rounded_average_price_gives_a_cost_that_can_be_stored(desk, venue):
     assert abs(Decimal(desk.act(order, "reconcile")["cost_difference"])) <= Decimal("1e-18")
 
 
-def test_an_order_that_a_stop_made_keeps_its_own_id(venue, okx):
+def test_an_order_that_a_stop_made_keeps_its_own_id(venue, reader):
     order = venue.add_order("BTC/USDT", "sell", "1", "60000")
     venue.order_extras[order.id] = {"algoId": "590919993110396111"}
-    assert [report.venue_id for report in okx.open_orders(None)] == [order.id]
+    assert [report.venue_id for report in reader.open_orders(None)] == [order.id]
 
 
 @pytest.mark.parametrize("side", ["buy", "sell"])
-def test_a_sum_to_spend_or_receive_is_no_quantity(venue, okx, side):
+def test_a_sum_to_spend_or_receive_is_no_quantity(venue, reader, side):
     order = venue.add_order("SOL/USDT", side, "2", None)
     venue.order_extras[order.id] = {"tgtCcy": "quote_ccy", "sz": "200"}
-    [report] = okx.orders_page(last(1), None).items
+    [report] = reader.orders_page(last(1), None).items
     assert (report.quantity, report.filled) == (None, 2)
 
 
-def test_a_block_trade_and_its_rebate_are_imported(venue, okx):
+def test_a_block_trade_and_its_rebate_are_imported(venue, reader):
     order = venue.add_order("BTC/USDT", "buy", "1", "49000")
     venue.add_fill(order, "1", fee="-0.5")
     venue.fill_extras[order.id] = {"ordId": ""}
-    [fill] = okx.fills_page(last(1), None).items
+    [fill] = reader.fills_page(last(1), None).items
     assert (fill.order_id[:5], fill.fee) == ("bill-", Decimal("-0.5"))
 
 
-def test_old_orders_and_their_fills_come_from_the_archives(desk, venue, okx, clock):
+def test_old_orders_and_their_fills_come_from_the_archives(desk, venue, reader, clock):
     order = desk.place()
     clock.advance(days=8)
-    assert len(okx.orders_page(last(9), None).items) == 1
+    assert len(reader.orders_page(last(9), None).items) == 1
     assert len(desk.act(order, "reconcile")["fills"]) == 1

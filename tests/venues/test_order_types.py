@@ -9,12 +9,11 @@ from django.utils import timezone
 
 from orders.models import Order
 from orders.selectors import as_venue_order
-from orders.venues import EXCHANGES, venue_for
+from orders.venues import EXCHANGES
 from orders.venues.base import NotSent
-from sibyl.access.models import Account
 from tests.support.desk import refusal
 from tests.support.exchange import CANCEL, CREATE, HANG_UP, READ
-from tests.venues.test_contract import assert_sent, state, supports
+from tests.venues.steps import assert_sent, state, supports
 
 OPTIONS = {
     "post_only": {"post_only": True},
@@ -51,12 +50,6 @@ def refreshed(desk, order):
     order = desk.act(order, "refresh")
     assert order["last_error"] is None
     return order
-
-
-def discovered(desk, run_imports, *fields):
-    desk.post("/exchange-orders/discovery", connection_id="main", enabled=True)
-    run_imports()
-    return list(Order.objects.order_by("exchange_order_id").values_list(*fields))
 
 
 def test_what_is_declared_is_what_the_dialect_has(venue):
@@ -124,11 +117,10 @@ def test_a_fok_fills_whole_or_not_at_all(desk, venue, kind, clock):
         assert state(refreshed(desk, order)) == expected
 
 
-def test_a_report_states_the_option_where_the_venue_does(desk, venue):
+def test_a_report_states_the_option_where_the_venue_does(desk, venue, reader):
     stated = []
     for option, price in [(None, "2400"), ("post_only", "2400"), ("IOC", "2500"), ("FOK", "2500")]:
         desk.place("buy", "1.5", price, "ETH/USDT", **OPTIONS.get(option, {}))
-    reader = venue_for(Account.objects.get(pk="main"), None)
 
     for order in Order.objects.order_by("exchange_order_id"):
         report = reader.read(as_venue_order(order))
@@ -261,26 +253,25 @@ def test_a_stop_that_the_market_passes_on_its_way_is_rejected_or_fires(desk, ven
 
 
 @where_declared(STOPS)
-def test_a_trigger_is_never_rounded(desk, venue, kind):
+def test_a_trigger_is_never_rounded(desk, venue, kind, reader):
     desk.preview(**stop(kind))
     order = replace(as_venue_order(Order.objects.get()), trigger_price=Decimal("2450.501"))
-    sender = venue_for(Account.objects.get(pk="main"), None)
 
     with pytest.raises(NotSent, match="rounded"):
-        sender.place(order, timezone.now() + timedelta(seconds=10))
+        reader.place(order, timezone.now() + timedelta(seconds=10))
     assert venue.calls(CREATE) == []
 
 
 @where_declared(STOPS)
-def test_a_stop_from_elsewhere_is_imported_as_one_before_and_after_it_fires(
-    desk, venue, kind, run_imports
-):
+def test_a_stop_from_elsewhere_is_imported_as_one_before_and_after_it_fires(venue, kind, discover):
     price = Decimal("2440.25") if kind == "stop_limit" else None
     for _ in range(2):
         venue.add_order("ETH/USDT", "sell", "1.5", price, trigger="2450.5")
     venue.fire()
     venue.fill()
 
-    found = discovered(desk, run_imports, "order_type", "trigger_price", "limit_price", "status")
+    discover()
 
+    fields = ("order_type", "trigger_price", "limit_price", "status")
+    found = list(Order.objects.order_by("exchange_order_id").values_list(*fields))
     assert found == [(kind, Decimal("2450.5"), price, status) for status in ("open", "filled")]

@@ -1,0 +1,33 @@
+"""What the tests of several venues do alike."""
+
+import json
+import uuid
+
+from orders.venues import EXCHANGES
+from sibyl.access.credentials import Credentials, seal
+from sibyl.access.models import Account
+from tests.support.exchange import CREATE
+
+
+def state(order):
+    return order["status"], order["filled"]
+
+
+def supports(venue):
+    return EXCHANGES[venue.venue].supports
+
+
+def try_balances(desk):
+    return desk.request("GET", "/accounts/main/balances")
+
+
+def use_keys(*keys):
+    Account.objects.update(sealed_credentials=seal(Credentials(*keys)))
+
+
+def assert_sent(venue, order, expected):
+    [params] = venue.calls(CREATE)
+    sent = json.dumps(venue.order_fields(params), default=lambda number: f"bare {number}")
+    for form in (order["client_order_id"], str(uuid.UUID(order["client_order_id"]))):
+        sent = sent.replace(form, "CLIENT_ID")
+    assert json.loads(sent) == expected
