@@ -2,13 +2,12 @@ import csv
 import io
 
 import pytest
-from django.core.management import CommandError, call_command
 
 from orders.connect import fingerprint
 from sibyl.access.credentials import credentials_of
 from sibyl.access.models import Account
 from tests.support.desk import refusal
-from tests.support.exchange import API_KEY, API_SECRET, CANCEL, CREATE
+from tests.support.exchange import API_KEY, API_SECRET
 
 KEYS = {"key": API_KEY, "secret": API_SECRET}
 
@@ -150,42 +149,6 @@ def test_history_is_filtered_and_exported(alice, live, bob, browser, binance, cl
     ]
     assert exported("since=2026-03-11") == []
     assert browser.get("/history/fills.csv?since=01/02/2026").status_code == 422
-
-
-@pytest.fixture
-def checkvenue(live, monkeypatch, capsys):
-    def run(*typed):
-        monkeypatch.setattr("sys.stdin", io.StringIO("".join(f"{line}\n" for line in typed)))
-        try:
-            call_command("checkvenue", "main")
-        except CommandError as error:
-            return capsys.readouterr().out + str(error)
-        return capsys.readouterr().out
-
-    return run
-
-
-def test_checkvenue_sends_nothing_without_consent(checkvenue, binance, settings):
-    assert "No order was sent." in checkvenue()
-    assert "That is not the phrase" in checkvenue("yes")
-    settings.SIBYL_ALLOW_LIVE_TRADING = False
-    assert "set SIBYL_ALLOW_LIVE_TRADING" in checkvenue("BUY 0.00013 BTC ON MAIN")
-    assert not binance.calls(CREATE)
-
-
-def test_checkvenue_goes_through_the_gate(checkvenue, binance, officer):
-    officer.freeze()
-    assert "FAILED Risk gate" in checkvenue("BUY 0.00013 BTC ON MAIN")
-    assert not binance.calls(CREATE)
-
-
-def test_checkvenue_says_when_it_leaves_an_order_live(checkvenue, binance):
-    assert "The order is open, and may be live" in checkvenue("BUY 0.00013 BTC ON MAIN")
-    assert not binance.calls(CANCEL)
-
-
-def test_checkvenue_asks_again_after_a_typo(checkvenue):
-    assert "ok     Cancel." in checkvenue("BUY 0.00013 BTC ON MAIN", "CANCLE", "CANCEL BTC/USDT")
 
 
 def test_testing_an_account_whose_keys_cannot_be_read_lists_the_steps(connected, browser):

@@ -2,10 +2,24 @@ import io
 import re
 from decimal import Decimal
 
-from django.core.management import call_command
+import pytest
+from django.core.management import CommandError, call_command
 
 from orders.models import Order
-from tests.support.exchange import CREATE
+from tests.support.exchange import CANCEL, CREATE
+
+
+@pytest.fixture
+def checkvenue(live, monkeypatch, capsys):
+    def run(*typed):
+        monkeypatch.setattr("sys.stdin", io.StringIO("".join(f"{line}\n" for line in typed)))
+        try:
+            call_command("checkvenue", "main")
+        except CommandError as error:
+            return capsys.readouterr().out + str(error)
+        return capsys.readouterr().out
+
+    return run
 
 
 def test_checkvenue_places_and_cancels_one_small_far_off_order(desk, venue, monkeypatch):
@@ -33,3 +47,26 @@ def test_checkvenue_places_and_cancels_one_small_far_off_order(desk, venue, monk
         "Reconcile",
     ):
         assert f"ok     {step}." in output.getvalue()
+
+
+def test_checkvenue_sends_nothing_without_consent(checkvenue, binance, settings):
+    assert "No order was sent." in checkvenue()
+    assert "That is not the phrase" in checkvenue("yes")
+    settings.SIBYL_ALLOW_LIVE_TRADING = False
+    assert "set SIBYL_ALLOW_LIVE_TRADING" in checkvenue("BUY 0.00013 BTC ON MAIN")
+    assert not binance.calls(CREATE)
+
+
+def test_checkvenue_goes_through_the_gate(checkvenue, binance, officer):
+    officer.freeze()
+    assert "FAILED Risk gate" in checkvenue("BUY 0.00013 BTC ON MAIN")
+    assert not binance.calls(CREATE)
+
+
+def test_checkvenue_says_when_it_leaves_an_order_live(checkvenue, binance):
+    assert "The order is open, and may be live" in checkvenue("BUY 0.00013 BTC ON MAIN")
+    assert not binance.calls(CANCEL)
+
+
+def test_checkvenue_asks_again_after_a_typo(checkvenue):
+    assert "ok     Cancel." in checkvenue("BUY 0.00013 BTC ON MAIN", "CANCLE", "CANCEL BTC/USDT")
