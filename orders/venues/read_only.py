@@ -15,6 +15,9 @@ from sibyl.access.credentials import Credentials
 from sibyl.access.models import Account, User
 from sibyl.core.amounts import FINEST_STEP
 
+# At these, ccxt's nonce is the time of the request, and not in the milliseconds of Sibyl's nonces.
+SIGNS_WITH_THE_TIME = frozenset({"bigone", "bitflyer", "coinbaseexchange", "paradex"})
+
 
 def ccxt_ids() -> list[str]:
     import ccxt
@@ -40,11 +43,11 @@ class ReadOnly(CcxtVenue):
     )
     # Many exchanges need a market, and nearly all take one.
     lists_by_market = True
-    needs_rising_nonces = True
 
     def __init__(self, account: Account, trader: User | None) -> None:
         super().__init__(account, trader)
         self.ccxt_id = account.venue
+        self.needs_rising_nonces = account.venue not in SIGNS_WITH_THE_TIME
         self.name, self._has = _described(account.venue)
         lists_open = bool(self._has.get("fetchOpenOrders"))
         found = ["open"] * lists_open + ["finished"] * bool(self._past_orders_method)

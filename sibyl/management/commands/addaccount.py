@@ -56,8 +56,10 @@ class Command(SibylCommand):
             actor=SHELL,
         )
         self.stdout.write(f"Added {account}, a {account.mode} account under the profile {profile}.")
-        if not is_gate_only:
+        if venue in EXCHANGES:
             self.stdout.write("Orders reach it only while SIBYL_ALLOW_LIVE_TRADING=true.")
+        elif not is_gate_only:
+            self.stdout.write("Sibyl only reads it, and sends it no orders.")
 
 
 def _credentials(venue: str) -> Credentials:
