@@ -70,3 +70,15 @@ def test_checkvenue_says_when_it_leaves_an_order_live(checkvenue, binance):
 
 def test_checkvenue_asks_again_after_a_typo(checkvenue):
     assert "ok     Cancel." in checkvenue("BUY 0.00013 BTC ON MAIN", "CANCLE", "CANCEL BTC/USDT")
+
+
+def test_checkvenue_leaves_no_order_for_an_officer_to_approve(checkvenue, officer):
+    officer.limit("crypto", trader="alice", approval_above="1")
+    output = checkvenue("BUY 0.00013 BTC ON MAIN")
+    assert Order.objects.get().status == "preview"
+    assert "FAILED Risk gate. It would wait for an officer" in output
+
+
+def test_checkvenue_names_a_market_that_does_not_exist(live):
+    with pytest.raises(CommandError, match="no active spot market FOO/BAR"):
+        call_command("checkvenue", "main", "--symbol", "FOO/BAR")

@@ -1,5 +1,6 @@
 import time
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
@@ -10,6 +11,7 @@ from django.core.management import CommandError, CommandParser
 from orders.cancel import confirm_cancel, review_cancel
 from orders.confirm import confirm_order
 from orders.diagnose import Step, try_reads
+from orders.market_rules import active_market
 from orders.models import Order
 from orders.preview import Terms, preview_order
 from orders.reconcile import reconcile_order
@@ -18,7 +20,7 @@ from orders.reviews import check_phrase
 from orders.selectors import as_venue_order, reread
 from orders.statuses import Status
 from orders.venues import venue_for
-from orders.venues.base import Market, Venue
+from orders.venues.base import Venue
 from sibyl.access.accounts import account_among
 from sibyl.access.models import Account, User
 from sibyl.access.users import user_named
@@ -54,9 +56,11 @@ class Command(SibylCommand):
         trader = user_named(options["trader"]) if options["trader"] else _only_member(account)
         if account.is_demo:
             raise CommandError("Demo is no exchange. Name an account that you have connected.")
-        venue = venue_for(account, trader)
+        venue, symbol = venue_for(account, trader), options["symbol"]
+        if symbol:
+            active_market(venue, symbol)
         self.failures = 0
-        for step in try_reads(venue, options["symbol"]):
+        for step in try_reads(venue, symbol):
             self._show(step)
         if self.failures or not venue.supports.order_types:
             self.stdout.write("No order was tried.")
@@ -64,9 +68,7 @@ class Command(SibylCommand):
             self.stdout.write("To try an order too, set SIBYL_ALLOW_LIVE_TRADING=true.")
         elif trader is None:
             self.stdout.write("To try an order too, name a member with --trader.")
-        elif order := self._place(
-            venue, account, trader, options["symbol"] or _funded_market(venue)
-        ):
+        elif order := self._place(venue, account, trader, symbol or _funded_market(venue)):
             try:
                 self._follow_and_cancel(venue, order)
             finally:
@@ -83,7 +85,10 @@ class Command(SibylCommand):
         order = preview_order(
             trader=trader, connection_id=account.id, terms=terms, idempotency_key=key
         )
-        if refusal := (order.risk or {}).get("message"):
+        risk = order.risk or {}
+        # Approved after this command has ended, it would rest with nobody to cancel it.
+        waits = "It would wait for an officer's approval." if risk.get("needs_approval") else None
+        if refusal := risk.get("message") or waits:
             self._show(Step("Risk gate", False, refusal))
             return None
         self.stdout.write(
@@ -162,9 +167,8 @@ def _funded_market(venue: Venue) -> str:
 
 @exact
 def _far_off_buy(venue: Venue, symbol: str) -> Terms:
-    market: Market | None = venue.markets().get(symbol)
-    quote = market and venue.quote(symbol)
-    if not (market and quote and quote.bid):
+    market, quote = active_market(venue, symbol), venue.quote(symbol)
+    if not quote.bid:
         raise CommandError(f"{venue.name} has no bid for {symbol}.")
     floor = (venue.price_band(quote, "buy")[0] or ZERO) * ABOVE_MINIMUM
     price = divide_up(max(quote.bid * SHARE_OF_BID, floor), Decimal(1), market.price_step)
@@ -175,7 +179,7 @@ def _far_off_buy(venue: Venue, symbol: str) -> Terms:
     return Terms(symbol, "buy", "limit", divide_up(least, price, market.quantity_step), price)
 
 
-def _read_until(order: Order, is_done: Any) -> Order:
+def _read_until(order: Order, is_done: Callable[[Order], bool]) -> Order:
     for attempt in range(READS):
         time.sleep(min(attempt, 1))
         with suppress(Problem):
