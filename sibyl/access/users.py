@@ -5,7 +5,7 @@ from django.db.models import QuerySet
 from django.urls import reverse
 from django.utils.http import urlsafe_base64_encode
 
-from sibyl.access.lockouts import clear_lockout
+from sibyl.access.lockouts import clear_lockout, stored_name
 from sibyl.access.models import User
 from sibyl.access.second_factor import clear_second_factor
 from sibyl.access.tokens import revoke_if_no_longer_officer
@@ -30,7 +30,7 @@ def other_officers(user: User) -> QuerySet[User]:
 
 def add_user(name: str, roles: Collection[str], *, superuser: bool = False) -> User:
     """Create a user or reset one. With no roles given, a new user trades and others keep theirs."""
-    name = User.normalize_username(name.strip().lower())
+    name = stored_name(name)
     with write_lock():
         user = User.objects.filter(username=name).first() or User(username=name, is_trader=True)
         before = stored_values(user)

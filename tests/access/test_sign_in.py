@@ -81,6 +81,11 @@ def test_five_wrong_passwords_lock_a_name_however_it_is_spelt_or_sent(carol, clo
     assert is_in(after_password())
 
 
+def test_a_name_added_in_styled_letters_is_the_name_that_signs_in(database):
+    follow_password_link(add_user("\N{MATHEMATICAL BOLD CAPITAL C}arol", ["trader"]))
+    assert is_in(after_password())
+
+
 def test_an_unknown_name_locks_alike_spares_its_address_and_is_not_stored(carol):
     answers = [try_password("my guess", "my password").status_code for _ in range(5)]
 
