@@ -182,6 +182,19 @@ def test_a_local_time_that_a_clock_change_repeats_is_ambiguous(replay):
         replay(one_row(time="2026-10-25 01:30"), "--set", "time_zone=Europe/London")
 
 
+def test_a_switch_is_read_alike_in_the_file_and_in_set(replay):
+    def confirmed(text, *options):
+        return verdicts(
+            replay(f"{HEADER},confirmed\n2026-03-16 10:00,a,X,buy,1,100,{text}", *options)
+        )
+
+    for yes, no in [("TRUE", "False"), ("y", "No"), ("1", "0"), ("on", "off"), ("t", "f")]:
+        assert confirmed(yes) == confirmed(no, f"--set=require_confirmation={no}") == ["allowed"]
+        assert confirmed(no, f"--set=require_confirmation={yes}") == ["confirmation_required"]
+    with pytest.raises(CommandError, match="Write true or false"):
+        confirmed("maybe")
+
+
 def test_a_formula_in_the_file_stays_text(replay):
     [row] = replay(f"{HEADER},note,profit\n2026-03-16 10:00,a,X,buy,1,100,=1+1,-5.5")
     assert (row["note"], row["profit"]) == ("'=1+1", "-5.5")

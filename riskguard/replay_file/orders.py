@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TextIO
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from riskguard.engine.facts import Order, Prices, Rules
 from riskguard.outside_order import OutsideOrder
@@ -31,9 +31,14 @@ NUMBERS = frozenset(
     ]
 )
 EMPTY = ("", "-", "na", "n/a", "null", "none")
-TRUTHS = dict.fromkeys(["true", "yes", "y", "1"], True) | dict.fromkeys(
-    ["false", "no", "n", "0"], False
-)
+_truth = TypeAdapter(bool)
+
+
+def read_truth(text: str) -> bool:
+    try:
+        return _truth.validate_python(text)
+    except ValidationError:
+        raise ValueError("Write true or false.") from None
 
 
 def open_text(path: Path) -> TextIO:
@@ -100,9 +105,7 @@ class OrderFile:
                 raise ValueError("That contradicts --dates.")
             return read_time(text, self.rules.zone, self._order_of_dates)
         if column == "confirmed":
-            if text.lower() not in TRUTHS:
-                raise ValueError("Write true or false.")
-            return TRUTHS[text.lower()]
+            return read_truth(text)
         return text.lower()
 
     def _is_decimal_mark(self, mark: str) -> bool | None:

@@ -13,7 +13,7 @@ from riskguard import plugins, selectors
 from riskguard.engine.replay import Replay
 from riskguard.forms import TRIABLE
 from riskguard.models import Profile
-from riskguard.replay_file.orders import TRUTHS, OrderFile, open_text
+from riskguard.replay_file.orders import OrderFile, open_text, read_truth
 from riskguard.replay_file.table import column_name, read_table
 from sibyl.core.spreadsheets import as_text
 from sibyl.management.base import SibylCommand
@@ -83,12 +83,12 @@ def _try_default(profile: Profile, setting: str) -> None:
     field: Any = Profile._meta.get_field(name)
     try:
         if field.get_internal_type() == "BooleanField":
-            value = (TRUTHS | {"on": True, "off": False}).get(text.lower())
-            if value is None:
-                raise ValidationError("Write true or false.")
+            value = read_truth(text)
         else:
             value = field.formfield().clean("" if text.lower() == "none" else text)
             field.run_validators(value)
+    except ValueError as error:
+        raise CommandError(f"--set {setting}: {error}") from None
     except ValidationError as error:
         raise CommandError(f"--set {setting}: {' '.join(error.messages)}") from None
     setattr(profile, name, value)
