@@ -1,6 +1,6 @@
 """Other people's checks. One that cannot be loaded refuses every order, and is never skipped."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 
 from django.conf import settings
@@ -29,8 +29,9 @@ def chain(answers: Mapping[str, Finding] | None = None) -> Sequence[Check]:
     """Every check, as they run. Given subprocesses' answers, it asks none of them again."""
     checks = list(CHECKS)
     for plugin in loaded():
-        is_answered = plugin.is_subprocess and answers is not None
-        evaluate = partial(_answer, answers or {}, plugin.name) if is_answered else plugin.evaluate
+        evaluate: Callable[[Case], Finding] = plugin.evaluate
+        if plugin.is_subprocess and answers is not None:
+            evaluate = partial(_answer, answers, plugin.name)
         checks.append(Check(plugin.slot, plugin.name, plugin.name, evaluate, plugin.strike))
     return sorted(checks, key=lambda check: check.slot)
 

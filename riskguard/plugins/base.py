@@ -1,3 +1,5 @@
+"""What both kinds of plugin share."""
+
 import hashlib
 import re
 from abc import ABC, abstractmethod
@@ -5,11 +7,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from riskguard.engine.facts import Case
-from riskguard.engine.findings import Finding, refused
+from riskguard.engine.findings import Finding, passed, refused
 
 NAME = re.compile(r"\w[\w .-]{0,59}")
 LAST_SLOT = 1_000_000
 LONGEST_MESSAGE = 1_000
+NO_OBJECTION = passed("It has no objection.")
+
+
+@dataclass(frozen=True)
+class Health:
+    is_well: bool
+    words: str
+    sha256: str | None = None
 
 
 class Plugin(ABC):
@@ -23,14 +33,7 @@ class Plugin(ABC):
     def evaluate(self, case: Case) -> Finding: ...
 
     @abstractmethod
-    def health(self) -> "Health": ...
-
-
-@dataclass(frozen=True)
-class Health:
-    is_well: bool
-    words: str
-    sha256: str | None = None
+    def health(self) -> Health: ...
 
 
 @dataclass
@@ -63,9 +66,10 @@ def claim_name(name: object, taken: set[str]) -> str:
 
 def plugin_refusal(name: str, reason: str | None, message: str | None) -> Finding:
     """A refusal whose words are safe to store. In replay, "allowed" would read as a pass."""
-    is_usable = reason and NAME.fullmatch(reason) and reason.lower() != "allowed"
+    if not (reason and NAME.fullmatch(reason)) or reason.lower() == "allowed":
+        reason = name
     words = "".join(filter(str.isprintable, " ".join((message or "").split())))[:LONGEST_MESSAGE]
-    return refused(reason if reason and is_usable else name, words or f"{name} refused this order.")
+    return refused(reason, words or f"{name} refused this order.")
 
 
 def sha256_of(path: Path) -> str:

@@ -8,20 +8,26 @@ from dataclasses import replace
 from importlib.metadata import entry_points
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, cast
 
 from riskguard.engine.facts import Case
-from riskguard.engine.findings import Finding, Result, passed
-from riskguard.plugins.base import Broken, Health, Plugin, claim_name, plugin_refusal, sha256_of
+from riskguard.engine.findings import Finding, Result
+from riskguard.plugins.base import (
+    NO_OBJECTION,
+    Broken,
+    Health,
+    Plugin,
+    claim_name,
+    plugin_refusal,
+    sha256_of,
+)
 
 
 class InProcess(Plugin):
     is_subprocess = False
 
     def __init__(self, source: str, taken: set[str]) -> None:
-        self._check: Any = resolve_name(source)
-        if isinstance(self._check, type):
-            self._check = cast(Any, self._check)()
+        named = resolve_name(source)
+        self._check = named() if isinstance(named, type) else named
         self.source, self.slot, self.strike = source, self._check.slot, self._check.strike
         if type(self.slot) is not int or type(self.strike) is not bool:
             raise ValueError("its slot must be a whole number, and its strike True or False.")
@@ -46,7 +52,7 @@ class InProcess(Plugin):
 
     def _tidied(self, finding: object) -> Finding:
         if finding is None:
-            return passed("It has no objection.")
+            return NO_OBJECTION
         if not isinstance(finding, Finding):
             raise TypeError("A check returns None or a Finding.")
         if Result(finding.result) is Result.REFUSED:

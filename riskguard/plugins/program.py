@@ -16,8 +16,8 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from riskguard.engine.facts import Case
-from riskguard.engine.findings import Finding, passed, refused
-from riskguard.plugins.base import Health, Plugin, plugin_refusal, sha256_of
+from riskguard.engine.findings import Finding, refused
+from riskguard.plugins.base import NO_OBJECTION, Health, Plugin, plugin_refusal, sha256_of
 from sibyl.core.models import PlainEncoder
 
 ANSWER_SECONDS = 1.0
@@ -25,7 +25,7 @@ ANSWER_SECONDS = 1.0
 QUEUE_SECONDS = 5.0
 LONGEST_ANSWER = 64 * 1024
 TOO_SLOW = "did not answer within a second"
-PASSED_ON = ("PATH", "LANG", "LC_ALL", "TZ")
+INHERITED_VARIABLES = ("PATH", "LANG", "LC_ALL", "TZ")
 
 
 class Unavailable(Exception):
@@ -71,16 +71,7 @@ class Program(Plugin):
             # Were each waiting order to try in turn, they would use up the server's threads.
             if self._hangs != hangs_before:
                 return self._unavailable(TOO_SLOW)
-            answer, self._fault = self._ask(case), None
-            if answer.allowed:
-                return replace(passed("It has no objection."), sha256=self._sha256)
-            refusal = plugin_refusal(self.name, answer.reason, answer.message)
-            return replace(refusal, sha256=self._sha256)
-        except Unavailable as fault:
-            self.stop()
-            self._fault = str(fault)
-            self._hangs += self._fault == TOO_SLOW
-            return replace(self._unavailable(self._fault), sha256=self._sha256)
+            return replace(self._finding(case), sha256=self._sha256)
         finally:
             self._turn.release()
 
@@ -101,6 +92,19 @@ class Program(Plugin):
             # Its own children too. Leaving the block closes the pipes and reaps it.
             with child, contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(child.pid, signal.SIGKILL)
+
+    def _finding(self, case: Case) -> Finding:
+        try:
+            answer = self._ask(case)
+        except Unavailable as fault:
+            self.stop()
+            self._fault = str(fault)
+            self._hangs += self._fault == TOO_SLOW
+            return self._unavailable(self._fault)
+        self._fault = None
+        if answer.allowed:
+            return NO_OBJECTION
+        return plugin_refusal(self.name, answer.reason, answer.message)
 
     def _unavailable(self, fault: str) -> Finding:
         message = f"The check {self.name} {fault}. Try again, or tell a risk officer."
@@ -136,7 +140,7 @@ class Program(Plugin):
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 cwd=self._folder,
-                env={name: os.environ[name] for name in PASSED_ON if name in os.environ},
+                env={name: os.environ[name] for name in INHERITED_VARIABLES if name in os.environ},
                 start_new_session=True,
             )
         except (OSError, ValueError):
@@ -171,12 +175,8 @@ def _checksum(executable: Path) -> str:
 def _question(case: Case, question_id: str) -> bytes:
     order = asdict(case.order) | {"order_type": case.order.order_type, "time": case.now}
     market = {"bid": case.prices.bid, "ask": case.prices.ask, "currency": case.rules.currency}
-    return (
-        json.dumps(
-            order | market | {"value": case.value, "id": question_id}, cls=PlainEncoder
-        ).encode()
-        + b"\n"
-    )
+    question = order | market | {"value": case.value, "id": question_id}
+    return json.dumps(question, cls=PlainEncoder).encode() + b"\n"
 
 
 def _exchange(child: subprocess.Popen[bytes], question: bytes) -> bytes:
