@@ -69,6 +69,10 @@ def _close(officer: User, order: Order, note: str) -> str:
     return "Sibyl no longer follows it. It keeps its budget, and what was last seen of it."
 
 
+def _has_venue_id(order: Order) -> bool:
+    return order.exchange_order_id is not None
+
+
 def _where_to_look(order: Order) -> str:
     return (
         f"Look on {order.account}, among open and finished orders, for the client id "
@@ -112,11 +116,9 @@ class OrderAdmin(RecordAdmin[Order]):
     view_on_site = False
     actions = ["refresh", "pause", "resume"]
     acts = [
-        Act("refresh", "Refresh", _read, lambda order: order.exchange_order_id is not None),
+        Act("refresh", "Refresh", _read, _has_venue_id),
         Act("recover", "Recover", _read, lambda order: order.status in UNLOCATED),
-        Act(
-            "reconcile", "Reconcile", _reconcile, lambda order: order.exchange_order_id is not None
-        ),
+        Act("reconcile", "Reconcile", _reconcile, _has_venue_id),
         Act("pause", "Pause", _pause, lambda order: order.tracking and bool(order.next_check_at)),
         Act("resume", "Resume", _resume, lambda order: not order.tracking),
         Act("cancel", "Review cancel", _review_cancel, lambda order: order.can_be_canceled),

@@ -1,9 +1,9 @@
-"""The officers' home page."""
+"""The officers' home page, and their queue of orders to settle."""
 
 from django.contrib import admin, messages
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import get_object_or_404, redirect
 
 from orders.models import Comparison, Kill
 from orders.room import waiting_requests
@@ -13,7 +13,7 @@ from riskguard import freezes, overview
 from riskguard.forms import QuickFreezeForm
 from riskguard.models import Decision, Freeze
 from riskguard.selectors import active_freezes
-from sibyl.access.backoffice import AnswerForm, is_officer, officer_of
+from sibyl.access.backoffice import AnswerForm, admin_page, is_officer, officer_of
 from sibyl.access.models import Account
 from sibyl.core.errors import Problem
 
@@ -26,9 +26,8 @@ def home(request: HttpRequest, freeze_id: int | None = None) -> HttpResponse:
     form = QuickFreezeForm(request.POST if is_post and freeze_id is None else None)
     try:
         if form.is_valid():
-            messages.warning(
-                request, f"{freezes.freeze(officer_of(request), **form.cleaned_data)}."
-            )
+            frozen = freezes.freeze(officer_of(request), **form.cleaned_data)
+            messages.warning(request, f"{frozen}.")
         elif is_post and freeze_id is not None:
             _lift(request, freeze_id)
     except Problem as problem:
@@ -60,8 +59,7 @@ def home(request: HttpRequest, freeze_id: int | None = None) -> HttpResponse:
 def queue(request: HttpRequest) -> HttpResponse:
     officer_of(request)
     orders = Paginator(orders_for_an_officer(), 50).get_page(request.GET.get("page"))
-    context = {"title": "Orders that need an officer", "orders": orders}
-    return render(request, "admin/queue.html", admin.site.each_context(request) | context)
+    return admin_page(request, "admin/queue.html", "Orders that need an officer", orders=orders)
 
 
 def _lift(request: HttpRequest, freeze_id: int) -> None:

@@ -7,7 +7,7 @@ from django.db.models import Model
 from django.http import HttpRequest, HttpResponse
 from django_otp.plugins.otp_totp.models import TOTPDevice
 
-from sibyl.access import audit_admin  # noqa: F401
+from sibyl.access import audit_admin  # noqa: F401 (importing it registers its pages)
 from sibyl.access.backoffice import Act, RecordAdmin, actor
 from sibyl.access.models import Token, User
 from sibyl.access.tokens import revoke_if_no_longer_officer, revoke_token

@@ -1,4 +1,4 @@
-"""Base classes for the officers' admin."""
+"""What the officers' admin pages share: base classes, and buttons that run use cases."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -39,6 +39,10 @@ def admin_url(instance: Model, view: str = "change", *args: str) -> str:
     return reverse(
         f"admin:{meta.app_label}_{meta.model_name}_{view}", args=[quote(instance.pk), *args]
     )
+
+
+def admin_page(request: HttpRequest, template: str, title: str, **context: Any) -> HttpResponse:
+    return render(request, template, admin.site.each_context(request) | {"title": title} | context)
 
 
 def amount_column(field: str) -> Any:
@@ -128,9 +132,8 @@ class OfficerAdmin(admin.ModelAdmin[M]):
         form = AnswerForm(request.POST if request.method == "POST" else None)
         if form.is_valid() and (done := self._run(request, act, row, form.cleaned_data["answer"])):
             return done
-        context = {"title": act.label, "act": act, "question": act.asks(row), "form": form}
-        context |= {"row": row, "back": admin_url(row), **self.admin_site.each_context(request)}
-        return render(request, "admin/act.html", context)
+        context = {"act": act, "question": act.asks(row), "row": row, "back": admin_url(row)}
+        return admin_page(request, "admin/act.html", act.label, form=form, **context)
 
     def _run(self, request: HttpRequest, act: Act[M], row: M, answer: str) -> HttpResponse | None:
         try:

@@ -1,4 +1,4 @@
-"""Sign-ins in the audit trail."""
+"""Sign-ins, lockouts and new passwords in the audit trail."""
 
 from typing import Any
 
