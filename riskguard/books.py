@@ -28,10 +28,9 @@ def discrepancies() -> list[str]:
                 f"{plain(expected.total)}."
             )
     for stored in Book.objects.select_related("trader"):
-        if stored.running != by_book.pop(
-            (stored.trader_id, stored.profile_id, stored.mode), Baseline()
-        ):
+        expected = by_book.pop((stored.trader_id, stored.profile_id, stored.mode), Baseline())
+        if stored.running != expected:
             faults.append(f"Baseline: the sums of {stored} differ from its decisions.")
-    return faults + [
-        f"Baseline: user {user} has none under {p} ({mode})." for user, p, mode in by_book
-    ]
+    for user, profile, mode in by_book:
+        faults.append(f"Baseline: user {user} has none under {profile} ({mode}).")
+    return faults

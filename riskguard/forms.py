@@ -16,8 +16,8 @@ PRICE_RULES = [
 ]
 HOURS = ["quiet_from", "quiet_until", "session_opens", "session_closes", "closed_on_weekends"]
 # Replay sees no outcomes, so it has no open orders, positions or losses to count.
-UNSEEN = ("max_open_orders", "max_position_value", "max_daily_loss")
-TRIABLE = [*(field for field in LIMIT_FIELDS if field not in UNSEEN), *PRICE_RULES, *HOURS]
+UNSEEN_LIMITS = ("max_open_orders", "max_position_value", "max_daily_loss")
+TRIABLE = [*(field for field in LIMIT_FIELDS if field not in UNSEEN_LIMITS), *PRICE_RULES, *HOURS]
 
 
 class ReasonForm(forms.ModelForm[Any]):

@@ -20,6 +20,7 @@ def check_order(*, trader: User, connection_id: str, order: OutsideOrder) -> Dec
     terms, prices = order.as_facts(trader.username, account.id, timezone.now())
     question = gate.consult(gate.Question(trader, account, terms, prices))
     with write_lock(durable=True):
+        # Again: the account may have changed while the subprocess checks answered.
         _gate_only_account(trader, connection_id)
         return gate.admit(question)
 

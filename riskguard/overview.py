@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from django.conf import settings
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.urls import reverse
 from django.utils import timezone
 
@@ -22,6 +22,7 @@ from sibyl.core.amounts import exact
 from sibyl.core.models import Alert
 
 NEAR_PERCENT = 80
+# Not the rates, which clear by themselves within a minute.
 SLOW_LIMITS = ("max_daily_value", "max_orders_per_day", "max_open_orders")
 
 WorkingOn = Callable[[QuerySet[Account]], Sequence[Working]]
@@ -61,6 +62,9 @@ def gaps() -> Iterator[tuple[str, str | None]]:
     for plugin in plugins.loaded():
         if not (health := plugin.health()).is_well:
             yield f"The check {plugin.name}: {health.words}", reverse("office-checks")
+    firm_caps = selectors.current_limits(timezone.now()).filter(
+        trader=None, group=None, account=None, symbol=""
+    )
     for profile in Profile.objects.filter(assignments__account__is_active=True).distinct():
         unset = [f for f in LIMIT_FIELDS if f.startswith("max_") and getattr(profile, f) is None]
         if unset:
@@ -69,12 +73,7 @@ def gaps() -> Iterator[tuple[str, str | None]]:
         for field in ("require_confirmation", "auto_freeze", "check_anomaly"):
             if not getattr(profile, field):
                 yield f"{profile} has “{TITLES[field]}” turned off.", admin_url(profile)
-        everyone = {"trader": None, "group": None, "account": None, "symbol": ""}
-        if (
-            not selectors.current_limits(timezone.now())
-            .filter(profile=profile, **everyone)
-            .exists()
-        ):
+        if not firm_caps.filter(profile=profile).exists():
             add = reverse("admin:riskguard_limit_add", query={"profile": profile.pk})
             yield f"{profile} has no cap on the whole firm.", add
 
@@ -82,16 +81,12 @@ def gaps() -> Iterator[tuple[str, str | None]]:
 def _budgets(
     profile: Profile, mode: str, working: Sequence[Working], now: datetime
 ) -> list[Budget]:
-    rows = selectors.current_rows(profile, now)
-    booked = Q(profile=profile, mode=mode)
-    named = [
-        (
-            name,
-            Scope(frozenset([name])),
-            limits_in_force(profile.limits, rows, name, None, None, now).own,
-        )
-        for name in Book.objects.filter(booked).values_list("trader__username", flat=True)
-    ]
+    """Each trader's own, under the trader's name, and then each cap."""
+    rows, named = selectors.current_rows(profile, now), []
+    books = Book.objects.filter(profile=profile, mode=mode)
+    for trader in books.values_list("trader__username", flat=True):
+        own = limits_in_force(profile.limits, rows, trader, None, None, now).own
+        named.append((trader, Scope(frozenset([trader])), own))
     named += [(row.name, row.scope, row.limits) for row in rows if row.kind == Kind.CAP]
     scopes = [scope for _, scope, _ in named]
     day = day_start(now, selectors.rules_of(profile))

@@ -3,7 +3,7 @@
 from collections import Counter, deque
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from decimal import Decimal
+from typing import Any
 
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -21,9 +21,16 @@ from sibyl.core.errors import Invalid
 MOST_DECISIONS = 100_000
 MOST_SHOWN = 200
 # These depend on what replay cannot see. An order that one of them, or a plugin, refused stays so.
-UNSEEN = {"kill_switch", "reference_price", "price_moved", "open_orders", "unresolved_order"}
-UNSEEN |= {"position", "daily_loss"}
-REPLAYED = {check.name for check in CHECKS} - UNSEEN
+UNSEEN_CHECKS = {
+    "kill_switch",
+    "reference_price",
+    "price_moved",
+    "open_orders",
+    "position",
+    "unresolved_order",
+    "daily_loss",
+}
+REPLAYED = {check.name for check in CHECKS} - UNSEEN_CHECKS
 
 _order, _prices = TypeAdapter(Order), TypeAdapter(Prices)
 
@@ -65,18 +72,13 @@ def _replay(
     profile: Profile, decisions: QuerySet[Decision], lifts: QuerySet[Freeze], trial: Trial
 ) -> None:
     replay = Replay(profile.limits, selectors.rules_of(profile), selectors.every_row(profile))
-    lifted = deque(lifts.order_by("lifted_at").values_list("lifted_at", "trader__username"))
+    lifted: deque[Any] = deque(lifts.select_related("trader").order_by("lifted_at"))
     for decision in decisions.order_by("at", "-allowed", "running_orders").iterator():
-        while lifted and (lifted[0][0] or decision.at) <= decision.at:
-            replay.lift(lifted.popleft()[1] or "")
+        while lifted and lifted[0].lifted_at <= decision.at:
+            replay.lift(lifted.popleft().trader.username)
         if any(c["result"] == "refused" and c["name"] not in REPLAYED for c in decision.checks):
             continue
-        order = replace(_order.validate_python(decision.facts["order"]), is_tracked=False)
-        prices = _prices.validate_python(decision.facts["prices"])
-        prices = replace(prices, rate=Decimal(decision.facts["rate"]))
-        if decision.facts["order"]["is_tracked"] and prices.free_balance is None:
-            # The balance was not read at the confirmation, but had covered the order at its review.
-            prices = replace(prices, margin=decision.value)
+        order, prices = _facts_of(decision)
         refunded = decision.released_at is not None
         refusal = replay.admit(order, prices, decision.at, refunded=refunded).refusal
         if refusal and decision.allowed:
@@ -85,3 +87,12 @@ def _replay(
                 trial.stopped.append((decision, refusal))
         elif not (refusal or decision.allowed):
             trial.would_pass += 1
+
+
+def _facts_of(decision: Decision) -> tuple[Order, Prices]:
+    order = _order.validate_python(decision.facts["order"])
+    prices = _prices.validate_python(decision.facts["prices"] | {"rate": decision.facts["rate"]})
+    if order.is_tracked and prices.free_balance is None:
+        # The balance was not read at the confirmation, but had covered the order at its review.
+        prices = replace(prices, margin=decision.value)
+    return replace(order, is_tracked=False), prices

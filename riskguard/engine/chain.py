@@ -89,7 +89,8 @@ def judge(case: Case, checks: Sequence[Check] = CHECKS) -> Verdict:
             finding = check.evaluate(case)
         except Exception:
             logger.exception("The check %s failed", check.name)
-            finding = check_failed(check.name)
+            message = f"The check {check.name} could not run. Tell a risk officer."
+            finding = refused("check_failed", message)
         findings.append((check, finding))
         if finding.result is REFUSED:
             refusals.append((check, finding))
@@ -98,7 +99,3 @@ def judge(case: Case, checks: Sequence[Check] = CHECKS) -> Verdict:
     # A freeze of everyone comes before all slots, a plugin's too.
     check, refusal = min(refusals, key=lambda pair: pair[1].reason != "global_freeze")
     return Verdict(case, findings, refusal, check.strike and refusal.reason not in FAULTS)
-
-
-def check_failed(name: str) -> Finding:
-    return refused("check_failed", f"The check {name} could not run. Tell a risk officer.")

@@ -20,7 +20,7 @@ class Order:
     symbol: str
     side: str
     quantity: Decimal
-    # None makes it a market order.
+    # None makes it a market order, or with a trigger a stop-market one.
     price: Decimal | None = None
     confirmed: bool = True
     # A signed-in person confirmed it in the browser.

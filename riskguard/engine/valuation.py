@@ -42,6 +42,7 @@ def _rate_of(asset: str, prices: Prices, rules: Rules) -> Decimal | None:
     return fixed_rate(asset, rules)
 
 
+# For other callers. `valuation_of` is exact already, and a second wrapper would slow it.
 rate_of = exact(_rate_of)
 
 

@@ -26,6 +26,7 @@ def position(case: Case) -> Finding:
         return NOT_TRACKED
     if (asset := acquired_by(case.order.symbol, case.order.side)) is None:
         return FOR_CASH
+    # A sell acquires the quote asset, which is worth 1 in itself.
     price = (case.prices.bid or case.prices.ask) if case.order.is_buy else 1
     if case.value is None or case.rate is None or price is None:
         return NO_PRICE
