@@ -1,11 +1,65 @@
+"""`sibyl verify`."""
+
 import io
 
-from django.core.management import call_command
+import pytest
+from django.core.management import CommandError, call_command
 
 from orders.books import discrepancies
 from orders.imports import start_history
-from orders.models import Fill, Order
+from orders.models import Fill, Order, Posting
+from paper.models import Hold, Wallet
+from riskguard.models import Book, DayTotal, Decision
 from sibyl.access.models import Account
+
+
+@pytest.fixture
+def verify(alice, live, officer, clock):
+    alice.place()
+    alice.place("sell", "0.01", "51000")
+    alice.cancel(alice.place(price="49000"))
+    live.place()
+
+    def run():
+        run.output = io.StringIO()
+        call_command("verify", stdout=run.output)
+
+    return run
+
+
+def test_verify_passes_sound_books(verify):
+    verify()
+    assert "agree" in verify.output.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("damage", "named"),
+    [
+        (
+            lambda: Wallet.objects.filter(asset="BTC").update(total=1),
+            "alice has 1 BTC; the fills give 0.85",
+        ),
+        (lambda: Wallet.objects.all().delete(), "alice has 24850 USDT"),
+        (lambda: Hold.objects.update(amount=2), "holds 2 BTC, not 0.01 BTC"),
+        (lambda: Hold.objects.update(released_at=None), "still holds 490.49 USDT"),
+        (
+            lambda: DayTotal.objects.update(value=1),
+            "shows 3 orders worth 1; its decisions give 3 worth 1505",
+        ),
+        (lambda: Book.objects.update(running_orders=9), "Baseline: the sums of alice"),
+        (
+            lambda: Decision.objects.update(released_at="2026-01-01T00:00Z"),
+            "its reservation was given back",
+        ),
+        (lambda: [m.objects.all().delete() for m in (Posting, Fill)], "no fill is on record"),
+        (lambda: Fill.objects.update(quantity=5), "its fills add up to 5"),
+    ],
+)
+def test_verify_names_what_is_off(verify, damage, named):
+    damage()
+    with pytest.raises(CommandError):
+        verify()
+    assert named in verify.output.getvalue()
 
 
 def test_verify_accepts_a_fill_that_was_imported_before_its_order_was_read_again(

@@ -1,17 +1,10 @@
-"""The officers' home page, "try these limits", a trader's limits, and `sibyl verify`."""
+"""The officers' home page, and a trader's limits."""
 
-import io
 import re
-from decimal import Decimal
 
 import pytest
-from django.core.management import CommandError, call_command
-from django.forms.models import model_to_dict
 
-from orders.models import Fill, Posting
-from paper.models import Hold, Wallet
-from riskguard.forms import TRIABLE
-from riskguard.models import Book, DayTotal, Decision, Freeze, Profile
+from riskguard.models import Freeze
 from tests.support.desk import verdict
 from tests.support.exchange import CREATE, HANG_UP
 
@@ -22,13 +15,6 @@ def words(html):
 
 def section(client, name):
     return words(client.get("/admin/").text.split(f'id="{name}"')[1].split("</section>")[0])
-
-
-def try_limits(client, **changes):
-    current = model_to_dict(Profile.objects.get(pk="practice"), TRIABLE)
-    data = {name: value for name, value in current.items() if value not in (None, False)}
-    page = client.post("/admin/try/?profile=practice", data | {"days": 30} | changes)
-    return page.context["trial"]
 
 
 def test_the_home_page_shows_what_needs_an_officer(alice, live, bob, officer, office, binance):
@@ -72,39 +58,6 @@ def test_a_superuser_who_is_no_officer_cannot_use_the_office(desk_for, signed_in
     assert client.post(path, {"level": "halt", "reason": "x", "answer": "x"}).status_code == 403
 
 
-def test_trying_limits_shows_which_orders_would_have_been_stopped(alice, officer, signed_in, clock):
-    alice.place(quantity="0.09")
-    clock.advance(days=30)
-    office = signed_in(officer)
-    for quantity in ("0.01", "0.03", "0.2", "0.02"):
-        alice.place(quantity=quantity)
-
-    trial = try_limits(office, max_order_value="1010")
-
-    assert [(decision.quantity, found.reason) for decision, found in trial.stopped] == [
-        (Decimal("0.03"), "order_value_limit")
-    ]
-    assert try_limits(office, max_order_value="20000").would_pass == 1
-    assert Profile.objects.get(pk="practice").max_order_value == 5_000
-
-
-def test_trying_the_same_limits_changes_no_verdict(alice, officer, office, clock):
-    officer.limit(trader="alice", max_order_value="9000", expires_at=clock.after(60))
-    alice.place(quantity="0.15")
-    alice.place("buy", "1", symbol="ETH/BTC")
-    clock.advance(60)
-    for _ in range(4):
-        alice.place("sell", "0.2")
-    clock.advance(1)
-    officer.ok("DELETE", f"/risk/freezes/{Freeze.objects.get().pk}")
-    assert verdict(alice.place()) == "allowed"
-
-    trial = try_limits(office)
-
-    assert not try_limits(office, check_margin=True).stopped
-    assert (trial.decisions, trial.stopped, trial.would_pass) == (7, [], 0)
-
-
 def test_a_trader_sees_each_limit_its_source_and_its_use(alice, bob, officer, signed_in, clock):
     officer.limit(trader="alice", max_orders_per_day=7)
     officer.limit(trader="alice", max_order_value="9000", expires_at=clock.after(60))
@@ -123,52 +76,3 @@ def test_a_trader_sees_each_limit_its_source_and_its_use(alice, bob, officer, si
     ):
         assert line in page
     assert "bob" not in page
-
-
-@pytest.fixture
-def verify(alice, live, officer, clock):
-    alice.place()
-    alice.place("sell", "0.01", "51000")
-    alice.cancel(alice.place(price="49000"))
-    live.place()
-
-    def run():
-        run.output = io.StringIO()
-        call_command("verify", stdout=run.output)
-
-    return run
-
-
-def test_verify_passes_sound_books(verify):
-    verify()
-    assert "agree" in verify.output.getvalue()
-
-
-@pytest.mark.parametrize(
-    ("damage", "named"),
-    [
-        (
-            lambda: Wallet.objects.filter(asset="BTC").update(total=1),
-            "alice has 1 BTC; the fills give 0.85",
-        ),
-        (lambda: Wallet.objects.all().delete(), "alice has 24850 USDT"),
-        (lambda: Hold.objects.update(amount=2), "holds 2 BTC, not 0.01 BTC"),
-        (lambda: Hold.objects.update(released_at=None), "still holds 490.49 USDT"),
-        (
-            lambda: DayTotal.objects.update(value=1),
-            "shows 3 orders worth 1; its decisions give 3 worth 1505",
-        ),
-        (lambda: Book.objects.update(running_orders=9), "Baseline: the sums of alice"),
-        (
-            lambda: Decision.objects.update(released_at="2026-01-01T00:00Z"),
-            "its reservation was given back",
-        ),
-        (lambda: [m.objects.all().delete() for m in (Posting, Fill)], "no fill is on record"),
-        (lambda: Fill.objects.update(quantity=5), "its fills add up to 5"),
-    ],
-)
-def test_verify_names_what_is_off(verify, damage, named):
-    damage()
-    with pytest.raises(CommandError):
-        verify()
-    assert named in verify.output.getvalue()

@@ -24,11 +24,6 @@ def at(*clock, day=10):
     return datetime(2026, 3, day, *clock, tzinfo=UTC)
 
 
-def admitted(seconds_ago):
-    """The time at which the same order was admitted."""
-    return ago(seconds_ago)
-
-
 def total(orders, value):
     return orders, Decimal(value)
 

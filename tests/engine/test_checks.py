@@ -6,15 +6,11 @@ import pytest
 from riskguard.engine.chain import CHECKS, Check, judge
 from riskguard.engine.facts import Freeze, Limits, Scope
 from riskguard.engine.findings import refused
-from tests.engine.cases import admitted, ask_gate, at, finding, reason, total, working
+from tests.engine.cases import ago, ask_gate, at, finding, reason, total, working
 
 
 def freeze(allows_sells=False, **scope):
     return Freeze(Scope(**scope), allows_sells, "Frozen", "a drill")
-
-
-def cap(**limits):
-    return Limits(**limits)
 
 
 @pytest.mark.parametrize(
@@ -78,18 +74,18 @@ EDGES = [
     ),
     (
         "per_second_rate_exceeded",
-        {"limits": {"max_orders_per_second": 1}, "recent": [admitted(0.501)]},
-        {"recent": [admitted(0.5)]},
+        {"limits": {"max_orders_per_second": 1}, "recent": [ago(0.501)]},
+        {"recent": [ago(0.5)]},
     ),
     (
         "rate_limit",
-        {"limits": {"max_orders_per_minute": 2}, "recent": [admitted(60), admitted(5)]},
-        {"recent": [admitted(59.999), admitted(5)]},
+        {"limits": {"max_orders_per_minute": 2}, "recent": [ago(60), ago(5)]},
+        {"recent": [ago(59.999), ago(5)]},
     ),
     (
         "duplicate_order",
-        {"limits": {"duplicate_window_seconds": 30}, "recent": [admitted(30)]},
-        {"recent": [admitted(29.999)]},
+        {"limits": {"duplicate_window_seconds": 30}, "recent": [ago(30)]},
+        {"recent": [ago(29.999)]},
     ),
     (
         "unresolved_order",
@@ -211,7 +207,7 @@ def test_each_check_gives_the_verdict_when_all_before_it_are_out_of_the_way(slot
         market={"upper_circuit": D(1)},
         rules={"quiet_hours": (time(11), time(13)), "session": (time(1), time(2))},
         freezes=[freeze(symbol="BTC/USDT")],
-        recent=[admitted(1)],
+        recent=[ago(1)],
         unfinished=[working(1, unknown=1)],
         values=[1] * 5,
     )
@@ -283,14 +279,14 @@ def test_a_used_up_day_lets_only_a_person_sell_for_cash(limits):
 
 
 def test_the_budget_with_the_least_room_speaks():
-    caps = [cap(max_daily_value=D(1_004))]
+    caps = [Limits(max_daily_value=D(1_004))]
     verdict = ask_gate(limits={"max_daily_value": D(9_000)}, caps=caps, totals=[total(2, "500")])
     assert "504 USD is left today; the firm's cap is 1,004 USD" in verdict.refusal.message
 
 
 def test_a_cap_never_loosens():
     own = {"require_confirmation": True, "max_order_value": D(100)}
-    loose = [cap(require_confirmation=False, max_order_value=D(10_000))]
+    loose = [Limits(require_confirmation=False, max_order_value=D(10_000))]
     assert reason(limits=own, caps=loose, confirmed=False) == "confirmation_required"
     assert reason(limits=own, caps=loose) == "order_value_limit"
 
