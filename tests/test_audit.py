@@ -1,10 +1,12 @@
 import csv
 import io
+import threading
 
 import pytest
 from django.db import IntegrityError, connection
 
 from sibyl.core.audit import event_recorded
+from sibyl.core.locks import write_lock
 from sibyl.core.models import AuditEvent
 from tests.settings import POSTGRES
 
@@ -74,6 +76,28 @@ def test_a_signal_follows_the_commit_and_a_failing_receiver_changes_nothing(alic
     finally:
         event_recorded.disconnect(receiver)
     assert heard == [("new_day", False), ("order_moved", False), ("order_moved", False)]
+
+
+def test_a_receiver_holds_up_no_writer(alice):
+    done = []
+
+    def write():
+        with write_lock():
+            pass
+        connection.close()
+
+    def receiver(event, **kwargs):
+        writer = threading.Thread(target=write)
+        writer.start()
+        writer.join(timeout=10)
+        done.append(not writer.is_alive())
+
+    event_recorded.connect(receiver)
+    try:
+        alice.place()
+    finally:
+        event_recorded.disconnect(receiver)
+    assert done == [True] * 3
 
 
 @pytest.mark.parametrize("text", ['=HYPERLINK("x")', "+1+cmd", "-2+3", "@SUM(A1)"])

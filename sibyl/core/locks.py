@@ -31,11 +31,14 @@ def write_lock(*, durable: bool = False) -> Iterator[None]:
     venue inside it. `durable` insists that leaving the block is the commit.
     """
     with ExitStack() as held:
+        turn = held.enter_context(ExitStack())
         # SQLite's own wait is a sleep and a retry, which starves some threads, so they queue here.
         # Inside a transaction that could deadlock, as an IMMEDIATE one holds SQLite's lock.
         if _is_sqlite() and not connection.in_atomic_block:
-            held.enter_context(_writers)
+            turn.enter_context(_writers)
         held.enter_context(transaction.atomic(durable=durable))
+        # First of what follows the commit: the rest, logs and signals, may be slow or may write.
+        transaction.on_commit(turn.close)
         if not _is_sqlite():
             _execute(TAKE_LOCK, WRITERS)
         yield
