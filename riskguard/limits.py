@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from django.contrib.auth.models import Group
 from django.db.models import Model, Q, QuerySet
@@ -19,6 +20,7 @@ from sibyl.core.errors import Forbidden, Invalid
 from sibyl.core.locks import write_lock
 
 OWN_LIMITS = "This would loosen your own limits. Ask another risk officer to do it."
+BANDS = ("band_through_percent", "band_away_percent")
 
 
 def set_limit(officer: User, limit: Limit) -> Limit:
@@ -42,8 +44,7 @@ def remove_limit(officer: User, limit: Limit, reason: str) -> None:
 
 def save_rule(officer: User, rule: Profile | Assignment | Rate, reason: str) -> None:
     with write_lock(), _audited(officer, rule, reason):
-        if _gives_its_author_room(officer, rule):
-            raise Forbidden("own_limits", OWN_LIMITS)
+        _refuse_room_for_its_author(officer, rule)
         if isinstance(rule, Assignment):
             _require_same_currency(rule)
         rule.save()
@@ -51,6 +52,7 @@ def save_rule(officer: User, rule: Profile | Assignment | Rate, reason: str) -> 
 
 def remove_rate(officer: User, rate: Rate, reason: str) -> None:
     with write_lock(), _audited(officer, rate, reason):
+        _refuse_room_for_its_author(officer, rate)
         Rate.objects.filter(pk=rate.pk).delete()
 
 
@@ -116,15 +118,25 @@ def _traders_under(rule: Model) -> QuerySet[User]:
     )
 
 
-def _gives_its_author_room(officer: User, rule: Profile | Assignment | Rate) -> bool:
-    """Whether it may loosen the officer's limits, while another officer has no stake in it."""
-    may_loosen = True
-    if isinstance(rule, Profile):
-        stored = Profile.objects.filter(pk=rule.pk).first()
-        may_loosen = stored is not None and any(looser_fields(stored.limits, [rule.limits]))
+def _refuse_room_for_its_author(officer: User, rule: Profile | Assignment | Rate) -> None:
+    """If it may loosen the officer's limits, while another officer has no stake in it."""
     traders = _traders_under(rule)
-    has_stake = may_loosen and traders.filter(pk=officer.pk).exists()
-    return has_stake and other_officers(officer).exclude(pk__in=traders).exists()
+    has_stake = _may_loosen(rule) and traders.filter(pk=officer.pk).exists()
+    if has_stake and other_officers(officer).exclude(pk__in=traders).exists():
+        raise Forbidden("own_limits", OWN_LIMITS)
+
+
+def _may_loosen(rule: Profile | Assignment | Rate) -> bool:
+    """Any change may, but for a tighter limit or a narrower band."""
+    if not isinstance(rule, Profile):
+        return True
+    if (stored := Profile.objects.filter(pk=rule.pk).first()) is None:
+        return False
+    was, now = selectors.rules_of(stored), selectors.rules_of(rule)
+    narrowed = {
+        band: getattr(was, band) for band in BANDS if getattr(now, band) < getattr(was, band)
+    }
+    return replace(now, **narrowed) != was or any(looser_fields(stored.limits, [rule.limits]))
 
 
 @contextmanager

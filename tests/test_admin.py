@@ -1,12 +1,18 @@
+from contextlib import nullcontext
+from datetime import time
+from decimal import Decimal
+
 import pytest
 from django.contrib import admin
 from django.contrib.auth.models import Group
 
 from orders.models import Cancellation, Fill, Order
 from paper.models import Hold
-from riskguard.models import Decision, Freeze, Limit
+from riskguard.limits import save_rule
+from riskguard.models import Decision, Freeze, Limit, Profile, Rate
 from sibyl.access.backoffice import admin_url
 from sibyl.access.models import User
+from sibyl.core.errors import Forbidden
 from sibyl.core.models import Alert, AuditEvent
 from tests.support.desk import verdict
 from tests.support.exchange import CANCEL, CREATE, HANG_UP
@@ -199,6 +205,41 @@ def test_an_officer_who_trades_leaves_loosening_a_profile_to_one_who_does_not(
     owner.post(url, PROFILE)
 
     assert Alert.objects.get().title == "owner changed limits that apply to their own orders"
+
+
+@pytest.mark.parametrize(
+    ("change", "is_refused"),
+    [
+        ({"band_through_percent": Decimal(1), "max_orders_per_day": 1}, False),
+        ({"band_through_percent": Decimal(90)}, True),
+        ({"band_through_percent": Decimal(1), "band_away_percent": Decimal(90)}, True),
+        ({"option_band_percent": Decimal(90)}, True),
+        ({"day_starts_at": time(12)}, True),
+        ({"time_zone": "Asia/Tokyo"}, True),
+        ({"session_opens": time(1), "session_closes": time(2)}, True),
+    ],
+)
+def test_an_officer_who_trades_may_only_tighten_their_profiles_rules(
+    officer, desk_for, change, is_refused
+):
+    owner, profile = desk_for("owner", "trader", "officer").user, Profile.objects.get(pk="practice")
+    vars(profile).update(change)
+
+    with pytest.raises(Forbidden) if is_refused else nullcontext():
+        save_rule(owner, profile, "A test")
+
+    assert Profile.objects.filter(pk="practice", **change).exists() != is_refused
+
+
+def test_an_officer_who_trades_leaves_removing_a_rate_to_one_who_does_not(
+    office, desk_for, signed_in
+):
+    rate = Rate.objects.create(profile_id="practice", asset="USDT", rate=Decimal(2))
+    act(signed_in(desk_for("owner", "trader", "officer")), rate, "remove", answer="Mine")
+    assert Rate.objects.filter(pk=rate.pk).exists()
+
+    act(office, rate, "remove", answer="Theirs")
+    assert not Rate.objects.filter(pk=rate.pk).exists()
 
 
 def test_a_groups_changes_are_audited(root):
