@@ -22,7 +22,7 @@ class PriceOut(Schema):
 
 
 @router.get("/balances", response=BalancesOut)
-def balances(request: ApiRequest) -> BalancesOut:
+def demo_balances(request: ApiRequest) -> BalancesOut:
     return by_asset(funds_of(caller(request, "read")))
 
 

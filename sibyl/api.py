@@ -11,6 +11,7 @@ from django.core.exceptions import ValidationError as ModelError
 from django.http import Http404, HttpRequest, HttpResponse
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
+from ninja.operation import Operation
 from ninja.parser import Parser
 from ninja.renderers import JSONRenderer
 from ninja.responses import NinjaJSONEncoder
@@ -49,7 +50,13 @@ class ExactRenderer(JSONRenderer):
     encoder_class = type("Encoder", (PlainEncoder, NinjaJSONEncoder), {})
 
 
-api = NinjaAPI(
+class Api(NinjaAPI):
+    def get_openapi_operation_id(self, operation: Operation) -> str:
+        """Generated clients are named after it, so it leaves out the module, which may move."""
+        return operation.view_func.__name__
+
+
+api = Api(
     title="Sibyl",
     version="1",
     description="An error means that nothing was sent. A recorded outcome is a 200, and the "

@@ -163,3 +163,10 @@ def test_a_wrong_method_or_a_stray_parameter_gets_the_usual_error_body(officer):
     assert refusal(officer.request("PUT", "/risk/limits")) == (405, "wrong_method")
     for path in ("/exchange-orders?status=open", "/risk/limits?a=1", "/fills?" + "a=1&" * 1001):
         assert refusal(officer.request("GET", path)) == (422, "invalid_input")
+
+
+def test_each_operation_has_a_plain_id_of_its_own(client):
+    paths = client.get("/api/v1/openapi.json").json()["paths"]
+    ids = [operation["operationId"] for methods in paths.values() for operation in methods.values()]
+    assert len(set(ids)) == len(ids)
+    assert {"preview", "confirm", "ask_for_room"} <= set(ids)

@@ -1,7 +1,4 @@
-"""Requests for more room.
-
-Generated clients are named after the operation ids, so those do not follow this module's name.
-"""
+"""Requests for more room."""
 
 from datetime import datetime
 from typing import Any
@@ -41,11 +38,7 @@ class RoomOut(Schema):
     expires_at: datetime | None
 
 
-@router.post(
-    "/exchange-orders/{uuid:order_id}/room",
-    response=RoomOut,
-    operation_id="orders_api_controls_ask_for_room",
-)
+@router.post("/exchange-orders/{uuid:order_id}/room", response=RoomOut)
 def ask_for_room(request: ApiRequest, order_id: UUID, body: ReasonIn) -> RoomRequest:
     """Ask for the exception that a refused order needs. Repeating it shows the answer."""
     trader = caller(request, "preview", "confirm")
@@ -54,19 +47,13 @@ def ask_for_room(request: ApiRequest, order_id: UUID, body: ReasonIn) -> RoomReq
     )
 
 
-@router.get(
-    "/risk/requests", response=list[RoomOut], operation_id="orders_api_controls_waiting_requests"
-)
+@router.get("/risk/requests", response=list[RoomOut])
 def waiting_requests(request: ApiRequest) -> QuerySet[RoomRequest]:
     require_officer(caller(request, "risk", "read"))
     return room.waiting_requests()
 
 
-@router.post(
-    "/risk/requests/{int:request_id}/grant",
-    response=RoomOut,
-    operation_id="orders_api_controls_grant_room",
-)
+@router.post("/risk/requests/{int:request_id}/grant", response=RoomOut)
 def grant_room(request: ApiRequest, request_id: int, body: GrantIn) -> RoomRequest:
     """A limit field that is given replaces the value that was asked for."""
     return room.grant_room(
@@ -82,11 +69,7 @@ def grant_room(request: ApiRequest, request_id: int, body: GrantIn) -> RoomReque
     )
 
 
-@router.post(
-    "/risk/requests/{int:request_id}/decline",
-    response=RoomOut,
-    operation_id="orders_api_controls_decline_room",
-)
+@router.post("/risk/requests/{int:request_id}/decline", response=RoomOut)
 def decline_room(request: ApiRequest, request_id: int, body: ReasonIn) -> RoomRequest:
     officer = caller(request, "risk")
     asked = get_object_or_404(RoomRequest, pk=request_id)
