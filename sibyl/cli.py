@@ -5,8 +5,9 @@ from argparse import ArgumentParser
 from contextlib import suppress
 from importlib.util import find_spec
 
+import django
 from django.core.exceptions import ImproperlyConfigured
-from django.core.management import execute_from_command_line
+from django.core.management import execute_from_command_line, get_commands, load_command_class
 
 from sibyl.environment import origin_setting
 
@@ -28,11 +29,24 @@ def main() -> None:
     except (ImproperlyConfigured, OSError) as error:
         sys.exit(f"Sibyl cannot start: {error}")
     try:
-        execute_from_command_line()
+        if sys.argv[1:] in ([], ["-h"], ["--help"]):
+            sys.stdout.write(_own_commands())
+        else:
+            execute_from_command_line()
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Without this, the exit's flush fails too.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
+
+
+def _own_commands() -> str:
+    """Django's list would bury them among forty others."""
+    django.setup()
+    names = sorted(name for name, app in get_commands().items() if app == "sibyl")
+    firsts = {name: load_command_class("sibyl", name).help.partition(". ")[0] for name in names}
+    lines = "".join(f"  {name:<12}{first.rstrip('.')}\n" for name, first in firsts.items())
+    more = "`sibyl COMMAND --help` has its options, and `sibyl help` adds Django's commands."
+    return f"usage: sibyl COMMAND\n\n{lines}\n{more}\n"
 
 
 def serve_assistant() -> None:

@@ -99,3 +99,10 @@ def test_a_bad_venue_url_stops_start_up_with_a_message(install, url):
     done = install.run("adduser", "carol", SIBYL_VENUE_URL_BINANCE=url)
     assert done.returncode == 1
     assert done.stderr.startswith("Sibyl cannot start: SIBYL_VENUE_URL_BINANCE must")
+
+
+def test_the_bare_command_lists_only_sibyls_own(tmp_path):
+    env = os.environ | {"SIBYL_HOME": str(tmp_path)}
+    shown = subprocess.run(SIBYL, env=env, capture_output=True, text=True, check=True).stdout
+    assert "  serve       Run the web server and the tracker" in shown
+    assert "flush" not in shown
