@@ -234,6 +234,7 @@ def test_a_drafts_link_opens_a_fresh_review_and_gives_one_order_at_most(
     assert browser.get(link, follow=True).context["order"] == second
     assert list(Order.objects.filter(status="open")) == [second]
     assert f"/orders/{first.pk}/draft/" in browser.get(first.get_absolute_url()).text
+    assert '"notice">Another review' in browser.get(first.get_absolute_url()).text
     assert signed_in(bob).get(link).status_code == 404
 
 
