@@ -177,7 +177,7 @@ class FindingOut(CheckOut):
     sha256: str | None
 
 
-class RiskOut(Schema):
+class RiskOut(BaseModel):
     allowed: bool
     reason: str | None
     message: str | None
@@ -186,7 +186,7 @@ class RiskOut(Schema):
     needs_approval: bool
 
 
-class DecisionOut(RiskOut):
+class DecisionOut(Schema, RiskOut):
     id: UUID
     connection_id: str = Field(alias="account_id")
     at: datetime

@@ -11,7 +11,9 @@ from sibyl.core.compiled import QuickSave
 
 
 class PlainEncoder(DjangoJSONEncoder):
-    """Writes amounts as plain decimal strings."""
+    """Writes amounts as plain decimal strings, and no spaces."""
+
+    item_separator, key_separator = ",", ":"
 
     def default(self, o: Any) -> Any:
         return plain(o) if isinstance(o, Decimal) else super().default(o)

@@ -1,11 +1,13 @@
 """The web server: granian, with one child process that exits with this one."""
 
+import gc
 import multiprocessing
 import os
 import socket
 import threading
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from ipaddress import ip_address
 from typing import Any
 
@@ -72,7 +74,12 @@ def _load_in_child(address: str, host_names: list[str]) -> Any:
     # Only the parent hears Ctrl-C. With a signal from both, granian's child can hang.
     os.setsid()
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    return get_wsgi_application()
+    application = get_wsgi_application()
+    # Every view is imported by now, not at the first request.
+    import_module(settings.ROOT_URLCONF)
+    # What is loaded stays for good. Each search of it for garbage would stall an order.
+    gc.freeze()
+    return application
 
 
 def _exit_with_parent() -> None:

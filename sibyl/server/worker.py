@@ -15,6 +15,8 @@ NOTICE_SECONDS = 3
 class EmbeddedWorker:
     def __init__(self) -> None:
         self.has_died = False
+        # Django's checks would load every page and schema into this process too.
+        os.environ["CELERY_SKIP_CHECKS"] = "1"
         self._worker = threading.Thread(target=self._work, name="worker", daemon=True)
         # Embedded, beat ignores the setting, and would keep its schedule in files.
         scheduler = app.conf.beat_scheduler
