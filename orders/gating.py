@@ -5,9 +5,9 @@ from decimal import Decimal
 from functools import partial
 
 from orders import marks
+from orders.exposures import exposures, traders_positions
 from orders.market_rules import check_trigger
 from orders.models import Order, Side
-from orders.positions import exposures, traders_positions
 from orders.venues.base import Venue, VenueError
 from riskguard.engine import facts
 from riskguard.gate import Question, consult

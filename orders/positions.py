@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 from itertools import groupby
-from typing import Any, NamedTuple
-from uuid import UUID
 
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -14,17 +12,15 @@ from django.utils import timezone
 from orders import holdings, marks
 from orders.holdings import NOTHING, Holding, Trade, profit_since, worth_of
 from orders.ledger import unbooked
-from orders.models import Mark, Order, Origin, Position
+from orders.models import Mark, Order, Position
 from orders.postings import has_backlog, holdings_on, rate_for
-from orders.statuses import UNFINISHED
-from riskguard.engine.facts import Exposure, Rules
+from riskguard.engine.facts import Rules
 from riskguard.engine.usage import day_start
-from riskguard.selectors import accounts_sharing_budgets, profile_of, rules_of
+from riskguard.selectors import profile_of, rules_of
 from sibyl.access.accounts import rows_visible_to
 from sibyl.access.models import Account, User
-from sibyl.core.amounts import ZERO, divide_up, exact
+from sibyl.core.amounts import exact
 from sibyl.core.compiled import compiled
-from sibyl.core.symbols import acquired_by, base_of
 
 
 @dataclass(frozen=True)
@@ -57,57 +53,11 @@ def visible_positions(user: User) -> QuerySet[Position]:
 def valued(positions: QuerySet[Position]) -> list[Valued]:
     """By account, trader and asset. It asks no venue: `marks.refresh` does."""
     in_order = positions.order_by("account", "trader__username", "asset")
-    return _valued(in_order.select_related("account", "trader"))
+    return valued_in_order(in_order.select_related("account", "trader"))
 
 
-def traders_positions(account_id: str, mode: str) -> QuerySet[Position]:
-    """Those that the limits of an order on this account can count."""
-    shared = accounts_sharing_budgets(account_id, mode)
-    return Position.objects.filter(account__in=shared, trader__isnull=False)
-
-
-@exact
-def exposures(order: Order) -> list[Exposure]:
-    """For the gate: every trader's positions, and what their unfinished orders may add."""
-    found, beside = [], (order.account_id, order.account.mode)
-    for each in _valued(_positions_beside(*beside)):
-        position, profit = each.position, each.profit_today
-        place = (str(position.trader), position.account_id, position.asset)
-        found.append(Exposure(*place, held=each.holding.quantity, loss_today=profit and -profit))
-    for other in map(_Unfinished._make, _unfinished_beside(*beside)):
-        whose = (other.trader__username, other.account)
-        if (asset := acquired_by(other.symbol, other.side)) and other.pk != order.replaces_id:
-            found.append(Exposure(*whose, asset, buying=_left_of(other)))
-        if not other.tracking:
-            # It may have filled unseen, and pausing must not be a way to hide a loss.
-            found.append(Exposure(*whose, base_of(other.symbol), loss_today=None))
-    return found
-
-
-class _Unfinished(NamedTuple):
-    pk: UUID
-    trader__username: str
-    account: str
-    symbol: str
-    side: str
-    tracking: bool
-    quantity: Decimal
-    filled: Decimal | None
-    limit_price: Decimal | None
-    trigger_price: Decimal | None
-    # An adopted order has no decision.
-    decision__value: Decimal | None
-    decision__quantity: Decimal
-
-
-def _left_of(order: _Unfinished) -> Decimal:
-    left = order.quantity - (order.filled or ZERO)
-    if order.decision__value:
-        return divide_up(order.decision__value * left, order.decision__quantity)
-    return left * (order.limit_price or order.trigger_price or ZERO)
-
-
-def _valued(positions: Iterable[Position]) -> list[Valued]:
+def valued_in_order(positions: Iterable[Position]) -> list[Valued]:
+    """Each account's must come together."""
     by_account = groupby(positions, key=lambda position: position.account)
     return [each for account, found in by_account for each in _valued_on(account, [*found])]
 
@@ -148,20 +98,6 @@ def _unbooked_trades(
                 order.updated_at,
                 Trade(order.symbol, order.side, quantity, amount, rate),
             )
-
-
-@compiled
-def _positions_beside(account_id: str, mode: str) -> QuerySet[Position]:
-    return (
-        traders_positions(account_id, mode).select_related("account", "trader").order_by("account")
-    )
-
-
-@compiled
-def _unfinished_beside(account_id: str, mode: str) -> QuerySet[Order, tuple[Any, ...]]:
-    shared = Order.objects.filter(account__in=accounts_sharing_budgets(account_id, mode))
-    unfinished = shared.filter(status__in=UNFINISHED, origin=Origin.LOCAL).order_by()
-    return unfinished.values_list(*_Unfinished._fields)
 
 
 @compiled

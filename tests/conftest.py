@@ -11,7 +11,7 @@ from hypothesis import settings as hypothesis_settings
 import tests.support.guard.sitecustomize  # noqa: F401
 from orders import importer, tracker
 from orders.connect import add_account
-from orders.venues import clients, pacing
+from orders.venues import catalogs, pacing
 from riskguard import plugins
 from riskguard.models import Profile
 from sibyl.access.credentials import Credentials
@@ -59,7 +59,7 @@ def start_afresh(django_db_blocker):
 def database(start_afresh, django_db_blocker):
     """Real commits, on a new database. The audit trail's triggers would refuse a flush."""
     with django_db_blocker.unblock():
-        clients._shelves.clear()
+        catalogs._shelves.clear()
         start_afresh()
         yield
 

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from orders import heartbeat, killer
 from orders.restore import mark_restored
-from orders.venues import clients
+from orders.venues import catalogs
 from sibyl.access.models import Account
 from tests.support.desk import at_once, refusal, verdict
 from tests.support.exchange import CANCEL, CREATE, HANG_UP, LIST, MARKETS, PAST_ORDERS, READ, Answer
@@ -195,7 +195,7 @@ def test_a_rate_limit_does_not_use_up_the_other_orders_attempts(
 
 def test_markets_that_cannot_be_loaded_use_up_no_attempt(live, officer, binance, work, signed_in):
     rest(live, 1)
-    clients._shelves.clear()
+    catalogs._shelves.clear()
     binance.answer(MARKETS, HANG_UP)
     kill = switch(officer)
 

@@ -8,7 +8,7 @@ from orders.venues import pacing
 from tests.support.desk import at_once
 from tests.support.exchange import ACCOUNT, HANG_UP, MARKETS, Answer
 
-SECOND = timedelta(seconds=1)
+SECOND, MINUTE = timedelta(seconds=1), timedelta(minutes=1)
 
 
 @pytest.fixture
@@ -104,3 +104,22 @@ def test_a_polling_ticket_reads_the_balance_again_only_when_it_may_have_changed(
     assert [reads_for_a_poll(), reads_for_a_poll()] == [1, 0]
     clock.advance(31)
     assert reads_for_a_poll() == 1
+
+
+def test_a_venue_is_paused_until_the_last_of_its_own_pauses_ends(database, clock):
+    assert pacing.paused_until("coinbase") is None
+    pacing.pause("coinbase", MINUTE)
+    pacing.pause("coinbase-sandbox", 9 * MINUTE)
+    assert pacing.paused_until("coinbase") == clock.now + MINUTE
+
+    pacing.pause("coinbase:a-key", 2 * MINUTE)
+    assert pacing.paused_until("coinbase") == clock.now + 2 * MINUTE
+
+    clock.advance(120)
+    assert pacing.paused_until("coinbase") is None
+
+
+def test_a_clock_that_is_set_back_makes_no_pause_longer(database, clock):
+    pacing.pause("kraken", MINUTE)
+    clock.advance(-3600)
+    assert pacing.paused_until("kraken") == clock.now + MINUTE

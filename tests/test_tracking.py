@@ -4,7 +4,7 @@ import pytest
 
 from orders import tracker
 from orders.models import Lease, Order
-from orders.venues import clients
+from orders.venues import catalogs
 from sibyl.access.models import Account
 from tests.conftest import NOON
 from tests.support.desk import eventually, refusal
@@ -232,7 +232,7 @@ def test_a_delisted_market_flags_its_order_and_stops_no_other(live, resting, bin
     other = live.place("buy", "0.01", "2000", "ETH/USDT")
     binance.fill()
     del binance.markets["BTC/USDT"], binance.orders[0]
-    clients._shelves.clear()
+    catalogs._shelves.clear()
 
     for _ in range(3):
         track(1)
@@ -243,7 +243,7 @@ def test_a_delisted_market_flags_its_order_and_stops_no_other(live, resting, bin
 
 
 def test_orders_can_be_canceled_while_the_market_list_cannot_be_reloaded(live, resting, binance):
-    for shelf in clients._shelves.values():
+    for shelf in catalogs._shelves.values():
         shelf.reload_at = 0
     binance.answer(MARKETS, Answer(503))
 

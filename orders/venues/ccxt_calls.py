@@ -20,8 +20,9 @@ from django.utils.functional import cached_property
 
 from orders.venues import latency, pacing, parsing
 from orders.venues.base import Market, NotSent, Supports, VenueError, VenueRejected
+from orders.venues.catalogs import Catalog, shared_catalog
 from orders.venues.causes import Cause
-from orders.venues.clients import Catalog, new_client, shared_catalog, thread_client
+from orders.venues.clients import new_client, thread_client
 from orders.venues.replies import Reply
 from sibyl.access.credentials import Credentials, credentials_of
 from sibyl.access.models import Account, User
@@ -110,7 +111,7 @@ class CcxtCalls(ABC):
         burst = min(self.burst, LONGEST_PUBLIC_BURST) if is_public else self.burst
         pacing.take_turn(key, self.name, cost, burst, transport.send_by)
         with latency.measured(self.account.venue, transport), ExitStack() as held:
-            if self.needs_rising_nonces and "private" in str(api).lower():
+            if self.needs_rising_nonces and _is_private(api):
                 sole_use = pacing.sole_use_of_key(
                     f"nonce:{_digest(client)}", self.name, transport.send_by
                 )
@@ -124,7 +125,7 @@ class CcxtCalls(ABC):
                 raise
 
     def _pace_key(self, client: Any, api: Any) -> str:
-        is_own = self.limits_each_key and "private" in str(api).lower()
+        is_own = self.limits_each_key and _is_private(api)
         return f"{self.account.venue}:{_digest(client)}" if is_own else self.account.venue
 
     @contextmanager
@@ -175,6 +176,10 @@ class CcxtCalls(ABC):
                 "venue_error", f"{name} answered with an error (HTTP {reply.status})."
             )
         return VenueError("venue_unreadable", f"{name} sent a reply that could not be read.")
+
+
+def _is_private(api: Any) -> bool:
+    return "private" in str(api).lower()
 
 
 def _digest(client: Any) -> str:

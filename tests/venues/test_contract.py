@@ -13,7 +13,7 @@ from django.utils import timezone
 from orders.models import Fill, Order
 from orders.selectors import as_venue_order
 from orders.settle import attach_venue_id
-from orders.venues import EXCHANGES, clients, venue_for
+from orders.venues import EXCHANGES, catalogs, clients, venue_for
 from orders.venues.base import VenueError
 from sibyl.access.models import Account
 from sibyl.core.errors import Invalid
@@ -240,7 +240,7 @@ def test_a_days_closing_prices_are_read_exactly_in_one_request(venue, reader, cl
 @pytest.mark.parametrize("venue", ["binanceus"], indirect=True)
 def test_any_other_exchange_has_a_history_if_ccxt_knows_its_candles(venue, desk, monkeypatch):
     monkeypatch.delitem(EXCHANGES, "binanceus")
-    monkeypatch.setattr(clients, "_shelves", {})
+    monkeypatch.setattr(catalogs, "_shelves", {})
     reader = venue_for(Account.objects.get(pk="main"), None)
     venue.closes["BTC/USDT"] = ["50000.01"]
     assert [price for _, price in reader.price_history("BTC/USDT")] == [Decimal("50000.01")]
