@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Callable
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from orders.models import Order
 from orders.preview import Terms, preview_order
@@ -27,17 +27,24 @@ def review_in_place_of(*, trader: User, draft: Order, preview: Callable[[], Orde
     """However often this is asked, one order at most comes of a draft. If one has, this is it."""
     if draft.trader != trader:
         raise Forbidden("not_yours", "Only the trader whose draft this is can review it.")
-    root = draft.first_draft_id or draft.pk
-    family = all_orders().filter(Q(pk=root) | Q(first_draft=root))
-    if taken := family.exclude(status__in=NOT_TAKEN).first():
+    if taken := order_that_came_of(draft):
         return taken
     fresh = preview()
     with write_lock():
-        Order.objects.filter(pk=fresh.pk).update(first_draft=root)
-        kept = family.exclude(status__in=NOT_TAKEN).first() or fresh
-        for other in family.filter(status=Status.PREVIEW).exclude(pk=kept.pk):
-            move(other, Status.LAPSED, "Another review of the same draft has taken its place.")
+        Order.objects.filter(pk=fresh.pk).update(first_draft=draft.first_draft_id or draft.pk)
+        kept = order_that_came_of(draft) or fresh
+        for other in _family(draft).filter(status=Status.PREVIEW).exclude(pk=kept.pk):
+            move(other, Status.LAPSED, "Another review has taken its place.")
     return kept
+
+
+def order_that_came_of(draft: Order) -> Order | None:
+    return _family(draft).exclude(status__in=NOT_TAKEN).first()
+
+
+def _family(draft: Order) -> QuerySet[Order]:
+    root = draft.first_draft_id or draft.pk
+    return all_orders().filter(Q(pk=root) | Q(first_draft=root))
 
 
 def _preview(draft: Order) -> Order:

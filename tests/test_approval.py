@@ -233,8 +233,7 @@ def test_a_drafts_link_opens_a_fresh_review_and_gives_one_order_at_most(
 
     assert browser.get(link, follow=True).context["order"] == second
     assert list(Order.objects.filter(status="open")) == [second]
-    assert f"/orders/{first.pk}/draft/" in browser.get(first.get_absolute_url()).text
-    assert '"notice">Another review' in browser.get(first.get_absolute_url()).text
+    assert f'href="/orders/{second.pk}/"' in browser.get(first.get_absolute_url()).text
     assert signed_in(bob).get(link).status_code == 404
 
 
@@ -298,3 +297,23 @@ def test_a_ticket_changes_only_the_traders_own_draft(alice, bob, signed_in):
         review = review_on(browser, ticket, symbol="BTC/USDT", quantity="0.01")
         assert review.context["order"].first_draft is None
     assert alice.read(draft)["status"] == "preview"
+
+
+def test_any_changed_review_gives_one_order_whichever_tab_is_clicked(alice, signed_in, no_pacing):
+    draft, browser = alice.preview(price="49000"), signed_in(alice)
+    review = browser.get(f"/orders/{draft['id']}/review/")
+    link = re.search(r'href="([^"]*)">Change the order', review.text)[1]
+    tab = re.search(r'href="(\?account=demo[^"]*)" aria-current', browser.get(unescape(link)).text)
+    terms = {"symbol": "BTC/USDT", "quantity": "0.02"}
+
+    changed = review_on(browser, browser.get(f"/{unescape(tab[1])}"), **terms)
+    lapsed = browser.get(f"/orders/{draft['id']}/").text
+    assert '"notice">Another review' in lapsed
+    assert f"/orders/{draft['id']}/draft/" in lapsed
+    send(browser, changed)
+    send(browser, review)
+    send(browser, browser.get(f"/orders/{draft['id']}/draft/", follow=True))
+
+    assert [order["quantity"] for order in alice.get("/exchange-orders/monitor")["items"]] == [
+        "0.02"
+    ]

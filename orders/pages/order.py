@@ -11,9 +11,11 @@ from django.views.decorators.http import require_GET, require_POST
 from orders.models import SENT_OR_ABOUT_TO_BE, Order
 from orders.pause import set_tracking
 from orders.reconcile import compare, reconcile_order
+from orders.redraft import NOT_TAKEN, order_that_came_of
 from orders.refresh import refresh_order
 from orders.selectors import visible_order
 from orders.statuses import DRAFT
+from sibyl.access.models import User
 from sibyl.access.pages import PageRequest, page
 from sibyl.core.errors import Problem
 
@@ -27,6 +29,7 @@ def detail(request: PageRequest, order_id: UUID) -> HttpResponse:
         "account": order.account,
         "totals": compare(order),
         "successor": _successor(order),
+        "instead": _confirmed_instead(request.user, order),
         "events": order.events.select_related("actor"),
     }
     return render(request, "orders/order.html", context)
@@ -65,6 +68,12 @@ def tracking(request: PageRequest, order_id: UUID) -> HttpResponse:
     order = visible_order(request.user, order_id)
     set_tracking(user=request.user, order=order, enabled=request.POST.get("enabled") == "true")
     return _back(request, order)
+
+
+def _confirmed_instead(user: User, order: Order) -> Order | None:
+    """It may be on another account, which only its trader is sure to know of."""
+    is_asked = order.status in NOT_TAKEN and order.trader == user
+    return order_that_came_of(order) if is_asked else None
 
 
 def _successor(order: Order) -> Order | None:

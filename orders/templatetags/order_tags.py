@@ -18,8 +18,8 @@ register.simple_tag(waiting_for)
 
 @register.filter
 def change_url(order: Order) -> str:
-    """A draft's link never lapses, so a change to its review must count as that draft's order."""
-    return ticket_in_place_of(order) if order.first_draft_id else order.ticket_url
+    """Any review can be opened again, so the changed order must take its place."""
+    return order.ticket_url if order.replaces_id else ticket_in_place_of(order)
 
 
 @register.filter
