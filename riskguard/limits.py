@@ -20,7 +20,7 @@ from sibyl.core.errors import Forbidden, Invalid
 from sibyl.core.locks import write_lock
 
 OWN_LIMITS = "This would loosen your own limits. Ask another risk officer to do it."
-BANDS = ("band_through_percent", "band_away_percent")
+BANDS = ("band_through_percent", "band_away_percent", "option_band_percent")
 
 
 def set_limit(officer: User, limit: Limit) -> Limit:
@@ -133,8 +133,9 @@ def _may_loosen(rule: Profile | Assignment | Rate) -> bool:
     if (stored := Profile.objects.filter(pk=rule.pk).first()) is None:
         return False
     was, now = selectors.rules_of(stored), selectors.rules_of(rule)
+    widths = {band: (getattr(now, band), getattr(was, band)) for band in BANDS}
     narrowed = {
-        band: getattr(was, band) for band in BANDS if getattr(now, band) < getattr(was, band)
+        band: old for band, (new, old) in widths.items() if None not in (new, old) and new < old
     }
     return replace(now, **narrowed) != was or any(looser_fields(stored.limits, [rule.limits]))
 

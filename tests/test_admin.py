@@ -213,7 +213,9 @@ def test_an_officer_who_trades_leaves_loosening_a_profile_to_one_who_does_not(
         ({"band_through_percent": Decimal(1), "max_orders_per_day": 1}, False),
         ({"band_through_percent": Decimal(90)}, True),
         ({"band_through_percent": Decimal(1), "band_away_percent": Decimal(90)}, True),
+        ({"option_band_percent": Decimal(10)}, False),
         ({"option_band_percent": Decimal(90)}, True),
+        ({"option_band_percent": None}, True),
         ({"day_starts_at": time(12)}, True),
         ({"time_zone": "Asia/Tokyo"}, True),
         ({"session_opens": time(1), "session_closes": time(2)}, True),
@@ -222,6 +224,7 @@ def test_an_officer_who_trades_leaves_loosening_a_profile_to_one_who_does_not(
 def test_an_officer_who_trades_may_only_tighten_their_profiles_rules(
     officer, desk_for, change, is_refused
 ):
+    Profile.objects.update(option_band_percent=Decimal(40))
     owner, profile = desk_for("owner", "trader", "officer").user, Profile.objects.get(pk="practice")
     vars(profile).update(change)
 
