@@ -9,17 +9,17 @@ from types import SimpleNamespace
 from uuid import uuid4
 
 import pytest
-from django.db import IntegrityError, connection
+from django.db import IntegrityError, connection, transaction
 from django.utils import timezone
 
-from orders import tracker
+from orders import heartbeat, killer, tracker
 from orders.listing import read_in_bulk
 from orders.models import Fill, Lease, Order, OrderEvent
 from orders.selectors import all_orders, reread
 from riskguard.models import Profile
 from sibyl.core.compiled import compiled
-from sibyl.core.locks import write_lock
-from tests.support.exchange import CREATE, LIST, READ, TICKER
+from sibyl.core.locks import quick_write, write_lock
+from tests.support.exchange import CANCEL, CREATE, LIST, READ, TICKER
 from tests.support.statements import statements_in
 
 
@@ -38,6 +38,20 @@ def test_a_confirmation_asks_the_venue_for_one_price_and_sends_one_order(live, b
     live.confirm(order)
 
     assert [kind for kind, _ in binance.requests] == [TICKER, CREATE]
+
+
+def test_a_kills_cancel_takes_one_request_and_a_fixed_number_of_queries(
+    live, officer, binance, no_pacing
+):
+    for each in range(6):
+        live.place("buy", "1", str(70 + each), "SOL/USDT")
+    heartbeat.beat()
+    officer.freeze(cancel_open_orders=True)
+    binance.requests.clear()
+
+    counts = {len(statements_in(partial(killer._cancel_one, "main"))) for _ in range(6)}
+
+    assert (counts, [kind for kind, _ in binance.requests]) == ({17}, [CANCEL] * 6)
 
 
 def test_a_fill_among_many_open_orders_takes_two_requests_and_few_writes(
@@ -154,6 +168,31 @@ def test_a_compiled_query_gives_what_django_gives_for_each_set_of_arguments(alic
     ]:
         rows = list(map(described, run(*arguments)))
         assert (rows, len(rows)) == (list(map(described, build(*arguments))), found)
+
+
+def test_kept_statements_run_on_a_new_connection(alice):
+    order = reread(Order.objects.get(pk=alice.preview()["id"]))
+    for failures in (1, 2):
+        connection.close()
+        order.failures = failures
+        order.save()
+        assert reread(order).failures == failures
+
+
+def test_what_follows_a_quick_write_is_durable_again(database):
+    ask = "PRAGMA synchronous" if connection.vendor == "sqlite" else "SHOW synchronous_commit"
+
+    def note():
+        with connection.cursor() as cursor:
+            cursor.execute(ask)
+            seen.append(cursor.fetchone())
+
+    seen = []
+    note()
+    with quick_write():
+        note()
+        transaction.on_commit(note)
+    assert seen[0] == seen[2] != seen[1]
 
 
 def test_a_quick_save_numbers_new_rows_keeps_constraints_and_invents_no_row(alice):

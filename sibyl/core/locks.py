@@ -48,10 +48,13 @@ def write_lock(*, durable: bool = False) -> Iterator[None]:
 def quick_write() -> Iterator[None]:
     """The write lock, for what may be lost in a power cut: its commit waits for no disk."""
     with ExitStack() as held:
+        haste = held.enter_context(ExitStack())
         if _is_sqlite():
             _execute("PRAGMA synchronous=NORMAL")
-            held.callback(_execute, "PRAGMA synchronous=FULL")
+            haste.callback(_execute, "PRAGMA synchronous=FULL")
         held.enter_context(write_lock(durable=True))
+        # Whatever else follows the commit may write, and that must be durable.
+        transaction.on_commit(haste.close)
         if not _is_sqlite():
             _execute("SET LOCAL synchronous_commit = off")
         yield
