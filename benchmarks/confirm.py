@@ -55,10 +55,12 @@ def _many_clients(site: Site, database: str, rounds: int, each: int) -> list[Row
     name, share = f"Confirm, {CLIENTS} clients, {database}", ours.per_second / bare.per_second
     rates = [f"{side.per_second:,.0f} a second, {len(side.errors)} errors" for side in (ours, bare)]
     tails = [f"{duration(_p99(side))} / {duration(median(side.each))}" for side in (ours, bare)]
+    used = [[side.processor_seconds / len(side.each)] for side in (ours, bare)]
     spread, keeps_up = _p99(ours) / median(ours.each), share >= 0.5 and not ours.errors
     return [
         Row(name, *rates, times(share), f"{times(0.5)} or more, no error", keeps_up),
         Row(f"{name}: p99 / median", *tails, times(spread), f"under {times(5)}", spread < 5),
+        medians(f"{name}: the server's processor time for each", *used, None),
     ]
 
 

@@ -8,10 +8,17 @@ from benchmarks.sites import Site
 from tests.support.desk import eventually
 from tests.support.exchange import CANCEL
 
+DISTANT_SECONDS = 0.05
+
 
 def measure(quick: bool) -> list[Row]:
     """With its burst unspent Binance's limit never binds, so that row shows Sibyl's overhead."""
-    return [*_rows(quick, has_burst=False), *_rows(quick, has_burst=True)[:1], _profile(quick)]
+    return [
+        *_rows(quick, has_burst=True),
+        _rows(quick, has_burst=False)[0],
+        _rows(quick, has_burst=True, delay=DISTANT_SECONDS)[0],
+        _profile(quick),
+    ]
 
 
 def _profile(quick: bool) -> Row:
@@ -21,14 +28,16 @@ def _profile(quick: bool) -> Row:
         return profile("One cancel of a kill", site.call("phases", "cancel", count))
 
 
-def _rows(quick: bool, has_burst: bool) -> list[Row]:
-    count, rounds, patience = (20, 1, 3) if quick else (500, 2, 30)
+def _rows(quick: bool, has_burst: bool, delay: float = 0) -> list[Row]:
+    count, rounds, patience = (20, 1, 3) if quick else (500, 1 if delay else 2, 30)
     ours, bare = [], []
     for rounds_left in reversed(range(rounds)):
         with resting_orders(count, BENCH_NO_BURST="" if has_burst else "1") as (site, binance):
+            binance.delay_seconds, idle = delay, site.processor_seconds()
             started = time.monotonic()
             kill_id = site.officer.freeze(cancel_open_orders=True)["kill_id"]
             ours.append(_last_cancel(binance, count) - started)
+            used = (site.processor_seconds() - idle) / count
             if not rounds_left:
                 cleared = _time_to_clear(site, kill_id, started, patience)
             # Its tracker would take the processor from the baseline.
@@ -41,10 +50,12 @@ def _rows(quick: bool, has_burst: bool) -> list[Row]:
             bare.append(_last_cancel(binance, count) - run["started"])
 
     allowance = f"{1 / run['cost']:.0f} a second after a burst of {run['burst'] / run['cost']:.0f}"
+    distance = f", {duration(delay)} away" if delay else ""
     name = f"Kill switch over {count} open orders"
     return [
-        medians(f"{name}, to the last cancel, at {allowance}", ours, bare, 1.5),
+        medians(f"{name}, to the last cancel, at {allowance}{distance}", ours, bare, 1.5),
         note(f"{name}, until it says clear", cleared),
+        note(f"{name}: the server's processor time for each", duration(used)),
     ]
 
 

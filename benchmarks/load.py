@@ -36,6 +36,8 @@ class Timings:
     each: list[float] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     elapsed: float = 0
+    # The server's, over all rounds.
+    processor_seconds: float = 0
 
     @property
     def per_second(self) -> float:
@@ -57,9 +59,11 @@ class Timings:
                 for request in waiting:
                     self._send(connection, request)
 
+        self.processor_seconds -= site.processor_seconds()
         with ThreadPoolExecutor(clients) as threads:
             list(threads.map(client, range(clients)))
         self.elapsed += time.perf_counter() - starts[0]
+        self.processor_seconds += site.processor_seconds()
         return self
 
     def _send(self, connection: HTTPConnection, request: Request) -> None:

@@ -17,9 +17,11 @@ class TimedBinance(FakeBinance):
     def __init__(self) -> None:
         # When each request was acted on, by its kind. Every process has this clock.
         self.times: defaultdict[str, list[float]] = defaultdict(list)
+        self.delay_seconds = 0.0
         super().__init__()
 
     def handle(self, request: Request) -> Answer:
+        time.sleep(self.delay_seconds)
         answer = super().handle(request)
         kind = next(kind for kind, each in reversed(self.requests) if each is request)
         self.times[kind].append(time.monotonic())

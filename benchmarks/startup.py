@@ -92,15 +92,10 @@ def _memory(site: Site) -> dict[str, float]:
     """In megabytes. RSS counts a page in each process that has it, and PSS shares it out."""
     time.sleep(SETTLE_SECONDS)
     assert "Traceback" not in site.output, site.output
-    family = _with_descendants(site.process.pid)
+    family = site.process_ids()
     assert len(family) > 1, "The web process was not found."
     text = "".join(Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in family)
     return {
         kind: sum(map(int, re.findall(rf"^{kind}: +(\d+) kB", text, re.MULTILINE))) * 1024 / 10**6
         for kind in ("Pss", "Rss")
     }
-
-
-def _with_descendants(pid: int) -> list[int]:
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    return [pid, *(each for child in children for each in _with_descendants(int(child)))]
