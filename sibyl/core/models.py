@@ -11,9 +11,7 @@ from sibyl.core.compiled import QuickSave
 
 
 class PlainEncoder(DjangoJSONEncoder):
-    """Writes amounts as plain decimal strings, and no spaces."""
-
-    item_separator, key_separator = ",", ":"
+    """Writes amounts as plain decimal strings."""
 
     def default(self, o: Any) -> Any:
         return plain(o) if isinstance(o, Decimal) else super().default(o)
