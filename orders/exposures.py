@@ -6,9 +6,9 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from orders.models import Order, Origin, Position
+from orders.models import Order, Position
 from orders.positions import valued_in_order
-from orders.statuses import UNFINISHED
+from orders.selectors import unfinished_on
 from riskguard.engine.facts import Exposure
 from riskguard.selectors import accounts_sharing_budgets
 from sibyl.core.amounts import ZERO, divide_up, exact
@@ -72,6 +72,5 @@ def _positions_beside(account_id: str, mode: str) -> QuerySet[Position]:
 
 @compiled
 def _unfinished_beside(account_id: str, mode: str) -> QuerySet[Order, tuple[Any, ...]]:
-    shared = Order.objects.filter(account__in=accounts_sharing_budgets(account_id, mode))
-    unfinished = shared.filter(status__in=UNFINISHED, origin=Origin.LOCAL).order_by()
+    unfinished = unfinished_on(accounts_sharing_budgets(account_id, mode))
     return unfinished.values_list(*_Unfinished._fields)

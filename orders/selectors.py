@@ -123,19 +123,24 @@ def working_orders(account: Account, but_for: UUID | None = None) -> list[Workin
 
 
 def working_orders_on(accounts: QuerySet[Account]) -> list[Working]:
-    return _as_working(_unfinished(Order.objects.filter(account__in=accounts)))
+    return _as_working(_grouped(unfinished_on(accounts)))
+
+
+def unfinished_on(accounts: QuerySet[Account]) -> QuerySet[Order]:
+    """The orders that count against limits."""
+    orders = Order.objects.filter(account__in=accounts)
+    return orders.filter(status__in=UNFINISHED, origin=Origin.LOCAL).order_by()
 
 
 @compiled
 def _unfinished_beside(account_id: str, mode: str, but_for: UUID | None) -> Groups:
-    orders = Order.objects.filter(account__in=accounts_sharing_budgets(account_id, mode))
-    return _unfinished(orders if but_for is None else orders.exclude(pk=but_for))
+    orders = unfinished_on(accounts_sharing_budgets(account_id, mode))
+    return _grouped(orders if but_for is None else orders.exclude(pk=but_for))
 
 
-def _unfinished(orders: QuerySet[Order]) -> Groups:
-    # Grouped in the order of their index.
-    groups = orders.filter(status__in=UNFINISHED, origin=Origin.LOCAL).order_by()
-    return groups.values_list("status", "account", "origin", "trader", "symbol", "side").annotate(
+def _grouped(orders: QuerySet[Order]) -> Groups:
+    # In the order of their index.
+    return orders.values_list("status", "account", "origin", "trader", "symbol", "side").annotate(
         name=Max("trader__username"), orders=Count("*")
     )
 

@@ -24,7 +24,7 @@ def open_draft(request: PageRequest, order_id: UUID) -> HttpResponse:
         return to_review(request, review_again(trader=request.user, draft=draft))
     except Invalid as problem:
         messages.error(request, problem.detail)
-        return redirect(ticket_in_place_of(draft))
+        return redirect(change_url(draft))
 
 
 def to_review(request: PageRequest, order: Order) -> HttpResponse:
@@ -33,8 +33,9 @@ def to_review(request: PageRequest, order: Order) -> HttpResponse:
     return redirect("review", order.pk)
 
 
-def ticket_in_place_of(draft: Order) -> str:
-    return f"{draft.ticket_url}&draft={draft.pk}"
+def change_url(order: Order) -> str:
+    """Any review can be opened again, so the changed order must take its place."""
+    return order.ticket_url if order.replaces_id else f"{order.ticket_url}&draft={order.pk}"
 
 
 def draft_being_changed(request: PageRequest) -> Order | None:

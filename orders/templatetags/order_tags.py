@@ -4,22 +4,17 @@ from django import template
 
 from orders.heartbeat import tracking_is_late
 from orders.models import Order
-from orders.pages.drafts import ticket_in_place_of
+from orders.pages.drafts import change_url
 from orders.pages.notices import latest_fill, waiting_for
 from orders.room import refusals_of_limits
 from sibyl.access.models import User
 from sibyl.access.users import other_officers
 
 register = template.Library()
+register.filter(change_url)
 register.simple_tag(latest_fill)
 register.simple_tag(tracking_is_late)
 register.simple_tag(waiting_for)
-
-
-@register.filter
-def change_url(order: Order) -> str:
-    """Any review can be opened again, so the changed order must take its place."""
-    return order.ticket_url if order.replaces_id else ticket_in_place_of(order)
 
 
 @register.filter

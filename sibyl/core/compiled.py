@@ -58,7 +58,7 @@ def _execute(connection: Any, sql: str, values: Sequence[Any]) -> Any:
 
 
 class _Reader:
-    """Makes a model, and those selected with it, of a row. `Model()` takes four times as long."""
+    """Makes a model, and those selected with it, of a row. It skips the slow `Model()`."""
 
     def __init__(self, selected: dict[str, Any], columns: list[Any]) -> None:
         self.model, positions = selected["model"], selected["select_fields"]

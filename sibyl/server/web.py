@@ -75,7 +75,7 @@ def _load_in_child(address: str, host_names: list[str]) -> Any:
     os.setsid()
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     application = get_wsgi_application()
-    # Every view is imported by now, not at the first request.
+    # Django would import the views at the first request, too late to be frozen.
     import_module(settings.ROOT_URLCONF)
     # What is loaded stays for good. Each search of it for garbage would stall an order.
     gc.freeze()
