@@ -1,5 +1,6 @@
-from orders.models.controls import Kill, KillTarget, RoomRequest
+from orders.models.controls import Kill, KillTarget
 from orders.models.ledger import Fill, Mark, Position, Posting
+from orders.models.limit_requests import RoomRequest
 from orders.models.orders import (
     SENT_OR_ABOUT_TO_BE,
     STOPS,
