@@ -34,6 +34,8 @@ def try_reads(venue: Venue, symbol: str | None = None) -> Iterator[Step]:
         return
     symbol = symbol or usual_market(venue)
     yield _step("Prices", lambda: _prices(venue, symbol))
+    if "market" in venue.supports.order_types:
+        yield _step("Order book", lambda: _order_book(venue, symbol))
     yield (signed := _step("Key", lambda: f"Accepted. Assets held: {len(venue.funds())}."))
     with suppress(Problem):  # Without usable keys there was no reply to read a time from.
         if venue.clock_skew() is not None:
@@ -63,6 +65,13 @@ def _prices(venue: Venue, symbol: str) -> str:
     if not (quote.bid and quote.ask):
         raise Fault(f"{symbol} has no bid or no ask.")
     return f"{symbol} has a bid and an ask."
+
+
+def _order_book(venue: Venue, symbol: str) -> str:
+    book = venue.order_book(symbol)
+    if not (book.bids and book.asks):
+        raise Fault(f"{symbol} has no bids or no asks.")
+    return f"Price levels read: {len(book.bids) + len(book.asks)}."
 
 
 def _clock(venue: Venue) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
-from typing import Any, ClassVar, Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 from django.utils import timezone
 
@@ -71,6 +71,11 @@ class Market:
         return quote_of(self.symbol)
 
 
+class PriceLevel(NamedTuple):
+    price: Decimal
+    quantity: Decimal
+
+
 @dataclass(frozen=True)
 class Quote:
     """A side is None when the book has none."""
@@ -80,6 +85,9 @@ class Quote:
     ask: Decimal | None
     at: datetime
     last: Decimal | None = None
+    # Best first. Only `Venue.order_book` fills these.
+    bids: Sequence[PriceLevel] = ()
+    asks: Sequence[PriceLevel] = ()
 
 
 @dataclass(frozen=True)
@@ -202,6 +210,9 @@ class Venue(Protocol):
         """The active spot markets."""
 
     def quote(self, symbol: str) -> Quote: ...
+
+    def order_book(self, symbol: str) -> Quote:
+        """A quote with the best levels of each side and no last price, from one request."""
 
     def price_history(self, symbol: str) -> Sequence[tuple[datetime, Decimal]]:
         """Up to 300 closing prices of the last day, oldest first. Empty if the venue has none."""

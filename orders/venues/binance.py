@@ -19,7 +19,7 @@ from orders.venues.base import (
     VenueOrder,
 )
 from orders.venues.causes import Cause, cause_in, faults_of_key
-from orders.venues.ccxt_base import CcxtVenue, Raw, RawPage, listed
+from orders.venues.ccxt_base import BOOK_DEPTH, CcxtVenue, Raw, RawBook, RawPage, listed
 from orders.venues.parsing import above_zero, milliseconds
 from orders.venues.replies import Reply
 from sibyl.access.models import Mode
@@ -120,6 +120,10 @@ class Binance(CcxtVenue):
         kinds = tuple(kind for name, kind in KINDS.items() if name in offered)
         parsed = super()._market(market)
         return parsed and replace(parsed, order_types=kinds)
+
+    def _book(self, client: Any, market: Raw) -> RawBook:
+        book = client.publicGetDepth({"symbol": market["id"], "limit": BOOK_DEPTH})
+        return book["bids"], book["asks"]
 
     def _balance(self, client: Any) -> Raw:
         balance: Raw = client.fetch_balance()

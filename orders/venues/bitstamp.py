@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from orders.venues.base import LIMIT_OPTIONS, Market, Report, Span, Supports, VenueOrder
 from orders.venues.causes import Cause, cause_in
-from orders.venues.ccxt_base import CcxtVenue, Raw, RawPage, listed
+from orders.venues.ccxt_base import CcxtVenue, Raw, RawBook, RawPage, listed
 from orders.venues.parsing import above_zero, milliseconds, number
 from orders.venues.replies import Reply
 from sibyl.core.amounts import ZERO, exact
@@ -100,6 +100,11 @@ class Bitstamp(CcxtVenue):
         if parsed and market["info"].get("instant_and_market_orders") == "Disabled":
             return replace(parsed, order_types=("limit",))
         return parsed
+
+    def _book(self, client: Any, market: Raw) -> RawBook:
+        # It takes no limit, and sends the whole book.
+        book = client.publicGetOrderBookPair({"pair": market["id"]})
+        return book["bids"], book["asks"]
 
     def _balance(self, client: Any) -> Raw:
         balance: Raw = client.fetch_balance()

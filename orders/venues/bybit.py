@@ -19,7 +19,7 @@ from orders.venues.base import (
     VenueOrder,
 )
 from orders.venues.causes import Cause, faults_of_key
-from orders.venues.ccxt_base import CcxtVenue, Raw, RawPage, listed
+from orders.venues.ccxt_base import BOOK_DEPTH, CcxtVenue, Raw, RawBook, RawPage, listed
 from orders.venues.parsing import above_zero, milliseconds, moment, parse_report
 from orders.venues.replies import Reply
 from sibyl.core.amounts import Funds
@@ -144,6 +144,13 @@ class Bybit(CcxtVenue):
             max_quantity=above_zero(sizes["maxLimitOrderQty"]),
             max_market_quantity=above_zero(sizes.get("maxMarketOrderQty") or None),
         )
+
+    def _book(self, client: Any, market: Raw) -> RawBook:
+        query = _query(client, market["symbol"], BOOK_DEPTH)
+        book = client.publicGetV5MarketOrderbook(query)["result"]
+        if book["s"] != market["id"]:
+            raise ValueError("Not this market's book.")
+        return book["b"], book["a"]
 
     def _balance(self, client: Any) -> Raw:
         balance: Raw = client.fetch_balance()

@@ -37,8 +37,12 @@ from sibyl.core.amounts import Funds, parse_amount, plain
 
 Raw = dict[str, Any]
 RawPage = tuple[list[Raw], Any]
+# The rows of bids and of asks, as the venue sent them.
+RawBook = tuple[Any, Any]
 
 MOST_PAGES = 25
+# The levels that are read on each side of an order book.
+BOOK_DEPTH = 100
 TIMEFRAME, CANDLE, HISTORY = "5m", timedelta(minutes=5), timedelta(days=1)
 
 
@@ -52,6 +56,8 @@ class CcxtVenue(CcxtCalls, Venue):
     cancel_filled_field: ClassVar[str | None] = None
     # Where the list is in its reply to a request for candles.
     candles_path: ClassVar[tuple[str, ...]] = ()
+    # Where a row of its order book has the price and the quantity.
+    level_fields: ClassVar[tuple[int | str, int | str]] = (0, 1)
 
     mode = Mode.LIVE
     buy_margin = Decimal("0.01")
@@ -73,6 +79,17 @@ class CcxtVenue(CcxtCalls, Venue):
             if ticker["symbol"] != symbol or not (bid or ask or last):
                 raise ValueError("Not this market's ticker.")
             return Quote(symbol, bid, ask, asked_at, last)
+
+    def order_book(self, symbol: str) -> Quote:
+        with self._calling(symbol) as client:
+            asked_at = timezone.now()
+            bid_rows, ask_rows = self._book(client, client.market(symbol))
+            bids = parsing.parse_levels(bid_rows, self.level_fields, BOOK_DEPTH, highest_first=True)
+            asks = parsing.parse_levels(
+                ask_rows, self.level_fields, BOOK_DEPTH, highest_first=False
+            )
+            bid, ask = (side[0].price if side else None for side in (bids, asks))
+            return Quote(symbol, bid, ask, asked_at, bids=bids, asks=asks)
 
     def price_history(self, symbol: str) -> Sequence[tuple[datetime, Decimal]]:
         with self._calling(symbol) as client:
@@ -146,6 +163,10 @@ class CcxtVenue(CcxtCalls, Venue):
     def _ticker(self, client: Any, symbol: str) -> Raw:
         ticker: Raw = client.fetch_ticker(symbol)
         return ticker
+
+    @abstractmethod
+    def _book(self, client: Any, market: Raw) -> RawBook:
+        """ccxt's fetch_order_book makes floats of the figures, and an empty book of garbage."""
 
     def _checked_candles(self, client: Any, symbol: str, candles: list[Any]) -> list[Any]:
         return listed(client, candles, *self.candles_path)

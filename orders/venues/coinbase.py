@@ -11,7 +11,7 @@ from typing import Any
 
 from orders.venues.base import LIMIT_OPTIONS, Execution, Market, Report, Span, Supports, VenueOrder
 from orders.venues.causes import Cause, faults_of_key
-from orders.venues.ccxt_base import CcxtVenue, Raw, RawPage, listed
+from orders.venues.ccxt_base import BOOK_DEPTH, CcxtVenue, Raw, RawBook, RawPage, listed
 from orders.venues.parsing import parse_market
 from orders.venues.replies import Reply
 from sibyl.access.credentials import Credentials
@@ -80,6 +80,7 @@ class Coinbase(CcxtVenue):
     filled_field = "filled_size"
     cost_field = "filled_value"
     candles_path = ("candles",)
+    level_fields = ("price", "size")
     supports = Supports(
         order_types=("market", "limit", "stop_limit"),
         limit_options=LIMIT_OPTIONS,
@@ -129,6 +130,13 @@ class Coinbase(CcxtVenue):
         alias = client.market(symbol)["info"].get("alias")
         is_alias = alias and ticker["info"].get("product_id") == alias
         return ticker | {"symbol": symbol} if is_alias else ticker
+
+    def _book(self, client: Any, market: Raw) -> RawBook:
+        query = {"product_id": market["id"], "limit": BOOK_DEPTH}
+        book = client.v3PublicGetBrokerageMarketProductBook(query)["pricebook"]
+        if book["product_id"] not in (market["id"], market["info"].get("alias") or market["id"]):
+            raise ValueError("Not this market's book.")
+        return book["bids"], book["asks"]
 
     def _balance(self, client: Any) -> Raw:
         # ccxt's own paging would take a garbled page for the last.

@@ -8,7 +8,7 @@ from django.utils import timezone
 from orders.statuses import Status
 from orders.venues.base import LIMIT_OPTIONS, Market, Report, Span, Supports, VenueOrder
 from orders.venues.causes import Cause, cause_in
-from orders.venues.ccxt_base import CcxtVenue, Raw, RawPage, listed
+from orders.venues.ccxt_base import CcxtVenue, Raw, RawBook, RawPage, listed
 from orders.venues.coinbase import timestamp, tradable
 from orders.venues.parsing import dashed, undashed
 from orders.venues.replies import Reply
@@ -64,6 +64,11 @@ class CoinbaseSandbox(CcxtVenue):
 
     def _market(self, market: Raw) -> Market | None:
         return tradable(market)
+
+    def _book(self, client: Any, market: Raw) -> RawBook:
+        # Level 2 is the whole book, summed by price. Level 1 has only the best prices.
+        book = client.publicGetProductsIdBook({"id": market["id"], "level": 2})
+        return book["bids"], book["asks"]
 
     def _balance(self, client: Any) -> Raw:
         balance: Raw = client.fetch_balance()

@@ -11,6 +11,7 @@ from orders.venues.base import (
     Execution,
     Market,
     NotSent,
+    PriceLevel,
     Quote,
     Report,
     Supports,
@@ -28,6 +29,7 @@ from sibyl.access.models import Account, Mode, User
 from sibyl.core.amounts import ZERO, Funds, exact
 from sibyl.core.symbols import quote_of
 
+UNLIMITED = Decimal("Infinity")
 MARKETS = {
     symbol: Market(
         symbol,
@@ -74,6 +76,12 @@ class Demo(Venue):
     def quote(self, symbol: str) -> Quote:
         price = price_of(symbol)
         return Quote(symbol, price.bid, price.ask, timezone.now())
+
+    def order_book(self, symbol: str) -> Quote:
+        """Demo has no depth: any quantity fills at the best price."""
+        price = price_of(symbol)
+        bids, asks = (PriceLevel(price.bid, UNLIMITED),), (PriceLevel(price.ask, UNLIMITED),)
+        return Quote(symbol, price.bid, price.ask, timezone.now(), bids=bids, asks=asks)
 
     def price_history(self, symbol: str) -> Sequence[tuple[datetime, Decimal]]:
         return recent_midpoints(symbol)

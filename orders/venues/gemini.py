@@ -17,7 +17,7 @@ from orders.venues.base import (
     VenueRejected,
 )
 from orders.venues.causes import Cause, faults_of_key
-from orders.venues.ccxt_base import CcxtVenue, Raw, RawPage, listed
+from orders.venues.ccxt_base import BOOK_DEPTH, CcxtVenue, Raw, RawBook, RawPage, listed
 from orders.venues.replies import Reply
 from sibyl.access.credentials import Credentials
 from sibyl.core.amounts import ZERO, exact, plain
@@ -50,6 +50,7 @@ class Gemini(CcxtVenue):
         "a time-based nonce nor a heartbeat.",
     )
     cancel_filled_field = "executed_amount"
+    level_fields = ("price", "amount")
     needs_rising_nonces = True
     # Gemini queues five requests beyond its rate, and refuses the rest.
     burst = timedelta(milliseconds=500)
@@ -84,6 +85,11 @@ class Gemini(CcxtVenue):
         spot = [_parse_market(client, row) for row in rows if row["product_type"] == "spot"]
         markets: Mapping[str, Any] = client.set_markets(spot)
         return markets
+
+    def _book(self, client: Any, market: Raw) -> RawBook:
+        limits = {"limit_bids": BOOK_DEPTH, "limit_asks": BOOK_DEPTH}
+        book = client.publicGetV1BookSymbol({"symbol": market["id"], **limits})
+        return book["bids"], book["asks"]
 
     def _balance(self, client: Any) -> Raw:
         balance: Raw = client.fetch_balance()

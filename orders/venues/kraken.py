@@ -18,7 +18,7 @@ from orders.venues.base import (
     VenueOrder,
 )
 from orders.venues.causes import Cause, faults_of_key
-from orders.venues.ccxt_base import CcxtVenue, Raw, RawPage, listed
+from orders.venues.ccxt_base import BOOK_DEPTH, CcxtVenue, Raw, RawBook, RawPage, listed
 from orders.venues.parsing import above_zero, dashed, milliseconds, number, undashed
 from orders.venues.replies import Reply
 from sibyl.core.amounts import ZERO, exact
@@ -110,6 +110,12 @@ class Kraken(CcxtVenue):
 
     def _checked_candles(self, client: Any, symbol: str, candles: list[Any]) -> list[Any]:
         return listed(client, candles, "result", client.market_id(symbol))
+
+    def _book(self, client: Any, market: Raw) -> RawBook:
+        books = client.publicGetDepth({"pair": market["id"], "count": BOOK_DEPTH})["result"]
+        # Kraken has been seen to answer under the market's WebSocket name.
+        book = books.get(market["id"]) or books[market["info"]["wsname"]]
+        return book["bids"], book["asks"]
 
     @exact
     def _balance(self, client: Any) -> Raw:

@@ -17,7 +17,7 @@ from orders.venues.base import (
     VenueOrder,
 )
 from orders.venues.causes import Cause, cause_in, faults_of_key
-from orders.venues.ccxt_base import CcxtVenue, Raw, RawPage, listed
+from orders.venues.ccxt_base import CcxtVenue, Raw, RawBook, RawPage, listed
 from orders.venues.parsing import above_zero, milliseconds
 from orders.venues.replies import Reply
 from sibyl.access.credentials import Credentials
@@ -127,6 +127,11 @@ class Kucoin(CcxtVenue):
         best = client.publicGetMarketOrderbookLevel1({"symbol": market["id"]})["data"]
         ticker: Raw = client.parse_spot_or_uta_ticker(best, market)
         return ticker
+
+    def _book(self, client: Any, market: Raw) -> RawBook:
+        # Only 20 or 100 levels are public.
+        book = client.publicGetMarketOrderbookLevel2100({"symbol": market["id"]})["data"]
+        return book["bids"], book["asks"]
 
     def _balance(self, client: Any) -> Raw:
         rows = listed(client, client.privateGetAccounts()["data"], "data")

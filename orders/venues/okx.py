@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from orders.venues.base import LIMIT_OPTIONS, Market, Report, Span, Supports, VenueOrder
 from orders.venues.causes import Cause, faults_of_key
-from orders.venues.ccxt_base import CcxtVenue, Raw, RawPage, listed
+from orders.venues.ccxt_base import BOOK_DEPTH, CcxtVenue, Raw, RawBook, RawPage, listed
 from orders.venues.parsing import milliseconds, number, parse_report
 from orders.venues.replies import Reply
 from sibyl.core.amounts import ZERO, divide_down, exact
@@ -90,6 +90,10 @@ class Okx(CcxtVenue):
         # ccxt's bound is in USDT whatever the quote asset, and holds for market orders only.
         parsed = super()._market(market)
         return parsed and replace(parsed, max_cost=None)
+
+    def _book(self, client: Any, market: Raw) -> RawBook:
+        [book] = client.publicGetMarketBooks({"instId": market["id"], "sz": BOOK_DEPTH})["data"]
+        return book["bids"], book["asks"]
 
     def _balance(self, client: Any) -> Raw:
         # ccxt would give the equity, which counts the unrealized profit of derivatives.

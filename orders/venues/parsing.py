@@ -8,7 +8,7 @@ from typing import Any
 from uuid import UUID
 
 from orders.statuses import Status
-from orders.venues.base import Execution, Market, Report
+from orders.venues.base import Execution, Market, PriceLevel, Report
 from sibyl.core.amounts import ZERO, Funds, exact
 
 _ID = re.compile(r"[\w.:/#-]{1,100}", re.ASCII)
@@ -161,6 +161,20 @@ def parse_closes(
             raise ValueError("Not a candle.")
         closes[min(start + length, now)] = close
     return sorted(closes.items())
+
+
+def parse_levels(
+    rows: Any, fields: Sequence[int | str], most: int, *, highest_first: bool
+) -> tuple[PriceLevel, ...]:
+    """The best levels of one side. `fields` says where a row has its price and its quantity."""
+    if not isinstance(rows, list) or not all(isinstance(row, list | dict) for row in rows):
+        raise ValueError("Not a side of a book.")
+    levels = [PriceLevel(*(number(row[field]) or ZERO for field in fields)) for row in rows]
+    best = tuple(sorted(levels, reverse=highest_first)[:most])
+    # Only these: at the far end of a whole book, Bitstamp can list a bid at a price of zero.
+    if any(min(level) <= 0 for level in best):
+        raise ValueError("Not a price level.")
+    return best
 
 
 def parse_execution(trade: dict[str, Any]) -> Execution:

@@ -9,7 +9,7 @@ from typing import Any
 from orders.venues import parsing
 from orders.venues.base import Market, NotSent, Report, Span, Supports, VenueOrder
 from orders.venues.causes import Cause
-from orders.venues.ccxt_base import CcxtVenue, Raw, RawPage
+from orders.venues.ccxt_base import CcxtVenue, Raw, RawBook, RawPage
 from orders.venues.replies import Reply
 from sibyl.access.credentials import Credentials
 from sibyl.access.models import Account, User
@@ -97,6 +97,20 @@ class ReadOnly(CcxtVenue):
     def _checked_candles(self, client: Any, symbol: str, candles: list[Any]) -> list[Any]:
         """The shape of the reply is unknown, so garbage may pass for no candles."""
         return candles
+
+    def _book(self, client: Any, market: Raw) -> RawBook:
+        """The shape of the reply is unknown, so ccxt reads it, with decimals for its floats."""
+        client.safe_float = lambda row, key, default=None: parsing.number(
+            client.safe_value(row, key, default)
+        )
+        try:
+            # Each exchange takes other limits, so it is left at its default.
+            book = client.fetch_order_book(market["symbol"])
+        finally:
+            del client.safe_float
+        if not (book["bids"] or book["asks"]):
+            raise ValueError("An empty book cannot be told from garbage.")
+        return book["bids"], book["asks"]
 
     def _balance(self, client: Any) -> Raw:
         balance: Raw = client.fetch_balance()

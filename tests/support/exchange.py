@@ -18,6 +18,8 @@ from urllib.parse import parse_qsl, urlsplit
 API_KEY = "canary-key-7f3a91"
 API_SECRET = "canary-secret-c24d08"
 DAY_MS = 86_400_000
+# The quantity at the best price, unless a test sets the levels.
+AMPLE = "1000000000000"
 
 # The kinds of request. READ is for one order, by either id.
 MARKETS, TICKER, ACCOUNT, CREATE, READ, CANCEL = (
@@ -29,7 +31,8 @@ MARKETS, TICKER, ACCOUNT, CREATE, READ, CANCEL = (
     "cancel",
 )
 LIST, PAST_ORDERS, FILLS, CANDLES, OTHER = "list", "past orders", "fills", "candles", "other"
-PUBLIC = (MARKETS, TICKER, CANDLES)
+BOOK = "book"
+PUBLIC = (MARKETS, TICKER, CANDLES, BOOK)
 
 # The price step, the quantity step, the bid and the ask.
 LISTED = {
@@ -170,6 +173,9 @@ class Exchange:
     def __init__(self):
         self.markets = dict(LISTED)
         self.book = {symbol: market[2:] for symbol, market in self.markets.items()}
+        # By market, the bids and the asks as (price, quantity), sent in the order given.
+        # Without an entry, the order book follows `book`. Fills take no account of these.
+        self.levels = {}
         self.balances = {"USDT": "1000000", "BTC": "10", "ETH": "50"}
         self.orders, self.fills, self.requests = [], [], []
         self.clock_ahead = 0
@@ -280,6 +286,12 @@ class Exchange:
             Candle(running + back * seconds, "2", "999999999999", "0.00000001", close, "7")
             for back, close in enumerate(closes, 1 - len(closes))
         ]
+
+    def levels_of(self, symbol, most=None, row=lambda price, quantity: [price, quantity]):
+        """The bids and the asks, with each level in the shape that `row` gives it."""
+        best = [[(price, AMPLE)] if price else [] for price in self.book[symbol]]
+        bids, asks = (side[: most and int(most)] for side in self.levels.get(symbol, best))
+        return {"bids": [row(*level) for level in bids], "asks": [row(*level) for level in asks]}
 
     def find(self, order_id=None, client_id=None):
         for order in self.orders:

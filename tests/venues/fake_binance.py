@@ -17,6 +17,7 @@ class FakeBinance(Exchange):
         ("GET", "/api/v3/exchangeInfo", x.MARKETS, "exchange_info"),
         ("GET", "/api/v3/ticker/24hr", x.TICKER, "ticker"),
         ("GET", "/api/v3/klines", x.CANDLES, "candles"),
+        ("GET", "/api/v3/depth", x.BOOK, "order_book"),
         ("GET", "/api/v3/avgPrice", x.TICKER, "average"),
         ("GET", "/api/v3/account", x.ACCOUNT, "account"),
         ("POST", "/api/v3/order", x.CREATE, "create"),
@@ -134,6 +135,10 @@ class FakeBinance(Exchange):
         seconds = {"5m": 300}[params["interval"]]
         rows = self.candles_of(self.symbol_in(params), seconds, params.get("limit", 500))
         return [[c.start * 1000, *c[1:], (c.start + seconds) * 1000 - 1] for c in rows]
+
+    def order_book(self, params):
+        levels = self.levels_of(self.symbol_in(params), params.get("limit", 100))
+        return {"lastUpdateId": 1, **levels}
 
     def ticker(self, params):
         bid, ask = self.book[self.symbol_in(params)]

@@ -30,6 +30,7 @@ class FakeBitstamp(Exchange):
         ("GET", "/api/v2/markets/", x.MARKETS, "list_markets"),
         ("GET", r"/api/v2/ticker/(?P<pair>\w+)/", x.TICKER, "ticker"),
         ("GET", r"/api/v2/ohlc/(?P<pair>\w+)/", x.CANDLES, "candles"),
+        ("GET", r"/api/v2/order_book/(?P<pair>\w+)/", x.BOOK, "order_book"),
         ("POST", "/api/v2/account_balances/", x.ACCOUNT, "account"),
         ("POST", r"/api/v2/(?P<route>(buy|sell)(/market)?)/(?P<pair>\w+)/", x.CREATE, "create"),
         ("POST", "/api/v2/order_status/", x.READ, "read"),
@@ -137,6 +138,10 @@ class FakeBitstamp(Exchange):
         names = ("timestamp", *x.Candle._fields[1:])
         ohlc = [dict(zip(names, map(str, row), strict=True)) for row in rows]
         return {"data": {"pair": symbol, "ohlc": ohlc}}
+
+    def order_book(self, params):
+        times = {"timestamp": str(now_ms() // 1000), "microtimestamp": str(now_ms() * 1000)}
+        return times | self.levels_of(self.symbol_in(params))
 
     def ticker(self, params):
         bid, ask = self.book[self.symbol_in(params)]

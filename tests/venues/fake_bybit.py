@@ -28,6 +28,7 @@ class FakeBybit(Exchange):
         ("GET", "/v5/market/instruments-info", x.MARKETS, "instruments"),
         ("GET", "/v5/market/tickers", x.TICKER, "tickers"),
         ("GET", "/v5/market/kline", x.CANDLES, "candles"),
+        ("GET", "/v5/market/orderbook", x.BOOK, "order_book"),
         ("GET", "/v5/account/wallet-balance", x.ACCOUNT, "wallet"),
         ("GET", "/v5/user/query-api", x.OTHER, "key_information"),
         ("POST", "/v5/order/create", x.CREATE, "create"),
@@ -146,6 +147,10 @@ class FakeBybit(Exchange):
             self.symbol_in(params), int(params["interval"]) * 60, params["limit"]
         )
         return ok({"list": [[str(c.start * 1000), *c[1:], "14"] for c in reversed(rows)]})
+
+    def order_book(self, params):
+        levels = self.levels_of(self.symbol_in(params), params.get("limit", 1))
+        return ok({"s": params["symbol"], "b": levels["bids"], "a": levels["asks"], "ts": now_ms()})
 
     def tickers(self, params):
         bid, ask = self.book[self.symbol_in(params)]

@@ -79,6 +79,7 @@ class FakeCoinbase(Exchange):
         ("GET", f"{ROOT}/market/products", x.MARKETS, "products"),
         ("GET", f"{ROOT}/market/products/(?P<product_id>[^/]+)/ticker", x.TICKER, "ticker"),
         ("GET", f"{ROOT}/market/products/(?P<product_id>[^/]+)/candles", x.CANDLES, "candles"),
+        ("GET", f"{ROOT}/market/product_book", x.BOOK, "order_book"),
         ("GET", f"{ROOT}/accounts", x.ACCOUNT, "accounts"),
         ("POST", f"{ROOT}/orders", x.CREATE, "create"),
         ("POST", f"{ROOT}/orders/batch_cancel", x.CANCEL, "cancel"),
@@ -193,6 +194,11 @@ class FakeCoinbase(Exchange):
         most = (int(params["end"]) - int(params["start"])) // seconds
         rows = self.candles_of(params["product_id"].replace("-", "/"), seconds, most)
         return {"candles": [c._asdict() | {"start": str(c.start)} for c in reversed(rows)]}
+
+    def order_book(self, params):
+        name, most = params["product_id"], params.get("limit")
+        levels = self.levels_of(name.replace("-", "/"), most, lambda p, q: {"price": p, "size": q})
+        return {"pricebook": {"product_id": name, **levels, "time": iso(x.now_ms())}}
 
     def ticker(self, params):
         bid, ask = self.book[params["product_id"].replace("-", "/")]

@@ -22,6 +22,7 @@ class FakeCoinbaseSandbox(Exchange):
         ("GET", "/products", x.MARKETS, "products"),
         ("GET", "/products/(?P<product_id>[^/]+)/ticker", x.TICKER, "ticker"),
         ("GET", "/products/(?P<product_id>[^/]+)/candles", x.CANDLES, "candles"),
+        ("GET", "/products/(?P<product_id>[^/]+)/book", x.BOOK, "order_book"),
         ("GET", "/accounts", x.ACCOUNT, "accounts"),
         ("POST", "/orders", x.CREATE, "create"),
         ("GET", "/orders/client:(?P<client_oid>[^/]+)", x.READ, "read"),
@@ -120,6 +121,14 @@ class FakeCoinbaseSandbox(Exchange):
         symbol = params["product_id"].replace("-", "/")
         rows = self.candles_of(symbol, int(params["granularity"]), 300)
         return x.bare([[c.start, c.low, c.high, c.open, c.close, c.volume] for c in reversed(rows)])
+
+    def order_book(self, params):
+        """A row ends with the number of its orders."""
+        most = {"1": 1, "2": None}[params.get("level", "1")]
+        levels = self.levels_of(
+            params["product_id"].replace("-", "/"), most, lambda *row: [*row, 3]
+        )
+        return levels | {"sequence": 1, "auction_mode": False, "time": iso(x.now_ms())}
 
     def ticker(self, params):
         bid, ask = self.book[params["product_id"].replace("-", "/")]

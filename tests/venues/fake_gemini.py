@@ -26,6 +26,7 @@ class FakeGemini(Exchange):
         ("GET", "/v1/symbols/details/all", x.MARKETS, "details"),
         ("GET", r"/v1/pubticker/(?P<symbol>\w+)", x.TICKER, "ticker"),
         ("GET", r"/v2/candles/(?P<symbol>\w+)/5m", x.CANDLES, "candles"),
+        ("GET", r"/v1/book/(?P<symbol>\w+)", x.BOOK, "order_book"),
         ("POST", "/v1/balances", x.ACCOUNT, "account"),
         ("POST", "/v1/order/new", x.CREATE, "create"),
         ("POST", "/v1/order/status", x.READ, "read"),
@@ -131,6 +132,15 @@ class FakeGemini(Exchange):
     def candles(self, params):
         rows = self.candles_of(self.symbol_in(params), 300, 2016)
         return x.bare([[c.start * 1000, *c[1:]] for c in reversed(rows)])
+
+    def order_book(self, params):
+        def row(price, quantity):
+            return {"price": price, "amount": quantity, "timestamp": str(now_ms() // 1000)}
+
+        return {
+            side: rows[: int(params.get(f"limit_{side}", 50)) or None]
+            for side, rows in self.levels_of(self.symbol_in(params), row=row).items()
+        }
 
     def ticker(self, params):
         bid, ask = (price and wire(price) for price in self.book[self.symbol_in(params)])

@@ -55,6 +55,7 @@ class FakeKraken(Exchange):
         ("GET", "/0/public/AssetPairs", x.MARKETS, "asset_pairs"),
         ("GET", "/0/public/Ticker", x.TICKER, "ticker"),
         ("GET", "/0/public/OHLC", x.CANDLES, "candles"),
+        ("GET", "/0/public/Depth", x.BOOK, "order_book"),
         ("POST", "/0/private/BalanceEx", x.ACCOUNT, "balance"),
         ("POST", "/0/private/AddOrder", x.CREATE, "create"),
         ("POST", "/0/private/QueryOrders", x.READ, "read"),
@@ -170,6 +171,7 @@ class FakeKraken(Exchange):
         (base, quote), (tick, step, _, _) = symbol.split("/"), self.markets[symbol]
         return {
             "altname": altname(symbol),
+            "wsname": f"{SHORT.get(base, base)}/{SHORT.get(quote, quote)}",
             "base": LONG.get(base, base),
             "quote": LONG.get(quote, quote),
             "pair_decimals": places(tick),
@@ -184,6 +186,11 @@ class FakeKraken(Exchange):
         symbol = self.symbol_in(params)
         rows = self.candles_of(symbol, int(params["interval"]) * 60, 720)
         return ok({pair_id(symbol): [[*c[:5], "3", c.volume, 1] for c in rows], "last": 0})
+
+    def order_book(self, params):
+        symbol, most = self.symbol_in(params), params.get("count", 100)
+        levels = self.levels_of(symbol, most, lambda *row: [*row, now_ms() // 1000])
+        return ok({pair_id(symbol): levels})
 
     def ticker(self, params):
         symbol = self.symbol_in(params)

@@ -27,6 +27,7 @@ class FakeKucoin(Exchange):
         ("GET", "/api/v2/symbols", x.MARKETS, "symbols"),
         ("GET", "/api/v1/market/orderbook/level1", x.TICKER, "ticker"),
         ("GET", "/api/v1/market/candles", x.CANDLES, "candles"),
+        ("GET", "/api/v1/market/orderbook/level2_(?P<size>20|100)", x.BOOK, "order_book"),
         ("GET", "/api/v1/accounts", x.ACCOUNT, "accounts"),
         ("GET", "/api/v1/hf/accounts/opened", x.OTHER, "account_type"),
         ("GET", "/api/ua/v2/account/mode", x.OTHER, "account_mode"),
@@ -140,6 +141,10 @@ class FakeKucoin(Exchange):
         return success(
             [[str(c.start), c.open, c.close, c.high, c.low, c.volume, "14"] for c in rows]
         )
+
+    def order_book(self, params):
+        levels = self.levels_of(self.symbol_in(params), params["size"])
+        return success({"time": now_ms(), "sequence": "1", **levels})
 
     def ticker(self, params):
         bid, ask = self.book[self.symbol_in(params)]

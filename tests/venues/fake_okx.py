@@ -36,6 +36,7 @@ class FakeOkx(Exchange):
         ("GET", "/api/v5/public/instruments", x.MARKETS, "instruments"),
         ("GET", "/api/v5/market/ticker", x.TICKER, "ticker"),
         ("GET", "/api/v5/market/candles", x.CANDLES, "candles"),
+        ("GET", "/api/v5/market/books", x.BOOK, "order_book"),
         ("GET", "/api/v5/account/balance", x.ACCOUNT, "balance"),
         ("GET", "/api/v5/account/config", x.OTHER, "configuration"),
         ("POST", "/api/v5/trade/order", x.CREATE, "create"),
@@ -138,6 +139,13 @@ class FakeOkx(Exchange):
         seconds = {"5m": 300}[params["bar"]]
         rows = self.candles_of(params["instId"].replace("-", "/"), seconds, params["limit"])
         return ok(*([str(c.start * 1000), *c[1:], "14", "14", "1"] for c in reversed(rows)))
+
+    def order_book(self, params):
+        """A row ends with a field that is always "0", and the number of its orders."""
+        symbol, most = params["instId"].replace("-", "/"), params.get("sz", 1)
+        return ok(
+            self.levels_of(symbol, most, lambda *row: [*row, "0", "3"]) | {"ts": str(now_ms())}
+        )
 
     def ticker(self, params):
         bid, ask = self.book[params["instId"].replace("-", "/")]

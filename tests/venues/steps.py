@@ -6,7 +6,9 @@ import uuid
 from orders.venues import EXCHANGES
 from sibyl.access.credentials import Credentials, seal
 from sibyl.access.models import Account
-from tests.support.exchange import CREATE
+from tests.support.exchange import CREATE, Answer
+
+GARBAGE = [Answer(body=body) for body in (b"", b"<html>Busy</html>", {}, {"data": None})]
 
 
 def state(order):

@@ -20,9 +20,8 @@ from sibyl.core.errors import Invalid
 from tests.support import exchange as x
 from tests.support.desk import at_once, refusal
 from tests.support.exchange import CANCEL, CREATE, DAY_MS, HANG_UP, Answer, now_ms
-from tests.venues.steps import assert_sent, state, supports, try_balances, use_keys
+from tests.venues.steps import GARBAGE, assert_sent, state, supports, try_balances, use_keys
 
-GARBAGE = [Answer(body=body) for body in (b"", b"<html>Busy</html>", {}, {"data": None})]
 READS = (x.READ, x.LIST, x.PAST_ORDERS, x.FILLS)
 
 

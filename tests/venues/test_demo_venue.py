@@ -30,6 +30,15 @@ def test_the_history_drifts_and_only_its_last_point_shows_a_pin(officer, demo, c
         assert then.bid < price < then.ask
 
 
+def test_the_book_has_one_unlimited_level_on_each_side(officer, demo, clock):
+    officer.pin("10", "11")
+
+    book = demo.order_book("BTC/USDT")
+
+    assert (book.bid, book.ask, book.at, book.last) == (10, 11, clock.now, None)
+    assert (book.bids, book.asks) == (((10, Decimal("Infinity")),), ((11, Decimal("Infinity")),))
+
+
 def test_a_stop_waits_and_fires_and_a_cancel_says_what_filled(alice, officer, demo, clock):
     terms = {"order_type": "stop_limit", "trigger_price": "51000"}
     alice.place("buy", "0.01", "51010", **terms)
