@@ -75,7 +75,7 @@ class Bitstamp(CcxtVenue):
     filled_field = "filled"
     cost_field = "cost"
     reports_carry_fills = True
-    # Only an order that is still open tells its quantity.
+    # Only a search that finds the order still open gives its quantity.
     unreported = frozenset({"quantity", "limit_price"})
     candles_path = ("data", "ohlc")
     supports = Supports(
@@ -123,7 +123,8 @@ class Bitstamp(CcxtVenue):
         return _order(created["id"], clientOrderId=created["clientOrderId"])
 
     def _read(self, client: Any, order: VenueOrder) -> list[Raw]:
-        return [_status(client, order, {"id": order.venue_id})]
+        # Fills that show later than the remainder would make the order look amended.
+        return [_status(client, order, {"id": order.venue_id}) | {"amount": None}]
 
     def _search(self, client: Any, order: VenueOrder) -> list[Raw]:
         return [_status(client, order, {"client_order_id": order.client_id})]

@@ -3,6 +3,7 @@ from decimal import Decimal
 import pytest
 
 from orders.models import Fill, Order
+from orders.selectors import as_venue_order
 from orders.settle import attach_venue_id
 from sibyl.core.errors import Invalid
 from tests.support import exchange as x
@@ -25,6 +26,20 @@ def test_a_partly_filled_order_keeps_its_fills_in_every_state(desk, venue, resti
 def test_finished_without_its_fills_is_no_state(desk, venue, resting):
     venue.orders[0].state = "Finished"
     assert desk.act(resting, "refresh")["status"] == "submitted"
+
+
+def test_a_remainder_that_is_ahead_of_the_fills_is_no_other_quantity(venue, resting, reader):
+    venue.fill("4")
+    venue.amend(x.READ, transactions=[])
+    report = reader.read(as_venue_order(Order.objects.get()))
+    assert (report.status, report.quantity) == ("open", None)
+
+
+def test_a_lost_order_that_is_open_must_have_the_same_quantity(desk, venue):
+    venue.act_then(x.CREATE, HANG_UP)
+    order = desk.place("buy", "0.01", "49000")
+    venue.orders[0].quantity = Decimal("0.02")
+    assert desk.act(order, "recover")["status"] == "unknown"
 
 
 def test_a_market_order_that_finishes_short_is_not_filled(desk, venue):
