@@ -9,12 +9,17 @@ import django
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line, get_commands, load_command_class
 
+from sibyl import __version__
 from sibyl.environment import origin_setting
 
 MCP_HELP = "Let an assistant read and draft orders, over stdio. Set SIBYL_TOKEN and SIBYL_URL."
 
 
 def main() -> None:
+    # Django would answer with its own version, after any command too.
+    if sys.argv[1:2] == ["version"] or "--version" in sys.argv[1:]:
+        sys.stdout.write(f"Sibyl {__version__}\n")
+        return
     # Before the settings, which would create a data folder on a machine that is only a client.
     if sys.argv[1:2] == ["mcp"]:
         ArgumentParser(prog="sibyl mcp", description=MCP_HELP).parse_args(sys.argv[2:])
@@ -46,7 +51,7 @@ def _own_commands() -> str:
     firsts = {name: load_command_class("sibyl", name).help.partition(". ")[0] for name in names}
     lines = "".join(f"  {name:<12}{first.rstrip('.')}\n" for name, first in firsts.items())
     more = "`sibyl COMMAND --help` has its options, and `sibyl help` adds Django's commands."
-    return f"usage: sibyl COMMAND\n\n{lines}\n{more}\n"
+    return f"usage: sibyl COMMAND\n       sibyl --version\n\n{lines}\n{more}\n"
 
 
 def serve_assistant() -> None:

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 from django.core.management import CommandError, call_command
 
+from sibyl import __version__
 from sibyl.access.credentials import Credentials, credentials_of
 from sibyl.access.models import Account, User
 from tests.support.desk import Desk
@@ -106,3 +107,9 @@ def test_the_bare_command_lists_only_sibyls_own(tmp_path):
     shown = subprocess.run(SIBYL, env=env, capture_output=True, text=True, check=True).stdout
     assert "  serve       Run the web server and the tracker" in shown
     assert "flush" not in shown
+
+
+@pytest.mark.parametrize("line", ["--version", "version", "serve --version"])
+def test_the_version_is_sibyls_own_and_needs_no_data_folder(install, line):
+    assert install.ok(*line.split()) == f"Sibyl {__version__}\n"
+    assert not install.home.exists()
