@@ -9,6 +9,7 @@ from paper.models import Hold, PinnedPrice
 from paper.prices import pin_price
 from sibyl.access.backoffice import Act, EditableAdmin, RecordAdmin, actor, amount_column
 from sibyl.access.models import User
+from sibyl.core.amounts import plain
 
 
 @admin.register(Hold)
@@ -42,8 +43,21 @@ def _unpin(officer: User, pin: PinnedPrice, answer: str) -> str:
 @admin.register(PinnedPrice)
 class PinnedPriceAdmin(EditableAdmin[PinnedPrice]):
     form = PinForm
+    fields = ["symbol", "bid", "ask"]
     list_display = ["symbol", amount_column("bid"), amount_column("ask")]
     acts = [Act("unpin", "Unpin", _unpin)]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        return ["symbol"] if obj else []
+
+    def stored_form(self, request: HttpRequest, row: PinnedPrice | None) -> forms.BaseForm:
+        if row:
+            return super().stored_form(request, row)
+        # A new pin replaces the one that its market has, so the form depends on every pin.
+        pins = PinnedPrice.objects.all()
+        form = forms.Form(initial={p.symbol: f"{plain(p.bid)} / {plain(p.ask)}" for p in pins})
+        form.fields = {symbol: forms.CharField(label=symbol) for symbol in LISTINGS}
+        return form
 
     def save_model(self, request: HttpRequest, obj: PinnedPrice, form: Any, change: bool) -> None:
         pin_price(actor(request), obj.symbol, obj.bid, obj.ask)

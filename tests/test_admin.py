@@ -1,6 +1,8 @@
+import re
 from contextlib import nullcontext
 from datetime import time
 from decimal import Decimal
+from html import unescape
 
 import pytest
 from django.contrib import admin
@@ -249,3 +251,20 @@ def test_a_groups_changes_are_audited(root):
     root.post("/admin/auth/group/add/", {"name": "Juniors"})
     root.post(admin_url(Group.objects.get(), "delete"), {"post": "yes"})
     assert AuditEvent.objects.filter(kind="group_changed").count() == 2
+
+
+def test_every_act_that_asks_opens_a_clean_form(history, live, binance, office):
+    Rate.objects.create(profile_id="crypto", asset="BRL", rate=Decimal("0.2"))
+    binance.answer(CREATE, HANG_UP)
+    live.place()
+    opened = set()
+
+    for model in (Limit, Rate, Freeze, Order):
+        for row in model.objects.all():
+            buttons = office.get(admin_url(row)).text
+            for link, label in re.findall(r'<a class="button" href="([^"]*)">([^<]*)…', buttons):
+                form = office.get(unescape(link)).text
+                assert ('name="answer"' in form, "is required" in form) == (True, False)
+                opened.add(label)
+
+    assert opened == {"Remove", "Lift", "Attach a venue id", "Mark not placed"}

@@ -46,6 +46,11 @@ class MembersForm(forms.Form):
         chosen = {member.username for member in self.cleaned_data["members"]}
         return chosen if self.user.is_officer else chosen | {self.user.username}
 
+    def ids(self) -> list[str]:
+        """The same members by id, even if one can no longer be chosen."""
+        chosen = set(self["members"].data)
+        return sorted(chosen if self.user.is_officer else chosen | {str(self.user.pk)})
+
 
 class ConnectForm(MembersForm, KeysForm):
     id = forms.CharField(

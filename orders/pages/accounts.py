@@ -19,11 +19,20 @@ from orders.selectors import live_among
 from orders.statuses import WORKING
 from orders.venues import venue_for
 from riskguard.selectors import profile_of
+from sibyl.access import edit_conflicts as conflicts
 from sibyl.access.accounts import account_among, visible_accounts
 from sibyl.access.models import Account
 from sibyl.access.pages import PageRequest, page
 from sibyl.access.tokens import require_officer
 from sibyl.core.errors import Invalid, NotFound, Problem
+from sibyl.core.locks import write_lock
+
+
+class MembersChanged(Exception):
+    """The members changed after the page was opened. `context` shows the form again."""
+
+    def __init__(self, context: dict[str, Any]) -> None:
+        self.context = context
 
 
 @page
@@ -82,6 +91,8 @@ def change(request: PageRequest, account_id: str, action: str) -> HttpResponse:
     was_active = account.is_active
     try:
         messages.info(request, ACTIONS[action](request, account))
+    except MembersChanged as conflict:
+        return _render(request, account, status=409, **conflict.context)
     except Problem as problem:
         messages.error(request, problem.detail)
     else:
@@ -118,17 +129,23 @@ def _jobs(account: Account) -> dict[str, Import]:
     return {job.kind: job for job in account.imports.all()}
 
 
-def _render(request: PageRequest, account: Account, **more: Any) -> HttpResponse:
+def _members_form(request: PageRequest, account: Account) -> MembersForm:
+    return MembersForm(request.user, initial={"members": list(account.members.all())})
+
+
+def _render(request: PageRequest, account: Account, status: int = 200, **more: Any) -> HttpResponse:
+    members_form = _members_form(request, account)
     context = {
         "account": account,
         "venue": None if account.is_gate_only else venue_for(account, request.user),
         "may_manage": connect.may_manage(request.user, account),
         "working": live_among(Order.objects.filter(account=account), WORKING).count(),
-        "members_form": MembersForm(request.user, initial={"members": account.members.all()}),
+        "members_form": members_form,
+        **conflicts.snapshot_context(members_form),
         "keys_form": KeysForm(),
         "history_form": HistoryForm(),
     }
-    return render(request, "orders/account.html", context | _jobs(account) | more)
+    return render(request, "orders/account.html", context | _jobs(account) | more, status=status)
 
 
 def _valid(form: Any) -> Any:
@@ -153,9 +170,23 @@ def _remove_keys(request: PageRequest, account: Account) -> str:
 
 
 def _set_members(request: PageRequest, account: Account) -> str:
-    members = _valid(MembersForm(request.user, request.POST)).names()
-    connect.set_members(account=account, members=members, actor=request.user)
+    form = MembersForm(request.user, request.POST)
+    with write_lock():
+        if connect.may_manage(request.user, account):
+            _require_same_members(request, account, form)
+        connect.set_members(account=account, members=_valid(form).names(), actor=request.user)
     return "The members are saved."
+
+
+def _require_same_members(request: PageRequest, account: Account, form: MembersForm) -> None:
+    if (opened := conflicts.snapshot_sent_with(request)) is None:
+        return
+    stored = _members_form(request, account)
+    typed = {"members": form.ids()} if form.ids() else {}
+    if differences := conflicts.differences(opened, stored, typed):
+        merged = MembersForm(request.user, initial=conflicts.merge(opened, stored, typed))
+        context = {"members_form": merged, "differences": differences}
+        raise MembersChanged(context | conflicts.snapshot_context(stored))
 
 
 def _deactivate(request: PageRequest, account: Account) -> str:

@@ -1,19 +1,17 @@
-from contextlib import nullcontext
-from typing import Any, TypeVar
+from typing import Any
 
 from django.contrib import admin
 from django.contrib.auth.models import Group
-from django.db.models import Model
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest
 from django_otp.plugins.otp_totp.models import TOTPDevice
 
 from sibyl.access import audit_admin  # noqa: F401 (importing it registers its pages)
 from sibyl.access.backoffice import Act, RecordAdmin, actor
+from sibyl.access.locking_admin import LockingAdmin
 from sibyl.access.models import Token, User
 from sibyl.access.tokens import revoke_if_no_longer_officer, revoke_token
 from sibyl.access.users import other_officers
 from sibyl.core.audit import record_change, stored_values
-from sibyl.core.locks import write_lock
 
 admin.site.site_header = admin.site.site_title = "Sibyl risk office"
 admin.site.index_title = "Today"
@@ -22,21 +20,6 @@ admin.site.enable_nav_sidebar = False
 admin.site.unregister(Group)
 # Its page would show a superuser everyone's key, and let them remove it unrecorded.
 admin.site.unregister(TOTPDevice)
-
-
-M = TypeVar("M", bound=Model)
-
-
-class LockingAdmin(admin.ModelAdmin[M]):
-    """Roles and groups decide admissions, so they change between two, never during one."""
-
-    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        with write_lock() if request.POST else nullcontext():
-            return super().changeform_view(request, *args, **kwargs)
-
-    def delete_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        with write_lock() if request.POST else nullcontext():
-            return super().delete_view(request, *args, **kwargs)
 
 
 @admin.register(User)

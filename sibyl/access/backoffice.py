@@ -13,6 +13,7 @@ from django.http import Http404, HttpRequest, HttpResponse, HttpResponseNotAllow
 from django.shortcuts import redirect, render
 from django.urls import URLPattern, path, reverse
 
+from sibyl.access.locking_admin import LockingAdmin, lock_if_posted
 from sibyl.access.models import User
 from sibyl.core.errors import Problem
 from sibyl.core.templatetags.formats import amount
@@ -71,6 +72,11 @@ class Act(Generic[M]):
     asks: Callable[[M], str] | None = None
     answer_label: str = "Reason"
 
+    @property
+    def has_question(self) -> bool:
+        """For templates, which would call `asks` in place of testing it."""
+        return self.asks is not None
+
 
 class AnswerForm(forms.Form):
     answer = forms.CharField(
@@ -114,14 +120,25 @@ class OfficerAdmin(admin.ModelAdmin[M]):
         context["acts"] = [
             (act, admin_url(row, "act", act.name)) for act in self.acts if row and act.applies(row)
         ]
+        context["links"] = self.links(row) if row else []
         return super().render_change_form(request, context, *args, **kwargs)
+
+    def links(self, row: M) -> list[tuple[str, str]]:
+        """The label and address of each link beside the row's acts."""
+        return []
 
     def act_view(self, request: HttpRequest, object_id: str, name: str) -> HttpResponse:
         officer_of(request)
         row = self.get_object(request, unquote(object_id))
         act = next((act for act in self.acts if act.name == name), None)
-        if row is None or act is None:
+        if act is None:
             raise Http404
+        return self.act_on(request, act, row) if row else self.act_on_missing_row(request)
+
+    def act_on_missing_row(self, request: HttpRequest) -> HttpResponse:
+        raise Http404
+
+    def act_on(self, request: HttpRequest, act: Act[M], row: M, **context: Any) -> HttpResponse:
         if not act.applies(row):
             messages.error(request, f"“{act.label}” does not apply to this any more.")
             return redirect(admin_url(row))
@@ -132,7 +149,13 @@ class OfficerAdmin(admin.ModelAdmin[M]):
         form = AnswerForm(request.POST if request.method == "POST" else None)
         if form.is_valid() and (done := self._run(request, act, row, form.cleaned_data["answer"])):
             return done
-        context = {"act": act, "question": act.asks(row), "row": row, "back": admin_url(row)}
+        return self._ask(request, act, row, form, **context)
+
+    def _ask(
+        self, request: HttpRequest, act: Act[M], row: M, form: AnswerForm, **context: Any
+    ) -> HttpResponse:
+        question = act.asks(row) if act.asks else ""
+        context |= {"act": act, "question": question, "row": row, "back": admin_url(row)}
         return admin_page(request, "admin/act.html", act.label, form=form, **context)
 
     def _run(self, request: HttpRequest, act: Act[M], row: M, answer: str) -> HttpResponse | None:
@@ -146,6 +169,9 @@ class OfficerAdmin(admin.ModelAdmin[M]):
         messages.info(request, result)
         if self.get_queryset(request).filter(pk=row.pk).exists():
             return redirect(admin_url(row))
+        return self._to_the_list()
+
+    def _to_the_list(self) -> HttpResponse:
         return redirect(f"admin:{self.opts.app_label}_{self.opts.model_name}_changelist")
 
 
@@ -161,8 +187,8 @@ class RecordAdmin(OfficerAdmin[M]):
     get_readonly_fields = get_fields
 
 
-class EditableAdmin(OfficerAdmin[M]):
-    """Rows that officers add and edit. A use case's refusal undoes the save."""
+class EditableAdmin(OfficerAdmin[M], LockingAdmin[M]):
+    """Rows that officers add and edit. Their acts run under the write lock, so call no venue."""
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return is_officer(request)
@@ -170,9 +196,17 @@ class EditableAdmin(OfficerAdmin[M]):
     def has_change_permission(self, request: HttpRequest, obj: M | None = None) -> bool:
         return is_officer(request)
 
-    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        try:
-            return super().changeform_view(request, *args, **kwargs)
-        except Problem as problem:
-            messages.error(request, f"Nothing was saved. {problem.detail}")
-            return redirect(request.get_full_path())
+    def act_view(self, request: HttpRequest, object_id: str, name: str) -> HttpResponse:
+        with lock_if_posted(request):
+            return super().act_view(request, object_id, name)
+
+    def act_on_missing_row(self, request: HttpRequest) -> HttpResponse:
+        messages.info(request, f"This {self.opts.verbose_name} has been removed already.")
+        return self._to_the_list()
+
+    def act_on(self, request: HttpRequest, act: Act[M], row: M, **context: Any) -> HttpResponse:
+        context |= self.changes_since_opened(request, row)
+        if context["differences"]:
+            form = AnswerForm(initial={"answer": request.POST.get("answer")})
+            return self._ask(request, act, row, form, **context)
+        return super().act_on(request, act, row, **context)
