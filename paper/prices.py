@@ -13,6 +13,7 @@ from paper.models import PinnedPrice
 from sibyl.access.models import User
 from sibyl.access.tokens import require_officer
 from sibyl.core.amounts import divide_down, divide_up, exact
+from sibyl.core.audit import record
 from sibyl.core.compiled import compiled, first
 from sibyl.core.errors import Invalid
 from sibyl.core.locks import write_lock
@@ -70,6 +71,7 @@ def pin_price(officer: User, symbol: str, bid: Decimal | None, ask: Decimal | No
     if symbol not in LISTINGS:
         raise Invalid("unknown_market", f"Demo has no market {symbol}.")
     with write_lock():
+        before = _pinned_at(symbol)
         if bid is None and ask is None:
             PinnedPrice.objects.filter(symbol=symbol).delete()
         elif bid is None or ask is None:
@@ -78,7 +80,14 @@ def pin_price(officer: User, symbol: str, bid: Decimal | None, ask: Decimal | No
             raise Invalid("invalid_input", "The bid must be above zero and no more than the ask.")
         else:
             PinnedPrice.objects.update_or_create(symbol=symbol, defaults={"bid": bid, "ask": ask})
+        if (after := _pinned_at(symbol)) != before:
+            record("price_pinned", actor=officer, subject=symbol, before=before, after=after)
     return price_of(symbol)
+
+
+def _pinned_at(symbol: str) -> dict[str, Decimal]:
+    pin = first(_pins(symbol))
+    return {"bid": pin.bid, "ask": pin.ask} if pin else {}
 
 
 @compiled

@@ -9,7 +9,7 @@ from django.contrib import admin
 from django.contrib.auth.models import Group
 
 from orders.models import Cancellation, Fill, Order
-from paper.models import Hold
+from paper.models import Hold, PinnedPrice
 from riskguard.limits import save_rule
 from riskguard.models import Decision, Freeze, Limit, Profile, Rate
 from sibyl.access.backoffice import admin_url
@@ -268,3 +268,15 @@ def test_every_act_that_asks_opens_a_clean_form(history, live, binance, office):
                 opened.add(label)
 
     assert opened == {"Remove", "Lift", "Attach a venue id", "Mark not placed"}
+
+
+def test_pinning_moving_and_unpinning_a_price_are_audited(officer, office):
+    for _ in range(2):
+        officer.pin("49000", "49001.50")
+    act(office, PinnedPrice.objects.get(), "unpin")
+    officer.pin(None, None)
+
+    events = AuditEvent.objects.filter(kind="price_pinned").order_by("id")
+    first, moved = {"bid": "49990", "ask": "50000"}, {"bid": "49000", "ask": "49001.5"}
+    assert [(e.before, e.after) for e in events] == [({}, first), (first, moved), (moved, {})]
+    assert {(e.actor, e.subject) for e in events} == {("officer", "BTC/USDT")}
