@@ -11,6 +11,7 @@ from riskguard import freezes, limits
 from riskguard.engine.facts import LIMIT_FIELDS
 from riskguard.forms import HOURS, PRICE_RULES, LimitForm, ReasonForm, ScopedForm
 from riskguard.models import Assignment, Decision, Freeze, Limit, Profile, Rate
+from riskguard.office import trial_url
 from riskguard.wording import describe
 from sibyl.access.backoffice import Act, EditableAdmin, RecordAdmin, actor, amount_column
 from sibyl.access.models import User
@@ -42,6 +43,9 @@ class ProfileAdmin(RuleAdmin):
         ("Hours", {"fields": [*HOURS], "description": "In the time zone above. Empty means none."}),
         ("This change", {"fields": ["reason"]}),
     ]
+
+    def links(self, row: Profile) -> list[tuple[str, str]]:
+        return [("Try other values", trial_url(row))]
 
     def defaults(self, profile: Profile) -> str:
         return describe(profile.limits)
@@ -106,6 +110,9 @@ class LimitAdmin(EditableAdmin[Limit]):
         ("This change", {"fields": ["reason"]}),
     ]
     acts = [Act("remove", "Remove", _remove_limit, asks=lambda limit: "Remove this row?")]
+
+    def links(self, row: Limit) -> list[tuple[str, str]]:
+        return [("Try other values", trial_url(row))]
 
     def sets(self, limit: Limit) -> str:
         return describe(limit.limits)

@@ -1,9 +1,10 @@
+import copy
 from typing import Any
 
 from django import forms
 
 from riskguard.engine.facts import LIMIT_FIELDS
-from riskguard.models import Freeze, Profile
+from riskguard.models import Freeze, Limit, Profile
 from sibyl.access.models import User
 from sibyl.core.fields import TypedSymbolField
 from sibyl.core.symbols import parse_market_name
@@ -18,6 +19,7 @@ HOURS = ["quiet_from", "quiet_until", "session_opens", "session_closes", "closed
 # Replay sees no outcomes, so it has no open orders, positions or losses to count.
 UNSEEN_LIMITS = ("max_open_orders", "max_position_value", "max_daily_loss")
 TRIABLE = [*(field for field in LIMIT_FIELDS if field not in UNSEEN_LIMITS), *PRICE_RULES, *HOURS]
+MOST_DAYS_TRIED = 30
 
 
 class ReasonForm(forms.ModelForm[Any]):
@@ -43,9 +45,13 @@ class ScopedForm(ReasonForm):
 class LimitForm(ScopedForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        for field in self.fields.values():
-            if isinstance(field, forms.NullBooleanField):
-                field.widget = forms.Select(choices=[("", "Inherit"), (True, "Yes"), (False, "No")])
+        _offer_to_inherit(self)
+
+
+def _offer_to_inherit(form: forms.BaseForm) -> None:
+    for field in form.fields.values():
+        if isinstance(field, forms.NullBooleanField):
+            field.widget = forms.Select(choices=[("", "Inherit"), (True, "Yes"), (False, "No")])
 
 
 class QuickFreezeForm(ScopedForm):
@@ -63,11 +69,30 @@ class QuickFreezeForm(ScopedForm):
         self.fields["symbol"].widget.attrs["placeholder"] = "All"
 
 
-class TrialForm(forms.ModelForm[Profile]):
-    """Other defaults for a profile, which are never saved."""
+class TrialForm(forms.Form):
+    """Other values for a profile or a limit row, which are never saved."""
 
-    days = forms.IntegerField(min_value=1, max_value=30, initial=30, label="Days to replay")
+    days = forms.IntegerField(
+        min_value=1, max_value=MOST_DAYS_TRIED, initial=MOST_DAYS_TRIED, label="Days to replay"
+    )
 
-    class Meta:
-        model = Profile
-        fields = TRIABLE
+    def __init__(self, data: Any, target: Profile | Limit) -> None:
+        self.target = target
+        self.names = [n for n in TRIABLE if n in LIMIT_FIELDS or isinstance(target, Profile)]
+        super().__init__(data, initial=forms.model_to_dict(target, self.names))
+        self.fields |= forms.fields_for_model(type(target), self.names)
+        self.order_fields(self.names)
+        _offer_to_inherit(self)
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return {name: self.cleaned_data[name] for name in self.names if name in self.cleaned_data}
+
+    def clean(self) -> None:
+        tried = copy.copy(self.target)
+        for name, value in self.values.items():
+            setattr(tried, name, value)
+        tried.clean_fields(exclude={field.name for field in tried._meta.fields} - set(self.values))
+        # A row's own rules are about its scope and its end time, which a trial leaves alone.
+        if isinstance(tried, Profile):
+            tried.clean()

@@ -1,6 +1,8 @@
 """What other limits would have done to the stored decisions."""
 
+import copy
 from collections import Counter, deque
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any
@@ -11,12 +13,14 @@ from pydantic import TypeAdapter
 
 from riskguard import selectors
 from riskguard.engine.chain import CHECKS
-from riskguard.engine.facts import Order, Prices
+from riskguard.engine.facts import LIMIT_FIELDS, Order, Prices
 from riskguard.engine.findings import Finding
+from riskguard.engine.limits import Row
 from riskguard.engine.replay import Replay
-from riskguard.models import Decision, Freeze, Profile
+from riskguard.models import Decision, Freeze, Limit, Profile
+from riskguard.overrides import Overrides
 from sibyl.access.models import Mode
-from sibyl.core.errors import Invalid
+from sibyl.core.errors import Conflict, Invalid
 
 MOST_DECISIONS = 100_000
 MOST_SHOWN = 200
@@ -37,6 +41,7 @@ _order, _prices = TypeAdapter(Order), TypeAdapter(Prices)
 
 @dataclass
 class Trial:
+    overrides: Overrides
     decisions: int = 0
     # Of the orders that were allowed: how many would have been stopped and why, and the first few.
     stopped_by: Counter[str] = field(default_factory=Counter)
@@ -52,11 +57,26 @@ class Trial:
         return self.stopped_by.total()
 
 
-def try_limits(profile: Profile, days: int) -> Trial:
-    """Replay a profile's decisions under its unsaved values. Nothing stored changes."""
+def try_limits(target: Profile | Limit, values: Mapping[str, Any], days: int) -> Trial:
+    """Replay a profile's decisions with other values in its defaults, or in one of its rows.
+
+    Nothing stored changes.
+    """
+    changed = {name: value for name, value in values.items() if value != getattr(target, name)}
+    profile = copy.copy(target.profile if isinstance(target, Limit) else target)
+    rows, tried_row = selectors.every_row(profile), None
+    if isinstance(target, Limit):
+        position = _position_of(target, rows)
+        tried_row = rows[position] = replace(
+            rows[position], limits=replace(target.limits, **changed)
+        )
+    else:
+        for name, value in changed.items():
+            setattr(profile, name, value)
+    tried_limits = [name for name in LIMIT_FIELDS if name in changed]
     since = timezone.now() - timedelta(days=days)
     decisions = Decision.objects.filter(profile=profile, at__gt=since).select_related("trader")
-    trial = Trial(decisions=decisions.count())
+    trial = Trial(Overrides(profile.limits, rows, tried_limits, tried_row), decisions.count())
     if trial.decisions > MOST_DECISIONS:
         detail = f"That is over {MOST_DECISIONS:,} decisions. Choose fewer days."
         raise Invalid("too_many_decisions", detail, field="days")
@@ -64,14 +84,22 @@ def try_limits(profile: Profile, days: int) -> Trial:
         lifts = Freeze.objects.filter(
             trader__isnull=False, lifted_at__gt=since, mode__in=["", mode]
         )
-        _replay(profile, decisions.filter(mode=mode), lifts, trial)
+        replay = Replay(profile.limits, selectors.rules_of(profile), rows)
+        _replay(replay, decisions.filter(mode=mode), lifts, trial)
     return trial
 
 
+def _position_of(limit: Limit, rows: list[Row]) -> int:
+    terms = (limit.name, limit.limits, limit.expires_at, limit.expires_at and limit.created_at)
+    for position, row in enumerate(rows):
+        if (row.name, row.limits, row.expires_at, row.starts_at) == terms:
+            return position
+    raise Conflict("changed", "Someone has just changed or removed this row. Try again.")
+
+
 def _replay(
-    profile: Profile, decisions: QuerySet[Decision], lifts: QuerySet[Freeze], trial: Trial
+    replay: Replay, decisions: QuerySet[Decision], lifts: QuerySet[Freeze], trial: Trial
 ) -> None:
-    replay = Replay(profile.limits, selectors.rules_of(profile), selectors.every_row(profile))
     lifted: deque[Any] = deque(lifts.select_related("trader").order_by("lifted_at"))
     for decision in decisions.order_by("at", "-allowed", "running_orders").iterator():
         while lifted and lifted[0].lifted_at <= decision.at:
@@ -79,6 +107,7 @@ def _replay(
         if any(c["result"] == "refused" and c["name"] not in REPLAYED for c in decision.checks):
             continue
         order, prices = _facts_of(decision)
+        trial.overrides.watch(order, decision.at)
         refunded = decision.released_at is not None
         refusal = replay.admit(order, prices, decision.at, refunded=refunded).refusal
         if refusal and decision.allowed:

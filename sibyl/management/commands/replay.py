@@ -10,9 +10,11 @@ from django.core.management import CommandError, CommandParser
 from tqdm import tqdm
 
 from riskguard import plugins, selectors
+from riskguard.engine.facts import LIMIT_FIELDS
 from riskguard.engine.replay import Replay
 from riskguard.forms import TRIABLE
 from riskguard.models import Profile
+from riskguard.overrides import Overrides
 from riskguard.replay_file.orders import OrderFile, open_text, read_truth
 from riskguard.replay_file.table import column_name, read_table
 from sibyl.core.spreadsheets import as_text
@@ -44,11 +46,12 @@ class Command(SibylCommand):
 
     def handle(self, *args: Any, file: Path, **options: Any) -> None:
         profile = selectors.profile_named(options["profile"])
-        for setting in options["set"]:
-            _try_default(profile, setting)
+        tried = {_try_default(profile, setting) for setting in options["set"]}
         profile.clean()
         rules = selectors.rules_of(profile)
-        replay = Replay(profile.limits, rules, selectors.every_row(profile), plugins.chain())
+        rows = selectors.every_row(profile)
+        replay = Replay(profile.limits, rules, rows, plugins.chain())
+        overrides = Overrides(profile.limits, rows, [f for f in LIMIT_FIELDS if f in tried])
         verdicts: Counter[str] = Counter()
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8")
@@ -62,6 +65,7 @@ class Command(SibylCommand):
             kept = [n for n, name in enumerate(names) if not ("verdict" in names and name in ADDED)]
             output.writerow(as_text([*(table.header[n] for n in kept), *ADDED]))
             for cells, order, prices, at in tqdm(orders, unit=" orders", disable=None, leave=False):
+                overrides.watch(order, at)
                 refusal = replay.admit(order, prices, at).refusal
                 added = [refusal.reason or "", refusal.message] if refusal else ["allowed", ""]
                 verdicts[added[0]] += 1
@@ -71,11 +75,14 @@ class Command(SibylCommand):
         self.stderr.write(f"{verdicts.total():,} orders under {profile}")
         for verdict, count in verdicts.most_common():
             self.stderr.write(f"  {verdict}: {count:,}")
+        for sentence in overrides.sentences():
+            self.stderr.write(sentence)
         if unread := [table.header[n] for n in kept if n not in table.positions.values()]:
             self.stderr.write(f"Columns passed through, and not judged: {', '.join(unread)}")
 
 
-def _try_default(profile: Profile, setting: str) -> None:
+def _try_default(profile: Profile, setting: str) -> str:
+    """Set a field of the unsaved profile, and return its name."""
     name, has_value, text = (part.strip() for part in setting.partition("="))
     name = name.lower().replace("-", "_")
     if not (has_value and text) or name not in SETTABLE:
@@ -92,3 +99,4 @@ def _try_default(profile: Profile, setting: str) -> None:
     except ValidationError as error:
         raise CommandError(f"--set {setting}: {' '.join(error.messages)}") from None
     setattr(profile, name, value)
+    return name
