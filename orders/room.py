@@ -1,7 +1,7 @@
 """Asking for more room after a refusal, and granting it as an exception that ends."""
 
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -53,15 +53,24 @@ def refusals_of_limits(order: Order) -> list[dict[str, Any]]:
     ]
 
 
+def why_capped(order: Order) -> str | None:
+    """A sentence for the trader, if a cap would refuse the order even with an exception."""
+    standing = _standing(order)
+    for refusal in refusals_of_limits(order):
+        if cap := _cap_in_the_way(order, refusal, standing):
+            return (
+                f"A limit increase would not help: this order does not fit {cap}, "
+                "and no exception lifts a cap. Ask a risk officer about the cap."
+            )
+    return None
+
+
 def room_needed(order: Order) -> dict[str, Any]:
     """The limits under which a refused order would pass."""
     if not (refusals := refusals_of_limits(order)):
         raise Conflict("wrong_state", "No limit that an exception can raise refused this order.")
-    standing = _standing(order)
-    for refusal in refusals:
-        if cap := _cap_in_the_way(order, refusal, standing):
-            detail = f"This order does not fit {cap}, which no exception lifts. Ask a risk officer."
-            raise Conflict("capped", detail)
+    if detail := why_capped(order):
+        raise Conflict("capped", detail)
     return {LIMIT_OF[each["name"]]: _needed(order, each) for each in refusals}
 
 
@@ -125,6 +134,40 @@ def waiting_requests() -> QuerySet[RoomRequest]:
     return waiting.select_related("order__trader")
 
 
+def end_reason(request: RoomRequest) -> RoomRequest.EndReason | None:
+    """Why the exception no longer holds as it was granted. None if it does, or none was granted."""
+    if request.state != RoomRequest.State.GRANTED:
+        return None
+    assert request.expires_at
+    order = request.order
+    # Saving the row in the admin drops the fraction of a second from its end time.
+    end = request.expires_at.replace(microsecond=0)
+    exceptions = Limit.objects.filter(
+        profile__assignments__account=order.account_id,
+        trader=order.trader,
+        account=order.account_id,
+        symbol=order.symbol,
+        expires_at__gte=end,
+        expires_at__lt=end + timedelta(seconds=1),
+    )
+    granted = {
+        name: value if isinstance(value, bool) else Decimal(value)
+        for name, value in request.limits.items()
+    }
+    for exception in exceptions:
+        if all(getattr(exception, name) == value for name, value in granted.items()):
+            assert exception.expires_at
+            return RoomRequest.EndReason.EXPIRED if exception.expires_at <= timezone.now() else None
+    return RoomRequest.EndReason.REMOVED_OR_CHANGED
+
+
+def require_waiting(request: RoomRequest) -> None:
+    if request.state != RoomRequest.State.WAITING:
+        raise Conflict("wrong_state", f"{request.officer} has {request.state} this already.")
+    if not request.is_waiting:
+        raise Conflict("lapsed", "This request is over a day old, and has lapsed.")
+
+
 def _answer(
     request: RoomRequest,
     officer: User,
@@ -135,10 +178,7 @@ def _answer(
 ) -> None:
     require_officer(officer)
     request.refresh_from_db()
-    if request.state != RoomRequest.State.WAITING:
-        raise Conflict("wrong_state", f"{request.officer} has {request.state} this already.")
-    if not request.is_waiting:
-        raise Conflict("lapsed", "This request is over a day old, and has lapsed.")
+    require_waiting(request)
     request.state, request.officer, request.answer = state, officer, required_text(reason, "reason")
     request.limits, request.expires_at = values, expires_at
     request.save()

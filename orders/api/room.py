@@ -36,6 +36,16 @@ class RoomOut(Schema):
     officer: str | None = Field(None, alias="officer.username")
     answer: str
     expires_at: datetime | None
+    has_ended: bool = Field(description="It was granted, and the exception no longer holds.")
+    end_reason: RoomRequest.EndReason | None
+
+    @staticmethod
+    def resolve_has_ended(asked: RoomRequest) -> bool:
+        return room.end_reason(asked) is not None
+
+    @staticmethod
+    def resolve_end_reason(asked: RoomRequest) -> RoomRequest.EndReason | None:
+        return room.end_reason(asked)
 
 
 @router.post("/exchange-orders/{uuid:order_id}/room", response=RoomOut)

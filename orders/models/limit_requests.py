@@ -21,6 +21,12 @@ class RoomRequest(models.Model):
         GRANTED = "granted"
         DECLINED = "declined"
 
+    class EndReason(models.TextChoices):
+        """Why a granted exception no longer holds."""
+
+        EXPIRED = "expired"
+        REMOVED_OR_CHANGED = "removed_or_changed"
+
     order = models.OneToOneField(Order, models.PROTECT, related_name="room_request")
     reason = models.CharField(max_length=500)
     # Limit fields and their values: as asked for, and once it is granted, as granted.

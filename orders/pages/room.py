@@ -1,10 +1,12 @@
 """One page for a refused order's request: the trader asks on it, and an officer answers."""
 
 from datetime import timedelta
+from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
 from django import forms
+from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
@@ -14,6 +16,7 @@ from orders import room
 from orders.models import Order, RoomRequest
 from orders.selectors import visible_order
 from riskguard.models import Limit
+from riskguard.models.limits import NOT_NEGATIVE
 from riskguard.selectors import profile_of
 from riskguard.wording import IN_CURRENCY, TITLES, shown
 from sibyl.access.models import User
@@ -39,7 +42,18 @@ class GrantForm(AskForm):
             label = TITLES[name] + f", in {currency}" * (name in IN_CURRENCY)
             self.fields[name] = forms.fields_for_model(Limit, [name])[name]
             self.fields[name].label, self.fields[name].required = label, True
+            self.fields[name].validators.append(NOT_NEGATIVE)
         self.order_fields([*self.amounts, "minutes"])
+
+    @property
+    def is_declined(self) -> bool:
+        return "decline" in self.data
+
+    def clean(self) -> None:
+        # A decline needs only its reason.
+        if self.is_declined:
+            for name in [*self.amounts, "minutes"]:
+                self.errors.pop(name, None)
 
 
 @page
@@ -53,22 +67,31 @@ def request_page(request: PageRequest, order_id: UUID) -> HttpResponse:
     limits = asked.limits if asked else room.room_needed(order)
     currency = profile_of(order.account).currency
     form: AskForm | None = None
-    is_open = asked is None or asked.is_waiting
-    if is_open and user.is_officer and not (is_own and other_officers(user).exists()):
+    if user.is_officer and not (is_own and other_officers(user).exists()):
         reason = f"For my own order: {order}" if is_own else ""
         form = GrantForm(request.POST or None, limits, currency, reason)
     elif asked is None:
         form = AskForm(request.POST or None)
     if form and form.is_valid():
         try:
-            _carry_out(user, order, asked, form, is_declined="decline" in request.POST)
+            _carry_out(user, order, form)
             return redirect("draft" if is_own and isinstance(form, GrantForm) else "room", order.pk)
         except Problem as problem:
             form.add_error(None, problem.detail)
+            asked = RoomRequest.objects.filter(order=order).first()
+    if asked and form:
+        try:
+            room.require_waiting(asked)
+        except Problem as problem:
+            if form.is_bound:
+                messages.error(request, f"Your answer was not saved. {problem.detail}")
+                return redirect(asked)
+            form = None
     context = {
         "order": order,
         "account": order.account,
         "asked": asked,
+        "end_reason": asked and room.end_reason(asked),
         "form": form,
         "may_grant": isinstance(form, GrantForm),
         "refusals": room.refusals_of_limits(order),
@@ -80,15 +103,14 @@ def request_page(request: PageRequest, order_id: UUID) -> HttpResponse:
     return render(request, "orders/room.html", context, status=422 if form and form.errors else 200)
 
 
-def _carry_out(
-    user: User, order: Order, asked: RoomRequest | None, form: AskForm, *, is_declined: bool
-) -> None:
+def _carry_out(user: User, order: Order, form: AskForm) -> None:
     given, reason = form.cleaned_data, form.cleaned_data["reason"]
     with write_lock():
+        asked = RoomRequest.objects.filter(order=order).first()
         asked = asked or room.ask_for_room(trader=user, order=order, reason=reason)
-        if not isinstance(form, GrantForm):
+        if not isinstance(form, GrantForm) or _is_second_click(user, asked, form):
             return
-        if is_declined:
+        if form.is_declined:
             room.decline_room(officer=user, request=asked, reason=reason)
             return
         room.grant_room(
@@ -98,3 +120,16 @@ def _carry_out(
             expires_at=timezone.now() + timedelta(minutes=given["minutes"]),
             instead={name: given[name] for name in form.amounts},
         )
+
+
+def _is_second_click(user: User, asked: RoomRequest, form: GrantForm) -> bool:
+    given = form.cleaned_data
+    if (asked.officer, asked.answer) != (user, given["reason"]):
+        return False
+    if form.is_declined:
+        return asked.state == RoomRequest.State.DECLINED
+    if asked.expires_at is None:
+        return False
+    time_left = asked.expires_at - timezone.now()
+    has_same_end = abs(timedelta(minutes=given["minutes"]) - time_left) < timedelta(minutes=1)
+    return has_same_end and all(Decimal(asked.limits[n]) == given[n] for n in form.amounts)

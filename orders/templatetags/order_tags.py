@@ -6,12 +6,13 @@ from orders.heartbeat import tracking_is_late
 from orders.models import Order
 from orders.pages.drafts import change_url
 from orders.pages.notices import latest_fill, waiting_for
-from orders.room import refusals_of_limits
+from orders.room import refusals_of_limits, why_capped
 from sibyl.access.models import User
 from sibyl.access.users import other_officers
 
 register = template.Library()
 register.filter(change_url)
+register.filter(why_capped)
 register.simple_tag(latest_fill)
 register.simple_tag(tracking_is_late)
 register.simple_tag(waiting_for)
