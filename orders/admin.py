@@ -7,13 +7,14 @@ from django.shortcuts import redirect
 from django.template.loader import render_to_string
 from django.utils import timezone
 
+from orders.attach import attach_venue_id
 from orders.cancel import confirm_cancel, review_cancel
 from orders.comparison import mark_compared
 from orders.models import Cancellation, Comparison, Fill, Order
 from orders.pause import set_tracking
 from orders.reconcile import reconcile_order
 from orders.refresh import refresh_order
-from orders.settle import attach_venue_id, close_order, mark_not_placed
+from orders.settle import close_order, mark_not_placed
 from orders.statuses import UNLOCATED, Status
 from sibyl.access.backoffice import Act, RecordAdmin, actor, admin_url, amount_column
 from sibyl.access.models import User
@@ -55,18 +56,22 @@ def _review_cancel(officer: User, order: Order, answer: str) -> HttpResponse:
 
 
 def _not_placed(officer: User, order: Order, note: str) -> str:
-    mark_not_placed(officer=officer, order=order, note=note)
-    return "The budget is given back. Sibyl keeps looking for the order for a day."
+    order = mark_not_placed(officer=officer, order=order, note=note)
+    return f"{_last_event(order)} The budget is given back, and Sibyl keeps looking for a day."
 
 
-def _attach(officer: User, order: Order, venue_id: str) -> str:
-    order = attach_venue_id(officer=officer, order=order, venue_id=venue_id)
+def _attach(officer: User, order: Order, venue_id: str, note: str = "") -> str:
+    order = attach_venue_id(officer=officer, order=order, venue_id=venue_id, note=note)
     return f"It matches, and is attached. {order} is {order.status}."
 
 
 def _close(officer: User, order: Order, note: str) -> str:
-    close_order(officer=officer, order=order, note=note)
-    return "Sibyl no longer follows it. It keeps its budget, and what was last seen of it."
+    order = close_order(officer=officer, order=order, note=note)
+    return f"{_last_event(order)} It keeps its budget, and what was last seen of it."
+
+
+def _last_event(order: Order) -> str:
+    return order.events.latest("id").message
 
 
 def _has_venue_id(order: Order) -> bool:
@@ -77,7 +82,7 @@ def _where_to_look(order: Order) -> str:
     return (
         f"Look on {order.account}, among open and finished orders, for the client id "
         f"{order.client_order_id}, sent at {order.submitted_at:%Y-%m-%d %H:%M:%S} UTC. "
-        "Go on only if it is not there."
+        f"Go on only if it is not there. Sibyl's last look: {order.last_error or 'none yet.'}"
     )
 
 
@@ -129,6 +134,7 @@ class OrderAdmin(RecordAdmin[Order]):
             applies=lambda order: order.status in (Status.UNKNOWN, Status.NOT_PLACED),
             asks=lambda order: "Sibyl reads that order, and attaches it if every term matches.",
             answer_label="The order's id at the venue",
+            note_label="If its client id has changed there: why you are sure that it is this order",
         ),
         Act(
             "close",

@@ -13,9 +13,10 @@ from orders.comparison import require_compared
 from orders.gating import funds_for, gather_prices, question_about, refresh_marks_if_needed
 from orders.models import Cancellation, Order
 from orders.observe import observe
+from orders.other_orders import other_orders
 from orders.permission import check_may_send
 from orders.reviews import APPROVAL_LIFETIME, SEND_WINDOW, check_phrase
-from orders.selectors import as_venue_order, reread, working_orders
+from orders.selectors import as_venue_order, reread
 from orders.statuses import Status, may_move
 from orders.sweep import lapse_if_due
 from orders.timeline import move
@@ -168,7 +169,7 @@ def _unused_client_id(order: Order) -> str:
 def _decide(order: Order, question: gate.Question, consent: Consent) -> Cancellation | None:
     """For a replacement that is admitted, the cancel that must go first."""
     client_id = _unused_client_id(order)
-    decision = gate.admit(question, working_orders(order.account, but_for=order.replaces_id))
+    decision = gate.admit(question, other_orders(order))
     order.risk, order.approver = decision.summary, consent.approver
     order.is_confirmed, order.by_person = question.order.confirmed, question.order.by_person
     how = "Confirmed" if order.is_confirmed else "Placed by a program"

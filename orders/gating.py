@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping, Set
 from decimal import Decimal
-from functools import partial
 
 from orders import marks
-from orders.exposures import exposures, traders_positions
+from orders.amendments import Admitted
+from orders.exposures import traders_positions
 from orders.market_rules import check_trigger
-from orders.models import Order, Side
+from orders.models import Order, OrderType, Side
 from orders.venues.base import Venue, VenueError
 from riskguard.engine import facts
+from riskguard.engine.slippage import levels_taken
 from riskguard.gate import Question, consult
 from riskguard.selectors import profile_of
 from sibyl.core.amounts import FINEST_STEP, ZERO, Funds, divide_down, exact
@@ -17,7 +18,8 @@ from sibyl.core.amounts import FINEST_STEP, ZERO, Funds, divide_down, exact
 
 def gather_prices(venue: Venue, order: Order, funds: Mapping[str, Funds] | None) -> facts.Prices:
     """Read the venue. This comes before the lock is taken."""
-    quote = venue.quote(order.symbol)
+    is_at_market = order.order_type == OrderType.MARKET
+    quote = venue.order_book(order.symbol) if is_at_market else venue.quote(order.symbol)
     check_trigger(order, quote)
     lowest, highest = venue.price_band(quote, order.side) if order.limit_price else (None, None)
     spent = order.quote if order.side == Side.BUY else order.base
@@ -29,6 +31,7 @@ def gather_prices(venue: Venue, order: Order, funds: Mapping[str, Funds] | None)
         lower_circuit=lowest,
         upper_circuit=highest,
         free_balance=None if funds is None else funds.get(spent, Funds()).free,
+        levels=levels_taken(quote.asks if order.side == Side.BUY else quote.bids, order.quantity),
     )
 
 
@@ -60,7 +63,7 @@ def question_about(
         quantity_step=order.quantity_step or FINEST_STEP,
         price_step=order.price_step or FINEST_STEP,
     )
-    return consult(Question(order.author, order.account, terms, prices, partial(exposures, order)))
+    return consult(Question(order.author, order.account, terms, prices))
 
 
 @exact
@@ -95,7 +98,8 @@ def replaced_value(order: Order) -> Decimal | None:
     # An adopted order took nothing from a budget, and one under another profile not from this.
     if not (admitted and admitted.value and admitted.profile_id == profile_of(order.account).pk):
         return ZERO
-    return divide_down(admitted.value * (old.remaining or ZERO), admitted.quantity)
+    price = old.limit_price or old.trigger_price
+    return divide_down(*Admitted.by(admitted).value_of(old.remaining or ZERO, price))
 
 
 def _cross(venue: Venue, asset: str) -> tuple[Decimal, str] | None:

@@ -1,6 +1,6 @@
 """Whether any tracker is running."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.utils import timezone
 
@@ -19,6 +19,12 @@ def beat() -> None:
 
 def tracking_is_late() -> bool:
     return not _beat_within(LATE_AFTER)
+
+
+def has_beaten_since(moment: datetime) -> bool:
+    """Whether a worker has run since then, and has not missed a beat."""
+    now = timezone.now()
+    return Heartbeat.objects.filter(at__gt=max(moment, now - 2 * EVERY), at__lte=now).exists()
 
 
 def _beat_within(span: timedelta) -> bool:

@@ -4,27 +4,30 @@ from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from orders import heartbeat, killer
+from orders.killer import unfinished_targets
 from orders.models import Import, Kill, KillTarget, Order, Origin
 from orders.reviews import REVIEW_LIFETIME, check_phrase
 from orders.selectors import all_orders, live_among, traded_orders, where_given
-from orders.statuses import UNFINISHED, Status
+from orders.stand_in import stand_in
+from orders.statuses import ENDED, UNFINISHED, Status
 from orders.timeline import withdraw
 from riskguard import freezes
+from riskguard.coverage import require_known_symbol
 from riskguard.models import Level
+from riskguard.selectors import active_freezes
 from sibyl.access.models import Account, User
 from sibyl.access.tokens import require_officer
+from sibyl.access.users import other_officers
 from sibyl.core.amounts import ZERO
 from sibyl.core.audit import link_to, record
 from sibyl.core.errors import Conflict, Forbidden, NotFound, required_text
 from sibyl.core.locks import write_lock
-from sibyl.core.symbols import market_key
+from sibyl.core.symbols import names_market
 
-# How long a request does the canceling itself when no worker is running.
-WITHOUT_A_WORKER = timedelta(seconds=20)
+ALERT_AFTER = timedelta(seconds=30)
 NOT_YET_SENT = (Status.AWAITING_APPROVAL, Status.AWAITING_CANCEL)
 MAY_GO_LIVE = {*UNFINISHED, *NOT_YET_SENT, Status.NOT_PLACED}
 
@@ -68,19 +71,60 @@ def confirm_kill(*, user: User, kill: Kill, phrase: str) -> Kill:
         if timezone.now() >= kill.expires_at:
             raise Conflict("lapsed", "This review has lapsed, and nothing was done. Review again.")
         _commit(kill)
-    return _set_off(kill)
+    stand_in.start()
+    return kill
 
 
 def freeze_and_cancel(*, officer: User, include_stops: bool, **terms: Any) -> Kill:
-    """For a program, in one step. Repeating it under the same freeze makes no second attempt."""
+    """For a program, in one step. Repeating it under the same freeze adds to the same kill."""
     with write_lock(durable=True):
         same = {"freeze": freezes.freeze(officer, **terms), "include_stops": include_stops}
-        if kill := Kill.objects.filter(**same).order_by("confirmed_at").last():
+        if kill := Kill.objects.filter(**same, stopped_at=None).order_by("confirmed_at").last():
             _add_targets(kill)
         else:
             kill = review_kill(officer=officer, include_stops=include_stops, **terms)
             _commit(kill)
-    return _set_off(kill)
+    stand_in.start()
+    return kill
+
+
+def stop_kill(*, user: User, kill: Kill, reason: str = "") -> Kill:
+    """End its attempts, but not its freeze. Stopping a stopped or finished kill changes nothing."""
+    if kill.level or user != kill.author:
+        require_officer(user)
+    if kill.level and kill.trader == user and other_officers(user).exists():
+        raise Forbidden("own_freeze", "This kill is on you. Ask another officer to stop it.")
+    with write_lock():
+        kill.refresh_from_db()
+        if not kill.confirmed_at:
+            raise Conflict("wrong_state", "Nobody confirmed this review, so it cancels nothing.")
+        if left := unfinished_targets().filter(kill=kill).count():
+            end_attempts(Kill.objects.filter(pk=kill.pk), user.username)
+            record(
+                "kill_stopped",
+                actor=user,
+                subject=f"Canceling {kill}",
+                reason=reason + link_to(kill.get_absolute_url()),
+                after={"orders_left": left},
+                alert=f"Canceling {kill} was stopped before it finished" if kill.level else None,
+            )
+            kill.refresh_from_db()
+    return kill
+
+
+def end_attempts(kills: QuerySet[Kill], actor: str) -> None:
+    """Call it under the write lock."""
+    unfinished = kills.filter(pk__in=unfinished_targets().values("kill"))
+    unfinished.update(stopped_at=timezone.now(), stopped_by=actor)
+    KillTarget.objects.filter(kill__in=kills).update(next_try_at=None)
+
+
+def unfinished_kills(user: User) -> QuerySet[Kill]:
+    """Those with an order that may still trade. A stopped one counts while its freeze lasts."""
+    may_trade = KillTarget.objects.filter(kill=OuterRef("pk")).exclude(order__status__in=ENDED)
+    stopped = Q(Exists(may_trade), freeze__in=active_freezes())
+    kills = visible_kills(user).filter(Q(pk__in=unfinished_targets().values("kill")) | stopped)
+    return kills.order_by("confirmed_at")
 
 
 def visible_kills(user: User) -> QuerySet[Kill]:
@@ -100,8 +144,7 @@ def orders_in_scope(kill: Kill) -> list[Order]:
     scope = where_given(trader=kill.trader, account=kill.account, account__mode=kill.mode)
     reach = reach.filter(scope)
     orders = live_among(reach, MAY_GO_LIVE).exclude(status=Status.NOT_PLACED, next_check_at=None)
-    market = market_key(kill.symbol)
-    return [order for order in orders if market in ("", market_key(order.symbol))]
+    return [each for each in orders if not kill.symbol or names_market(kill.symbol, each.symbol)]
 
 
 def discoveries_in_scope(kill: Kill) -> QuerySet[Import]:
@@ -116,6 +159,7 @@ def is_spared(order: Order, kill: Kill) -> bool:
 
 
 def _store(kill: Kill) -> Kill:
+    require_known_symbol(kill)
     with write_lock():
         kill.expires_at = timezone.now() + REVIEW_LIFETIME
         kill.save(force_insert=True)
@@ -151,14 +195,12 @@ def _add_targets(kill: Kill) -> int:
     for order in orders:
         if order.status in NOT_YET_SENT:
             withdraw(order, f"It was not sent, as {kill.author} canceled {kill}.", kill.author)
+    due = {"next_try_at": now, "next_read_at": now}
     KillTarget.objects.bulk_create(
-        KillTarget(kill=kill, order=order, filled_before=order.filled or ZERO, next_try_at=now)
+        KillTarget(kill=kill, order=order, filled_before=order.filled or ZERO, **due)
         for order in orders
     )
+    if orders:
+        kill.alert_at = now + ALERT_AFTER
+        kill.save(update_fields=["alert_at"])
     return len(orders)
-
-
-def _set_off(kill: Kill) -> Kill:
-    if heartbeat.tracking_is_late():
-        killer.work_through(kill, until=timezone.now() + WITHOUT_A_WORKER)
-    return kill

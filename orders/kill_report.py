@@ -2,12 +2,20 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from datetime import datetime
 from decimal import Decimal
 
-from orders.kill import NOT_YET_SENT, discoveries_in_scope, is_spared, orders_in_scope
+from orders.kill import (
+    NOT_YET_SENT,
+    discoveries_in_scope,
+    is_spared,
+    orders_in_scope,
+    unfinished_kills,
+)
 from orders.models import Comparison, Kill, Order, Origin
 from orders.selectors import where_given
-from orders.statuses import FINAL, CancelState, Status
+from orders.statuses import ENDED, FINAL, CancelState, Status
+from sibyl.access.models import User
 from sibyl.core.amounts import ZERO, exact
 
 # Those that need an eye come first.
@@ -39,11 +47,21 @@ class KillReport:
     lines: list[Line]
     # Accounts that may hold orders unknown to Sibyl: restored, or not yet read by their discovery.
     unread: list[str]
+    # Every order that it targeted has ended. It may still not be clear.
+    is_finished: bool
+    # Some of the others are still being tried, as nobody has stopped it.
+    is_trying: bool
 
     @property
     def counts(self) -> dict[str, int]:
         counted = Counter(line.state for line in self.lines)
         return {state: counted[state] for state in TITLES}
+
+    @property
+    def summary(self) -> str:
+        """Its counts in words."""
+        counts = (f"{TITLES[state].lower()} {n:,}" for state, n in self.counts.items() if n)
+        return ", ".join(counts).capitalize()
 
     @property
     def left(self) -> int:
@@ -59,6 +77,9 @@ def report_on(kill: Kill) -> KillReport:
     """Before it is confirmed, what it would meet."""
     # Read first, so that an order which ends in between is at worst still shown as live.
     live = orders_in_scope(kill)
+    targets = list(kill.targets.select_related("order__account", "order__trader"))
+    left = [target for target in targets if target.order.status not in ENDED]
+    is_finished = bool(kill.confirmed_at) and not left
     lines = {
         target.order_id: Line(
             target.order,
@@ -66,10 +87,13 @@ def report_on(kill: Kill) -> KillReport:
             (target.order.filled or ZERO) - target.filled_before,
             target.last_error,
         )
-        for target in kill.targets.select_related("order__account", "order__trader")
+        for target in targets
     }
+    closed_at = _freeze_ended_at(kill) if is_finished else None
     for order in live:
-        lines.setdefault(order.pk, Line(order, _state_of_other(order, kill)))
+        state = _state_of_other(order, kill)
+        if not (closed_at and (state == "later" or _placed_at(order) > closed_at)):
+            lines.setdefault(order.pk, Line(order, state))
     scope = where_given(account=kill.account, account__mode=kill.mode, account__members=kill.trader)
     uncompared = Comparison.objects.filter(scope)
     in_order = sorted(lines.values(), key=lambda line: list(TITLES).index(line.state))
@@ -77,7 +101,21 @@ def report_on(kill: Kill) -> KillReport:
     if kill.confirmed_at:
         late = discoveries_in_scope(kill).exclude(read_up_to__gte=kill.confirmed_at)
         unread |= {job.account_id for job in late}
-    return KillReport(kill, in_order, sorted(unread))
+    is_trying = any(target.next_try_at for target in left)
+    return KillReport(kill, in_order, sorted(unread), is_finished, is_trying)
+
+
+def unfinished_kill_reports(user: User) -> list[KillReport]:
+    return [report_on(kill) for kill in unfinished_kills(user)]
+
+
+def _freeze_ended_at(kill: Kill) -> datetime | None:
+    """From then on a finished kill is closed, and later orders are not its concern."""
+    return kill.freeze.lifted_at if kill.freeze else kill.confirmed_at
+
+
+def _placed_at(order: Order) -> datetime:
+    return order.submitted_at or order.created_at
 
 
 def _state_of(order: Order) -> str:

@@ -3,8 +3,9 @@
 from django.utils import timezone
 
 from orders import schedule
+from orders.amendments import follow_amendment
 from orders.ledger import book_fills, claim_fills, want_fills
-from orders.models import Order, Origin
+from orders.models import Order
 from orders.statuses import FINAL, UNLOCATED, CancelState, Status, may_move
 from orders.timeline import log, move
 from orders.venues.base import Report
@@ -17,8 +18,7 @@ OUT_OF_DATE = "The venue sent an out-of-date report. The later one is kept."
 
 def observe(order: Order, report: Report) -> bool:
     """Apply a report to an order that was read under the write lock. False if it was no use."""
-    if order.origin == Origin.IMPORTED and report.venue_id == order.exchange_order_id:
-        _follow_amendment(order, report)
+    follow_amendment(order, report)
     if objection := _objection(order, report):
         # Two reads can cross. Once the order is settled, the older one is no news.
         if objection != OUT_OF_DATE or order.status not in FINAL or order.next_check_at:
@@ -83,14 +83,6 @@ def describes(report: Report, order: Order) -> bool:
         (report.trigger_price, order.trigger_price),
     ]
     return all(theirs is None or theirs == ours for theirs, ours in stated)
-
-
-def _follow_amendment(order: Order, report: Report) -> None:
-    """Whoever placed an order elsewhere may change it there."""
-    if report.quantity and report.quantity >= (order.filled or 0):
-        order.quantity = report.quantity
-    order.limit_price = report.limit_price or order.limit_price
-    order.trigger_price = report.trigger_price or order.trigger_price
 
 
 def _objection(order: Order, report: Report) -> str | None:

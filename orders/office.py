@@ -5,15 +5,19 @@ from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 
+from orders.exposures import exposures_to_show
+from orders.health import Health, health_of_accounts
+from orders.kill_report import unfinished_kill_reports
 from orders.models import Comparison, Kill
 from orders.room import waiting_requests
-from orders.selectors import all_orders, orders_for_an_officer, working_orders_on
+from orders.selectors import all_orders, orders_for_an_officer, working_orders
 from orders.statuses import Status
 from riskguard import freezes, overview
+from riskguard.coverage import coverage_of
 from riskguard.forms import QuickFreezeForm
 from riskguard.models import Decision, Freeze
 from riskguard.selectors import active_freezes
-from sibyl.access.backoffice import AnswerForm, admin_page, is_officer, officer_of
+from sibyl.access.backoffice import AnswerForm, actor, admin_page, is_officer, officer_of
 from sibyl.access.models import Account
 from sibyl.core.errors import Problem
 
@@ -26,30 +30,37 @@ def home(request: HttpRequest, freeze_id: int | None = None) -> HttpResponse:
     form = QuickFreezeForm(request.POST if is_post and freeze_id is None else None)
     try:
         if form.is_valid():
-            frozen = freezes.freeze(officer_of(request), **form.cleaned_data)
-            messages.warning(request, f"{frozen}.")
+            _freeze(request, form)
         elif is_post and freeze_id is not None:
             _lift(request, freeze_id)
     except Problem as problem:
-        messages.error(request, problem.detail)
+        if form.is_bound:
+            form.add_error(problem.field, problem.detail)
+        else:
+            messages.error(request, problem.detail)
     if is_post and not form.errors:
         return redirect("office")
     if not is_officer(request):
         return admin.site.index(request)
 
     unknown = orders_for_an_officer()
+    reports = unfinished_kill_reports(actor(request))
     refusals = Decision.objects.filter(allowed=False).select_related("trader").order_by("-at")
     context = {
         "freeze_form": form,
-        "freezes": active_freezes(),
+        "freezes": [(freeze, coverage_of(freeze)) for freeze in active_freezes()],
+        "unfinished_kills": reports,
+        "troubled": _troubled_accounts(request),
         "to_compare": Comparison.objects.order_by("pk"),
         "approvals": all_orders().filter(status=Status.AWAITING_APPROVAL).order_by("expires_at"),
         "requests": waiting_requests(),
-        "kills": Kill.objects.filter(freeze__in=active_freezes()).order_by("confirmed_at"),
+        "finished_kills": Kill.objects.filter(freeze__in=active_freezes())
+        .exclude(pk__in=[report.kill.pk for report in reports])
+        .order_by("confirmed_at"),
         "unknown": unknown[:ROWS],
         "unknown_count": unknown.count(),
         "inactive": Account.objects.filter(is_active=False).exclude(connected_by=None),
-        "near": overview.near_limits(working_orders_on),
+        "near": overview.near_limits(working_orders, exposures_to_show),
         "refusals": refusals[:ROWS],
         "gaps": list(overview.gaps()),
     }
@@ -59,7 +70,16 @@ def home(request: HttpRequest, freeze_id: int | None = None) -> HttpResponse:
 def queue(request: HttpRequest) -> HttpResponse:
     officer_of(request)
     orders = Paginator(orders_for_an_officer(), 50).get_page(request.GET.get("page"))
-    return admin_page(request, "admin/queue.html", "Orders that need an officer", orders=orders)
+    context = {"orders": orders, "troubled": _troubled_accounts(request)}
+    return admin_page(request, "admin/queue.html", "Orders that need an officer", **context)
+
+
+def _troubled_accounts(request: HttpRequest) -> list[Health]:
+    return [each for each in health_of_accounts(actor(request)) if each.troubles]
+
+
+def _freeze(request: HttpRequest, form: QuickFreezeForm) -> None:
+    messages.warning(request, freezes.freeze_in_words(officer_of(request), **form.cleaned_data)[1])
 
 
 def _lift(request: HttpRequest, freeze_id: int) -> None:

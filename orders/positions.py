@@ -13,7 +13,7 @@ from orders import holdings, marks
 from orders.holdings import NOTHING, Holding, Trade, profit_since, worth_of
 from orders.ledger import unbooked
 from orders.models import Mark, Order, Position
-from orders.postings import has_backlog, holdings_on, rate_for
+from orders.postings import has_backlog, holdings_of, holdings_on, rate_for
 from riskguard.engine.facts import Rules
 from riskguard.engine.usage import day_start
 from riskguard.selectors import profile_of, rules_of
@@ -60,6 +60,15 @@ def valued_in_order(positions: Iterable[Position]) -> list[Valued]:
     """Each account's must come together."""
     by_account = groupby(positions, key=lambda position: position.account)
     return [each for account, found in by_account for each in _valued_on(account, [*found])]
+
+
+def quantity_held(account: Account, trader: User, asset: str, rules: Rules) -> Decimal:
+    """As `valued` has it, without the prices."""
+    holding = holdings_of(account, trader).get(asset, NOTHING)
+    for trader_id, _, trade in _unbooked_trades(account, rules):
+        if trader_id == trader.pk:
+            holding = _after(holding, asset, trade, rules)
+    return holding.quantity
 
 
 def _valued_on(account: Account, positions: list[Position]) -> Iterator[Valued]:

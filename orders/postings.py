@@ -14,7 +14,7 @@ from orders.models import Fill, Import, Order, Position, Posting
 from riskguard.engine.facts import Rules
 from riskguard.engine.valuation import fixed_rate
 from riskguard.selectors import profile_of, rules_of
-from sibyl.access.models import Account
+from sibyl.access.models import Account, User
 from sibyl.core.amounts import exact
 from sibyl.core.compiled import compiled
 from sibyl.core.locks import write_lock
@@ -28,6 +28,11 @@ FIGURES = [figure.name for figure in fields(Holding)]
 def holdings_on(account: Account, before: datetime | None = None) -> dict[int, Holding]:
     """By position id: as they are now, or were just before this time."""
     return {posting.position_id: _holding(posting) for posting in _latest_on(account.pk, before)}
+
+
+def holdings_of(account: Account, trader: User) -> dict[str, Holding]:
+    """By asset."""
+    return {each.position.asset: _holding(each) for each in _latest_of(account.pk, trader.pk)}
 
 
 def has_backlog(account: Account) -> bool:

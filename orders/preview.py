@@ -1,6 +1,6 @@
 """The review of a new order."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -11,18 +11,22 @@ from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
 
 from orders import market_rules
+from orders.amendments import AMENDABLE
 from orders.client_ids import client_id_for
 from orders.gating import funds_for, gather_prices, question_about, refresh_marks_if_needed
 from orders.models import Order, Origin
+from orders.other_orders import other_orders
 from orders.reviews import REVIEW_LIFETIME
 from orders.schedule import end_outage
-from orders.selectors import all_orders, working_orders
+from orders.selectors import all_orders
 from orders.timeline import log
 from orders.venues import venue_for
+from orders.venues.base import Venue
 from riskguard import gate
+from riskguard.engine.facts import Prices
 from sibyl.access.accounts import account_among, require_active, trading_accounts
 from sibyl.access.models import User
-from sibyl.core.amounts import ZERO, plain
+from sibyl.core.amounts import ZERO, Funds, plain
 from sibyl.core.compiled import compiled, first
 from sibyl.core.errors import Conflict, Problem, TooMany
 from sibyl.core.locks import write_lock
@@ -110,18 +114,29 @@ def _review(order: Order, by_person: bool) -> None:
     market_rules.check_type(order, venue)
     market = market_rules.active_market(venue, order.symbol)
     market_rules.check_terms(order, market)
-    refresh_marks_if_needed(order, gate.limits_set(trader, account, order.symbol))
-    funds = funds_for(venue, order)
-    prices = gather_prices(venue, order, funds)
+    order.price_step, order.quantity_step = market.price_step, market.quantity_step
+    funds, prices = _read_venue(venue, order)
     order.reviewed_price = prices.taken_by(order.side)
     market_rules.check_cost(order, market)
     market_rules.check_funds(order, funds, venue.buy_margin)
 
-    order.price_step, order.quantity_step = market.price_step, market.quantity_step
     question = question_about(order, prices, confirmed=True, by_person=by_person)
-    order.risk = gate.advise(question, working_orders(account, but_for=order.replaces_id))
+    order.risk = gate.advise(question, other_orders(order))
     order.confirmation = _phrase(order)
     order.filled = ZERO
+
+
+def current_advice(order: Order) -> dict[str, Any]:
+    """What the gate would say now of an order that waits for approval. Nothing is stored."""
+    _, prices = _read_venue(venue_for(order.account, order.trader), order)
+    consent = {"confirmed": order.is_confirmed, "by_person": order.by_person}
+    return gate.advise(question_about(order, prices, **consent), other_orders(order))
+
+
+def _read_venue(venue: Venue, order: Order) -> tuple[Mapping[str, Funds], Prices]:
+    refresh_marks_if_needed(order, gate.limits_set(order.author, order.account, order.symbol))
+    funds = funds_for(venue, order)
+    return funds, gather_prices(venue, order, funds)
 
 
 def _stored_under_key(order: Order) -> Order | None:
@@ -134,10 +149,17 @@ def _stored_under_key(order: Order) -> Order | None:
         same -= {"quantity"}  # It shrinks as the old order fills.
     if stored and stored.is_adopted:
         same -= {"replaces_id", "total_quantity", "time_in_force", "post_only"}
-    if stored and any(getattr(stored, field) != getattr(order, field) for field in same):
+    if stored and any(_as_reviewed(stored, field) != getattr(order, field) for field in same):
         detail = f"This idempotency key belongs to another order: {stored} on {stored.account}."
         raise Conflict("key_reused", detail)
     return stored
+
+
+def _as_reviewed(stored: Order, field: str) -> Any:
+    """An amendment at the venue changes an order's terms, but not its decision's."""
+    if stored.decision_id and field in AMENDABLE:
+        return getattr(stored.decision, "price" if field == "limit_price" else field)
+    return getattr(stored, field)
 
 
 def _phrase(order: Order) -> str:

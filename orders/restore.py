@@ -5,7 +5,8 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from orders.imports import job_of, restart
-from orders.models import Cancellation, Comparison, Import, Kill, KillTarget, Order
+from orders.kill import end_attempts
+from orders.models import Cancellation, Comparison, Import, Kill, Order
 from orders.selectors import all_orders
 from orders.statuses import UNDER_REVIEW, CancelState, Status
 from orders.timeline import log, move
@@ -71,7 +72,7 @@ def _end_reviews() -> None:
         move(order, Status.LAPSED, "Lapsed in a backup. It may have been confirmed since.")
     Kill.objects.filter(confirmed_at=None).update(expires_at=now - CLOCK_MARGIN)
     # The install that was backed up has made, or will make, each of these attempts.
-    KillTarget.objects.update(next_try_at=None)
+    end_attempts(Kill.objects.all(), SHELL)
     # Well in the past, so that a machine whose clock is behind cannot confirm them either.
     for review in Cancellation.objects.filter(state="", expires_at__gt=now - CLOCK_MARGIN):
         review.expires_at = review.created_at - CLOCK_MARGIN

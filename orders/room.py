@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 from decimal import Decimal
+from itertools import product
 from typing import Any
 
 from django.db.models import QuerySet
@@ -71,7 +72,7 @@ def room_needed(order: Order) -> dict[str, Any]:
         raise Conflict("wrong_state", "No limit that an exception can raise refused this order.")
     if detail := why_capped(order):
         raise Conflict("capped", detail)
-    return {LIMIT_OF[each["name"]]: _needed(order, each) for each in refusals}
+    return {_limit_behind(order, each): _needed(order, each) for each in refusals}
 
 
 def ask_for_room(*, trader: User, order: Order, reason: str) -> RoomRequest:
@@ -190,16 +191,24 @@ def _standing(order: Order) -> Standing:
     return standing_of(order.author, order.account, order.symbol, working)
 
 
+def _limit_behind(order: Order, refusal: Mapping[str, Any]) -> str:
+    """More room for an exit must not be more room for a buy. Only a limit of 0 stops both."""
+    assert order.risk
+    field = LIMIT_OF[refusal["name"]]
+    is_exit_value = field == "max_order_value" and order.risk.get("is_exit")
+    return "max_exit_value" if is_exit_value and Decimal(refusal["limit"]) else field
+
+
 def _cap_in_the_way(order: Order, refusal: Mapping[str, Any], standing: Standing) -> str | None:
     assert order.risk
     field = LIMIT_OF[refusal["name"]]
     takes = {"max_quantity": order.quantity, "max_open_orders": 1, "max_orders_per_day": 1}
     amount = takes.get(field, 0 if field == "max_daily_loss" else Decimal(order.risk["value"] or 0))
-    for cap in standing.budgets[1:]:
+    for cap, limited in product(standing.budgets[1:], {field, _limit_behind(order, refusal)}):
         if field in SWITCHED_TO:
             if getattr(cap.limits, field) == (not SWITCHED_TO[field]):
                 return cap.name
-        elif (room := room_in(cap, field)) and (
+        elif (room := room_in(cap, limited)) and (
             room.left < amount or room.limit == Decimal(refusal["limit"])
         ):
             return cap.name

@@ -122,10 +122,6 @@ def working_orders(account: Account, but_for: UUID | None = None) -> list[Workin
     return _as_working(_unfinished_beside(account.pk, account.mode, but_for))
 
 
-def working_orders_on(accounts: QuerySet[Account]) -> list[Working]:
-    return _as_working(_grouped(unfinished_on(accounts)))
-
-
 def unfinished_on(accounts: QuerySet[Account]) -> QuerySet[Order]:
     """The orders that count against limits."""
     orders = Order.objects.filter(account__in=accounts)
@@ -135,10 +131,8 @@ def unfinished_on(accounts: QuerySet[Account]) -> QuerySet[Order]:
 @compiled
 def _unfinished_beside(account_id: str, mode: str, but_for: UUID | None) -> Groups:
     orders = unfinished_on(accounts_sharing_budgets(account_id, mode))
-    return _grouped(orders if but_for is None else orders.exclude(pk=but_for))
-
-
-def _grouped(orders: QuerySet[Order]) -> Groups:
+    if but_for is not None:
+        orders = orders.exclude(pk=but_for)
     # In the order of their index.
     return orders.values_list("status", "account", "origin", "trader", "symbol", "side").annotate(
         name=Max("trader__username"), orders=Count("*")

@@ -3,13 +3,15 @@ from typing import Any
 
 from django.contrib import admin, messages
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 from django.utils.html import format_html
 
 from riskguard import freezes, limits
+from riskguard.coverage import coverage_of
 from riskguard.engine.facts import LIMIT_FIELDS
 from riskguard.forms import HOURS, PRICE_RULES, LimitForm, ReasonForm, ScopedForm
+from riskguard.in_force import limits_now_in_force
 from riskguard.models import Assignment, Decision, Freeze, Limit, Profile, Rate
 from riskguard.office import trial_url
 from riskguard.wording import describe
@@ -77,19 +79,25 @@ class RateAdmin(RuleAdmin):
 
 def _remove_limit(officer: User, limit: Limit, reason: str) -> str:
     limits.remove_limit(officer, limit, reason)
-    return f"The row is removed. Now in force: {describe(limits.limits_now_in_force(limit))}."
+    return f"The row is removed. {limits_now_in_force(limit)}"
 
 
 def _show_limits_in_force(request: HttpRequest, limit: Limit) -> None:
-    who = limit.trader or "a trader with no rows of their own"
-    in_force = describe(limits.limits_now_in_force(limit))
-    messages.info(request, f"Now in force for {who}{limit.where}: {in_force}.")
+    coverage = coverage_of(limit)
+    has_gap = coverage.unmatched or coverage.inapplicable_limits
+    messages.add_message(request, messages.WARNING if has_gap else messages.INFO, str(coverage))
+    messages.info(request, str(limits_now_in_force(limit)))
+
+
+@admin.display(description="covers")
+def _covers(row: Limit | Freeze) -> str:
+    return str(coverage_of(row))
 
 
 @admin.register(Limit)
 class LimitAdmin(EditableAdmin[Limit]):
     form = LimitForm
-    list_display = ["__str__", "kind", "sets", "expires_at", "reason"]
+    list_display = ["__str__", "kind", "sets", _covers, "expires_at", "reason"]
     list_filter = ["profile", "account"]
     list_select_related = ["trader", "group"]
     search_fields = ["trader__username", "group__name", "symbol", "reason"]
@@ -142,7 +150,7 @@ class FreezeAdmin(EditableAdmin[Freeze]):
     """A freeze is added and lifted, never rewritten: its row is the record of both."""
 
     form = ScopedForm
-    list_display = ["__str__", "in_force", "reason", "author", "created_at", "lifted_at"]
+    list_display = ["__str__", "in_force", _covers, "reason", "author", "created_at", "lifted_at"]
     list_filter = [InForceFilter, "level"]
     search_fields = ["trader__username", "account__id", "symbol", "reason"]
     ordering = ["-id"]
@@ -172,7 +180,13 @@ class FreezeAdmin(EditableAdmin[Freeze]):
         return freeze.lifted_at is None
 
     def save_model(self, request: HttpRequest, obj: Freeze, form: Any, change: bool) -> None:
-        obj.pk = freezes.freeze(actor(request), **form.cleaned_data).pk
+        frozen, outcome = freezes.freeze_in_words(actor(request), **form.cleaned_data)
+        obj.pk = frozen.pk
+        messages.warning(request, outcome)
+
+    def response_add(self, request: HttpRequest, obj: Freeze, *args: Any) -> HttpResponse:
+        """Without Django's "added successfully", which a repeated freeze is not."""
+        return self.response_post_save_add(request, obj)
 
 
 @admin.register(Decision)

@@ -1,31 +1,44 @@
 """The running totals, checked against the decisions that they add up."""
 
 from collections import defaultdict
+from decimal import Decimal
 
 from riskguard.engine.facts import Baseline
 from riskguard.engine.usage import with_order
-from riskguard.models import Book, DayTotal, Decision
-from sibyl.core.amounts import plain
+from riskguard.models import AmendmentCharge, Book, DayTotal, Decision
+from sibyl.core.amounts import exact, plain
 
 
+@exact
 def discrepancies() -> list[str]:
     by_day: defaultdict[int, Baseline] = defaultdict(Baseline)
+    token_exits: defaultdict[int, Decimal] = defaultdict(Decimal)
+    amended: defaultdict[int, Decimal] = defaultdict(Decimal)
     by_book: defaultdict[tuple[object, ...], Baseline] = defaultdict(Baseline)
-    columns = ("value", "charge", "charged_to", "released_at", "trader", "profile", "mode")
-    admitted = Decision.objects.filter(allowed=True).values_list(*columns)
-    for value, charge, day, released_at, *book in admitted.iterator():
+    columns = ("value", "charge", "is_token_exit", "charged_to", "released_at")
+    admitted = Decision.objects.filter(allowed=True)
+    rows = admitted.values_list(*columns, "trader", "profile", "mode")
+    for value, charge, is_token_exit, day, released_at, *book in rows.iterator():
         by_book[tuple(book)] = with_order(by_book[tuple(book)], value)
         if released_at is None:
             by_day[day] = with_order(by_day[day], charge)
+            token_exits[day] += charge * is_token_exit
+    for day, value in AmendmentCharge.objects.values_list("charged_to", "value"):
+        amended[day] += value
 
     faults = []
     for total in DayTotal.objects.select_related("trader").iterator():
-        expected = by_day[total.pk]
-        if (total.orders, total.value) != (expected.orders, expected.total):
+        orders, value = by_day[total.pk].orders, by_day[total.pk].total + amended[total.pk]
+        if (total.orders, total.value) != (orders, value):
             faults.append(
                 f"Budget: {total} on {total.account_id} shows {total.orders} orders worth "
-                f"{plain(total.value)}; its decisions give {expected.orders} worth "
-                f"{plain(expected.total)}."
+                f"{plain(total.value)}; its decisions give {orders} worth {plain(value)}."
+            )
+        if total.token_exit_value != token_exits[total.pk]:
+            faults.append(
+                f"Budget: {total} on {total.account_id} shows exits by token worth "
+                f"{plain(total.token_exit_value)}; its decisions give "
+                f"{plain(token_exits[total.pk])}."
             )
     for stored in Book.objects.select_related("trader"):
         expected = by_book.pop((stored.trader_id, stored.profile_id, stored.mode), Baseline())

@@ -3,8 +3,9 @@ from typing import Any
 
 from django import forms
 
-from riskguard.engine.facts import LIMIT_FIELDS
+from riskguard.engine.facts import LIMIT_FIELDS, TRACKED_LIMITS
 from riskguard.models import Freeze, Limit, Profile
+from riskguard.models.scoped import SYMBOL_HELP
 from sibyl.access.models import User
 from sibyl.core.fields import TypedSymbolField
 from sibyl.core.symbols import parse_market_name
@@ -16,9 +17,7 @@ PRICE_RULES = [
     "duplicates_ignore_price",
 ]
 HOURS = ["quiet_from", "quiet_until", "session_opens", "session_closes", "closed_on_weekends"]
-# Replay sees no outcomes, so it has no open orders, positions or losses to count.
-UNSEEN_LIMITS = ("max_open_orders", "max_position_value", "max_daily_loss")
-TRIABLE = [*(field for field in LIMIT_FIELDS if field not in UNSEEN_LIMITS), *PRICE_RULES, *HOURS]
+TRIABLE = [*(field for field in LIMIT_FIELDS if field not in TRACKED_LIMITS), *PRICE_RULES, *HOURS]
 MOST_DAYS_TRIED = 30
 
 
@@ -38,7 +37,7 @@ class ReasonForm(forms.ModelForm[Any]):
 
 class ScopedForm(ReasonForm):
     symbol = TypedSymbolField(
-        parse=parse_market_name, label="Market", required=False, help_text="Such as BTC/USDT."
+        parse=parse_market_name, label="Market or asset", required=False, help_text=SYMBOL_HELP
     )
 
 

@@ -4,9 +4,10 @@ from typing import Any
 
 from django.utils import timezone
 
-from riskguard.models import Freeze, Level, Strike
+from riskguard.coverage import coverage_of, require_known_symbol
+from riskguard.models import Freeze, Strike
 from riskguard.selectors import active_freezes
-from sibyl.access.models import Account, User
+from sibyl.access.models import User
 from sibyl.access.tokens import require_officer
 from sibyl.access.users import other_officers
 from sibyl.core.audit import record_change, stored_values
@@ -18,25 +19,34 @@ def freeze(officer: User, **terms: Any) -> Freeze:
     return impose(author=require_officer(officer).username, **terms)
 
 
-def impose(
-    *,
-    author: str,
-    reason: str,
-    trader: User | None = None,
-    account: Account | None = None,
-    symbol: str = "",
-    mode: str = "",
-    level: str = Level.HALT,
-) -> Freeze:
-    """Freeze, for an officer, the shell or the gate itself."""
-    reason = required_text(reason, "reason")
-    scope = {"trader": trader, "account": account, "symbol": symbol, "mode": mode, "level": level}
+def freeze_in_words(officer: User, **terms: Any) -> tuple[Freeze, str]:
+    """Freeze, and say what it covers, or that it was so already."""
     with write_lock():
-        if existing := active_freezes().filter(**scope).first():
+        if earlier := _in_force_like(Freeze(**terms)):
+            require_officer(officer)
+            since = f"{earlier.author}, {earlier.created_at:%Y-%m-%d %H:%M} UTC"
+            return earlier, f"Nothing changed. {earlier} already: “{earlier.reason}” ({since})."
+        frozen = freeze(officer, **terms)
+    return frozen, f"{frozen}. {coverage_of(frozen)}"
+
+
+def impose(*, author: str, reason: str, **scope: Any) -> Freeze:
+    """Freeze, for an officer, the shell or the gate itself. The scope is fields of a Freeze."""
+    frozen = Freeze(author=author, reason=required_text(reason, "reason"), **scope)
+    with write_lock():
+        if existing := _in_force_like(frozen):
             return existing
-        frozen = Freeze.objects.create(author=author, reason=reason, **scope)
-        record_change("frozen", frozen, actor=author, before={}, reason=reason, alert=str(frozen))
+        require_known_symbol(frozen)
+        frozen.save()
+        details = {"actor": author, "reason": frozen.reason, "alert": str(frozen)}
+        record_change("frozen", frozen, before={}, **details)
     return frozen
+
+
+def _in_force_like(other: Freeze) -> Freeze | None:
+    """The freeze that has this one's scope and level already."""
+    same = ("trader", "account", "symbol", "mode", "level", "is_automatic")
+    return active_freezes().filter(**{field: getattr(other, field) for field in same}).first()
 
 
 def lift(officer: User, frozen: Freeze, reason: str) -> Freeze:

@@ -1,6 +1,6 @@
 """The two ways to ask the gate."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from decimal import Decimal
@@ -14,13 +14,15 @@ from riskguard.engine import facts
 from riskguard.engine.chain import FAULTS, Verdict, build_case, judge
 from riskguard.engine.checks.permission import freeze_refusal
 from riskguard.engine.findings import Finding
+from riskguard.engine.slippage import estimate_of
+from riskguard.history import OtherOrders
 from riskguard.models import Book, Decision
 from riskguard.standing import room_in
 from sibyl.access.models import Account, User
 from sibyl.core.amounts import ZERO, plain
 from sibyl.core.audit import SIBYL, record
 from sibyl.core.models import AuditEvent
-from sibyl.core.symbols import market_key
+from sibyl.core.symbols import acquired_by, market_key
 
 ALERT_GAP = timedelta(minutes=5)
 
@@ -31,8 +33,6 @@ class Question:
     account: Account
     order: facts.Order
     prices: facts.Prices
-    # Called under the lock, and only if a limit on positions or losses is set.
-    exposures: Callable[[], Sequence[facts.Exposure]] = tuple
     # What each subprocess check answered.
     answers: Mapping[str, Finding] = field(default_factory=dict)
 
@@ -54,21 +54,20 @@ def consult(question: Question) -> Question:
     return replace(question, answers=plugins.ask_subprocesses(case))
 
 
-def advise(question: Question, working: Sequence[facts.Working] = ()) -> dict[str, Any]:
+def advise(question: Question, others: OtherOrders) -> dict[str, Any]:
     """Run every check. It reserves nothing and counts no strike."""
-    book, verdict = _judge(question, working)
+    book, verdict = _judge(question, others)
     return _as_decision(verdict, book, question.account).summary
 
 
-def admit(question: Question, working: Sequence[facts.Working] = ()) -> Decision:
+def admit(question: Question, others: OtherOrders) -> Decision:
     """Run every check and store the decision. A pass takes the order's share of every budget.
 
-    `working` has the unfinished orders on the accounts that share this one's budgets. An order
-    that would pass but needs approval first takes nothing, and its decision is not stored.
+    An order that would pass but needs approval first takes nothing, and its decision is not stored.
     """
     if not connection.in_atomic_block:
         raise RuntimeError("An admission needs the write lock.")
-    book, verdict = _judge(question, working)
+    book, verdict = _judge(question, others)
     if verdict.strike:
         verdict = strikes.count_strike(book, verdict)
     decision = _as_decision(verdict, book, question.account)
@@ -84,39 +83,48 @@ def admit(question: Question, working: Sequence[facts.Working] = ()) -> Decision
 
 def frozen_since(decision: Decision) -> str | None:
     """Why an order that was admitted a moment ago may not leave after all."""
-    freezes = [selectors.as_fact(freeze) for freeze in selectors.freezes_on(decision.account)]
     place = (decision.trader.username, decision.account_id, decision.symbol)
-    refusal = freeze_refusal(facts.Order(*place, decision.side, decision.quantity), freezes)
+    order = facts.Order(*place, decision.side, decision.quantity)
+    refusal = freeze_refusal(order, _freezes_on(decision.account), is_exit=decision.is_exit)
     return refusal.message if refusal else None
 
 
 def charge_more(decision: Decision, charge: Decimal) -> bool:
     """Raise what an admitted order takes from the day, if every budget has the room."""
+    if decision.is_exit and not decision.is_token_exit:
+        return reservations.raise_charge(decision, charge, room=None)
     now, rules = timezone.now(), selectors.rules_of(decision.profile)
     book = history.book_of(decision.trader, decision.profile, decision.mode)
     place = (decision.trader, decision.account_id, decision.symbol)
     in_force = selectors.limits_for(decision.profile, *place, now)
     budgets = history.budgets_of(book, in_force, (), rules, now)
-    rooms = [room.left for budget in budgets if (room := room_in(budget, "max_daily_value"))]
+    limit = "max_daily_exit_value" if decision.is_exit else "max_daily_value"
+    rooms = [room.left for budget in budgets if (room := room_in(budget, limit))]
     return reservations.raise_charge(decision, charge, room=min(rooms, default=None))
 
 
-def _judge(question: Question, working: Sequence[facts.Working]) -> tuple[Book, Verdict]:
+def _judge(question: Question, others: OtherOrders) -> tuple[Book, Verdict]:
     trader, account, order = question.trader, question.account, question.order
     now = timezone.now()
     profile = selectors.profile_of(account)
     rules, book = selectors.rules_of(profile), history.book_of(trader, profile, account.mode)
     in_force = selectors.limits_for(profile, trader, account.id, order.symbol, now)
-    budgets = history.budgets_of(book, in_force, working, rules, now)
-    budgets = history.with_positions(budgets, order, in_force, question.exposures)
-    past = history.past_of(book, order, budgets, working, rules, now)
-    freezes = [selectors.as_fact(freeze) for freeze in selectors.freezes_on(account)]
-    case = build_case(order, question.prices, rules, budgets, freezes, past, now)
+    budgets = history.budgets_of(book, in_force, others.working, rules, now)
+    if asset := acquired_by(order.symbol, order.side, rules.currency):
+        scopes = history.scopes_of(order.trader, in_force)
+        budgets = history.with_exposures(budgets, scopes, others.exposures, asset)
+    past = history.past_of(book, order, budgets, others, rules, now)
+    case = build_case(order, question.prices, rules, budgets, _freezes_on(account), past, now)
     return book, judge(case, plugins.chain(question.answers))
+
+
+def _freezes_on(account: Account) -> list[facts.Freeze]:
+    return [selectors.as_fact(freeze, account) for freeze in selectors.freezes_on(account)]
 
 
 def _as_decision(verdict: Verdict, book: Book, account: Account) -> Decision:
     case, order, refusal = verdict.case, verdict.case.order, verdict.refusal
+    estimate = estimate_of(order, case.prices)
     return Decision(
         at=case.now,
         profile=book.profile,
@@ -133,6 +141,7 @@ def _as_decision(verdict: Verdict, book: Book, account: Account) -> Decision:
         client_order_id=order.client_order_id,
         value=case.value,
         charge=case.charge or ZERO,
+        is_token_exit=case.is_token_exit,
         allowed=refusal is None,
         reason=(refusal and refusal.reason) or "",
         message=refusal.message if refusal else "",
@@ -147,6 +156,9 @@ def _as_decision(verdict: Verdict, book: Book, account: Account) -> Decision:
             "prices": _fields(case.prices),
             "rate": case.rate,
             "approval_above": case.approval_threshold,
+            "is_exit": case.is_exit,
+            "estimated_price": estimate and estimate.average_price,
+            "slippage_percent": estimate and estimate.slippage_percent,
             "rules": _fields(case.rules) | {"zone": str(case.rules.zone)},
             "budgets": [
                 {"name": each.name, "limits": _fields(each.limits), "usage": _fields(each.usage)}

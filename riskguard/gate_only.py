@@ -5,6 +5,7 @@ from uuid import UUID
 from django.utils import timezone
 
 from riskguard import gate, reservations
+from riskguard.history import OtherOrders
 from riskguard.models import Decision
 from riskguard.outside_order import OutsideOrder
 from sibyl.access.accounts import account_among, require_active, trading_accounts
@@ -22,7 +23,7 @@ def check_order(*, trader: User, connection_id: str, order: OutsideOrder) -> Dec
     with write_lock(durable=True):
         # Again: the account may have changed while the subprocess checks answered.
         _gate_only_account(trader, connection_id)
-        return gate.admit(question)
+        return gate.admit(question, OtherOrders())
 
 
 def release_decision(*, trader: User, decision_id: UUID) -> Decision:

@@ -1,9 +1,12 @@
 """What stored admissions have used. Each query is bounded by a window, not by all history."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
+from decimal import Decimal
+from functools import partial
 from typing import Any
+from uuid import UUID
 
 from django.db.models import Count, Q, QuerySet
 
@@ -12,23 +15,44 @@ from riskguard.engine.facts import (
     Baseline,
     Budget,
     Exposure,
+    Limits,
     Order,
     Past,
     Rules,
     Scope,
-    Usage,
     Working,
 )
 from riskguard.engine.limits import InForce
 from riskguard.models import Book, DayTotal, Decision, Profile
 from sibyl.access.models import User
+from sibyl.core.amounts import ZERO
 from sibyl.core.compiled import compiled, first
-from sibyl.core.symbols import acquired_by
 
 PLACE = ("trader__username", "account_id", "symbol")
 # The last two count only where a profile's duplicates go by price.
 TWIN_TERMS = ("account_id", "exchange", "market_key", "side", "quantity", "price", "trigger_price")
 Rows = QuerySet[Any, tuple[Any, ...]]
+
+
+@dataclass(frozen=True)
+class OtherOrders:
+    """What Sibyl knows of the orders that it tracks, as they bear on one more.
+
+    The defaults are those of a gate-only account, where it tracks none.
+    """
+
+    # Unfinished orders on the accounts that share this one's budgets.
+    working: Sequence[Working] = ()
+    # Called only if a limit on positions or losses is set.
+    exposures: Callable[[], Sequence[Exposure]] = tuple
+    # Whether the order repeats the one admitted, on like terms, by this decision.
+    is_repeated: Callable[[UUID], bool] = lambda decision_id: True
+    # The rest are as in `Past`.
+    has_waiting_twin: Callable[[Rules], bool] = lambda rules: False
+    position: Decimal = ZERO
+    being_sold: Decimal = ZERO
+    resting_price: Decimal | None = None
+    resting_order: str = ""
 
 
 def book_of(trader: User, profile: Profile, mode: str) -> Book:
@@ -37,61 +61,74 @@ def book_of(trader: User, profile: Profile, mode: str) -> Book:
     return book
 
 
-def usages(
+def measure(
     profile_id: str,
     mode: str,
-    trader_id: int | None,
-    scopes: Sequence[Scope],
+    trader: User | None,
+    limited: Sequence[tuple[str, Scope, Limits]],
     working: Sequence[Working],
-    day: datetime,
-) -> list[Usage]:
-    """What each scope has used of the day and of what may be open: of one trader's, or of all."""
-    totals, found = _totals(profile_id, mode, trader_id, day), []
-    for scope in scopes:
+    rules: Rules,
+    now: datetime,
+) -> list[Budget]:
+    """Each named scope's limits and what it has used. Give the trader if all are theirs alone."""
+    trader_id, day = trader.pk if trader else None, usage.day_start(now, rules)
+    totals, budgets = _totals(profile_id, mode, trader_id, day), []
+    second = now.replace(microsecond=0)
+    windows = (now - usage.MINUTE, second, second + usage.SECOND)
+    rates_by_place = None
+    for name, scope, limits in limited:
         meter = usage.Meter()
-        for trader, account, symbol, orders, value in totals:
-            if scope.covers(trader, account, symbol):
-                meter.charge(orders, value)
+        for username, account, symbol, *charged in totals:
+            if scope.covers(username, account, symbol):
+                meter.charge(*charged)
         unfinished = (
             w.orders for w in working if scope.covers(w.trader, w.connection_id, w.symbol)
         )
-        found.append(meter.usage(day, sum(unfinished)))
-    return found
+        use = meter.usage(day, sum(unfinished))
+        if limits.max_orders_per_minute is not None or limits.max_orders_per_second is not None:
+            if trader and scope == Scope(frozenset([trader.username])):
+                rates = _own_rates(profile_id, mode, trader.pk, *windows)
+            else:
+                if rates_by_place is None:
+                    rates_by_place = _rates_by_place(profile_id, mode, *windows)
+                rates = [row for row in rates_by_place if scope.covers(*row[:3])]
+            minute, in_second = (sum(row[column] for row in rates) for column in (-2, -1))
+            use = replace(use, orders_last_minute=minute, orders_this_second=in_second)
+        budgets.append(Budget(name, limits, use))
+    return budgets
 
 
 def budgets_of(
     book: Book, in_force: InForce, working: Sequence[Working], rules: Rules, now: datetime
 ) -> list[Budget]:
     """The trader's own, then each cap. Others' rows are read only if a cap adds them in."""
-    scopes = _scopes(book.trader.username, in_force)
-    is_alone = all(scope.traders == scopes[0].traders for scope in scopes)
-    whose = (book.profile_id, book.mode, book.trader_id if is_alone else None)
-    used = usages(*whose, scopes, working, usage.day_start(now, rules))
-    named = [("your limit", in_force.own), *((cap.name, cap.limits) for cap in in_force.caps)]
-    budgets = []
-    for (name, limits), scope, use in zip(named, scopes, used, strict=True):
-        if limits.max_orders_per_minute is not None or limits.max_orders_per_second is not None:
-            minute, second = _rates_in(scope, book, now)
-            use = replace(use, orders_last_minute=minute, orders_this_second=second)
-        budgets.append(Budget(name, limits, use))
-    return budgets
+    own, *of_caps = scopes_of(book.trader.username, in_force)
+    limited = [("your limit", own, in_force.own)]
+    limited += [(cap.name, cap.scope, cap.limits) for cap in in_force.caps]
+    is_alone = all(scope.traders == own.traders for scope in of_caps)
+    alone = book.trader if is_alone else None
+    return measure(book.profile_id, book.mode, alone, limited, working, rules, now)
 
 
-def with_positions(
-    budgets: list[Budget], order: Order, in_force: InForce, read: Callable[[], Sequence[Exposure]]
+def with_exposures(
+    budgets: list[Budget],
+    scopes: Sequence[Scope],
+    read: Callable[[], Sequence[Exposure]],
+    asset: str | None = None,
 ) -> list[Budget]:
+    """Add positions and losses, if any is limited: in this asset, or else the worst of any."""
     limits = [(b.limits.max_position_value, b.limits.max_daily_loss) for b in budgets]
-    asset = acquired_by(order.symbol, order.side)
-    if asset is None or all(pair == (None, None) for pair in limits):
+    if all(pair == (None, None) for pair in limits):
         return budgets
+    add = partial(usage.with_exposures, asset=asset) if asset else usage.with_worst_exposures
     exposures = read()
     return [
-        replace(budget, usage=usage.with_exposures(budget.usage, scope, exposures, asset))
-        for budget, scope in zip(budgets, _scopes(order.trader, in_force), strict=True)
+        replace(budget, usage=add(budget.usage, scope, exposures))
+        for budget, scope in zip(budgets, scopes, strict=True)
     ]
 
 
-def _scopes(trader: str, in_force: InForce) -> list[Scope]:
+def scopes_of(trader: str, in_force: InForce) -> list[Scope]:
     return [Scope(frozenset([trader])), *(cap.scope for cap in in_force.caps)]
 
 
@@ -99,21 +136,20 @@ def past_of(
     book: Book,
     order: Order,
     budgets: Sequence[Budget],
-    working: Sequence[Working],
+    others: OtherOrders,
     rules: Rules,
     now: datetime,
 ) -> Past:
     theirs = (book.profile_id, book.mode, book.trader_id)
-    twin = same_id = None
+    twin_at = same_id = None
     if seconds := max(budget.limits.duplicate_window_seconds or 0 for budget in budgets):
         terms = usage.twin_terms(order, rules)
-        twin = first(
-            _twins(
-                *theirs,
-                now - seconds * usage.SECOND,
-                *(terms[name] for name in TWIN_TERMS if name in terms),
-            )
+        alike = _twins(
+            *theirs,
+            now - seconds * usage.SECOND,
+            *(terms[name] for name in TWIN_TERMS if name in terms),
         )
+        twin_at = next((at for at, decision_id in alike if others.is_repeated(decision_id)), None)
     if order.client_order_id:
         same_id = first(
             _with_client_id(*theirs, now - usage.CLIENT_ID_WINDOW, order.client_order_id)
@@ -121,25 +157,20 @@ def past_of(
     before = first(_running_at(*theirs, now - usage.BASELINE_WINDOW))
     here = (order.trader, order.connection_id, order.symbol, order.side)
     return Past(
-        twin_at=twin[0] if twin else None,
+        twin_at=twin_at,
         client_id_at=same_id[0] if same_id else None,
         baseline=usage.without(book.running, Baseline(*before or ())),
         has_unknown=any(
-            w.unknown for w in working if (w.trader, w.connection_id, w.symbol, w.side) == here
+            w.unknown
+            for w in others.working
+            if (w.trader, w.connection_id, w.symbol, w.side) == here
         ),
+        has_waiting_twin=bool(seconds) and others.has_waiting_twin(rules),
+        position=others.position,
+        being_sold=others.being_sold,
+        resting_price=others.resting_price,
+        resting_order=others.resting_order,
     )
-
-
-def _rates_in(scope: Scope, book: Book, now: datetime) -> tuple[int, int]:
-    """Admissions in the last minute, and in this calendar second. The database counts them."""
-    second = now.replace(microsecond=0)
-    windows = (now - usage.MINUTE, second, second + usage.SECOND)
-    if scope == Scope(frozenset([book.trader.username])):
-        covered = _own_rates(book.profile_id, book.mode, book.trader_id, *windows)
-    else:
-        rows = _rates_by_place(book.profile_id, book.mode, *windows)
-        covered = [row for row in rows if scope.covers(*row[:3])]
-    return sum(row[-2] for row in covered), sum(row[-1] for row in covered)
 
 
 def _booked(profile_id: str, mode: str, trader_id: int | None) -> Q:
@@ -163,7 +194,7 @@ def _books(profile_id: str, mode: str, trader_id: int) -> QuerySet[Book]:
 @compiled
 def _totals(profile_id: str, mode: str, trader_id: int | None, day: datetime) -> Rows:
     today = DayTotal.objects.filter(_booked(profile_id, mode, trader_id), charged_at__gte=day)
-    return today.values_list(*PLACE, "orders", "value")
+    return today.values_list(*PLACE, "orders", "value", "token_exit_value")
 
 
 @compiled
@@ -185,7 +216,7 @@ def _twins(profile_id: str, mode: str, trader_id: int, since: datetime, *terms: 
     alike = _admitted(profile_id, mode, trader_id).filter(
         **dict(zip(TWIN_TERMS, terms, strict=False))
     )
-    return alike.filter(at__gt=since).order_by("-at").values_list("at")[:1]
+    return alike.filter(at__gt=since).order_by("-at").values_list("at", "id")
 
 
 @compiled

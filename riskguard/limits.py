@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from django.contrib.auth.models import Group
-from django.db.models import Model, Q, QuerySet
+from django.db.models import Model, QuerySet
 from django.utils import timezone
 
 from riskguard import selectors
-from riskguard.engine.facts import LIMIT_FIELDS, Limits
-from riskguard.engine.limits import Kind, Row, limits_in_force, loosens, looser_fields, tightest
+from riskguard.coverage import require_known_symbol
+from riskguard.engine.facts import Limits
+from riskguard.engine.limits import Kind, Row, loosens, looser_fields
 from riskguard.models import Assignment, DayTotal, Limit, Profile, Rate
 from sibyl.access.models import DEMO, Account, User
 from sibyl.access.tokens import require_officer
@@ -32,6 +32,7 @@ def set_limit(officer: User, limit: Limit) -> Limit:
             limit.pk = _permanent_row_id(limit)
             limit._state.adding = limit.pk is None
         limit.full_clean()
+        require_known_symbol(limit)
         with _audited(officer, limit, limit.reason), _not_loosening_own_limits(officer):
             limit.save()
     return limit
@@ -56,22 +57,6 @@ def remove_rate(officer: User, rate: Rate, reason: str) -> None:
         Rate.objects.filter(pk=rate.pk).delete()
 
 
-def limits_now_in_force(limit: Limit) -> Limits:
-    """The tightest limits on an order in this row's scope.
-
-    For a row that names no trader: those of a trader with no rows of their own.
-    """
-    now, profile = timezone.now(), limit.profile
-    if limit.trader:
-        name, rows = limit.trader.username, selectors.limit_rows(profile, limit.trader, now)
-    else:
-        name, rows = "", _rows_for_any_member(profile, limit.group)
-    found = limits_in_force(profile.limits, rows, name, limit.account_id, limit.symbol or None, now)
-    every = [found.own, *(cap.limits for cap in found.caps)]
-    values = {f: tightest(f, (getattr(limits, f) for limits in every)) for f in LIMIT_FIELDS}
-    return Limits(**values)  # type: ignore[arg-type]
-
-
 def _require_same_currency(assignment: Assignment) -> None:
     """Positions keep their costs in the currency that the account's orders were admitted in."""
     was = Profile.objects.filter(assignments__account=assignment.account).first()
@@ -86,12 +71,6 @@ def _require_same_currency(assignment: Assignment) -> None:
             f"{assignment.account} has traded in {was.currency}, so its profile must be in that."
         )
         raise Invalid("other_currency", detail)
-
-
-def _rows_for_any_member(profile: Profile, group: Group | None) -> list[Row]:
-    limits = selectors.current_limits(timezone.now())
-    limits = limits.filter(Q(group=None) | Q(group=group), profile=profile, trader=None)
-    return [selectors.as_row(limit, traders=None) for limit in limits]
 
 
 def _permanent_row_id(limit: Limit) -> int | None:

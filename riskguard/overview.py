@@ -3,18 +3,19 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 
 from django.conf import settings
-from django.db.models import QuerySet
 from django.urls import reverse
 from django.utils import timezone
 
 from riskguard import history, plugins, selectors
-from riskguard.engine.facts import LIMIT_FIELDS, Budget, Scope, Working
-from riskguard.engine.limits import Kind, limits_in_force
-from riskguard.engine.usage import day_start
-from riskguard.models import Book, Profile
-from riskguard.standing import Room, room_in
+from riskguard.coverage import coverage_of
+from riskguard.engine.facts import LIMIT_FIELDS, Budget, Exposure, Limits, Scope, Working
+from riskguard.engine.limits import Kind, Row, differences, limits_in_force
+from riskguard.models import Assignment, Book, Profile
+from riskguard.models.scoped import place_in_words
+from riskguard.standing import USED_BY, Room, room_in
 from riskguard.wording import TITLES
 from sibyl.access.backoffice import admin_url
 from sibyl.access.models import Account
@@ -22,10 +23,10 @@ from sibyl.core.amounts import exact
 from sibyl.core.models import Alert
 
 NEAR_PERCENT = 80
-# Not the rates, which clear by themselves within a minute.
-SLOW_LIMITS = ("max_daily_value", "max_orders_per_day", "max_open_orders")
 
-WorkingOn = Callable[[QuerySet[Account]], Sequence[Working]]
+# Each gives what is on all the accounts that share this one's budgets.
+WorkingOn = Callable[[Account], Sequence[Working]]
+ExposuresOn = Callable[[Account], Sequence[Exposure]]
 
 
 @dataclass(frozen=True)
@@ -35,22 +36,30 @@ class NearLimit:
     mode: str
     title: str
     room: Room
-    percent: int
+    # None if the use is not known, or the limit is 0.
+    percent: int | None
 
 
 @exact
-def near_limits(working_on: WorkingOn) -> list[NearLimit]:
-    """Traders and caps that have used four fifths of a limit, the fullest first."""
+def near_limits(working_on: WorkingOn, exposures_on: ExposuresOn) -> list[NearLimit]:
+    """Traders and caps that have, or may have, used four fifths of a limit, the fullest first."""
     now, found = timezone.now(), []
-    for name, mode in Book.objects.values_list("profile", "mode").distinct():
-        accounts = Account.objects.filter(mode=mode, assignment__profile=name)
-        for budget in _budgets(Profile.objects.get(pk=name), mode, working_on(accounts), now):
-            for field in SLOW_LIMITS:
+    assigned = Assignment.objects.select_related("account", "profile")
+    for (name, mode), each in {(a.profile_id, a.account.mode): a for a in assigned}.items():
+        working, exposures = working_on(each.account), partial(exposures_on, each.account)
+        for budget in _budgets(each.profile, mode, working, exposures, now):
+            for field in USED_BY:
                 room = room_in(budget, field)
-                if room and room.used and room.used * 100 >= room.limit * NEAR_PERCENT:
-                    percent = int(room.used * 100 // room.limit) if room.left else 100
+                if room and _is_near(room):
+                    percent = (
+                        int(room.used * 100 // room.limit) if room.used and room.limit else None
+                    )
                     found.append(NearLimit(budget.name, name, mode, TITLES[field], room, percent))
-    return sorted(found, key=lambda near: -near.percent)
+    return sorted(found, key=lambda near: (near.percent is not None, -(near.percent or 0)))
+
+
+def _is_near(room: Room) -> bool:
+    return room.used is None or (room.used > 0 and room.used * 100 >= room.limit * NEAR_PERCENT)
 
 
 def gaps() -> Iterator[tuple[str, str | None]]:
@@ -62,9 +71,12 @@ def gaps() -> Iterator[tuple[str, str | None]]:
     for plugin in plugins.loaded():
         if not (health := plugin.health()).is_well:
             yield f"The check {plugin.name}: {health.words}", reverse("office-checks")
-    firm_caps = selectors.current_limits(timezone.now()).filter(
-        trader=None, group=None, account=None, symbol=""
-    )
+    limits = selectors.current_limits(timezone.now())
+    for limit in limits.exclude(symbol=""):
+        # A broker's names are never known, so the mark would stay here for good.
+        if (coverage := coverage_of(limit)).unmatched and not coverage.gate_only_accounts:
+            yield f"{limit}. {coverage}", admin_url(limit)
+    firm_caps = limits.filter(trader=None, group=None, account=None, symbol="")
     for profile in Profile.objects.filter(assignments__account__is_active=True).distinct():
         unset = [f for f in LIMIT_FIELDS if f.startswith("max_") and getattr(profile, f) is None]
         if unset:
@@ -79,16 +91,38 @@ def gaps() -> Iterator[tuple[str, str | None]]:
 
 
 def _budgets(
-    profile: Profile, mode: str, working: Sequence[Working], now: datetime
+    profile: Profile,
+    mode: str,
+    working: Sequence[Working],
+    exposures: Callable[[], Sequence[Exposure]],
+    now: datetime,
 ) -> list[Budget]:
     """Each trader's own, under the trader's name, and then each cap."""
-    rows, named = selectors.current_rows(profile, now), []
+    rows = selectors.current_rows(profile, now)
     books = Book.objects.filter(profile=profile, mode=mode)
-    for trader in books.values_list("trader__username", flat=True):
-        own = limits_in_force(profile.limits, rows, trader, None, None, now).own
-        named.append((trader, Scope(frozenset([trader])), own))
-    named += [(row.name, row.scope, row.limits) for row in rows if row.kind == Kind.CAP]
-    scopes = [scope for _, scope, _ in named]
-    day = day_start(now, selectors.rules_of(profile))
-    used = history.usages(profile.pk, mode, None, scopes, working, day)
-    return [Budget(name, limits, use) for (name, _, limits), use in zip(named, used, strict=True)]
+    traders = {*books.values_list("trader__username", flat=True), *(w.trader for w in working)}
+    limited = [
+        (name, Scope(frozenset([trader])), limits)
+        for trader in sorted(traders)
+        for name, limits in _own_limits(profile, rows, trader, now)
+    ]
+    limited += [(row.name, row.scope, row.limits) for row in rows if row.kind == Kind.CAP]
+    rules = selectors.rules_of(profile)
+    budgets = history.measure(profile.pk, mode, None, limited, working, rules, now)
+    return history.with_exposures(budgets, [scope for _, scope, _ in limited], exposures)
+
+
+def _own_limits(
+    profile: Profile, rows: Sequence[Row], trader: str, now: datetime
+) -> Iterator[tuple[str, Limits]]:
+    """The trader's limits, then what an exception changes on one account or in some markets."""
+    usual = limits_in_force(profile.limits, rows, trader, None, None, now).own
+    yield trader, usual
+    places = dict.fromkeys(
+        (row.scope.connection_id, row.scope.symbol)
+        for row in rows
+        if row.kind == Kind.EXCEPTION and trader in (row.scope.traders or ())
+    )
+    for account_id, symbol in places:
+        there = limits_in_force(profile.limits, rows, trader, account_id, symbol, now).own
+        yield trader + place_in_words(symbol, account_id), differences(there, usual)

@@ -1,6 +1,6 @@
 """An admitted order's share of the day. Call these under the write lock."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -9,8 +9,8 @@ from django.utils import timezone
 
 from riskguard.engine.facts import Rules
 from riskguard.engine.usage import day_start, with_order
-from riskguard.models import Book, DayTotal, Decision
-from sibyl.core.amounts import exact
+from riskguard.models import AmendmentCharge, Book, DayTotal, Decision
+from sibyl.core.amounts import ZERO, exact
 from sibyl.core.audit import record
 from sibyl.core.compiled import compiled, first
 
@@ -27,11 +27,31 @@ def reserve(decision: Decision, book: Book, rules: Rules) -> None:
     book.running = decision.running = with_order(book.running, decision.value)
     book.save()
 
-    key = (book.profile_id, book.mode, book.trader_id, today, decision.account_id, decision.symbol)
-    total = first(_day_totals(*key)) or DayTotal(**dict(zip(TOTAL_KEY, key, strict=True)))
-    decision.charged_to = total
-    total.charged_at = decision.at
+    decision.charged_to = total = _total_for(decision, decision.at, rules)
     _charge(decision, total, +1)
+
+
+@exact
+def charge_amendment(decision: Decision, value: Decimal, rules: Rules) -> Decimal:
+    """Add to today what an order is now worth beyond the most that it was charged for."""
+    assert decision.value is not None
+    earlier = decision.amendment_charges.values_list("value", flat=True)
+    increase: Decimal = value - decision.value - sum(earlier)
+    if increase <= 0:
+        return ZERO
+    now = timezone.now()
+    total = _total_for(decision, now, rules)
+    _add_value(total, increase, now)
+    AmendmentCharge.objects.create(decision=decision, charged_to=total, value=increase)
+    return increase
+
+
+def _total_for(decision: Decision, at: datetime, rules: Rules) -> DayTotal:
+    whose = (decision.profile_id, decision.mode, decision.trader_id)
+    key = (*whose, day_start(at, rules), decision.account_id, decision.symbol)
+    total = first(_day_totals(*key)) or DayTotal(**dict(zip(TOTAL_KEY, key, strict=True)))
+    total.charged_at = at
+    return total
 
 
 @compiled
@@ -74,8 +94,14 @@ def _set_released(decision_id: Any, *, released: bool) -> bool:
 @exact
 def _charge(decision: Decision, total: DayTotal, sign: int) -> None:
     total.orders += sign
-    total.value += sign * decision.charge
-    hour = str((decision.at - total.day_start) // timedelta(hours=1))
-    so_far = Decimal(total.by_hour.get(hour, 0))
-    total.by_hour = total.by_hour | {hour: so_far + sign * decision.charge}
+    if decision.is_token_exit:
+        total.token_exit_value += sign * decision.charge
+    _add_value(total, sign * decision.charge, decision.at)
+
+
+@exact
+def _add_value(total: DayTotal, value: Decimal, at: datetime) -> None:
+    total.value += value
+    hour = str((at - total.day_start) // timedelta(hours=1))
+    total.by_hour = total.by_hour | {hour: Decimal(total.by_hour.get(hour, 0)) + value}
     total.save()

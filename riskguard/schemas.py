@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import datetime
 from typing import Annotated, Any, Literal
@@ -6,7 +7,8 @@ from uuid import UUID
 from ninja import Field, Schema
 from pydantic import BaseModel, StrictBool, StrictInt
 
-from riskguard.limits import limits_now_in_force
+from riskguard.coverage import Coverage, coverage_of
+from riskguard.in_force import Override, limits_now_in_force
 from riskguard.models import Decision, Freeze, Level, Limit
 from riskguard.outside_order import OutsideOrder
 from sibyl.access.models import Mode
@@ -39,6 +41,9 @@ class LimitsIn(Input):
     max_quantity: AmountInput | None = None
     max_position_value: AmountInput | None = None
     max_daily_loss: AmountInput | None = None
+    max_exit_value: AmountInput | None = None
+    max_daily_exit_value: AmountInput | None = None
+    max_slippage_percent: AmountInput | None = None
     approval_above: AmountInput | None = None
     require_confirmation: StrictBool | None = None
     check_margin: StrictBool | None = None
@@ -85,6 +90,9 @@ class LimitsOut(Schema):
     max_quantity: Amount | None
     max_position_value: Amount | None
     max_daily_loss: Amount | None
+    max_exit_value: Amount | None
+    max_daily_exit_value: Amount | None
+    max_slippage_percent: Amount | None
     approval_above: Amount | None
     require_confirmation: bool | None
     check_margin: bool | None
@@ -93,11 +101,29 @@ class LimitsOut(Schema):
     auto_freeze: bool | None
 
 
+class CoverageOut(Schema):
+    accounts: list[str]
+    markets: int | None = Field(description="How many the symbol matches; null without one.")
+    unmatched: bool
+    unchecked_accounts: list[str] = Field(description="Those whose markets are not known.")
+    inapplicable_limits: list[str] = Field(description="On its gate-only accounts.")
+    message: str
+
+    @staticmethod
+    def resolve_message(coverage: Coverage) -> str:
+        return str(coverage)
+
+
 class ScopeOut(Schema):
     id: int
     trader: str | None
     connection_id: str | None = Field(alias="account_id")
     symbol: str | None
+    coverage: CoverageOut
+
+    @staticmethod
+    def resolve_coverage(row: Limit | Freeze) -> Coverage:
+        return coverage_of(row)
 
     @staticmethod
     def resolve_trader(row: Limit | Freeze) -> str | None:
@@ -116,12 +142,25 @@ class LimitOut(LimitsOut, ScopeOut):
     reason: str
 
 
+class OverrideOut(Schema):
+    trader: str | None
+    connection_id: str | None
+    symbol: str | None
+    expires_at: datetime | None
+    limits: LimitsOut = Field(description="Null where a limit does not differ.")
+
+
 class SavedLimitOut(LimitOut):
     in_force: LimitsOut
+    overrides: list[OverrideOut] = Field(description="Where other rows make `in_force` differ.")
 
     @staticmethod
     def resolve_in_force(limit: Limit) -> dict[str, Any]:
-        return asdict(limits_now_in_force(limit))
+        return asdict(limits_now_in_force(limit).limits)
+
+    @staticmethod
+    def resolve_overrides(limit: Limit) -> Sequence[Override]:
+        return limits_now_in_force(limit).overrides
 
 
 class FreezeOut(ScopeOut):
@@ -142,6 +181,7 @@ class BudgetOut(Schema):
     limits: LimitsOut
     daily_order_count: int = Field(alias="usage.orders_today")
     daily_placed_value: Amount = Field(alias="usage.value_today")
+    daily_exit_value: Amount = Field(alias="usage.token_exits_today")
 
 
 class StatusOut(Schema):
@@ -151,6 +191,7 @@ class StatusOut(Schema):
     currency: str
     daily_order_count: int
     daily_placed_value: Amount
+    daily_exit_value: Amount = Field(description="Of today's exits that came with a token.")
     strikes: int
     is_frozen: bool
     frozen_by: str | None
@@ -184,6 +225,10 @@ class RiskOut(BaseModel):
     checks: list[FindingOut]
     value: Amount | None
     needs_approval: bool
+    is_exit: bool = False
+    # For a market order: its average price through the book, and how far that is from the midpoint.
+    estimated_price: Amount | None = None
+    slippage_percent: Amount | None = None
 
 
 class DecisionOut(Schema, RiskOut):

@@ -125,9 +125,10 @@ def _freezes_on(account_id: str, mode: str) -> QuerySet[Freeze]:
     )
 
 
-def as_fact(freeze: Freeze) -> facts.Freeze:
+def as_fact(freeze: Freeze, account: Account) -> facts.Freeze:
     scope = facts.Scope(_traders_named_by(freeze), freeze.account_id, freeze.symbol or None)
-    return facts.Freeze(scope, freeze.level == Level.REDUCE_ONLY, str(freeze), freeze.reason)
+    is_reduce_only = freeze.level_on(account) == Level.REDUCE_ONLY
+    return facts.Freeze(scope, is_reduce_only, freeze.describe_on(account), freeze.reason)
 
 
 def _traders_named_by(row: Limit | Freeze) -> frozenset[str] | None:

@@ -1,13 +1,13 @@
 """Where a trader stands on an account, before any order."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from django.utils import timezone
 
 from riskguard import history, selectors
-from riskguard.engine.facts import Budget, Working
+from riskguard.engine.facts import Budget, Exposure, Working
 from riskguard.engine.limits import InForce, Kind, Row
 from riskguard.engine.usage import STRIKE_WINDOW
 from riskguard.models import Book, Freeze, Profile
@@ -22,13 +22,17 @@ USED_BY = {
     "max_orders_per_minute": "orders_last_minute",
     "max_orders_per_second": "orders_this_second",
     "max_open_orders": "open_orders",
+    "max_position_value": "largest_position",
+    "max_daily_loss": "loss",
+    "max_daily_exit_value": "token_exits_today",
 }
 
 
 @dataclass(frozen=True)
 class Room:
     limit: Decimal | int
-    used: Decimal | int
+    # None if it is not known, which leaves nothing.
+    used: Decimal | int | None
     left: Decimal | int
 
 
@@ -37,23 +41,28 @@ def room_in(budget: Budget, field: str) -> Room | None:
     if (limit := getattr(budget.limits, field)) is None:
         return None
     used = getattr(budget.usage, USED_BY[field]) if field in USED_BY else 0
-    return Room(limit, used, max(limit - used, 0))
+    return Room(limit, used, 0 if used is None else max(limit - used, 0))
 
 
 @dataclass(frozen=True)
 class Standing:
     book: Book
+    account: Account
     in_force: InForce
     # The trader's own, then one for each cap.
     budgets: Sequence[Budget]
     # Halts come first.
     freezes: Sequence[Freeze]
-    # Exceptions that hold only in one market, when every market was asked for.
-    market_exceptions: Sequence[Row] = ()
+    # Exceptions that hold only in some markets, when every market was asked for.
+    market_exceptions: Sequence[tuple[Row, Budget]] = ()
 
     @property
     def profile(self) -> Profile:
         return self.book.profile
+
+    @property
+    def freeze_notices(self) -> list[tuple[Freeze, str]]:
+        return [(freeze, freeze.describe_on(self.account)) for freeze in self.freezes]
 
     @property
     def strikes(self) -> int:
@@ -71,6 +80,7 @@ def standing_of(
     symbol: str | None = None,
     working: Sequence[Working] = (),
     *,
+    exposures: Callable[[], Sequence[Exposure]] = tuple,
     every_market: bool = False,
 ) -> Standing:
     """Limits and freezes on single markets count for the symbol given, or for every market."""
@@ -84,12 +94,17 @@ def standing_of(
         in_force = replace(in_force, caps=[row for row in rows if row.kind == Kind.CAP])
         exceptions = [row for row in rows if row.kind == Kind.EXCEPTION and row.scope.symbol]
     book = history.book_of(trader, profile, account.mode)
-    budgets = history.budgets_of(book, in_force, working, selectors.rules_of(profile), now)
+    rules, scopes = selectors.rules_of(profile), history.scopes_of(name, in_force)
+    budgets = history.budgets_of(book, in_force, working, rules, now)
+    # An exception changes the trader's limit, which still counts all their orders.
+    budgets += [Budget(row.name, row.limits, budgets[0].usage) for row in exceptions]
+    budgets = history.with_exposures(budgets, scopes + scopes[:1] * len(exceptions), exposures)
     freezes = [
         freeze
-        for freeze in sorted(selectors.freezes_on(account), key=lambda freeze: freeze.level)
-        if selectors.as_fact(freeze).scope.covers(
+        for freeze in sorted(selectors.freezes_on(account), key=lambda f: f.level_on(account))
+        if selectors.as_fact(freeze, account).scope.covers(
             name, account.id, freeze.symbol if every_market else symbol
         )
     ]
-    return Standing(book, in_force, budgets, freezes, exceptions)
+    of_exceptions = list(zip(exceptions, budgets[len(scopes) :], strict=True))
+    return Standing(book, account, in_force, budgets[: len(scopes)], freezes, of_exceptions)

@@ -5,6 +5,7 @@ from collections import Counter, deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
+from decimal import Decimal
 from typing import Any
 
 from django.db.models import QuerySet
@@ -20,6 +21,7 @@ from riskguard.engine.replay import Replay
 from riskguard.models import Decision, Freeze, Limit, Profile
 from riskguard.overrides import Overrides
 from sibyl.access.models import Mode
+from sibyl.core.amounts import exact
 from sibyl.core.errors import Conflict, Invalid
 
 MOST_DECISIONS = 100_000
@@ -29,8 +31,10 @@ UNSEEN_CHECKS = {
     "kill_switch",
     "reference_price",
     "price_moved",
+    "liquidity",
     "open_orders",
     "position",
+    "self_trade",
     "unresolved_order",
     "daily_loss",
 }
@@ -109,7 +113,9 @@ def _replay(
         order, prices = _facts_of(decision)
         trial.overrides.watch(order, decision.at)
         refunded = decision.released_at is not None
-        refusal = replay.admit(order, prices, decision.at, refunded=refunded).refusal
+        refusal = replay.admit(
+            order, prices, decision.at, refunded=refunded, sellable=_sellable_at(decision)
+        ).refusal
         if refusal and decision.allowed:
             trial.stopped_by[refusal.reason or ""] += 1
             if len(trial.stopped) < MOST_SHOWN:
@@ -125,3 +131,10 @@ def _facts_of(decision: Decision) -> tuple[Order, Prices]:
         # The balance was not read at the confirmation, but had covered the order at its review.
         prices = replace(prices, margin=decision.value)
     return replace(order, is_tracked=False), prices
+
+
+@exact
+def _sellable_at(decision: Decision) -> Decimal:
+    """As the gate saw it then, so that an exit is still judged as one."""
+    past = decision.facts["past"]
+    return Decimal(past.get("position", 0)) - Decimal(past.get("being_sold", 0))

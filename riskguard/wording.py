@@ -16,6 +16,9 @@ TITLES = {
     "max_quantity": "Quantity of one order",
     "max_position_value": "Position in one asset",
     "max_daily_loss": "Loss a day",
+    "max_exit_value": "Value of one exit",
+    "max_daily_exit_value": "Exits by token, value a day",
+    "max_slippage_percent": "Slippage at market, in percent",
     "approval_above": "Approval needed above",
     "require_confirmation": "A person must confirm",
     "check_margin": "Margin check",
@@ -28,6 +31,8 @@ IN_CURRENCY = {
     "max_daily_value",
     "max_position_value",
     "max_daily_loss",
+    "max_exit_value",
+    "max_daily_exit_value",
     "approval_above",
 }
 

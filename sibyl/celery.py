@@ -14,7 +14,7 @@ if not django.conf.settings.configured:
     os.environ["DJANGO_SETTINGS_MODULE"] = "sibyl.settings"
     django.setup()
 
-from orders import heartbeat, importer, killer, marks, postings, tracker
+from orders import heartbeat, importer, killer, market_lists, marks, postings, tracker
 from sibyl.core import alerts
 
 app = Celery("sibyl")
@@ -36,6 +36,7 @@ def track() -> None:
     alerts.tick(job_threads)
     importer.tick(job_threads)
     marks.tick(price_threads)
+    market_lists.tick(price_threads)
     postings.post_backlog()
 
 

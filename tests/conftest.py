@@ -9,8 +9,9 @@ from django.test import Client
 from hypothesis import settings as hypothesis_settings
 
 import tests.support.guard.sitecustomize  # noqa: F401
-from orders import importer, tracker
+from orders import importer, killer, tracker
 from orders.connect import add_account
+from orders.stand_in import stand_in
 from orders.venues import catalogs, pacing
 from riskguard import plugins
 from riskguard.models import Profile
@@ -85,6 +86,12 @@ def clock(monkeypatch):
         # Waiting for a venue's rate limit moves this clock, and takes no time.
         monkeypatch.setattr(pacing, "sleep", lambda wait: clock.advance(wait.total_seconds()))
         yield clock
+
+
+@pytest.fixture(autouse=True)
+def no_stand_in(monkeypatch):
+    """Its thread would race a test that moves the clock. Real processes are tested with it."""
+    monkeypatch.setattr(stand_in, "start", lambda: None)
 
 
 @pytest.fixture
@@ -193,6 +200,18 @@ def track(clock):
         clock.advance(seconds)
         with ThreadPoolExecutor(4) as threads:
             tracker.tick(threads)
+
+    return run
+
+
+@pytest.fixture
+def work(clock):
+    """Move the clock on, run one tick of the kills' runner, and wait for its requests."""
+
+    def run(seconds=0):
+        clock.advance(seconds)
+        with ThreadPoolExecutor(4) as threads:
+            killer.tick(threads)
 
     return run
 

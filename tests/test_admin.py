@@ -113,7 +113,7 @@ def test_an_officer_marks_an_order_not_placed_with_a_note(live, binance, office,
     placed = live.place()
     clock.advance(300)
     page = act(office, Order.objects.get(), "not-placed", answer="Not in the history")
-    assert "Marked as not placed: Not in the history" in page.text
+    assert "Marked as not placed: “Not in the history”" in page.text
     assert live.read(placed)["status"] == "not_placed"
 
 

@@ -86,7 +86,11 @@ def test_an_alert_waits_for_a_webhook_that_is_down_and_reaches_each_once(
     deliver(1)
     deliver(600)
 
-    assert flaky.titles == steady.titles == ["Sibyl: Paper trading is frozen for alice"]
+    assert (
+        flaky.titles
+        == steady.titles
+        == ["Sibyl: Paper trading is frozen for alice, except for exits"]
+    )
     assert "auto_freeze" in flaky.received[0]["message"]
     assert "a-secret-path" not in f"{list(Alert.objects.values())} {caplog.text}"
 

@@ -13,7 +13,7 @@ from riskguard.models import Decision, Limit
 from sibyl.access.tokens import issue_token
 from sibyl.core.models import Alert, AuditEvent
 from tests.support.desk import Desk, at_once, refusal, verdict
-from tests.support.exchange import CANCEL, CREATE
+from tests.support.exchange import CANCEL, CREATE, TICKER, Answer
 
 
 @pytest.fixture
@@ -133,8 +133,8 @@ def test_a_replacement_leaves_the_old_order_resting_until_it_is_approved(
 
 
 def test_a_trader_cannot_flood_the_officers(live, waiting):
-    for _ in range(19):
-        live.place("buy", "0.02", "49000")
+    for each in range(19):
+        live.place("buy", "0.02", str(48000 + each))
     assert refusal(live.try_confirm(live.preview("buy", "0.02"))) == (409, "too_many_waiting")
 
 
@@ -317,3 +317,21 @@ def test_any_changed_review_gives_one_order_whichever_tab_is_clicked(alice, sign
     assert [order["quantity"] for order in alice.get("/exchange-orders/monitor")["items"]] == [
         "0.02"
     ]
+
+
+def test_an_approval_shows_fresh_checks_and_its_refusal_earns_no_strike(
+    live, officer, office, binance
+):
+    officer.limit("crypto", trader="alice", approval_above="490")
+    orders = [live.place("buy", "0.02", price) for price in ("49000", "49001", "49002")]
+    officer.limit("crypto", trader="alice", approval_above="490", max_order_value="500")
+
+    page = office.get(f"/orders/{orders[0]['id']}/approval/").text
+    assert "The gate would block this order." in page
+    assert "your limit is 500 USD" in page
+    binance.answer(TICKER, Answer(503))
+    assert "could not run again" in office.get(f"/orders/{orders[0]['id']}/approval/").text
+
+    verdicts = {verdict(officer.act(order, "approve", note="Yes")) for order in orders}
+    assert verdicts == {"order_value_limit"}
+    assert (live.status()["strikes"], live.status()["is_frozen"]) == (0, False)

@@ -12,14 +12,14 @@ import pytest
 from django.db import IntegrityError, connection, transaction
 from django.utils import timezone
 
-from orders import heartbeat, killer, tracker
+from orders import killer, tracker
 from orders.listing import read_in_bulk
 from orders.models import Fill, Lease, Order, OrderEvent
 from orders.selectors import all_orders, reread
 from riskguard.models import Profile
 from sibyl.core.compiled import compiled
 from sibyl.core.locks import quick_write, write_lock
-from tests.support.exchange import CANCEL, CREATE, LIST, READ, TICKER
+from tests.support.exchange import BOOK, CANCEL, CREATE, LIST, READ, TICKER
 from tests.support.statements import statements_in
 
 
@@ -40,12 +40,19 @@ def test_a_confirmation_asks_the_venue_for_one_price_and_sends_one_order(live, b
     assert [kind for kind, _ in binance.requests] == [TICKER, CREATE]
 
 
+def test_a_market_order_reads_the_book_in_place_of_the_ticker(live, binance):
+    order = live.preview()
+    binance.requests.clear()
+    live.confirm(order)
+
+    assert [kind for kind, _ in binance.requests] == [BOOK, CREATE]
+
+
 def test_a_kills_cancel_takes_one_request_and_a_fixed_number_of_queries(
     live, officer, binance, no_pacing
 ):
     for each in range(6):
         live.place("buy", "1", str(70 + each), "SOL/USDT")
-    heartbeat.beat()
     officer.freeze(cancel_open_orders=True)
     binance.requests.clear()
 

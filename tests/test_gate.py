@@ -169,7 +169,7 @@ def test_a_group_row_is_for_each_member_and_a_group_cap_for_all_together(alice, 
         "daily_order_limit",
     ]
     assert verdict(bob.place()) == "allowed"
-    assert "the cap for the group Juniors on demo" in bob.place("sell")["risk"]["message"]
+    assert "the cap for the group Juniors on demo" in bob.place(quantity="0.02")["risk"]["message"]
 
 
 def test_an_exception_ends_by_itself_and_lifts_no_cap(alice, officer, clock):
@@ -247,6 +247,7 @@ def test_with_another_officer_nobody_does_either(desk_for, officer):
 
 
 def test_a_freeze_shows_in_the_status_of_whom_it_covers(alice, bob, officer, clock):
+    alice.place(quantity="0.02")
     officer.freeze("Too keen", trader="alice", level="reduce_only")
 
     status = officer.get("/risk/status?connection_id=demo&trader=alice")

@@ -1,49 +1,20 @@
 """The kill switch, and "cancel all mine"."""
 
-from concurrent.futures import ThreadPoolExecutor
+import re
 
 import pytest
 from django.utils import timezone
 
-from orders import heartbeat, killer
+from orders import killer
 from orders.restore import mark_restored
 from orders.venues import catalogs
 from sibyl.access.models import Account
 from tests.support.desk import at_once, refusal, verdict
 from tests.support.exchange import CANCEL, CREATE, HANG_UP, LIST, MARKETS, PAST_ORDERS, READ, Answer
+from tests.support.forms import OpenForm
+from tests.support.kills import confirm, counts, rest, switch
 
 pytestmark = pytest.mark.usefixtures("no_pacing")
-
-
-@pytest.fixture
-def work(clock):
-    """Move the clock on, and run one tick of the kills' runner."""
-
-    def run(seconds=0):
-        clock.advance(seconds)
-        with ThreadPoolExecutor(4) as threads:
-            killer.tick(threads)
-
-    return run
-
-
-def switch(officer, **scope):
-    """With a worker running, so that the request itself cancels nothing."""
-    heartbeat.beat()
-    return officer.freeze(cancel_open_orders=True, **scope)["kill_id"]
-
-
-def counts(desk, kill_id):
-    report = desk.get(f"/kills/{kill_id}")
-    return {state: n for state, n in report["counts"].items() if n}, report["clear"]
-
-
-def confirm(desk, review):
-    return desk.post(f"/kills/{review['id']}/confirm", confirmation=review["confirmation"])
-
-
-def rest(desk, number=3):
-    return [desk.place("buy", "10", str(80 + each), "SOL/USDT") for each in range(number)]
 
 
 def test_resting_orders_an_unknown_one_a_preview_and_a_cancel_that_times_out(
@@ -56,29 +27,23 @@ def test_resting_orders_an_unknown_one_a_preview_and_a_cancel_that_times_out(
 
     kill = switch(officer)
     work()
-    work(2)
-    assert (len(binance.calls(CANCEL)), binance.calls(READ), binance.calls(LIST)) == (3, [], [])
+    assert (len(binance.calls(CANCEL)), binance.calls(LIST)) == (3, [])
+    assert [params for params in binance.calls(READ) if "orderId" in params] == []
     assert counts(officer, kill) == ({"unknown": 2, "open": 2}, False)
     for _ in range(6):
         track(2)
         work()
 
     assert verdict(live.confirm(preview)) == "global_freeze"
-    assert counts(officer, kill) == ({"unknown": 2, "canceled": 2}, False)
-    assert (switch(officer), len(binance.calls(CANCEL))) == (kill, 3)
+    assert counts(officer, kill) == ({"unknown": 1, "canceled": 3}, False)
+    assert (switch(officer), len(binance.calls(CANCEL))) == (kill, 4)
     page = signed_in(officer).get(f"/kill/{kill}/").text
-    assert ("2 orders may still trade" in page, "Clear" in page) == (True, False)
+    assert ("1 order may still trade" in page, "Clear" in page) == (True, False)
 
-    # The unknown order reaches the venue late, and a new review gives the other a second try.
+    # The unknown order reaches the venue late. The kill looks for it by itself.
     binance.add_order("BTC/USDT", "buy", "0.01", "49000", unknown["client_order_id"])
-    live.act(unknown, "recover")
-    work()
-    assert len(binance.calls(CANCEL)) == 4
-    live.act(unknown, "refresh")
-    confirm(officer, officer.post(f"/kills/{kill}/preview"))
-    for _ in range(4):
-        work()
-        track(2)
+    work(15)
+    work(5)
     assert (counts(officer, kill), len(binance.calls(CANCEL))) == (({"canceled": 4}, True), 5)
 
 
@@ -139,6 +104,8 @@ def test_sell_stops_stay_unless_they_are_included(alice, officer, work, track, i
         ({"trader": "bob"}, [False, False, True]),
         ({"connection_id": "main"}, [False, True, False]),
         ({"symbol": "btcusdt"}, [True, False, True]),
+        ({"symbol": "sol"}, [False, True, False]),
+        ({"symbol": "USDT"}, [True, True, True]),
         ({"mode": "live", "level": "reduce_only"}, [False, True, False]),
     ],
 )
@@ -178,7 +145,7 @@ def test_many_workers_and_two_kills_make_one_attempt_each(live, officer, binance
     ]
 
 
-def test_a_rate_limit_does_not_use_up_the_other_orders_attempts(
+def test_a_rate_limit_holds_the_accounts_cancels_for_as_long_as_the_venue_asks(
     live, officer, binance, work, monkeypatch
 ):
     monkeypatch.setattr(killer, "LANES", 1)
@@ -190,7 +157,7 @@ def test_a_rate_limit_does_not_use_up_the_other_orders_attempts(
     work(29)
     assert len(binance.calls(CANCEL)) == 1
     work(2)
-    assert len(binance.calls(CANCEL)) == 3
+    assert (len(binance.calls(CANCEL)), binance.calls(READ), binance.open_orders()) == (4, [], [])
 
 
 def test_markets_that_cannot_be_loaded_use_up_no_attempt(live, officer, binance, work, signed_in):
@@ -205,12 +172,6 @@ def test_markets_that_cannot_be_loaded_use_up_no_attempt(live, officer, binance,
     assert len(binance.calls(CANCEL)) == 1
 
 
-def test_without_a_worker_the_request_cancels(live, officer, binance):
-    rest(live)
-    officer.freeze(cancel_open_orders=True)
-    assert not binance.open_orders()
-
-
 def test_a_plain_freeze_cancels_nothing_and_a_backup_repeats_no_cancel(
     live, officer, binance, work
 ):
@@ -222,6 +183,7 @@ def test_a_plain_freeze_cancels_nothing_and_a_backup_repeats_no_cancel(
     work()
 
     assert (binance.calls(CANCEL), counts(officer, kill)[1]) == ([], False)
+    assert officer.get(f"/kills/{kill}")["stopped_at"]
 
 
 def test_a_trader_cancels_all_of_their_own_and_freezes_nothing(live, bob, binance, work, track):
@@ -235,6 +197,7 @@ def test_a_trader_cancels_all_of_their_own_and_freezes_nothing(live, bob, binanc
     assert refusal(live.request("POST", path, {"confirmation": "CANCEL"})) == (400, "wrong_phrase")
     assert refusal(bob.request("POST", path, {"confirmation": "x"})) == (404, "not_found")
     at_once([lambda: confirm(live, review)] * 3)
+    work()
     for _ in range(4):
         track(2)
 
@@ -242,7 +205,7 @@ def test_a_trader_cancels_all_of_their_own_and_freezes_nothing(live, bob, binanc
     assert len(binance.calls(CANCEL)) == 2
     assert live.place(price="49000")["status"] == "open"
     work()
-    assert counts(live, review["id"]) == ({"canceled": 2, "later": 1}, False)
+    assert counts(live, review["id"]) == ({"canceled": 2}, True)
 
 
 def test_a_review_that_lapsed_does_nothing(alice, clock):
@@ -254,14 +217,8 @@ def test_a_review_that_lapsed_does_nothing(alice, clock):
     assert alice.read(order)["cancel_state"] is None
 
 
-def test_without_a_worker_one_failed_cancel_does_not_end_the_kill(live, officer, binance):
-    rest(live)
-    binance.answer(CANCEL, HANG_UP)
-    officer.freeze(cancel_open_orders=True)
-    assert len(binance.calls(CANCEL)) == 3
-
-
 def test_repeating_a_kill_reaches_what_was_placed_since(alice, officer, work):
+    alice.place()
     kill = switch(officer, level="reduce_only")
     sell = alice.place("sell", price="51000")
 
@@ -295,3 +252,44 @@ def test_many_canceled_orders_are_confirmed_in_two_requests(live, officer, binan
 
     assert counts(officer, kill) == ({"canceled": 12}, True)
     assert [len(binance.calls(kind)) for kind in (LIST, PAST_ORDERS, READ)] == [1, 1, 0]
+
+
+def test_a_finished_kill_is_closed_once_its_freeze_is_lifted(alice, officer, work, track, clock):
+    alice.place(price="49000")
+    frozen = officer.freeze(cancel_open_orders=True)
+    work()
+    track(1)
+    officer.ok("DELETE", f"/risk/freezes/{frozen['id']}")
+    clock.advance(1)
+
+    alice.place(price="49000")
+    alice.place("sell", order_type="stop_market", trigger_price="48000")
+    work(1)
+
+    assert counts(officer, frozen["kill_id"]) == ({"canceled": 1}, True)
+    assert len(alice.get("/exchange-orders/monitor?status=open")["items"]) == 2
+
+
+def test_a_stop_that_a_closed_kill_kept_still_counts(alice, officer, clock):
+    alice.place("sell", order_type="stop_market", trigger_price="48000")
+    frozen = officer.freeze(cancel_open_orders=True)
+    clock.advance(1)
+    officer.ok("DELETE", f"/risk/freezes/{frozen['id']}")
+
+    assert counts(officer, frozen["kill_id"]) == ({"stops": 1}, False)
+    assert officer.get(f"/kills/{frozen['kill_id']}")["finished"]
+
+
+def test_going_back_from_a_lapsed_review_keeps_its_scope(alice, office, clock):
+    typed = {"reason": "A drill", "trader": str(alice.user.pk), "account": "demo"}
+    typed |= {"symbol": "SOL", "mode": "paper", "level": "reduce_only", "include_stops": "yes"}
+    review = office.post("/kill/", typed, follow=True)
+    clock.advance(60)
+
+    back = re.search(r'href="([^"]+)">Back', review.text)[1]
+    again = OpenForm(office.get(back), having="include_stops").send().context["kill"]
+
+    first = review.context["kill"]
+    assert again.pk != first.pk
+    assert [getattr(again, name) for name in typed] == [getattr(first, name) for name in typed]
+    assert (again.trader, again.symbol, again.include_stops) == (alice.user, "SOL", True)

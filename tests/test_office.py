@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from django.contrib.auth.models import Group
 
 from riskguard.models import Freeze
 from tests.support.desk import verdict
@@ -76,3 +77,81 @@ def test_a_trader_sees_each_limit_its_source_and_its_use(alice, bob, officer, si
     ):
         assert line in page
     assert "bob" not in page
+
+
+def test_a_loss_over_its_limit_shows_on_the_home_and_limits_pages(
+    alice, officer, office, signed_in
+):
+    officer.limit(trader="alice", max_daily_loss="100", max_position_value="4000")
+    alice.place(quantity="0.07")
+    officer.pin("45750", "45760")
+
+    near, page = section(office, "near"), words(signed_in(alice).get("/limits/").text)
+
+    assert "alice practice, paper Loss a day 301 of 100 301%" in near
+    assert "Position in one asset 3,202.50 of 4,000 80%" in near
+    assert "Loss a day 100 USD 301 The limits for alice" in page
+    assert "Position in one asset 4,000 USD 3,202.50" in page
+
+
+def test_a_tight_exception_rates_and_exits_by_token_show_when_near(alice, officer, office, clock):
+    ends = {"expires_at": clock.after(600)}
+    officer.limit(trader="alice", symbol="BTC/USDT", max_daily_value="1100", **ends)
+    officer.limit(max_orders_per_minute=2, max_daily_exit_value="600")
+    alice.place()
+    alice.place("sell")
+
+    near = section(office, "near")
+
+    assert "alice in BTC/USDT practice, paper Value a day 1,009.89… of 1,100 91%" in near
+    assert "Orders a minute 2 of 2 100%" in near
+    assert "Exits by token, value a day 504.89… of 600 84%" in near
+
+
+def test_prices_that_fail_for_two_minutes_name_the_account(live, officer, office, clock):
+    live.place()
+    officer.limit("crypto", trader="alice", max_daily_loss="100")
+    live.get("/positions")
+    assert "No current price" not in office.get("/desk/").text
+
+    clock.advance(120)
+
+    health = words(office.get("/desk/").text.split('id="health-main"')[1].split("</tr>")[0])
+    assert "Needs a look No current price for BTC." in health
+    assert "main : No current price for BTC." in section(office, "unknown")
+    assert "Loss a day Not known, of 100" in section(office, "near")
+
+
+def save_limit(office, **typed):
+    page = office.post(
+        "/admin/riskguard/limit/add/", {"profile": "practice", "reason": "x", **typed}, follow=True
+    )
+    return " ".join(map(str, page.context["messages"]))
+
+
+def test_now_in_force_names_an_exception_that_still_holds(alice, officer, office, clock):
+    scope = {"trader": "alice", "connection_id": "demo", "symbol": "BTC/USDT"}
+    officer.limit(max_order_value="9000", expires_at=clock.after(3600), **scope)
+
+    said = save_limit(office, trader=alice.user.pk, max_order_value="1000")
+
+    assert "Now in force for alice: max order value 1,000;" in said
+    assert (
+        "But for alice in BTC/USDT on demo until 2026-03-10 13:00 UTC: max order value 9,000."
+        in said
+    )
+    [override] = officer.limit(trader="alice", max_order_value="900")["overrides"]
+    assert (override["symbol"], override["limits"]["max_order_value"]) == ("BTC/USDT", "9000")
+    assert verdict(alice.preview(quantity="0.15")) == "allowed"
+
+
+def test_now_in_force_for_a_group_is_of_its_members(alice, bob, desk_for, officer, office):
+    group = Group.objects.create(name="Juniors")
+    group.user_set.add(alice.user, bob.user)
+    officer.limit(trader="bob", max_order_value="7000")
+    officer.limit(trader=desk_for("carol").user.username, max_order_value="8000")
+
+    said = save_limit(office, group=group.pk, max_order_value="1000")
+
+    assert "for a member of Juniors with no other rows: max order value 1,000;" in said
+    assert ("But for bob: max order value 7,000." in said, "carol" in said) == (True, False)

@@ -61,6 +61,12 @@ def test_a_pause_doubles_while_429s_keep_coming_and_lets_a_cancel_out(waited, cl
     assert waited(send_by=clock.now + 10 * SECOND) == 0
 
 
+def test_429s_that_arrive_together_double_the_pause_once(waited):
+    for _ in range(4):
+        pacing.pause("venue", None)
+    assert waited() == 1
+
+
 def test_a_clock_that_is_set_back_neither_stalls_requests_nor_lowers_a_nonce(waited, clock):
     def nonce():
         with pacing.sole_use_of_key("key", "Venue", None) as number:

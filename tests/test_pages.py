@@ -82,13 +82,14 @@ def test_a_wrong_phrase_keeps_the_review_and_a_late_one_offers_another(browser, 
     assert "Review it again" in late.text
 
 
-def test_a_used_up_day_lets_a_person_sell_but_not_a_program(alice, browser, officer):
-    officer.limit(trader="alice", max_orders_per_day=0, max_daily_value="0")
+def test_a_person_may_exit_beyond_the_days_allowance_for_tokens(alice, browser, officer):
+    alice.place()
+    officer.limit(trader="alice", max_orders_per_day=1, max_daily_exit_value="100")
 
     assert verdict(alice.place("sell")) == "daily_order_limit"
     place_in_browser(browser, "SELL 0.01 BTC", side="sell", quantity="0.01")
 
-    assert alice.used_today() == (1, "504.899")
+    assert (alice.used_today(), alice.status()["daily_exit_value"]) == ((2, "1009.899"), "0")
 
 
 def test_a_live_account_is_marked_and_tiny_prices_have_no_exponent(live, browser):

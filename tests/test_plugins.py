@@ -159,7 +159,7 @@ def test_a_program_replaced_on_disk_is_used_from_the_next_order(alice, plugin_fo
     alice.place()
     sha256 = write_program(plugin_folder, """echo '{"allowed": false, "message": "<b>No</b>"}'""")
 
-    order = alice.place("sell")
+    order = alice.place(quantity="0.02")
 
     assert (verdict(order), order["risk"]["message"]) == ("mine", "<b>No</b>")
     assert sha256 in [check["sha256"] for check in order["risk"]["checks"]]
@@ -248,7 +248,7 @@ def test_a_check_from_an_entry_point(alice, plugin_folder, monkeypatch, source, 
     sys.modules.pop("their_checks", None)
 
     assert (verdict(alice.place()), alice.status()["strikes"]) == (expected, 0)
-    assert len(alice.get("/risk/checks")) == 23
+    assert len(alice.get("/risk/checks")) == 25
 
 
 def test_orders_that_queued_behind_a_hanging_program_do_not_each_wait_for_it(

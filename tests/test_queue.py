@@ -47,7 +47,7 @@ def test_an_id_is_attached_only_if_its_order_matches(live, lost, binance, office
 
 @pytest.mark.parametrize(
     "spoil",
-    [lambda venue: venue.orders.clear(), lambda venue: setattr(venue.orders[0], "quantity", 9)],
+    [lambda venue: venue.orders.clear(), lambda venue: setattr(venue.orders[0], "side", "sell")],
 )
 def test_an_order_that_the_venue_forgets_or_contradicts_can_be_closed(
     live, binance, office, track, spoil

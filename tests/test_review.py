@@ -5,7 +5,7 @@ import pytest
 from orders.models import Order
 from sibyl.access.models import Account
 from tests.support.desk import refusal, verdict
-from tests.support.exchange import ACCOUNT, CREATE, TICKER, Answer
+from tests.support.exchange import ACCOUNT, BOOK, CREATE, TICKER, Answer
 
 PREVIEW = "/exchange-orders/preview"
 
@@ -134,11 +134,11 @@ def test_a_halted_market_is_refused(live, binance):
     assert refusal(live.try_preview()) == (422, "unknown_market")
 
 
-@pytest.mark.parametrize("route", [TICKER, ACCOUNT])
+@pytest.mark.parametrize(("route", "price"), [(TICKER, "49000"), (BOOK, None), (ACCOUNT, None)])
 @pytest.mark.parametrize("answer", [Answer(500), Answer(body={}), Answer(body=b"<html>")])
-def test_a_failed_read_is_a_502_and_stores_nothing(live, binance, route, answer):
+def test_a_failed_read_is_a_502_and_stores_nothing(live, binance, route, price, answer):
     binance.answer(route, answer)
-    assert live.try_preview().status_code == 502
+    assert live.try_preview(price=price).status_code == 502
     assert not Order.objects.exists()
 
 

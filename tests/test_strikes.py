@@ -4,7 +4,7 @@ from tests.support.desk import verdict
 TOO_LARGE = {"quantity": "0.2"}
 
 
-def test_the_third_strike_in_five_minutes_halts_that_trader_in_that_mode(alice, live, bob, clock):
+def test_the_third_strike_in_five_minutes_freezes_that_trader_in_that_mode(alice, live, bob, clock):
     orders = []
     for _ in range(3):
         orders.append(alice.place(**TOO_LARGE))

@@ -11,9 +11,9 @@ from sibyl.core.audit import event_recorded
 from tests.support.desk import at_once, refusal, verdict
 from tests.support.exchange import (
     ACCOUNT,
+    BOOK,
     CREATE,
     HANG_UP,
-    TICKER,
     Answer,
 )
 
@@ -67,7 +67,7 @@ def test_nothing_leaves_while_live_trading_is_off(live, binance, settings):
 )
 def test_a_change_to_the_account_during_a_confirmation_stops_it(live, binance, change, expected):
     order = live.preview()
-    arrived, release = binance.hold(TICKER)
+    arrived, release = binance.hold(BOOK)
 
     def meanwhile():
         arrived.wait(30)
@@ -197,7 +197,7 @@ def test_a_write_that_fails_after_the_send_answers_unknown(live, binance, track)
 
 def test_a_failed_quote_at_confirmation_leaves_the_preview(live, binance):
     order = live.preview()
-    binance.answer(TICKER, Answer(503))
+    binance.answer(BOOK, Answer(503))
 
     assert live.try_confirm(order).status_code == 502
     assert live.confirm(order)["status"] == "filled"
@@ -205,7 +205,7 @@ def test_a_failed_quote_at_confirmation_leaves_the_preview(live, binance):
 
 def test_a_quote_that_took_too_long_is_no_price(live, binance, clock):
     order = live.preview()
-    binance.script(TICKER, lambda act: clock.advance(10) or act())
+    binance.script(BOOK, lambda act: clock.advance(10) or act())
     assert verdict(live.confirm(order)) == "no_reference_price"
 
 
@@ -220,8 +220,8 @@ def test_the_database_refuses_an_impossible_order(alice, change):
 
 def test_a_confirmation_that_answered_with_an_error_stops_one_still_in_flight(live, binance):
     order = live.preview()
-    arrived, release = binance.hold(TICKER)
-    binance.answer(TICKER, Answer(503))
+    arrived, release = binance.hold(BOOK)
+    binance.answer(BOOK, Answer(503))
 
     def retry():
         arrived.wait(30)

@@ -43,13 +43,14 @@ def test_trying_limits_shows_which_orders_would_have_been_stopped(alice, officer
 def test_trying_the_same_limits_changes_no_verdict(alice, officer, office, clock):
     officer.limit(trader="alice", max_order_value="9000", expires_at=clock.after(60))
     alice.place(quantity="0.15")
-    alice.place("buy", "1", symbol="ETH/BTC")
+    alice.place("buy", "0.5", symbol="ETH/BTC")
     clock.advance(60)
     for _ in range(4):
-        alice.place("sell", "0.2")
+        alice.place("buy", "0.2")
     clock.advance(1)
     officer.ok("DELETE", f"/risk/freezes/{Freeze.objects.get().pk}")
-    assert verdict(alice.place()) == "allowed"
+    # It is over the limit on one order, but an exit.
+    assert verdict(alice.place("sell", "0.1")) == "allowed"
 
     trial = try_limits(office)
 

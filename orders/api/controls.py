@@ -14,14 +14,15 @@ from orders.kill_report import KillReport, report_on
 from orders.models import Kill
 from riskguard import freezes
 from riskguard.api import scope_in
+from riskguard.coverage import Coverage, coverage_of
 from riskguard.models import Freeze
-from riskguard.schemas import FreezeIn, FreezeOut
+from riskguard.schemas import CoverageOut, FreezeIn, FreezeOut
 from riskguard.selectors import active_freezes
 from sibyl.access.accounts import account_among, trading_accounts
 from sibyl.access.models import User
 from sibyl.access.tokens import ApiRequest, caller, require_officer
 from sibyl.core.errors import Invalid
-from sibyl.core.schemas import Amount, Input, Name, Symbol
+from sibyl.core.schemas import Amount, Input, MarketName, Name, Text
 
 router = Router(tags=["Risk"])
 
@@ -36,7 +37,11 @@ class KillSwitchIn(FreezeIn, StopsIn):
 
 class MineIn(StopsIn):
     connection_id: Name | None = None
-    symbol: Symbol | None = None
+    symbol: MarketName | None = None
+
+
+class StopIn(Input):
+    reason: Text = ""
 
 
 class KillSwitchOut(FreezeOut):
@@ -55,11 +60,18 @@ class KillOut(Schema):
     expires_at: datetime = Field(alias="kill.expires_at")
     confirmed_at: datetime | None = Field(alias="kill.confirmed_at")
     clear: bool = Field(alias="is_clear")
+    finished: bool = Field(alias="is_finished", description="Every order it targeted has ended.")
+    stopped_at: datetime | None = Field(alias="kill.stopped_at")
+    coverage: CoverageOut
     counts: dict[str, int]
     orders: list[LineOut] = Field(alias="lines")
 
+    @staticmethod
+    def resolve_coverage(report: KillReport) -> Coverage:
+        return coverage_of(report.kill)
 
-EVERYWHERE, KEEP_STOPS = MineIn(), StopsIn()
+
+EVERYWHERE, KEEP_STOPS, NO_REASON = MineIn(), StopsIn(), StopIn()
 
 
 @router.get("/risk/freezes", response=list[FreezeOut])
@@ -103,7 +115,7 @@ def progress(request: ApiRequest, kill_id: UUID) -> KillReport:
 def preview_the_rest(
     request: ApiRequest, kill_id: UUID, body: Body[StopsIn] = KEEP_STOPS
 ) -> KillReport:
-    """A new review of the same scope, for one more attempt at whatever is left."""
+    """A new review of the same scope, for whatever is left or was placed since."""
     user, earlier = _caller_and_kill(request, kill_id, "preview", "confirm")
     return report_on(
         kill.review_the_rest(user=user, kill=earlier, include_stops=body.include_stops)
@@ -112,9 +124,16 @@ def preview_the_rest(
 
 @router.post("/kills/{uuid:kill_id}/confirm", response=KillOut)
 def confirm_kill(request: ApiRequest, kill_id: UUID, body: ConfirmIn) -> KillReport:
-    """Repeating it is safe, and makes no second attempt."""
+    """Repeating it changes nothing."""
     user, review = _caller_and_kill(request, kill_id, "confirm")
     return report_on(kill.confirm_kill(user=user, kill=review, phrase=body.confirmation))
+
+
+@router.post("/kills/{uuid:kill_id}/stop", response=KillOut)
+def stop_kill(request: ApiRequest, kill_id: UUID, body: Body[StopIn] = NO_REASON) -> KillReport:
+    """End its attempts to cancel. Its freeze stays."""
+    user, found = _caller_and_kill(request, kill_id, "confirm")
+    return report_on(kill.stop_kill(user=user, kill=found, reason=body.reason))
 
 
 def _caller_and_kill(request: ApiRequest, kill_id: UUID, *scopes: str) -> tuple[User, Kill]:

@@ -30,6 +30,10 @@ class Kill(Scoped):
     expires_at = models.DateTimeField()
     confirmed_at = models.DateTimeField(null=True, db_index=True)
     freeze = models.ForeignKey(Freeze, models.PROTECT, null=True, related_name="+")
+    # When to alert the officers if it is unfinished. None once that is done.
+    alert_at = models.DateTimeField(null=True)
+    stopped_at = models.DateTimeField(null=True)
+    stopped_by = models.CharField(max_length=150, blank=True)
 
     def __str__(self) -> str:
         whose = f"{self.trader}'s" if self.trader else "all"
@@ -50,24 +54,23 @@ class KillTarget(QuickSave):
     kill = models.ForeignKey(Kill, models.PROTECT, related_name="targets", db_index=False)
     order = models.ForeignKey(Order, models.PROTECT, related_name="+")
     filled_before = AmountField(default=ZERO)
+    # The latest cancel.
     attempt = models.ForeignKey(
         Cancellation, models.PROTECT, null=True, related_name="+", db_index=False
     )
-    # None once the order has ended.
+    # The earliest time for its next cancel. None once the order has ended, or the kill is stopped.
     next_try_at = models.DateTimeField(null=True)
-    # Why its attempt could not be made yet.
+    # When to read the order. After an attempt, no other is made until a read has cleared this.
+    next_read_at = models.DateTimeField(null=True)
+    # The cancels and reads that have not ended the order. Each doubles the wait.
+    tries = models.PositiveIntegerField(default=0)
     last_error = models.TextField(blank=True)
 
     class Meta:
         indexes = [
             models.Index(
                 fields=["next_try_at"], condition=Q(next_try_at__isnull=False), name="targets_left"
-            ),
-            models.Index(
-                fields=["next_try_at"],
-                condition=Q(next_try_at__isnull=False, attempt=None),
-                name="targets_untried",
-            ),
+            )
         ]
         constraints = [models.UniqueConstraint(fields=["kill", "order"], name="each_target_once")]
 

@@ -7,6 +7,7 @@ from django.views.decorators.http import require_http_methods
 
 from orders.approve import approve_order, decline_order
 from orders.pages.review import review_context, warn_if_unknown
+from orders.preview import current_advice
 from orders.selectors import reread, visible_order
 from orders.statuses import Status
 from sibyl.access.pages import PageRequest, page
@@ -16,7 +17,7 @@ from sibyl.core.errors import Problem
 @page
 @require_http_methods(["GET", "POST"])
 def decide(request: PageRequest, order_id: UUID) -> HttpResponse:
-    """The trader's own review, for an officer. The trader can post here too, to withdraw."""
+    """The review with fresh checks, for an officer. The trader can post here too, to withdraw."""
     user, note = request.user, request.POST.get("note", "")
     order, status = visible_order(user, order_id), 200
     try:
@@ -29,4 +30,9 @@ def decide(request: PageRequest, order_id: UUID) -> HttpResponse:
         order, status = reread(order), problem.status
     if order.status != Status.AWAITING_APPROVAL or not user.is_officer or user == order.trader:
         return redirect(order)
-    return render(request, "orders/review.html", review_context(order), status=status)
+    context = review_context(order)
+    try:
+        order.risk = current_advice(order)
+    except Problem as problem:
+        context["checks_error"] = problem.detail
+    return render(request, "orders/review.html", context, status=status)

@@ -11,6 +11,7 @@ from django.views.decorators.http import require_GET
 
 from orders import desk, marks
 from orders.health import health_of_accounts
+from orders.kill_report import unfinished_kill_reports
 from orders.models import Heartbeat
 from orders.positions import valued
 from riskguard.engine.usage import day_start
@@ -36,6 +37,7 @@ def overview(request: PageRequest) -> HttpResponse:
         "trader": trader,
         "traders": User.objects.filter(is_trader=True),
         **(_figures(tab, user, trader) if tab else {}),
+        "unfinished_kills": unfinished_kill_reports(user),
         "health": health_of_accounts(user),
         "heartbeat": Heartbeat.objects.first(),
     }

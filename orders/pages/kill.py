@@ -1,23 +1,30 @@
 """The kill switch and "cancel all mine": the scope, its review, and the live count."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 from uuid import UUID
 
 from django import forms
+from django.contrib import messages
 from django.core.paginator import Paginator
+from django.forms.models import model_to_dict
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_POST
 
 from orders import kill
 from orders.kill_report import TITLES, report_on
+from orders.models import Kill
+from riskguard.coverage import coverage_of
 from riskguard.models import Level
 from sibyl.access.accounts import trading_accounts
 from sibyl.access.models import EXTERNAL, Account, Mode, User
 from sibyl.access.pages import PageRequest, page
 from sibyl.access.tokens import require_officer
-from sibyl.core.errors import Problem
+from sibyl.core.errors import Invalid, Problem, required_text
 from sibyl.core.fields import TypedSymbolField
+from sibyl.core.symbols import parse_market_name
 
 PAGE_SIZE = 50
 EARLIER = 5
@@ -27,7 +34,10 @@ ALWAYS_COUNTED = ("unknown", "open", "imported", "filled", "canceled")
 class MineForm(forms.Form):
     account = forms.ModelChoiceField(Account.objects.all(), required=False, empty_label="All")
     symbol = TypedSymbolField(
-        label="Market", required=False, widget=forms.TextInput({"placeholder": "All"})
+        parse=parse_market_name,
+        label="Market or asset",
+        required=False,
+        widget=forms.TextInput({"placeholder": "All"}),
     )
     include_stops = forms.BooleanField(
         label="Protective sell stops",
@@ -49,21 +59,19 @@ class KillForm(MineForm):
 @page
 @require_http_methods(["GET", "POST"])
 def switch(request: PageRequest) -> HttpResponse:
-    officer, form = require_officer(request.user), KillForm(request.POST or None)
-    if form.is_valid():
-        return redirect(kill.review_kill(officer=officer, **form.cleaned_data))
-    return _scope_page(request, form, "Kill switch")
+    officer = require_officer(request.user)
+    form = KillForm(request.POST or None, initial=_earlier_terms(request))
+    return _scope_page(request, form, "Kill switch", partial(kill.review_kill, officer=officer))
 
 
 @page
 @require_http_methods(["GET", "POST"])
 def mine(request: PageRequest) -> HttpResponse:
-    form = MineForm(request.POST or None)
+    form = MineForm(request.POST or None, initial=_earlier_terms(request))
     accounts = trading_accounts(request.user).exclude(venue=EXTERNAL)
     form.fields["account"].queryset = accounts  # type: ignore[attr-defined]
-    if form.is_valid():
-        return redirect(kill.review_cancel_mine(trader=request.user, **form.cleaned_data))
-    return _scope_page(request, form, "Cancel all mine")
+    review = partial(kill.review_cancel_mine, trader=request.user)
+    return _scope_page(request, form, "Cancel all mine", review)
 
 
 @page
@@ -82,6 +90,7 @@ def detail(request: PageRequest, kill_id: UUID) -> HttpResponse:
     lines = [(line, TITLES[line.state]) for line in report.lines]
     context |= {
         "report": report,
+        "coverage": coverage_of(found),
         "counts": [(s, TITLES[s], n) for s, n in report.counts.items() if n or s in shown],
         "lines": Paginator(lines, PAGE_SIZE).get_page(request.GET.get("page")),
         "is_live": any(line.order.account.is_live for line in report.lines),
@@ -97,7 +106,36 @@ def rest(request: PageRequest, kill_id: UUID) -> HttpResponse:
     return redirect(kill.review_the_rest(user=request.user, kill=earlier, include_stops=stops))
 
 
-def _scope_page(request: PageRequest, form: MineForm, title: str) -> HttpResponse:
+@page
+@require_POST
+def stop(request: PageRequest, kill_id: UUID) -> HttpResponse:
+    found = kill.visible_kill(request.user, kill_id)
+    try:
+        reason = required_text(request.POST.get("reason", ""), "reason")
+        kill.stop_kill(user=request.user, kill=found, reason=reason)
+    except Problem as problem:
+        messages.error(request, problem.detail)
+    return redirect(found)
+
+
+def _earlier_terms(request: PageRequest) -> dict[str, Any]:
+    """Those of the review that the user came back from."""
+    try:
+        earlier = kill.visible_kill(request.user, UUID(request.GET.get("from", "")))
+    except (ValueError, Problem):
+        return {}
+    terms = model_to_dict(earlier, KillForm.base_fields)
+    return terms | {"include_stops": "yes" * earlier.include_stops}
+
+
+def _scope_page(
+    request: PageRequest, form: MineForm, title: str, review: Callable[..., Kill]
+) -> HttpResponse:
+    if form.is_valid():
+        try:
+            return redirect(review(**form.cleaned_data))
+        except Invalid as problem:
+            form.add_error(problem.field, problem.detail)
     confirmed = kill.visible_kills(request.user).exclude(confirmed_at=None)
     context = {
         "form": form,

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_GET
 
+from orders.exposures import exposures_to_show
 from orders.selectors import working_orders
-from riskguard.engine.facts import LIMIT_FIELDS, Budget
+from riskguard.engine.facts import LIMIT_FIELDS, TRACKED_LIMITS, Budget
 from riskguard.engine.limits import Row
 from riskguard.standing import USED_BY, Room, Standing, room_in, standing_of
 from riskguard.wording import IN_CURRENCY, TITLES, shown
@@ -38,7 +40,8 @@ def limits(request: PageRequest) -> HttpResponse:
 
 
 def limit_lines(trader: User, account: Account) -> dict[str, Any]:
-    standing = standing_of(trader, account, None, working_orders(account), every_market=True)
+    working, exposures = working_orders(account), partial(exposures_to_show, account)
+    standing = standing_of(trader, account, None, working, exposures=exposures, every_market=True)
     own, *of_caps = standing.budgets
     sources = standing.in_force.sources
     return {
@@ -49,9 +52,7 @@ def limit_lines(trader: User, account: Account) -> dict[str, Any]:
 
 
 def _extra_lines(standing: Standing, of_caps: list[Budget]) -> Iterator[Line]:
-    own_usage = standing.budgets[0].usage
-    rows = [*zip(standing.in_force.caps, of_caps, strict=True)]
-    rows += [(row, Budget(row.name, row.limits, own_usage)) for row in standing.market_exceptions]
+    rows = [*zip(standing.in_force.caps, of_caps, strict=True), *standing.market_exceptions]
     for row, budget in rows:
         for field in LIMIT_FIELDS:
             if getattr(row.limits, field) is not None:
@@ -60,6 +61,8 @@ def _extra_lines(standing: Standing, of_caps: list[Budget]) -> Iterator[Line]:
 
 def _line(standing: Standing, budget: Budget, field: str, source: Row | None) -> Line:
     value = getattr(budget.limits, field)
+    if standing.account.is_gate_only and field in TRACKED_LIMITS:
+        return Line(TITLES[field], "does not apply", "", None, source)
     unit = standing.profile.currency if field in IN_CURRENCY and value is not None else ""
     room = room_in(budget, field) if field in USED_BY else None
     return Line(TITLES[field], shown(value), unit, room, source)

@@ -44,6 +44,7 @@ urlpatterns = [
     path("kill/mine/", kill.mine, name="cancel-mine"),
     path("kill/<uuid:kill_id>/", kill.detail, name="kill"),
     path("kill/<uuid:kill_id>/rest/", kill.rest, name="kill-rest"),
+    path("kill/<uuid:kill_id>/stop/", kill.stop, name="kill-stop"),
     path("history/", history.history, name="history"),
     path("history/fills.csv", history.export, name="history-export"),
     path("connect/", accounts.new, name="connect"),

@@ -3,6 +3,7 @@
 from django import template
 
 from orders.heartbeat import tracking_is_late
+from orders.kill_report import unfinished_kill_reports
 from orders.models import Order
 from orders.pages.drafts import change_url
 from orders.pages.notices import latest_fill, waiting_for
@@ -15,6 +16,7 @@ register.filter(change_url)
 register.filter(why_capped)
 register.simple_tag(latest_fill)
 register.simple_tag(tracking_is_late)
+register.simple_tag(unfinished_kill_reports)
 register.simple_tag(waiting_for)
 
 

@@ -32,6 +32,12 @@ class VenueError(Problem):
     status = 502
 
 
+class RateLimited(VenueError):
+    """The venue turned the request away, and may have said how long to wait."""
+
+    retry_after: timedelta | None = None
+
+
 class VenueRejected(VenueError):
     """The venue's own reply proves that it refused the request."""
 

@@ -104,7 +104,8 @@ class Bitstamp(CcxtVenue):
     def _book(self, client: Any, market: Raw) -> RawBook:
         # It takes no limit, and sends the whole book.
         book = client.publicGetOrderBookPair({"pair": market["id"]})
-        return book["bids"], book["asks"]
+        # Its bids can end in one at the price 0.
+        return [row for row in book["bids"] if number(row[0]) != 0], book["asks"]
 
     def _balance(self, client: Any) -> Raw:
         balance: Raw = client.fetch_balance()

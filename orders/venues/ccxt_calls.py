@@ -5,7 +5,7 @@ import logging
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -19,11 +19,12 @@ from django.db import DatabaseError
 from django.utils.functional import cached_property
 
 from orders.venues import latency, pacing, parsing
-from orders.venues.base import Market, NotSent, Supports, VenueError, VenueRejected
+from orders.venues.base import Market, NotSent, RateLimited, Supports, VenueError, VenueRejected
 from orders.venues.catalogs import Catalog, shared_catalog
 from orders.venues.causes import Cause
 from orders.venues.clients import new_client, thread_client
 from orders.venues.replies import Reply
+from riskguard.coverage import record_markets
 from sibyl.access.credentials import Credentials, credentials_of
 from sibyl.access.models import Account, User
 
@@ -77,7 +78,11 @@ class CcxtCalls(ABC):
             if not listed:
                 raise ValueError("A venue with no markets has sent something else.")
             markets = filter(None, map(self._market, listed))
-            return Catalog(client, {market.symbol: self._narrowed(market) for market in markets})
+            catalog = Catalog(client, {market.symbol: self._narrowed(market) for market in markets})
+        # Halted ones too, which an officer may want to freeze before they resume.
+        with suppress(DatabaseError):
+            record_markets(self.account.venue, (each["symbol"] for each in listed if each["spot"]))
+        return catalog
 
     def _narrowed(self, market: Market) -> Market:
         offered = self.supports.order_types
@@ -168,7 +173,9 @@ class CcxtCalls(ABC):
         if reply is None:
             return VenueError("venue_unreachable", f"{name} did not answer.")
         if self.is_rate_limit(reply):
-            return VenueError("venue_rate_limit", f"{name} is limiting requests.")
+            limited = RateLimited("venue_rate_limit", f"{name} is limiting requests.")
+            limited.retry_after = reply.retry_after
+            return limited
         if reply.status < 500 and (cause := self.refusal_in(reply)):
             return VenueRejected(cause.code, f"{name} refused it: {cause.value}.")
         if reply.status >= 300:

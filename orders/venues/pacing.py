@@ -94,6 +94,8 @@ def take_turn(
 def pause(key: str, retry_after: timedelta | None) -> None:
     """After a 429. Without the venue's own figure, the pause doubles while they keep coming."""
     with suppress(DatabaseError), _pace(key) as (pace, now):
+        if now < pace.paused_until and not retry_after:
+            return  # Requests that are turned away during one pause count as one.
         is_repeat = now - pace.paused_until < LONGEST_GUESSED_PAUSE
         guess = min(pace.last_pause * 2, LONGEST_GUESSED_PAUSE) if is_repeat else NO_TIME
         pace.last_pause = retry_after or max(guess, FIRST_PAUSE)

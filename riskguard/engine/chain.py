@@ -5,7 +5,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from riskguard.engine.checks import budgets, hours, permission, positions, prices, repeats, size
+from riskguard.engine.checks import (
+    budgets,
+    execution,
+    hours,
+    permission,
+    positions,
+    prices,
+    repeats,
+    size,
+)
+from riskguard.engine.exits import exit_quantity
 from riskguard.engine.facts import Budget, Case, Freeze, Order, Past, Prices, Rules
 from riskguard.engine.findings import REFUSED, Finding, refused
 from riskguard.engine.valuation import valuation_of
@@ -32,6 +42,7 @@ CHECKS = (
     Check(200, "confirmation_required", "Confirmation", permission.confirmation_required),
     Check(250, "reference_price", "Fresh price", prices.reference_price),
     Check(275, "price_moved", "Price move", prices.price_moved),
+    Check(280, "liquidity", "Liquidity", execution.liquidity),
     Check(300, "order_value", "Order value", budgets.order_value, strike=True),
     Check(325, "margin", "Margin", size.margin),
     Check(350, "circuit_limit", "Exchange's band", prices.circuit_limit, strike=True),
@@ -43,6 +54,7 @@ CHECKS = (
     Check(700, "rate_limit", "Orders a minute", budgets.rate_limit, strike=True),
     Check(800, "client_order_id_duplicate", "Client order id", repeats.client_order_id_duplicate),
     Check(900, "duplicate_order", "Duplicate", repeats.duplicate_order, strike=True),
+    Check(925, "self_trade", "Self-trade", execution.self_trade),
     Check(950, "unresolved_order", "Unknown orders", repeats.unresolved_order),
     Check(1000, "daily_value", "Value today", budgets.daily_value, strike=True),
     Check(1025, "daily_loss", "Loss today", positions.daily_loss),
@@ -65,6 +77,8 @@ class Verdict:
         """The refusal that trips the automatic freeze keeps its reason, and says so."""
         assert self.refusal
         notice = " That is your third strike in five minutes, so your trading is now frozen."
+        if self.case.order.is_tracked:
+            notice += " You can still sell your own positions for cash."
         return replace(self, refusal=replace(self.refusal, words=self.refusal.message + notice))
 
 
@@ -78,7 +92,8 @@ def build_case(
     now: datetime,
 ) -> Case:
     rate, unit_value, value = valuation_of(order, quoted, rules)
-    return Case(order, now, quoted, rules, in_force, freezes, past, rate, unit_value, value)
+    case = Case(order, now, quoted, rules, in_force, freezes, past, rate, unit_value, value)
+    return replace(case, exit_quantity=exit_quantity(case)) if past.position else case
 
 
 @exact
@@ -98,4 +113,13 @@ def judge(case: Case, checks: Sequence[Check] = CHECKS) -> Verdict:
         return Verdict(case, findings)
     # A freeze of everyone comes before all slots, a plugin's too.
     check, refusal = min(refusals, key=lambda pair: pair[1].reason != "global_freeze")
-    return Verdict(case, findings, refusal, check.strike and refusal.reason not in FAULTS)
+    return Verdict(case, findings, refusal, check.strike and not _is_excused(case, refusal))
+
+
+def _is_excused(case: Case, refusal: Finding) -> bool:
+    """No strike for a broken check, for trying to exit, or for what an officer let through."""
+    order, past = case.order, case.past
+    # It would be an exit, were the position not in the trader's other sells, such as a stop.
+    is_already_selling = order.quantity <= past.position <= past.being_sold
+    was_approved = order.approved and order.is_tracked
+    return refusal.reason in FAULTS or case.exit_quantity > 0 or is_already_selling or was_approved

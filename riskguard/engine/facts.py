@@ -10,7 +10,7 @@ from datetime import UTC, datetime, time, tzinfo
 from decimal import Decimal
 
 from sibyl.core.amounts import FINEST_STEP, ZERO, exact
-from sibyl.core.symbols import market_key
+from sibyl.core.symbols import names_market
 
 
 @dataclass(slots=True)
@@ -23,7 +23,7 @@ class Order:
     # None makes it a market order, or with a trigger a stop-market one.
     price: Decimal | None = None
     confirmed: bool = True
-    # A signed-in person confirmed it in the browser.
+    # A signed-in person confirmed it in the browser. Otherwise it came with a token.
     by_person: bool = False
     # An officer other than its trader approved it.
     approved: bool = False
@@ -70,6 +70,8 @@ class Prices:
     # A broker's margin, in the profile's currency; or the free balance that the order would spend.
     margin: Decimal | None = None
     free_balance: Decimal | None = None
+    # For a market order: the price and quantity that it would take at each level, best first.
+    levels: tuple[tuple[Decimal, Decimal], ...] = ()
 
     def taken_by(self, side: str) -> Decimal | None:
         price = self.ask if side == "buy" else self.bid
@@ -90,6 +92,9 @@ class Limits:
     max_quantity: Decimal | None = None
     max_position_value: Decimal | None = None
     max_daily_loss: Decimal | None = None
+    max_exit_value: Decimal | None = None
+    max_daily_exit_value: Decimal | None = None
+    max_slippage_percent: Decimal | None = None
     approval_above: Decimal | None = None
     require_confirmation: bool | None = None
     check_margin: bool | None = None
@@ -99,6 +104,15 @@ class Limits:
 
 
 LIMIT_FIELDS = tuple(limit.name for limit in fields(Limits))
+# These need an order's outcome or the venue's book, which gate-only accounts and replay lack.
+TRACKED_LIMITS = (
+    "max_open_orders",
+    "max_position_value",
+    "max_daily_loss",
+    "max_exit_value",
+    "max_daily_exit_value",
+    "max_slippage_percent",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,20 +140,21 @@ class Scope:
 
     traders: frozenset[str] | None = None
     connection_id: str | None = None
+    # A market, or an asset.
     symbol: str | None = None
 
     def covers(self, trader: str, connection_id: str | None, symbol: str | None) -> bool:
         return (
             (self.traders is None or trader in self.traders)
             and self.connection_id in (None, connection_id)
-            and (self.symbol is None or market_key(self.symbol) == market_key(symbol or ""))
+            and (self.symbol is None or names_market(self.symbol, symbol or ""))
         )
 
 
 @dataclass(frozen=True, slots=True)
 class Freeze:
     scope: Scope
-    allows_sells: bool
+    is_reduce_only: bool
     description: str
     reason: str
 
@@ -168,6 +183,8 @@ class Exposure:
     buying: Decimal = ZERO
     # Negative for a profit, and None if it is not known.
     loss_today: Decimal | None = ZERO
+    # The stored price of one unit of what is held, if there is one.
+    price: Decimal | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -181,13 +198,23 @@ class Baseline:
 
 @dataclass(slots=True)
 class Past:
-    """What the trader's earlier admissions, under this profile and mode, say about an order."""
+    """What earlier orders say about this one."""
 
     # When the same order, and the same client order id, were last admitted.
     twin_at: datetime | None = None
     client_id_at: datetime | None = None
     baseline: Baseline = Baseline()
     has_unknown: bool = False
+    # The same order is waiting for approval.
+    has_waiting_twin: bool = False
+    # For a sale for cash: the trader's position on the account, and what their other unfinished
+    # orders may yet take from it.
+    position: Decimal = ZERO
+    being_sold: Decimal = ZERO
+    # The firm's best price on the other side of this market at the venue, and that order in
+    # words if the trader may see it.
+    resting_price: Decimal | None = None
+    resting_order: str = ""
 
 
 @dataclass(slots=True)
@@ -197,10 +224,22 @@ class Usage:
     orders_last_minute: int = 0
     orders_this_second: int = 0
     open_orders: int = 0
+    token_exits_today: Decimal = ZERO
     # As in an Exposure. The first two are of the order's own asset.
     held: Decimal = ZERO
     buying: Decimal = ZERO
     loss_today: Decimal | None = ZERO
+    # Where there is no order to name an asset: the value of the largest position, if it is known.
+    largest_position: Decimal | None = ZERO
+
+    @exact
+    def position_at(self, price: Decimal) -> Decimal:
+        return self.held * price + self.buying
+
+    @property
+    def loss(self) -> Decimal | None:
+        """What counts against a loss limit: a profit is no loss."""
+        return None if self.loss_today is None else max(self.loss_today, ZERO)
 
 
 @dataclass(slots=True)
@@ -229,6 +268,16 @@ class Case:
     rate: Decimal | None
     unit_value: Decimal | None
     value: Decimal | None
+    # The most that it could sell and be an exit.
+    exit_quantity: Decimal = ZERO
+
+    @property
+    def is_exit(self) -> bool:
+        return self.order.quantity <= self.exit_quantity
+
+    @property
+    def is_token_exit(self) -> bool:
+        return self.is_exit and not self.order.by_person
 
     @property
     def market_price(self) -> Decimal | None:

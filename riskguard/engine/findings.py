@@ -71,6 +71,7 @@ def not_applicable(message: str) -> Finding:
 
 NOT_TRACKED = not_applicable("Sibyl does not see what becomes of these orders.")
 TURNED_OFF = not_applicable("This check is turned off.")
+AN_EXIT = not_applicable("An exit skips this check.")
 NO_LIMIT = not_applicable("No limit is set.")
 # The reference price check refuses such an order.
 NO_PRICE = not_applicable("There is no price to judge it by.")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 from enum import StrEnum
-from itertools import product
+from itertools import combinations, product
 
 from riskguard.engine.facts import LIMIT_FIELDS, Limits, Scope
 
@@ -96,7 +96,10 @@ def loosens(
     """Whether a change to the rows gives the trader more room, anywhere, now or later."""
     rows = [*before, *after]
     accounts = {None, *(row.scope.connection_id for row in rows)}
-    symbols = {None, *(row.scope.symbol for row in rows)}
+    named = {row.scope.symbol for row in rows if row.scope.symbol}
+    # Rows on two assets meet in the market between them.
+    assets = sorted(name for name in named if "/" not in name)
+    symbols = {None, *named, *("/".join(pair) for pair in combinations(assets, 2))}
     # A tight exception could otherwise hide a looser row until it ends.
     moments = {now, *(row.expires_at for row in rows if row.expires_at and row.expires_at > now)}
     for account, symbol, moment in product(accounts, symbols, moments):
@@ -116,3 +119,9 @@ def looser_fields(old: Limits, successors: Sequence[Limits]) -> Iterator[str]:
         new = tightest(field, (getattr(limits, field) for limits in successors))
         if tightest(field, [getattr(old, field), new]) != new:
             yield field
+
+
+def differences(limits: Limits, usual: Limits) -> Limits:
+    """Only those of the limits that are not the usual ones."""
+    same = (field for field in LIMIT_FIELDS if getattr(limits, field) == getattr(usual, field))
+    return dataclasses.replace(limits, **dict.fromkeys(same))

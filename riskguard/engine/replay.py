@@ -65,9 +65,18 @@ class Replay:
         self._frozen: dict[str, Freeze] = {}
 
     def admit(
-        self, order: Order, prices: Prices, now: datetime, *, refunded: bool = False
+        self,
+        order: Order,
+        prices: Prices,
+        now: datetime,
+        *,
+        refunded: bool = False,
+        sellable: Decimal = ZERO,
     ) -> Verdict:
-        """Judge the next order. One that was `refunded` counts in the windows, not in the day."""
+        """Judge the next order. One that was `refunded` counts in the windows, not in the day.
+
+        Replay knows no positions. Only a stored decision can say how much was `sellable`.
+        """
         self._move_on(now)
         trader = order.trader
         rows = [row for row in self._rows if row.starts_at is None or row.starts_at <= now]
@@ -81,7 +90,9 @@ class Replay:
         twin = (trader, *usage.twin_terms(order, self._rules).values())
         client_id = (trader, order.client_order_id)
         baseline = self._baselines.get(trader, NO_ORDERS)
-        past = Past(self._twins.get(twin), self._client_ids.get(client_id), baseline)
+        past = Past(
+            self._twins.get(twin), self._client_ids.get(client_id), baseline, position=sellable
+        )
         freezes = [self._frozen[trader]] if trader in self._frozen else []
 
         case = build_case(order, prices, self._rules, budgets, freezes, past, now)
@@ -93,10 +104,11 @@ class Replay:
             self._client_ids.note(client_id, now)
             self._values.append((now, trader, case.value))
             self._baselines[trader] = usage.with_order(baseline, case.value)
+            charge = case.charge or ZERO
             for meter in self._meters_of(order):
                 meter.stamp(now)
                 if not refunded:
-                    meter.charge(1, case.charge or ZERO)
+                    meter.charge(1, charge, charge if case.is_token_exit else ZERO)
         return verdict
 
     def lift(self, trader: str) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from riskguard.engine.facts import Baseline, Exposure, Order, Rules, Scope, Usage
 from sibyl.core.amounts import ZERO, exact
-from sibyl.core.symbols import market_key
+from sibyl.core.symbols import CASH, market_key
 
 SECOND = timedelta(seconds=1)
 MINUTE = timedelta(seconds=60)
@@ -39,12 +39,13 @@ class Meter:
         self.start_day()
 
     def start_day(self) -> None:
-        self._orders, self._value = 0, ZERO
+        self._orders, self._value, self._token_exits = 0, ZERO, ZERO
 
     @exact
-    def charge(self, orders: int, value: Decimal) -> None:
+    def charge(self, orders: int, value: Decimal, token_exits: Decimal = ZERO) -> None:
         self._orders += orders
         self._value += value
+        self._token_exits += token_exits
 
     def stamp(self, at: datetime) -> None:
         """Note an admission. They come oldest first."""
@@ -58,7 +59,8 @@ class Meter:
         self._forget_up_to(now - MINUTE)
         if not self._second_starts <= now < self._second_ends:
             self._count_second(now)
-        return Usage(self._orders, self._value, len(self._times), self._in_second, open_orders)
+        rates = (len(self._times), self._in_second)
+        return Usage(self._orders, self._value, *rates, open_orders, self._token_exits)
 
     def _count_second(self, now: datetime) -> None:
         self._second_starts = now.astimezone(UTC).replace(microsecond=0)
@@ -77,7 +79,7 @@ class Meter:
 
 @exact
 def with_exposures(usage: Usage, scope: Scope, exposures: Sequence[Exposure], asset: str) -> Usage:
-    """A position belongs to no market, so a scope that names one covers its base asset."""
+    """A position belongs to no market, so a scope with a symbol counts the asset being bought."""
     covered = [
         each
         for each in exposures
@@ -91,6 +93,27 @@ def with_exposures(usage: Usage, scope: Scope, exposures: Sequence[Exposure], as
         buying=sum((each.buying for each in covered if each.asset == asset), ZERO),
         loss_today=None if None in losses else sum(filter(None, losses), ZERO),
     )
+
+
+def with_worst_exposures(usage: Usage, scope: Scope, exposures: Sequence[Exposure]) -> Usage:
+    """The largest position, and the largest loss, that an order in the scope could be judged by."""
+    theirs = [e for e in exposures if scope.covers(e.trader, e.connection_id, scope.symbol)]
+    assets = {each.asset for each in theirs}
+    if scope.symbol and scope.symbol not in CASH:
+        assets &= set(scope.symbol.split("/"))
+    prices = {each.asset: each.price for each in theirs if each.price}
+    positions: list[Decimal | None] = []
+    losses: list[Decimal | None] = []
+    for asset in assets:
+        of_asset = with_exposures(usage, scope, theirs, asset)
+        is_priced = asset in prices or not of_asset.held
+        positions.append(of_asset.position_at(prices.get(asset, ZERO)) if is_priced else None)
+        losses.append(of_asset.loss)
+    return replace(usage, largest_position=_largest(positions), loss_today=_largest(losses))
+
+
+def _largest(amounts: Sequence[Decimal | None]) -> Decimal | None:
+    return None if None in amounts else max(filter(None, amounts), default=ZERO)
 
 
 @exact

@@ -84,6 +84,8 @@ class DayTotal(Booked):
     charged_at = models.DateTimeField()
     orders = models.PositiveIntegerField(default=0)
     value = AmountField(default=ZERO)
+    # The part of the value that exits sent with a token make up.
+    token_exit_value = AmountField(default=ZERO)
     # The value again, by whole hours since the day's start.
     by_hour = models.JSONField(encoder=PlainEncoder, default=dict)
 
@@ -115,6 +117,8 @@ class Decision(Booked, Running):
     value = AmountField(null=True)
     # What it takes from the day's value, which for a replacement is less.
     charge = AmountField(default=ZERO)
+    # Its charge counts against `max_daily_exit_value` too.
+    is_token_exit = models.BooleanField(default=False)
     allowed = models.BooleanField()
     reason = models.CharField(max_length=60, blank=True)
     message = models.TextField(blank=True)
@@ -165,9 +169,29 @@ class Decision(Booked, Running):
             "checks": self.checks,
             "value": self.value,
             "needs_approval": self.needs_approval,
+            "strike": self.strike,
+            "is_exit": self.is_exit,
+            "estimated_price": self.facts.get("estimated_price"),
+            "slippage_percent": self.facts.get("slippage_percent"),
         }
+
+    @property
+    def is_exit(self) -> bool:
+        # Release 0.1.0 stored no such fact.
+        return bool(self.facts.get("is_exit"))
 
     @property
     def needs_approval(self) -> bool:
         """Such a decision is only advice, and is never stored."""
         return self.allowed and self.facts["approval_above"] is not None
+
+
+class AmendmentCharge(models.Model):
+    """What an amendment at the venue added to an order's value, on the day that it was seen."""
+
+    decision = models.ForeignKey(Decision, models.PROTECT, related_name="amendment_charges")
+    charged_to = models.ForeignKey(DayTotal, models.PROTECT, related_name="+", db_index=False)
+    value = AmountField()
+
+    def __str__(self) -> str:
+        return f"{plain(self.value)} more for {self.decision}"

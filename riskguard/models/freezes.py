@@ -2,12 +2,12 @@ from django.db import models
 from django.utils import timezone
 
 from riskguard.models.scoped import Scoped, scope_columns
-from sibyl.access.models import Mode
+from sibyl.access.models import Account, Mode
 
 
 class Level(models.TextChoices):
     HALT = "halt", "Halt: no new orders"
-    REDUCE_ONLY = "reduce_only", "Reduce only: sells still pass"
+    REDUCE_ONLY = "reduce_only", "Reduce only: exits still pass"
 
 
 class Freeze(Scoped):
@@ -19,6 +19,8 @@ class Freeze(Scoped):
     level = models.CharField(max_length=12, choices=Level, default=Level.HALT)
     reason = models.CharField(max_length=500)
     author = models.CharField(max_length=150)
+    # Imposed by the gate, at a trader's third strike.
+    is_automatic = models.BooleanField("automatic", default=False, editable=False)
     created_at = models.DateTimeField(default=timezone.now)
     lifted_at = models.DateTimeField(null=True, blank=True, db_index=True)
     lifted_by = models.CharField(max_length=150, blank=True)
@@ -30,6 +32,7 @@ class Freeze(Scoped):
             models.UniqueConstraint(
                 "level",
                 "mode",
+                "is_automatic",
                 *scope_columns(),
                 condition=models.Q(lifted_at=None),
                 name="one_freeze_per_scope_and_level",
@@ -37,6 +40,16 @@ class Freeze(Scoped):
         ]
 
     def __str__(self) -> str:
-        what = "Trading" if self.level == Level.HALT else "Buying"
-        what = f"{self.mode} {what}".strip().capitalize()
-        return f"{what} is frozen for {self.trader or 'everyone'}{self.where}"
+        return self._in_words(self.level, "exits")
+
+    def level_on(self, account: Account) -> str:
+        """A gate-only account has no exits for an automatic freeze to let through."""
+        return Level.HALT if self.is_automatic and account.is_gate_only else self.level
+
+    def describe_on(self, account: Account) -> str:
+        return self._in_words(self.level_on(account), "sells" if account.is_gate_only else "exits")
+
+    def _in_words(self, level: str, spared: str) -> str:
+        what = f"{self.mode} trading".strip().capitalize()
+        but = "" if level == Level.HALT else f", except for {spared}"
+        return f"{what} is frozen for {self.trader or 'everyone'}{self.where}{but}"

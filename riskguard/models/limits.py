@@ -1,5 +1,6 @@
 from datetime import time
 from decimal import Decimal
+from typing import Any
 from zoneinfo import available_timezones
 
 from django.contrib.auth.models import Group
@@ -19,6 +20,17 @@ NOT_NEGATIVE = MinValueValidator(0)
 COUNT = MaxValueValidator(1_000_000_000)
 PROFILE_NAME = RegexValidator(r"^[a-z0-9-]+\Z", "Use lower-case letters, digits and hyphens.")
 ASSET = RegexValidator(r"^[A-Z0-9]+\Z", "Name the asset in capitals, such as USD.")
+
+
+def _amount_limit(help_text: str, **options: Any) -> "AmountField[Decimal | None, Decimal | None]":
+    return AmountField(
+        null=True, blank=True, validators=[NOT_NEGATIVE], help_text=help_text, **options
+    )
+
+
+EXIT_VALUE = "An exit may be worth the higher of this and the maximum order value."
+DAILY_EXIT_VALUE = "Of exits sent with a token. Beyond it they are ordinary orders."
+SLIPPAGE = "How far from the midpoint a market order's estimated average price may be."
 
 
 def validate_zone(name: str) -> None:
@@ -46,6 +58,9 @@ class LimitFields(models.Model):
     max_daily_loss = AmountField(
         null=True, blank=True, validators=[NOT_NEGATIVE], help_text="Past it, only sells pass."
     )
+    max_exit_value = _amount_limit(EXIT_VALUE)
+    max_daily_exit_value = _amount_limit(DAILY_EXIT_VALUE)
+    max_slippage_percent = _amount_limit(SLIPPAGE)
     approval_above = AmountField(
         null=True,
         blank=True,
@@ -66,6 +81,9 @@ class Profile(LimitFields):
 
     name = models.CharField(primary_key=True, max_length=40, validators=[PROFILE_NAME])
     currency = models.CharField(max_length=10, default="USD", validators=[ASSET])
+    max_exit_value = _amount_limit(EXIT_VALUE, default=Decimal(50_000))
+    max_daily_exit_value = _amount_limit(DAILY_EXIT_VALUE, default=Decimal(100_000))
+    max_slippage_percent = _amount_limit(SLIPPAGE, default=Decimal(2))
     require_confirmation = models.BooleanField(
         default=True, help_text="Off lets programs send orders that nobody confirmed."
     )
@@ -77,7 +95,7 @@ class Profile(LimitFields):
     )
     allow_off_hours = models.BooleanField(default=False, help_text="Allow the quiet hours.")
     auto_freeze = models.BooleanField(
-        default=True, help_text="Freeze a trader at the third strike in five minutes."
+        default=True, help_text="At the third strike in five minutes, allow a trader only exits."
     )
     duplicates_ignore_price = models.BooleanField(default=False)
     band_through_percent = AmountField(

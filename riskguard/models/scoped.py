@@ -7,14 +7,19 @@ from django.db.models.functions import Coalesce
 from sibyl.access.models import Account, User
 from sibyl.core.symbols import MAX_SYMBOL_LENGTH
 
+SYMBOL_HELP = "Such as BTC/USDT, or BTC for every market that has it as base or quote."
+
 
 class Scoped(models.Model):
-    """A row that may name a trader, an account and a market."""
+    """A row that may name a trader, an account, and a market or an asset."""
 
     trader = models.ForeignKey(User, models.PROTECT, null=True, blank=True, related_name="+")
     account = models.ForeignKey(Account, models.PROTECT, null=True, blank=True, related_name="+")
     symbol = models.CharField(
-        "market", max_length=MAX_SYMBOL_LENGTH, blank=True, help_text="Such as BTC/USDT."
+        "market or asset",
+        max_length=MAX_SYMBOL_LENGTH,
+        blank=True,
+        help_text=SYMBOL_HELP,
     )
 
     class Meta:
@@ -22,9 +27,12 @@ class Scoped(models.Model):
 
     @property
     def where(self) -> str:
-        """Such as " in BTC/USDT on demo"."""
-        market = f" in {self.symbol}" if self.symbol else ""
-        return market + (f" on {self.account_id}" if self.account_id else "")
+        return place_in_words(self.symbol, self.account_id)
+
+
+def place_in_words(symbol: str | None, account_id: str | None) -> str:
+    """Such as " in BTC/USDT on demo"."""
+    return (f" in {symbol}" if symbol else "") + (f" on {account_id}" if account_id else "")
 
 
 def scope_columns() -> list[Any]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Concatenate, Generic, TypeVar, cast
 
 from django import forms
 from django.contrib import admin, messages
@@ -42,7 +42,9 @@ def admin_url(instance: Model, view: str = "change", *args: str) -> str:
     )
 
 
-def admin_page(request: HttpRequest, template: str, title: str, **context: Any) -> HttpResponse:
+def admin_page(
+    request: HttpRequest, template: str | Sequence[str], title: str, **context: Any
+) -> HttpResponse:
     return render(request, template, admin.site.each_context(request) | {"title": title} | context)
 
 
@@ -61,16 +63,17 @@ def amount_column(field: str) -> Any:
 class Act(Generic[M]):
     """A button on a row's page that runs a use case.
 
-    `run` gets the officer, the row and the answer to the question, if `asks` gives one. It
-    returns a message to show, or a response.
+    `run` gets the officer, the row and the answer to the question, if `asks` gives one; and
+    with a `note_label`, an optional `note`. It returns a message to show, or a response.
     """
 
     name: str
     label: str
-    run: Callable[[User, M, str], str | HttpResponse]
+    run: Callable[Concatenate[User, M, str, ...], str | HttpResponse]
     applies: Callable[[M], bool] = lambda row: True
     asks: Callable[[M], str] | None = None
     answer_label: str = "Reason"
+    note_label: str | None = None
 
     @property
     def has_question(self) -> bool:
@@ -82,6 +85,9 @@ class AnswerForm(forms.Form):
     answer = forms.CharField(
         max_length=500,
         widget=forms.TextInput({"class": "vTextField", "autofocus": True, "autocomplete": "off"}),
+    )
+    note = forms.CharField(
+        max_length=500, required=False, widget=forms.TextInput({"class": "vTextField"})
     )
 
 
@@ -147,20 +153,27 @@ class OfficerAdmin(admin.ModelAdmin[M]):
                 return HttpResponseNotAllowed(["POST"])
             return self._run(request, act, row, "") or redirect(admin_url(row))
         form = AnswerForm(request.POST if request.method == "POST" else None)
-        if form.is_valid() and (done := self._run(request, act, row, form.cleaned_data["answer"])):
-            return done
+        if form.is_valid():
+            note = {"note": form.cleaned_data["note"]} if act.note_label else {}
+            if done := self._run(request, act, row, form.cleaned_data["answer"], **note):
+                return done
         return self._ask(request, act, row, form, **context)
 
     def _ask(
         self, request: HttpRequest, act: Act[M], row: M, form: AnswerForm, **context: Any
     ) -> HttpResponse:
         question = act.asks(row) if act.asks else ""
+        own_template = f"admin/{self.opts.app_label}/{self.opts.model_name}/act_{act.name}.html"
         context |= {"act": act, "question": question, "row": row, "back": admin_url(row)}
-        return admin_page(request, "admin/act.html", act.label, form=form, **context)
+        return admin_page(
+            request, [own_template, "admin/act.html"], act.label, form=form, **context
+        )
 
-    def _run(self, request: HttpRequest, act: Act[M], row: M, answer: str) -> HttpResponse | None:
+    def _run(
+        self, request: HttpRequest, act: Act[M], row: M, answer: str, **note: str
+    ) -> HttpResponse | None:
         try:
-            result = act.run(actor(request), row, answer)
+            result = act.run(actor(request), row, answer, **note)
         except Problem as problem:
             messages.error(request, problem.detail)
             return None

@@ -43,8 +43,26 @@ def quote_of(symbol: str) -> str:
     return symbol.partition("/")[2]
 
 
-def acquired_by(symbol: str, side: str) -> str | None:
+def names_market(name: str, symbol: str) -> bool:
+    """Whether a scope's name covers a market: as the market itself, its base or its quote."""
+    return market_key(name) == market_key(symbol) or name in symbol.split("/")
+
+
+def is_cash(asset: str, currency: str) -> bool:
+    return asset in CASH or asset == currency
+
+
+def is_sale_for_cash(symbol: str, side: str, currency: str) -> bool:
+    """A trade of one kind of cash for another is none: it buys what it receives."""
+    return (
+        side == "sell"
+        and is_cash(quote_of(symbol), currency)
+        and not is_cash(base_of(symbol), currency)
+    )
+
+
+def acquired_by(symbol: str, side: str, currency: str) -> str | None:
     """The asset that an order adds to a position in: selling ETH/BTC buys BTC."""
-    if side == "buy":
-        return base_of(symbol)
-    return None if quote_of(symbol) in CASH else quote_of(symbol)
+    if is_sale_for_cash(symbol, side, currency):
+        return None
+    return base_of(symbol) if side == "buy" else quote_of(symbol)

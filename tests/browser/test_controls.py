@@ -50,3 +50,36 @@ def test_a_trader_and_an_officer_go_through_a_refusal_an_exception_an_approval_a
     expect(trader.locator("#status")).to_have_text("Canceled")
     go(trader, "Ticket")
     expect(trader.get_by_text("Trading is frozen for everyone")).to_be_visible()
+
+
+def test_a_position_from_several_buys_takes_one_stop_and_one_order_to_close(page, desk):
+    def sell_all(kind, trigger=None):
+        go(page, "Ticket")
+        page.get_by_role("radio", name="Sell").check()
+        page.get_by_role("radio", name=kind, exact=True).check()
+        page.get_by_label("Quantity").fill("0.21")
+        if trigger:
+            page.get_by_label("Trigger").fill(trigger)
+        page.get_by_role("button", name="Review order").click()
+
+    sell_all("Market")
+    expect(page.locator(".notice.error")).to_contain_text("your limit is 5,000 USD")
+    for quantity in ("0.08", "0.07", "0.06"):
+        review(page, quantity)
+        type_phrase(page, f"BUY {quantity} BTC")
+        expect(page.locator("#status")).to_have_text("Filled")
+
+    sell_all("Stop-market", "48000")
+    expect(page.locator("#exit")).to_contain_text("This is an exit")
+    type_phrase(page, "SELL 0.21 BTC")
+    expect(page.locator("#status")).to_have_text("Open")
+    page.get_by_role("button", name="Cancel…").click()
+    type_phrase(page, "CANCEL BTC/USDT")
+    expect(page.locator("#status")).to_have_text("Canceled")
+
+    sell_all("Market")
+    expect(page.locator("#estimated-price")).to_contain_text("49,990.00")
+    type_phrase(page, "SELL 0.21 BTC")
+    expect(page.locator("#status")).to_have_text("Filled")
+    assert [row["quantity"] for row in desk.get("/positions")["items"]] == ["0"]
+    assert desk.status()["strikes"] == 0

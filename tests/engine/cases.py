@@ -54,6 +54,7 @@ def ask_gate(
     unfinished=(),
     values=(),
     client_id_age=None,
+    past=(),
     **order,
 ):
     quoted_at = now - timedelta(seconds=quote_age)
@@ -71,6 +72,7 @@ def ask_gate(
         client_id_at=client_id_age and ago(client_id_age),
         baseline=reduce(with_order, map(Decimal, values), facts.Baseline()),
         has_unknown=any(unknown for _, unknown in unfinished),
+        **dict(past),
     )
     case = build_case(
         facts.Order("alice", "main", symbol, side, Decimal(quantity), amount(price), **order),

@@ -9,8 +9,8 @@ from riskguard.engine.findings import refused
 from tests.engine.cases import ago, ask_gate, at, finding, reason, total, working
 
 
-def freeze(allows_sells=False, **scope):
-    return Freeze(Scope(**scope), allows_sells, "Frozen", "a drill")
+def freeze(is_reduce_only=False, **scope):
+    return Freeze(Scope(**scope), is_reduce_only, "Frozen", "a drill")
 
 
 @pytest.mark.parametrize(
@@ -170,6 +170,7 @@ SLOTS = [
     (200, "confirmation_required", False),
     (250, "no_reference_price", False),
     (275, "price_moved", False),
+    (280, "slippage_limit", False),
     (300, "order_value_limit", True),
     (325, "insufficient_margin", False),
     (350, "circuit_breached", True),
@@ -181,6 +182,7 @@ SLOTS = [
     (700, "rate_limit", True),
     (800, "duplicate_order", False),
     (900, "duplicate_order", True),
+    (925, "self_trade", False),
     (950, "unresolved_order", False),
     (1000, "daily_value_limit", True),
     (1025, "daily_loss_limit", False),
@@ -195,7 +197,7 @@ SLOTS = [
 def test_each_check_gives_the_verdict_when_all_before_it_are_out_of_the_way(slot, expected, strike):
     limits = {field: 0 for field in Limits.__dataclass_fields__ if field.startswith("max_")}
     limits |= dict.fromkeys(["require_confirmation", "check_margin", "check_anomaly"], True)
-    price = None if slot == 275 else "60000"
+    price = None if slot in (275, 280) else "60000"
     breaks_every_rule = ask_gate(
         price=price,
         reviewed_price=D(1),
@@ -210,6 +212,7 @@ def test_each_check_gives_the_verdict_when_all_before_it_are_out_of_the_way(slot
         recent=[ago(1)],
         unfinished=[working(1, unknown=1)],
         values=[1] * 5,
+        past={"resting_price": D(55_000)},
     )
 
     verdict = judge(breaks_every_rule.case, [check for check in CHECKS if check.slot >= slot])
@@ -238,8 +241,11 @@ def test_a_stop_is_valued_at_its_trigger_unless_the_market_has_passed_it():
         ([freeze(traders=frozenset(["alice"]))], "buy", "trading_frozen"),
         ([freeze(traders=frozenset(["bob"]))], "buy", None),
         ([freeze(connection_id="main", symbol="ETH/USDT")], "buy", None),
-        ([freeze(allows_sells=True)], "buy", "global_freeze"),
-        ([freeze(allows_sells=True)], "sell", None),
+        ([freeze(symbol="BTC")], "buy", "trading_frozen"),
+        ([freeze(symbol="USDT")], "sell", "trading_frozen"),
+        ([freeze(symbol="BT"), freeze(symbol="USD")], "buy", None),
+        ([freeze(is_reduce_only=True)], "buy", "global_freeze"),
+        ([freeze(is_reduce_only=True)], "sell", "global_freeze"),
     ],
 )
 def test_what_a_freeze_stops(freezes, side, expected):
@@ -265,17 +271,6 @@ def test_a_refusal_gives_its_figures_and_a_quantity_that_passes():
     assert (refusal.limit, refusal.used) == (5_000, 10_100)
     assert reason(quantity="0.099", limits=limits) is None
     assert reason(quantity="0.09901", limits=limits) == "order_value_limit"
-
-
-@pytest.mark.parametrize("limits", [{"max_orders_per_day": 0}, {"max_daily_value": D(0)}])
-def test_a_used_up_day_lets_only_a_person_sell_for_cash(limits):
-    assert reason("sell", limits=limits, by_person=True) is None
-    assert reason("sell", limits=limits) is not None
-    assert reason("buy", limits=limits, by_person=True) is not None
-    for_btc = {"symbol": "ETH/BTC", "rates": {"BTC": D(1)}}
-    assert reason("sell", limits=limits, by_person=True, **for_btc) is not None
-    other_limit = limits | {"max_order_value": D(1)}
-    assert reason("sell", limits=other_limit, by_person=True) == "order_value_limit"
 
 
 def test_the_budget_with_the_least_room_speaks():

@@ -5,10 +5,11 @@ from dataclasses import asdict
 from datetime import timedelta
 from decimal import Decimal
 
-from orders import cancel, confirm, connect, heartbeat, importer, killer, settle, tracker
+from orders import cancel, confirm, connect, importer, killer, settle, tracker
 from orders.approve import approve_order, decline_order
+from orders.attach import attach_venue_id
 from orders.imports import set_discovery
-from orders.kill import freeze_and_cancel
+from orders.kill import freeze_and_cancel, stop_kill
 from orders.kill_report import report_on
 from orders.models import Cancellation, Kill, Order
 from orders.pause import set_tracking
@@ -24,7 +25,7 @@ from riskguard import freezes, limits
 from riskguard.models import Freeze, Limit
 from sibyl.access.models import Account
 from tests.simulation.exchange import LOT
-from tests.simulation.invariants import attempts_by_kills
+from tests.simulation.invariants import position_of
 from tests.simulation.truth import EXCHANGE_ACCOUNTS, PRICES, PROFILE_OF, WORKING, Stop, Ticket
 
 # Tight enough that runs reach them.
@@ -34,6 +35,8 @@ LIMITS = {
     "max_orders_per_day": (4, 10, 30, 100),
     "max_orders_per_minute": (2, 10, 10),
     "max_open_orders": (2, 4, 10, 30),
+    "max_exit_value": (3_000, 50_000, 50_000),
+    "max_daily_exit_value": (2_000, 100_000, 100_000),
 }
 NOTE = "Simulated"
 
@@ -41,8 +44,13 @@ WEIGHTS = {}
 # Freezes starve everything else, so seeds take turns in what they make more or less common.
 FOCUS = [
     {"approve": 2},
-    {"replace": 0.3, "kill_switch": 0},
-    {"replace": 4, "kill_switch": 0, "review_a_cancel": 0.3, "jump_the_clock": 2},
+    {"replace": 0.3, "kill_switch": 0, "exit_a_position": 2, "amend_at_the_exchange": 2},
+    {
+        "replace": 5,
+        "jump_the_clock": 2,
+        "review_a_cancel": 0.3,
+        **dict.fromkeys(["kill_switch", "exit_a_position", "amend_at_the_exchange"], 0),
+    },
     {"kill_switch": 4, "lift_a_freeze": 2, "look_at_a_kill": 2, "replace": 0.3},
 ]
 
@@ -64,6 +72,8 @@ def next_action(world):
             return pick(world, (approve, approve, decline, kill_switch))
         if world.actor.confirming and world.actor.confirming.replaces:
             return pick(world, (confirm_a_preview, fill_or_end_at_the_exchange, replace, freeze))
+        if world.actor.confirming and world.actor.action is exit_a_position:
+            return pick(world, (exit_a_position, exit_a_position, fill_or_end_at_the_exchange))
         if world.actor.confirming:
             return pick(
                 world,
@@ -207,6 +217,22 @@ def preview_and_confirm(world):
     submit(world, order, order.confirmation)
 
 
+@action(5)
+def exit_a_position(world):
+    """All of it, whatever is being sold already. A rival goes for the same position."""
+    bought = [each for each in world.truth.tickets.values() if position_of(world, each)]
+    rivals = [actor.confirming for actor in world.actors if actor.confirming in bought]
+    if model := pick(world, rivals or bought):
+        ticket = new_ticket(world)
+        price = PRICES[model.symbol] * world.random.randint(1_011, 1_019) / 1_000
+        ticket.trader, ticket.account, ticket.symbol = model.trader, model.account, model.symbol
+        ticket.side, ticket.quantity = "sell", position_of(world, model)
+        ticket.limit_price, ticket.trigger_price = pick(world, (price, price, None)), None
+        ticket.time_in_force, ticket.post_only = "GTC", False
+        order = draft(world, ticket)
+        submit(world, order, order.confirmation)
+
+
 @action(3)
 def order_in_one_step(world):
     submit(world, draft(world, new_ticket(world)), None)
@@ -249,6 +275,8 @@ def replace(world):
         order = order.replaces
     if order:
         old = world.truth.tickets[order.idempotency_key]
+        if old.is_amended:
+            return
         reviews = [draft(world, new_change(world, old)) for _ in range(pick(world, (1, 2)))]
         submit(world, reviews[0], reviews[0].confirmation)
 
@@ -292,7 +320,7 @@ def new_stop(world):
     random = world.random
     trader = random.choice((None, *world.traders))
     account_id = random.choice((None, None, *PROFILE_OF))
-    symbol, level = random.choice(("", "", *PRICES)), random.choice(("halt", "reduce_only"))
+    symbol, level = random.choice(("", "", "ETH", *PRICES)), random.choice(("halt", "reduce_only"))
     if rivals := [actor.confirming for actor in world.actors if actor.confirming]:
         trader, account_id = rivals[-1].trader, rivals[-1].account
     return Stop(trader and trader.pk, account_id, symbol, level=level)
@@ -312,7 +340,9 @@ def freeze(world, stop=None):
     stop = stop or new_stop(world)
 
     def note_freeze():
-        world.truth.freezes[Freeze.objects.get(lifted_at=None, **asdict(stop)).pk] = stop
+        world.truth.freezes[
+            Freeze.objects.get(lifted_at=None, is_automatic=False, **asdict(stop)).pk
+        ] = stop
 
     world.note(stop)
     world.actor.on_commit = note_freeze
@@ -325,28 +355,41 @@ def kill_switch(world, stop=None):
     stop, include_stops = stop or new_stop(world), world.random.random() < 0.5
 
     def note_kill():
-        frozen = Freeze.objects.get(lifted_at=None, **asdict(stop))
+        frozen = Freeze.objects.get(lifted_at=None, is_automatic=False, **asdict(stop))
         world.truth.freezes[frozen.pk] = stop
         doomed = {
-            row.client_order_id: attempts_by_kills(world, row)
+            row.client_order_id
             for row in world.records[Order]
             if row.status in WORKING
             and (ticket := world.truth.tickets.get(row.idempotency_key))
             and stop.covers(ticket)
             and (include_stops or not (ticket.trigger_price and ticket.side == "sell"))
         }
-        kill_id = Kill.objects.get(freeze=frozen, include_stops=include_stops).pk
-        world.truth.kills.setdefault(kill_id, doomed)
+        kill = Kill.objects.get(freeze=frozen, include_stops=include_stops, stopped_at=None)
+        world.truth.kills.setdefault(kill.pk, set()).update(doomed)
 
-    if world.random.random() < 0.5:
-        heartbeat.beat()  # Otherwise the request does the canceling itself.
     world.note(stop)
     world.actor.on_commit, world.actor.canceling = note_kill, True
     terms = {"reason": NOTE, "include_stops": include_stops, **scope_of(world, stop)}
     freeze_and_cancel(officer=world.second_officer, **terms)
 
 
-@action(4)
+def kill_in_an_outage(world):
+    """When it is needed most. It covers the market of an order that rests."""
+    if resting := pick(world, [each for each in world.exchange.orders.values() if each.is_open]):
+        start_an_outage(world)
+        kill_switch(world, Stop(account_id=resting.account, symbol=resting.now.symbol))
+        run_kills(world)
+
+
+@action(0.2)
+def stop_a_kill(world):
+    if kill_id := pick(world, list(world.truth.kills)):
+        world.actor.on_commit = lambda: world.truth.stopped_kills.add(kill_id)
+        stop_kill(user=world.officer, kill=Kill.objects.get(pk=kill_id))
+
+
+@action(6)
 def run_kills(world):
     killer.tick(world)
 
@@ -396,7 +439,7 @@ def attach_a_venue_id(world):
         states = [resting.now for resting in world.exchange.on(order.account_id)]
         right = [state for state in states if state.client_id == order.client_order_id]
         if state := pick(world, pick(world, (right, right, states))):
-            settle.attach_venue_id(officer=world.officer, order=order, venue_id=state.venue_id)
+            attach_venue_id(officer=world.officer, order=order, venue_id=state.venue_id)
 
 
 @action(0.5)
@@ -449,6 +492,30 @@ def fill_or_end_at_the_exchange(world):
             exchange.fill(resting)
         else:
             exchange.end(resting, pick(world, (Status.CANCELED, Status.EXPIRED)))
+
+
+@action(3)
+def amend_at_the_exchange(world):
+    """Only limit buys, and none that is part of a replacement, which the truth could not value."""
+    random, tickets = world.random, world.truth.tickets
+    replaced = [each.replaces for each in tickets.values()]
+    candidates = [
+        (ticket, resting)
+        for row in world.records[Order]
+        if (resting := world.exchange.orders.get(row.exchange_order_id))
+        and (ticket := tickets.get(row.idempotency_key))
+        and (row.status, resting.is_open, ticket.side) == ("open", True, "buy")
+        and ticket.limit_price
+        and not (ticket.replaces or ticket in replaced)
+    ]
+    if candidates:
+        ticket, resting = pick(world, candidates)
+        ticket.is_amended = True
+        resting.become(
+            quantity=resting.now.filled + LOT * random.randint(1, int(2 * ticket.quantity / LOT)),
+            limit_price=ticket.limit_price + random.choice((0, -1, 1)),
+        )
+        world.note(f"{resting.now.venue_id} is amended to {resting.now.quantity}")
 
 
 @action(1)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import timedelta
 from types import SimpleNamespace
 
-from orders import cancel, confirm, kill_report, observe, schedule, succession
-from orders.selectors import working_orders
+from orders import cancel, confirm, kill_report, killer, observe, other_orders, schedule, succession
+from orders.models import KillTarget
 from orders.statuses import Status
 from orders.venues.base import VenueError
 from paper import trading
@@ -21,7 +21,8 @@ class Breakage:
     apply: Callable
     caught_by: tuple[str, ...]
     # The seeds with this focus come first. That only saves time: the others follow.
-    focus: int
+    # None if random runs meet it too seldom, so that a test stages it.
+    focus: int | None
 
 
 BREAKAGES = {}
@@ -73,8 +74,10 @@ def retry_a_cancel(patch):
     "no_client_id_is_sent_twice",
     "no_budget_is_exceeded",
     "nothing_is_admitted_under_a_freeze",
+    "exits_never_exceed_the_position",
     "the_days_totals_add_up",
     "every_order_agrees_with_its_venue",
+    "the_books_verify",
 )
 def no_lock(patch):
     patch.setattr(confirm, "write_lock", lambda **options: nullcontext())
@@ -82,15 +85,18 @@ def no_lock(patch):
     patch.setattr(gate, "connection", SimpleNamespace(in_atomic_block=True))
 
 
-@caught_by("no_budget_is_exceeded", "nothing_is_admitted_under_a_freeze")
+@caught_by(
+    "no_budget_is_exceeded",
+    "nothing_is_admitted_under_a_freeze",
+    "exits_never_exceed_the_position",
+)
 def no_recheck_under_the_lock(patch):
     """Only a race shows this one: the gate judges a moment before the lock is taken."""
     question_about, judge, early = confirm.question_about, gate._judge, {}
 
     def judge_early(order, *arguments, **options):
         question = question_about(order, *arguments, **options)
-        working = working_orders(order.account, order.replaces_id)
-        early[id(question)] = question, judge(question, working)[1]
+        early[id(question)] = question, judge(question, other_orders.other_orders(order))[1]
         return question
 
     def trust_the_early_verdict(question, *arguments):
@@ -166,6 +172,38 @@ def no_approval(patch):
 @caught_by("a_kill_is_clear_only_when_the_venues_are", focus=3)
 def take_an_attempt_for_a_cancel(patch):
     patch.setattr(kill_report, "_state_of", lambda order: "canceled")
+
+
+@caught_by("every_kill_finishes")
+def give_up_after_one_cancel(patch):
+    def give_up(target, *arguments, **options):
+        with killer.write_lock():
+            KillTarget.objects.filter(order=target.order_id).update(next_try_at=None)
+
+    patch.setattr(killer, "_back_off", give_up)
+
+
+@caught_by("exits_never_exceed_the_position")
+def forget_other_working_sells(patch):
+    patch.setattr(other_orders, "_unfinished_of", lambda *arguments: [])
+
+
+@caught_by("exits_never_exceed_the_position", focus=None)
+def read_the_position_before_the_lock(patch):
+    """Only two exits that race show this one."""
+    question_about, read, early = confirm.question_about, other_orders._position_to_exit, {}
+
+    def read_early(order, *arguments, **options):
+        early[order.pk] = read(order)
+        return question_about(order, *arguments, **options)
+
+    patch.setattr(confirm, "question_about", read_early)
+    patch.setattr(other_orders, "_position_to_exit", lambda o: early.get(o.pk) or read(o))
+
+
+@caught_by("the_days_totals_add_up")
+def amend_for_free(patch):
+    patch.setattr(reservations, "charge_amendment", lambda *arguments: 0)
 
 
 @caught_by("wallets_and_holds_add_up")

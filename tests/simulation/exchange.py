@@ -91,7 +91,9 @@ class Exchange:
 
     def cancel(self, resting):
         """Whether there was anything left to cancel."""
-        if resting.is_open and self.world.suffers("fill races cancel"):
+        # It costs most when a replacement waits for this cancel.
+        weight = 3 if self.world.actors and self.world.actor.confirming else 1
+        if resting.is_open and self.world.suffers("fill races cancel", weight=weight):
             before = resting.now
             self.fill(resting)
             if self.world.suffers("fill shown late"):

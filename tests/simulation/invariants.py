@@ -9,7 +9,8 @@ from django.db import connection
 import orders.books
 import paper.books
 import riskguard.books
-from orders.models import Cancellation, Fill, Order
+from orders.kill_report import report_on
+from orders.models import Cancellation, Fill, Kill, Order
 from paper.models import Hold, PaperOrder, Wallet
 from riskguard.models import DayTotal, Decision
 from tests.simulation.truth import FINAL, NEVER_EXISTED, WORKING
@@ -42,11 +43,46 @@ def at_the_venues(world):
     return held
 
 
-def attempts_by_kills(world, row):
-    by_kills = (row.id, world.second_officer.pk)
-    return sum(
-        (each.order_id, each.reviewer_id) == by_kills for each in world.records[Cancellation]
+def position_of(world, ticket):
+    """What the record shows of its trader's position in its asset, on its account.
+
+    A sale of more than was bought leaves nothing, so the order of the fills matters. What has
+    filled but is not booked yet comes last: sales first, which gives the most it can be.
+    """
+    place = (ticket.trader, ticket.account, ticket.symbol)
+    theirs = {
+        row.id: (row, 1 if other.side == "buy" else -1)
+        for row in world.records[Order]
+        if (other := world.truth.tickets.get(row.idempotency_key))
+        and (other.trader, other.account, other.symbol) == place
+    }
+    fills = sorted(
+        (fill for fill in world.records[Fill] if fill.order_id in theirs),
+        key=lambda fill: (fill.counted_at, fill.id),
     )
+    unbooked = [
+        sign * max((row.filled or 0) - sum(f.quantity for f in fills if f.order_id == row.id), 0)
+        for row, sign in theirs.values()
+    ]
+    position = Decimal(0)
+    for change in [*(theirs[f.order_id][1] * f.quantity for f in fills), *sorted(unbooked)]:
+        position = max(position + change, Decimal(0))
+    return position
+
+
+@at("admission")
+def exits_never_exceed_the_position(world, ticket, actor):
+    if not ticket.is_exit:
+        return
+    place, selling = (ticket.trader, ticket.account, ticket.symbol, "sell"), ticket.quantity
+    for row in world.records[Order]:
+        other = world.truth.tickets.get(row.idempotency_key)
+        is_live = row.status in (*WORKING, "awaiting_cancel")
+        if is_live and other and other not in (ticket, ticket.replaces):
+            is_here = (other.trader, other.account, other.symbol, other.side) == place
+            selling += (row.quantity - (row.filled or 0)) * is_here
+    if ticket.side != "sell" or selling > position_of(world, ticket):
+        yield f"With {ticket}, {selling} is being sold of {position_of(world, ticket)}."
 
 
 @at("admission")
@@ -68,23 +104,36 @@ def a_kill_is_clear_only_when_the_venues_are(world, report):
 
 
 @at("cancel")
-def a_kill_makes_one_attempt_on_an_order(world, order):
+def a_kill_cancels_only_what_it_targeted(world, order):
     row = next(row for row in world.records[Order] if row.client_order_id == order.client_id)
-    attempts = attempts_by_kills(world, row)
+    by_kills = (row.id, world.second_officer.pk)
+    attempts = sum((r.order_id, r.reviewer_id) == by_kills for r in world.records[Cancellation])
     world.tally["cancel by a kill"] += bool(attempts)
+    world.tally["repeated cancel by a kill"] += attempts > 1
     # An order that was marked not placed is a target too, in case it turns up.
-    kills = sum(order.client_id in doomed for doomed in world.truth.kills.values())
-    if attempts > kills and row.id not in world.truth.given_up:
-        yield f"{kills} kills made {attempts} attempts on {order.client_id}."
+    is_doomed = any(order.client_id in doomed for doomed in world.truth.kills.values())
+    if attempts and not is_doomed and row.id not in world.truth.given_up:
+        yield f"A kill canceled {order.client_id}."
 
 
 @at("tracked")
-def a_kill_reaches_every_order_that_was_in_flight(world):
+def every_kill_finishes(world):
+    """But for an order that no venue has, which only an officer can settle."""
+    running = world.truth.kills.keys() - world.truth.stopped_kills
+    doomed = {client_id for kill_id in running for client_id in world.truth.kills[kill_id]}
+    arrived = {client_id: status for client_id, status, *_ in at_the_venues(world).values()}
+    left = set()
     for row in world.records[Order]:
-        for doomed in world.truth.kills.values():
-            is_owed = row.status == "open" and row.id not in world.truth.given_up
-            if is_owed and attempts_by_kills(world, row) == doomed.get(row.client_order_id):
-                yield f"No cancel was tried on {row}."
+        if row.client_order_id in doomed and row.status in WORKING:
+            left.add(row.client_order_id)
+            if row.client_order_id in arrived and row.id not in world.truth.given_up:
+                yield f"{row} is {arrived[row.client_order_id]} at its venue."
+    for kill_id in sorted(running):
+        if not (left & world.truth.kills[kill_id] or world.truth.given_up):
+            with world.unwatched():
+                is_finished = report_on(Kill.objects.get(pk=kill_id)).is_finished
+            if not is_finished:
+                yield f"The kill {kill_id} does not say that it has finished."
 
 
 @at("admission")
@@ -107,26 +156,29 @@ def nothing_is_admitted_under_a_freeze(world, ticket, actor=None):
 def no_budget_is_exceeded(world, ticket, actor):
     """Judged at admission, as a lowered limit or an order that turns up may overdraw one."""
     status = {row.idempotency_key: row.status for row in world.records[Order]}
-    for limits, others in world.truth.budgets(ticket):
+    day = world.now.date()
+    for limits, others, is_own in world.truth.budgets(ticket):
         counted = [ticket, *others]
         ages = [world.now - each.admitted_at for each in counted]
+        today = [
+            each
+            for each in counted
+            if each.admitted_at.date() == day and status[each.key] not in NEVER_EXISTED
+        ]
         used = {
             "max_order_value": ticket.value,
-            "max_open_orders": 1
-            + sum(status[each.key] in WORKING for each in others if each is not ticket.replaces),
             "max_orders_per_minute": sum(0 <= age.total_seconds() < 60 for age in ages),
         }
-        # A used-up day never traps a person in a position.
-        if not (actor.by_person and ticket.side == "sell"):
-            today = [
-                each.charge
-                for each in counted
-                if each.admitted_at.date() == world.now.date()
-                and status[each.key] not in NEVER_EXISTED
-            ]
-            used |= {"max_orders_per_day": len(today), "max_daily_value": sum(today)}
-            if not ticket.charge:
-                del used["max_daily_value"]
+        if not ticket.is_exit:
+            working = (status[e.key] in WORKING for e in others if e is not ticket.replaces)
+            used |= {"max_open_orders": 1 + sum(working), "max_orders_per_day": len(today)}
+            if ticket.charge:
+                added = sum(each.added[day] for each in counted)
+                used["max_daily_value"] = sum(each.charge for each in today) + added
+        elif is_own:
+            limits["max_order_value"] = max(limits["max_order_value"], limits["max_exit_value"])
+        if ticket.is_exit and ticket.by_token and ticket.charge:
+            used["max_daily_exit_value"] = sum(e.charge for e in today if e.is_exit and e.by_token)
         for name, limit in limits.items():
             if used.get(name, 0) > limit:
                 yield f"{ticket} takes {name} to {used[name]}, over {limit}."
@@ -234,6 +286,7 @@ def the_record_says_only_what_the_venue_showed(world):
         if row.status in ("open", "filled", "canceled", "expired") and not (
             any(report.status == row.status for report in shown)
             and any((report.filled, report.cost) == (row.filled, row.cost) for report in shown)
+            and any((r.quantity, r.limit_price) == (row.quantity, row.limit_price) for r in shown)
         ):
             yield f"No report showed {row}."
         if row.cancel_state == "confirmed" and row.status not in FINAL:
@@ -272,11 +325,13 @@ def the_days_totals_add_up(world):
             key = (ticket.trader.pk, ticket.account, ticket.symbol, ticket.admitted_at.date())
             counted[key] += 1
             value[key] += ticket.charge
+        for day, added in ticket.added.items() if ticket else ():
+            value[ticket.trader.pk, ticket.account, ticket.symbol, day] += added
     stored = {
         (row.trader_id, row.account_id, row.symbol, row.day_start.date()): (row.orders, row.value)
         for row in world.records[DayTotal]
     }
-    for key in [*counted, *stored]:
+    for key in [*value, *stored]:
         if stored.get(key) != (counted[key], value[key]):
             yield f"{key} is charged {stored.get(key)}, not {(counted[key], value[key])}."
 
@@ -321,6 +376,9 @@ def every_order_agrees_with_its_venue(world):
         row = ours.get(client_id) or imported.get(venue_id)
         if row is None and client_id in world.truth.sends:
             yield f"{venue_id} is not on record."
+        resting = world.exchange.orders.get(venue_id)
+        if row and resting and row.quantity != resting.now.quantity:
+            yield f"{venue_id} is for {resting.now.quantity}, but on record as {row}."
         if row and [row.exchange_order_id, row.status, row.filled, row.cost] != [venue_id, *state]:
             yield f"{venue_id} is {state} at the venue, but on record as {row}."
 

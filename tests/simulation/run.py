@@ -43,6 +43,8 @@ def run(seed, blank, breakage=None):
         for world.step in range(1, STEPS + 1):
             world.advance(world.random.randrange(1_500) / 1_000)
             world.perform(actions.next_action(world))
+        # Orders soon end by themselves, so it is a last kill that shows whether kills finish.
+        world.perform(actions.kill_in_an_outage)
         settle(world)
     return world
 
@@ -88,6 +90,7 @@ def settle(world):
     world.perform(_resume_tracking)
     world.advance(LONGEST_BACKOFF_SECONDS)
     _catch_up(world, "tracked", actions.track, actions.run_kills)
+    world.perform(actions.look_at_a_kill)
     world.perform(_start_imports)
     _catch_up(world, "imported", actions.run_imports, actions.track)
     world.check("end")

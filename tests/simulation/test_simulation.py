@@ -47,6 +47,7 @@ def test_the_quick_batch_meets_every_fault_and_keeps_every_invariant(blank):
     others = ("outage", "partial fill", "clock set back", "clock set forward", "place", "cancel")
     unmet = {*FAULTS, *others, "replacement", "replacement cut short"}
     unmet |= {"approval", "cancel by a kill", "clear kill"}
+    unmet |= {"repeated cancel by a kill", "exit", "amendment that adds value"}
 
     for runs, seed in enumerate(QUICK_BATCH, 1):
         unmet -= set(+run(seed, blank).tally)
@@ -56,7 +57,7 @@ def test_the_quick_batch_meets_every_fault_and_keeps_every_invariant(blank):
     assert unmet == set()
 
 
-@pytest.mark.parametrize("breakage", BREAKAGES)
+@pytest.mark.parametrize("breakage", [n for n in BREAKAGES if BREAKAGES[n].focus is not None])
 def test_the_quick_batch_catches_a_broken_safeguard(blank, breakage):
     seeds = sorted(
         QUICK_BATCH, key=lambda seed: seed % len(actions.FOCUS) != BREAKAGES[breakage].focus
@@ -182,6 +183,36 @@ def test_an_approval_that_is_overtaken_at_each_boundary_leaves_one_order_or_none
         outcomes.add((Order.objects.get().status, len(world.exchange.orders)))
 
     assert outcomes == ({("withdrawn", 0), ("canceled", 1)} if rival == "kill" else {("open", 1)})
+
+
+def race_two_exits(blank, breakage=None):
+    """Yields how many were admitted as exits, with the second overtaking at each boundary."""
+
+    def buy(world):
+        order = actions.draft(world, ticket)
+        actions.submit(world, order, order.confirmation)
+
+    for boundaries in count():
+        with simulated(1, blank, breakage) as world:
+            terms = ("BTC/USDT", "buy", Decimal("0.01"), None)
+            ticket = Ticket("the-position", world.traders[0], "demo", *terms)
+            world.truth.tickets[ticket.key] = ticket
+            world.perform(buy)
+            world.fuse = boundaries
+            world.at_the_fuse = partial(world.perform, actions.exit_a_position)
+            world.perform(actions.exit_a_position)
+            is_spent, world.fuse = world.fuse is None, None
+        if not is_spent:
+            return
+        yield world.tally["exit"]
+
+
+def test_of_two_sells_of_a_position_that_race_only_one_is_an_exit(blank):
+    assert set(race_two_exits(blank)) == {1}
+
+    with pytest.raises(Failure) as caught:
+        list(race_two_exits(blank, "read_the_position_before_the_lock"))
+    assert caught.value.invariant == "exits_never_exceed_the_position"
 
 
 def test_a_failure_prints_a_command_that_reproduces_it_line_for_line():

@@ -6,12 +6,13 @@ Its rules and figures are written out from the manual, and none is imported from
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
-from decimal import Decimal
+from decimal import ROUND_UP, Decimal, localcontext
 
 EXCHANGE_ACCOUNTS = ("north", "south")
 PROFILE_OF = {"demo": "practice"} | dict.fromkeys(EXCHANGE_ACCOUNTS, "crypto")
 MODE_OF = {"demo": "paper"} | dict.fromkeys(EXCHANGE_ACCOUNTS, "live")
 PRICES = {"BTC/USDT": Decimal(50_000), "ETH/USDT": Decimal(2_500)}
+FINEST = Decimal("1e-18")
 
 WORKING = ("submitting", "unknown", "submitted", "open")
 FINAL = ("filled", "canceled", "expired", "rejected")
@@ -44,6 +45,12 @@ class Ticket:
     unit_value: Decimal | None = None
     # What left, which for a replacement can be less than was reviewed.
     sent_quantity: Decimal | None = None
+    # What the gate says it was. An invariant holds that against the position.
+    is_exit: bool = False
+    by_token: bool = False
+    is_amended: bool = False
+    # By day: the value that amendments at the venue have added.
+    added: Counter = field(default_factory=Counter)
 
     @property
     def profile(self):
@@ -69,6 +76,16 @@ class Ticket:
             for quantity in (self.quantity, self.sent_quantity or self.quantity)
         ).max(0)
 
+    def note_terms(self, row, now):
+        """Whether its terms on record are worth more than any before."""
+        price, first_price = (each.limit_price or each.trigger_price or 1 for each in (row, self))
+        with localcontext(prec=100):
+            value = row.quantity * self.unit_value * price / first_price
+            increase = value.quantize(FINEST, ROUND_UP) - self.value - self.added.total()
+        if increase > 0:
+            self.added[now.date()] += increase
+        return increase > 0
+
     def worth_of_one(self, quote):
         market = self.trigger_price or (quote.ask if self.side == "buy" else quote.bid)
         if self.limit_price is None:
@@ -87,13 +104,13 @@ class Stop:
     level: str = "halt"
 
     def stops(self, ticket):
-        return self.covers(ticket) and (self.level == "halt" or ticket.side == "buy")
+        return self.covers(ticket) and (self.level == "halt" or not ticket.is_exit)
 
     def covers(self, ticket):
         return (
             self.trader_id in (None, ticket.trader.pk)
             and self.account_id in (None, ticket.account)
-            and self.symbol in ("", ticket.symbol)
+            and self.symbol in ("", ticket.symbol, *ticket.symbol.split("/"))
             and self.mode in ("", MODE_OF[ticket.account])
         )
 
@@ -105,8 +122,9 @@ class Truth:
     defaults: dict = field(default_factory=dict)
     waived: set = field(default_factory=set)
     approval_above: dict = field(default_factory=dict)
-    # By kill id: the client ids that it must cancel, each with its attempts up to then.
+    # By kill id: the client ids that it must cancel. And the kills that an officer has stopped.
     kills: dict = field(default_factory=dict)
+    stopped_kills: set = field(default_factory=set)
     # By row id: (profile, trader or None for the firm's cap, limits), and Stop.
     limits: dict = field(default_factory=dict)
     freezes: dict = field(default_factory=dict)
@@ -122,7 +140,9 @@ class Truth:
     before: dict = field(default_factory=dict)
 
     def budgets(self, ticket):
-        """The limits that bear on a ticket, each with the other admitted tickets that it counts."""
+        """The limits that bear on a ticket, the other admitted tickets that each set counts, and
+        whether it is the trader's own.
+        """
         admitted = [
             other
             for other in self.tickets.values()
@@ -131,7 +151,7 @@ class Truth:
         own = dict(self.defaults[ticket.profile])
         for profile, trader, limits in self.limits.values():
             if profile == ticket.profile and trader is None:
-                yield limits, admitted
+                yield limits, admitted, False
             elif profile == ticket.profile and trader == ticket.trader:
                 own |= limits
-        yield own, [other for other in admitted if other.trader == ticket.trader]
+        yield own, [other for other in admitted if other.trader == ticket.trader], True

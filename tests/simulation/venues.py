@@ -11,7 +11,9 @@ from orders.venues.base import (
     Market,
     NotSent,
     Page,
+    PriceLevel,
     Quote,
+    RateLimited,
     Report,
     Supports,
     Venue,
@@ -56,6 +58,11 @@ class Model(Venue):
     def quote(self, symbol):
         price = self.exchange.prices[symbol]
         return Quote(symbol, price - 1, price + 1, self.world.now)
+
+    def order_book(self, symbol):
+        quote = Model.quote(self, symbol)
+        bids, asks = ([PriceLevel(price, PLENTY.free)] for price in (quote.bid, quote.ask))
+        return replace(quote, bids=bids, asks=asks)
 
     def funds(self):
         return dict.fromkeys(("BTC", "ETH", "USDT"), PLENTY)
@@ -128,7 +135,13 @@ class Wire:
     is_remote = False
 
     def quote(self, symbol):
-        quote = self._call(super().quote, symbol, weight=BEFORE_ADMISSION)
+        return self._quote(super().quote, symbol)
+
+    def order_book(self, symbol):
+        return self._quote(super().order_book, symbol)
+
+    def _quote(self, method, symbol):
+        quote = self._call(method, symbol, weight=BEFORE_ADMISSION)
         self.world.actor.quote = quote
         return quote
 
@@ -186,7 +199,9 @@ class Wire:
                 world.tally["outage"] += 1
                 raise VenueError("venue_error", "Model answered with an error (HTTP 503).")
             if self.is_remote and world.suffers("429", name, weight):
-                raise VenueError("venue_rate_limit", "Model is limiting requests.")
+                raise RateLimited("venue_rate_limit", "Model is limiting requests.")
+            if self.is_remote and name == "cancel" and world.suffers("refused timestamp"):
+                raise VenueRejected("clock_skew", "Model refused it.")
             if world.suffers("lost request", name, weight):
                 if may_be_late and world.suffers("late request"):
                     world.exchange.in_flight.append(lambda: method(*arguments))

@@ -20,6 +20,7 @@ import time_machine
 from django.db import connection
 
 from orders.models import Order
+from orders.stand_in import stand_in
 from orders.venues import pacing
 from riskguard.models import Decision, Freeze
 from sibyl.core import locks
@@ -40,6 +41,7 @@ FAULTS = {
     "late request": 0.3,
     "lost reply": 0.06,
     "429": 0.03,
+    "refused timestamp": 0.1,
     "rejection": 0.06,
     "reply without state": 0.15,
     "stale report": 0.2,
@@ -109,6 +111,8 @@ class World:
         # Models hold uuid4 itself as their default, so it is its source that is replaced.
         patch.setattr(uuid, "os", SimpleNamespace(urandom=self.ids.randbytes))
         patch.setattr(pacing, "sleep", lambda wait: self.advance(wait.total_seconds()))
+        # The web process and the worker run kills alike, and `run_kills` plays either.
+        patch.setattr(stand_in, "start", lambda: None)
         # A job closes its thread's connection, which here is everyone's.
         patch.setattr(connection, "close", lambda: None)
         patch.setattr(logging.getLogger(), "handlers", [_FailOnError(logging.ERROR)])
@@ -251,10 +255,19 @@ class World:
                 if row.status == "submitting" and ticket.sent_quantity is None:
                     ticket.sent_quantity = row.quantity
                     self.check("departure", ticket)
+        self._notice_amendments()
         # The gate's own freezes are the one thing that the truth learns from the database.
         for row in self.records[Freeze]:
             if row.author == "(sibyl)" and row.lifted_at is None:
-                self.truth.freezes[row.id] = Stop(trader_id=row.trader_id, mode=row.mode)
+                terms = {"trader_id": row.trader_id, "mode": row.mode}
+                self.truth.freezes[row.id] = Stop(**terms, level="reduce_only")
+
+    def _notice_amendments(self):
+        """The terms on record come from reports, which another invariant holds them to."""
+        for row in self.records[Order]:
+            ticket = self.truth.tickets.get(row.idempotency_key)
+            if ticket and ticket.sent_quantity and ticket.note_terms(row, self.now):
+                self.tally["amendment that adds value"] += 1
 
     def _admit(self, row, ticket):
         askers = [actor for actor in self.actors if ticket and actor.confirming is ticket]
@@ -268,7 +281,11 @@ class World:
                     ticket.quantity, Decision.objects.get(pk=row.decision_id).quantity
                 )
         ticket.unit_value = ticket.worth_of_one(askers[-1].quote)
+        with self.unwatched():
+            ticket.is_exit = Decision.objects.get(pk=row.decision_id).facts["is_exit"]
+        ticket.by_token = not askers[-1].by_person
         self.tally["admitted"] += 1
+        self.tally["exit"] += ticket.is_exit
         self.note(f"admitted {ticket.key} as {row.client_order_id}, worth {ticket.value}")
         self.check("admission", ticket, askers[-1])
 

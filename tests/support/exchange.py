@@ -289,7 +289,7 @@ class Exchange:
 
     def levels_of(self, symbol, most=None, row=lambda price, quantity: [price, quantity]):
         """The bids and the asks, with each level in the shape that `row` gives it."""
-        best = [[(price, AMPLE)] if price else [] for price in self.book[symbol]]
+        best = [[(price, AMPLE)] if Decimal(price or 0) else [] for price in self.book[symbol]]
         bids, asks = (side[: most and int(most)] for side in self.levels.get(symbol, best))
         return {"bids": [row(*level) for level in bids], "asks": [row(*level) for level in asks]}
 

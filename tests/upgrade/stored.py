@@ -34,6 +34,10 @@ class Sqlite:
         with closing(sqlite3.connect(self.path)) as connection:
             return connection.execute(sql).fetchall()
 
+    def execute(self, sql):
+        with closing(sqlite3.connect(self.path)) as connection, connection:
+            connection.execute(sql)
+
 
 class Postgresql:
     name = "postgresql"
@@ -53,6 +57,10 @@ class Postgresql:
     def query(self, sql):
         with psycopg.connect(self.url, client_encoding="utf8") as connection:
             return connection.execute(sql).fetchall()
+
+    def execute(self, sql):
+        with psycopg.connect(self.url) as connection:
+            connection.execute(sql)
 
 
 def unpack(install):

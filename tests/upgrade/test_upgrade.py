@@ -74,7 +74,9 @@ def test_migrating_keeps_every_row_and_value_and_the_books_add_up(old):
 
 
 def test_the_api_still_says_what_the_release_said(old):
-    # With no worker, nothing moves an order on. This Redis is never started, or needed.
+    # With no worker and no kill to finish, nothing moves an order on.
+    old.database.execute("UPDATE orders_killtarget SET next_try_at = NULL")
+    # This Redis is never started, or needed.
     old.install.env["REDIS_URL"] = Redis().url
     old.install.start("--web-only")
 

@@ -3,35 +3,46 @@
 from collections.abc import Callable
 from typing import Any
 
-from riskguard.engine.checks.wording import money, what_would_pass
+from riskguard.engine.checks.wording import money, what_would_pass, why_no_exit
+from riskguard.engine.exits import exit_value_limit
 from riskguard.engine.facts import Case, Usage
-from riskguard.engine.findings import NO_LIMIT, NO_PRICE, NOT_TRACKED, Finding, passed, refused
+from riskguard.engine.findings import (
+    AN_EXIT,
+    NO_LIMIT,
+    NO_PRICE,
+    NOT_TRACKED,
+    Finding,
+    passed,
+    refused,
+)
 from sibyl.core.amounts import ZERO
-from sibyl.core.symbols import CASH, quote_of
-
-_MAY_LEAVE = "A sell for cash that you confirm in the browser may go over today's limit."
 
 
 def order_value(case: Case) -> Finding:
     if (value := case.value) is None:
         return NO_PRICE
-    if not (tightest := least_room(case, "max_order_value")):
+    tightest = (
+        exit_value_limit(case.budgets) if case.is_exit else least_room(case, "max_order_value")
+    )
+    if not tightest:
         return NO_LIMIT
-    name, limit, _ = tightest
+    name, limit = tightest[:2]
 
     def words() -> str:
         return f"This order is worth {money(case, value)}; {name} is {money(case, limit)}."
 
     if value <= limit:
         return passed(words, limit, value)
-    return refused("order_value_limit", words() + what_would_pass(case, limit), limit, value)
+    advice = what_would_pass(case, limit, spares_exits=bool(limit))
+    return refused("order_value_limit", words() + advice, limit, value)
 
 
 def daily_value(case: Case) -> Finding:
     if (charge := case.charge) is None:
         return NO_PRICE
-    if not (tightest := least_room(case, "max_daily_value", lambda usage: usage.value_today)):
-        return NO_LIMIT
+    tightest = _least_room_but_for_exits(case, "max_daily_value", lambda usage: usage.value_today)
+    if not tightest:
+        return AN_EXIT if case.is_exit else NO_LIMIT
     name, limit, used = tightest
     room = limit - used if used <= limit else ZERO
 
@@ -40,30 +51,30 @@ def daily_value(case: Case) -> Finding:
 
     if limit and charge <= room:
         return passed(left, limit, used)
-    if _leaves_a_position(case):
-        return passed(_MAY_LEAVE, limit, used)
     replaced = case.order.replaced_value
     takes = "This order is worth" if replaced is None else "This change adds"
     message = f"{takes} {money(case, charge)}, and {left()}"
-    message += what_would_pass(case, room + (replaced or ZERO) if limit else ZERO)
+    allowed = room + (replaced or ZERO) if limit else ZERO
+    message += what_would_pass(case, allowed, spares_exits=bool(limit))
     return refused("daily_value_limit", message, limit, used)
 
 
 def open_orders(case: Case) -> Finding:
     if not case.order.is_tracked:
         return NOT_TRACKED
-    tightest = least_room(case, "max_open_orders", lambda usage: usage.open_orders)
-    advice = "Cancel one, or wait for one to finish."
+    tightest = _least_room_but_for_exits(case, "max_open_orders", lambda usage: usage.open_orders)
+    if case.is_exit and not tightest:
+        return AN_EXIT
+    advice = f"Cancel one, or wait for one to finish.{why_no_exit(case)}"
     return _one_more(tightest, "open or unresolved", "open_order_limit", advice)
 
 
 def daily_order_count(case: Case) -> Finding:
-    tightest = least_room(case, "max_orders_per_day", lambda usage: usage.orders_today)
-    advice = "Wait for the next day, or ask a risk officer for more."
-    finding = _one_more(tightest, "today", "daily_order_limit", advice)
-    if finding.reason and _leaves_a_position(case):
-        return passed(_MAY_LEAVE, finding.limit, finding.used)
-    return finding
+    tightest = _least_room_but_for_exits(case, "max_orders_per_day", lambda use: use.orders_today)
+    if case.is_exit and not tightest:
+        return AN_EXIT
+    advice = f"Wait for the next day, or ask a risk officer for more.{why_no_exit(case)}"
+    return _one_more(tightest, "today", "daily_order_limit", advice)
 
 
 def per_second_rate(case: Case) -> Finding:
@@ -89,6 +100,17 @@ def least_room(
     return tightest
 
 
+def _least_room_but_for_exits(
+    case: Case, field: str, used_of: Callable[[Usage], Any]
+) -> tuple[str, Any, Any] | None:
+    """An exit skips this limit, unless it is 0. That blocks, so it is also the one to name."""
+    if case.exit_quantity:
+        for budget in case.budgets:
+            if (limit := getattr(budget.limits, field)) == 0:
+                return budget.name, limit, used_of(budget.usage)
+    return None if case.is_exit else least_room(case, field, used_of)
+
+
 def _one_more(
     tightest: tuple[str, int, int] | None, when: str, reason: str, advice: str
 ) -> Finding:
@@ -103,9 +125,3 @@ def _one_more(
         return passed(words, limit, used)
     advice = advice if limit else "A risk officer can raise it."
     return refused(reason, f"{words()} {advice}", limit, used)
-
-
-def _leaves_a_position(case: Case) -> bool:
-    """A used-up day never traps a person in a position. Programs get no such room."""
-    order = case.order
-    return order.by_person and not order.is_buy and quote_of(order.symbol) in CASH

@@ -1,8 +1,9 @@
 """Whether the order may be sent at all."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from riskguard.engine.checks.wording import money
+from riskguard.engine.checks.wording import money, why_no_exit
 from riskguard.engine.facts import Case, Freeze, Order, Scope
 from riskguard.engine.findings import Finding, passed, refused
 
@@ -13,23 +14,30 @@ CONFIRMED = passed("It goes only once a person has confirmed it.")
 def kill_switch(case: Case) -> Finding:
     if not case.freezes:
         return NOT_FROZEN
-    return freeze_refusal(case.order, case.freezes) or NOT_FROZEN
+    refusal = freeze_refusal(case.order, case.freezes, is_exit=case.is_exit)
+    if refusal and not freeze_refusal(case.order, case.freezes, is_exit=True):
+        return replace(refusal, words=refusal.message + why_no_exit(case))
+    return refusal or NOT_FROZEN
 
 
-def freeze_refusal(order: Order, freezes: Sequence[Freeze]) -> Finding | None:
+def freeze_refusal(order: Order, freezes: Sequence[Freeze], *, is_exit: bool) -> Finding | None:
+    # Where Sibyl knows no positions, any sell is taken to reduce one.
+    reduces = is_exit or not (order.is_tracked or order.is_buy)
     stopping = [
         freeze
         for freeze in freezes
         if freeze.scope.covers(order.trader, order.connection_id, order.symbol)
-        and (order.is_buy or not freeze.allows_sells)
+        and not (freeze.is_reduce_only and reduces)
     ]
     if not stopping:
         return None
     of_everyone = [freeze for freeze in stopping if freeze.scope == Scope()]
     freeze = (of_everyone or stopping)[0]
+    may_exit = order.is_tracked and all(each.is_reduce_only for each in stopping)
+    still_allowed = "cancel orders" + ", and sell your own positions for cash" * may_exit
     return refused(
         "global_freeze" if of_everyone else "trading_frozen",
-        f"{freeze.description}: “{freeze.reason}”. You can still cancel orders. "
+        f"{freeze.description}: “{freeze.reason}”. You can still {still_allowed}. "
         "A risk officer can lift the freeze.",
     )
 

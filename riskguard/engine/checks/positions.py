@@ -1,10 +1,8 @@
 """Whether a buy would add to too large a position, or to a day that has lost too much."""
 
-from decimal import Decimal
-
 from riskguard.engine.checks.budgets import least_room
 from riskguard.engine.checks.wording import money, what_would_pass
-from riskguard.engine.facts import Case, Usage
+from riskguard.engine.facts import Case
 from riskguard.engine.findings import (
     NO_LIMIT,
     NO_PRICE,
@@ -15,7 +13,7 @@ from riskguard.engine.findings import (
     refused,
 )
 from sibyl.core.amounts import ZERO
-from sibyl.core.symbols import acquired_by
+from sibyl.core.symbols import acquired_by, base_of, is_cash, quote_of
 
 FOR_CASH = not_applicable("A sell for cash adds to no position.")
 A_SELL = not_applicable("Sells are never refused for this.")
@@ -24,14 +22,14 @@ A_SELL = not_applicable("Sells are never refused for this.")
 def position(case: Case) -> Finding:
     if not case.order.is_tracked:
         return NOT_TRACKED
-    if (asset := acquired_by(case.order.symbol, case.order.side)) is None:
+    if (asset := acquired_by(case.order.symbol, case.order.side, case.rules.currency)) is None:
         return FOR_CASH
     # A sell acquires the quote asset, which is worth 1 in itself.
     price = (case.prices.bid or case.prices.ask) if case.order.is_buy else 1
     if case.value is None or case.rate is None or price is None:
         return NO_PRICE
     unit = price * case.rate
-    tightest = least_room(case, "max_position_value", lambda use: use.held * unit + use.buying)
+    tightest = least_room(case, "max_position_value", lambda usage: usage.position_at(unit))
     if tightest is None:
         return NO_LIMIT
     name, limit, used = tightest
@@ -52,7 +50,7 @@ def position(case: Case) -> Finding:
 def daily_loss(case: Case) -> Finding:
     if not case.order.is_tracked:
         return NOT_TRACKED
-    if not case.order.is_buy:
+    if not (case.order.is_buy or _trades_cash_for_cash(case)):
         return A_SELL
     for budget in case.budgets:
         if budget.usage.loss_today is None and budget.limits.max_daily_loss is not None:
@@ -61,7 +59,7 @@ def daily_loss(case: Case) -> Finding:
                 "no price. Resume it, or ask a risk officer to set a rate. You can still sell."
             )
             return refused("daily_loss_limit", message)
-    tightest = least_room(case, "max_daily_loss", _loss_of)
+    tightest = least_room(case, "max_daily_loss", lambda usage: usage.loss)
     if tightest is None:
         return NO_LIMIT
     name, limit, loss = tightest
@@ -74,5 +72,6 @@ def daily_loss(case: Case) -> Finding:
     return refused("daily_loss_limit", f"{words()} You can still sell.", limit, loss)
 
 
-def _loss_of(usage: Usage) -> Decimal:
-    return usage.loss_today if usage.loss_today and usage.loss_today > ZERO else ZERO
+def _trades_cash_for_cash(case: Case) -> bool:
+    assets = (base_of(case.order.symbol), quote_of(case.order.symbol))
+    return all(is_cash(asset, case.rules.currency) for asset in assets)

@@ -1,7 +1,9 @@
 """Whether the order may repeat an earlier one by mistake."""
 
+from riskguard.engine.checks.wording import why_no_exit
 from riskguard.engine.facts import Case
 from riskguard.engine.findings import (
+    AN_EXIT,
     NOT_TRACKED,
     TURNED_OFF,
     Finding,
@@ -34,6 +36,9 @@ def duplicate_order(case: Case) -> Finding:
             window = longer
     if not window:
         return TURNED_OFF
+    if case.past.has_waiting_twin:
+        message = "The same order is already waiting for approval. Wait for it, or withdraw it."
+        return refused("duplicate_order", message, window)
     twin_at = case.past.twin_at
     if twin_at is None or case.now - twin_at >= window * SECOND:
         return passed(lambda: f"You placed no order like it in the last {window:,} s.", window)
@@ -49,10 +54,13 @@ def unresolved_order(case: Case) -> Finding:
     order = case.order
     if not order.is_tracked:
         return NOT_TRACKED
+    if case.is_exit:
+        return AN_EXIT
     if case.past.has_unknown:
         return refused(
             "unresolved_order",
             f"Your earlier {order.side} of {order.symbol} on {order.connection_id} is still "
-            "unknown, and may be live. Recover it, or ask a risk officer to settle it.",
+            "unknown, and may be live. Recover it, or ask a risk officer to settle it."
+            + why_no_exit(case),
         )
     return passed(f"No earlier {order.side} of yours in this market is unknown.")

@@ -3,9 +3,11 @@
 from decimal import Decimal
 
 from riskguard.engine.checks.budgets import least_room
-from riskguard.engine.checks.wording import money, what_would_pass
+from riskguard.engine.checks.wording import money, what_would_pass, why_no_exit
+from riskguard.engine.exits import largest_exit
 from riskguard.engine.facts import Baseline, Case
 from riskguard.engine.findings import (
+    AN_EXIT,
     NO_LIMIT,
     NO_PRICE,
     TURNED_OFF,
@@ -14,7 +16,8 @@ from riskguard.engine.findings import (
     passed,
     refused,
 )
-from sibyl.core.amounts import ZERO, divide_down, readable
+from sibyl.core.amounts import ZERO, divide_down, plain, readable
+from sibyl.core.symbols import base_of
 
 FEWEST_ORDERS = 5
 SIGMAS = 3
@@ -57,12 +60,20 @@ def quantity_limit(case: Case) -> Finding:
 
     if quantity <= limit:
         return passed(words, limit, quantity)
-    return refused("quantity_limit", f"{words()} Make the order smaller.", limit, quantity)
+    largest = largest_exit(case)
+    advice = (
+        f"Up to {plain(largest)} {base_of(case.order.symbol)} would pass."
+        if largest
+        else "Make the order smaller."
+    )
+    return refused("quantity_limit", f"{words()} {advice}", limit, quantity)
 
 
 def anomaly_multiplier(case: Case) -> Finding:
     if not case.is_on("check_anomaly"):
         return TURNED_OFF
+    if case.is_exit:
+        return AN_EXIT
     if case.value is None:
         return NO_PRICE
     orders, total = case.past.baseline.orders, case.past.baseline.total
@@ -82,7 +93,7 @@ def anomaly_multiplier(case: Case) -> Finding:
         f"This order is worth {money(case, case.value)}, over {TIMES_THE_MEAN} times your 30-day "
         f"average of {usual()}. Check its size, or ask a risk officer for an exception."
     )
-    return refused("anomaly_high", message, used=case.value)
+    return refused("anomaly_high", message + why_no_exit(case), used=case.value)
 
 
 def _is_far_above(value: Decimal, baseline: Baseline) -> bool:

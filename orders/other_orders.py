@@ -1,0 +1,139 @@
+"""What the firm's other orders mean for one before the gate."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from functools import partial
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+
+from orders.exposures import exposures
+from orders.models import Order, Origin, Side, TimeInForce
+from orders.positions import quantity_held
+from orders.selectors import all_orders, is_traded_by, working_orders
+from orders.statuses import UNFINISHED, Status
+from riskguard.engine.facts import Rules
+from riskguard.history import OtherOrders
+from riskguard.selectors import profile_of, rules_of
+from sibyl.access.models import Account
+from sibyl.core.amounts import ZERO, exact
+from sibyl.core.compiled import compiled
+from sibyl.core.symbols import base_of, is_sale_for_cash, quote_of
+
+# Beside these, a duplicate has the same trader, account, market, side, quantity and prices.
+KIND = ("order_type", "time_in_force", "post_only")
+
+
+def other_orders(order: Order) -> OtherOrders:
+    position, being_sold = _position_to_exit(order)
+    resting_price, resting_order = _best_resting_against(order)
+    return OtherOrders(
+        working=working_orders(order.account, but_for=order.replaces_id),
+        exposures=partial(exposures, order.account, order.replaces_id),
+        is_repeated=partial(_repeats, order),
+        has_waiting_twin=partial(_has_waiting_twin, order),
+        position=position,
+        being_sold=being_sold,
+        resting_price=resting_price,
+        resting_order=resting_order,
+    )
+
+
+@exact
+def _position_to_exit(order: Order) -> tuple[Decimal, Decimal]:
+    """The trader's position in what the order sells, and what other orders may take from it."""
+    if order.side != Side.SELL:
+        return ZERO, ZERO
+    rules = rules_of(profile_of(order.account))
+    if not is_sale_for_cash(order.symbol, order.side, rules.currency):
+        return ZERO, ZERO
+    # Read first: a review holds no lock, and a fill in between must not count for neither.
+    unfinished, being_sold = _unfinished_of(order.account_id, order.author.pk), ZERO
+    for pk, symbol, side, quantity, filled, *prices in unfinished:
+        left = ZERO if pk == order.replaces_id else quantity - (filled or ZERO)
+        if side == Side.SELL and base_of(symbol) == order.base:
+            being_sold += left
+        elif side == Side.BUY and quote_of(symbol) == order.base:
+            # A buy of ETH/BTC sells BTC.
+            being_sold += left * next(filter(None, prices), ZERO)
+    return quantity_held(order.account, order.author, order.base, rules), being_sold
+
+
+def _best_resting_against(order: Order) -> tuple[Decimal | None, str]:
+    """On Demo, traders never meet."""
+    if order.account.is_demo or order.trigger_price is not None:
+        return None, ""
+    other_side = Side.SELL if order.side == Side.BUY else Side.BUY
+    resting = [
+        (price, pk)
+        for pk, price, trigger, is_triggered, filled in _resting(
+            order.account.venue, order.symbol, other_side.value
+        )
+        if trigger is None or is_triggered or filled
+    ]
+    if not resting:
+        return None, ""
+    price, pk = min(resting) if other_side == Side.SELL else max(resting)
+    other = all_orders().get(pk=pk)
+    may_see = order.author.is_officer or is_traded_by(other, order.author)
+    whose = f"by {other.trader}" if other.trader else "placed elsewhere"
+    return price, f"{other}, {whose}, on {other.account}" if may_see else ""
+
+
+def _repeats(order: Order, decision_id: UUID) -> bool:
+    earlier = Order.objects.filter(decision=decision_id).first()
+    if earlier is None or earlier.status in (Status.REJECTED, Status.WITHDRAWN):
+        return False
+    return _are_alike(order, earlier, KIND) and not _is_version_of(order, earlier)
+
+
+def _has_waiting_twin(order: Order, rules: Rules) -> bool:
+    """An order that waits was itself compared with the others when it was confirmed."""
+    if order.status == Status.AWAITING_APPROVAL:
+        return False
+    terms = [*KIND, "symbol", "side", "quantity"]
+    if not rules.duplicates_ignore_price:
+        terms += ["limit_price", "trigger_price"]
+    waiting = _awaiting_approval(order.account_id, order.author.pk)
+    return any(_are_alike(order, other, terms) for other in waiting)
+
+
+def _are_alike(order: Order, other: Order, terms: Sequence[str]) -> bool:
+    return all(getattr(order, term) == getattr(other, term) for term in terms)
+
+
+def _is_version_of(order: Order, earlier: Order) -> bool:
+    """Whether the order replaces the earlier one, directly or through others."""
+    old = order.replaces
+    while old and old != earlier and old.created_at >= earlier.created_at:
+        old = old.replaces
+    return old == earlier
+
+
+def _of_trader(account_id: str, trader_id: int) -> Q:
+    # With the origin, the index of statuses gives these, and not the trader's whole history.
+    return Q(account=account_id, origin=Origin.LOCAL, trader=trader_id)
+
+
+@compiled
+def _unfinished_of(account_id: str, trader_id: int) -> QuerySet[Order, tuple[Any, ...]]:
+    theirs = Order.objects.filter(_of_trader(account_id, trader_id), status__in=UNFINISHED)
+    prices = ("limit_price", "trigger_price", "reviewed_price")
+    return theirs.order_by().values_list("pk", "symbol", "side", "quantity", "filled", *prices)
+
+
+@compiled
+def _awaiting_approval(account_id: str, trader_id: int) -> QuerySet[Order]:
+    theirs = Order.objects.filter(_of_trader(account_id, trader_id))
+    return theirs.filter(status=Status.AWAITING_APPROVAL).order_by()
+
+
+@compiled
+def _resting(venue: str, symbol: str, side: str) -> QuerySet[Order, tuple[Any, ...]]:
+    """With those on their way or unknown, which may be resting by the time this one arrives."""
+    accounts = Account.objects.filter(venue=venue).order_by()
+    orders = Order.objects.filter(status__in=UNFINISHED, account__in=accounts)
+    rest = orders.filter(symbol=symbol, side=side, time_in_force=TimeInForce.GTC)
+    columns = ("pk", "limit_price", "trigger_price", "is_triggered", "filled")
+    return rest.exclude(limit_price=None).order_by().values_list(*columns)

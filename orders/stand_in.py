@@ -1,0 +1,55 @@
+"""A kill needs no worker: the web process does the worker's part whenever no worker is seen.
+
+A worker that has just died still looks alive, so only a heartbeat since the kill counts as one.
+"""
+
+import logging
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+
+from django.utils import timezone
+
+from orders import heartbeat, killer, tracker
+from sibyl.core import alerts
+from sibyl.core.jobs import as_job
+
+logger = logging.getLogger(__name__)
+
+TICK_SECONDS = 0.5
+
+
+class StandIn:
+    def __init__(self) -> None:
+        self._asked, self._starting = threading.Event(), threading.Lock()
+        self._asked_at: datetime | None = None
+
+    def start(self) -> None:
+        """Carry on in the background until no kill is unfinished."""
+        with self._starting:
+            is_first, self._asked_at = self._asked_at is None, timezone.now()
+            self._asked.set()
+            if is_first:
+                threading.Thread(target=self._run, name="stand-in", daemon=True).start()
+
+    def _run(self) -> None:
+        while self._asked.wait():
+            with ThreadPoolExecutor(killer.THREADS, thread_name_prefix="stand-in") as threads:
+                while self._tick(threads):
+                    self._asked.wait(TICK_SECONDS)
+
+    def _tick(self, threads: ThreadPoolExecutor) -> bool:
+        """Whether any kill may be unfinished."""
+        self._asked.clear()
+        with as_job(logger, "Standing in for the worker"):
+            if not killer.unfinished_targets().exists():
+                return False
+            assert self._asked_at
+            if not heartbeat.has_beaten_since(self._asked_at):
+                killer.tick(threads)
+                tracker.tick(threads)
+                alerts.tick(threads)
+        return True
+
+
+stand_in = StandIn()

@@ -1,0 +1,70 @@
+"""Exits: sales for cash that only reduce the trader's own position.
+
+The limits on taking risk must never trap a trader in a position, so an exit skips most of them.
+"""
+
+from collections.abc import Sequence
+from decimal import Decimal
+
+from riskguard.engine.facts import Budget, Case
+from sibyl.core.amounts import ZERO, divide_down, exact
+from sibyl.core.symbols import is_sale_for_cash
+
+ONE = Decimal(1)
+
+
+@exact
+def exit_quantity(case: Case) -> Decimal:
+    """The position less other working sells; with a token, no more than today's allowance."""
+    order, past = case.order, case.past
+    sellable = past.position - past.being_sold
+    if sellable <= 0 or not is_sale_for_cash(order.symbol, order.side, case.rules.currency):
+        return ZERO
+    quantity = divide_down(sellable, ONE, order.quantity_step)
+    if order.by_person or not case.unit_value:
+        return quantity
+    if any(budget.limits.max_daily_exit_value == 0 for budget in case.budgets):
+        return ZERO
+    if (left := token_allowance_left(case.budgets)) is None:
+        return quantity
+    allowance = left + (order.replaced_value or ZERO)
+    return min(quantity, divide_down(allowance, case.unit_value, order.quantity_step))
+
+
+@exact
+def token_allowance_left(budgets: Sequence[Budget]) -> Decimal | None:
+    """What exits sent with a token may still add up to today. None is no limit."""
+    left = (
+        max(limit - budget.usage.token_exits_today, ZERO)
+        for budget in budgets
+        if (limit := budget.limits.max_daily_exit_value) is not None
+    )
+    return min(left, default=None)
+
+
+def exit_value_limit(budgets: Sequence[Budget]) -> tuple[str, Decimal] | None:
+    """The name and size of the tightest limit on one exit's value.
+
+    `max_exit_value` raises the trader's own `max_order_value`, unless that is 0, and no cap's.
+    """
+    own, *caps = budgets
+    limits = [(c.name, limit) for c in caps if (limit := c.limits.max_order_value) is not None]
+    raised_to = [limit for each in budgets if (limit := each.limits.max_exit_value) is not None]
+    if (ordinary := own.limits.max_order_value) == 0:
+        limits.insert(0, (own.name, ZERO))
+    elif ordinary is not None and raised_to:
+        limits.insert(0, (f"{own.name} for an exit", max(ordinary, min(raised_to))))
+    return min(limits, key=lambda named: named[1], default=None)
+
+
+def largest_exit(case: Case) -> Decimal:
+    """The largest quantity that is an exit, and within the limits on one order's size."""
+    if not (case.exit_quantity and case.unit_value):
+        return ZERO
+    step, bounds = case.order.quantity_step, [case.exit_quantity]
+    if tightest := exit_value_limit(case.budgets):
+        bounds.append(divide_down(tightest[1], case.unit_value, step))
+    for budget in case.budgets:
+        if (most := budget.limits.max_quantity) is not None:
+            bounds.append(divide_down(most, ONE, step))
+    return min(bounds)
