@@ -9,10 +9,11 @@ from sibyl.core.locks import quick_write
 
 EVERY = timedelta(seconds=3)
 LATE_AFTER = timedelta(seconds=15)
+MISSED_TICKS = timedelta(seconds=2)
 
 
-def beat() -> None:
-    if not _beat_within(EVERY):
+def beat(*, at_every_tick: bool = False) -> None:
+    if at_every_tick or not _beat_within(EVERY):
         with quick_write():
             Heartbeat(pk=1, at=timezone.now()).save()
 
@@ -21,10 +22,10 @@ def tracking_is_late() -> bool:
     return not _beat_within(LATE_AFTER)
 
 
-def has_beaten_since(moment: datetime) -> bool:
-    """Whether a worker has run since then, and has not missed a beat."""
-    now = timezone.now()
-    return Heartbeat.objects.filter(at__gt=max(moment, now - 2 * EVERY), at__lte=now).exists()
+def worker_has_kill(confirmed_at: datetime) -> bool:
+    """Whether a worker is running a kill, or may be about to. It then beats at every tick."""
+    is_new = abs(timezone.now() - confirmed_at) < MISSED_TICKS
+    return _beat_within(EVERY + MISSED_TICKS if is_new else MISSED_TICKS)
 
 
 def _beat_within(span: timedelta) -> bool:

@@ -1,7 +1,4 @@
-"""A kill needs no worker: the web process does the worker's part whenever no worker is seen.
-
-A worker that has just died still looks alive, so only a heartbeat since the kill counts as one.
-"""
+"""A kill needs no worker: the web process does the worker's part whenever no worker is seen."""
 
 import logging
 import threading
@@ -45,7 +42,7 @@ class StandIn:
             if not killer.unfinished_targets().exists():
                 return False
             assert self._asked_at
-            if not heartbeat.has_beaten_since(self._asked_at):
+            if not heartbeat.worker_has_kill(self._asked_at):
                 killer.tick(threads)
                 tracker.tick(threads)
                 alerts.tick(threads)

@@ -32,7 +32,7 @@ def track() -> None:
     close_old_connections()
     killer.tick(kill_threads)
     tracker.tick(tracker_threads)
-    heartbeat.beat()
+    heartbeat.beat(at_every_tick=killer.unfinished_targets().exists())
     alerts.tick(job_threads)
     importer.tick(job_threads)
     marks.tick(price_threads)

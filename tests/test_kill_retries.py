@@ -8,9 +8,10 @@ from itertools import pairwise
 import pytest
 from django.utils import timezone
 
-from orders import killer
+from orders import heartbeat, killer
 from orders.connect import add_account
 from orders.models import Cancellation
+from orders.stand_in import StandIn
 from riskguard.models import Freeze
 from sibyl.access.backoffice import admin_url
 from sibyl.access.credentials import Credentials
@@ -246,3 +247,27 @@ def test_a_traders_reviewed_cancel_stays_one_attempt_and_its_failure_shows(
     assert len(binance.calls(CANCEL)) == 1
     for path in ("/admin/", "/desk/"):
         assert "Orders whose last cancel failed: 1." in office.get(path).text
+
+
+def test_the_web_process_stands_in_only_while_no_worker_runs_the_kill(
+    live, officer, binance, clock
+):
+    def tick(seconds):
+        clock.advance(seconds)
+        with ThreadPoolExecutor(4) as threads:
+            return web._tick(threads)
+
+    rest(live, 1)
+    heartbeat.beat()
+    clock.advance(2)
+    switch(officer)
+    web = StandIn()
+    web._asked_at = clock.now
+
+    assert (tick(1), binance.calls(CANCEL)) == (True, [])
+    heartbeat.beat(at_every_tick=True)
+    assert (tick(1.5), binance.calls(CANCEL)) == (True, [])
+    tick(1)
+    assert binance.open_orders() == []
+    tick(5)
+    assert not tick(1)
