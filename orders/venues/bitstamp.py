@@ -104,8 +104,9 @@ class Bitstamp(CcxtVenue):
     def _book(self, client: Any, market: Raw) -> RawBook:
         # It takes no limit, and sends the whole book.
         book = client.publicGetOrderBookPair({"pair": market["id"]})
-        # Its bids can end in one at the price 0.
-        return [row for row in book["bids"] if number(row[0]) != 0], book["asks"]
+        bids = listed(client, book["bids"], "bids")
+        # They can end in one at the price 0.
+        return bids[:-1] if bids and number(bids[-1][0]) == 0 else bids, book["asks"]
 
     def _balance(self, client: Any) -> Raw:
         balance: Raw = client.fetch_balance()

@@ -171,7 +171,6 @@ def parse_levels(
         raise ValueError("Not a side of a book.")
     levels = [PriceLevel(*(number(row[field]) or ZERO for field in fields)) for row in rows]
     best = tuple(sorted(levels, reverse=highest_first)[:most])
-    # Only these: at the far end of a whole book, Bitstamp can list a bid at a price of zero.
     if any(min(level) <= 0 for level in best):
         raise ValueError("Not a price level.")
     return best

@@ -2,9 +2,9 @@ from decimal import Decimal
 
 import pytest
 
+from orders.attach import attach_venue_id
 from orders.models import Fill, Order
 from orders.selectors import as_venue_order
-from orders.settle import attach_venue_id
 from sibyl.core.errors import Invalid
 from tests.support import exchange as x
 from tests.support.exchange import DAY_MS, HANG_UP, now_ms
@@ -83,3 +83,8 @@ def test_history_goes_on_past_a_page_of_deposits_and_past_30_days(desk, venue, r
 
     fill = Fill.objects.get()
     assert (fill.side, fill.quantity, fill.price) == ("sell", 50_000_000, Decimal("0.00000017"))
+
+
+def test_a_last_bid_at_zero_is_left_out_of_the_book(venue, reader):
+    venue.levels["ETH/BTC"] = ([("3", "1"), ("0", "5")], [("4", "1")])
+    assert reader.order_book("ETH/BTC").bids == ((3, 1),)

@@ -94,7 +94,7 @@ def test_garbage_is_no_book(venue, reader):
 def test_one_bad_figure_spoils_the_book(venue, reader):
     for figure in ("0", "-1", "", "many", "NaN", "Infinity", "1e99", None, True):
         for level in [(figure, "1"), ("2", figure)]:
-            for sides in [([("3", "1"), level], []), ([], [("1", "1"), level])]:
+            for sides in [([("3", "1"), level, ("1", "1")], []), ([], [("1", "1"), level])]:
                 venue.levels[SYMBOL] = sides
                 assert failure_of(reader) == "venue_unreadable", sides
 
