@@ -169,7 +169,7 @@ def _unused_client_id(order: Order) -> str:
 def _decide(order: Order, question: gate.Question, consent: Consent) -> Cancellation | None:
     """For a replacement that is admitted, the cancel that must go first."""
     client_id = _unused_client_id(order)
-    decision = gate.admit(question, other_orders(order))
+    decision = gate.admit(question, other_orders(order, question.prices))
     order.risk, order.approver = decision.summary, consent.approver
     order.is_confirmed, order.by_person = question.order.confirmed, question.order.by_person
     how = "Confirmed" if order.is_confirmed else "Placed by a program"

@@ -45,6 +45,7 @@ def question_about(
     order: Order, prices: facts.Prices, *, confirmed: bool, by_person: bool, approved: bool = False
 ) -> Question:
     """This asks any subprocess checks, so it too comes before the lock."""
+    replaced = replaced_value(order)
     terms = facts.Order(
         trader=order.author.username,
         connection_id=order.account_id,
@@ -55,7 +56,8 @@ def question_about(
         trigger_price=order.trigger_price,
         time_in_force=order.time_in_force,
         post_only=order.post_only,
-        replaced_value=replaced_value(order),
+        replaced_value=replaced,
+        exit_credit=replaced if replaced and _keeps_its_exit_charge(order) else ZERO,
         confirmed=confirmed,
         by_person=by_person,
         approved=approved,
@@ -100,6 +102,12 @@ def replaced_value(order: Order) -> Decimal | None:
         return ZERO
     price = old.limit_price or old.trigger_price
     return divide_down(*Admitted.by(admitted).value_of(old.remaining or ZERO, price))
+
+
+def _keeps_its_exit_charge(order: Order) -> bool:
+    """A program may move any stop, but sells a person's resting order out of its own allowance."""
+    admitted = order.replaces and order.replaces.decision
+    return order.trigger_price is not None or bool(admitted and admitted.is_token_exit)
 
 
 def _cross(venue: Venue, asset: str) -> tuple[Decimal, str] | None:

@@ -15,7 +15,7 @@ from orders.stand_in import stand_in
 from orders.statuses import ENDED, UNFINISHED, Status
 from orders.timeline import withdraw
 from riskguard import freezes
-from riskguard.coverage import require_known_symbol
+from riskguard.coverage import resolve_symbol
 from riskguard.models import Level
 from riskguard.selectors import active_freezes
 from sibyl.access.models import Account, User
@@ -25,7 +25,6 @@ from sibyl.core.amounts import ZERO
 from sibyl.core.audit import link_to, record
 from sibyl.core.errors import Conflict, Forbidden, NotFound, required_text
 from sibyl.core.locks import write_lock
-from sibyl.core.symbols import names_market
 
 ALERT_AFTER = timedelta(seconds=30)
 NOT_YET_SENT = (Status.AWAITING_APPROVAL, Status.AWAITING_CANCEL)
@@ -144,7 +143,7 @@ def orders_in_scope(kill: Kill) -> list[Order]:
     scope = where_given(trader=kill.trader, account=kill.account, account__mode=kill.mode)
     reach = reach.filter(scope)
     orders = live_among(reach, MAY_GO_LIVE).exclude(status=Status.NOT_PLACED, next_check_at=None)
-    return [each for each in orders if not kill.symbol or names_market(kill.symbol, each.symbol)]
+    return [order for order in orders if kill.covers_market(order.symbol)]
 
 
 def discoveries_in_scope(kill: Kill) -> QuerySet[Import]:
@@ -159,7 +158,7 @@ def is_spared(order: Order, kill: Kill) -> bool:
 
 
 def _store(kill: Kill) -> Kill:
-    require_known_symbol(kill)
+    resolve_symbol(kill)
     with write_lock():
         kill.expires_at = timezone.now() + REVIEW_LIFETIME
         kill.save(force_insert=True)

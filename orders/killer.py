@@ -13,11 +13,12 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 from uuid import UUID
 
-from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
 from orders.cancel import commit_cancel, send_cancel
 from orders.models import Cancellation, Kill, KillTarget, Order
+from orders.observe import MISMATCH
 from orders.refresh import refresh_order
 from orders.statuses import ENDED, CancelState, Status
 from orders.venues import pacing, venue_for
@@ -48,6 +49,7 @@ REFUSED_UNREAD = {
     cause.code for cause in (Cause.CLOCK_SKEW, Cause.NONCE, Cause.BAD_KEY, Cause.NO_PERMISSION)
 }
 
+# As a join, SQLite would walk the account's orders, and not the few targets.
 _ITS_ORDER = Order.objects.filter(pk=OuterRef("order"))
 _CANCELABLE = _ITS_ORDER.filter(status__in=[Status.OPEN, Status.SUBMITTED]).exclude(
     cancel_state=CancelState.SUBMITTING
@@ -62,13 +64,14 @@ _lanes_lock = threading.Lock()
 def tick(threads: Executor) -> None:
     if not _active().exists():
         return
-    ended = _active().filter(order__status__in=ENDED, order__next_check_at=None)
+    ended = _active().filter(Exists(_ITS_ORDER.filter(status__in=ENDED, next_check_at=None)))
     if ended.exists():
         with write_lock():
             ended.update(next_try_at=None)
     now = timezone.now()
     due = _active().filter(_to_cancel(now) | _to_read(now))
-    for account_id, count in sorted(due.values_list("order__account").annotate(Count("pk"))):
+    accounts = due.annotate(account=Subquery(_ITS_ORDER.order_by().values("account")))
+    for account_id, count in sorted(Counter(accounts.values_list("account", flat=True)).items()):
         for _ in range(min(LANES, count) - _lanes[account_id]):
             threads.submit(_run_lane, account_id)
     _alert_if_overdue(now)
@@ -89,11 +92,12 @@ def _to_cancel(now: datetime) -> Q:
 
 def _to_read(now: datetime) -> Q:
     """After a cancel; while it is unknown; and for its last reads, if the tracker skips it."""
-    untracked = Q(order__tracking=False) | Q(order__account__is_active=False)
+    untracked = Q(tracking=False) | Q(account__is_active=False)
+    needs_reading = Q(status=Status.UNKNOWN) | Q(
+        untracked, status__in=ENDED, next_check_at__lte=now
+    )
     return Q(next_try_at__lte=now, next_read_at__lte=now) & (
-        Q(Exists(_CANCELABLE), attempt__isnull=False)
-        | Q(order__status=Status.UNKNOWN)
-        | Q(untracked, order__status__in=ENDED, order__next_check_at__lte=now)
+        Q(Exists(_CANCELABLE), attempt__isnull=False) | Q(Exists(_ITS_ORDER.filter(needs_reading)))
     )
 
 
@@ -121,7 +125,6 @@ def _lane(account_id: str) -> Iterator[bool]:
 
 @compiled
 def _next_to_cancel(account_id: str, now: datetime) -> QuerySet[KillTarget]:
-    # As a join, SQLite would sort every open order for each cancel.
     here = Exists(_CANCELABLE.filter(account=account_id))
     due = KillTarget.objects.filter(_NEEDS_NO_READ, here, next_try_at__lte=now)
     return due.select_related(*_RELATED).order_by("next_try_at")[:1]
@@ -138,7 +141,7 @@ def _cancel_one(account_id: str) -> bool:
     except Problem as problem:
         with write_lock():
             _hold_account(next_up, problem, _wait_after(next_up.tries))
-            _on_account(next_up).update(tries=F("tries") + 1)
+            _on_account(account_id).update(tries=F("tries") + 1)
         return True
     with write_lock(durable=True):
         if (target := first(_next_to_cancel(account_id, timezone.now()))) is None:
@@ -180,7 +183,7 @@ def _did_nothing(error: Problem) -> bool:
 
 
 def _read_one(account_id: str) -> bool:
-    due = _active().filter(_to_read(timezone.now()), order__account=account_id)
+    due = _on_account(account_id).filter(_to_read(timezone.now()))
     with write_lock():
         if (target := due.select_related(*_RELATED).order_by("next_read_at").first()) is None:
             return False
@@ -193,7 +196,8 @@ def _read_one(account_id: str) -> bool:
         _back_off(target, target.attempt_id, problem, needs_read=True)
         return True
     with write_lock():
-        if order.status == Status.OPEN and not order.last_error:
+        # A report that contradicts the order may still mean that it is live under this id.
+        if order.last_error == MISMATCH or (order.status == Status.OPEN and not order.last_error):
             claimed.update(next_read_at=None, tries=target.tries)
         else:
             claimed.update(next_read_at=timezone.now() + _wait_after(target.tries), last_error="")
@@ -218,12 +222,12 @@ def _hold_account(target: KillTarget, error: Problem, wait: timedelta) -> None:
     now, asked = timezone.now(), error.retry_after if isinstance(error, RateLimited) else None
     guess = (pacing.paused_until(target.order.account.venue) or now) - now
     until = now + max(wait, asked or min(guess, LONGEST_WAIT))
-    sooner = _on_account(target).filter(next_try_at__lt=until)
+    sooner = _on_account(target.order.account_id).filter(next_try_at__lt=until)
     sooner.update(next_try_at=until, last_error=error.detail)
 
 
-def _on_account(target: KillTarget) -> QuerySet[KillTarget]:
-    return _active().filter(order__account=target.order.account_id)
+def _on_account(account_id: str) -> QuerySet[KillTarget]:
+    return _active().filter(Exists(_ITS_ORDER.filter(account=account_id)))
 
 
 def _as_of(target: KillTarget, attempt_id: UUID | None) -> QuerySet[KillTarget]:

@@ -13,6 +13,7 @@ from sibyl.core.amounts import readable
 
 # Fills can still arrive just after these, so such an order is read once more.
 READ_ONCE_MORE = (Status.CANCELED, Status.EXPIRED)
+MISMATCH = "The venue's report does not match this order. Look at it at the venue."
 OUT_OF_DATE = "The venue sent an out-of-date report. The later one is kept."
 
 
@@ -88,7 +89,7 @@ def describes(report: Report, order: Order) -> bool:
 def _objection(order: Order, report: Report) -> str | None:
     is_possible = report.filled is None or 0 <= report.filled <= order.quantity
     if not (order.can_be_read and describes(report, order) and is_possible):
-        return "The venue's report does not match this order. Look at it at the venue."
+        return MISMATCH
     if report.status is None or report.filled is None:
         return None if order.status in UNLOCATED else "The venue's report gave no state."
     if order.status == Status.REJECTED and report.filled:

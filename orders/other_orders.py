@@ -1,9 +1,10 @@
 """What the firm's other orders mean for one before the gate."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from decimal import Decimal
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.db.models import Q, QuerySet
@@ -13,7 +14,7 @@ from orders.models import Order, Origin, Side, TimeInForce
 from orders.positions import quantity_held
 from orders.selectors import all_orders, is_traded_by, working_orders
 from orders.statuses import UNFINISHED, Status
-from riskguard.engine.facts import Rules
+from riskguard.engine.facts import Prices, Rules
 from riskguard.history import OtherOrders
 from riskguard.selectors import profile_of, rules_of
 from sibyl.access.models import Account
@@ -23,11 +24,12 @@ from sibyl.core.symbols import base_of, is_sale_for_cash, quote_of
 
 # Beside these, a duplicate has the same trader, account, market, side, quantity and prices.
 KIND = ("order_type", "time_in_force", "post_only")
+ON_ITS_WAY = (Status.AWAITING_CANCEL, Status.SUBMITTING)
 
 
-def other_orders(order: Order) -> OtherOrders:
+def other_orders(order: Order, prices: Prices) -> OtherOrders:
     position, being_sold = _position_to_exit(order)
-    resting_price, resting_order = _best_resting_against(order)
+    resting_price, resting_order = _best_resting_against(order, prices)
     return OtherOrders(
         working=working_orders(order.account, but_for=order.replaces_id),
         exposures=partial(exposures, order.account, order.replaces_id),
@@ -60,25 +62,41 @@ def _position_to_exit(order: Order) -> tuple[Decimal, Decimal]:
     return quantity_held(order.account, order.author, order.base, rules), being_sold
 
 
-def _best_resting_against(order: Order) -> tuple[Decimal | None, str]:
+class _Limit(NamedTuple):
+    limit_price: Decimal
+    pk: UUID
+    status: str
+    submitted_at: datetime | None
+    trigger_price: Decimal | None
+    is_triggered: bool
+    filled: Decimal | None
+
+
+def _best_resting_against(order: Order, prices: Prices) -> tuple[Decimal | None, str]:
     """On Demo, traders never meet."""
     if order.account.is_demo or order.trigger_price is not None:
         return None, ""
     other_side = Side.SELL if order.side == Side.BUY else Side.BUY
-    resting = [
-        (price, pk)
-        for pk, price, trigger, is_triggered, filled in _resting(
-            order.account.venue, order.symbol, other_side.value
-        )
-        if trigger is None or is_triggered or filled
-    ]
+    limits = map(_Limit._make, _limits(order.account.venue, order.symbol, other_side.value))
+    resting = [each for each in limits if _may_rest(each, other_side, prices)]
     if not resting:
         return None, ""
-    price, pk = min(resting) if other_side == Side.SELL else max(resting)
+    price, pk, *_ = min(resting) if other_side == Side.SELL else max(resting)
     other = all_orders().get(pk=pk)
     may_see = order.author.is_officer or is_traded_by(other, order.author)
     whose = f"by {other.trader}" if other.trader else "placed elsewhere"
     return price, f"{other}, {whose}, on {other.account}" if may_see else ""
+
+
+def _may_rest(other: _Limit, side: Side, prices: Prices) -> bool:
+    if other.trigger_price is not None and not (other.is_triggered or other.filled):
+        return False
+    if other.status in ON_ITS_WAY or (other.submitted_at and other.submitted_at > prices.quoted_at):
+        return True
+    # Once the market has moved through its price it is not there, whatever Sibyl last saw of it.
+    if side == Side.BUY:
+        return prices.ask is None or other.limit_price <= prices.ask
+    return prices.bid is None or other.limit_price >= prices.bid
 
 
 def _repeats(order: Order, decision_id: UUID) -> bool:
@@ -130,10 +148,9 @@ def _awaiting_approval(account_id: str, trader_id: int) -> QuerySet[Order]:
 
 
 @compiled
-def _resting(venue: str, symbol: str, side: str) -> QuerySet[Order, tuple[Any, ...]]:
+def _limits(venue: str, symbol: str, side: str) -> QuerySet[Order, tuple[Any, ...]]:
     """With those on their way or unknown, which may be resting by the time this one arrives."""
     accounts = Account.objects.filter(venue=venue).order_by()
     orders = Order.objects.filter(status__in=UNFINISHED, account__in=accounts)
     rest = orders.filter(symbol=symbol, side=side, time_in_force=TimeInForce.GTC)
-    columns = ("pk", "limit_price", "trigger_price", "is_triggered", "filled")
-    return rest.exclude(limit_price=None).order_by().values_list(*columns)
+    return rest.exclude(limit_price=None).order_by().values_list(*_Limit._fields)

@@ -121,7 +121,7 @@ def _review(order: Order, by_person: bool) -> None:
     market_rules.check_funds(order, funds, venue.buy_margin)
 
     question = question_about(order, prices, confirmed=True, by_person=by_person)
-    order.risk = gate.advise(question, other_orders(order))
+    order.risk = gate.advise(question, other_orders(order, prices))
     order.confirmation = _phrase(order)
     order.filled = ZERO
 
@@ -130,7 +130,7 @@ def current_advice(order: Order) -> dict[str, Any]:
     """What the gate would say now of an order that waits for approval. Nothing is stored."""
     _, prices = _read_venue(venue_for(order.account, order.trader), order)
     consent = {"confirmed": order.is_confirmed, "by_person": order.by_person}
-    return gate.advise(question_about(order, prices, **consent), other_orders(order))
+    return gate.advise(question_about(order, prices, **consent), other_orders(order, prices))
 
 
 def _read_venue(venue: Venue, order: Order) -> tuple[Mapping[str, Funds], Prices]:

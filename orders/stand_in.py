@@ -30,10 +30,10 @@ class StandIn:
                 threading.Thread(target=self._run, name="stand-in", daemon=True).start()
 
     def _run(self) -> None:
+        threads = ThreadPoolExecutor(killer.THREADS, thread_name_prefix="stand-in")
         while self._asked.wait():
-            with ThreadPoolExecutor(killer.THREADS, thread_name_prefix="stand-in") as threads:
-                while self._tick(threads):
-                    self._asked.wait(TICK_SECONDS)
+            while self._tick(threads):
+                self._asked.wait(TICK_SECONDS)
 
     def _tick(self, threads: ThreadPoolExecutor) -> bool:
         """Whether any kill may be unfinished."""

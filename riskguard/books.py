@@ -15,14 +15,14 @@ def discrepancies() -> list[str]:
     token_exits: defaultdict[int, Decimal] = defaultdict(Decimal)
     amended: defaultdict[int, Decimal] = defaultdict(Decimal)
     by_book: defaultdict[tuple[object, ...], Baseline] = defaultdict(Baseline)
-    columns = ("value", "charge", "is_token_exit", "charged_to", "released_at")
+    columns = ("value", "charge", "token_exit_charge", "charged_to", "released_at")
     admitted = Decision.objects.filter(allowed=True)
     rows = admitted.values_list(*columns, "trader", "profile", "mode")
-    for value, charge, is_token_exit, day, released_at, *book in rows.iterator():
+    for value, charge, token_exit_charge, day, released_at, *book in rows.iterator():
         by_book[tuple(book)] = with_order(by_book[tuple(book)], value)
         if released_at is None:
             by_day[day] = with_order(by_day[day], charge)
-            token_exits[day] += charge * is_token_exit
+            token_exits[day] += token_exit_charge
     for day, value in AmendmentCharge.objects.values_list("charged_to", "value"):
         amended[day] += value
 

@@ -8,15 +8,15 @@ from difflib import get_close_matches
 from django.db.models import Q
 from django.template.defaultfilters import pluralize
 from django.utils import timezone
+from django.utils.text import get_text_list
 
 from riskguard.engine.facts import TRACKED_LIMITS
-from riskguard.models import Limit, MarketList
+from riskguard.models import DayTotal, Limit, MarketList
 from riskguard.models.scoped import Scoped
 from riskguard.wording import TITLES
 from sibyl.access.models import DEMO, Account
 from sibyl.core.errors import Invalid
 from sibyl.core.locks import quick_write
-from sibyl.core.symbols import names_market
 
 # The worker reads each list four times as often. An older one cannot prove that a name is wrong.
 LIST_LIFETIME = timedelta(hours=1)
@@ -46,9 +46,9 @@ class Coverage:
             words = "It covers no account yet."
         else:
             markets = f"{self.markets:,} market{pluralize(self.markets)}" if self.markets else ""
-            words = f"It covers {markets or 'every market'} on {', '.join(self.accounts)}."
+            words = f"It covers {markets or 'every market'} on {_listed(self.accounts)}."
         if self.unchecked_accounts:
-            words += f" The markets of {', '.join(self.unchecked_accounts)} are not known."
+            words += f" The markets of {_listed(self.unchecked_accounts)} are not known."
         if self.inapplicable_limits:
             limits = ", ".join(TITLES[field].lower() for field in self.inapplicable_limits)
             accounts = ", ".join(self.gate_only_accounts)
@@ -66,7 +66,7 @@ def coverage_of(row: Scoped) -> Coverage:
     accounts = _accounts_in(row)
     lists = _lists_of(accounts) if row.symbol else {}
     matched = {
-        venue: {symbol for symbol in listed.symbols if names_market(row.symbol, symbol)}
+        venue: {symbol for symbol in listed.symbols if row.covers_market(symbol)}
         for venue, listed in lists.items()
     }
     unchecked = [each for each in accounts if row.symbol and not _is_current(lists.get(each.venue))]
@@ -86,19 +86,31 @@ def coverage_of(row: Scoped) -> Coverage:
     )
 
 
-def require_known_symbol(row: Scoped) -> None:
-    """Refuse a name that matches nothing, where Sibyl knows all the markets in the scope."""
+def resolve_symbol(row: Scoped) -> None:
+    """Note whether the unsaved row names a known asset, and refuse a name that matches nothing.
+
+    It is refused only where Sibyl knows all the markets in the scope.
+    """
+    row.is_asset = False
     if not row.symbol:
         return
-    coverage, accounts = coverage_of(row), _accounts_in(row)
+    accounts = _accounts_in(row)
+    markets = {symbol for listed in _lists_of(accounts).values() for symbol in listed.symbols}
+    assets = {asset for symbol in markets for asset in symbol.split("/")}
+    row.is_asset = row.symbol in assets
+    coverage = coverage_of(row)
     if not coverage.unmatched or coverage.unchecked_accounts or not accounts:
         return
-    markets = {symbol for listed in _lists_of(accounts).values() for symbol in listed.symbols}
-    names = markets | {asset for symbol in markets for asset in symbol.split("/")}
-    detail = f"No market or asset on {', '.join(map(str, accounts))} is named {row.symbol}."
-    if nearest := get_close_matches(row.symbol, sorted(names)):
+    detail = (
+        f"No market or asset on {_listed([each.pk for each in accounts])} is named {row.symbol}."
+    )
+    if nearest := get_close_matches(row.symbol, sorted(markets | assets)):
         detail += f" The nearest names: {', '.join(nearest)}."
     raise Invalid("unknown_symbol", detail, field="symbol")
+
+
+def _listed(names: Sequence[str]) -> str:
+    return str(get_text_list(list(names), "and"))
 
 
 def _accounts_in(row: Scoped) -> list[Account]:
@@ -106,7 +118,10 @@ def _accounts_in(row: Scoped) -> list[Account]:
     if row.account_id:
         accounts = accounts.filter(pk=row.account_id)
     elif row.trader_id:
-        accounts = accounts.filter(Q(venue=DEMO) | Q(members=row.trader_id)).distinct()
+        # A former member may have left orders behind.
+        traded_on = DayTotal.objects.filter(trader=row.trader_id).values("account")
+        theirs = Q(venue=DEMO) | Q(members=row.trader_id) | Q(pk__in=traded_on)
+        accounts = accounts.filter(theirs).distinct()
     if isinstance(row, Limit):
         accounts = accounts.filter(assignment__profile=row.profile_id)
     elif mode := getattr(row, "mode", ""):

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.utils import timezone
 
-from riskguard.coverage import coverage_of, require_known_symbol
+from riskguard.coverage import coverage_of, resolve_symbol
 from riskguard.models import Freeze, Strike
 from riskguard.selectors import active_freezes
 from sibyl.access.models import User
@@ -36,7 +36,7 @@ def impose(*, author: str, reason: str, **scope: Any) -> Freeze:
     with write_lock():
         if existing := _in_force_like(frozen):
             return existing
-        require_known_symbol(frozen)
+        resolve_symbol(frozen)
         frozen.save()
         details = {"actor": author, "reason": frozen.reason, "alert": str(frozen)}
         record_change("frozen", frozen, before={}, **details)

@@ -141,7 +141,7 @@ def _as_decision(verdict: Verdict, book: Book, account: Account) -> Decision:
         client_order_id=order.client_order_id,
         value=case.value,
         charge=case.charge or ZERO,
-        is_token_exit=case.is_token_exit,
+        token_exit_charge=case.token_exit_charge,
         allowed=refusal is None,
         reason=(refusal and refusal.reason) or "",
         message=refusal.message if refusal else "",

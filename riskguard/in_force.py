@@ -7,7 +7,8 @@ from datetime import datetime
 from django.utils import timezone
 
 from riskguard import selectors
-from riskguard.engine.facts import LIMIT_FIELDS, Limits
+from riskguard.engine.exits import exit_value_limit
+from riskguard.engine.facts import LIMIT_FIELDS, Budget, Limits, Usage
 from riskguard.engine.limits import Row, differences, limits_in_force, tightest
 from riskguard.models import Limit
 from riskguard.models.scoped import place_in_words
@@ -75,6 +76,8 @@ def limits_now_in_force(limit: Limit) -> LimitsNow:
         found = limits_in_force(limit.profile.limits, rows, trader, *place, now)
         every = [found.own, *(cap.limits for cap in found.caps)]
         values = {f: tightest(f, (getattr(limits, f) for limits in every)) for f in LIMIT_FIELDS}
+        for_an_exit = exit_value_limit([Budget("", limits, Usage()) for limits in every])
+        values["max_exit_value"] = for_an_exit[1] if for_an_exit else None
         return Limits(**values)  # type: ignore[arg-type]
 
     usual, overrides = limits_of(usual_trader, here), []
@@ -108,7 +111,7 @@ def _places_within(outer: Place, rows: Sequence[Row]) -> Iterator[Place]:
     for scope in (row.scope for row in rows):
         if account and scope.connection_id not in (None, account):
             continue
-        if not (symbol and scope.symbol) or names_market(scope.symbol, symbol):
+        if not (symbol and scope.symbol) or names_market(scope.symbol, symbol, scope.is_asset):
             yield account or scope.connection_id, symbol or scope.symbol
         elif names_market(symbol, scope.symbol):
             yield account or scope.connection_id, scope.symbol

@@ -8,7 +8,7 @@ from django.db.models import Model, QuerySet
 from django.utils import timezone
 
 from riskguard import selectors
-from riskguard.coverage import require_known_symbol
+from riskguard.coverage import resolve_symbol
 from riskguard.engine.facts import Limits
 from riskguard.engine.limits import Kind, Row, loosens, looser_fields
 from riskguard.models import Assignment, DayTotal, Limit, Profile, Rate
@@ -32,7 +32,7 @@ def set_limit(officer: User, limit: Limit) -> Limit:
             limit.pk = _permanent_row_id(limit)
             limit._state.adding = limit.pk is None
         limit.full_clean()
-        require_known_symbol(limit)
+        resolve_symbol(limit)
         with _audited(officer, limit, limit.reason), _not_loosening_own_limits(officer):
             limit.save()
     return limit

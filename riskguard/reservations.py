@@ -75,8 +75,10 @@ def raise_charge(decision: Decision, charge: Decimal, room: Decimal | int | None
         return False
     total = DayTotal.objects.get(decisions=decision)
     _charge(decision, total, -1)
+    if decision.is_token_exit:
+        decision.token_exit_charge += charge - decision.charge
     decision.charge = charge
-    decision.save(update_fields=["charge"])
+    decision.save(update_fields=["charge", "token_exit_charge"])
     _charge(decision, total, +1)
     return True
 
@@ -94,8 +96,7 @@ def _set_released(decision_id: Any, *, released: bool) -> bool:
 @exact
 def _charge(decision: Decision, total: DayTotal, sign: int) -> None:
     total.orders += sign
-    if decision.is_token_exit:
-        total.token_exit_value += sign * decision.charge
+    total.token_exit_value += sign * decision.token_exit_charge
     _add_value(total, sign * decision.charge, decision.at)
 
 

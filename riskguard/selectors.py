@@ -98,7 +98,7 @@ def current_rows(profile: Profile, now: datetime) -> list[Row]:
 
 
 def as_row(limit: Limit, traders: frozenset[str] | None) -> Row:
-    scope = facts.Scope(traders, limit.account_id, limit.symbol or None)
+    scope = facts.Scope(traders, limit.account_id, limit.symbol or None, limit.is_asset)
     return Row(limit.kind, limit.name, scope, limit.limits, limit.expires_at)
 
 
@@ -126,7 +126,9 @@ def _freezes_on(account_id: str, mode: str) -> QuerySet[Freeze]:
 
 
 def as_fact(freeze: Freeze, account: Account) -> facts.Freeze:
-    scope = facts.Scope(_traders_named_by(freeze), freeze.account_id, freeze.symbol or None)
+    scope = facts.Scope(
+        _traders_named_by(freeze), freeze.account_id, freeze.symbol or None, freeze.is_asset
+    )
     is_reduce_only = freeze.level_on(account) == Level.REDUCE_ONLY
     return facts.Freeze(scope, is_reduce_only, freeze.describe_on(account), freeze.reason)
 

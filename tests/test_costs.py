@@ -127,6 +127,16 @@ def add_history(order, count):
 def no_common_path_does_more_work_as_history_grows(live, alice, officer, signed_in, clock):
     Profile.objects.update(duplicate_window_seconds=0, max_daily_loss=Decimal(1000))
     filled = [live.act(live.place(), "refresh"), alice.place()]
+
+    def kill_an_order():
+        live.place("buy", "1", "80", "SOL/USDT")
+        frozen = officer.freeze(symbol="SOL", cancel_open_orders=True)
+        for _ in range(3):
+            killer.tick(SimpleNamespace(submit=lambda *job: None))
+            killer._cancel_one("main") or killer._read_one("main")
+            clock.advance(5)
+        officer.ok("DELETE", f"/risk/freezes/{frozen['id']}")
+
     paths = ["/orders/", "/orders/?status=working", "/orders/?status=unknown", "/desk/"]
     paths += ["/history/", "/recent/", "/accounts/main/"]
     acts = {
@@ -135,6 +145,9 @@ def no_common_path_does_more_work_as_history_grows(live, alice, officer, signed_
         for path in paths
     } | {
         "order": lambda: (clock.advance(61), live.cancel(live.place(price="49000")), alice.place()),
+        "exit": lambda: live.preview("sell"),
+        "risk office": partial(signed_in(officer).get, "/admin/"),
+        "kill": kill_an_order,
         "cancel mine": lambda: alice.post("/kills/preview"),
         "tracker": lambda: tracker.tick(SimpleNamespace(submit=lambda *job: None)),
     }

@@ -41,7 +41,10 @@ def test_one_stop_protects_a_position_and_one_order_closes_it(holder):
     for _ in range(3):
         refused = holder.place("sell", "0.21")
         assert verdict(refused) == "order_value_limit"
-    assert "your other working orders already sell 0.21" in refused["risk"]["message"]
+    assert refused["risk"]["message"].endswith(
+        "5,000 USD. It is not an exit, as your position is 0.21 BTC, and your other working orders "
+        "already sell 0.21. Cancel or reduce those first."
+    )
     assert strikes(holder) == 0
 
     holder.cancel(stop)
@@ -290,3 +293,20 @@ def test_a_refused_exit_asks_for_more_room_for_exits_alone(alice, officer):
     asked = alice.act(alice.place("sell", "0.21"), "room", reason="Closing")
 
     assert asked["limits"] == {"max_exit_value": "10820"}
+
+
+def test_a_token_cannot_sell_a_persons_resting_order_for_nothing(alice, officer):
+    build_position(alice)
+    resting = in_browser(alice, "sell", "0.21", "52000")
+    officer.limit(trader="alice", max_daily_exit_value="10000")
+    assert verdict(alice.change(resting, limit_price="49900")) == "order_value_limit"
+
+    officer.limit(trader="alice", max_daily_exit_value="11000")
+    for price in ("51000", "51500"):
+        resting = alice.confirm(alice.change(resting, limit_price=price))
+    assert (resting["status"], alice.status()["daily_exit_value"]) == ("open", "10815")
+
+
+def test_the_exit_value_that_is_said_to_be_in_force_is_the_gates(officer):
+    said = [officer.limit(max_exit_value=value)["in_force"] for value in ("1000", "8000")]
+    assert [limits["max_exit_value"] for limits in said] == ["5000", "8000"]

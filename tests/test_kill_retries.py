@@ -271,3 +271,15 @@ def test_the_web_process_stands_in_only_while_no_worker_runs_the_kill(
     assert binance.open_orders() == []
     tick(5)
     assert not tick(1)
+
+
+def test_an_order_that_the_venue_contradicts_is_still_canceled_again(live, officer, binance, work):
+    rest(live, 1)
+    binance.answer(CANCEL, Answer(503))
+    binance.order_extras["1000"] = {"side": "SELL"}
+    switch(officer)
+
+    work()
+    work(1)
+
+    assert binance.open_orders() == []

@@ -47,6 +47,12 @@ def test_the_quantity_that_is_named_passes_and_one_step_more_does_not(live, bina
     assert verdict(live.preview(side, "1.5001", **ETH)) == "slippage_limit"
 
 
+def test_the_reviews_cost_is_at_the_estimated_price(live, binance, signed_in):
+    binance.levels["ETH/USDT"] = ([("2499", "9")], [("2500", "0.5"), ("2520", "9")])
+    page = signed_in(live).get(f"/orders/{live.preview('buy', '1', **ETH)['id']}/review/").text
+    assert "about <strong>2,510.00</strong>" in page
+
+
 def test_a_book_that_thins_after_the_review_refuses_the_confirmation(live, binance):
     order = live.preview("buy", "1", **ETH)
     binance.levels["ETH/USDT"] = ([("2499.75", "9")], [("2500", "0.4")])
@@ -80,7 +86,8 @@ def colleague(live, bob, binance):
     return bob.on("other")
 
 
-def test_an_order_that_reaches_a_resting_one_of_the_firm_is_refused(live, colleague):
+def test_an_order_that_reaches_a_resting_one_of_the_firm_is_refused(live, colleague, binance):
+    binance.book["BTC/USDT"] = ("49990", "50100")
     live.place("sell", price="50100")
 
     refused = colleague.place("buy", price="50150")
@@ -126,6 +133,7 @@ def test_a_stop_rests_only_once_it_has_fired_and_is_never_refused(live, colleagu
         "allowed",
     )
 
+    binance.book["BTC/USDT"] = ("49200", "49300")
     binance.fire()
     live.act(order, "refresh")
     assert verdict(colleague.preview("buy", price="49450")) == "self_trade"
@@ -147,3 +155,13 @@ def test_traders_never_meet_on_demo_and_gate_only_orders_are_not_judged(alice, b
 
     results = {check["name"]: check["result"] for check in program.check()["checks"]}
     assert (results["liquidity"], results["self_trade"]) == ("not_applicable",) * 2
+
+
+def test_an_order_that_the_market_has_moved_through_traps_no_exit(live, binance):
+    live.place()
+    binance.answer(CREATE, HANG_UP)
+    live.place("buy", "0.02", "49990")
+    assert verdict(live.preview("sell")) == "self_trade"
+
+    binance.book["BTC/USDT"] = ("47000", "47010")
+    assert live.place("sell")["status"] == "filled"

@@ -100,7 +100,8 @@ def test_an_exchanges_names_are_known_from_its_stored_list(live, officer, binanc
 
     assert officer.freeze(symbol="PEPE")["coverage"]["accounts"] == ["main"]
     assert (
-        officer.freeze(symbol="SOL")["coverage"]["message"] == "It covers 1 market on demo, main."
+        officer.freeze(symbol="SOL")["coverage"]["message"]
+        == "It covers 1 market on demo and main."
     )
     for scope in ({"symbol": "DOGG"}, {"symbol": "DOGE", "mode": "paper"}):
         body = {"reason": "A drill", **scope}
@@ -165,3 +166,32 @@ def test_an_officer_cannot_loosen_their_limits_where_two_assets_meet(desk_for, o
 
 def test_demos_stored_list_has_its_markets(database):
     assert MarketList.objects.get(venue="demo").symbols == sorted(LISTINGS)
+
+
+def test_an_asset_is_not_taken_for_the_market_that_it_spells(connect, binance, officer, work):
+    for symbol in ("W/BTC", "WBTC/USDT"):
+        binance.markets[symbol] = binance.markets[
+            symbol.replace("WBTC", "BTC").replace("W/", "ETH/")
+        ]
+        binance.book[symbol] = binance.markets[symbol][2:]
+    live = connect(binance)
+    live.place("buy", "1", "0.049", "W/BTC")
+    live.place("buy", "0.01", "49000", "WBTC/USDT")
+
+    officer.freeze(symbol="WBTC", cancel_open_orders=True)
+    work()
+
+    assert [order.symbol for order in binance.open_orders()] == ["W/BTC"]
+    assert verdict(live.preview("buy", "1", symbol="W/BTC")) == "allowed"
+    officer.freeze(symbol="ethbtc")
+    assert verdict(live.preview("buy", "1", symbol="ETH/BTC")) == "trading_frozen"
+
+
+def test_a_kill_reaches_what_a_former_member_left_behind(live, officer, binance, work):
+    live.place("buy", "100", "0.09", "DOGE/USDT")
+    live.user.accounts.clear()
+
+    officer.freeze(trader="alice", symbol="DOGE", cancel_open_orders=True)
+    work()
+
+    assert binance.open_orders() == []

@@ -18,6 +18,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="kill",
+            name="is_asset",
+            field=models.BooleanField(default=False, editable=False),
+        ),
+        migrations.AddField(
+            model_name="kill",
             name="stopped_at",
             field=models.DateTimeField(null=True),
         ),

@@ -257,6 +257,13 @@ class Order(QuickSave):
 
     @property
     @exact
+    def expected_cost(self) -> Decimal | None:
+        """For a market order, at the average price that the gate estimated from the book."""
+        price = self.risk and self.risk.get("estimated_price")
+        return self.quantity * Decimal(price) if price else self.notional
+
+    @property
+    @exact
     def remaining(self) -> Decimal | None:
         return None if self.filled is None else self.quantity - self.filled
 

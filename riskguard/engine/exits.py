@@ -27,7 +27,7 @@ def exit_quantity(case: Case) -> Decimal:
         return ZERO
     if (left := token_allowance_left(case.budgets)) is None:
         return quantity
-    allowance = left + (order.replaced_value or ZERO)
+    allowance = left + order.exit_credit
     return min(quantity, divide_down(allowance, case.unit_value, order.quantity_step))
 
 

@@ -36,6 +36,8 @@ class Order:
     post_only: bool = False
     # For a replacement: what the unfilled part of the old order was admitted at.
     replaced_value: Decimal | None = None
+    # The part of that which it need not take again from the day's exits by token.
+    exit_credit: Decimal = ZERO
     # False in replay and on a gate-only account, where Sibyl never learns what became of it.
     is_tracked: bool = True
     exchange: str = ""
@@ -142,12 +144,13 @@ class Scope:
     connection_id: str | None = None
     # A market, or an asset.
     symbol: str | None = None
+    is_asset: bool = field(default=False, compare=False)
 
     def covers(self, trader: str, connection_id: str | None, symbol: str | None) -> bool:
         return (
             (self.traders is None or trader in self.traders)
             and self.connection_id in (None, connection_id)
-            and (self.symbol is None or names_market(self.symbol, symbol or ""))
+            and (self.symbol is None or names_market(self.symbol, symbol or "", self.is_asset))
         )
 
 
@@ -276,8 +279,11 @@ class Case:
         return self.order.quantity <= self.exit_quantity
 
     @property
-    def is_token_exit(self) -> bool:
-        return self.is_exit and not self.order.by_person
+    def token_exit_charge(self) -> Decimal:
+        """What it takes from `max_daily_exit_value`."""
+        if self.value is None or self.order.by_person or not self.is_exit:
+            return ZERO
+        return max(_less(self.value, self.order.exit_credit), ZERO)
 
     @property
     def market_price(self) -> Decimal | None:

@@ -104,11 +104,10 @@ class Replay:
             self._client_ids.note(client_id, now)
             self._values.append((now, trader, case.value))
             self._baselines[trader] = usage.with_order(baseline, case.value)
-            charge = case.charge or ZERO
             for meter in self._meters_of(order):
                 meter.stamp(now)
                 if not refunded:
-                    meter.charge(1, charge, charge if case.is_token_exit else ZERO)
+                    meter.charge(1, case.charge or ZERO, case.token_exit_charge)
         return verdict
 
     def lift(self, trader: str) -> None:

@@ -49,13 +49,23 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="decision",
-            name="is_token_exit",
-            field=models.BooleanField(default=False),
+            name="token_exit_charge",
+            field=sibyl.core.fields.AmountField(default=Decimal("0")),
+        ),
+        migrations.AddField(
+            model_name="freeze",
+            name="is_asset",
+            field=models.BooleanField(default=False, editable=False),
         ),
         migrations.AddField(
             model_name="freeze",
             name="is_automatic",
             field=models.BooleanField(default=False, editable=False, verbose_name="automatic"),
+        ),
+        migrations.AddField(
+            model_name="limit",
+            name="is_asset",
+            field=models.BooleanField(default=False, editable=False),
         ),
         migrations.AddField(
             model_name="limit",

@@ -117,8 +117,8 @@ class Decision(Booked, Running):
     value = AmountField(null=True)
     # What it takes from the day's value, which for a replacement is less.
     charge = AmountField(default=ZERO)
-    # Its charge counts against `max_daily_exit_value` too.
-    is_token_exit = models.BooleanField(default=False)
+    # What it takes from `max_daily_exit_value`.
+    token_exit_charge = AmountField(default=ZERO)
     allowed = models.BooleanField()
     reason = models.CharField(max_length=60, blank=True)
     message = models.TextField(blank=True)
@@ -179,6 +179,10 @@ class Decision(Booked, Running):
     def is_exit(self) -> bool:
         # Release 0.1.0 stored no such fact.
         return bool(self.facts.get("is_exit"))
+
+    @property
+    def is_token_exit(self) -> bool:
+        return self.is_exit and not self.facts["order"]["by_person"]
 
     @property
     def needs_approval(self) -> bool:

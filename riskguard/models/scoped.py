@@ -5,7 +5,7 @@ from django.db.models import Value
 from django.db.models.functions import Coalesce
 
 from sibyl.access.models import Account, User
-from sibyl.core.symbols import MAX_SYMBOL_LENGTH
+from sibyl.core.symbols import MAX_SYMBOL_LENGTH, names_market
 
 SYMBOL_HELP = "Such as BTC/USDT, or BTC for every market that has it as base or quote."
 
@@ -21,9 +21,14 @@ class Scoped(models.Model):
         blank=True,
         help_text=SYMBOL_HELP,
     )
+    # Set when it is saved, if a venue in its scope lists an asset of this name.
+    is_asset = models.BooleanField(default=False, editable=False)
 
     class Meta:
         abstract = True
+
+    def covers_market(self, symbol: str) -> bool:
+        return not self.symbol or names_market(self.symbol, symbol, self.is_asset)
 
     @property
     def where(self) -> str:

@@ -43,9 +43,12 @@ def quote_of(symbol: str) -> str:
     return symbol.partition("/")[2]
 
 
-def names_market(name: str, symbol: str) -> bool:
-    """Whether a scope's name covers a market: as the market itself, its base or its quote."""
-    return market_key(name) == market_key(symbol) or name in symbol.split("/")
+def names_market(name: str, symbol: str, is_asset: bool = False) -> bool:
+    """Whether a scope's name covers a market: as its base, its quote or the market itself.
+
+    A name that is known to be an asset is nothing else: WBTC is not the market W/BTC.
+    """
+    return name in symbol.split("/") or (not is_asset and market_key(name) == market_key(symbol))
 
 
 def is_cash(asset: str, currency: str) -> bool:

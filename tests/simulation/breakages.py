@@ -96,7 +96,10 @@ def no_recheck_under_the_lock(patch):
 
     def judge_early(order, *arguments, **options):
         question = question_about(order, *arguments, **options)
-        early[id(question)] = question, judge(question, other_orders.other_orders(order))[1]
+        early[id(question)] = (
+            question,
+            judge(question, other_orders.other_orders(order, question.prices))[1],
+        )
         return question
 
     def trust_the_early_verdict(question, *arguments):

@@ -22,7 +22,8 @@ def what_would_pass(case: Case, room: Decimal, *, spares_exits: bool = False) ->
         step = FRACTIONAL_STEP if order.quantity % 1 or "/" in order.symbol else Decimal(1)
     quantity = case.unit_value and divide_down(room, case.unit_value, step)
     as_an_exit = why_no_exit(case) if spares_exits else ""
-    if as_an_exit and largest_exit(case) > (quantity or 0):
+    # Beside other sells, an ordinary quantity would leave a stop that is larger than the position.
+    if as_an_exit and (case.past.being_sold or largest_exit(case) > (quantity or 0)):
         return as_an_exit
     if not quantity:
         return f" Ask a risk officer for more room.{as_an_exit}"
@@ -43,4 +44,6 @@ def why_no_exit(case: Case) -> str:
             why += f", and your other working orders already sell {plain(past.being_sold)}"
     quantity = largest_exit(case)
     would_pass = f" Up to {plain(quantity)} {base} would pass." if quantity else ""
+    if past.being_sold >= past.position:
+        would_pass = " Cancel or reduce those first."
     return f" It is not an exit, as {why}.{would_pass}"
