@@ -18,10 +18,10 @@ from ninja.responses import NinjaJSONEncoder
 
 import orders.api.accounts
 import orders.api.controls
+import orders.api.limit_requests
 import orders.api.orders
-import orders.api.room
 import paper.api
-import riskguard.api
+import riskguard.api.endpoints
 from sibyl.access.tokens import BearerToken
 from sibyl.core.errors import Problem, TooMany, in_one_sentence
 from sibyl.core.models import PlainEncoder
@@ -70,8 +70,8 @@ api = Api(
 api.add_router("", orders.api.orders.router)
 api.add_router("", orders.api.accounts.router)
 api.add_router("", orders.api.controls.router)
-api.add_router("", orders.api.room.router)
-api.add_router("/risk", riskguard.api.router)
+api.add_router("", orders.api.limit_requests.router)
+api.add_router("/risk", riskguard.api.endpoints.router)
 api.add_router("/paper", paper.api.router)
 
 

@@ -14,30 +14,35 @@ if not django.conf.settings.configured:
     os.environ["DJANGO_SETTINGS_MODULE"] = "sibyl.settings"
     django.setup()
 
-from orders import heartbeat, importer, killer, market_lists, marks, postings, tracker
+from orders.controls import kill_worker, market_lists
+from orders.execution.timeouts import apply_timeouts
+from orders.imports import worker
+from orders.ledger import marks, snapshots
+from orders.tracking import heartbeat, poller
 from sibyl.core import alerts
 
 app = Celery("sibyl")
 app.config_from_object("django.conf:settings", namespace="CELERY")
 
-tracker_threads = ThreadPoolExecutor(tracker.THREADS, thread_name_prefix="tracker")
+tracker_threads = ThreadPoolExecutor(poller.THREADS, thread_name_prefix="tracker")
 # Threads of their own, so that imports and alerts never hold up tracking.
 job_threads = ThreadPoolExecutor(4, thread_name_prefix="jobs")
-kill_threads = ThreadPoolExecutor(killer.THREADS, thread_name_prefix="kills")
+kill_threads = ThreadPoolExecutor(kill_worker.THREADS, thread_name_prefix="kills")
 price_threads = ThreadPoolExecutor(8, thread_name_prefix="prices")
 
 
 def track() -> None:
     # After the database has been away, this finds a working connection again.
     close_old_connections()
-    killer.tick(kill_threads)
-    tracker.tick(tracker_threads)
-    heartbeat.beat(at_every_tick=killer.unfinished_targets().exists())
+    kill_worker.tick(kill_threads)
+    apply_timeouts()
+    poller.tick(tracker_threads)
+    heartbeat.beat(at_every_tick=kill_worker.unfinished_targets().exists())
     alerts.tick(job_threads)
-    importer.tick(job_threads)
+    worker.tick(job_threads)
     marks.tick(price_threads)
     market_lists.tick(price_threads)
-    postings.post_backlog()
+    snapshots.post_backlog()
 
 
 def finish_work_in_flight(**kwargs: Any) -> None:

@@ -20,7 +20,7 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 
 from orders.models import Latency, Order
-from orders.statuses import Status
+from orders.models.statuses import Status
 from orders.venues.latency import BOUNDS_MS
 from riskguard.models import Decision
 from sibyl.access.models import Account

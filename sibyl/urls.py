@@ -1,8 +1,8 @@
 from django.contrib import admin
 from django.urls import include, path
 
-from orders import office
-from riskguard import office as risk_office
+from orders.admin import home
+from riskguard.admin import pages as risk_office
 from sibyl import metrics, views
 from sibyl.api import api
 
@@ -13,9 +13,9 @@ urlpatterns = [
     path("metrics", metrics.scrape),
     path("api/v1/", api.urls),
     path("admin/login/", views.admin_sign_in),
-    path("admin/", admin.site.admin_view(office.home), name="office"),
-    path("admin/lift/<int:freeze_id>/", admin.site.admin_view(office.home), name="office-lift"),
-    path("admin/queue/", admin.site.admin_view(office.queue), name="office-queue"),
+    path("admin/", admin.site.admin_view(home.home), name="office"),
+    path("admin/lift/<int:freeze_id>/", admin.site.admin_view(home.home), name="office-lift"),
+    path("admin/queue/", admin.site.admin_view(home.queue), name="office-queue"),
     path("admin/checks/", admin.site.admin_view(risk_office.checks), name="office-checks"),
     path("admin/try/", admin.site.admin_view(risk_office.try_limits), name="office-try"),
     path("admin/", admin.site.urls),

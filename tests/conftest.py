@@ -9,9 +9,12 @@ from django.test import Client
 from hypothesis import settings as hypothesis_settings
 
 import tests.support.guard.sitecustomize  # noqa: F401
-from orders import importer, killer, tracker
-from orders.connect import add_account
-from orders.stand_in import stand_in
+from orders.accounts.manage import add_account
+from orders.controls import kill_worker
+from orders.controls.fallback_worker import stand_in
+from orders.execution.timeouts import apply_timeouts
+from orders.imports import worker
+from orders.tracking import poller
 from orders.venues import catalogs, pacing
 from riskguard import plugins
 from riskguard.models import Profile
@@ -175,10 +178,10 @@ def run_imports(clock):
     def run(seconds=0, turns=500):
         clock.advance(seconds)
         for _ in range(turns):
-            if not importer._due().exists():
+            if not worker._due().exists():
                 break
             with ThreadPoolExecutor(2) as threads:
-                importer.tick(threads)
+                worker.tick(threads)
 
     return run
 
@@ -198,8 +201,9 @@ def track(clock):
 
     def run(seconds=0):
         clock.advance(seconds)
+        apply_timeouts()
         with ThreadPoolExecutor(4) as threads:
-            tracker.tick(threads)
+            poller.tick(threads)
 
     return run
 
@@ -211,7 +215,7 @@ def work(clock):
     def run(seconds=0):
         clock.advance(seconds)
         with ThreadPoolExecutor(4) as threads:
-            killer.tick(threads)
+            kill_worker.tick(threads)
 
     return run
 

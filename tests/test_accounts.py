@@ -3,7 +3,7 @@ import io
 
 import pytest
 
-from orders.connect import fingerprint
+from orders.accounts.manage import fingerprint
 from sibyl.access.credentials import credentials_of
 from sibyl.access.models import Account
 from tests.support.desk import refusal

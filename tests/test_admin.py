@@ -10,8 +10,8 @@ from django.contrib.auth.models import Group
 
 from orders.models import Cancellation, Fill, Order
 from paper.models import Hold, PinnedPrice
-from riskguard.limits import save_rule
 from riskguard.models import Decision, Freeze, Limit, Profile, Rate
+from riskguard.policy.limits import save_rule
 from sibyl.access.backoffice import admin_url
 from sibyl.access.models import User
 from sibyl.core.errors import Forbidden

@@ -3,7 +3,7 @@ from urllib.parse import quote
 import pytest
 
 from orders.models import Order
-from orders.venues.binance import Binance
+from orders.venues.exchanges.binance import Binance
 from sibyl.access.models import Account, Token, User
 from sibyl.access.tokens import issue_token, revoke_token
 from tests.support.desk import Desk, refusal

@@ -6,9 +6,9 @@ from html import unescape
 import pytest
 from django.utils import timezone
 
-from orders.confirm import confirm_order
+from orders.accounts.restore import mark_restored
+from orders.execution.submit import confirm_order
 from orders.models import Order
-from orders.restore import mark_restored
 from riskguard.models import Decision, Limit
 from sibyl.access.tokens import issue_token
 from sibyl.core.models import Alert, AuditEvent

@@ -9,9 +9,9 @@ from contextlib import closing
 import pytest
 from django.core.management import CommandError, call_command
 
-from orders.client_ids import client_id_for
+from orders.accounts.restore import mark_restored
+from orders.lifecycle.client_ids import client_id_for
 from orders.models import Cancellation, Comparison, Order
-from orders.restore import mark_restored
 from sibyl.access.backoffice import admin_url
 from sibyl.access.models import Account, User
 from sibyl.access.tokens import issue_token

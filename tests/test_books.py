@@ -5,8 +5,8 @@ import io
 import pytest
 from django.core.management import CommandError, call_command
 
-from orders.books import discrepancies
-from orders.imports import start_history
+from orders.imports.jobs import start_history
+from orders.ledger.verify import discrepancies
 from orders.models import Fill, Order, Posting
 from paper.models import Hold, Wallet
 from riskguard.models import Book, DayTotal, Decision

@@ -12,10 +12,12 @@ import pytest
 from django.db import IntegrityError, connection, transaction
 from django.utils import timezone
 
-from orders import killer, tracker
-from orders.listing import read_in_bulk
+from orders.controls import kill_worker
+from orders.execution.timeouts import apply_timeouts
+from orders.lifecycle.selectors import all_orders, reread
 from orders.models import Fill, Lease, Order, OrderEvent
-from orders.selectors import all_orders, reread
+from orders.tracking import poller
+from orders.tracking.fetch_open_orders import read_in_bulk
 from riskguard.models import Profile
 from sibyl.core.compiled import compiled
 from sibyl.core.locks import quick_write, write_lock
@@ -56,7 +58,7 @@ def test_a_kills_cancel_takes_one_request_and_a_fixed_number_of_queries(
     officer.freeze(cancel_open_orders=True)
     binance.requests.clear()
 
-    counts = {len(statements_in(partial(killer._cancel_one, "main"))) for _ in range(6)}
+    counts = {len(statements_in(partial(kill_worker._cancel_one, "main"))) for _ in range(6)}
 
     assert (counts, [kind for kind, _ in binance.requests]) == ({17}, [CANCEL] * 6)
 
@@ -132,8 +134,8 @@ def no_common_path_does_more_work_as_history_grows(live, alice, officer, signed_
         live.place("buy", "1", "80", "SOL/USDT")
         frozen = officer.freeze(symbol="SOL", cancel_open_orders=True)
         for _ in range(3):
-            killer.tick(SimpleNamespace(submit=lambda *job: None))
-            killer._cancel_one("main") or killer._read_one("main")
+            kill_worker.tick(SimpleNamespace(submit=lambda *job: None))
+            kill_worker._cancel_one("main") or kill_worker._read_one("main")
             clock.advance(5)
         officer.ok("DELETE", f"/risk/freezes/{frozen['id']}")
 
@@ -149,7 +151,8 @@ def no_common_path_does_more_work_as_history_grows(live, alice, officer, signed_
         "risk office": partial(signed_in(officer).get, "/admin/"),
         "kill": kill_an_order,
         "cancel mine": lambda: alice.post("/kills/preview"),
-        "tracker": lambda: tracker.tick(SimpleNamespace(submit=lambda *job: None)),
+        "timeouts": apply_timeouts,
+        "tracker": lambda: poller.tick(SimpleNamespace(submit=lambda *job: None)),
     }
 
     steps = []

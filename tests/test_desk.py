@@ -9,8 +9,8 @@ from django.core.cache import cache
 from django.urls import reverse
 from django.utils.html import strip_tags
 
-from orders import desk
-from orders.connect import add_account
+from orders.accounts.manage import add_account
+from orders.dashboard import desk
 from orders.models import Position
 from orders.pages.notices import latest_fill
 from sibyl.access.credentials import Credentials

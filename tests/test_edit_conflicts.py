@@ -9,10 +9,10 @@ from html import unescape
 import pytest
 from django.contrib.auth.models import Group
 
-from orders.connect import add_account
+from orders.accounts.manage import add_account
 from paper.models import PinnedPrice
-from riskguard import limits
 from riskguard.models import Assignment, Freeze, Limit, Profile, Rate
+from riskguard.policy import limits
 from sibyl.access.backoffice import admin_url
 from sibyl.access.models import Account
 from sibyl.core.errors import Invalid

@@ -2,7 +2,7 @@
 
 import pytest
 
-from orders.confirm import confirm_order
+from orders.execution.submit import confirm_order
 from orders.models import Order
 from riskguard.models import Freeze, Profile
 from tests.support.desk import at_once, verdict

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from orders import importer
+from orders.imports import worker
 from orders.models import Fill, Import, Order
 from orders.venues import EXCHANGES
 from sibyl.access.models import Account
@@ -110,7 +110,7 @@ def test_a_slow_import_holds_up_neither_tracking_nor_orders(live, binance, run_i
     run_imports(turns=1)
     arrived, release = binance.hold(FILLS)
     with ThreadPoolExecutor(2) as threads:
-        importer.tick(threads)
+        worker.tick(threads)
         assert arrived.wait(30)
         binance.fill()
         track()
@@ -125,7 +125,7 @@ def test_a_dead_workers_import_is_taken_over(live, many_fills, run_imports):
         def submit(self, *args):
             pass
 
-    importer.tick(Dead())
+    worker.tick(Dead())
     run_imports(49)
     assert not Fill.objects.exists()
     run_imports(1)
@@ -249,7 +249,7 @@ def test_a_step_of_many_slow_requests_keeps_its_claim(live, binance, run_imports
     binance.script(
         ACCOUNT,
         lambda act: (
-            clock.advance(9) or claims.extend(at_once([lambda: importer._due().count()])) or act()
+            clock.advance(9) or claims.extend(at_once([lambda: worker._due().count()])) or act()
         ),
     )
     run_imports(turns=1)

@@ -5,8 +5,8 @@ import re
 import pytest
 from django.utils import timezone
 
-from orders import killer
-from orders.restore import mark_restored
+from orders.accounts.restore import mark_restored
+from orders.controls import kill_worker
 from orders.venues import catalogs
 from sibyl.access.models import Account
 from tests.support.desk import at_once, refusal, verdict
@@ -148,7 +148,7 @@ def test_many_workers_and_two_kills_make_one_attempt_each(live, officer, binance
 def test_a_rate_limit_holds_the_accounts_cancels_for_as_long_as_the_venue_asks(
     live, officer, binance, work, monkeypatch
 ):
-    monkeypatch.setattr(killer, "LANES", 1)
+    monkeypatch.setattr(kill_worker, "LANES", 1)
     rest(live)
     binance.answer(CANCEL, Answer(429, {"code": -1003}, {"Retry-After": "30"}))
     switch(officer)

@@ -8,10 +8,11 @@ from itertools import pairwise
 import pytest
 from django.utils import timezone
 
-from orders import heartbeat, killer
-from orders.connect import add_account
+from orders.accounts.manage import add_account
+from orders.controls import kill_worker
+from orders.controls.fallback_worker import StandIn
 from orders.models import Cancellation
-from orders.stand_in import StandIn
+from orders.tracking import heartbeat
 from riskguard.models import Freeze
 from sibyl.access.backoffice import admin_url
 from sibyl.access.credentials import Credentials
@@ -110,7 +111,7 @@ def test_the_wait_doubles_from_1_s_to_15_s(live, officer, binance, work):
 def test_a_cancel_that_lost_to_a_fill_slows_no_other(
     live, officer, binance, work, monkeypatch, answer
 ):
-    monkeypatch.setattr(killer, "LANES", 1)
+    monkeypatch.setattr(kill_worker, "LANES", 1)
     rest(live, 4)
     if answer:
         binance.answer(CANCEL, answer)
@@ -127,7 +128,7 @@ def test_a_cancel_that_lost_to_a_fill_slows_no_other(
 
 
 def test_slow_accounts_delay_no_other(live, officer, binance, settings, monkeypatch):
-    monkeypatch.setattr(killer, "SHARED_LANES", 2)
+    monkeypatch.setattr(kill_worker, "SHARED_LANES", 2)
     slow, release = FakeBinanceUs(), threading.Event()
     settings.SIBYL_VENUE_URLS |= {slow.venue: slow.url}
     for name in ("a", "b", "c"):
@@ -138,9 +139,9 @@ def test_slow_accounts_delay_no_other(live, officer, binance, settings, monkeypa
     slow.script(CANCEL, lambda act: release.wait(60) and act(), times=12)
     switch(officer)
 
-    with ThreadPoolExecutor(killer.THREADS) as threads:
+    with ThreadPoolExecutor(kill_worker.THREADS) as threads:
         try:
-            killer.tick(threads)
+            kill_worker.tick(threads)
             eventually(lambda: not binance.open_orders())
             assert len(slow.open_orders()) == 12
             assert len(slow.calls(CANCEL)) <= 3 + 2

@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
+from orders.lifecycle.transitions import move
 from orders.models import Order
-from orders.statuses import Status
-from orders.timeline import move
+from orders.models.statuses import Status
 from sibyl.core.locks import write_lock
 from sibyl.logs import AsJson, AsText
 from tests.support.desk import eventually

@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 from django.core.management import call_command
 
-from orders.venues.demo import Demo
+from orders.venues.exchanges.demo import Demo
 from tests.support.desk import refusal, verdict
 
 UNTOUCHED = ("24850", "0", "24850")

@@ -3,9 +3,9 @@ import re
 import pytest
 from django.test import Client
 
-from orders import heartbeat
 from orders.models import Order
-from riskguard.freezes import impose
+from orders.tracking import heartbeat
+from riskguard.policy.freezes import impose
 from sibyl.access.users import SHELL, add_user, password_path
 from tests.support.desk import verdict
 from tests.support.exchange import CREATE, HANG_UP, MARKETS, READ, Answer

@@ -9,13 +9,13 @@ from django.core.management import call_command
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orders import marks, postings
-from orders.holdings import NOTHING, Trade, after, profit_since
-from orders.ledger import book_fills
+from orders.ledger import marks, snapshots
+from orders.ledger.average_cost import NOTHING, Trade, after, profit_since
+from orders.ledger.fills import book_fills
 from orders.models import Fill, Posting
 from orders.venues.base import Execution
-from riskguard.limits import save_rule
 from riskguard.models import Assignment, Rate
+from riskguard.policy.limits import save_rule
 from sibyl.access.models import Account
 from sibyl.core.errors import Invalid
 from sibyl.core.locks import write_lock
@@ -152,7 +152,7 @@ def test_imported_fills_are_nobodys_and_have_no_cost_without_a_rate(live, binanc
         binance.add_order(symbol, "buy", "1", None, at_ms=now_ms() - hours * 3_600_000)
     live.post("/fills/import", connection_id="main", symbols=["ETH/BTC", "SOL/USDT"])
     run_imports()
-    postings.post_backlog()
+    snapshots.post_backlog()
 
     found = positions(live, "trader", "quantity", "cost", "realised_profit")
     assert (found["SOL"], found["ETH"]) == ((None, "3", "300.0225", "0"), (None, "1", None, None))
@@ -161,14 +161,14 @@ def test_imported_fills_are_nobodys_and_have_no_cost_without_a_rate(live, binanc
 def test_a_long_backlog_is_posted_in_batches_and_is_provisional_until_then(live, clock):
     fills = [
         Execution(str(n), "x", "SOL/USDT", "buy", Decimal(1), Decimal(90), None, "", clock.now)
-        for n in range(postings.BATCH + 1)
+        for n in range(snapshots.BATCH + 1)
     ]
     with write_lock():
         book_fills(Account.objects.get(pk="main"), fills)
 
     figures = ("quantity", "provisional", "fills_without_fee")
     assert positions(live, *figures) == {"SOL": ("500", True, 500)}
-    postings.post_backlog()
+    snapshots.post_backlog()
     assert positions(live, *figures) == {"SOL": ("501", False, 501)}
 
 
@@ -177,7 +177,7 @@ def test_an_order_that_is_recovered_takes_its_imported_fills_along(live, binance
     order = live.place("buy", "10", symbol="SOL/USDT")
     live.post("/fills/import", connection_id="main", symbols=["SOL/USDT"])
     run_imports()
-    postings.post_backlog()
+    snapshots.post_backlog()
     live.act(order, "recover")
 
     held = {(item["trader"], item["quantity"]) for item in live.get("/positions")["items"]}

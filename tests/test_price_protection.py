@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from orders.connect import add_account
+from orders.accounts.manage import add_account
 from sibyl.access.credentials import Credentials
 from tests.support.desk import at_once, verdict
 from tests.support.exchange import CREATE, HANG_UP

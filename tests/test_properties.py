@@ -11,7 +11,7 @@ from django.core.management import call_command
 from hypothesis import HealthCheck, Phase, event, given, settings
 from hypothesis import strategies as st
 
-from orders.connect import add_account
+from orders.accounts.manage import add_account
 from riskguard.models import Decision, Limit, Profile
 from tests.conftest import NOON
 from tests.support.desk import at_once, verdict

@@ -1,7 +1,7 @@
 import pytest
 
 from orders.models import Order
-from orders.settle import mark_not_placed
+from orders.tracking.manual_resolution import mark_not_placed
 from sibyl.access.models import Account
 from sibyl.core.errors import Conflict, Forbidden
 from tests.support.desk import at_once, refusal, verdict

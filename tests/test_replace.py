@@ -6,10 +6,10 @@ import pytest
 from django.core.management import call_command
 from django.utils import timezone
 
-from orders import succession
+from orders.accounts.restore import mark_restored
+from orders.execution import replace_send
 from orders.models import Order
-from orders.restore import mark_restored
-from riskguard.freezes import impose
+from riskguard.policy.freezes import impose
 from sibyl.access.models import Account
 from tests.support.desk import at_once, refusal, verdict
 from tests.support.exchange import CANCEL, CREATE, HANG_UP, READ, Answer
@@ -232,8 +232,8 @@ def test_after_an_unclear_cancel_nothing_is_sent_then_or_later(
 def test_what_happens_during_the_wait_stops_the_new_order(
     live, resting, binance, clock, monkeypatch, happen, words
 ):
-    new, wait = live.change(resting, limit_price="96"), succession._await_final_word
-    monkeypatch.setattr(succession, "_await_final_word", lambda *a: (wait(*a), happen(clock))[0])
+    new, wait = live.change(resting, limit_price="96"), replace_send._await_final_word
+    monkeypatch.setattr(replace_send, "_await_final_word", lambda *a: (wait(*a), happen(clock))[0])
 
     new = live.confirm(new)
 
@@ -244,10 +244,10 @@ def test_what_happens_during_the_wait_stops_the_new_order(
 def test_canceling_the_old_order_during_the_wait_stops_the_new_one(
     live, resting, binance, monkeypatch
 ):
-    new, wait = live.change(resting, limit_price="96"), succession._await_final_word
+    new, wait = live.change(resting, limit_price="96"), replace_send._await_final_word
     binance.answer(CANCEL, ACKNOWLEDGED)
     monkeypatch.setattr(
-        succession, "_await_final_word", lambda *a: live.cancel(resting) and wait(*a)
+        replace_send, "_await_final_word", lambda *a: live.cancel(resting) and wait(*a)
     )
 
     assert live.confirm(new)["status"] == "withdrawn"
@@ -258,7 +258,7 @@ def test_canceling_the_old_order_during_the_wait_stops_the_new_one(
 def abandoned(live, resting, monkeypatch):
     """A replacement whose request failed once the old order was canceled."""
     new = live.change(resting, limit_price="96")
-    monkeypatch.setattr(succession, "_await_final_word", None)
+    monkeypatch.setattr(replace_send, "_await_final_word", None)
     assert live.confirm(new)["status"] == "awaiting_cancel"
     return new
 

@@ -6,7 +6,7 @@ import pytest
 from cryptography.fernet import Fernet
 from django.core.management import CommandError, call_command
 
-from orders.connect import replace_keys
+from orders.accounts.manage import replace_keys
 from sibyl.access.credentials import Credentials, credentials_of, unseal
 from sibyl.access.models import Account
 from tests.support.desk import at_once

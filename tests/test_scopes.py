@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.core.management import call_command
 
-from orders import market_lists
-from orders.connect import add_account
+from orders.accounts.manage import add_account
+from orders.controls import market_lists
 from paper.listings import LISTINGS
 from riskguard.models import Freeze, Limit, MarketList
 from tests.support.desk import refusal, verdict

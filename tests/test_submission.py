@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db import IntegrityError, OperationalError, connection
 
-from orders.client_ids import sender_of
+from orders.lifecycle.client_ids import sender_of
 from orders.models import Order
 from sibyl.access.models import Account
 from sibyl.core.audit import event_recorded

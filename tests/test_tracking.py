@@ -2,8 +2,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from orders import tracker
 from orders.models import Lease, Order
+from orders.tracking import poller
 from orders.venues import catalogs
 from sibyl.access.models import Account
 from tests.conftest import NOON
@@ -211,17 +211,17 @@ def test_a_slow_venue_delays_no_other_and_is_leased_once(live, alice, resting, b
     on_demo = alice.place("buy", "0.01", "50000")
     arrived, release = binance.hold(READ)
     with ThreadPoolExecutor(4) as threads:
-        tracker.tick(threads)
+        poller.tick(threads)
         assert arrived.wait(30)
         eventually(lambda: alice.read(on_demo)["status"] == "filled")
         clock.advance(5)
-        tracker.tick(threads)
+        poller.tick(threads)
         release.set()
     assert len(binance.calls(READ)) == 1
 
 
 def test_a_dead_workers_account_is_taken_over(resting, binance, track, clock):
-    Lease.objects.create(account_id="main", free_at=clock.now + tracker.LEASE)
+    Lease.objects.create(account_id="main", free_at=clock.now + poller.LEASE)
     track(44)
     assert not binance.calls(READ)
     track(1)

@@ -10,7 +10,7 @@ from django.contrib.auth.models import Group
 from django.core.management import call_command
 from django.forms.models import model_to_dict
 
-from riskguard.forms import TRIABLE
+from riskguard.admin.forms import TRIABLE
 from riskguard.models import Freeze, Limit, Profile
 from sibyl.access.backoffice import admin_url
 from tests.support.desk import verdict

@@ -5,8 +5,8 @@ import time
 import ccxt
 from django.conf import settings
 
-from orders.venues.binance import Binance
 from orders.venues.ccxt_calls import RATE_MARGIN
+from orders.venues.exchanges.binance import Binance
 from tests.support.exchange import API_KEY, API_SECRET
 
 

@@ -9,7 +9,7 @@ from django.test import Client
 from django.utils import timezone
 
 from benchmarks.inside.bare_endpoint import Intent
-from orders.connect import add_account
+from orders.accounts.manage import add_account
 from riskguard.models import Profile
 from sibyl.access.credentials import Credentials
 from sibyl.access.tokens import issue_token, scopes_within_roles

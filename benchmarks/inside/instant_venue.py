@@ -7,7 +7,7 @@ from decimal import Decimal
 
 from django.utils import timezone
 
-from orders.statuses import Status
+from orders.models.statuses import Status
 from orders.venues.base import Execution, Market, Quote, Report, Venue, VenueOrder
 from sibyl.access.models import Account, Mode, User
 from sibyl.core.amounts import ZERO, Funds

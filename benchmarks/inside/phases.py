@@ -9,11 +9,11 @@ from typing import Any
 
 from django.db import connection
 
-from orders import kill, killer
-from orders.confirm import confirm_order
-from orders.preview import Terms, preview_order
+from orders.controls import kill_switch, kill_worker
+from orders.execution.preview import Terms, preview_order
+from orders.execution.submit import confirm_order
 from orders.venues.transport import Transport
-from riskguard import gate
+from riskguard.gate import admission
 from sibyl.access.models import User
 
 Phases = dict[str, float]
@@ -39,9 +39,9 @@ def cancel(count: int) -> Phases:
     """It needs one more open order than this, and no server running."""
     officer = User.objects.get(username="officer")
     # Confirming the kill is to cancel nothing yet.
-    kill.WITHOUT_A_WORKER = timedelta(0)
-    switch = kill.freeze_and_cancel(officer=officer, include_stops=False, reason="A profile")
-    phases = _profile(lambda: killer._cancel_one("main"), count)
+    kill_switch.WITHOUT_A_WORKER = timedelta(0)
+    switch = kill_switch.freeze_and_cancel(officer=officer, include_stops=False, reason="A profile")
+    phases = _profile(lambda: kill_worker._cancel_one("main"), count)
     assert switch.targets.filter(attempt__state="requested").count() == count + 1
     return phases
 
@@ -72,7 +72,7 @@ def _profile(work: Callable[[], object], count: int) -> Phases:
     # The first run builds the queries.
     work()
     connection.commit = commit
-    gate.judge = lambda *args, real=gate.judge: timed("checks", real, *args)
+    admission.judge = lambda *args, real=admission.judge: timed("checks", real, *args)
     Transport.send = lambda *args, real=Transport.send, **how: timed("requests", real, *args, **how)
     with connection.execute_wrapper(statement):
         for _ in range(count):

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from django.db import connection, models, transaction
 from django.utils import timezone
 
-from orders.confirm import confirm_order
+from orders.execution.preview import Terms, preview_order
+from orders.execution.submit import confirm_order
 from orders.models import Fill, Order, OrderEvent, Posting
-from orders.preview import Terms, preview_order
 from riskguard.models import Book, DayTotal, Decision
 from sibyl.access.models import Account, User
 from sibyl.access.users import add_user

@@ -4,13 +4,13 @@ from typing import Any, TypeVar
 from django.db.models import Model, QuerySet
 from ninja import Query, Router, Schema
 
-from orders import marks
 from orders.api import account_schemas as schemas
-from orders.imports import set_discovery, start_history
-from orders.market_rules import active_market
+from orders.execution.market_rules import active_market
+from orders.imports.jobs import set_discovery, start_history
+from orders.ledger import marks
+from orders.ledger.valuation import valued, visible_positions
+from orders.lifecycle.selectors import visible_fills
 from orders.models import Import
-from orders.positions import valued, visible_positions
-from orders.selectors import visible_fills
 from orders.venues import venue_for
 from orders.venues.base import Market, Quote, Venue
 from sibyl.access.accounts import account_among, visible_accounts

@@ -8,16 +8,16 @@ from django.db.models import QuerySet
 from ninja import Body, Field, Router, Schema
 from pydantic import StrictBool
 
-from orders import kill
 from orders.api.order_schemas import ConfirmIn
-from orders.kill_report import KillReport, report_on
+from orders.controls import kill_switch
+from orders.controls.kill_progress import KillReport, report_on
 from orders.models import Kill
-from riskguard import freezes
-from riskguard.api import scope_in
-from riskguard.coverage import Coverage, coverage_of
+from riskguard.api.endpoints import scope_in
+from riskguard.api.schemas import CoverageOut, FreezeIn, FreezeOut
 from riskguard.models import Freeze
-from riskguard.schemas import CoverageOut, FreezeIn, FreezeOut
-from riskguard.selectors import active_freezes
+from riskguard.policy import freezes
+from riskguard.policy.coverage import Coverage, coverage_of
+from riskguard.policy.selectors import active_freezes
 from sibyl.access.accounts import account_among, trading_accounts
 from sibyl.access.models import User
 from sibyl.access.tokens import ApiRequest, caller, require_officer
@@ -90,7 +90,9 @@ def freeze(request: ApiRequest, body: KillSwitchIn) -> Freeze:
         if body.include_stops:
             raise Invalid("invalid_input", "include_stops needs cancel_open_orders.")
         return freezes.freeze(officer, **terms)
-    switch = kill.freeze_and_cancel(officer=officer, include_stops=body.include_stops, **terms)
+    switch = kill_switch.freeze_and_cancel(
+        officer=officer, include_stops=body.include_stops, **terms
+    )
     assert switch.freeze
     # Only for the reply: a freeze stores no kill.
     switch.freeze.kill_id = switch.pk  # type: ignore[attr-defined]
@@ -103,12 +105,12 @@ def preview_cancel_mine(request: ApiRequest, body: Body[MineIn] = EVERYWHERE) ->
     trader, account_id = caller(request, "preview", "confirm"), body.connection_id
     account = None if account_id is None else account_among(trading_accounts(trader), account_id)
     terms: dict[str, Any] = {"symbol": body.symbol or "", "include_stops": body.include_stops}
-    return report_on(kill.review_cancel_mine(trader=trader, account=account, **terms))
+    return report_on(kill_switch.review_cancel_mine(trader=trader, account=account, **terms))
 
 
 @router.get("/kills/{uuid:kill_id}", response=KillOut)
 def progress(request: ApiRequest, kill_id: UUID) -> KillReport:
-    return report_on(kill.visible_kill(caller(request, "read", "confirm", "risk"), kill_id))
+    return report_on(kill_switch.visible_kill(caller(request, "read", "confirm", "risk"), kill_id))
 
 
 @router.post("/kills/{uuid:kill_id}/preview", response=KillOut)
@@ -118,7 +120,7 @@ def preview_the_rest(
     """A new review of the same scope, for whatever is left or was placed since."""
     user, earlier = _caller_and_kill(request, kill_id, "preview", "confirm")
     return report_on(
-        kill.review_the_rest(user=user, kill=earlier, include_stops=body.include_stops)
+        kill_switch.review_the_rest(user=user, kill=earlier, include_stops=body.include_stops)
     )
 
 
@@ -126,19 +128,19 @@ def preview_the_rest(
 def confirm_kill(request: ApiRequest, kill_id: UUID, body: ConfirmIn) -> KillReport:
     """Repeating it changes nothing."""
     user, review = _caller_and_kill(request, kill_id, "confirm")
-    return report_on(kill.confirm_kill(user=user, kill=review, phrase=body.confirmation))
+    return report_on(kill_switch.confirm_kill(user=user, kill=review, phrase=body.confirmation))
 
 
 @router.post("/kills/{uuid:kill_id}/stop", response=KillOut)
 def stop_kill(request: ApiRequest, kill_id: UUID, body: Body[StopIn] = NO_REASON) -> KillReport:
     """End its attempts to cancel. Its freeze stays."""
     user, found = _caller_and_kill(request, kill_id, "confirm")
-    return report_on(kill.stop_kill(user=user, kill=found, reason=body.reason))
+    return report_on(kill_switch.stop_kill(user=user, kill=found, reason=body.reason))
 
 
 def _caller_and_kill(request: ApiRequest, kill_id: UUID, *scopes: str) -> tuple[User, Kill]:
     user = caller(request, *scopes, "risk")
-    found = kill.visible_kill(user, kill_id)
+    found = kill_switch.visible_kill(user, kill_id)
     if found.level or found.author != user:
         caller(request, "risk")
     return user, found

@@ -8,10 +8,10 @@ from ninja import Field, Schema
 from pydantic import ConfigDict, StrictBool, StringConstraints
 
 from orders.api.account_schemas import FillOut
+from orders.execution.preview import Terms
 from orders.models import Order, OrderType, Origin, Side, TimeInForce
-from orders.preview import Terms
-from orders.statuses import CancelState, Status
-from riskguard.schemas import RiskOut
+from orders.models.statuses import CancelState, Status
+from riskguard.api.schemas import RiskOut
 from sibyl.core.schemas import (
     Amount,
     AnyCase,

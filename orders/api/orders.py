@@ -3,19 +3,19 @@ from uuid import UUID
 
 from ninja import Body, Query, Router
 
-from orders import selectors
 from orders.api import order_schemas as schemas
 from orders.api.order_schemas import OrderOut
-from orders.approve import approve_order, decline_order
-from orders.cancel import confirm_cancel, review_cancel
-from orders.confirm import confirm_order
-from orders.example import example_orders
+from orders.dashboard.sample_orders import example_orders
+from orders.execution.approval import approve_order, decline_order
+from orders.execution.cancel import confirm_cancel, review_cancel
+from orders.execution.preview import preview_order
+from orders.execution.replace_preview import preview_replacement
+from orders.execution.submit import confirm_order
+from orders.lifecycle import selectors
 from orders.models import Cancellation, Order, Origin
-from orders.pause import set_tracking
-from orders.preview import preview_order
-from orders.reconcile import Reconciliation, reconcile_order
-from orders.refresh import refresh_order
-from orders.replace import preview_replacement
+from orders.tracking.fetch_fills import Reconciliation, reconcile_order
+from orders.tracking.fetch_order import refresh_order
+from orders.tracking.pause import set_tracking
 from sibyl.access.models import User
 from sibyl.access.tokens import ApiRequest, caller
 from sibyl.core.paging import newest_page

@@ -1,4 +1,5 @@
 from orders.models.controls import Kill, KillTarget
+from orders.models.jobs import Comparison, Heartbeat, Import, Latency, Lease, Pace
 from orders.models.ledger import Fill, Mark, Position, Posting
 from orders.models.limit_requests import RoomRequest
 from orders.models.orders import (
@@ -13,7 +14,6 @@ from orders.models.orders import (
     Side,
     TimeInForce,
 )
-from orders.models.work import Comparison, Heartbeat, Import, Latency, Lease, Pace
 
 __all__ = [
     "SENT_OR_ABOUT_TO_BE",

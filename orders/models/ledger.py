@@ -81,7 +81,7 @@ class Position(QuickSave):
 class Posting(QuickSave):
     """A position as one fill left it, so that its state at any time is one row.
 
-    The amounts are those of `orders.holdings.Holding`.
+    The amounts are those of `orders.ledger.average_cost.Holding`.
     """
 
     position = models.ForeignKey(Position, models.PROTECT, related_name="+", db_index=False)

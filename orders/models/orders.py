@@ -7,7 +7,7 @@ from django.db.models.lookups import GreaterThan, GreaterThanOrEqual, LessThanOr
 from django.urls import reverse
 from django.utils import timezone
 
-from orders.statuses import UNDER_REVIEW, UNLOCATED, UNSENT, WORKING, CancelState, Status
+from orders.models.statuses import UNDER_REVIEW, UNLOCATED, UNSENT, WORKING, CancelState, Status
 from riskguard.models import Decision
 from sibyl.access.models import Account, User
 from sibyl.core.amounts import divide_down, exact, plain, readable

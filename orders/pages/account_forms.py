@@ -2,7 +2,7 @@ from typing import Any
 
 from django import forms
 
-from orders.imports import MOST_DAYS
+from orders.imports.jobs import MOST_DAYS
 from orders.venues import EXCHANGES
 from sibyl.access.credentials import Credentials
 from sibyl.access.models import EXTERNAL, Account, User

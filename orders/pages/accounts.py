@@ -9,16 +9,16 @@ from django.shortcuts import redirect, render
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
-from orders import connect
-from orders.diagnose import try_reads
-from orders.imports import set_discovery, start_history
+from orders.accounts import manage
+from orders.accounts.connection_test import try_reads
+from orders.imports.jobs import set_discovery, start_history
+from orders.lifecycle.selectors import live_among
 from orders.models import Import, Order
+from orders.models.statuses import WORKING
 from orders.pages.account_forms import ConnectForm, HistoryForm, KeysForm, MembersForm
 from orders.pages.limits import limit_lines
-from orders.selectors import live_among
-from orders.statuses import WORKING
 from orders.venues import venue_for
-from riskguard.selectors import profile_of
+from riskguard.policy.selectors import profile_of
 from sibyl.access import edit_conflicts as conflicts
 from sibyl.access.accounts import account_among, visible_accounts
 from sibyl.access.models import Account
@@ -50,7 +50,7 @@ def new(request: PageRequest) -> HttpResponse:
     form = ConnectForm(request.user, request.POST or None)
     if form.is_valid():
         try:
-            account = connect.add_account(actor=request.user, **form.terms())
+            account = manage.add_account(actor=request.user, **form.terms())
         except Problem as problem:
             form.add_error(problem.field, problem.detail)
         else:
@@ -107,14 +107,14 @@ def activate(request: PageRequest, account_id: str) -> HttpResponse:
     officer, account = require_officer(request.user), _account(request, account_id)
     if request.method == "POST":
         try:
-            connect.activate(account=account, officer=officer, seen=request.POST.get("seen", ""))
+            manage.activate(account=account, officer=officer, seen=request.POST.get("seen", ""))
             messages.info(request, f"{account} is active.")
             return redirect("account", account.pk)
         except Problem as problem:
             messages.error(request, problem.detail)
     context = {
         "account": account,
-        "seen": connect.fingerprint(account),
+        "seen": manage.fingerprint(account),
         "profile": profile_of(account),
         "members": [(member, limit_lines(member, account)) for member in account.members.all()],
     }
@@ -138,7 +138,7 @@ def _render(request: PageRequest, account: Account, status: int = 200, **more: A
     context = {
         "account": account,
         "venue": None if account.is_gate_only else venue_for(account, request.user),
-        "may_manage": connect.may_manage(request.user, account),
+        "may_manage": manage.may_manage(request.user, account),
         "working": live_among(Order.objects.filter(account=account), WORKING).count(),
         "members_form": members_form,
         **conflicts.snapshot_context(members_form),
@@ -158,23 +158,23 @@ def _valid(form: Any) -> Any:
 
 def _replace_keys(request: PageRequest, account: Account) -> str:
     credentials = _valid(KeysForm(request.POST)).credentials()
-    connect.replace_keys(account=account, credentials=credentials, actor=request.user)
+    manage.replace_keys(account=account, credentials=credentials, actor=request.user)
     return "The keys are replaced."
 
 
 def _remove_keys(request: PageRequest, account: Account) -> str:
     if request.POST.get("confirmation", "").strip().lower() != account.pk:
         raise Invalid("wrong_phrase", f"Type {account} to remove its keys.")
-    connect.remove_keys(account=account, actor=request.user)
+    manage.remove_keys(account=account, actor=request.user)
     return "The keys are removed from Sibyl. Delete them at the venue too."
 
 
 def _set_members(request: PageRequest, account: Account) -> str:
     form = MembersForm(request.user, request.POST)
     with write_lock():
-        if connect.may_manage(request.user, account):
+        if manage.may_manage(request.user, account):
             _require_same_members(request, account, form)
-        connect.set_members(account=account, members=_valid(form).names(), actor=request.user)
+        manage.set_members(account=account, members=_valid(form).names(), actor=request.user)
     return "The members are saved."
 
 
@@ -190,7 +190,7 @@ def _require_same_members(request: PageRequest, account: Account, form: MembersF
 
 
 def _deactivate(request: PageRequest, account: Account) -> str:
-    connect.deactivate(account=account, actor=request.user)
+    manage.deactivate(account=account, actor=request.user)
     return "The account takes no orders and is not tracked. Its open orders stay open."
 
 

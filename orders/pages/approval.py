@@ -5,11 +5,11 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods
 
-from orders.approve import approve_order, decline_order
+from orders.execution.approval import approve_order, decline_order
+from orders.execution.preview import current_advice
+from orders.lifecycle.selectors import reread, visible_order
+from orders.models.statuses import Status
 from orders.pages.review import review_context, warn_if_unknown
-from orders.preview import current_advice
-from orders.selectors import reread, visible_order
-from orders.statuses import Status
 from sibyl.access.pages import PageRequest, page
 from sibyl.core.errors import Problem
 

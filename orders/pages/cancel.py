@@ -5,8 +5,8 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_POST
 
-from orders.cancel import confirm_cancel, own_review, review_cancel
-from orders.selectors import reread, visible_order
+from orders.execution.cancel import confirm_cancel, own_review, review_cancel
+from orders.lifecycle.selectors import reread, visible_order
 from orders.venues.base import VenueError
 from sibyl.access.pages import PageRequest, page
 from sibyl.core.errors import Conflict, Problem

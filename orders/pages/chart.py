@@ -12,9 +12,9 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_GET
 
-from orders.market_rules import active_market
+from orders.execution.market_rules import active_market
 from orders.models import Order, Side
-from orders.statuses import UNLOCATED, WORKING
+from orders.models.statuses import UNLOCATED, WORKING
 from orders.venues import venue_for
 from sibyl.access.accounts import account_among, trading_accounts
 from sibyl.access.models import DEMO, Account, User

@@ -9,13 +9,14 @@ from django.shortcuts import render
 from django.utils import timezone
 from django.views.decorators.http import require_GET
 
-from orders import desk, marks
-from orders.health import health_of_accounts
-from orders.kill_report import unfinished_kill_reports
+from orders.controls.kill_progress import unfinished_kill_reports
+from orders.dashboard import desk
+from orders.dashboard.account_health import health_of_accounts
+from orders.ledger import marks
+from orders.ledger.valuation import valued
 from orders.models import Heartbeat
-from orders.positions import valued
 from riskguard.engine.usage import day_start
-from riskguard.selectors import rules_of
+from riskguard.policy.selectors import rules_of
 from sibyl.access.models import DEMO, Mode, User
 from sibyl.access.pages import PageRequest, page
 from sibyl.core.amounts import plain, readable

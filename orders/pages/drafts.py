@@ -7,10 +7,10 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_GET
 
+from orders.execution.drafts import review_again
+from orders.lifecycle.selectors import all_orders, visible_order
 from orders.models import Order
-from orders.redraft import review_again
-from orders.selectors import all_orders, visible_order
-from orders.statuses import Status
+from orders.models.statuses import Status
 from sibyl.access.pages import PageRequest, page
 from sibyl.core.errors import Invalid
 

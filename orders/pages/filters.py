@@ -5,7 +5,7 @@ from typing import Any
 from django import forms
 
 from orders.models import Origin, Side
-from orders.statuses import Status
+from orders.models.statuses import Status
 from sibyl.access.accounts import visible_accounts
 from sibyl.access.models import User
 from sibyl.core.fields import TypedSymbolField

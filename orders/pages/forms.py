@@ -2,8 +2,8 @@
 
 from django import forms
 
+from orders.execution.preview import Terms
 from orders.models import OrderType, Side, TimeInForce
-from orders.preview import Terms
 from orders.venues.base import ORDER_TYPES
 from sibyl.core.errors import Problem
 from sibyl.core.fields import TypedAmountField, TypedSymbolField, validate_positive

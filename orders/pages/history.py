@@ -6,9 +6,9 @@ from django.http.response import HttpResponseBase
 from django.shortcuts import render
 from django.views.decorators.http import require_GET
 
+from orders.lifecycle.selectors import visible_fills, where_given
 from orders.models import Fill
 from orders.pages.filters import HistoryFilters
-from orders.selectors import visible_fills, where_given
 from sibyl.access.accounts import visible_accounts
 from sibyl.access.models import Account
 from sibyl.access.pages import PageRequest, page

@@ -13,11 +13,11 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_POST
 
-from orders import kill
-from orders.kill_report import TITLES, report_on
+from orders.controls import kill_switch
+from orders.controls.kill_progress import TITLES, report_on
 from orders.models import Kill
-from riskguard.coverage import coverage_of
 from riskguard.models import Level
+from riskguard.policy.coverage import coverage_of
 from sibyl.access.accounts import trading_accounts
 from sibyl.access.models import EXTERNAL, Account, Mode, User
 from sibyl.access.pages import PageRequest, page
@@ -61,7 +61,9 @@ class KillForm(MineForm):
 def switch(request: PageRequest) -> HttpResponse:
     officer = require_officer(request.user)
     form = KillForm(request.POST or None, initial=_earlier_terms(request))
-    return _scope_page(request, form, "Kill switch", partial(kill.review_kill, officer=officer))
+    return _scope_page(
+        request, form, "Kill switch", partial(kill_switch.review_kill, officer=officer)
+    )
 
 
 @page
@@ -70,19 +72,19 @@ def mine(request: PageRequest) -> HttpResponse:
     form = MineForm(request.POST or None, initial=_earlier_terms(request))
     accounts = trading_accounts(request.user).exclude(venue=EXTERNAL)
     form.fields["account"].queryset = accounts  # type: ignore[attr-defined]
-    review = partial(kill.review_cancel_mine, trader=request.user)
+    review = partial(kill_switch.review_cancel_mine, trader=request.user)
     return _scope_page(request, form, "Cancel all mine", review)
 
 
 @page
 @require_http_methods(["GET", "POST"])
 def detail(request: PageRequest, kill_id: UUID) -> HttpResponse:
-    found, status = kill.visible_kill(request.user, kill_id), 200
+    found, status = kill_switch.visible_kill(request.user, kill_id), 200
     context: dict[str, Any] = {"kill": found}
     if request.method == "POST":
         try:
             phrase = request.POST.get("confirmation", "")
-            return redirect(kill.confirm_kill(user=request.user, kill=found, phrase=phrase))
+            return redirect(kill_switch.confirm_kill(user=request.user, kill=found, phrase=phrase))
         except Problem as problem:
             context["error"], status = problem.detail, problem.status
     report = report_on(found)
@@ -101,18 +103,20 @@ def detail(request: PageRequest, kill_id: UUID) -> HttpResponse:
 @page
 @require_POST
 def rest(request: PageRequest, kill_id: UUID) -> HttpResponse:
-    earlier = kill.visible_kill(request.user, kill_id)
+    earlier = kill_switch.visible_kill(request.user, kill_id)
     stops = earlier.include_stops or "include_stops" in request.POST
-    return redirect(kill.review_the_rest(user=request.user, kill=earlier, include_stops=stops))
+    return redirect(
+        kill_switch.review_the_rest(user=request.user, kill=earlier, include_stops=stops)
+    )
 
 
 @page
 @require_POST
 def stop(request: PageRequest, kill_id: UUID) -> HttpResponse:
-    found = kill.visible_kill(request.user, kill_id)
+    found = kill_switch.visible_kill(request.user, kill_id)
     try:
         reason = required_text(request.POST.get("reason", ""), "reason")
-        kill.stop_kill(user=request.user, kill=found, reason=reason)
+        kill_switch.stop_kill(user=request.user, kill=found, reason=reason)
     except Problem as problem:
         messages.error(request, problem.detail)
     return redirect(found)
@@ -121,7 +125,7 @@ def stop(request: PageRequest, kill_id: UUID) -> HttpResponse:
 def _earlier_terms(request: PageRequest) -> dict[str, Any]:
     """Those of the review that the user came back from."""
     try:
-        earlier = kill.visible_kill(request.user, UUID(request.GET.get("from", "")))
+        earlier = kill_switch.visible_kill(request.user, UUID(request.GET.get("from", "")))
     except (ValueError, Problem):
         return {}
     terms = model_to_dict(earlier, KillForm.base_fields)
@@ -136,7 +140,7 @@ def _scope_page(
             return redirect(review(**form.cleaned_data))
         except Invalid as problem:
             form.add_error(problem.field, problem.detail)
-    confirmed = kill.visible_kills(request.user).exclude(confirmed_at=None)
+    confirmed = kill_switch.visible_kills(request.user).exclude(confirmed_at=None)
     context = {
         "form": form,
         "title": title,

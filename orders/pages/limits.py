@@ -9,12 +9,12 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_GET
 
-from orders.exposures import exposures_to_show
-from orders.selectors import working_orders
+from orders.execution.exposure import exposures_to_show
+from orders.lifecycle.selectors import working_orders
 from riskguard.engine.facts import LIMIT_FIELDS, TRACKED_LIMITS, Budget
 from riskguard.engine.limits import Row
-from riskguard.standing import USED_BY, Room, Standing, room_in, standing_of
-from riskguard.wording import IN_CURRENCY, TITLES, shown
+from riskguard.policy.labels import IN_CURRENCY, TITLES, shown
+from riskguard.usage.headroom import USED_BY, Room, Standing, room_in, standing_of
 from sibyl.access.accounts import account_among, trading_accounts
 from sibyl.access.models import DEMO, Account, User
 from sibyl.access.pages import PageRequest, page

@@ -4,8 +4,8 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_GET
 
-from orders import selectors
-from orders.example import example_orders
+from orders.dashboard.sample_orders import example_orders
+from orders.lifecycle import selectors
 from orders.pages.filters import MonitorFilters
 from sibyl.access.pages import PageRequest, page
 from sibyl.core.paging import newest_page

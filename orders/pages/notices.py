@@ -13,9 +13,9 @@ from django.urls import reverse
 from django.views.decorators.http import require_GET
 from django_htmx.http import trigger_client_event
 
+from orders.controls.limit_requests import waiting_requests
 from orders.models import Fill, Order
-from orders.room import waiting_requests
-from orders.statuses import Status
+from orders.models.statuses import Status
 from sibyl.access.models import User
 from sibyl.access.pages import PageRequest, page
 from sibyl.core.amounts import ZERO, exact, readable

@@ -8,13 +8,13 @@ from django.shortcuts import redirect, render
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_GET, require_POST
 
+from orders.execution.drafts import NOT_TAKEN, order_that_came_of
+from orders.lifecycle.selectors import visible_order
 from orders.models import SENT_OR_ABOUT_TO_BE, Order
-from orders.pause import set_tracking
-from orders.reconcile import compare, reconcile_order
-from orders.redraft import NOT_TAKEN, order_that_came_of
-from orders.refresh import refresh_order
-from orders.selectors import visible_order
-from orders.statuses import DRAFT
+from orders.models.statuses import DRAFT
+from orders.tracking.fetch_fills import compare, reconcile_order
+from orders.tracking.fetch_order import refresh_order
+from orders.tracking.pause import set_tracking
 from sibyl.access.models import User
 from sibyl.access.pages import PageRequest, page
 from sibyl.core.errors import Problem

@@ -4,9 +4,9 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods
 
+from orders.execution.replace_preview import preview_replacement
+from orders.lifecycle.selectors import reread, visible_order
 from orders.pages.forms import AmountsForm
-from orders.replace import preview_replacement
-from orders.selectors import reread, visible_order
 from sibyl.access.pages import PageRequest, page
 from sibyl.core.errors import Problem
 

@@ -9,10 +9,10 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods
 
-from orders import selectors
-from orders.confirm import confirm_order
+from orders.execution.submit import confirm_order
+from orders.lifecycle import selectors
 from orders.models import Order
-from orders.statuses import Status
+from orders.models.statuses import Status
 from sibyl.access.pages import PageRequest, page
 from sibyl.access.users import other_officers
 from sibyl.core.errors import Problem

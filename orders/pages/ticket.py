@@ -10,16 +10,16 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET, require_http_methods
 
-from orders import selectors
-from orders.market_rules import active_market, usual_market
+from orders.execution.drafts import review_in_place_of
+from orders.execution.market_rules import active_market, usual_market
+from orders.execution.preview import Terms, preview_order
+from orders.lifecycle import selectors
 from orders.models import Order
 from orders.pages.drafts import draft_being_changed, to_review
 from orders.pages.forms import TicketForm
 from orders.pages.funds import funds_to_show
-from orders.preview import Terms, preview_order
-from orders.redraft import review_in_place_of
 from orders.venues import venue_class, venue_for
-from riskguard.standing import standing_of
+from riskguard.usage.headroom import standing_of
 from sibyl.access.accounts import account_among, trading_accounts
 from sibyl.access.models import DEMO, EXTERNAL, Account, User
 from sibyl.access.pages import PageRequest, page

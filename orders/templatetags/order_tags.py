@@ -2,12 +2,12 @@
 
 from django import template
 
-from orders.heartbeat import tracking_is_late
-from orders.kill_report import unfinished_kill_reports
+from orders.controls.kill_progress import unfinished_kill_reports
+from orders.controls.limit_requests import refusals_of_limits, why_capped
 from orders.models import Order
 from orders.pages.drafts import change_url
 from orders.pages.notices import latest_fill, waiting_for
-from orders.room import refusals_of_limits, why_capped
+from orders.tracking.heartbeat import tracking_is_late
 from sibyl.access.models import User
 from sibyl.access.users import other_officers
 

@@ -1,15 +1,15 @@
 from orders.venues.base import Venue
-from orders.venues.binance import Binance, BinanceTestnet, BinanceUs
-from orders.venues.bitstamp import Bitstamp
-from orders.venues.bybit import Bybit
-from orders.venues.coinbase import Coinbase
-from orders.venues.coinbase_sandbox import CoinbaseSandbox
-from orders.venues.demo import Demo
-from orders.venues.gemini import Gemini
-from orders.venues.kraken import Kraken
-from orders.venues.kucoin import Kucoin
-from orders.venues.okx import Okx
-from orders.venues.read_only import ReadOnly, ccxt_ids
+from orders.venues.exchanges.binance import Binance, BinanceTestnet, BinanceUs
+from orders.venues.exchanges.bitstamp import Bitstamp
+from orders.venues.exchanges.bybit import Bybit
+from orders.venues.exchanges.coinbase import Coinbase
+from orders.venues.exchanges.coinbase_sandbox import CoinbaseSandbox
+from orders.venues.exchanges.demo import Demo
+from orders.venues.exchanges.gemini import Gemini
+from orders.venues.exchanges.kraken import Kraken
+from orders.venues.exchanges.kucoin import Kucoin
+from orders.venues.exchanges.okx import Okx
+from orders.venues.exchanges.read_only import ReadOnly, ccxt_ids
 from sibyl.access.models import DEMO, Account, User
 from sibyl.core.errors import Invalid
 

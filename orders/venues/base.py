@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 from django.utils import timezone
 
-from orders.statuses import Status
+from orders.models.statuses import Status
 from sibyl.access.models import Account, Mode, User
 from sibyl.core.amounts import Funds
 from sibyl.core.errors import Problem

@@ -24,7 +24,7 @@ from orders.venues.catalogs import Catalog, shared_catalog
 from orders.venues.causes import Cause
 from orders.venues.clients import new_client, thread_client
 from orders.venues.replies import Reply
-from riskguard.coverage import record_markets
+from riskguard.policy.coverage import record_markets
 from sibyl.access.credentials import Credentials, credentials_of
 from sibyl.access.models import Account, User
 

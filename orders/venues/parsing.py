@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
-from orders.statuses import Status
+from orders.models.statuses import Status
 from orders.venues.base import Execution, Market, PriceLevel, Report
 from sibyl.core.amounts import ZERO, Funds, exact
 

@@ -13,7 +13,7 @@ from django.conf import settings
 from django.db import connection
 from django.utils import timezone
 
-from orders.restore import mark_restored
+from orders.accounts.restore import mark_restored
 from sibyl.access.rotation import rotation_lock
 from sibyl.core.disk import flush
 from sibyl.home import private_file

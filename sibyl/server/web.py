@@ -77,7 +77,7 @@ def _load_in_child(address: str, host_names: list[str]) -> Any:
     application = get_wsgi_application()
     # Django would import the views at the first request, too late to be frozen.
     import_module(settings.ROOT_URLCONF)
-    from orders.stand_in import stand_in
+    from orders.controls.fallback_worker import stand_in
 
     # For any kill that an earlier process left unfinished.
     stand_in.start()

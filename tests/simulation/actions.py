@@ -5,24 +5,28 @@ from dataclasses import asdict
 from datetime import timedelta
 from decimal import Decimal
 
-from orders import cancel, confirm, connect, importer, killer, settle, tracker
-from orders.approve import approve_order, decline_order
-from orders.attach import attach_venue_id
-from orders.imports import set_discovery
-from orders.kill import freeze_and_cancel, stop_kill
-from orders.kill_report import report_on
+from orders.accounts import manage
+from orders.controls import kill_worker
+from orders.controls.kill_progress import report_on
+from orders.controls.kill_switch import freeze_and_cancel, stop_kill
+from orders.execution import cancel, submit, timeouts
+from orders.execution.approval import approve_order, decline_order
+from orders.execution.preview import Terms, preview_order
+from orders.execution.replace_preview import preview_replacement
+from orders.imports import worker
+from orders.imports.attach import attach_venue_id
+from orders.imports.jobs import set_discovery
+from orders.lifecycle.selectors import all_orders
 from orders.models import Cancellation, Kill, Order
-from orders.pause import set_tracking
-from orders.preview import Terms, preview_order
-from orders.reconcile import reconcile_order
-from orders.refresh import refresh_order
-from orders.replace import preview_replacement
-from orders.selectors import all_orders
-from orders.statuses import Status
+from orders.models.statuses import Status
+from orders.tracking import manual_resolution, poller
+from orders.tracking.fetch_fills import reconcile_order
+from orders.tracking.fetch_order import refresh_order
+from orders.tracking.pause import set_tracking
 from orders.venues.base import VenueOrder, VenueRejected
 from paper.prices import pin_price
-from riskguard import freezes, limits
 from riskguard.models import Freeze, Limit
+from riskguard.policy import freezes, limits
 from sibyl.access.models import Account
 from tests.simulation.exchange import LOT
 from tests.simulation.invariants import position_of
@@ -175,7 +179,7 @@ def draft(world, ticket):
     )
 
 
-def submit(world, order, phrase):
+def confirm_as_author(world, order, phrase):
     actor = world.actor
     actor.order_id, actor.confirming = order.pk, world.truth.tickets[order.idempotency_key]
     if actor.confirming.quantity is None:
@@ -184,7 +188,7 @@ def submit(world, order, phrase):
     actor.by_person = phrase is not None and world.random.random() < 0.3
     actor.confirming.was_typed |= actor.typed_phrase
     actor.confirming.by_person |= actor.by_person
-    order = confirm.confirm_order(
+    order = submit.confirm_order(
         trader=actor.confirming.trader, order=order, phrase=phrase, by_person=actor.by_person
     )
     world.note(f"answered {order.status} {order.risk['reason'] or ''}")
@@ -208,13 +212,15 @@ def preview(world):
 def confirm_a_preview(world):
     order = pick_order(world, "preview")
     if order and order.origin == "local":
-        submit(world, order, order.confirmation if world.random.random() < 0.95 else "BUY IT")
+        confirm_as_author(
+            world, order, order.confirmation if world.random.random() < 0.95 else "BUY IT"
+        )
 
 
 @action(12)
 def preview_and_confirm(world):
     order = draft(world, new_ticket(world))
-    submit(world, order, order.confirmation)
+    confirm_as_author(world, order, order.confirmation)
 
 
 @action(5)
@@ -230,12 +236,12 @@ def exit_a_position(world):
         ticket.limit_price, ticket.trigger_price = pick(world, (price, price, None)), None
         ticket.time_in_force, ticket.post_only = "GTC", False
         order = draft(world, ticket)
-        submit(world, order, order.confirmation)
+        confirm_as_author(world, order, order.confirmation)
 
 
 @action(3)
 def order_in_one_step(world):
-    submit(world, draft(world, new_ticket(world)), None)
+    confirm_as_author(world, draft(world, new_ticket(world)), None)
 
 
 @action(3)
@@ -243,7 +249,7 @@ def repeat_a_request(world):
     """As a client does after a timeout, with the same key."""
     if ticket := pick(world, list(world.truth.tickets.values())[-3:]):
         order = draft(world, ticket)
-        submit(world, order, pick(world, (order.confirmation, None)))
+        confirm_as_author(world, order, pick(world, (order.confirmation, None)))
 
 
 @action(5)
@@ -278,7 +284,7 @@ def replace(world):
         if old.is_amended:
             return
         reviews = [draft(world, new_change(world, old)) for _ in range(pick(world, (1, 2)))]
-        submit(world, reviews[0], reviews[0].confirmation)
+        confirm_as_author(world, reviews[0], reviews[0].confirmation)
 
 
 @action(7)
@@ -391,7 +397,7 @@ def stop_a_kill(world):
 
 @action(6)
 def run_kills(world):
-    killer.tick(world)
+    kill_worker.tick(world)
 
 
 @action(3)
@@ -430,7 +436,7 @@ def remove_a_limit(world):
 def mark_not_placed(world):
     """The officer does not look first, and so is sometimes wrong."""
     if order := pick_order(world, "unknown"):
-        settle.mark_not_placed(officer=world.officer, order=order, note=NOTE)
+        manual_resolution.mark_not_placed(officer=world.officer, order=order, note=NOTE)
 
 
 @action(2)
@@ -445,21 +451,21 @@ def attach_a_venue_id(world):
 @action(0.5)
 def close_an_order(world):
     if order := pick_order(world, "open", "submitted"):
-        settle.close_order(officer=world.officer, order=order, note=NOTE)
+        manual_resolution.close_order(officer=world.officer, order=order, note=NOTE)
 
 
 @action(0.3)
 def deactivate_an_account(world):
     account = Account.objects.get(pk=pick(world, list(PROFILE_OF)))
     world.actor.on_commit = lambda: world.truth.inactive.add(account.pk)
-    connect.deactivate(account=account, actor=world.officer)
+    manage.deactivate(account=account, actor=world.officer)
 
 
 @action(2)
 def activate_an_account(world):
     if account := Account.objects.filter(pk=pick(world, sorted(world.truth.inactive))).first():
         world.actor.on_commit = lambda: world.truth.inactive.discard(account.pk)
-        connect.activate(account=account, officer=world.officer, seen=connect.fingerprint(account))
+        manage.activate(account=account, officer=world.officer, seen=manage.fingerprint(account))
 
 
 @action(1)
@@ -470,12 +476,13 @@ def switch_discovery(world):
 
 @action(12)
 def track(world):
-    tracker.tick(world)
+    timeouts.apply_timeouts()
+    poller.tick(world)
 
 
 @action(5)
 def run_imports(world):
-    importer.tick(world)
+    worker.tick(world)
 
 
 @action(3)

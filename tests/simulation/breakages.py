@@ -6,14 +6,18 @@ from dataclasses import dataclass
 from datetime import timedelta
 from types import SimpleNamespace
 
-from orders import cancel, confirm, kill_report, killer, observe, other_orders, schedule, succession
+from orders.controls import kill_progress, kill_worker
+from orders.execution import cancel, other_orders, replace_send, submit
 from orders.models import KillTarget
-from orders.statuses import Status
+from orders.models.statuses import Status
+from orders.tracking import apply_report, schedule
 from orders.venues.base import VenueError
 from paper import trading
-from riskguard import gate, reservations, selectors
 from riskguard.engine.usage import Meter
+from riskguard.gate import admission
 from riskguard.models import Decision
+from riskguard.policy import selectors
+from riskguard.usage import reservations
 
 
 @dataclass(frozen=True)
@@ -38,26 +42,26 @@ def caught_by(*invariants, focus=1):
 
 @caught_by("nothing_is_sent_unadmitted")
 def commit_after_the_send(patch):
-    write_lock, confirm_order = confirm.write_lock, confirm.confirm_order
+    write_lock, confirm_order = submit.write_lock, submit.confirm_order
 
     def in_one_transaction(**arguments):
         with write_lock():
             return confirm_order(**arguments)
 
-    patch.setattr(confirm, "write_lock", lambda **options: write_lock())
-    patch.setattr(confirm, "confirm_order", in_one_transaction)
+    patch.setattr(submit, "write_lock", lambda **options: write_lock())
+    patch.setattr(submit, "confirm_order", in_one_transaction)
 
 
 @caught_by("no_client_id_is_sent_twice")
 def retry_on_timeout(patch):
-    send = confirm._send
+    send = submit._send
 
     def send_again(*arguments):
         answer = send(*arguments)
         timed_out = isinstance(answer, VenueError) and answer.code == "venue_unreachable"
         return send(*arguments) if timed_out else answer
 
-    patch.setattr(confirm, "_send", send_again)
+    patch.setattr(submit, "_send", send_again)
 
 
 @caught_by("a_cancel_is_committed_and_sent_once")
@@ -80,9 +84,9 @@ def retry_a_cancel(patch):
     "the_books_verify",
 )
 def no_lock(patch):
-    patch.setattr(confirm, "write_lock", lambda **options: nullcontext())
+    patch.setattr(submit, "write_lock", lambda **options: nullcontext())
     # The gate would otherwise refuse to run without it.
-    patch.setattr(gate, "connection", SimpleNamespace(in_atomic_block=True))
+    patch.setattr(admission, "connection", SimpleNamespace(in_atomic_block=True))
 
 
 @caught_by(
@@ -92,7 +96,7 @@ def no_lock(patch):
 )
 def no_recheck_under_the_lock(patch):
     """Only a race shows this one: the gate judges a moment before the lock is taken."""
-    question_about, judge, early = confirm.question_about, gate._judge, {}
+    question_about, judge, early = submit.question_about, admission._judge, {}
 
     def judge_early(order, *arguments, **options):
         question = question_about(order, *arguments, **options)
@@ -107,8 +111,8 @@ def no_recheck_under_the_lock(patch):
         _, earlier = early.get(id(question), (None, verdict))
         return book, verdict if earlier.refusal or not verdict.refusal else earlier
 
-    patch.setattr(confirm, "question_about", judge_early)
-    patch.setattr(gate, "_judge", trust_the_early_verdict)
+    patch.setattr(submit, "question_about", judge_early)
+    patch.setattr(admission, "_judge", trust_the_early_verdict)
 
 
 @caught_by("nothing_is_admitted_under_a_freeze")
@@ -123,23 +127,23 @@ def forget_the_days_orders(patch):
 
 @caught_by("nothing_is_sent_late")
 def no_send_deadline(patch):
-    patch.setattr(confirm, "SEND_WINDOW", timedelta(days=7))
+    patch.setattr(submit, "SEND_WINDOW", timedelta(days=7))
 
 
 @caught_by("the_record_says_only_what_the_venue_showed")
 def take_a_timeout_for_a_rejection(patch):
-    patch.setattr(confirm, "_status_after", lambda error: Status.REJECTED)
+    patch.setattr(submit, "_status_after", lambda error: Status.REJECTED)
 
 
 @caught_by("filled_never_falls_and_nothing_reopens")
 def accept_a_falling_fill(patch):
-    objection = observe._objection
+    objection = apply_report._objection
 
     def accept_old_news(order, report):
         found = objection(order, report)
-        return None if found == observe.OUT_OF_DATE else found
+        return None if found == apply_report.OUT_OF_DATE else found
 
-    patch.setattr(observe, "_objection", accept_old_news)
+    patch.setattr(apply_report, "_objection", accept_old_news)
 
 
 @caught_by("the_days_totals_add_up")
@@ -159,12 +163,12 @@ def release_a_budget_twice(patch):
 
 @caught_by("a_replacement_never_exceeds_the_reported_remainder", focus=2)
 def resend_the_reviewed_quantity(patch):
-    patch.setattr(succession, "_fit_to_remainder", lambda *arguments: None)
+    patch.setattr(replace_send, "_fit_to_remainder", lambda *arguments: None)
 
 
 @caught_by("a_replacement_never_exceeds_the_reported_remainder", focus=2)
 def replace_without_the_final_word(patch):
-    patch.setattr(succession, "_check_old_order", lambda *arguments: None)
+    patch.setattr(replace_send, "_check_old_order", lambda *arguments: None)
 
 
 @caught_by("a_large_order_is_admitted_only_by_its_approval", focus=0)
@@ -174,16 +178,16 @@ def no_approval(patch):
 
 @caught_by("a_kill_is_clear_only_when_the_venues_are", focus=3)
 def take_an_attempt_for_a_cancel(patch):
-    patch.setattr(kill_report, "_state_of", lambda order: "canceled")
+    patch.setattr(kill_progress, "_state_of", lambda order: "canceled")
 
 
 @caught_by("every_kill_finishes")
 def give_up_after_one_cancel(patch):
     def give_up(target, *arguments, **options):
-        with killer.write_lock():
+        with kill_worker.write_lock():
             KillTarget.objects.filter(order=target.order_id).update(next_try_at=None)
 
-    patch.setattr(killer, "_back_off", give_up)
+    patch.setattr(kill_worker, "_back_off", give_up)
 
 
 @caught_by("exits_never_exceed_the_position")
@@ -194,13 +198,13 @@ def forget_other_working_sells(patch):
 @caught_by("exits_never_exceed_the_position", focus=None)
 def read_the_position_before_the_lock(patch):
     """Only two exits that race show this one."""
-    question_about, read, early = confirm.question_about, other_orders._position_to_exit, {}
+    question_about, read, early = submit.question_about, other_orders._position_to_exit, {}
 
     def read_early(order, *arguments, **options):
         early[order.pk] = read(order)
         return question_about(order, *arguments, **options)
 
-    patch.setattr(confirm, "question_about", read_early)
+    patch.setattr(submit, "question_about", read_early)
     patch.setattr(other_orders, "_position_to_exit", lambda o: early.get(o.pk) or read(o))
 
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from decimal import Decimal
 
-from orders.statuses import Status
+from orders.models.statuses import Status
 from orders.venues.base import Execution, Report
 from tests.simulation.truth import PRICES
 

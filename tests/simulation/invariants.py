@@ -6,10 +6,10 @@ from decimal import Decimal
 
 from django.db import connection
 
-import orders.books
-import paper.books
-import riskguard.books
-from orders.kill_report import report_on
+import orders.ledger.verify
+import paper.verify
+import riskguard.usage.verify
+from orders.controls.kill_progress import report_on
 from orders.models import Cancellation, Fill, Kill, Order
 from paper.models import Hold, PaperOrder, Wallet
 from riskguard.models import DayTotal, Decision
@@ -410,7 +410,7 @@ def discovery_and_history_are_whole(world):
 @at("end")
 def the_books_verify(world):
     """Positions among them, which were posted as the fills came, in whatever order."""
-    for books in (orders.books, paper.books, riskguard.books):
+    for books in (orders.ledger.verify, paper.verify, riskguard.usage.verify):
         yield from books.discrepancies()
 
 

@@ -7,11 +7,11 @@ import pytest
 from django.test import override_settings
 from django.utils import timezone
 
-from orders.connect import add_account
-from orders.imports import set_discovery, start_history
+from orders.accounts.manage import add_account
+from orders.imports.jobs import set_discovery, start_history
 from orders.models import Order
-from orders.pause import set_tracking
-from orders.refresh import refresh_order
+from orders.tracking.fetch_order import refresh_order
+from orders.tracking.pause import set_tracking
 from paper.prices import pin_price
 from riskguard.models import Profile
 from sibyl.access.credentials import Credentials

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from django.db import IntegrityError
 
-from orders import cancel
+from orders.execution import cancel
 from orders.models import Order
 from tests.simulation import actions
 from tests.simulation.breakages import BREAKAGES

@@ -20,7 +20,7 @@ from orders.venues.base import (
     VenueError,
     VenueRejected,
 )
-from orders.venues.demo import Demo
+from orders.venues.exchanges.demo import Demo
 from sibyl.access.models import Mode
 from sibyl.core.amounts import Funds
 from tests.simulation.exchange import LOT

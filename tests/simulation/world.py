@@ -19,8 +19,8 @@ from types import SimpleNamespace
 import time_machine
 from django.db import connection
 
+from orders.controls.fallback_worker import stand_in
 from orders.models import Order
-from orders.stand_in import stand_in
 from orders.venues import pacing
 from riskguard.models import Decision, Freeze
 from sibyl.core import locks

@@ -2,9 +2,9 @@ from decimal import Decimal
 
 import pytest
 
-from orders.attach import attach_venue_id
+from orders.imports.attach import attach_venue_id
+from orders.lifecycle.selectors import as_venue_order
 from orders.models import Fill, Order
-from orders.selectors import as_venue_order
 from sibyl.core.errors import Invalid
 from tests.support import exchange as x
 from tests.support.exchange import DAY_MS, HANG_UP, now_ms

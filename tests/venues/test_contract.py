@@ -10,9 +10,9 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from orders.attach import attach_venue_id
+from orders.imports.attach import attach_venue_id
+from orders.lifecycle.selectors import as_venue_order
 from orders.models import Fill, Order
-from orders.selectors import as_venue_order
 from orders.venues import EXCHANGES, catalogs, clients, venue_for
 from orders.venues.base import VenueError
 from sibyl.access.models import Account

@@ -5,8 +5,8 @@ from decimal import Decimal
 
 import pytest
 
+from orders.lifecycle.selectors import as_venue_order
 from orders.models import Order
-from orders.selectors import as_venue_order
 from orders.venues import venue_for
 from paper.prices import drifting_price
 from sibyl.access.models import DEMO, Account, User

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from orders.diagnose import try_reads
+from orders.accounts.connection_test import try_reads
 from orders.venues import EXCHANGES, catalogs, venue_for
 from orders.venues.base import VenueError
 from sibyl.access.models import Account

@@ -7,8 +7,8 @@ from decimal import Decimal
 import pytest
 from django.utils import timezone
 
+from orders.lifecycle.selectors import as_venue_order
 from orders.models import Order
-from orders.selectors import as_venue_order
 from orders.venues import EXCHANGES
 from orders.venues.base import NotSent
 from tests.support.desk import refusal

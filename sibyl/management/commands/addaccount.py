@@ -5,9 +5,9 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
-from orders.connect import add_account, check_new_account, replace_keys
+from orders.accounts.manage import add_account, check_new_account, replace_keys
 from orders.venues import EXCHANGES, venue_class
-from riskguard.selectors import profile_named
+from riskguard.policy.selectors import profile_named
 from sibyl.access.accounts import account_among
 from sibyl.access.credentials import Credentials
 from sibyl.access.models import DEMO, EXTERNAL, Account

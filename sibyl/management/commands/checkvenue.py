@@ -8,17 +8,17 @@ from typing import Any
 from django.conf import settings
 from django.core.management import CommandError, CommandParser
 
-from orders.cancel import confirm_cancel, review_cancel
-from orders.confirm import confirm_order
-from orders.diagnose import Step, try_reads
-from orders.market_rules import active_market
+from orders.accounts.connection_test import Step, try_reads
+from orders.execution.cancel import confirm_cancel, review_cancel
+from orders.execution.confirmation import check_phrase
+from orders.execution.market_rules import active_market
+from orders.execution.preview import Terms, preview_order
+from orders.execution.submit import confirm_order
+from orders.lifecycle.selectors import as_venue_order, reread
 from orders.models import Order
-from orders.preview import Terms, preview_order
-from orders.reconcile import reconcile_order
-from orders.refresh import refresh_order
-from orders.reviews import check_phrase
-from orders.selectors import as_venue_order, reread
-from orders.statuses import Status
+from orders.models.statuses import Status
+from orders.tracking.fetch_fills import reconcile_order
+from orders.tracking.fetch_order import refresh_order
 from orders.venues import venue_for
 from orders.venues.base import Venue
 from sibyl.access.accounts import account_among

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from riskguard.freezes import impose
+from riskguard.policy.freezes import impose
 from sibyl.access.users import SHELL
 from sibyl.management.base import SibylCommand
 

@@ -9,14 +9,15 @@ from django.core.exceptions import ValidationError
 from django.core.management import CommandError, CommandParser
 from tqdm import tqdm
 
-from riskguard import plugins, selectors
+from riskguard import plugins
+from riskguard.admin.forms import TRIABLE
 from riskguard.engine.facts import LIMIT_FIELDS
 from riskguard.engine.replay import Replay
-from riskguard.forms import TRIABLE
 from riskguard.models import Profile
-from riskguard.overrides import Overrides
-from riskguard.replay_file.orders import OrderFile, open_text, read_truth
-from riskguard.replay_file.table import column_name, read_table
+from riskguard.policy import selectors
+from riskguard.replay.csv.orders import OrderFile, open_text, read_truth
+from riskguard.replay.csv.table import column_name, read_table
+from riskguard.replay.overrides import Overrides
 from sibyl.core.spreadsheets import as_text
 from sibyl.management.base import SibylCommand
 

@@ -4,7 +4,7 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 from django.utils import timezone
 
-from orders.restore import mark_restored
+from orders.accounts.restore import mark_restored
 from sibyl.management.base import SibylCommand
 
 

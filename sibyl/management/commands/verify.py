@@ -2,9 +2,9 @@ from typing import Any
 
 from django.core.management import CommandError
 
-import orders.books
-import paper.books
-import riskguard.books
+import orders.ledger.verify
+import paper.verify
+import riskguard.usage.verify
 from sibyl.core.locks import snapshot
 from sibyl.management.base import SibylCommand
 
@@ -15,11 +15,12 @@ class Command(SibylCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         faults = 0
         with snapshot():
-            for books in (paper.books, riskguard.books, orders.books):
+            for books in (paper.verify, riskguard.usage.verify, orders.ledger.verify):
                 try:
                     found = books.discrepancies()
                 except ArithmeticError:
-                    found = [f"An amount in the tables of {books.__package__} is not a number."]
+                    app = books.__name__.partition(".")[0]
+                    found = [f"An amount in the tables of {app} is not a number."]
                 for fault in found:
                     self.stdout.write(fault)
                     faults += 1

@@ -1,0 +1,1 @@
+"""Connecting, testing and restoring exchange accounts."""

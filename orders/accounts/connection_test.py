@@ -1,0 +1,91 @@
+"""Trying an account's connection. It only reads."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.utils import timezone
+
+from orders.execution.market_rules import usual_market
+from orders.venues.base import Span, Venue
+from sibyl.core.errors import Problem
+
+# Venues refuse a request from a second in their future, and a Date header is a second coarse.
+MOST_SKEW = timedelta(seconds=2)
+RECENT = timedelta(hours=23)
+
+
+@dataclass(frozen=True)
+class Step:
+    title: str
+    worked: bool
+    words: str
+
+
+class Fault(Exception):
+    """The read worked, and showed something wrong."""
+
+
+def try_reads(venue: Venue, symbol: str | None = None) -> Iterator[Step]:
+    """Each read in turn, as far as the earlier ones let it get."""
+    yield (reached := _step("Markets", lambda: f"{len(venue.markets()):,} spot markets."))
+    if not reached.worked:
+        return
+    symbol = symbol or usual_market(venue)
+    yield _step("Prices", lambda: _prices(venue, symbol))
+    if "market" in venue.supports.order_types:
+        yield _step("Order book", lambda: _order_book(venue, symbol))
+    yield (signed := _step("Key", lambda: f"Accepted. Assets held: {len(venue.funds())}."))
+    with suppress(Problem):  # Without usable keys there was no reply to read a time from.
+        if venue.clock_skew() is not None:
+            yield _step("Clock", lambda: _clock(venue))
+    if not signed.worked:
+        return
+    yield _step("Permissions", lambda: _permissions(venue))
+    market = symbol if venue.lists_by_market else None
+    span = Span(market, timezone.now() - RECENT, timezone.now())
+    if venue.supports.bulk_reads:
+        yield _step("Open orders", lambda: f"{len(venue.open_orders(market) or ()):,} read.")
+    if "finished" in venue.supports.discovery:
+        yield _step("Past orders", lambda: f"{len(venue.orders_page(span, None).items):,} read.")
+    if venue.supports.history:
+        yield _step("Fills", lambda: f"{len(venue.fills_page(span, None).items):,} read.")
+
+
+def _step(title: str, read: Callable[[], str]) -> Step:
+    try:
+        return Step(title, True, read())
+    except (Problem, Fault) as fault:
+        return Step(title, False, str(fault))
+
+
+def _prices(venue: Venue, symbol: str) -> str:
+    quote = venue.quote(symbol)
+    if not (quote.bid and quote.ask):
+        raise Fault(f"{symbol} has no bid or no ask.")
+    return f"{symbol} has a bid and an ask."
+
+
+def _order_book(venue: Venue, symbol: str) -> str:
+    book = venue.order_book(symbol)
+    if not (book.bids and book.asks):
+        raise Fault(f"{symbol} has no bids or no asks.")
+    return f"Price levels read: {len(book.bids) + len(book.asks)}."
+
+
+def _clock(venue: Venue) -> str:
+    skew = venue.clock_skew() or timedelta(0)
+    if abs(skew) > MOST_SKEW:
+        where = "behind" if skew > timedelta(0) else "ahead of"
+        seconds = round(abs(skew).total_seconds())
+        raise Fault(
+            f"This server's clock is about {seconds:,} s {where} {venue.name}'s. Set it right."
+        )
+    return f"It agrees with {venue.name}'s."
+
+
+def _permissions(venue: Venue) -> str:
+    if faults := venue.key_faults():
+        raise Fault(" ".join(faults))
+    return f"{venue.name} shows no fault. Only an order proves that the key may trade."

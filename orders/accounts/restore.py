@@ -1,0 +1,105 @@
+"""Making a copy of the database safe to start, although the original went on without it."""
+
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+from orders.controls.kill_switch import end_attempts
+from orders.imports.jobs import job_of, restart
+from orders.lifecycle.selectors import all_orders
+from orders.lifecycle.transitions import log, move
+from orders.models import Cancellation, Comparison, Import, Kill, Order
+from orders.models.statuses import UNDER_REVIEW, CancelState, Status
+from orders.venues import EXCHANGES
+from riskguard.policy.freezes import impose
+from sibyl.access.models import Account
+from sibyl.access.users import SHELL
+from sibyl.core.audit import record_change, stored_values
+from sibyl.core.locks import write_lock
+from sibyl.core.models import Alert, Install
+
+# A venue's clock may be behind this one.
+CLOCK_MARGIN = timedelta(minutes=5)
+# An account that is connected this soon after a restore may be one that the backup lacks.
+RECONNECTING = timedelta(days=30)
+
+
+def mark_restored(taken_at: datetime) -> None:
+    with write_lock(durable=True):
+        Alert.objects.filter(next_attempt_at__isnull=False).update(
+            next_attempt_at=None, outcome="Left to the install that was backed up."
+        )
+        _freeze(taken_at)
+        _end_reviews()
+        _doubt_what_was_on_its_way()
+        since = taken_at - CLOCK_MARGIN
+        for account in Account.objects.filter(venue__in=EXCHANGES):
+            _await_comparison(account, since)
+        since = min(since, _recently_missing_since() or since)
+        Install.objects.update(restored_at=timezone.now(), missing_since=since)
+
+
+def compare_if_restored(new_account: Account) -> None:
+    if new_account.venue in EXCHANGES and (since := _recently_missing_since()):
+        _await_comparison(new_account, since)
+
+
+def _recently_missing_since() -> datetime | None:
+    recent = Install.objects.filter(restored_at__gt=timezone.now() - RECONNECTING)
+    return recent.values_list("missing_since", flat=True).first()
+
+
+def _freeze(taken_at: datetime) -> None:
+    reason = (
+        f"Restored from a backup of {taken_at:%Y-%m-%d %H:%M:%S} UTC. "
+        "Compare it with the venues before lifting this."
+    )
+    frozen = impose(author=SHELL, reason=reason)
+    if frozen.reason != reason:
+        # Everyone was halted already, for a reason that would not make an officer compare.
+        before = stored_values(frozen)
+        frozen.lifted_at, frozen.lifted_by = timezone.now(), SHELL
+        frozen.lift_reason = "Replaced by the backup's freeze."
+        frozen.save()
+        record_change("freeze_lifted", frozen, actor=SHELL, before=before)
+        impose(author=SHELL, reason=f"{reason} Frozen before that: {frozen.reason}"[:500])
+
+
+def _end_reviews() -> None:
+    now = timezone.now()
+    for order in all_orders().filter(status__in=UNDER_REVIEW):
+        order.expires_at = min(order.expires_at, now)
+        move(order, Status.LAPSED, "Lapsed in a backup. It may have been confirmed since.")
+    Kill.objects.filter(confirmed_at=None).update(expires_at=now - CLOCK_MARGIN)
+    # The install that was backed up has made, or will make, each of these attempts.
+    end_attempts(Kill.objects.all(), SHELL)
+    # Well in the past, so that a machine whose clock is behind cannot confirm them either.
+    for review in Cancellation.objects.filter(state="", expires_at__gt=now - CLOCK_MARGIN):
+        review.expires_at = review.created_at - CLOCK_MARGIN
+        review.save()
+
+
+def _doubt_what_was_on_its_way() -> None:
+    now = timezone.now()
+    for order in all_orders().filter(status__in=[Status.SUBMITTING, Status.AWAITING_CANCEL]):
+        order.next_check_at, order.submitted_at = now, order.submitted_at or now
+        order.last_error = "It was on its way during the backup, and may or may not be there."
+        move(order, Status.UNKNOWN, f"{order.last_error} It will not be sent again.")
+    for attempt in Cancellation.objects.filter(state=CancelState.SUBMITTING):
+        order = Order.objects.get(pk=attempt.order_id)
+        attempt.state = order.cancel_state = CancelState.UNKNOWN
+        attempt.save()
+        order.next_check_at = now
+        log(order, "A cancel was on its way during the backup. Its outcome is not known.")
+
+
+def _await_comparison(account: Account, since: datetime) -> None:
+    waiting, _ = Comparison.objects.get_or_create(account=account, defaults={"since": since})
+    waiting.since = min(waiting.since, since)
+    waiting.save()
+    if EXCHANGES[account.venue].supports.discovery:
+        job = job_of(account, Import.Kind.DISCOVERY)
+        # A pass that was under way has not seen what came after the backup.
+        restart(job, waiting.since)
+        job.next_run_at = waiting.since
+        job.save()

@@ -1,0 +1,92 @@
+"""The officers' home page, and their queue of orders to settle."""
+
+from django.contrib import admin, messages
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+
+from orders.controls.kill_progress import unfinished_kill_reports
+from orders.controls.limit_requests import waiting_requests
+from orders.dashboard.account_health import Health, health_of_accounts
+from orders.execution.exposure import exposures_to_show
+from orders.lifecycle.selectors import all_orders, orders_for_an_officer, working_orders
+from orders.models import Comparison, Kill
+from orders.models.statuses import Status
+from riskguard.admin import overview
+from riskguard.admin.forms import QuickFreezeForm
+from riskguard.models import Decision, Freeze
+from riskguard.policy import freezes
+from riskguard.policy.coverage import coverage_of
+from riskguard.policy.selectors import active_freezes
+from sibyl.access.backoffice import AnswerForm, actor, admin_page, is_officer, officer_of
+from sibyl.access.models import Account
+from sibyl.core.errors import Problem
+
+ROWS = 10
+
+
+def home(request: HttpRequest, freeze_id: int | None = None) -> HttpResponse:
+    """With a freeze's id, a post lifts it. Without, a post freezes."""
+    is_post = request.method == "POST"
+    form = QuickFreezeForm(request.POST if is_post and freeze_id is None else None)
+    try:
+        if form.is_valid():
+            _freeze(request, form)
+        elif is_post and freeze_id is not None:
+            _lift(request, freeze_id)
+    except Problem as problem:
+        if form.is_bound:
+            form.add_error(problem.field, problem.detail)
+        else:
+            messages.error(request, problem.detail)
+    if is_post and not form.errors:
+        return redirect("office")
+    if not is_officer(request):
+        return admin.site.index(request)
+
+    unknown = orders_for_an_officer()
+    reports = unfinished_kill_reports(actor(request))
+    refusals = Decision.objects.filter(allowed=False).select_related("trader").order_by("-at")
+    context = {
+        "freeze_form": form,
+        "freezes": [(freeze, coverage_of(freeze)) for freeze in active_freezes()],
+        "unfinished_kills": reports,
+        "troubled": _troubled_accounts(request),
+        "to_compare": Comparison.objects.order_by("pk"),
+        "approvals": all_orders().filter(status=Status.AWAITING_APPROVAL).order_by("expires_at"),
+        "requests": waiting_requests(),
+        "finished_kills": Kill.objects.filter(freeze__in=active_freezes())
+        .exclude(pk__in=[report.kill.pk for report in reports])
+        .order_by("confirmed_at"),
+        "unknown": unknown[:ROWS],
+        "unknown_count": unknown.count(),
+        "inactive": Account.objects.filter(is_active=False).exclude(connected_by=None),
+        "near": overview.near_limits(working_orders, exposures_to_show),
+        "refusals": refusals[:ROWS],
+        "gaps": list(overview.gaps()),
+    }
+    return admin.site.index(request, context)
+
+
+def queue(request: HttpRequest) -> HttpResponse:
+    officer_of(request)
+    orders = Paginator(orders_for_an_officer(), 50).get_page(request.GET.get("page"))
+    context = {"orders": orders, "troubled": _troubled_accounts(request)}
+    return admin_page(request, "admin/queue.html", "Orders that need an officer", **context)
+
+
+def _troubled_accounts(request: HttpRequest) -> list[Health]:
+    return [each for each in health_of_accounts(actor(request)) if each.troubles]
+
+
+def _freeze(request: HttpRequest, form: QuickFreezeForm) -> None:
+    messages.warning(request, freezes.freeze_in_words(officer_of(request), **form.cleaned_data)[1])
+
+
+def _lift(request: HttpRequest, freeze_id: int) -> None:
+    officer, form = officer_of(request), AnswerForm(request.POST)
+    if form.is_valid():
+        freezes.lift(officer, get_object_or_404(Freeze, pk=freeze_id), form.cleaned_data["answer"])
+        messages.info(request, "The freeze is lifted.")
+    else:
+        messages.error(request, "Give a reason for lifting it, of up to 500 characters.")

@@ -1,0 +1,1 @@
+"""The kill switch, and requests for a limit increase."""

@@ -1,0 +1,137 @@
+"""How far a kill has got. Only a venue's own word makes an order count as gone."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+
+from orders.controls.kill_switch import (
+    NOT_YET_SENT,
+    discoveries_in_scope,
+    is_spared,
+    orders_in_scope,
+    unfinished_kills,
+)
+from orders.lifecycle.selectors import where_given
+from orders.models import Comparison, Kill, Order, Origin
+from orders.models.statuses import ENDED, FINAL, CancelState, Status
+from sibyl.access.models import User
+from sibyl.core.amounts import ZERO, exact
+
+# Those that need an eye come first.
+TITLES = {
+    "unknown": "Unknown",
+    "open": "Still open",
+    "settled": "On an officer's word",
+    "later": "Placed since",
+    "imported": "Imported, not Sibyl's to cancel",
+    "stops": "Protective stops kept",
+    "filled": "Filled meanwhile",
+    "canceled": "Confirmed canceled",
+    "unsent": "Never sent",
+}
+GONE = ("filled", "canceled", "unsent")
+
+
+@dataclass(frozen=True)
+class Line:
+    order: Order
+    state: str
+    filled_since: Decimal = ZERO
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class KillReport:
+    kill: Kill
+    lines: list[Line]
+    # Accounts that may hold orders unknown to Sibyl: restored, or not yet read by their discovery.
+    unread: list[str]
+    # Every order that it targeted has ended. It may still not be clear.
+    is_finished: bool
+    # Some of the others are still being tried, as nobody has stopped it.
+    is_trying: bool
+
+    @property
+    def counts(self) -> dict[str, int]:
+        counted = Counter(line.state for line in self.lines)
+        return {state: counted[state] for state in TITLES}
+
+    @property
+    def summary(self) -> str:
+        """Its counts in words."""
+        counts = (f"{TITLES[state].lower()} {n:,}" for state, n in self.counts.items() if n)
+        return ", ".join(counts).capitalize()
+
+    @property
+    def left(self) -> int:
+        return sum(line.state not in GONE for line in self.lines)
+
+    @property
+    def is_clear(self) -> bool:
+        return bool(self.kill.confirmed_at) and not (self.left or self.unread)
+
+
+@exact
+def report_on(kill: Kill) -> KillReport:
+    """Before it is confirmed, what it would meet."""
+    # Read first, so that an order which ends in between is at worst still shown as live.
+    live = orders_in_scope(kill)
+    targets = list(kill.targets.select_related("order__account", "order__trader"))
+    left = [target for target in targets if target.order.status not in ENDED]
+    is_finished = bool(kill.confirmed_at) and not left
+    lines = {
+        target.order_id: Line(
+            target.order,
+            _state_of(target.order),
+            (target.order.filled or ZERO) - target.filled_before,
+            target.last_error,
+        )
+        for target in targets
+    }
+    closed_at = _freeze_ended_at(kill) if is_finished else None
+    for order in live:
+        state = _state_of_other(order, kill)
+        if not (closed_at and (state == "later" or _placed_at(order) > closed_at)):
+            lines.setdefault(order.pk, Line(order, state))
+    scope = where_given(account=kill.account, account__mode=kill.mode, account__members=kill.trader)
+    uncompared = Comparison.objects.filter(scope)
+    in_order = sorted(lines.values(), key=lambda line: list(TITLES).index(line.state))
+    unread = {waiting.pk for waiting in uncompared}
+    if kill.confirmed_at:
+        late = discoveries_in_scope(kill).exclude(read_up_to__gte=kill.confirmed_at)
+        unread |= {job.account_id for job in late}
+    is_trying = any(target.next_try_at for target in left)
+    return KillReport(kill, in_order, sorted(unread), is_finished, is_trying)
+
+
+def unfinished_kill_reports(user: User) -> list[KillReport]:
+    return [report_on(kill) for kill in unfinished_kills(user)]
+
+
+def _freeze_ended_at(kill: Kill) -> datetime | None:
+    """From then on a finished kill is closed, and later orders are not its concern."""
+    return kill.freeze.lifted_at if kill.freeze else kill.confirmed_at
+
+
+def _placed_at(order: Order) -> datetime:
+    return order.submitted_at or order.created_at
+
+
+def _state_of(order: Order) -> str:
+    if order.status in FINAL:
+        return "filled" if order.status == Status.FILLED else "canceled"
+    if order.status in (Status.WITHDRAWN, *NOT_YET_SENT):
+        return "unsent"
+    if order.status in (Status.NOT_PLACED, Status.CLOSED):
+        return "settled"
+    is_seen = order.status == Status.OPEN and not order.is_in_doubt
+    return "open" if is_seen and order.cancel_state != CancelState.UNKNOWN else "unknown"
+
+
+def _state_of_other(order: Order, kill: Kill) -> str:
+    if order.origin == Origin.IMPORTED:
+        return "imported"
+    if is_spared(order, kill):
+        return "stops"
+    return "later" if kill.confirmed_at else _state_of(order)

@@ -1,0 +1,104 @@
+"""How each account's venue is doing, from what is stored. It asks no venue."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db.models import Count, Exists, Max, Min, OuterRef, Q
+from django.db.models.functions import Lower
+from django.utils import timezone
+
+from orders.controls.kill_worker import unfinished_targets
+from orders.ledger import marks
+from orders.ledger.valuation import visible_positions
+from orders.lifecycle.selectors import live_among, visible_orders
+from orders.models import Comparison, Import, Mark
+from orders.models.statuses import WORKING, CancelState, Status
+from orders.venues.pacing import paused_until
+from sibyl.access.accounts import visible_accounts
+from sibyl.access.models import DEMO, Account, User
+
+BEHIND_AFTER = timedelta(seconds=30)
+
+
+@dataclass(frozen=True)
+class Health:
+    account: Account
+    working: int
+    # When a working order or a price was last read.
+    read_at: datetime | None
+    troubles: list[str]
+
+
+def health_of_accounts(user: User) -> list[Health]:
+    # Demo's prices cost nothing to read, and may not have been asked for yet.
+    marks.refresh(visible_positions(user).filter(account=DEMO))
+    accounts = list(visible_accounts(user))
+    # Grouped by the bare column, SQLite would walk its index, and so every order.
+    working = live_among(visible_orders(user), WORKING)
+    figures = working.values(on=Lower("account")).annotate(
+        working=Count("pk"),
+        unknown=Count("pk", filter=Q(status=Status.UNKNOWN)),
+        in_doubt=Count("pk", filter=Q(is_in_doubt=True)),
+        failed_cancels=Count("pk", filter=Q(cancel_state=CancelState.UNKNOWN)),
+        to_kill=Count("pk", filter=Exists(unfinished_targets().filter(order=OuterRef("pk")))),
+        paused=Count("pk", filter=Q(tracking=False)),
+        # Any one of the errors will do.
+        outage=Max("last_error", filter=Q(awaits_venue=True)),
+        due_at=Min("next_check_at", filter=Q(tracking=True)),
+        read_at=Max("observed_at"),
+    )
+    of_orders = {row["on"]: row for row in figures.order_by()}
+    priced_at = dict(Mark.objects.values_list("account").annotate(at=Max("priced_at")))
+    unpriced = _unpriced_assets(user)
+    to_compare = set(Comparison.objects.values_list("account", flat=True))
+    failing = Import.objects.filter(failures__gt=0, next_run_at__isnull=False)
+    import_errors = dict(failing.values_list("account", "last_error"))
+    pauses = {venue: paused_until(venue) for venue in {account.venue for account in accounts}}
+
+    found = []
+    for account in accounts:
+        orders: Mapping[str, Any] = of_orders.get(account.pk, {})
+        troubles = list(_troubles_of(orders))
+        if orders and not account.is_active:
+            troubles.append("It is inactive, so its working orders are not tracked.")
+        if assets := unpriced[account.pk]:
+            troubles.append(f"No current price for {', '.join(sorted(assets))}.")
+        if until := pauses[account.venue]:
+            troubles.append(f"The venue limits requests until {until:%H:%M:%S}.")
+        if error := import_errors.get(account.pk):
+            troubles.append(f"An import fails. {error}")
+        if account.pk in to_compare:
+            troubles.append("It sends nothing until it is compared with its venue.")
+        times = filter(None, [orders.get("read_at"), priced_at.get(account.pk)])
+        found.append(Health(account, orders.get("working", 0), max(times, default=None), troubles))
+    return found
+
+
+def _unpriced_assets(user: User) -> defaultdict[str, set[str]]:
+    """By account: what traders hold, but whose price is missing."""
+    priced = {(m.account_id, m.asset) for m in Mark.objects.all() if marks.price_now(m)}
+    held = visible_positions(user).filter(is_held=True, trader__isnull=False)
+    unpriced = defaultdict(set)
+    for account_id, asset in set(held.values_list("account", "asset")) - priced:
+        unpriced[account_id].add(asset)
+    return unpriced
+
+
+def _troubles_of(orders: Mapping[str, Any]) -> Iterator[str]:
+    if to_kill := orders.get("to_kill"):
+        yield f"Orders that a kill has yet to end: {to_kill}."
+    if failed_cancels := orders.get("failed_cancels"):
+        yield f"Orders whose last cancel failed: {failed_cancels}."
+    if outage := orders.get("outage"):
+        yield f"Reads fail. {outage}"
+    if unknown := orders.get("unknown"):
+        yield f"Unknown orders: {unknown}."
+    if in_doubt := orders.get("in_doubt"):
+        yield f"Orders in doubt: {in_doubt}."
+    if paused := orders.get("paused"):
+        yield f"Paused orders: {paused}. Any fills of theirs are missing from this page."
+    if (due_at := orders.get("due_at")) and (lag := timezone.now() - due_at) > BEHIND_AFTER:
+        yield f"Checks are {lag // timedelta(seconds=1):,} s behind."

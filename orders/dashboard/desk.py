@@ -1,0 +1,178 @@
+"""What the desk page shows. It reads running totals and bounded rows, never all of history."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from decimal import Decimal
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from orders.ledger.valuation import Valued, visible_positions
+from orders.models import Position
+from riskguard.engine.facts import Scope
+from riskguard.engine.limits import Kind, limits_in_force
+from riskguard.models import Assignment, DayTotal, Decision, Profile
+from riskguard.policy.selectors import current_rows
+from sibyl.access.accounts import visible_accounts
+from sibyl.access.models import Mode, User
+from sibyl.core.amounts import ZERO, exact
+
+HOUR = timedelta(hours=1)
+# A program that is refused in a loop must not slow the page that shows it.
+MOST_REFUSALS = 2000
+
+
+@dataclass(frozen=True)
+class Tab:
+    """Accounts whose figures may be added up: one currency, and all real money or none."""
+
+    profile: Profile
+    mode: str
+
+    @property
+    def key(self) -> str:
+        return f"{self.profile.name}:{self.mode}"
+
+
+@dataclass(frozen=True)
+class Totals:
+    """Of the traders' positions. A sum with an unknown part is None."""
+
+    profit_today: Decimal | None
+    open_profit: Decimal | None
+    realised: Decimal | None
+    value: Decimal | None
+    # The largest first, after any whose value is not known.
+    by_asset: Sequence[tuple[str, Decimal | None]]
+    largest: Decimal
+    is_provisional: bool
+
+
+@dataclass(frozen=True)
+class Use:
+    name: str
+    used: Decimal
+    limit: Decimal | None
+
+
+@dataclass(frozen=True)
+class Spending:
+    """Of the limit on a day's value."""
+
+    whole: Use
+    orders: int
+    # Each hour in which something was admitted, and the day's total by its end.
+    hours: Sequence[tuple[datetime, Decimal]]
+    # Traders, and caps on a part of the desk.
+    parts: Sequence[Use]
+
+
+@dataclass(frozen=True)
+class Refusals:
+    by_reason: Sequence[tuple[str, int]]
+    # If there were too many to count, the time from which they were.
+    counted_from: datetime | None
+
+
+def tabs_of(user: User) -> list[Tab]:
+    """Live ones first."""
+    assigned = Assignment.objects.filter(account__in=visible_accounts(user))
+    tabs = {Tab(a.profile, a.account.mode) for a in assigned.select_related("profile", "account")}
+    return sorted(tabs, key=lambda tab: (Mode.values.index(tab.mode), tab.key))
+
+
+def positions_in(tab: Tab, user: User, trader: User | None) -> QuerySet[Position]:
+    positions = visible_positions(user).filter(
+        account__mode=tab.mode, account__assignment__profile=tab.profile
+    )
+    return positions.filter(trader=trader) if trader else positions
+
+
+def totals_of(positions: Sequence[Valued]) -> Totals:
+    ours = [each for each in positions if each.position.trader_id]
+    values = defaultdict(list)
+    for each in ours:
+        if each.holding.quantity:
+            values[each.position.asset].append(each.value)
+    by_asset = [(asset, _sum(parts)) for asset, parts in values.items()]
+    return Totals(
+        profit_today=_sum(each.profit_today for each in ours),
+        open_profit=_sum(each.open_profit for each in ours),
+        realised=_sum(each.holding.realised for each in ours),
+        value=_sum(each.value for each in ours),
+        by_asset=sorted(by_asset, key=lambda pair: (pair[1] is None, pair[1] or 0), reverse=True),
+        largest=max((value or ZERO for _, value in by_asset), default=ZERO),
+        is_provisional=any(each.is_provisional for each in ours),
+    )
+
+
+@exact
+def spending_in(tab: Tab, user: User, trader: User | None, day: datetime) -> Spending:
+    now = timezone.now()
+    today = DayTotal.objects.filter(profile=tab.profile, mode=tab.mode, charged_at__gte=day)
+    totals = list(today.select_related("trader"))
+    accounts = {None, *visible_accounts(user).values_list("pk", flat=True)}
+    rows = [row for row in current_rows(tab.profile, now) if row.scope.connection_id in accounts]
+
+    def use(name: str, scope: Scope, limit: Decimal | None) -> Use:
+        covered = (t for t in totals if scope.covers(t.trader.username, t.account_id, t.symbol))
+        return Use(name, sum((total.value for total in covered), ZERO), limit)
+
+    def own(name: str) -> Use:
+        limits = limits_in_force(tab.profile.limits, rows, name, None, None, now).own
+        return use(name, Scope(frozenset([name])), limits.max_daily_value)
+
+    caps = [
+        (row, limit)
+        for row in rows
+        if row.kind == Kind.CAP and (limit := row.limits.max_daily_value) is not None
+    ]
+    if trader:
+        whole, shown = own(trader.username), [t for t in totals if t.trader == trader]
+        parts = [
+            use(cap.name, cap.scope, limit)
+            for cap, limit in caps
+            if cap.scope.traders is None or trader.username in cap.scope.traders
+        ]
+    else:
+        firm = min((limit for cap, limit in caps if cap.scope == Scope()), default=None)
+        whole, shown = use("the desk", Scope(), firm), totals
+        parts = [own(name) for name in sorted({total.trader.username for total in totals})]
+        parts += [use(cap.name, cap.scope, limit) for cap, limit in caps if cap.scope != Scope()]
+    return Spending(whole, sum(total.orders for total in shown), _by_hour(shown, day), parts)
+
+
+def refusals_in(tab: Tab, trader: User | None, day: datetime) -> Refusals:
+    refused = Decision.objects.filter(
+        allowed=False, at__gte=day, profile=tab.profile, mode=tab.mode
+    )
+    # Asked for one trader, the database would walk all their decisions, not the few refusals.
+    latest = list(refused.order_by("-at").values_list("trader", "reason", "at")[:MOST_REFUSALS])
+    reasons = Counter(reason for whose, reason, _ in latest if not trader or whose == trader.pk)
+    return Refusals(reasons.most_common(), latest[-1][2] if len(latest) == MOST_REFUSALS else None)
+
+
+@exact
+def _sum(parts: Iterable[Decimal | None]) -> Decimal | None:
+    total = ZERO
+    for part in parts:
+        if part is None:
+            return None
+        total += part
+    return total
+
+
+@exact
+def _by_hour(totals: Sequence[DayTotal], day: datetime) -> list[tuple[datetime, Decimal]]:
+    added: defaultdict[datetime, Decimal] = defaultdict(Decimal)
+    for total in totals:
+        for hour, value in total.by_hour.items():
+            # A total can begin before the day does, if the start of the day was moved.
+            added[max(total.day_start + int(hour) * HOUR, day)] += Decimal(value)
+    so_far, hours = ZERO, []
+    for start in sorted(added):
+        so_far += added[start]
+        hours.append((start, so_far))
+    return hours

@@ -1,0 +1,1 @@
+"""From the review of an order or a cancel to its one request to the venue."""

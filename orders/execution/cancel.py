@@ -1,0 +1,177 @@
+"""Reviewing a cancellation and sending it, at most once. The gate is never asked."""
+
+from contextlib import suppress
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from orders.execution.confirmation import REVIEW_LIFETIME, SEND_WINDOW, check_phrase
+from orders.lifecycle import logs
+from orders.lifecycle.selectors import all_orders, as_venue_order, reread
+from orders.lifecycle.transitions import log, withdraw
+from orders.models import Cancellation, Order, Origin
+from orders.models.statuses import CancelState, Status
+from orders.tracking.fetch_order import refresh_order
+from orders.venues import venue_for
+from orders.venues.base import Venue, VenueError
+from sibyl.access.models import User
+from sibyl.core.compiled import compiled
+from sibyl.core.errors import Conflict, NotFound, Problem
+from sibyl.core.locks import write_lock
+
+
+def review_cancel(*, user: User, order: Order, allow_stale: bool = False) -> Cancellation:
+    """Read the order afresh and store a review. If the read fails, `allow_stale` goes on."""
+    if order.origin == Origin.IMPORTED:
+        raise Conflict("read_only", "This order was placed elsewhere. Cancel it there.")
+    try:
+        order = refresh_order(order)
+        failure = VenueError("stale_order", order.last_error) if order.last_error else None
+    except VenueError as error:
+        order, failure = reread(order), error
+    if not order.can_be_canceled:
+        raise Conflict(
+            "wrong_state", f"Only an open order can be canceled; this is {order.status}."
+        )
+    if failure and not allow_stale:
+        raise failure
+    with write_lock():
+        review = _review_of(order, user, is_stale=failure is not None)
+        review.save(force_insert=True)
+    return review
+
+
+def _review_of(order: Order, user: User, *, is_stale: bool) -> Cancellation:
+    now = timezone.now()
+    return Cancellation(
+        order=order,
+        reviewer=user,
+        exchange_order_id=order.exchange_order_id or "",
+        filled=order.filled,
+        remaining=order.remaining,
+        observed_at=order.observed_at,
+        is_stale=is_stale,
+        confirmation=f"CANCEL {order.symbol}",
+        created_at=now,
+        expires_at=now + REVIEW_LIFETIME,
+    )
+
+
+def own_review(user: User, order: Order, cancel_id: UUID) -> Cancellation:
+    review = order.cancellations.filter(pk=cancel_id, reviewer=user).first()
+    if review is None:
+        raise NotFound("not_found", "You have no cancel review with this id for this order.")
+    return review
+
+
+def confirm_cancel(*, user: User, order: Order, cancel_id: UUID, phrase: str) -> Order:
+    """Make the review's one attempt. Confirming again sends nothing."""
+    review = own_review(user, order, cancel_id)
+    if review.state:
+        return reread(order)
+    check_phrase(phrase, review.confirmation)
+    venue = venue_for(order.account, order.trader)
+    venue.prepare()
+
+    with write_lock(durable=True):
+        review.refresh_from_db()
+        order = reread(order)
+        if review.state or not _commit_attempt(review, order, user):
+            return order
+
+    try:
+        send_cancel(venue, review)
+        # The acknowledgment settles nothing, so ask for the final word at once.
+        with suppress(Problem):
+            refresh_order(reread(order))
+        return reread(order)
+    except Exception as error:
+        logs.crashed("cancel_unclear", order, error)
+        order.cancel_state = CancelState.UNKNOWN
+        return order
+
+
+def _commit_attempt(review: Cancellation, order: Order, user: User) -> bool:
+    """Whether there is still something to cancel."""
+    now = timezone.now()
+    if now >= review.expires_at:
+        raise Conflict(
+            "lapsed", "This cancel review has lapsed, and nothing was sent. Review again."
+        )
+    if order.status == Status.FILLED:
+        review.state = order.cancel_state = CancelState.FILLED
+        review.save()
+        log(order, "The cancel came too late: the order had filled.", user)
+        return False
+    if not order.can_be_canceled:
+        raise Conflict("wrong_state", f"The order is {order.status} already, so nothing was sent.")
+    if order.cancellations.filter(submitted_at__gt=review.created_at).exists():
+        raise Conflict("wrong_state", "A cancel was sent since this review. Review it again.")
+    commit_cancel(order, user, "Asked to cancel.", review)
+    return True
+
+
+def commit_cancel(
+    order: Order, user: User, message: str, review: Cancellation | None = None
+) -> Cancellation:
+    """Store the one attempt, under the lock. Without a review, it is part of a larger one."""
+    attempt = review or _review_of(order, user, is_stale=False)
+    attempt.order, attempt.submitted_at = order, timezone.now()
+    attempt.state = order.cancel_state = CancelState.SUBMITTING
+    attempt.save()
+    log(order, message, user)
+    # Whoever cancels an order does not want another in its place.
+    for waiting in _waiting_to_replace(order.pk):
+        withdraw(
+            waiting, "The new order was not sent, as the old one was canceled meanwhile.", user
+        )
+    return attempt
+
+
+@compiled
+def _waiting_to_replace(order_id: UUID) -> QuerySet[Order]:
+    return all_orders().filter(replaces=order_id, status=Status.AWAITING_CANCEL).order_by()
+
+
+def send_cancel(venue: Venue, attempt: Cancellation) -> VenueError | None:
+    """Make the call and record how it went. None if the venue acknowledged it."""
+    error = _send(venue, attempt)
+    if error:
+        message = f"The cancel is not confirmed. {error.detail}"
+        record_cancel_outcome(attempt, CancelState.UNKNOWN, message)
+    else:
+        message = f"{venue.name} acknowledged the cancel."
+        record_cancel_outcome(attempt, CancelState.REQUESTED, message)
+    return error
+
+
+def _send(venue: Venue, attempt: Cancellation) -> VenueError | None:
+    assert attempt.submitted_at
+    order, send_by = attempt.order, attempt.submitted_at + SEND_WINDOW
+    logs.note("cancel_sending", order, cancel_id=attempt.pk)
+    try:
+        attempt.filled_in_reply = venue.cancel(as_venue_order(order), send_by=send_by)
+    except VenueError as error:
+        logs.note("cancel_failed", order, cancel_id=attempt.pk, code=error.code)
+        return error
+    return None
+
+
+def record_cancel_outcome(attempt: Cancellation, state: CancelState, message: str) -> None:
+    """Record how an attempt went, unless the venue's final word has settled it meanwhile."""
+    with write_lock(durable=True):
+        [stored] = _cancellations(attempt.pk)
+        if stored.state == CancelState.SUBMITTING:
+            stored.state, stored.filled_in_reply = state, attempt.filled_in_reply
+            stored.save()
+            order = reread(attempt.order)
+            order.cancel_state, order.next_check_at = state, timezone.now()
+            log(order, message)
+            write = logs.warn if state == CancelState.UNKNOWN else logs.note
+            write("cancel_recorded", order, cancel_id=attempt.pk, cancel_state=state)
+
+
+@compiled
+def _cancellations(cancel_id: UUID) -> QuerySet[Cancellation]:
+    return Cancellation.objects.filter(pk=cancel_id).order_by()

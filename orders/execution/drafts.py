@@ -1,0 +1,68 @@
+"""A fresh review of an order that was never sent: an assistant's draft, or one that was refused."""
+
+import uuid
+from collections.abc import Callable
+
+from django.db.models import Q, QuerySet
+
+from orders.execution.preview import Terms, preview_order
+from orders.execution.replace_preview import preview_replacement
+from orders.lifecycle.selectors import all_orders
+from orders.lifecycle.transitions import move
+from orders.models import Order
+from orders.models.statuses import UNSENT, Status
+from sibyl.access.models import User
+from sibyl.core.errors import Forbidden
+from sibyl.core.locks import write_lock
+
+# One that awaits approval can still be sent without its trader.
+NOT_TAKEN = UNSENT - {Status.AWAITING_APPROVAL}
+
+
+def review_again(*, trader: User, draft: Order) -> Order:
+    return review_in_place_of(trader=trader, draft=draft, preview=lambda: _preview(draft))
+
+
+def review_in_place_of(*, trader: User, draft: Order, preview: Callable[[], Order]) -> Order:
+    """However often this is asked, one order at most comes of a draft. If one has, this is it."""
+    if draft.trader != trader:
+        raise Forbidden("not_yours", "Only the trader whose draft this is can review it.")
+    if taken := order_that_came_of(draft):
+        return taken
+    fresh = preview()
+    with write_lock():
+        Order.objects.filter(pk=fresh.pk).update(first_draft=draft.first_draft_id or draft.pk)
+        kept = order_that_came_of(draft) or fresh
+        for other in _family(draft).filter(status=Status.PREVIEW).exclude(pk=kept.pk):
+            move(other, Status.LAPSED, "Another review has taken its place.")
+    return kept
+
+
+def order_that_came_of(draft: Order) -> Order | None:
+    return _family(draft).exclude(status__in=NOT_TAKEN).first()
+
+
+def _family(draft: Order) -> QuerySet[Order]:
+    root = draft.first_draft_id or draft.pk
+    return all_orders().filter(Q(pk=root) | Q(first_draft=root))
+
+
+def _preview(draft: Order) -> Order:
+    key = str(uuid.uuid4())
+    if draft.replaces:
+        return preview_replacement(
+            trader=draft.author,
+            old=draft.replaces,
+            idempotency_key=key,
+            limit_price=draft.limit_price,
+            trigger_price=draft.trigger_price,
+            quantity=draft.total_quantity,
+            by_person=True,
+        )
+    return preview_order(
+        trader=draft.author,
+        connection_id=draft.account_id,
+        terms=Terms(**{term: getattr(draft, term) for term in Terms.__dataclass_fields__}),
+        idempotency_key=key,
+        by_person=True,
+    )

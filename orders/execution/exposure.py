@@ -1,0 +1,93 @@
+"""What the gate's limits on positions and losses count."""
+
+from decimal import Decimal
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from orders.ledger import marks
+from orders.ledger.valuation import valued_in_order
+from orders.lifecycle.selectors import unfinished_on
+from orders.models import Order, Position
+from orders.tracking.amendments import Admitted
+from riskguard.engine.facts import Exposure
+from riskguard.policy.selectors import accounts_sharing_budgets, profile_of
+from sibyl.access.models import Account
+from sibyl.core.amounts import ZERO, divide_up, exact
+from sibyl.core.compiled import compiled
+from sibyl.core.symbols import acquired_by, base_of
+
+
+def traders_positions(account_id: str, mode: str) -> QuerySet[Position]:
+    """Those that the limits of an order on this account can count."""
+    shared = accounts_sharing_budgets(account_id, mode)
+    return Position.objects.filter(account__in=shared, trader__isnull=False)
+
+
+@exact
+def exposures(account: Account, but_for: UUID | None = None) -> list[Exposure]:
+    """Every trader's positions beside this account, and what their unfinished orders may add."""
+    found, beside = [], (account.pk, account.mode)
+    for each in valued_in_order(_positions_beside(*beside)):
+        position, profit = each.position, each.profit_today
+        place = (str(position.trader), position.account_id, position.asset)
+        held, loss = each.holding.quantity, profit and -profit
+        found.append(Exposure(*place, held=held, loss_today=loss, price=each.price))
+    currency = profile_of(account).currency
+    for other in map(_Unfinished._make, _unfinished_beside(*beside)):
+        whose = (other.trader__username, other.account)
+        if (asset := acquired_by(other.symbol, other.side, currency)) and other.pk != but_for:
+            found.append(Exposure(*whose, asset, buying=_left_of(other)))
+        if not other.tracking:
+            # It may have filled unseen, and pausing must not be a way to hide a loss.
+            found.append(Exposure(*whose, base_of(other.symbol), loss_today=None))
+    return found
+
+
+def exposures_to_show(account: Account) -> list[Exposure]:
+    """The worker keeps exchanges' prices fresh, so that a hung venue cannot hang a page."""
+    if account.is_demo:
+        marks.refresh(traders_positions(account.pk, account.mode))
+    return exposures(account)
+
+
+class _Unfinished(NamedTuple):
+    pk: UUID
+    trader__username: str
+    account: str
+    symbol: str
+    side: str
+    tracking: bool
+    quantity: Decimal
+    filled: Decimal | None
+    limit_price: Decimal | None
+    trigger_price: Decimal | None
+    # An adopted order has no decision.
+    decision__value: Decimal | None
+    decision__quantity: Decimal
+    decision__price: Decimal | None
+    decision__trigger_price: Decimal | None
+
+
+def _left_of(order: _Unfinished) -> Decimal:
+    left = order.quantity - (order.filled or ZERO)
+    price = order.limit_price or order.trigger_price
+    if not order.decision__value:
+        return left * (price or ZERO)
+    price_then = order.decision__price or order.decision__trigger_price
+    admitted = Admitted(order.decision__value, order.decision__quantity, price_then)
+    return divide_up(*admitted.value_of(left, price))
+
+
+@compiled
+def _positions_beside(account_id: str, mode: str) -> QuerySet[Position]:
+    return (
+        traders_positions(account_id, mode).select_related("account", "trader").order_by("account")
+    )
+
+
+@compiled
+def _unfinished_beside(account_id: str, mode: str) -> QuerySet[Order, tuple[Any, ...]]:
+    unfinished = unfinished_on(accounts_sharing_budgets(account_id, mode))
+    return unfinished.values_list(*_Unfinished._fields)

@@ -1,0 +1,156 @@
+"""What the firm's other orders mean for one before the gate."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from decimal import Decimal
+from functools import partial
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+
+from orders.execution.exposure import exposures
+from orders.ledger.valuation import quantity_held
+from orders.lifecycle.selectors import all_orders, is_traded_by, working_orders
+from orders.models import Order, Origin, Side, TimeInForce
+from orders.models.statuses import UNFINISHED, Status
+from riskguard.engine.facts import Prices, Rules
+from riskguard.policy.selectors import profile_of, rules_of
+from riskguard.usage.queries import OtherOrders
+from sibyl.access.models import Account
+from sibyl.core.amounts import ZERO, exact
+from sibyl.core.compiled import compiled
+from sibyl.core.symbols import base_of, is_sale_for_cash, quote_of
+
+# Beside these, a duplicate has the same trader, account, market, side, quantity and prices.
+KIND = ("order_type", "time_in_force", "post_only")
+ON_ITS_WAY = (Status.AWAITING_CANCEL, Status.SUBMITTING)
+
+
+def other_orders(order: Order, prices: Prices) -> OtherOrders:
+    position, being_sold = _position_to_exit(order)
+    resting_price, resting_order = _best_resting_against(order, prices)
+    return OtherOrders(
+        working=working_orders(order.account, but_for=order.replaces_id),
+        exposures=partial(exposures, order.account, order.replaces_id),
+        is_repeated=partial(_repeats, order),
+        has_waiting_twin=partial(_has_waiting_twin, order),
+        position=position,
+        being_sold=being_sold,
+        resting_price=resting_price,
+        resting_order=resting_order,
+    )
+
+
+@exact
+def _position_to_exit(order: Order) -> tuple[Decimal, Decimal]:
+    """The trader's position in what the order sells, and what other orders may take from it."""
+    if order.side != Side.SELL:
+        return ZERO, ZERO
+    rules = rules_of(profile_of(order.account))
+    if not is_sale_for_cash(order.symbol, order.side, rules.currency):
+        return ZERO, ZERO
+    # Read first: a review holds no lock, and a fill in between must not count for neither.
+    unfinished, being_sold = _unfinished_of(order.account_id, order.author.pk), ZERO
+    for pk, symbol, side, quantity, filled, *prices in unfinished:
+        left = ZERO if pk == order.replaces_id else quantity - (filled or ZERO)
+        if side == Side.SELL and base_of(symbol) == order.base:
+            being_sold += left
+        elif side == Side.BUY and quote_of(symbol) == order.base:
+            # A buy of ETH/BTC sells BTC.
+            being_sold += left * next(filter(None, prices), ZERO)
+    return quantity_held(order.account, order.author, order.base, rules), being_sold
+
+
+class _Limit(NamedTuple):
+    limit_price: Decimal
+    pk: UUID
+    status: str
+    submitted_at: datetime | None
+    trigger_price: Decimal | None
+    is_triggered: bool
+    filled: Decimal | None
+
+
+def _best_resting_against(order: Order, prices: Prices) -> tuple[Decimal | None, str]:
+    """On Demo, traders never meet."""
+    if order.account.is_demo or order.trigger_price is not None:
+        return None, ""
+    other_side = Side.SELL if order.side == Side.BUY else Side.BUY
+    limits = map(_Limit._make, _limits(order.account.venue, order.symbol, other_side.value))
+    resting = [each for each in limits if _may_rest(each, other_side, prices)]
+    if not resting:
+        return None, ""
+    price, pk, *_ = min(resting) if other_side == Side.SELL else max(resting)
+    other = all_orders().get(pk=pk)
+    may_see = order.author.is_officer or is_traded_by(other, order.author)
+    whose = f"by {other.trader}" if other.trader else "placed elsewhere"
+    return price, f"{other}, {whose}, on {other.account}" if may_see else ""
+
+
+def _may_rest(other: _Limit, side: Side, prices: Prices) -> bool:
+    if other.trigger_price is not None and not (other.is_triggered or other.filled):
+        return False
+    if other.status in ON_ITS_WAY or (other.submitted_at and other.submitted_at > prices.quoted_at):
+        return True
+    # Once the market has moved through its price it is not there, whatever Sibyl last saw of it.
+    if side == Side.BUY:
+        return prices.ask is None or other.limit_price <= prices.ask
+    return prices.bid is None or other.limit_price >= prices.bid
+
+
+def _repeats(order: Order, decision_id: UUID) -> bool:
+    earlier = Order.objects.filter(decision=decision_id).first()
+    if earlier is None or earlier.status in (Status.REJECTED, Status.WITHDRAWN):
+        return False
+    return _are_alike(order, earlier, KIND) and not _is_version_of(order, earlier)
+
+
+def _has_waiting_twin(order: Order, rules: Rules) -> bool:
+    """An order that waits was itself compared with the others when it was confirmed."""
+    if order.status == Status.AWAITING_APPROVAL:
+        return False
+    terms = [*KIND, "symbol", "side", "quantity"]
+    if not rules.duplicates_ignore_price:
+        terms += ["limit_price", "trigger_price"]
+    waiting = _awaiting_approval(order.account_id, order.author.pk)
+    return any(_are_alike(order, other, terms) for other in waiting)
+
+
+def _are_alike(order: Order, other: Order, terms: Sequence[str]) -> bool:
+    return all(getattr(order, term) == getattr(other, term) for term in terms)
+
+
+def _is_version_of(order: Order, earlier: Order) -> bool:
+    """Whether the order replaces the earlier one, directly or through others."""
+    old = order.replaces
+    while old and old != earlier and old.created_at >= earlier.created_at:
+        old = old.replaces
+    return old == earlier
+
+
+def _of_trader(account_id: str, trader_id: int) -> Q:
+    # With the origin, the index of statuses gives these, and not the trader's whole history.
+    return Q(account=account_id, origin=Origin.LOCAL, trader=trader_id)
+
+
+@compiled
+def _unfinished_of(account_id: str, trader_id: int) -> QuerySet[Order, tuple[Any, ...]]:
+    theirs = Order.objects.filter(_of_trader(account_id, trader_id), status__in=UNFINISHED)
+    prices = ("limit_price", "trigger_price", "reviewed_price")
+    return theirs.order_by().values_list("pk", "symbol", "side", "quantity", "filled", *prices)
+
+
+@compiled
+def _awaiting_approval(account_id: str, trader_id: int) -> QuerySet[Order]:
+    theirs = Order.objects.filter(_of_trader(account_id, trader_id))
+    return theirs.filter(status=Status.AWAITING_APPROVAL).order_by()
+
+
+@compiled
+def _limits(venue: str, symbol: str, side: str) -> QuerySet[Order, tuple[Any, ...]]:
+    """With those on their way or unknown, which may be resting by the time this one arrives."""
+    accounts = Account.objects.filter(venue=venue).order_by()
+    orders = Order.objects.filter(status__in=UNFINISHED, account__in=accounts)
+    rest = orders.filter(symbol=symbol, side=side, time_in_force=TimeInForce.GTC)
+    return rest.exclude(limit_price=None).order_by().values_list(*_Limit._fields)

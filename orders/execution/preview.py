@@ -1,0 +1,173 @@
+"""The review of a new order."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+from django.conf import settings
+from django.db.models import Count, Q, QuerySet
+from django.utils import timezone
+
+from orders.execution import market_rules
+from orders.execution.confirmation import REVIEW_LIFETIME
+from orders.execution.other_orders import other_orders
+from orders.execution.risk_inputs import (
+    funds_for,
+    gather_prices,
+    question_about,
+    refresh_marks_if_needed,
+)
+from orders.lifecycle.client_ids import client_id_for
+from orders.lifecycle.selectors import all_orders
+from orders.lifecycle.transitions import log
+from orders.models import Order, Origin
+from orders.tracking.amendments import AMENDABLE
+from orders.tracking.schedule import end_outage
+from orders.venues import venue_for
+from orders.venues.base import Venue
+from riskguard.engine.facts import Prices
+from riskguard.gate import admission
+from sibyl.access.accounts import account_among, require_active, trading_accounts
+from sibyl.access.models import User
+from sibyl.core.amounts import ZERO, Funds, plain
+from sibyl.core.compiled import compiled, first
+from sibyl.core.errors import Conflict, Problem, TooMany
+from sibyl.core.locks import write_lock
+
+RATE_WINDOW = timedelta(minutes=1)
+
+
+@dataclass(frozen=True)
+class Terms:
+    symbol: str
+    side: str
+    order_type: str
+    quantity: Decimal
+    limit_price: Decimal | None
+    trigger_price: Decimal | None = None
+    time_in_force: str = "GTC"
+    post_only: bool = False
+
+
+def preview_order(
+    *, trader: User, connection_id: str, terms: Terms, idempotency_key: str, by_person: bool = False
+) -> Order:
+    """Check an order and store it for confirmation. It holds and reserves nothing."""
+    account = account_among(trading_accounts(trader), connection_id)
+    order = Order(trader=trader, account=account, idempotency_key=idempotency_key, **asdict(terms))
+    return store_preview(order, by_person)
+
+
+def store_preview(
+    order: Order, by_person: bool, complete: Callable[[Order], None] = lambda order: None
+) -> Order:
+    """The order under this one's key, or else this one, after `complete` and its review."""
+    trader = order.author
+    market_rules.check_fields_fit_type(order)
+    if stored := _stored_under_key(order):
+        return stored
+    try:
+        _check_rate(trader)
+        complete(order)
+        _review(order, by_person)
+    except Problem:
+        # An error must mean that nothing was sent, and a request with this key may have sent it.
+        if stored := _stored_under_key(order):
+            return stored
+        raise
+
+    with write_lock():
+        if stored := _stored_under_key(order):
+            return stored
+        # The first look spared the venue. This one is exact.
+        _check_rate(trader)
+        order.created_at = timezone.now()
+        order.expires_at = order.created_at + REVIEW_LIFETIME
+        log(order, "Drafted for review.", trader)
+        end_outage(order.account)
+    return order
+
+
+def _check_rate(trader: User) -> None:
+    """The stored previews are the count, so every process shares it and it costs no write."""
+    most, since = settings.SIBYL_PREVIEWS_PER_MINUTE, timezone.now() - RATE_WINDOW
+    if sum(count for _, count in _previews_since(trader.pk, since)) >= most:
+        recent = Order.objects.filter(trader=trader, created_at__gt=since).order_by("-created_at")
+        detail = f"You may preview {most:,} orders a minute."
+        raise TooMany("too_many_previews", detail, wait=recent[most - 1].created_at - since)
+
+
+@compiled
+def _previews_since(trader_id: int, since: datetime) -> QuerySet[Order, tuple[Any, ...]]:
+    recent = Order.objects.filter(trader=trader_id, created_at__gt=since).order_by()
+    return recent.values_list("trader").annotate(Count("created_at"))
+
+
+@compiled
+def _under_key(trader_id: int, key: str, client_id: str) -> QuerySet[Order]:
+    # An order that was adopted from the venue has lost its key, but has the key's client id.
+    either = Q(trader=trader_id, idempotency_key=key) | Q(client_order_id=client_id)
+    return all_orders().filter(either).order_by("-is_adopted")
+
+
+def _review(order: Order, by_person: bool) -> None:
+    account, trader = order.account, order.author
+    require_active(account)
+    venue = venue_for(account, trader)
+    market_rules.check_type(order, venue)
+    market = market_rules.active_market(venue, order.symbol)
+    market_rules.check_terms(order, market)
+    order.price_step, order.quantity_step = market.price_step, market.quantity_step
+    funds, prices = _read_venue(venue, order)
+    order.reviewed_price = prices.taken_by(order.side)
+    market_rules.check_cost(order, market)
+    market_rules.check_funds(order, funds, venue.buy_margin)
+
+    question = question_about(order, prices, confirmed=True, by_person=by_person)
+    order.risk = admission.advise(question, other_orders(order, prices))
+    order.confirmation = _phrase(order)
+    order.filled = ZERO
+
+
+def current_advice(order: Order) -> dict[str, Any]:
+    """What the gate would say now of an order that waits for approval. Nothing is stored."""
+    _, prices = _read_venue(venue_for(order.account, order.trader), order)
+    consent = {"confirmed": order.is_confirmed, "by_person": order.by_person}
+    return admission.advise(question_about(order, prices, **consent), other_orders(order, prices))
+
+
+def _read_venue(venue: Venue, order: Order) -> tuple[Mapping[str, Funds], Prices]:
+    refresh_marks_if_needed(order, admission.limits_set(order.author, order.account, order.symbol))
+    funds = funds_for(venue, order)
+    return funds, gather_prices(venue, order, funds)
+
+
+def _stored_under_key(order: Order) -> Order | None:
+    trader, key = order.author, order.idempotency_key
+    stored = first(_under_key(trader.pk, key, client_id_for(trader, key)))
+    if stored and stored.origin == Origin.IMPORTED:
+        raise Conflict("already_sent", f"This order is at the venue already, as order {stored.pk}.")
+    same = {"account_id", "replaces_id", "total_quantity", *Terms.__dataclass_fields__}
+    if order.replaces_id:
+        same -= {"quantity"}  # It shrinks as the old order fills.
+    if stored and stored.is_adopted:
+        same -= {"replaces_id", "total_quantity", "time_in_force", "post_only"}
+    if stored and any(_as_reviewed(stored, field) != getattr(order, field) for field in same):
+        detail = f"This idempotency key belongs to another order: {stored} on {stored.account}."
+        raise Conflict("key_reused", detail)
+    return stored
+
+
+def _as_reviewed(stored: Order, field: str) -> Any:
+    """An amendment at the venue changes an order's terms, but not its decision's."""
+    if stored.decision_id and field in AMENDABLE:
+        return getattr(stored.decision, "price" if field == "limit_price" else field)
+    return getattr(stored, field)
+
+
+def _phrase(order: Order) -> str:
+    where = f" ON {order.account_id}" if order.account.is_live else ""
+    verb = f"REPLACE WITH {order.side}" if order.replaces_id else order.side
+    return f"{verb} {plain(order.quantity)} {order.base}{where}".upper()

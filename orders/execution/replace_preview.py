@@ -1,0 +1,63 @@
+"""The review of a change to a resting order. It is then confirmed like any other order."""
+
+from decimal import Decimal
+
+from orders.execution.preview import Terms, store_preview
+from orders.execution.replace_send import cancels_sent, why_not_replaceable
+from orders.models import Order, Origin
+from orders.tracking.fetch_order import refresh_order
+from orders.venues.base import VenueError
+from sibyl.access.models import User
+from sibyl.core.amounts import exact, readable
+from sibyl.core.errors import Conflict, Forbidden, Invalid
+
+
+def preview_replacement(
+    *,
+    trader: User,
+    old: Order,
+    idempotency_key: str,
+    limit_price: Decimal | None = None,
+    trigger_price: Decimal | None = None,
+    quantity: Decimal | None = None,
+    by_person: bool = False,
+) -> Order:
+    """What is not given stays. The quantity is the new total, the old order's fills included."""
+    if old.origin == Origin.IMPORTED:
+        raise Conflict("read_only", "This order was placed elsewhere. Change it there.")
+    if old.trader != trader:
+        raise Forbidden("not_yours", "Only the trader who placed an order can change it.")
+    order = Order(
+        trader=trader,
+        account=old.account,
+        idempotency_key=idempotency_key,
+        replaces=old,
+        total_quantity=quantity or old.quantity,
+        **{term: getattr(old, term) for term in Terms.__dataclass_fields__},
+    )
+    order.limit_price = limit_price or old.limit_price
+    order.trigger_price = trigger_price or old.trigger_price
+    return store_preview(order, by_person, complete=_take_the_remainder)
+
+
+@exact
+def _take_the_remainder(order: Order) -> None:
+    old, total = order.replaces, order.total_quantity
+    assert old
+    assert total
+    if old.can_be_read:
+        old = order.replaces = refresh_order(old)
+    if why := why_not_replaceable(old):
+        raise Conflict("wrong_state", why)
+    if old.last_error or old.filled is None:
+        raise VenueError("stale_order", old.last_error)
+    new_terms = (total, order.limit_price, order.trigger_price)
+    if new_terms == (old.quantity, old.limit_price, old.trigger_price):
+        raise Invalid("no_change", "This is the order as it stands. Change a price or the size.")
+    if total <= old.filled:
+        detail = (
+            f"{readable(old.filled)} {old.base} has filled already, so the new total must be "
+            "more than that. To stop the rest, cancel the order."
+        )
+        raise Invalid("invalid_input", detail, field="quantity")
+    order.quantity, order.cancels_at_review = total - old.filled, cancels_sent(old)

@@ -1,0 +1,172 @@
+"""An admitted replacement taking the place of the old order.
+
+Only the request that admitted it can send it. If that dies, a timeout withdraws it.
+"""
+
+from datetime import timedelta
+
+from django.utils import timezone
+
+from orders.execution import market_rules
+from orders.execution.cancel import commit_cancel, send_cancel
+from orders.execution.preconditions import check_may_send
+from orders.execution.risk_inputs import left_to_send, replaced_value
+from orders.lifecycle.selectors import reread
+from orders.lifecycle.transitions import log, move, withdraw
+from orders.models import SENT_OR_ABOUT_TO_BE, Cancellation, Order
+from orders.models.statuses import FINAL, CancelState, Status
+from orders.tracking.fetch_order import refresh_order
+from orders.venues import pacing
+from orders.venues.base import Market, Venue
+from riskguard.gate import admission
+from sibyl.access.models import User
+from sibyl.core.amounts import ZERO, divide_down, exact, readable
+from sibyl.core.errors import Conflict, Problem
+from sibyl.core.locks import write_lock
+
+# Before each read of the old order.
+PAUSES = [timedelta(milliseconds=ms) for ms in (0, 250, 500, 1000, 1250, 2000, 250)]
+SECOND_LOOK = timedelta(milliseconds=250)
+# From the admission. After this, the prices that it was admitted on are too old.
+PATIENCE = timedelta(seconds=15)
+FIRED = (
+    "The stop has fired, and a new one would wait for its trigger again. "
+    "Cancel it, and place a limit order."
+)
+
+
+def why_not_replaceable(old: Order, cancels_seen: int | None = None) -> str | None:
+    if old.status != Status.OPEN:
+        return f"Only an open order can be changed; this one is {old.status}."
+    if not old.can_be_replaced:
+        return FIRED if old.has_fired else "Only an order that rests can be changed."
+    is_leaving = old.cancel_state in (CancelState.SUBMITTING, CancelState.REQUESTED)
+    if is_leaving or old.replacements.filter(SENT_OR_ABOUT_TO_BE).exists():
+        return "The order is being canceled or replaced already."
+    if cancels_seen not in (None, cancels_sent(old)):
+        return "A cancel of the old order was sent since this review."
+    return None
+
+
+def cancels_sent(order: Order) -> int:
+    return order.cancellations.exclude(submitted_at=None).count()
+
+
+def withdraw_if_overtaken(order: Order) -> bool:
+    """Whether this is a replacement whose old order has gone since the review."""
+    if order.replaces is None:
+        return False
+    old = order.replaces = reread(order.replaces)
+    why = why_not_replaceable(old, order.cancels_at_review)
+    if not why and left_to_send(order) > 0:
+        return False
+    why = why or "The old order has filled the whole of the new total."
+    with write_lock():
+        if (current := reread(order)).status == order.status:
+            withdraw(current, f"Nothing was canceled or sent. {why}")
+    return True
+
+
+def begin(order: Order, message: str, actor: User) -> Cancellation:
+    """Under the lock that admitted it, commit the one cancel of the old order."""
+    assert order.replaces
+    why = f"Asked to cancel, so that {order} can replace it."
+    attempt = commit_cancel(reread(order.replaces), order.author, why)
+    move(order, Status.AWAITING_CANCEL, message, actor)
+    return attempt
+
+
+def clear_the_way(venue: Venue, market: Market, order: Order, attempt: Cancellation) -> bool:
+    """Cancel the old order. True once this one is committed as `submitting`, to be sent now."""
+    is_acknowledged = send_cancel(venue, attempt) is None
+    is_settled = _await_final_word(order, attempt, PAUSES if is_acknowledged else PAUSES[:1])
+
+    with write_lock(durable=True):
+        order.refresh_from_db()
+        if order.status != Status.AWAITING_CANCEL:
+            return False
+        old = order.replaces = reread(attempt.order)
+        try:
+            _check_old_order(old, is_acknowledged, is_settled)
+            _check_still_allowed(order)
+            _fit_to_remainder(order, market)
+            _check_charge(order)
+        except Problem as problem:
+            withdraw(reread(order), f"The new order was not sent. {problem.detail}")
+            return False
+        order.submitted_at = timezone.now()
+        left = f"{readable(order.quantity)} {order.base}"
+        move(order, Status.SUBMITTING, f"The old order has ended. Sending what is left: {left}.")
+        log(old, f"Sending {order} in its place.")
+    return True
+
+
+def _await_final_word(order: Order, attempt: Cancellation, pauses: list[timedelta]) -> bool:
+    """Whether two reads agree on how the old order ended, as a last fill can show late."""
+    ended_with = None
+    for pause in pauses:
+        pacing.sleep(pause if ended_with is None else SECOND_LOOK)
+        if _is_late(order):
+            return False
+        try:
+            old = refresh_order(reread(attempt.order))
+        except Problem:
+            continue
+        if old.status == Status.FILLED:
+            return True
+        is_whole = (old.filled or 0) >= (attempt.filled_in_reply or 0)
+        if old.status in FINAL and is_whole and not old.last_error:
+            if old.filled == ended_with:
+                return True
+            ended_with = old.filled
+    return False
+
+
+def _is_late(order: Order) -> bool:
+    assert order.decision
+    return abs(timezone.now() - order.decision.at) > PATIENCE
+
+
+def _check_old_order(old: Order, is_acknowledged: bool, is_settled: bool) -> None:
+    if old.status == Status.FILLED:
+        raise Conflict("filled", "The old order filled before it could be canceled.")
+    if not is_acknowledged:
+        raise Conflict("unclear", "The venue did not acknowledge the cancel of the old order.")
+    if not is_settled or old.status not in (Status.CANCELED, Status.EXPIRED):
+        raise Conflict("unclear", "The venue did not confirm in time how the old order ended.")
+    if old.has_fired:
+        raise Conflict("fired", "The old stop fired before it was canceled.")
+
+
+def _check_still_allowed(order: Order) -> None:
+    assert order.decision
+    if _is_late(order):
+        raise Conflict("too_late", f"It could not leave within {PATIENCE.seconds} s.")
+    if frozen := admission.frozen_since(order.decision):
+        raise Conflict("frozen", frozen)
+    check_may_send(order)
+
+
+def _fit_to_remainder(order: Order, market: Market) -> None:
+    order.quantity = left_to_send(order)
+    if order.quantity <= 0:
+        raise Conflict("filled", "The old order had filled the whole of the new total.")
+    try:
+        market_rules.check_terms(order, market)
+        market_rules.check_cost(order, market)
+    except Problem as problem:
+        detail = f"What is left after the old order's fills does not fit. {problem.detail}"
+        raise Conflict(problem.code, detail) from None
+
+
+@exact
+def _check_charge(order: Order) -> None:
+    """A larger total at a lower price adds more, the more of the old order has filled."""
+    admitted = order.decision
+    assert admitted
+    assert admitted.value
+    value = divide_down(admitted.value * order.quantity, admitted.quantity)
+    increase = value - (replaced_value(order) or ZERO)
+    if increase > admitted.charge and not admission.charge_more(admitted, increase):
+        detail = "After the old order's last fills, it adds more than is left of today's value."
+        raise Conflict("daily_value_limit", detail)

@@ -1,0 +1,118 @@
+"""Handing an order and its prices to the gate as plain data."""
+
+from collections.abc import Mapping, Set
+from decimal import Decimal
+
+from orders.execution.exposure import traders_positions
+from orders.execution.market_rules import check_trigger
+from orders.ledger import marks
+from orders.models import Order, OrderType, Side
+from orders.tracking.amendments import Admitted
+from orders.venues.base import Venue, VenueError
+from riskguard.engine import facts
+from riskguard.engine.slippage import levels_taken
+from riskguard.gate.admission import Question, consult
+from riskguard.policy.selectors import profile_of
+from sibyl.core.amounts import FINEST_STEP, ZERO, Funds, divide_down, exact
+
+
+def gather_prices(venue: Venue, order: Order, funds: Mapping[str, Funds] | None) -> facts.Prices:
+    """Read the venue. This comes before the lock is taken."""
+    is_at_market = order.order_type == OrderType.MARKET
+    quote = venue.order_book(order.symbol) if is_at_market else venue.quote(order.symbol)
+    check_trigger(order, quote)
+    lowest, highest = venue.price_band(quote, order.side) if order.limit_price else (None, None)
+    spent = order.quote if order.side == Side.BUY else order.base
+    return facts.Prices(
+        bid=quote.bid,
+        ask=quote.ask,
+        quoted_at=quote.at,
+        cross=_cross(venue, order.quote),
+        lower_circuit=lowest,
+        upper_circuit=highest,
+        free_balance=None if funds is None else funds.get(spent, Funds()).free,
+        levels=levels_taken(quote.asks if order.side == Side.BUY else quote.bids, order.quantity),
+    )
+
+
+def refresh_marks_if_needed(order: Order, limits_set: Set[str]) -> None:
+    """This reads venues, so it comes before the order's own quote, which must be fresh."""
+    if order.side == Side.BUY and "max_daily_loss" in limits_set:
+        marks.refresh(traders_positions(order.account_id, order.account.mode))
+
+
+def question_about(
+    order: Order, prices: facts.Prices, *, confirmed: bool, by_person: bool, approved: bool = False
+) -> Question:
+    """This asks any subprocess checks, so it too comes before the lock."""
+    replaced = replaced_value(order)
+    terms = facts.Order(
+        trader=order.author.username,
+        connection_id=order.account_id,
+        symbol=order.symbol,
+        side=order.side,
+        quantity=left_to_send(order),
+        price=order.limit_price,
+        trigger_price=order.trigger_price,
+        time_in_force=order.time_in_force,
+        post_only=order.post_only,
+        replaced_value=replaced,
+        exit_credit=replaced if replaced and _keeps_its_exit_charge(order) else ZERO,
+        confirmed=confirmed,
+        by_person=by_person,
+        approved=approved,
+        reviewed_price=order.reviewed_price,
+        quantity_step=order.quantity_step or FINEST_STEP,
+        price_step=order.price_step or FINEST_STEP,
+    )
+    return consult(Question(order.author, order.account, terms, prices))
+
+
+@exact
+def funds_for(venue: Venue, order: Order) -> Mapping[str, Funds]:
+    """The balances, with what the order that this one replaces holds counted as free."""
+    funds = dict(venue.funds())
+    if old := order.replaces:
+        asset, held = old.base, old.remaining or ZERO
+        if old.side == Side.BUY:
+            price = old.limit_price or old.trigger_price or ZERO
+            asset, held = old.quote, held * price * (1 + venue.buy_margin)
+        now = funds.get(asset, Funds())
+        freed = min(held, now.used)
+        funds[asset] = Funds(now.free + freed, now.used - freed, now.total)
+    return funds
+
+
+@exact
+def left_to_send(order: Order) -> Decimal:
+    """For a replacement, its total less what the old order is known to have filled by now."""
+    left: Decimal = order.quantity
+    if order.replaces and order.total_quantity:
+        left = min(left, order.total_quantity - (order.replaces.filled or ZERO))
+    return left
+
+
+@exact
+def replaced_value(order: Order) -> Decimal | None:
+    if (old := order.replaces) is None:
+        return None
+    admitted = old.decision
+    # An adopted order took nothing from a budget, and one under another profile not from this.
+    if not (admitted and admitted.value and admitted.profile_id == profile_of(order.account).pk):
+        return ZERO
+    price = old.limit_price or old.trigger_price
+    return divide_down(*Admitted.by(admitted).value_of(old.remaining or ZERO, price))
+
+
+def _keeps_its_exit_charge(order: Order) -> bool:
+    """A program may move any stop, but sells a person's resting order out of its own allowance."""
+    admitted = order.replaces and order.replaces.decision
+    return order.trigger_price is not None or bool(admitted and admitted.is_token_exit)
+
+
+def _cross(venue: Venue, asset: str) -> tuple[Decimal, str] | None:
+    """Taking the side of the book that values the asset higher."""
+    try:
+        return marks.dollar_price(venue, asset, "buy")
+    except VenueError:
+        return None  # The gate falls back on an officer's rate, or refuses.

@@ -1,0 +1,255 @@
+"""Admitting an order and sending it, at most once."""
+
+from collections.abc import Mapping, Set
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from django.db.models import F
+from django.utils import timezone
+
+from orders.execution import market_rules, replace_send
+from orders.execution.confirmation import APPROVAL_LIFETIME, SEND_WINDOW, check_phrase
+from orders.execution.other_orders import other_orders
+from orders.execution.preconditions import check_may_send
+from orders.execution.risk_inputs import (
+    funds_for,
+    gather_prices,
+    question_about,
+    refresh_marks_if_needed,
+)
+from orders.execution.timeouts import lapse_if_due
+from orders.imports.restore_hold import require_compared
+from orders.lifecycle import logs
+from orders.lifecycle.client_ids import client_id_for, orders_sent_as
+from orders.lifecycle.selectors import as_venue_order, reread
+from orders.lifecycle.transitions import move
+from orders.models import Cancellation, Order
+from orders.models.statuses import Status, may_move
+from orders.tracking.apply_report import observe
+from orders.venues import venue_for
+from orders.venues.base import Market, NotSent, Report, Venue, VenueError, VenueRejected
+from riskguard.gate import admission
+from sibyl.access.models import User
+from sibyl.core.amounts import Funds
+from sibyl.core.compiled import first
+from sibyl.core.errors import Conflict, Forbidden, Problem
+from sibyl.core.locks import write_lock
+
+MOST_AWAITING_APPROVAL = 20
+
+
+@dataclass(frozen=True)
+class Consent:
+    """Who wants the order sent: its trader, with or without the phrase, or an officer."""
+
+    phrase: str | None = None
+    by_person: bool = False
+    approver: User | None = None
+    note: str = ""
+
+    @property
+    def applies_to(self) -> Status:
+        return Status.AWAITING_APPROVAL if self.approver else Status.PREVIEW
+
+
+class Admission(NamedTuple):
+    order: Order
+    venue: Venue
+    market: Market
+    # The committed cancel of the order that this one replaces.
+    cancel: Cancellation | None
+
+
+def confirm_order(
+    *, trader: User, order: Order, phrase: str | None, by_person: bool = False
+) -> Order:
+    """Send a previewed order if the gate admits it. Confirming again returns the stored order.
+
+    With no phrase, nobody has confirmed it, and the gate decides whether it may go anyway.
+    """
+    if order.trader != trader:
+        raise Forbidden("not_yours", "Only the trader who previewed an order can confirm it.")
+    return admit_and_send(order, Consent(phrase, by_person))
+
+
+def admit_and_send(order: Order, consent: Consent) -> Order:
+    try:
+        # 1. Commit the intent, so that a crash leaves a row to recover.
+        admitted = _admit(order, consent)
+    except Problem as problem:
+        # An error must mean that nothing was sent. Another click may have sent it, or be about to.
+        with write_lock():
+            if isinstance(problem, VenueError):
+                Order.objects.filter(pk=order.pk).update(
+                    failed_confirmations=F("failed_confirmations") + 1
+                )
+            order = reread(order)
+            if order.decision_id or (
+                order.status == Status.AWAITING_APPROVAL and not consent.approver
+            ):
+                return order
+        logs.note("confirm_failed", order, code=problem.code)
+        raise
+    if admitted is None:
+        return _unless_lapsed(reread(order))
+
+    order, venue, market, cancel = admitted
+    try:
+        if cancel and not replace_send.clear_the_way(venue, market, order, cancel):
+            return reread(order)
+        # 2. One call: no transaction, no retry.
+        answer = _send(venue, order)
+        # 3. Record the answer.
+        with write_lock(durable=True):
+            return _record(reread(order), answer)
+    except Exception as error:
+        logs.crashed("answer_not_recorded", order, error)
+        if order.submitted_at is None:
+            return order  # A replacement that never left, which the tracker withdraws.
+        # The stored row is still `submitting`, which the tracker turns into `unknown`.
+        order.status = Status.UNKNOWN
+        order.last_error = "Sibyl could not record the answer, and will look for the order."
+        return order
+
+
+def _admit(order: Order, consent: Consent) -> Admission | None:
+    """None unless this very call admitted the order."""
+    if order.status != consent.applies_to or lapse_if_due(order):
+        return None
+    if consent.phrase is not None:
+        check_phrase(consent.phrase, order.confirmation)
+    check_may_send(order)
+    if replace_send.withdraw_if_overtaken(order):
+        return None
+    venue = venue_for(order.account, order.trader)
+    venue.prepare()
+    market = market_rules.active_market(venue, order.symbol)
+    market_rules.check_terms(order, market)
+    limits_set = admission.limits_set(order.author, order.account, order.symbol)
+    refresh_marks_if_needed(order, limits_set)
+    prices = gather_prices(venue, order, _funds_if_needed(venue, order, limits_set))
+    if order.replaces_id:
+        market_rules.check_post_only(order, prices.taken_by(order.side))
+    question = question_about(
+        order,
+        prices,
+        confirmed=order.is_confirmed or consent.phrase is not None,
+        by_person=order.by_person or consent.by_person,
+        approved=consent.approver is not None,
+    )
+
+    with write_lock(durable=True):
+        failures_before = order.failed_confirmations
+        order = reread(order)
+        if order.status != consent.applies_to or lapse_if_due(order):
+            return None
+        if order.failed_confirmations != failures_before:
+            detail = "Another confirmation has just failed, so nothing was sent. Confirm again."
+            raise Conflict("confirm_again", detail)
+        check_may_send(order)
+        if replace_send.withdraw_if_overtaken(order):
+            return None
+        cancel = _decide(order, question, consent)
+    return Admission(order, venue, market, cancel) if order.client_order_id else None
+
+
+def _funds_if_needed(
+    venue: Venue, order: Order, limits_set: Set[str]
+) -> Mapping[str, Funds] | None:
+    if order.replaces_id:
+        # Left to the venue, a lack of funds would show only once the old order is gone.
+        funds = funds_for(venue, order)
+        market_rules.check_funds(order, funds, venue.buy_margin)
+        return funds
+    return venue.funds() if "check_margin" in limits_set else None
+
+
+def _unused_client_id(order: Order) -> str:
+    client_id = client_id_for(order.author, order.idempotency_key)
+    if sent := first(orders_sent_as(client_id)):
+        # This preview is from a restored backup, and was confirmed after the backup was taken.
+        raise Conflict("already_sent", f"This order is at the venue already, as order {sent.pk}.")
+    return client_id
+
+
+def _decide(order: Order, question: admission.Question, consent: Consent) -> Cancellation | None:
+    """For a replacement that is admitted, the cancel that must go first."""
+    client_id = _unused_client_id(order)
+    decision = admission.admit(question, other_orders(order, question.prices))
+    order.risk, order.approver = decision.summary, consent.approver
+    order.is_confirmed, order.by_person = question.order.confirmed, question.order.by_person
+    how = "Confirmed" if order.is_confirmed else "Placed by a program"
+    if decision.needs_approval:
+        _await_approval(order, how)
+        return None
+
+    order.decision, actor = decision, consent.approver or order.author
+    if consent.approver:
+        how = f"Approved (“{consent.note}”)"
+    if not decision.allowed:
+        why = f"{how}, but refused. {decision.message}" if consent.approver else decision.message
+        move(order, Status.BLOCKED, why, actor)
+        return None
+    order.client_order_id, message = client_id, f"{how}, and admitted by the gate."
+    if order.replaces_id:
+        return replace_send.begin(order, message, actor)
+    order.submitted_at = decision.at
+    move(order, Status.SUBMITTING, message, actor)
+    return None
+
+
+def _await_approval(order: Order, how: str) -> None:
+    # These count in no rate, and each one wakes an officer.
+    waiting = Order.objects.filter(status=Status.AWAITING_APPROVAL, trader=order.trader)
+    if waiting.count() >= MOST_AWAITING_APPROVAL:
+        detail = f"{MOST_AWAITING_APPROVAL} of your orders wait for approval. Withdraw one first."
+        raise Conflict("too_many_waiting", detail)
+    order.expires_at = timezone.now() + APPROVAL_LIFETIME
+    move(order, Status.AWAITING_APPROVAL, f"{how}. It needs an officer's approval.", order.trader)
+
+
+def _unless_lapsed(order: Order) -> Order:
+    if order.status == Status.LAPSED:
+        # A review that lapsed in a backup may have been confirmed in the install that it came from.
+        require_compared(order.account)
+        _unused_client_id(order)
+        raise Conflict("lapsed", "This review has lapsed, and nothing was sent. Preview it again.")
+    return order
+
+
+def _send(venue: Venue, order: Order) -> Report | VenueError:
+    assert order.submitted_at
+    logs.note("sending", order, client_order_id=order.client_order_id)
+    try:
+        return venue.place(as_venue_order(order), send_by=order.submitted_at + SEND_WINDOW)
+    except VenueError as error:
+        logs.note("send_failed", order, code=error.code)
+        return error
+    except Exception as error:  # The venue may hold the order.
+        logs.crashed("send_failed", order, error)
+        return VenueError("unclear", "Sending failed in an unexpected way.")
+
+
+def _status_after(error: VenueError) -> Status:
+    if isinstance(error, VenueRejected):
+        return Status.REJECTED
+    return Status.WITHDRAWN if isinstance(error, NotSent) else Status.UNKNOWN
+
+
+def _record(order: Order, answer: Report | VenueError) -> Order:
+    if isinstance(answer, Report):
+        observe(order, answer)
+        status, detail = Status.UNKNOWN, order.last_error
+    else:
+        status, detail = _status_after(answer), answer.detail
+
+    # Once the order has an id, from this answer or from a quicker recovery, that evidence stands.
+    if order.exchange_order_id is None and may_move(order.status, status):
+        if status == Status.UNKNOWN:
+            detail += " The order may or may not be there. It will not be sent again."
+        order.last_error, order.next_check_at = detail, timezone.now()
+        move(order, status, detail)
+    elif order.next_check_at and order.next_check_at > timezone.now():
+        order.next_check_at = timezone.now()
+        order.save(update_fields=["next_check_at"])
+    return order

@@ -1,0 +1,1 @@
+"""Bringing in orders and fills that were placed outside Sibyl."""

@@ -1,0 +1,115 @@
+"""Taking in the orders that a venue lists. Call it under the write lock."""
+
+from datetime import timedelta
+
+from django.utils import timezone
+
+from orders.ledger.fills import claim_fills
+from orders.lifecycle.client_ids import is_ours, sender_of
+from orders.lifecycle.selectors import all_orders
+from orders.lifecycle.transitions import log, named
+from orders.models import Order, OrderType, Origin, Side, TimeInForce
+from orders.models.statuses import FINAL, UNLOCATED, Status
+from orders.tracking.apply_report import describes, observe
+from orders.tracking.fetch_order import matches_fully
+from orders.venues.base import Report, Venue, order_type_of
+from sibyl.access.models import Account
+from sibyl.core.audit import SIBYL, record
+
+SAME_TIME = timedelta(minutes=1)
+
+
+def take_in(account: Account, venue: Venue, report: Report) -> bool:
+    """Update the order that the report is about, or add it. True if it was added."""
+    ours = all_orders().filter(account=account)
+    if known := ours.filter(symbol=report.symbol, exchange_order_id=report.venue_id).first():
+        has_news = known.status not in FINAL or (report.filled or 0) > (known.filled or 0)
+        if has_news and known.tracking and report.status:
+            observe(known, report)
+        return False
+    sent = ours.filter(client_order_id=report.client_id).first() if report.client_id else None
+    if sent and sent.status in UNLOCATED:
+        if matches_fully(venue, report, sent):
+            observe(sent, report)
+        return False
+    if report.client_id is None and any(
+        _may_be(report, order) for order in ours.filter(status__in=UNLOCATED)
+    ):
+        return False
+    is_added = _add(account, report)
+    if sent and is_added:
+        # Sibyl took it for rejected or never sent, or has it under another id.
+        reason = (
+            f"The venue lists order {report.venue_id} with its client id. It is shown as imported."
+        )
+        alert = f"The venue contradicts an order on {account}"
+        record("order_in_doubt", actor=SIBYL, subject=named(sent), reason=reason, alert=alert)
+    return is_added
+
+
+def _may_be(report: Report, unlocated: Order) -> bool:
+    """In a list that leaves client ids out, Sibyl's own order looks like a stranger's."""
+    sent_at = unlocated.submitted_at or unlocated.created_at
+    return (
+        describes(report, unlocated) and abs((report.created_at or sent_at) - sent_at) < SAME_TIME
+    )
+
+
+def _add(account: Account, report: Report) -> bool:
+    # An order for an amount to spend has no quantity until it has ended.
+    quantity = report.quantity or (report.filled if report.status in FINAL else None)
+    if not (quantity and report.symbol and report.side in Side.values):
+        return False
+    now = timezone.now()
+    order = Order(
+        account=account,
+        origin=Origin.IMPORTED,
+        status=Status.SUBMITTED,
+        created_at=min(report.created_at or now, now),
+        expires_at=now,
+        symbol=report.symbol,
+        side=report.side,
+        order_type=_type_of(report),
+        quantity=quantity,
+        limit_price=report.limit_price,
+        trigger_price=report.trigger_price,
+        time_in_force=report.time_in_force if report.time_in_force in TimeInForce.values else "GTC",
+        post_only=bool(report.post_only),
+        exchange_order_id=report.venue_id,
+        next_check_at=now,
+    )
+    if not _adopt(order, report):
+        log(order, "Found at the venue. It was not placed through Sibyl.")
+    claim_fills(order)
+    if report.status:
+        observe(order, report)
+    if order.origin == Origin.IMPORTED and order.status in FINAL:
+        # Discovery lists it again anyway, and there may be thousands.
+        Order.objects.filter(pk=order.pk).update(next_check_at=None)
+    return True
+
+
+def _type_of(report: Report) -> str:
+    by_prices = order_type_of(report.limit_price, report.trigger_price)
+    return by_prices if report.order_type in (by_prices, None) else OrderType.OTHER
+
+
+def _adopt(order: Order, report: Report) -> bool:
+    """Take back an order that this install sent, but that a restored backup does not know."""
+    client_id = report.client_id or ""
+    if not is_ours(client_id) or Order.objects.filter(client_order_id=client_id).exists():
+        return False
+    # This is what keeps its key from being sent again, whoever sent it.
+    order.client_order_id = client_id
+    trader = sender_of(client_id)
+    if trader is None or order.order_type == OrderType.OTHER:
+        message = "Sibyl sent it, but this database cannot tell for whom, or on what terms."
+    else:
+        order.origin, order.is_adopted, order.trader = Origin.LOCAL, True, trader
+        order.submitted_at, order.idempotency_key = order.created_at, f"adopted:{client_id}"
+        message = "Adopted: Sibyl sent it, but this database had no record of it."
+    message += " It used no budget here."
+    log(order, message)
+    alert = f"An order that Sibyl had no record of was adopted on {order.account_id}"
+    record("order_adopted", actor=SIBYL, subject=named(order), reason=message, alert=alert)
+    return True

@@ -1,0 +1,168 @@
+"""The runner of imports: one page a turn, stored together with the place that it reached."""
+
+import logging
+import uuid
+from concurrent.futures import Executor
+from datetime import timedelta
+from functools import partial
+from typing import Any
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from orders.imports import restore_hold
+from orders.imports.external_orders import take_in
+from orders.imports.jobs import DISCOVERY_RANGE, restart
+from orders.ledger.fills import book_fills
+from orders.models import Import, Order
+from orders.venues import venue_for
+from orders.venues.base import Execution, NotSent, Page, Span, Venue, VenueError
+from orders.venues.pacing import Caller, calling_as
+from sibyl.core.errors import Problem
+from sibyl.core.jobs import as_job
+from sibyl.core.locks import write_lock
+from sibyl.core.symbols import CASH
+from sibyl.core.waits import doubled
+
+logger = logging.getLogger(__name__)
+
+AT_ONCE = 2
+CLAIM = timedelta(seconds=50)
+DISCOVERY_PAUSE = timedelta(seconds=30)
+FIRST_RETRY, LONGEST_WAIT = timedelta(seconds=2), timedelta(minutes=15)
+TRIES_BEFORE_RESTART = 4
+MOST_MARKETS = 200
+MOST_PAGES = 100_000
+# Orders are stored a few at a time, so that the write lock is never held for long.
+BATCH = 20
+
+
+def tick(threads: Executor) -> None:
+    now = timezone.now()
+    running = Import.objects.filter(holder__isnull=False, next_run_at__gt=now).count()
+    for job in _due()[: max(0, AT_ONCE - running)]:
+        job.holder = uuid.uuid4()
+        with write_lock():
+            claimed = _due().filter(pk=job.pk).update(holder=job.holder, next_run_at=now + CLAIM)
+        if claimed:
+            threads.submit(_run, job.pk, job.holder)
+
+
+def _due() -> QuerySet[Import]:
+    due = Import.objects.filter(next_run_at__lte=timezone.now(), account__is_active=True)
+    return due.order_by("next_run_at")
+
+
+def _run(job_id: int, holder: uuid.UUID) -> None:
+    ours = Import.objects.filter(pk=job_id, holder=holder)
+    with as_job(logger, f"Running import {job_id}"):
+        if (job := ours.select_related("account").first()) is None:
+            return
+        try:
+            with calling_as(Caller(is_background=True, hold_on=partial(_renew, ours))):
+                _advance(job, venue_for(job.account, None))
+        except Problem as problem:
+            _back_off(job, problem.detail)
+        except Exception:
+            logger.exception("%s failed", job)
+            _back_off(job, "Sibyl failed to store a page.")
+        with write_lock():
+            if ours.exists():
+                job.holder = None
+                job.save()
+
+
+def _renew(ours: QuerySet[Import]) -> None:
+    with write_lock():
+        ours.update(next_run_at=timezone.now() + CLAIM)
+
+
+def _advance(job: Import, venue: Venue) -> None:
+    """Plan the steps, or read and store one page. Storing a page again adds nothing."""
+    if not job.steps:
+        job.until, job.rows_left_out = timezone.now(), 0
+        job.since = min(job.since, restore_hold.missing_since(job) or job.since)
+        job.steps = _plan(job, venue)
+    else:
+        what, symbol = job.steps[job.steps_done]
+        page = _read(venue, what, Span(symbol, job.since, job.until), job.cursor)
+        _store(job, venue, what, page)
+        if page.cursor is not None and (page.cursor == job.cursor or job.pages >= MOST_PAGES):
+            raise VenueError("venue_unreadable", f"{venue.name}'s pages do not come to an end.")
+        job.cursor, job.pages = page.cursor, job.pages + 1
+        job.rows_left_out += page.unreadable
+        job.steps_done += page.cursor is None
+    job.failures, job.last_error, job.next_run_at = 0, "", timezone.now()
+    if job.steps_done == len(job.steps):
+        job.read_up_to, job.finished_at, job.next_run_at = job.until, timezone.now(), None
+        if job.kind == Import.Kind.DISCOVERY:
+            restore_hold.discovery_finished(job, venue)
+            restart(job, job.finished_at - DISCOVERY_RANGE)
+            job.next_run_at = job.finished_at + DISCOVERY_PAUSE
+
+
+def _plan(job: Import, venue: Venue) -> list[list[str | None]]:
+    markets: list[str | None] = [*_markets_in_use(job, venue)] if venue.lists_by_market else [None]
+    steps: list[list[str | None]] = []
+    if job.kind == Import.Kind.DISCOVERY:
+        if "open" in venue.supports.discovery:
+            # A venue that Sibyl does not know may need a market here too.
+            steps += [
+                ["open", symbol] for symbol in ([None] if venue.supports.order_types else markets)
+            ]
+        if "finished" in venue.supports.discovery:
+            steps += [["orders", symbol] for symbol in markets]
+    return steps + [["fills", symbol] for symbol in markets if venue.supports.history]
+
+
+def _markets_in_use(job: Import, venue: Venue) -> list[str]:
+    """Those asked for, those with orders, and each held asset against cash or another one."""
+    listed, held = venue.markets(), set(venue.funds())
+    orders = Order.objects.filter(account=job.account, exchange_order_id__isnull=False)
+    if job.kind == Import.Kind.DISCOVERY and not restore_hold.missing_since(job):
+        orders = orders.filter(updated_at__gte=job.since)
+    known = orders.order_by("symbol").values_list("symbol", flat=True).distinct()
+    likely = [
+        s for s, m in listed.items() if m.base in held and (m.quote in held or m.quote in CASH)
+    ]
+    wanted = dict.fromkeys([*job.more_markets, *known, *likely])
+    chosen = [symbol for symbol in wanted if symbol in listed][:MOST_MARKETS]
+    job.markets_left_out = [symbol for symbol in wanted if symbol not in chosen]
+    if job.kind == Import.Kind.DISCOVERY:
+        # An asset that is sold out before the next round shows only in this round's balances.
+        job.more_markets = likely
+    return chosen
+
+
+def _read(venue: Venue, what: str, span: Span, cursor: Any) -> Page[Any]:
+    try:
+        if what == "open":
+            return Page(venue.open_orders(span.symbol) or [])
+        return (venue.orders_page if what == "orders" else venue.fills_page)(span, cursor)
+    except NotSent as error:
+        if error.code == "market_delisted":
+            return Page([])
+        raise
+
+
+def _store(job: Import, venue: Venue, what: str, page: Page[Any]) -> None:
+    if what == "fills":
+        fills: list[Execution] = [
+            fill for fill in page.items if (fill.at or job.since) >= job.since
+        ]
+        with write_lock():
+            job.fills_added += book_fills(job.account, fills)
+        return
+    for start in range(0, len(page.items), BATCH):
+        with write_lock():
+            reports = page.items[start : start + BATCH]
+            job.orders_added += sum(take_in(job.account, venue, report) for report in reports)
+
+
+def _back_off(job: Import, error: str) -> None:
+    wait = doubled(FIRST_RETRY, job.failures, LONGEST_WAIT)
+    if job.kind == Import.Kind.DISCOVERY and job.failures >= TRIES_BEFORE_RESTART:
+        # One step that keeps failing must not keep new open orders from being found.
+        job.steps, job.steps_done, job.cursor = [], 0, None
+        job.since = timezone.now() - DISCOVERY_RANGE
+    job.failures, job.last_error, job.next_run_at = job.failures + 1, error, timezone.now() + wait

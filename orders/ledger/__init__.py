@@ -1,0 +1,1 @@
+"""Fills, and the positions and P&L that they add up to."""

@@ -1,0 +1,98 @@
+"""The one ledger of fills. Call these under the write lock."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from decimal import Decimal
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from orders.ledger.snapshots import post_fills, unpost, watch
+from orders.models import Fill, Order, Origin
+from orders.venues.base import Execution
+from sibyl.access.models import Account
+from sibyl.core.amounts import ZERO, exact
+from sibyl.core.compiled import compiled, first
+
+
+def book_fills(
+    account: Account, executions: Sequence[Execution], order: Order | None = None
+) -> int:
+    """Add the fills that are new, and say how many. Without an order, each finds its own."""
+    by_order: defaultdict[tuple[str, str], dict[str, Execution]] = defaultdict(dict)
+    for each in executions:
+        by_order[each.symbol, each.order_id][each.id] = each
+    added = 0
+    for (symbol, venue_id), of_one_order in by_order.items():
+        for fill in _fills_under(account.pk, symbol, venue_id):
+            if again := of_one_order.pop(fill.exchange_fill_id, None):
+                _add_late_fee(account, fill, again)
+        is_given = order and (order.symbol, order.exchange_order_id) == (symbol, venue_id)
+        owner = order if is_given else first(_orders_under(account.pk, symbol, venue_id))
+        for each in of_one_order.values():
+            _as_fill(account, owner, each).save()
+        added += len(of_one_order)
+    if executions:
+        post_fills(account)
+    return added
+
+
+def _add_late_fee(account: Account, fill: Fill, again: Execution) -> None:
+    if fill.fee is None and again.fee is not None:
+        unpost(account, fill.order.trader_id if fill.order else None, fill.counted_at)
+        Fill.objects.filter(pk=fill.pk).update(fee=again.fee, fee_asset=again.fee_asset)
+
+
+def _as_fill(account: Account, order: Order | None, execution: Execution) -> Fill:
+    same = ("symbol", "side", "quantity", "price", "fee", "fee_asset")
+    return Fill(
+        account=account,
+        order=order,
+        exchange_order_id=execution.order_id,
+        exchange_fill_id=execution.id,
+        executed_at=execution.at,
+        counted_at=execution.at or timezone.now(),
+        **{name: getattr(execution, name) for name in same},
+    )
+
+
+def claim_fills(order: Order) -> None:
+    """Link the fills that were imported before the order's id was known."""
+    fills = _fills_under(order.account_id, order.symbol, order.exchange_order_id)
+    orphans = [fill for fill in fills if fill.order_id is None]
+    if not orphans:
+        return
+    if order.trader_id:
+        unpost(order.account, None, min(fill.counted_at for fill in orphans))
+    Fill.objects.filter(pk__in=[fill.pk for fill in orphans]).update(order=order)
+    post_fills(order.account)
+
+
+@exact
+def unbooked(order: Order) -> tuple[Decimal, Decimal]:
+    """The quantity that the venue reports beyond the order's fills, and what that came to."""
+    fills = _fills_under(order.account_id, order.symbol, order.exchange_order_id)
+    quantity = (order.filled or ZERO) - sum(fill.quantity for fill in fills)
+    if order.cost:
+        return quantity, order.cost - sum(fill.quantity * fill.price for fill in fills)
+    price = order.limit_price or order.trigger_price or order.reviewed_price or ZERO
+    return quantity, quantity * price
+
+
+def want_fills(order: Order) -> None:
+    """After a rise in what is filled, have the tracker import the fills that are missing."""
+    if order.origin == Origin.LOCAL and unbooked(order)[0] > 0:
+        order.fills_due_at, order.fill_imports = timezone.now(), 0
+        watch(order)
+
+
+@compiled
+def _fills_under(account_id: str, symbol: str, venue_id: str | None) -> QuerySet[Fill]:
+    same = {"account": account_id, "symbol": symbol, "exchange_order_id": venue_id}
+    return Fill.objects.filter(**same).order_by()
+
+
+@compiled
+def _orders_under(account_id: str, symbol: str, venue_id: str) -> QuerySet[Order]:
+    same = {"account": account_id, "symbol": symbol, "exchange_order_id": venue_id}
+    return Order.objects.filter(**same).order_by()

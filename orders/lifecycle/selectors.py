@@ -1,0 +1,162 @@
+"""Reading orders, and who may see which."""
+
+from collections.abc import Collection, Iterable
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet
+
+from orders.models import Fill, Order, Origin
+from orders.models.statuses import DRAFT, UNDER_REVIEW, UNFINISHED, WORKING, CancelState, Status
+from orders.venues.base import VenueOrder
+from riskguard.engine.facts import Working
+from riskguard.policy.selectors import accounts_sharing_budgets
+from sibyl.access.accounts import rows_visible_to, trades_on
+from sibyl.access.models import DEMO, Account, User
+from sibyl.core.compiled import compiled, first
+from sibyl.core.errors import NotFound
+
+Groups = QuerySet[Order, tuple[Any, ...]]
+
+
+def where_given(**lookups: object) -> Q:
+    """A filter in which an empty value means "any"."""
+    return Q(**{lookup: value for lookup, value in lookups.items() if value})
+
+
+def all_orders() -> QuerySet[Order]:
+    return Order.objects.select_related("account", "trader")
+
+
+def reread(order: Order) -> Order:
+    return _with_id(order.pk)[0]
+
+
+@compiled
+def _with_id(order_id: UUID) -> QuerySet[Order]:
+    return all_orders().filter(pk=order_id).order_by()
+
+
+def is_traded_by(order: Order, user: User) -> bool:
+    """As `traded_orders`, for one order."""
+    return trades_on(user, order.account) and (
+        order.trader_id == user.pk or not order.account.is_demo
+    )
+
+
+def traded_orders(user: User) -> QuerySet[Order]:
+    """A trader's reach: their accounts' orders, and on Demo their own."""
+    if not user.is_trader:
+        return Order.objects.none()
+    shared = user.accounts.exclude(pk=DEMO)
+    return all_orders().filter(Q(account__in=shared) | Q(account=DEMO, trader=user))
+
+
+def visible_orders(user: User) -> QuerySet[Order]:
+    return all_orders() if user.is_officer else traded_orders(user)
+
+
+def visible_orders_in_parts(user: User) -> list[QuerySet[Order]]:
+    """The same, as queries that an index each gives newest first, however many orders there are."""
+    if user.is_officer or not user.is_trader:
+        return [visible_orders(user)]
+    shared = [all_orders().filter(account=account) for account in user.accounts.exclude(pk=DEMO)]
+    return [all_orders().filter(account=DEMO, trader=user), *shared]
+
+
+def live_among(orders: QuerySet[Order], statuses: Collection[str]) -> QuerySet[Order]:
+    """Those in statuses that few orders are in at once.
+
+    Given both conditions together, SQLite would walk the trader's or the account's whole history.
+    """
+    return all_orders().filter(Exists(orders.filter(pk=OuterRef("pk"))), status__in=statuses)
+
+
+def visible_order(user: User, order_id: UUID) -> Order:
+    order = first(_with_id(order_id))
+    if order is None or not (user.is_officer or is_traded_by(order, user)):
+        raise NotFound("not_found", "You have no order with this id.")
+    return order
+
+
+def visible_fills(user: User) -> QuerySet[Fill]:
+    return Fill.objects.filter(rows_visible_to(user, trader_field="order__trader"))
+
+
+def orders_for_an_officer() -> QuerySet[Order]:
+    """Unknown orders, and those that their venue has forgotten or contradicts, oldest first."""
+    in_doubt = Q(status=Status.UNKNOWN) | Q(status__in=WORKING, is_in_doubt=True)
+    return all_orders().filter(in_doubt).order_by("created_at")
+
+
+def monitored(
+    orders: QuerySet[Order],
+    *,
+    exchange: str | None = None,
+    connection_id: str | None = None,
+    origin: str | None = None,
+    status: str | None = None,
+    symbol: str | None = None,
+    updated_since: datetime | None = None,
+) -> QuerySet[Order]:
+    """Newest first. Orders that nobody confirmed show only when their status is asked for."""
+    wanted = where_given(
+        account__venue=exchange,
+        account=connection_id,
+        origin=origin,
+        symbol=symbol,
+        updated_at__gte=updated_since,
+    )
+    orders = orders.filter(wanted)
+    if not status:
+        return orders.exclude(status__in=DRAFT)
+    if status == "working":
+        return live_among(orders, UNFINISHED)
+    is_passing = status in UNFINISHED | UNDER_REVIEW
+    return live_among(orders, [status]) if is_passing else orders.filter(status=status)
+
+
+def working_orders(account: Account, but_for: UUID | None = None) -> list[Working]:
+    """Unfinished orders on every account that shares this one's budgets."""
+    return _as_working(_unfinished_beside(account.pk, account.mode, but_for))
+
+
+def unfinished_on(accounts: QuerySet[Account]) -> QuerySet[Order]:
+    """The orders that count against limits."""
+    orders = Order.objects.filter(account__in=accounts)
+    return orders.filter(status__in=UNFINISHED, origin=Origin.LOCAL).order_by()
+
+
+@compiled
+def _unfinished_beside(account_id: str, mode: str, but_for: UUID | None) -> Groups:
+    orders = unfinished_on(accounts_sharing_budgets(account_id, mode))
+    if but_for is not None:
+        orders = orders.exclude(pk=but_for)
+    # In the order of their index.
+    return orders.values_list("status", "account", "origin", "trader", "symbol", "side").annotate(
+        name=Max("trader__username"), orders=Count("*")
+    )
+
+
+def _as_working(groups: Iterable[tuple[Any, ...]]) -> list[Working]:
+    return [
+        Working(trader, account, symbol, side, orders, orders * (status == Status.UNKNOWN))
+        for status, account, _, _, symbol, side, trader, orders in groups
+    ]
+
+
+def as_venue_order(order: Order) -> VenueOrder:
+    return VenueOrder(
+        client_id=order.client_order_id or "",
+        venue_id=order.exchange_order_id,
+        symbol=order.symbol,
+        side=order.side,
+        quantity=order.quantity,
+        limit_price=order.limit_price,
+        trigger_price=order.trigger_price,
+        time_in_force=order.time_in_force,
+        post_only=order.post_only,
+        created_at=order.submitted_at or order.created_at,
+        cancel_acknowledged=order.cancel_state in (CancelState.REQUESTED, CancelState.CONFIRMED),
+    )

@@ -1,0 +1,1 @@
+"""Following sent orders to their final status. Nothing here sends or cancels."""

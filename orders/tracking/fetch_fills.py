@@ -1,0 +1,74 @@
+"""Comparing an order's totals with its fills."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from decimal import Decimal
+
+from django.utils import timezone
+
+from orders.ledger.fills import book_fills, unbooked
+from orders.lifecycle.selectors import as_venue_order, reread
+from orders.models import Fill, Order
+from orders.tracking.fetch_order import refresh_order
+from orders.venues import venue_for
+from orders.venues.base import Execution
+from sibyl.core.amounts import ZERO, exact
+from sibyl.core.errors import Conflict
+from sibyl.core.locks import write_lock
+from sibyl.core.waits import doubled
+
+FIRST_RETRY, LONGEST_WAIT = timedelta(seconds=2), timedelta(hours=1)
+
+
+@dataclass(frozen=True)
+class Reconciliation:
+    fills: Sequence[Fill]
+    # The order's total less its fills'. None if the venue gave no total.
+    quantity_difference: Decimal | None
+    cost_difference: Decimal | None
+    fees: dict[str, Decimal]
+    fills_without_fee: int
+
+
+def reconcile_order(order: Order) -> Reconciliation:
+    """Import the order's fills, then read the order, so that its totals are never the older."""
+    if order.exchange_order_id is None:
+        raise Conflict("wrong_state", f"This order is {order.status}, and has no id at the venue.")
+    import_fills(order)
+    return compare(refresh_order(order))
+
+
+def import_fills(order: Order) -> None:
+    """If some are still missing, because the read failed or the venue lags, it is due again."""
+    executions: Sequence[Execution] = ()
+    try:
+        executions = venue_for(order.account, order.trader).order_fills(as_venue_order(order))
+    finally:
+        with write_lock():
+            order = reread(order)
+            book_fills(order.account, executions, order)
+            if order.fills_due_at:
+                wait = doubled(FIRST_RETRY, order.fill_imports, LONGEST_WAIT)
+                order.fills_due_at = timezone.now() + wait if unbooked(order)[0] > 0 else None
+                order.fill_imports += 1
+                order.save(update_fields=["fills_due_at", "fill_imports"])
+
+
+@exact
+def compare(order: Order) -> Reconciliation:
+    fills = list(order.fills.order_by("executed_at", "id"))
+    quantity = sum((fill.quantity for fill in fills), ZERO)
+    cost = sum((fill.quantity * fill.price for fill in fills), ZERO)
+    fees: defaultdict[str, Decimal] = defaultdict(Decimal)
+    for fill in fills:
+        if fill.fee is not None:
+            fees[fill.fee_asset] += fill.fee
+    return Reconciliation(
+        fills=fills,
+        quantity_difference=None if order.filled is None else order.filled - quantity,
+        cost_difference=None if order.cost is None else order.cost - cost,
+        fees=dict(fees),
+        fills_without_fee=sum(fill.fee is None for fill in fills),
+    )

@@ -1,0 +1,105 @@
+"""Reading many of an account's orders in few requests, for the tracker."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from datetime import timedelta
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from orders.lifecycle.selectors import reread
+from orders.models import Lease, Order
+from orders.models.statuses import FINAL, Status
+from orders.tracking import schedule
+from orders.tracking.apply_report import is_no_news, observe
+from orders.venues import venue_for
+from orders.venues.base import Report, Span, Venue
+from sibyl.access.models import Account
+from sibyl.core.errors import Problem
+from sibyl.core.locks import write_lock
+
+# A list of all open orders costs many single reads of a venue's allowance.
+LISTING_GAP = timedelta(seconds=5)
+# When this many have left the list at once, as after a kill, they are sought among past orders.
+MANY_MISSING = 10
+MOST_PAST_PAGES = 5
+# A venue's clock may be behind this one.
+CLOCK_MARGIN = timedelta(minutes=1)
+# Reports are stored a few at a time, so that the write lock is never held for long.
+BATCH = 100
+
+
+def read_in_bulk(lease: Lease, due: QuerySet[Order]) -> bool:
+    """Read the list of open orders, if that is worth it. Whether a request was made."""
+    now, account = timezone.now(), lease.account
+    if lease.listed_at and now < lease.listed_at + LISTING_GAP:
+        return False
+    listable = due.filter(status=Status.OPEN, missing_from_list=False).order_by()
+    asked_for = dict(listable.values_list("pk", "symbol"))
+    if len(asked_for) < 2:
+        return False
+    venue, symbols = venue_for(account, listable[0].trader), set(asked_for.values())
+    lease.listed_at = now
+    try:
+        reports = venue.open_orders(symbols.pop() if len(symbols) == 1 else None)
+    except Problem as problem:
+        with write_lock():
+            for order in listable:
+                # They are read singly next, in case it is only the list that fails.
+                order.missing_from_list = True
+                schedule.back_off(order, problem.detail, outage=True)
+        raise
+    if reports is None:
+        return False
+    missing = asked_for.keys() - _take_in(account, reports)
+    with write_lock():
+        # They have probably ended, but only the venue's report on each can say how.
+        for batch in _batches(sorted(missing)):
+            _open_on(account).filter(pk__in=batch).update(missing_from_list=True)
+        schedule.end_outage(account)
+    if len(missing) >= MANY_MISSING and "finished" in venue.supports.discovery:
+        with suppress(Problem):
+            _seek_among_past_orders(account, venue)
+    return True
+
+
+def _open_on(account: Account) -> QuerySet[Order]:
+    return Order.objects.filter(account=account, status=Status.OPEN, tracking=True).order_by()
+
+
+def _take_in(account: Account, reports: Collection[Report]) -> set[UUID]:
+    """Apply the reports that are about open orders, and say which those were."""
+    listed: dict[object, Report] = {(each.symbol, each.venue_id): each for each in reports}
+    known = _open_on(account).values_list("pk", "symbol", "exchange_order_id")
+    found = {pk: listed[symbol, key] for pk, symbol, key in known if (symbol, key) in listed}
+    for batch in _batches(sorted(found)):
+        with write_lock():
+            unchanged = []
+            for order in _open_on(account).filter(pk__in=batch).defer("risk"):
+                if is_no_news(order, found[order.pk]):
+                    unchanged.append(order.pk)
+                else:
+                    observe(reread(order), found[order.pk])
+            schedule.check_all_again(account, unchanged)
+    return set(found)
+
+
+def _seek_among_past_orders(account: Account, venue: Venue) -> None:
+    """Whatever this does not find is read by its id, as usual."""
+    missing, pages_left = _open_on(account).filter(missing_from_list=True), MOST_PAST_PAGES
+    for symbol in (
+        sorted(set(missing.values_list("symbol", flat=True))) if venue.lists_by_market else [None]
+    ):
+        here, cursor = missing.filter(symbol=symbol) if symbol else missing, None
+        sent = list(here.values_list("created_at", flat=True))
+        span = Span(symbol, min(sent, default=timezone.now()) - CLOCK_MARGIN, timezone.now())
+        while pages_left and here.count() > 1:
+            page, pages_left = venue.orders_page(span, cursor), pages_left - 1
+            _take_in(account, [report for report in page.items if report.status in FINAL])
+            if (cursor := page.cursor) is None:
+                break
+
+
+def _batches(ids: Sequence[UUID]) -> list[Sequence[UUID]]:
+    return [ids[start : start + BATCH] for start in range(0, len(ids), BATCH)]

@@ -1,0 +1,58 @@
+"""An officer's last word on an order that Sibyl cannot follow by itself."""
+
+from datetime import timedelta
+
+from django.utils import timezone
+
+from orders.lifecycle.selectors import reread
+from orders.lifecycle.transitions import move
+from orders.models import Order
+from orders.models.statuses import Status
+from orders.tracking import schedule
+from orders.tracking.fetch_order import refresh_order
+from sibyl.access.models import User
+from sibyl.access.tokens import require_officer
+from sibyl.core.errors import Conflict, Invalid, Problem
+from sibyl.core.locks import write_lock
+
+PATIENCE = timedelta(minutes=5)
+SEARCH_AFTERWARDS = timedelta(days=1)
+
+
+def mark_not_placed(*, officer: User, order: Order, note: str) -> Order:
+    """Give the budget back and unblock the trader. If the order turns up, the evidence wins."""
+    failure = _look_once_more(officer, order, note)
+    with write_lock():
+        order, now = reread(order), timezone.now()
+        if order.status != Status.UNKNOWN or order.submitted_at is None:
+            raise Conflict("wrong_state", f"This order is {order.status}, not unknown.")
+        if now < order.submitted_at + PATIENCE:
+            raise Conflict("too_soon", "Wait until five minutes after the order was sent.")
+        order.search_until, order.tracking = now + SEARCH_AFTERWARDS, True
+        move(order, Status.NOT_PLACED, f"Marked as not placed: “{note.strip()}”.{failure}", officer)
+    return order
+
+
+def close_order(*, officer: User, order: Order, note: str) -> Order:
+    """Stop following an order that its venue forgot or contradicts. It keeps its budget."""
+    failure = _look_once_more(officer, order, note)
+    with write_lock():
+        order = reread(order)
+        if not (order.is_in_doubt and order.is_working):
+            raise Conflict("wrong_state", "The venue does not contradict this order.")
+        schedule.stop_checking(order)
+        message = f"Closed without the venue's last word: “{note.strip()}”.{failure}"
+        move(order, Status.CLOSED, message, officer)
+    return order
+
+
+def _look_once_more(officer: User, order: Order, note: str) -> str:
+    """A sentence for the record if the look failed. The officer has looked too, so it goes on."""
+    require_officer(officer)
+    if not note.strip():
+        raise Invalid("invalid_input", "Write down what you saw at the venue.")
+    try:
+        refresh_order(order)
+    except Problem as problem:
+        return f" Sibyl's own last look at the venue failed. {problem.detail}"
+    return ""

@@ -1,0 +1,99 @@
+"""When an order is read next. Call these under the write lock."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from uuid import UUID
+
+from django.utils import timezone
+
+from orders.lifecycle import logs
+from orders.lifecycle.transitions import named
+from orders.models import Order, Origin
+from orders.models.statuses import FINAL, Status
+from orders.venues import venue_class
+from sibyl.access.models import Account
+from sibyl.core.audit import SIBYL, record
+from sibyl.core.waits import doubled
+
+LONGEST_WAIT = timedelta(minutes=15)
+FIRST_RETRY = timedelta(seconds=1)
+# A venue may forget a finished order, so its last read is not tried for ever.
+TRIES_ONCE_FINAL = 10
+# A new order may be "not found" for a moment. This many tries take about half a minute.
+DOUBTS_FOR_AN_OFFICER = 5
+
+
+def check_again(order: Order, *, at_once: bool = False) -> None:
+    """After a good observation."""
+    wait = timedelta(0) if at_once else venue_class(order.account.venue).check_interval
+    order.next_check_at = timezone.now() + wait
+    _clear_failure(order)
+
+
+def check_all_again(account: Account, order_ids: Sequence[UUID]) -> None:
+    """After seeing these orders as they stand, with no error on them."""
+    now = timezone.now()
+    due_at = now + venue_class(account.venue).check_interval
+    seen = Order.objects.filter(pk__in=order_ids)
+    seen.update(observed_at=now, next_check_at=due_at, missing_from_list=False)
+
+
+def stop_checking(order: Order) -> None:
+    order.next_check_at = None
+    _clear_failure(order)
+
+
+def back_off(order: Order, error: str, *, outage: bool) -> None:
+    """Keep the last observation, show the error, and double the wait.
+
+    An outage is the venue's failure to answer. Otherwise it did answer, but not with this order.
+    """
+    if outage and order.status in FINAL and order.next_check_at is None:
+        return  # Nothing is in doubt, and no later check would clear the error.
+    now = timezone.now()
+    if error != order.last_error:
+        order.last_error, order.updated_at = error, now
+    order.doubts = order.doubts if outage else order.doubts + 1
+    order.failures, order.failed_at, order.awaits_venue = order.failures + 1, now, outage
+    if order.doubts >= DOUBTS_FOR_AN_OFFICER and order.status in (Status.OPEN, Status.SUBMITTED):
+        _put_in_doubt(order)
+    was_steady = outage and order.observed_at is not None
+    first_wait = venue_class(order.account.venue).check_interval if was_steady else FIRST_RETRY
+    wait = doubled(first_wait, order.failures, LONGEST_WAIT)
+    order.next_check_at = None if _has_given_up(order) else now + wait
+    order.save()
+    logs.note("check_failed", order, failures=order.failures, detail=error)
+
+
+def end_outage(account: Account) -> None:
+    """The venue has answered something, so orders that were waiting for it are due now."""
+    now = timezone.now()
+    waiting = Order.objects.filter(account=account, awaits_venue=True, next_check_at__gt=now)
+    waiting.update(next_check_at=now, awaits_venue=False)
+
+
+def _put_in_doubt(order: Order) -> None:
+    if not order.is_in_doubt:
+        order.is_in_doubt = True
+        # What was placed elsewhere is for the queue, but wakes nobody.
+        alert = f"An order on {order.account_id} needs an officer" * (order.origin == Origin.LOCAL)
+        record(
+            "order_in_doubt",
+            actor=SIBYL,
+            subject=named(order),
+            reason=order.last_error,
+            alert=alert,
+        )
+
+
+def _has_given_up(order: Order) -> bool:
+    if order.status == Status.NOT_PLACED:
+        return order.search_until is not None and timezone.now() >= order.search_until
+    if order.status in FINAL:
+        return order.next_check_at is None or order.failures >= TRIES_ONCE_FINAL
+    return order.status in (Status.WITHDRAWN, Status.CLOSED)
+
+
+def _clear_failure(order: Order) -> None:
+    order.failures, order.doubts, order.last_error = 0, 0, ""
+    order.awaits_venue = order.missing_from_list = order.is_in_doubt = False

@@ -1,0 +1,247 @@
+"""Bitstamp spot. The codes and messages are from Bitstamp's API reference.
+
+Orders and fills are read from Bitstamp's own fields. ccxt takes an open order's remainder for its
+quantity, and any field with an underscore for a fill's market.
+"""
+
+from dataclasses import replace
+from datetime import timedelta
+from decimal import Decimal
+from typing import Any
+
+from django.utils import timezone
+
+from orders.venues.base import LIMIT_OPTIONS, Market, Report, Span, Supports, VenueOrder
+from orders.venues.causes import Cause, cause_in
+from orders.venues.ccxt_base import CcxtVenue, Raw, RawBook, RawPage, listed
+from orders.venues.parsing import above_zero, milliseconds, number
+from orders.venues.replies import Reply
+from sibyl.core.amounts import ZERO, exact
+
+# Each is raised before, or instead of, acting. Any other code leaves the outcome unknown.
+REFUSALS = {
+    "API0001": Cause.BAD_KEY,
+    "API0002": Cause.BAD_KEY,
+    "API0003": Cause.NO_PERMISSION,
+    "API0005": Cause.BAD_KEY,
+    "API0006": Cause.MARKET_CLOSED,
+    "API0008": Cause.BAD_KEY,
+    "API0011": Cause.BAD_KEY,
+    "API0017": Cause.CLOCK_SKEW,
+    "400.003": Cause.MARKET_CLOSED,
+    "400.009": Cause.INSUFFICIENT_FUNDS,
+    "400.020": Cause.MARKET_RULE,
+    "400.021": Cause.MARKET_RULE,
+    "400.026": Cause.MARKET_RULE,
+    "400.037": Cause.MARKET_RULE,
+    "400.038": Cause.MARKET_RULE,
+    "400.039": Cause.MARKET_RULE,
+    "400.041": Cause.MARKET_RULE,
+    "400.046": Cause.MARKET_RULE,
+    "403.004": Cause.MARKET_CLOSED,
+    "404.002": Cause.ORDER_NOT_FOUND,
+}
+# For errors that come without a code.
+MESSAGES = {
+    "check your account balance": Cause.INSUFFICIENT_FUNDS,
+    "minimum order size is": Cause.MARKET_RULE,
+    "maximum market buy amount": Cause.MARKET_RULE,
+    "price is more than": Cause.MARKET_RULE,
+    "order not found": Cause.ORDER_NOT_FOUND,
+}
+RATE_LIMITS = ("400.002", "400.067", "400.068")
+STATUSES = {
+    "In Queue": "open",
+    "Open": "open",
+    "Cancel pending": "open",
+    "Finished": "closed",
+    "Canceled": "canceled",
+    "Expired": "expired",
+}
+SIDES = {"0": "buy", "1": "sell"}
+FLAGS = {"IOC": "ioc_order", "FOK": "fok_order"}
+TRADE = "2"
+# Pages overlap, in case transactions of the same moment change places between two requests.
+PAGE_SIZE, PAGE_STEP = 1000, 900
+# Bitstamp refuses a start time that is over 30 days old.
+OLDEST_START = timedelta(days=29)
+TERMS = ("clientOrderId", "symbol", "side", "type", "amount", "price", "status", "timestamp")
+
+
+class Bitstamp(CcxtVenue):
+    name = "Bitstamp"
+    ccxt_id = "bitstamp"
+    # Bitstamp states neither, so this module works them out.
+    filled_field = "filled"
+    cost_field = "cost"
+    reports_carry_fills = True
+    # Only a search that finds the order still open gives its quantity.
+    unreported = frozenset({"quantity", "limit_price"})
+    candles_path = ("data", "ohlc")
+    supports = Supports(
+        limit_options=LIMIT_OPTIONS,
+        discovery="open",
+        note="Finished orders cannot be listed, and can be read for 30 days; history reaches "
+        "the last 200,000 transactions.",
+    )
+    burst = timedelta(seconds=5)
+
+    def refusal_in(self, reply: Reply) -> Cause | None:
+        error = _error_in(reply)
+        if code := error.get("response_code") or error.get("code"):
+            return REFUSALS.get(str(code))
+        return cause_in(error.get("reason") or error.get("error"), MESSAGES)
+
+    def is_rate_limit(self, reply: Reply) -> bool:
+        return super().is_rate_limit(reply) or _error_in(reply).get("response_code") in RATE_LIMITS
+
+    def _market(self, market: Raw) -> Market | None:
+        parsed = super()._market(market)
+        if parsed and market["info"].get("instant_and_market_orders") == "Disabled":
+            return replace(parsed, order_types=("limit",))
+        return parsed
+
+    def _book(self, client: Any, market: Raw) -> RawBook:
+        # It takes no limit, and sends the whole book.
+        book = client.publicGetOrderBookPair({"pair": market["id"]})
+        bids: list[Any] = listed(client, book["bids"], "bids")
+        # They can end in one at the price 0.
+        return bids[:-1] if bids and number(bids[-1][0]) == 0 else bids, book["asks"]
+
+    def _balance(self, client: Any) -> Raw:
+        balance: Raw = client.fetch_balance()
+        if not all(row["currency"] for row in listed(client, balance["info"])):
+            raise ValueError("Not an account.")
+        return balance
+
+    def _order_params(self, order: VenueOrder) -> Raw:
+        # ccxt translates none of these. A limit order with no flag stays until canceled.
+        flag = "moc_order" if order.post_only else FLAGS.get(order.time_in_force)
+        return {"client_order_id": order.client_id} | ({flag: "True"} if flag else {})
+
+    def _create(self, client: Any, order: VenueOrder) -> Raw:
+        # The reply has no state, and gives even a market order a price.
+        created = super()._create(client, order)
+        return _order(created["id"], clientOrderId=created["clientOrderId"])
+
+    def _read(self, client: Any, order: VenueOrder) -> list[Raw]:
+        # Fills that show later than the remainder would make the order look amended.
+        return [_status(client, order, {"id": order.venue_id}) | {"amount": None}]
+
+    def _search(self, client: Any, order: VenueOrder) -> list[Raw]:
+        return [_status(client, order, {"client_order_id": order.client_id})]
+
+    def _open_page(self, client: Any, symbol: str | None, cursor: Any) -> RawPage:
+        orders = [_resting(client, row) for row in listed(client, client.privatePostOpenOrders())]
+        return [order for order in orders if symbol in (None, order["symbol"])], None
+
+    def _order_fills_page(self, client: Any, order: VenueOrder, cursor: Any) -> RawPage:
+        return _status(client, order, {"id": order.venue_id})["trades"], None
+
+    def _orders_page(self, client: Any, span: Span, cursor: Any) -> RawPage:
+        return [], None
+
+    def _fills_page(self, client: Any, span: Span, cursor: Any) -> RawPage:
+        """Newest first, so that a new transaction can only make a page repeat an older one."""
+        offset, since = cursor or 0, milliseconds(span.since)
+        query = {"sort": "desc", "limit": PAGE_SIZE, "offset": offset}
+        if timezone.now() - span.since < OLDEST_START:
+            query["since_timestamp"] = since // 1000
+        rows = listed(client, client.privatePostUserTransactions(query))
+        pairs = {
+            f"{market['baseId']}_{market['quoteId']}".lower(): market
+            for market in client.markets.values()
+            if market["spot"]
+        }
+        trades = [_past_fill(client, pairs, row) for row in rows if str(row["type"]) == TRADE]
+        has_more = len(rows) >= PAGE_SIZE and client.parse8601(rows[-1]["datetime"]) >= since
+        return trades, offset + PAGE_STEP if has_more else None
+
+    def _report(self, order: Raw) -> Report:
+        # Keeps an empty client id, which would otherwise count as not stated.
+        return replace(super()._report(order), client_id=order["clientOrderId"])
+
+
+def _error_in(reply: Reply) -> Raw:
+    body = reply.fields
+    return body if body.get("status") == "error" or body.get("error") else {}
+
+
+def _order(order_id: str | None, **known: Any) -> Raw:
+    """An order in ccxt's structure, with nothing but what is known."""
+    return {"id": order_id, **dict.fromkeys(TERMS), "info": {}, "trades": [], **known}
+
+
+def _stated(client: Any, row: Raw) -> Raw:
+    """What the list of open orders and the status of one have in common."""
+    name = row.get("market") or row.get("currency_pair")
+    market_id = name.replace("/", "").lower() if name else None
+    return _order(
+        client.safe_string(row, "id"),
+        clientOrderId=client.safe_string(row, "client_order_id"),
+        # A market that is gone keeps its id, and a perpetual gets a symbol that is not spot.
+        symbol=market_id and client.safe_symbol(market_id),
+        side=SIDES.get(str(row.get("type"))),
+        timestamp=client.parse8601(row.get("datetime")),
+    )
+
+
+@exact
+def _resting(client: Any, row: Raw) -> Raw:
+    quantity, left = number(row.get("amount_at_create")), _figure(row["amount"])
+    info = {"filled": None if quantity is None else quantity - left}
+    known = {"amount": quantity, "price": row["price"], "status": "open", "info": info}
+    return _stated(client, row) | known
+
+
+@exact
+def _status(client: Any, order: VenueOrder, query: Raw) -> Raw:
+    reply = client.privatePostOrderStatus(query)
+    stated = _stated(client, reply)
+    market = client.market(stated["symbol"] or order.symbol)
+    of_order = {"order": stated["id"], "side": stated["side"] or order.side}
+    rows = listed(client, reply["transactions"], "transactions")
+    trades = [_fill(client, market, row, row["tid"], row["price"]) | of_order for row in rows]
+    filled = sum((trade["amount"] for trade in trades), ZERO)
+    cost = sum((abs(_figure(row[market["quoteId"].lower()])) for row in rows), ZERO)
+    status, left = STATUSES.get(reply["status"]), number(reply.get("amount_remaining"))
+    # With so few terms to match, an order that has no client id must not pass for one of ours.
+    client_id = stated["clientOrderId"] or ""
+    return stated | {
+        "clientOrderId": client_id,
+        "side": of_order["side"],
+        "symbol": market["symbol"],
+        "amount": filled + left if status == "open" and left is not None else None,
+        # "Finished" before its fills show must not be taken for ended with none.
+        "status": None if status == "closed" and not trades else status,
+        "info": {"filled": filled, "cost": cost},
+        "trades": trades,
+    }
+
+
+def _past_fill(client: Any, pairs: dict[str, Raw], row: Raw) -> Raw:
+    """Its market shows only in the name of its price, such as "btc_usd"."""
+    pair = next((name for name in row if name in pairs and above_zero(row[name])), None)
+    if pair is None:
+        return {"id": row["id"], "symbol": None}
+    side = "sell" if _figure(row[pairs[pair]["baseId"].lower()]) < 0 else "buy"
+    of_order = {"order": client.safe_string(row, "order_id"), "side": side}
+    return _fill(client, pairs[pair], row, row["id"], row[pair]) | of_order
+
+
+def _fill(client: Any, market: Raw, row: Raw, fill_id: Any, price: Any) -> Raw:
+    return {
+        "id": fill_id and str(fill_id),
+        "symbol": market["symbol"],
+        "amount": _figure(row[market["baseId"].lower()]).copy_abs(),
+        "price": price,
+        "fee": {"cost": row.get("fee"), "currency": market["quote"]},
+        "timestamp": client.parse8601(row.get("datetime")),
+    }
+
+
+def _figure(value: Any) -> Decimal:
+    amount = number(value)
+    if amount is None:
+        raise ValueError("A figure is missing.")
+    return amount

@@ -1,0 +1,130 @@
+"""What needs an officer's eye."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+
+from django.conf import settings
+from django.urls import reverse
+from django.utils import timezone
+
+from riskguard import plugins
+from riskguard.engine.facts import LIMIT_FIELDS, Budget, Exposure, Limits, Scope, Working
+from riskguard.engine.limits import Kind, Row, differences, limits_in_force
+from riskguard.models import Assignment, Book, Profile
+from riskguard.models.scoped import place_in_words
+from riskguard.policy import selectors
+from riskguard.policy.coverage import coverage_of
+from riskguard.policy.labels import TITLES
+from riskguard.usage import queries
+from riskguard.usage.headroom import USED_BY, Room, room_in
+from sibyl.access.backoffice import admin_url
+from sibyl.access.models import Account
+from sibyl.core.amounts import exact
+from sibyl.core.models import Alert
+
+NEAR_PERCENT = 80
+
+# Each gives what is on all the accounts that share this one's budgets.
+WorkingOn = Callable[[Account], Sequence[Working]]
+ExposuresOn = Callable[[Account], Sequence[Exposure]]
+
+
+@dataclass(frozen=True)
+class NearLimit:
+    who: str
+    profile: str
+    mode: str
+    title: str
+    room: Room
+    # None if the use is not known, or the limit is 0.
+    percent: int | None
+
+
+@exact
+def near_limits(working_on: WorkingOn, exposures_on: ExposuresOn) -> list[NearLimit]:
+    """Traders and caps that have, or may have, used four fifths of a limit, the fullest first."""
+    now, found = timezone.now(), []
+    assigned = Assignment.objects.select_related("account", "profile")
+    for (name, mode), each in {(a.profile_id, a.account.mode): a for a in assigned}.items():
+        working, exposures = working_on(each.account), partial(exposures_on, each.account)
+        for budget in _budgets(each.profile, mode, working, exposures, now):
+            for field in USED_BY:
+                room = room_in(budget, field)
+                if room and _is_near(room):
+                    percent = (
+                        int(room.used * 100 // room.limit) if room.used and room.limit else None
+                    )
+                    found.append(NearLimit(budget.name, name, mode, TITLES[field], room, percent))
+    return sorted(found, key=lambda near: (near.percent is not None, -(near.percent or 0)))
+
+
+def _is_near(room: Room) -> bool:
+    return room.used is None or (room.used > 0 and room.used * 100 >= room.limit * NEAR_PERCENT)
+
+
+def gaps() -> Iterator[tuple[str, str | None]]:
+    """What is not set or not working, and where to mend it."""
+    if not settings.SIBYL_ALERT_URLS:
+        yield "Alerts go nowhere. Set SIBYL_ALERT_URLS on the server.", None
+    if late := Alert.objects.filter(next_attempt_at__isnull=False, attempts__gt=0).count():
+        yield f"Alerts not yet delivered: {late}.", reverse("admin:core_alert_changelist")
+    for plugin in plugins.loaded():
+        if not (health := plugin.health()).is_well:
+            yield f"The check {plugin.name}: {health.words}", reverse("office-checks")
+    limits = selectors.current_limits(timezone.now())
+    for limit in limits.exclude(symbol=""):
+        # A broker's names are never known, so the mark would stay here for good.
+        if (coverage := coverage_of(limit)).unmatched and not coverage.gate_only_accounts:
+            yield f"{limit}. {coverage}", admin_url(limit)
+    firm_caps = limits.filter(trader=None, group=None, account=None, symbol="")
+    for profile in Profile.objects.filter(assignments__account__is_active=True).distinct():
+        unset = [f for f in LIMIT_FIELDS if f.startswith("max_") and getattr(profile, f) is None]
+        if unset:
+            names = ", ".join(TITLES[field].lower() for field in unset)
+            yield f"{profile} sets no limit on: {names}.", admin_url(profile)
+        for field in ("require_confirmation", "auto_freeze", "check_anomaly"):
+            if not getattr(profile, field):
+                yield f"{profile} has “{TITLES[field]}” turned off.", admin_url(profile)
+        if not firm_caps.filter(profile=profile).exists():
+            add = reverse("admin:riskguard_limit_add", query={"profile": profile.pk})
+            yield f"{profile} has no cap on the whole firm.", add
+
+
+def _budgets(
+    profile: Profile,
+    mode: str,
+    working: Sequence[Working],
+    exposures: Callable[[], Sequence[Exposure]],
+    now: datetime,
+) -> list[Budget]:
+    """Each trader's own, under the trader's name, and then each cap."""
+    rows = selectors.current_rows(profile, now)
+    books = Book.objects.filter(profile=profile, mode=mode)
+    traders = {*books.values_list("trader__username", flat=True), *(w.trader for w in working)}
+    limited = [
+        (name, Scope(frozenset([trader])), limits)
+        for trader in sorted(traders)
+        for name, limits in _own_limits(profile, rows, trader, now)
+    ]
+    limited += [(row.name, row.scope, row.limits) for row in rows if row.kind == Kind.CAP]
+    rules = selectors.rules_of(profile)
+    budgets = queries.measure(profile.pk, mode, None, limited, working, rules, now)
+    return queries.with_exposures(budgets, [scope for _, scope, _ in limited], exposures)
+
+
+def _own_limits(
+    profile: Profile, rows: Sequence[Row], trader: str, now: datetime
+) -> Iterator[tuple[str, Limits]]:
+    """The trader's limits, then what an exception changes on one account or in some markets."""
+    usual = limits_in_force(profile.limits, rows, trader, None, None, now).own
+    yield trader, usual
+    places = dict.fromkeys(
+        (row.scope.connection_id, row.scope.symbol)
+        for row in rows
+        if row.kind == Kind.EXCEPTION and trader in (row.scope.traders or ())
+    )
+    for account_id, symbol in places:
+        there = limits_in_force(profile.limits, rows, trader, account_id, symbol, now).own
+        yield trader + place_in_words(symbol, account_id), differences(there, usual)

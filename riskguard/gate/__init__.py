@@ -1,0 +1,1 @@
+"""Loading what the checks need, and storing their decision."""

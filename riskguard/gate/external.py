@@ -1,0 +1,51 @@
+"""The gate for a program that talks to its own broker."""
+
+from uuid import UUID
+
+from django.utils import timezone
+
+from riskguard.gate import admission
+from riskguard.gate.external_order import OutsideOrder
+from riskguard.models import Decision
+from riskguard.usage import reservations
+from riskguard.usage.queries import OtherOrders
+from sibyl.access.accounts import account_among, require_active, trading_accounts
+from sibyl.access.models import Account, User
+from sibyl.core.audit import record
+from sibyl.core.errors import Conflict, Invalid, NotFound
+from sibyl.core.locks import write_lock
+
+
+def check_order(*, trader: User, connection_id: str, order: OutsideOrder) -> Decision:
+    """An admission like any other: a pass reserves budget, and a refusal can strike."""
+    account = _gate_only_account(trader, connection_id)
+    terms, prices = order.as_facts(trader.username, account.id, timezone.now())
+    question = admission.consult(admission.Question(trader, account, terms, prices))
+    with write_lock(durable=True):
+        # Again: the account may have changed while the subprocess checks answered.
+        _gate_only_account(trader, connection_id)
+        return admission.admit(question, OtherOrders())
+
+
+def release_decision(*, trader: User, decision_id: UUID) -> Decision:
+    """The broker rejected the order, so its share of the day goes back. Twice changes nothing."""
+    with write_lock():
+        decision = Decision.objects.filter(pk=decision_id, trader=trader).first()
+        if decision is None or not decision.account.is_gate_only:
+            raise NotFound("not_found", "You have no gate-only decision with this id.")
+        if not decision.allowed:
+            raise Conflict("wrong_state", "This order was refused, so it reserved nothing.")
+        if reservations.release(decision.pk):
+            record("decision_released", actor=trader, subject=f"{decision}, decision {decision.pk}")
+        decision.refresh_from_db()
+    return decision
+
+
+def _gate_only_account(trader: User, connection_id: str) -> Account:
+    account = account_among(trading_accounts(trader), connection_id)
+    if not account.is_gate_only:
+        raise Invalid(
+            "not_gate_only", f"{account} is no gate-only account. Preview an order on it."
+        )
+    require_active(account)
+    return account

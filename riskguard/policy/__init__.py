@@ -1,0 +1,1 @@
+"""The profiles, limits and freezes that officers set."""

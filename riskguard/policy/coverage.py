@@ -1,0 +1,139 @@
+"""Which accounts and markets a freeze, a kill or a limit covers. It asks no venue."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from difflib import get_close_matches
+
+from django.db.models import Q
+from django.template.defaultfilters import pluralize
+from django.utils import timezone
+from django.utils.text import get_text_list
+
+from riskguard.engine.facts import TRACKED_LIMITS
+from riskguard.models import DayTotal, Limit, MarketList
+from riskguard.models.scoped import Scoped
+from riskguard.policy.labels import TITLES
+from sibyl.access.models import DEMO, Account
+from sibyl.core.errors import Invalid
+from sibyl.core.locks import quick_write
+
+# The worker reads each list four times as often. An older one cannot prove that a name is wrong.
+LIST_LIFETIME = timedelta(hours=1)
+
+
+@dataclass(frozen=True)
+class Coverage:
+    symbol: str
+    # Those that have, or may have, a market that it covers.
+    accounts: Sequence[str]
+    # How many known markets the symbol matches. None if the scope has no symbol.
+    markets: int | None
+    # Accounts whose markets are not known: gate-only ones, and those whose venue cannot be read.
+    unchecked_accounts: Sequence[str]
+    # Limits that it sets, but that cannot apply to the gate-only accounts among these.
+    gate_only_accounts: Sequence[str]
+    inapplicable_limits: Sequence[str]
+
+    @property
+    def unmatched(self) -> bool:
+        return self.markets == 0
+
+    def __str__(self) -> str:
+        if self.unmatched:
+            words = f"Unmatched: Sibyl knows no market or asset named {self.symbol} in this scope."
+        elif not self.accounts:
+            words = "It covers no account yet."
+        else:
+            markets = f"{self.markets:,} market{pluralize(self.markets)}" if self.markets else ""
+            words = f"It covers {markets or 'every market'} on {_listed(self.accounts)}."
+        if self.unchecked_accounts:
+            words += f" The markets of {_listed(self.unchecked_accounts)} are not known."
+        if self.inapplicable_limits:
+            limits = ", ".join(TITLES[field].lower() for field in self.inapplicable_limits)
+            accounts = ", ".join(self.gate_only_accounts)
+            words += f" These limits cannot apply to a gate-only account ({accounts}): {limits}."
+        return words
+
+
+def record_markets(venue: str, symbols: Iterable[str]) -> None:
+    now = timezone.now()
+    with quick_write():
+        MarketList(venue, sorted(symbols), read_at=now, tried_at=now).save()
+
+
+def coverage_of(row: Scoped) -> Coverage:
+    accounts = _accounts_in(row)
+    lists = _lists_of(accounts) if row.symbol else {}
+    matched = {
+        venue: {symbol for symbol in listed.symbols if row.covers_market(symbol)}
+        for venue, listed in lists.items()
+    }
+    unchecked = [each for each in accounts if row.symbol and not _is_current(lists.get(each.venue))]
+    covered = [
+        each for each in accounts if not row.symbol or matched.get(each.venue) or each in unchecked
+    ]
+    gate_only = [account.pk for account in covered if account.is_gate_only]
+    return Coverage(
+        symbol=row.symbol,
+        accounts=[account.pk for account in covered],
+        markets=len(set().union(*matched.values())) if row.symbol else None,
+        unchecked_accounts=[account.pk for account in unchecked],
+        gate_only_accounts=gate_only,
+        inapplicable_limits=[
+            field for field in TRACKED_LIMITS if gate_only and getattr(row, field, None) is not None
+        ],
+    )
+
+
+def resolve_symbol(row: Scoped) -> None:
+    """Note whether the unsaved row names a known asset, and refuse a name that matches nothing.
+
+    It is refused only where Sibyl knows all the markets in the scope.
+    """
+    row.is_asset = False
+    if not row.symbol:
+        return
+    accounts = _accounts_in(row)
+    markets = {symbol for listed in _lists_of(accounts).values() for symbol in listed.symbols}
+    assets = {asset for symbol in markets for asset in symbol.split("/")}
+    row.is_asset = row.symbol in assets
+    coverage = coverage_of(row)
+    if not coverage.unmatched or coverage.unchecked_accounts or not accounts:
+        return
+    detail = (
+        f"No market or asset on {_listed([each.pk for each in accounts])} is named {row.symbol}."
+    )
+    if nearest := get_close_matches(row.symbol, sorted(markets | assets)):
+        detail += f" The nearest names: {', '.join(nearest)}."
+    raise Invalid("unknown_symbol", detail, field="symbol")
+
+
+def _listed(names: Sequence[str]) -> str:
+    return str(get_text_list(list(names), "and"))
+
+
+def _accounts_in(row: Scoped) -> list[Account]:
+    accounts = Account.objects.all()
+    if row.account_id:
+        accounts = accounts.filter(pk=row.account_id)
+    elif row.trader_id:
+        # A former member may have left orders behind.
+        traded_on = DayTotal.objects.filter(trader=row.trader_id).values("account")
+        theirs = Q(venue=DEMO) | Q(members=row.trader_id) | Q(pk__in=traded_on)
+        accounts = accounts.filter(theirs).distinct()
+    if isinstance(row, Limit):
+        accounts = accounts.filter(assignment__profile=row.profile_id)
+    elif mode := getattr(row, "mode", ""):
+        accounts = accounts.filter(mode=mode)
+    return list(accounts)
+
+
+def _lists_of(accounts: Sequence[Account]) -> dict[str, MarketList]:
+    return MarketList.objects.in_bulk({account.venue for account in accounts})
+
+
+def _is_current(listed: MarketList | None) -> bool:
+    if listed is None or listed.read_at is None:
+        return listed is not None and listed.venue == DEMO
+    return abs(timezone.now() - listed.read_at) < LIST_LIFETIME

@@ -1,0 +1,68 @@
+"""Freezing and lifting. Doing either twice changes nothing."""
+
+from typing import Any
+
+from django.utils import timezone
+
+from riskguard.models import Freeze, Strike
+from riskguard.policy.coverage import coverage_of, resolve_symbol
+from riskguard.policy.selectors import active_freezes
+from sibyl.access.models import User
+from sibyl.access.tokens import require_officer
+from sibyl.access.users import other_officers
+from sibyl.core.audit import record_change, stored_values
+from sibyl.core.errors import Forbidden, required_text
+from sibyl.core.locks import write_lock
+
+
+def freeze(officer: User, **terms: Any) -> Freeze:
+    return impose(author=require_officer(officer).username, **terms)
+
+
+def freeze_in_words(officer: User, **terms: Any) -> tuple[Freeze, str]:
+    """Freeze, and say what it covers, or that it was so already."""
+    with write_lock():
+        if earlier := _in_force_like(Freeze(**terms)):
+            require_officer(officer)
+            since = f"{earlier.author}, {earlier.created_at:%Y-%m-%d %H:%M} UTC"
+            return earlier, f"Nothing changed. {earlier} already: “{earlier.reason}” ({since})."
+        frozen = freeze(officer, **terms)
+    return frozen, f"{frozen}. {coverage_of(frozen)}"
+
+
+def impose(*, author: str, reason: str, **scope: Any) -> Freeze:
+    """Freeze, for an officer, the shell or the gate itself. The scope is fields of a Freeze."""
+    frozen = Freeze(author=author, reason=required_text(reason, "reason"), **scope)
+    with write_lock():
+        if existing := _in_force_like(frozen):
+            return existing
+        resolve_symbol(frozen)
+        frozen.save()
+        details = {"actor": author, "reason": frozen.reason, "alert": str(frozen)}
+        record_change("frozen", frozen, before={}, **details)
+    return frozen
+
+
+def _in_force_like(other: Freeze) -> Freeze | None:
+    """The freeze that has this one's scope and level already."""
+    same = ("trader", "account", "symbol", "mode", "level", "is_automatic")
+    return active_freezes().filter(**{field: getattr(other, field) for field in same}).first()
+
+
+def lift(officer: User, frozen: Freeze, reason: str) -> Freeze:
+    require_officer(officer)
+    with write_lock():
+        frozen.refresh_from_db()
+        if frozen.lifted_at:
+            return frozen
+        if frozen.trader == officer and other_officers(officer).exists():
+            raise Forbidden("own_freeze", "This freeze is on you. Ask another officer to lift it.")
+        before = stored_values(frozen)
+        frozen.lifted_at = timezone.now()
+        frozen.lifted_by, frozen.lift_reason = officer.username, reason
+        frozen.save()
+        strikes = Strike.objects.filter(trader=frozen.trader)
+        (strikes.filter(mode=frozen.mode) if frozen.mode else strikes).delete()
+        details = {"actor": officer, "reason": reason, "alert": "A freeze was lifted"}
+        record_change("freeze_lifted", frozen, before=before, **details)
+    return frozen

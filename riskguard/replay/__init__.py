@@ -1,0 +1,1 @@
+"""Running past orders through the checks, from a file or from stored decisions."""

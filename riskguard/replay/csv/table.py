@@ -1,0 +1,89 @@
+"""Finding the table in a file: its separator, its header and its rows."""
+
+import csv
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import TextIO
+
+from riskguard.gate.external_order import OutsideOrder
+from sibyl.core.errors import Invalid
+
+REQUIRED = ("time", "trader", "symbol", "side", "quantity", "last_price")
+KNOWN = frozenset([*REQUIRED, *OutsideOrder.model_fields])
+# Left unread, these would make a limit order or a stop look like a market order.
+_SQUASHED = {"limitprice": "price", "limit": "price", "stopprice": "trigger_price"}
+_SQUASHED |= {name.replace("_", ""): name for name in KNOWN}
+SEPARATORS = ",;\t|"
+MOST_LINES_ABOVE_HEADER = 100
+LONGEST_LINE = 100_000
+
+
+def unreadable(line: int, cause: str) -> Invalid:
+    return Invalid("unreadable_file", f"Line {line}: {cause}")
+
+
+def column_name(cell: str) -> str:
+    """`Last Price`, `last-price` and `lastPrice` are all `last_price`."""
+    squashed = re.sub(r"[\W_]", "", cell).lower()
+    return _SQUASHED.get(squashed, squashed)
+
+
+@dataclass
+class Table:
+    separator: str
+    header: list[str]
+    # Where each column that Sibyl reads is.
+    positions: dict[str, int]
+    # Each row's line number and cells, as many as the header has.
+    rows: Iterator[tuple[int, list[str]]]
+
+
+def read_table(file: TextIO) -> Table:
+    lines = _lines(file)
+    closest: list[str] = []
+    for number, line in enumerate(islice(lines, MOST_LINES_ABOVE_HEADER), 1):
+        for separator in SEPARATORS:
+            header = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+            names = [name for name in map(column_name, header) if name in KNOWN]
+            if set(REQUIRED) <= set(names):
+                if twice := next((name for name in names if names.count(name) > 1), None):
+                    raise unreadable(number, f"there are two columns named {twice}.")
+                columns = [column_name(cell) for cell in header]
+                positions = {name: columns.index(name) for name in names}
+                return Table(separator, header, positions, _rows(lines, separator, header, number))
+            closest = max(closest, names, key=len)
+    missing = ", ".join(name for name in REQUIRED if name not in closest)
+    raise Invalid("unreadable_file", f"The file has no header row with the columns: {missing}.")
+
+
+def _lines(file: TextIO) -> Iterator[str]:
+    number = 0
+    try:
+        while line := file.readline(LONGEST_LINE + 1):
+            number += 1
+            if len(line) > LONGEST_LINE:
+                raise unreadable(number, f"it is over {LONGEST_LINE:,} characters long.")
+            yield line
+    except UnicodeDecodeError:
+        detail = "The file is not UTF-8 text. Save it as “CSV UTF-8”."
+        raise Invalid("unreadable_file", detail) from None
+
+
+def _rows(
+    lines: Iterator[str], separator: str, header: list[str], header_line: int
+) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    number = header_line + 1
+    try:
+        for cells in reader:
+            if len(cells) > len(header) and any(cell.strip() for cell in cells):
+                cause = f"it has more cells than the header. Quote any value with “{separator}”."
+                raise unreadable(number, cause)
+            # Files that were joined repeat their header.
+            if any(cell.strip() for cell in cells) and cells != header:
+                yield number, (cells + [""] * len(header))[: len(header)]
+            number = header_line + reader.line_num + 1
+    except csv.Error as error:
+        raise unreadable(number, f"its quotes do not pair up ({error}).") from None

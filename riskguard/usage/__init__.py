@@ -1,0 +1,1 @@
+"""How much of each limit has been used, and how much is left."""

@@ -1,0 +1,111 @@
+"""Where a trader stands on an account, before any order."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+
+from django.utils import timezone
+
+from riskguard.engine.facts import Budget, Exposure, Working
+from riskguard.engine.limits import InForce, Kind, Row
+from riskguard.engine.usage import STRIKE_WINDOW
+from riskguard.models import Book, Freeze, Profile
+from riskguard.policy import selectors
+from riskguard.usage import queries
+from riskguard.usage.strikes import strikes_in
+from sibyl.access.models import Account, User
+from sibyl.core.amounts import exact
+
+# The limits that orders use up, and the figure of a Usage that counts against each.
+USED_BY = {
+    "max_daily_value": "value_today",
+    "max_orders_per_day": "orders_today",
+    "max_orders_per_minute": "orders_last_minute",
+    "max_orders_per_second": "orders_this_second",
+    "max_open_orders": "open_orders",
+    "max_position_value": "largest_position",
+    "max_daily_loss": "loss",
+    "max_daily_exit_value": "token_exits_today",
+}
+
+
+@dataclass(frozen=True)
+class Room:
+    limit: Decimal | int
+    # None if it is not known, which leaves nothing.
+    used: Decimal | int | None
+    left: Decimal | int
+
+
+@exact
+def room_in(budget: Budget, field: str) -> Room | None:
+    if (limit := getattr(budget.limits, field)) is None:
+        return None
+    used = getattr(budget.usage, USED_BY[field]) if field in USED_BY else 0
+    return Room(limit, used, 0 if used is None else max(limit - used, 0))
+
+
+@dataclass(frozen=True)
+class Standing:
+    book: Book
+    account: Account
+    in_force: InForce
+    # The trader's own, then one for each cap.
+    budgets: Sequence[Budget]
+    # Halts come first.
+    freezes: Sequence[Freeze]
+    # Exceptions that hold only in some markets, when every market was asked for.
+    market_exceptions: Sequence[tuple[Row, Budget]] = ()
+
+    @property
+    def profile(self) -> Profile:
+        return self.book.profile
+
+    @property
+    def freeze_notices(self) -> list[tuple[Freeze, str]]:
+        return [(freeze, freeze.describe_on(self.account)) for freeze in self.freezes]
+
+    @property
+    def strikes(self) -> int:
+        return strikes_in(self.book).filter(at__gt=timezone.now() - STRIKE_WINDOW).count()
+
+    def room(self, field: str) -> Room | None:
+        """The least that any budget has left of this limit."""
+        rooms = [room for budget in self.budgets if (room := room_in(budget, field))]
+        return min(rooms, key=lambda room: room.left, default=None)
+
+
+def standing_of(
+    trader: User,
+    account: Account,
+    symbol: str | None = None,
+    working: Sequence[Working] = (),
+    *,
+    exposures: Callable[[], Sequence[Exposure]] = tuple,
+    every_market: bool = False,
+) -> Standing:
+    """Limits and freezes on single markets count for the symbol given, or for every market."""
+    now, name = timezone.now(), trader.username
+    profile = selectors.profile_of(account)
+    in_force = selectors.limits_for(profile, trader, account.id, symbol, now)
+    exceptions = []
+    if every_market:
+        rows = selectors.limit_rows(profile, trader, now)
+        rows = [row for row in rows if row.scope.covers(name, account.id, row.scope.symbol)]
+        in_force = replace(in_force, caps=[row for row in rows if row.kind == Kind.CAP])
+        exceptions = [row for row in rows if row.kind == Kind.EXCEPTION and row.scope.symbol]
+    book = queries.book_of(trader, profile, account.mode)
+    rules, scopes = selectors.rules_of(profile), queries.scopes_of(name, in_force)
+    budgets = queries.budgets_of(book, in_force, working, rules, now)
+    # An exception changes the trader's limit, which still counts all their orders.
+    budgets += [Budget(row.name, row.limits, budgets[0].usage) for row in exceptions]
+    budgets = queries.with_exposures(budgets, scopes + scopes[:1] * len(exceptions), exposures)
+    freezes = [
+        freeze
+        for freeze in sorted(selectors.freezes_on(account), key=lambda f: f.level_on(account))
+        if selectors.as_fact(freeze, account).scope.covers(
+            name, account.id, freeze.symbol if every_market else symbol
+        )
+    ]
+    of_exceptions = list(zip(exceptions, budgets[len(scopes) :], strict=True))
+    return Standing(book, account, in_force, budgets[: len(scopes)], freezes, of_exceptions)
