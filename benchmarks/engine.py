@@ -14,7 +14,7 @@ from openpit.pretrade import policies
 
 from benchmarks.report import NO_TARGET, Row, times
 from riskguard.engine.chain import CHECKS, Check, build_case, judge
-from riskguard.engine.facts import Baseline, Budget, Limits, Order, Past, Prices, Rules
+from riskguard.engine.facts import Baseline, Budget, Limits, Order, OrderHistory, Prices, Rules
 from riskguard.engine.usage import Meter
 from sibyl.core.amounts import ZERO
 
@@ -60,7 +60,9 @@ def sibyl_gate(checks: Sequence[Check], per_minute: int, *, reads_words: bool = 
         order = Order("alice", "main", "BTC/USD", "buy", Decimal(quantity), Decimal(price))
         prices = Prices(BID, ASK, now, free_balance=BALANCE)
         budgets = [Budget("your limit", limits, meter.usage(now))]
-        case = build_case(order, prices, RULES, budgets, (), Past(baseline=USUAL_ORDERS), now)
+        case = build_case(
+            order, prices, RULES, budgets, (), OrderHistory(baseline=USUAL_ORDERS), now
+        )
         verdict = judge(case, checks)
         if verdict.refusal:
             return verdict.refusal.reason

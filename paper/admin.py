@@ -7,7 +7,7 @@ from django.http import HttpRequest
 from paper.listings import LISTINGS
 from paper.models import Hold, PinnedPrice
 from paper.prices import pin_price
-from sibyl.access.backoffice import Act, EditableAdmin, RecordAdmin, actor, amount_column
+from sibyl.access.backoffice import AdminAction, EditableAdmin, RecordAdmin, actor, amount_column
 from sibyl.access.models import User
 from sibyl.core.amounts import plain
 
@@ -45,7 +45,7 @@ class PinnedPriceAdmin(EditableAdmin[PinnedPrice]):
     form = PinForm
     fields = ["symbol", "bid", "ask"]
     list_display = ["symbol", amount_column("bid"), amount_column("ask")]
-    acts = [Act("unpin", "Unpin", _unpin)]
+    row_actions = [AdminAction("unpin", "Unpin", _unpin)]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
         return ["symbol"] if obj else []

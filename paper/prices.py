@@ -50,8 +50,8 @@ def recent_midpoints(symbol: str) -> list[tuple[datetime, Decimal]]:
     # On a fixed grid, so that the past looks the same each time.
     latest = now - (now - datetime.min.replace(tzinfo=UTC)) % HISTORY_STEP
     moments = (latest - back * HISTORY_STEP for back in range(HISTORY_POINTS, -1, -1))
-    past = [(at, drifting_price(symbol, at).midpoint) for at in moments if at < now]
-    return [*past, (now, price_of(symbol).midpoint)]
+    history = [(at, drifting_price(symbol, at).midpoint) for at in moments if at < now]
+    return [*history, (now, price_of(symbol).midpoint)]
 
 
 @exact

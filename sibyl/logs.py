@@ -13,7 +13,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 # A password link or an API token, as in the path of a request that failed.
 SECRETS = re.compile(r"(?<=/welcome/)[^\s'\"]+|sibyl_[\w-]{43}")
-MOST_CAUSES = 5
+MAX_CAUSES = 5
 
 
 def log_format() -> str:
@@ -56,7 +56,7 @@ def _entry(record: logging.LogRecord) -> dict[str, Any]:
 def _frames(error: BaseException | None) -> list[str]:
     """Where the error and its causes were raised, with the first cause first."""
     lines: list[str] = []
-    for _ in range(MOST_CAUSES):
+    for _ in range(MAX_CAUSES):
         if error is None:
             break
         stack = traceback.extract_tb(error.__traceback__)

@@ -11,7 +11,7 @@ from hypothesis import settings as hypothesis_settings
 import tests.support.guard.sitecustomize  # noqa: F401
 from orders.accounts.manage import add_account
 from orders.controls import kill_worker
-from orders.controls.fallback_worker import stand_in
+from orders.controls.fallback_worker import fallback_worker
 from orders.execution.timeouts import apply_timeouts
 from orders.imports import worker
 from orders.tracking import poller
@@ -92,9 +92,9 @@ def clock(monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def no_stand_in(monkeypatch):
+def no_fallback_worker(monkeypatch):
     """Its thread would race a test that moves the clock. Real processes are tested with it."""
-    monkeypatch.setattr(stand_in, "start", lambda: None)
+    monkeypatch.setattr(fallback_worker, "start", lambda: None)
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from django.utils import timezone
 from orders.execution.preview import Terms, preview_order
 from orders.execution.submit import confirm_order
 from orders.models import Fill, Order, OrderEvent, Posting
-from riskguard.models import Book, DayTotal, Decision
+from riskguard.models import DayTotal, Decision, TraderUsage
 from sibyl.access.models import Account, User
 from sibyl.access.users import add_user
 from sibyl.core.amounts import plain
@@ -37,8 +37,10 @@ def history(older: int, today: int) -> int:
     others = [add_user(f"trader{number}", ["trader"]) for number in range(1, TRADERS)]
     Account.objects.get(pk="main").members.add(*others)
     originals = [_place(user, "50000") for user in [*others, User.objects.get(username="trader")]]
-    past = _spread(older - len(others), _day_of(originals[0]) - DAYS * DAY, _day_of(originals[0]))
-    copies = [Copy(originals[index % TRADERS], at) for index, at in enumerate(past)]
+    history = _spread(
+        older - len(others), _day_of(originals[0]) - DAYS * DAY, _day_of(originals[0])
+    )
+    copies = [Copy(originals[index % TRADERS], at) for index, at in enumerate(history)]
     _multiply(copies + _earlier_today(originals[-1], today - 1))
     return Order.objects.count()
 
@@ -182,7 +184,7 @@ def _put_last(original: Order, nth: int) -> None:
         "running_squares": nth * decision.running_squares,
     }
     Decision.objects.filter(pk=decision.pk).update(**sums)
-    Book.objects.filter(trader=original.trader).update(**sums)
+    TraderUsage.objects.filter(trader=original.trader).update(**sums)
     for posting in Posting.objects.filter(fill__order=original):
         for name in _amounts(Posting):
             setattr(posting, name, nth * getattr(posting, name))

@@ -12,7 +12,7 @@ from orders.venues.base import Span, Venue
 from sibyl.core.errors import Problem
 
 # Venues refuse a request from a second in their future, and a Date header is a second coarse.
-MOST_SKEW = timedelta(seconds=2)
+MAX_SKEW = timedelta(seconds=2)
 RECENT = timedelta(hours=23)
 
 
@@ -76,7 +76,7 @@ def _order_book(venue: Venue, symbol: str) -> str:
 
 def _clock(venue: Venue) -> str:
     skew = venue.clock_skew() or timedelta(0)
-    if abs(skew) > MOST_SKEW:
+    if abs(skew) > MAX_SKEW:
         where = "behind" if skew > timedelta(0) else "ahead of"
         seconds = round(abs(skew).total_seconds())
         raise Fault(

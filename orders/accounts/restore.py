@@ -8,7 +8,7 @@ from orders.controls.kill_switch import end_attempts
 from orders.imports.jobs import job_of, restart
 from orders.lifecycle.selectors import all_orders
 from orders.lifecycle.transitions import log, move
-from orders.models import Cancellation, Comparison, Import, Kill, Order
+from orders.models import Cancellation, Import, Kill, Order, RestoreHold
 from orders.models.statuses import UNDER_REVIEW, CancelState, Status
 from orders.venues import EXCHANGES
 from riskguard.policy.freezes import impose
@@ -31,17 +31,17 @@ def mark_restored(taken_at: datetime) -> None:
         )
         _freeze(taken_at)
         _end_reviews()
-        _doubt_what_was_on_its_way()
+        _mark_in_flight_as_unknown()
         since = taken_at - CLOCK_MARGIN
         for account in Account.objects.filter(venue__in=EXCHANGES):
-            _await_comparison(account, since)
+            _put_on_hold(account, since)
         since = min(since, _recently_missing_since() or since)
         Install.objects.update(restored_at=timezone.now(), missing_since=since)
 
 
 def compare_if_restored(new_account: Account) -> None:
     if new_account.venue in EXCHANGES and (since := _recently_missing_since()):
-        _await_comparison(new_account, since)
+        _put_on_hold(new_account, since)
 
 
 def _recently_missing_since() -> datetime | None:
@@ -79,7 +79,7 @@ def _end_reviews() -> None:
         review.save()
 
 
-def _doubt_what_was_on_its_way() -> None:
+def _mark_in_flight_as_unknown() -> None:
     now = timezone.now()
     for order in all_orders().filter(status__in=[Status.SUBMITTING, Status.AWAITING_CANCEL]):
         order.next_check_at, order.submitted_at = now, order.submitted_at or now
@@ -93,8 +93,8 @@ def _doubt_what_was_on_its_way() -> None:
         log(order, "A cancel was on its way during the backup. Its outcome is not known.")
 
 
-def _await_comparison(account: Account, since: datetime) -> None:
-    waiting, _ = Comparison.objects.get_or_create(account=account, defaults={"since": since})
+def _put_on_hold(account: Account, since: datetime) -> None:
+    waiting, _ = RestoreHold.objects.get_or_create(account=account, defaults={"since": since})
     waiting.since = min(waiting.since, since)
     waiting.save()
     if EXCHANGES[account.venue].supports.discovery:

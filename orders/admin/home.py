@@ -10,7 +10,7 @@ from orders.controls.limit_requests import waiting_requests
 from orders.dashboard.account_health import Health, health_of_accounts
 from orders.execution.exposure import exposures_to_show
 from orders.lifecycle.selectors import all_orders, orders_for_an_officer, working_orders
-from orders.models import Comparison, Kill
+from orders.models import Kill, RestoreHold
 from orders.models.statuses import Status
 from riskguard.admin import overview
 from riskguard.admin.forms import QuickFreezeForm
@@ -52,7 +52,7 @@ def home(request: HttpRequest, freeze_id: int | None = None) -> HttpResponse:
         "freezes": [(freeze, coverage_of(freeze)) for freeze in active_freezes()],
         "unfinished_kills": reports,
         "troubled": _troubled_accounts(request),
-        "to_compare": Comparison.objects.order_by("pk"),
+        "to_compare": RestoreHold.objects.order_by("pk"),
         "approvals": all_orders().filter(status=Status.AWAITING_APPROVAL).order_by("expires_at"),
         "requests": waiting_requests(),
         "finished_kills": Kill.objects.filter(freeze__in=active_freezes())

@@ -10,19 +10,19 @@ from django.utils import timezone
 from orders.execution.cancel import confirm_cancel, review_cancel
 from orders.imports.attach import attach_venue_id
 from orders.imports.restore_hold import mark_compared
-from orders.models import Cancellation, Comparison, Fill, Order
+from orders.models import Cancellation, Fill, Order, RestoreHold
 from orders.models.statuses import UNLOCATED, Status
 from orders.tracking.fetch_fills import reconcile_order
 from orders.tracking.fetch_order import refresh_order
 from orders.tracking.manual_resolution import close_order, mark_not_placed
 from orders.tracking.pause import set_tracking
-from sibyl.access.backoffice import Act, RecordAdmin, actor, admin_url, amount_column
+from sibyl.access.backoffice import AdminAction, RecordAdmin, actor, admin_url, amount_column
 from sibyl.access.models import User
 from sibyl.core.errors import Problem
 from sibyl.core.templatetags.formats import amount, seconds_left
 
 # Each read is a request to a venue, made while the officer waits.
-MOST_READS_AT_ONCE = 20
+MAX_READS_AT_ONCE = 20
 
 
 def _read(officer: User, order: Order, answer: str) -> str:
@@ -92,7 +92,7 @@ class OrderAdmin(RecordAdmin[Order]):
     list_display = ["created_at", "trader", "account", *terms, "status", amount_column("filled")]
     list_filter = [
         "status",
-        "is_in_doubt",
+        "needs_review",
         "origin",
         "account",
         "side",
@@ -120,14 +120,16 @@ class OrderAdmin(RecordAdmin[Order]):
     ]
     view_on_site = False
     actions = ["refresh", "pause", "resume"]
-    acts = [
-        Act("refresh", "Refresh", _read, _has_venue_id),
-        Act("recover", "Recover", _read, lambda order: order.status in UNLOCATED),
-        Act("reconcile", "Reconcile", _reconcile, _has_venue_id),
-        Act("pause", "Pause", _pause, lambda order: order.tracking and bool(order.next_check_at)),
-        Act("resume", "Resume", _resume, lambda order: not order.tracking),
-        Act("cancel", "Review cancel", _review_cancel, lambda order: order.can_be_canceled),
-        Act(
+    row_actions = [
+        AdminAction("refresh", "Refresh", _read, _has_venue_id),
+        AdminAction("recover", "Recover", _read, lambda order: order.status in UNLOCATED),
+        AdminAction("reconcile", "Reconcile", _reconcile, _has_venue_id),
+        AdminAction(
+            "pause", "Pause", _pause, lambda order: order.tracking and bool(order.next_check_at)
+        ),
+        AdminAction("resume", "Resume", _resume, lambda order: not order.tracking),
+        AdminAction("cancel", "Review cancel", _review_cancel, lambda order: order.can_be_canceled),
+        AdminAction(
             "attach",
             "Attach a venue id",
             _attach,
@@ -136,15 +138,15 @@ class OrderAdmin(RecordAdmin[Order]):
             answer_label="The order's id at the venue",
             note_label="If its client id has changed there: why you are sure that it is this order",
         ),
-        Act(
+        AdminAction(
             "close",
             "Close",
             _close,
-            applies=lambda order: order.is_in_doubt and order.is_working,
+            applies=lambda order: order.needs_review and order.is_working,
             asks=lambda order: f"{order.last_error} Close it only if it is not live at the venue.",
             answer_label="What you saw",
         ),
-        Act(
+        AdminAction(
             "not-placed",
             "Mark not placed",
             _not_placed,
@@ -160,8 +162,8 @@ class OrderAdmin(RecordAdmin[Order]):
 
     @admin.action(description="Refresh or recover the selected orders", permissions=["view"])
     def refresh(self, request: HttpRequest, orders: QuerySet[Order]) -> None:
-        if orders.count() > MOST_READS_AT_ONCE:
-            messages.error(request, f"Select {MOST_READS_AT_ONCE} orders at most.")
+        if orders.count() > MAX_READS_AT_ONCE:
+            messages.error(request, f"Select {MAX_READS_AT_ONCE} orders at most.")
         else:
             self._for_each(request, orders, _read)
 
@@ -213,8 +215,8 @@ class CancellationAdmin(RecordAdmin[Cancellation]):
         "expires_at",
         "submitted_at",
     ]
-    acts = [
-        Act(
+    row_actions = [
+        AdminAction(
             "confirm",
             "Confirm cancel",
             _confirm_cancel,
@@ -235,16 +237,16 @@ class FillAdmin(RecordAdmin[Fill]):
     details = ["order", "exchange_order_id", "exchange_fill_id"]
 
 
-def _compared(officer: User, waiting: Comparison, note: str) -> str:
+def _compared(officer: User, waiting: RestoreHold, note: str) -> str:
     mark_compared(officer=officer, account=waiting.account, note=note)
     return f"{waiting.account} can send orders again, once no freeze stops them."
 
 
-@admin.register(Comparison)
-class ComparisonAdmin(RecordAdmin[Comparison]):
+@admin.register(RestoreHold)
+class RestoreHoldAdmin(RecordAdmin[RestoreHold]):
     list_display = ["account", "since"]
-    acts = [
-        Act(
+    row_actions = [
+        AdminAction(
             "compared",
             "Mark compared",
             _compared,

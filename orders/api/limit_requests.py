@@ -10,7 +10,7 @@ from ninja import Field, Router, Schema
 
 from orders.controls import limit_requests
 from orders.lifecycle.selectors import visible_order
-from orders.models import RoomRequest
+from orders.models import LimitRequest
 from riskguard.api.schemas import LimitsIn
 from sibyl.access.tokens import ApiRequest, caller, require_officer
 from sibyl.core.schemas import Input, Moment, Text
@@ -32,43 +32,43 @@ class RoomOut(Schema):
     trader: str = Field(alias="order.trader.username")
     reason: str
     limits: dict[str, Any]
-    state: RoomRequest.State
+    state: LimitRequest.State
     officer: str | None = Field(None, alias="officer.username")
     answer: str
     expires_at: datetime | None
     has_ended: bool = Field(description="It was granted, and the exception no longer holds.")
-    end_reason: RoomRequest.EndReason | None
+    end_reason: LimitRequest.EndReason | None
 
     @staticmethod
-    def resolve_has_ended(asked: RoomRequest) -> bool:
+    def resolve_has_ended(asked: LimitRequest) -> bool:
         return limit_requests.end_reason(asked) is not None
 
     @staticmethod
-    def resolve_end_reason(asked: RoomRequest) -> RoomRequest.EndReason | None:
+    def resolve_end_reason(asked: LimitRequest) -> LimitRequest.EndReason | None:
         return limit_requests.end_reason(asked)
 
 
 @router.post("/exchange-orders/{uuid:order_id}/room", response=RoomOut)
-def ask_for_room(request: ApiRequest, order_id: UUID, body: ReasonIn) -> RoomRequest:
+def ask_for_room(request: ApiRequest, order_id: UUID, body: ReasonIn) -> LimitRequest:
     """Ask for the exception that a refused order needs. Repeating it shows the answer."""
     trader = caller(request, "preview", "confirm")
-    return limit_requests.ask_for_room(
+    return limit_requests.request_increase(
         trader=trader, order=visible_order(trader, order_id), reason=body.reason
     )
 
 
 @router.get("/risk/requests", response=list[RoomOut])
-def waiting_requests(request: ApiRequest) -> QuerySet[RoomRequest]:
+def waiting_requests(request: ApiRequest) -> QuerySet[LimitRequest]:
     require_officer(caller(request, "risk", "read"))
     return limit_requests.waiting_requests()
 
 
 @router.post("/risk/requests/{int:request_id}/grant", response=RoomOut)
-def grant_room(request: ApiRequest, request_id: int, body: GrantIn) -> RoomRequest:
+def grant_room(request: ApiRequest, request_id: int, body: GrantIn) -> LimitRequest:
     """A limit field that is given replaces the value that was asked for."""
-    return limit_requests.grant_room(
+    return limit_requests.grant_increase(
         officer=caller(request, "risk"),
-        request=get_object_or_404(RoomRequest, pk=request_id),
+        request=get_object_or_404(LimitRequest, pk=request_id),
         reason=body.reason,
         expires_at=body.expires_at,
         instead={
@@ -80,7 +80,7 @@ def grant_room(request: ApiRequest, request_id: int, body: GrantIn) -> RoomReque
 
 
 @router.post("/risk/requests/{int:request_id}/decline", response=RoomOut)
-def decline_room(request: ApiRequest, request_id: int, body: ReasonIn) -> RoomRequest:
+def decline_room(request: ApiRequest, request_id: int, body: ReasonIn) -> LimitRequest:
     officer = caller(request, "risk")
-    asked = get_object_or_404(RoomRequest, pk=request_id)
-    return limit_requests.decline_room(officer=officer, request=asked, reason=body.reason)
+    asked = get_object_or_404(LimitRequest, pk=request_id)
+    return limit_requests.decline_increase(officer=officer, request=asked, reason=body.reason)

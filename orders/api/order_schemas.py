@@ -125,7 +125,7 @@ class OrderOut(Schema):
     observed_at: datetime | None
     next_check_at: datetime | None
     last_error: str | None
-    in_doubt: bool = Field(alias="is_in_doubt")
+    in_doubt: bool = Field(alias="needs_review")
     risk: RiskOut | None
     warnings: list[str]
     approver: str | None = Field(None, alias="approver.username")

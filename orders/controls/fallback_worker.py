@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 TICK_SECONDS = 0.5
 
 
-class StandIn:
+class FallbackWorker:
     def __init__(self) -> None:
         self._asked, self._starting = threading.Event(), threading.Lock()
         self._asked_at: datetime | None = None
@@ -29,10 +29,10 @@ class StandIn:
             is_first, self._asked_at = self._asked_at is None, timezone.now()
             self._asked.set()
             if is_first:
-                threading.Thread(target=self._run, name="stand-in", daemon=True).start()
+                threading.Thread(target=self._run, name="fallback", daemon=True).start()
 
     def _run(self) -> None:
-        threads = ThreadPoolExecutor(kill_worker.THREADS, thread_name_prefix="stand-in")
+        threads = ThreadPoolExecutor(kill_worker.THREADS, thread_name_prefix="fallback")
         while self._asked.wait():
             while self._tick(threads):
                 self._asked.wait(TICK_SECONDS)
@@ -40,7 +40,7 @@ class StandIn:
     def _tick(self, threads: ThreadPoolExecutor) -> bool:
         """Whether any kill may be unfinished."""
         self._asked.clear()
-        with as_job(logger, "Standing in for the worker"):
+        with as_job(logger, "The fallback worker"):
             if not kill_worker.unfinished_targets().exists():
                 return False
             assert self._asked_at
@@ -52,4 +52,4 @@ class StandIn:
         return True
 
 
-stand_in = StandIn()
+fallback_worker = FallbackWorker()

@@ -13,7 +13,7 @@ from orders.controls.kill_switch import (
     unfinished_kills,
 )
 from orders.lifecycle.selectors import where_given
-from orders.models import Comparison, Kill, Order, Origin
+from orders.models import Kill, Order, Origin, RestoreHold
 from orders.models.statuses import ENDED, FINAL, CancelState, Status
 from sibyl.access.models import User
 from sibyl.core.amounts import ZERO, exact
@@ -95,7 +95,7 @@ def report_on(kill: Kill) -> KillReport:
         if not (closed_at and (state == "later" or _placed_at(order) > closed_at)):
             lines.setdefault(order.pk, Line(order, state))
     scope = where_given(account=kill.account, account__mode=kill.mode, account__members=kill.trader)
-    uncompared = Comparison.objects.filter(scope)
+    uncompared = RestoreHold.objects.filter(scope)
     in_order = sorted(lines.values(), key=lambda line: list(TITLES).index(line.state))
     unread = {waiting.pk for waiting in uncompared}
     if kill.confirmed_at:
@@ -125,7 +125,7 @@ def _state_of(order: Order) -> str:
         return "unsent"
     if order.status in (Status.NOT_PLACED, Status.CLOSED):
         return "settled"
-    is_seen = order.status == Status.OPEN and not order.is_in_doubt
+    is_seen = order.status == Status.OPEN and not order.needs_review
     return "open" if is_seen and order.cancel_state != CancelState.UNKNOWN else "unknown"
 
 

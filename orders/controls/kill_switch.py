@@ -7,7 +7,7 @@ from uuid import UUID
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from orders.controls.fallback_worker import stand_in
+from orders.controls.fallback_worker import fallback_worker
 from orders.controls.kill_worker import unfinished_targets
 from orders.execution.confirmation import REVIEW_LIFETIME, check_phrase
 from orders.lifecycle.selectors import all_orders, live_among, traded_orders, where_given
@@ -70,7 +70,7 @@ def confirm_kill(*, user: User, kill: Kill, phrase: str) -> Kill:
         if timezone.now() >= kill.expires_at:
             raise Conflict("lapsed", "This review has lapsed, and nothing was done. Review again.")
         _commit(kill)
-    stand_in.start()
+    fallback_worker.start()
     return kill
 
 
@@ -83,7 +83,7 @@ def freeze_and_cancel(*, officer: User, include_stops: bool, **terms: Any) -> Ki
         else:
             kill = review_kill(officer=officer, include_stops=include_stops, **terms)
             _commit(kill)
-    stand_in.start()
+    fallback_worker.start()
     return kill
 
 

@@ -29,7 +29,7 @@ from sibyl.core.compiled import compiled, first
 from sibyl.core.errors import Problem
 from sibyl.core.jobs import as_job
 from sibyl.core.locks import write_lock
-from sibyl.core.waits import doubled
+from sibyl.core.waits import backoff
 
 logger = logging.getLogger(__name__)
 
@@ -236,7 +236,7 @@ def _as_of(target: KillTarget, attempt_id: UUID | None) -> QuerySet[KillTarget]:
 
 
 def _wait_after(earlier_tries: int) -> timedelta:
-    return doubled(FIRST_RETRY, earlier_tries, LONGEST_WAIT)
+    return backoff(FIRST_RETRY, earlier_tries, LONGEST_WAIT)
 
 
 def _alert_if_overdue(now: datetime) -> None:

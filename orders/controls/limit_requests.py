@@ -10,14 +10,14 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from orders.lifecycle.selectors import working_orders
-from orders.models import Order, RoomRequest
+from orders.models import LimitRequest, Order
 from riskguard.engine.facts import Limits
 from riskguard.engine.limits import looser_fields
 from riskguard.models import Limit
 from riskguard.policy import limits
 from riskguard.policy.labels import describe
 from riskguard.policy.selectors import profile_of
-from riskguard.usage.headroom import Standing, room_in, standing_of
+from riskguard.usage.headroom import LimitStatus, headroom_in, limit_status_of
 from sibyl.access.models import User
 from sibyl.access.tokens import require_officer
 from sibyl.core.amounts import divide_up, exact
@@ -40,7 +40,7 @@ LIMIT_OF = {
 SWITCHED_TO = {"check_anomaly": False, "allow_off_hours": True}
 # The price moves while an officer thinks.
 HEADROOM = Decimal("1.02")
-MOST_WAITING = 20
+MAX_WAITING = 20
 
 
 def refusals_of_limits(order: Order) -> list[dict[str, Any]]:
@@ -56,9 +56,9 @@ def refusals_of_limits(order: Order) -> list[dict[str, Any]]:
 
 def why_capped(order: Order) -> str | None:
     """A sentence for the trader, if a cap would refuse the order even with an exception."""
-    standing = _standing(order)
+    limit_status = _limit_status(order)
     for refusal in refusals_of_limits(order):
-        if cap := _cap_in_the_way(order, refusal, standing):
+        if cap := _cap_in_the_way(order, refusal, limit_status):
             return (
                 f"A limit increase would not help: this order does not fit {cap}, "
                 "and no exception lifts a cap. Ask a risk officer about the cap."
@@ -66,7 +66,7 @@ def why_capped(order: Order) -> str | None:
     return None
 
 
-def room_needed(order: Order) -> dict[str, Any]:
+def increase_needed(order: Order) -> dict[str, Any]:
     """The limits under which a refused order would pass."""
     if not (refusals := refusals_of_limits(order)):
         raise Conflict("wrong_state", "No limit that an exception can raise refused this order.")
@@ -75,17 +75,17 @@ def room_needed(order: Order) -> dict[str, Any]:
     return {_limit_behind(order, each): _needed(order, each) for each in refusals}
 
 
-def ask_for_room(*, trader: User, order: Order, reason: str) -> RoomRequest:
+def request_increase(*, trader: User, order: Order, reason: str) -> LimitRequest:
     """Asking again returns the request that is there."""
     if order.trader != trader:
         raise Forbidden("not_yours", "Only the order's own trader can ask for room for it.")
     with write_lock():
-        if stored := RoomRequest.objects.filter(order=order).first():
+        if stored := LimitRequest.objects.filter(order=order).first():
             return stored
-        if waiting_requests().filter(order__trader=trader).count() >= MOST_WAITING:
-            raise Conflict("too_many_waiting", f"{MOST_WAITING} of your requests wait already.")
-        reason, needed = required_text(reason, "reason"), room_needed(order)
-        request = RoomRequest.objects.create(order=order, reason=reason, limits=needed)
+        if waiting_requests().filter(order__trader=trader).count() >= MAX_WAITING:
+            raise Conflict("too_many_waiting", f"{MAX_WAITING} of your requests wait already.")
+        reason, needed = required_text(reason, "reason"), increase_needed(order)
+        request = LimitRequest.objects.create(order=order, reason=reason, limits=needed)
         record(
             "room_requested",
             actor=trader,
@@ -97,25 +97,25 @@ def ask_for_room(*, trader: User, order: Order, reason: str) -> RoomRequest:
     return request
 
 
-def grant_room(
+def grant_increase(
     *,
     officer: User,
-    request: RoomRequest,
+    request: LimitRequest,
     reason: str,
     expires_at: datetime,
     instead: Mapping[str, Any] | None = None,
-) -> RoomRequest:
+) -> LimitRequest:
     """An exception on the order's account and market. `instead` replaces values asked for."""
     if not (instead or {}).keys() <= request.limits.keys():
         raise Invalid("invalid_input", f"This request is for {', '.join(request.limits)} only.")
     order, values = request.order, request.limits | dict(instead or {})
     with write_lock():
-        _answer(request, officer, RoomRequest.State.GRANTED, reason, values, expires_at)
+        _answer(request, officer, LimitRequest.State.GRANTED, reason, values, expires_at)
         scope = {"trader": order.trader, "account": order.account, "symbol": order.symbol}
         terms = {"profile": profile_of(order.account), "expires_at": expires_at}
         exception = Limit(reason=request.answer, **scope, **terms, **values)
         exception.clean_fields()
-        now_allowed = _standing(order).in_force.own
+        now_allowed = _limit_status(order).in_force.own
         if tighter := values.keys() & set(looser_fields(exception.limits, [now_allowed])):
             detail = f"{order.trader} has more room than that already, in {min(tighter)}."
             raise Conflict("no_more_room", detail)
@@ -123,21 +123,21 @@ def grant_room(
     return request
 
 
-def decline_room(*, officer: User, request: RoomRequest, reason: str) -> RoomRequest:
+def decline_increase(*, officer: User, request: LimitRequest, reason: str) -> LimitRequest:
     with write_lock():
-        _answer(request, officer, RoomRequest.State.DECLINED, reason, request.limits, None)
+        _answer(request, officer, LimitRequest.State.DECLINED, reason, request.limits, None)
     return request
 
 
-def waiting_requests() -> QuerySet[RoomRequest]:
-    since = timezone.now() - RoomRequest.LIFETIME
-    waiting = RoomRequest.objects.filter(state=RoomRequest.State.WAITING, created_at__gt=since)
+def waiting_requests() -> QuerySet[LimitRequest]:
+    since = timezone.now() - LimitRequest.LIFETIME
+    waiting = LimitRequest.objects.filter(state=LimitRequest.State.WAITING, created_at__gt=since)
     return waiting.select_related("order__trader")
 
 
-def end_reason(request: RoomRequest) -> RoomRequest.EndReason | None:
+def end_reason(request: LimitRequest) -> LimitRequest.EndReason | None:
     """Why the exception no longer holds as it was granted. None if it does, or none was granted."""
-    if request.state != RoomRequest.State.GRANTED:
+    if request.state != LimitRequest.State.GRANTED:
         return None
     assert request.expires_at
     order = request.order
@@ -158,21 +158,23 @@ def end_reason(request: RoomRequest) -> RoomRequest.EndReason | None:
     for exception in exceptions:
         if all(getattr(exception, name) == value for name, value in granted.items()):
             assert exception.expires_at
-            return RoomRequest.EndReason.EXPIRED if exception.expires_at <= timezone.now() else None
-    return RoomRequest.EndReason.REMOVED_OR_CHANGED
+            return (
+                LimitRequest.EndReason.EXPIRED if exception.expires_at <= timezone.now() else None
+            )
+    return LimitRequest.EndReason.REMOVED_OR_CHANGED
 
 
-def require_waiting(request: RoomRequest) -> None:
-    if request.state != RoomRequest.State.WAITING:
+def require_waiting(request: LimitRequest) -> None:
+    if request.state != LimitRequest.State.WAITING:
         raise Conflict("wrong_state", f"{request.officer} has {request.state} this already.")
     if not request.is_waiting:
         raise Conflict("lapsed", "This request is over a day old, and has lapsed.")
 
 
 def _answer(
-    request: RoomRequest,
+    request: LimitRequest,
     officer: User,
-    state: RoomRequest.State,
+    state: LimitRequest.State,
     reason: str,
     values: Mapping[str, Any],
     expires_at: datetime | None,
@@ -186,9 +188,9 @@ def _answer(
     record(f"room_{state}", actor=officer, subject=request, reason=request.answer)
 
 
-def _standing(order: Order) -> Standing:
+def _limit_status(order: Order) -> LimitStatus:
     working = working_orders(order.account, but_for=order.replaces_id)
-    return standing_of(order.author, order.account, order.symbol, working)
+    return limit_status_of(order.author, order.account, order.symbol, working)
 
 
 def _limit_behind(order: Order, refusal: Mapping[str, Any]) -> str:
@@ -199,17 +201,19 @@ def _limit_behind(order: Order, refusal: Mapping[str, Any]) -> str:
     return "max_exit_value" if is_exit_value and Decimal(refusal["limit"]) else field
 
 
-def _cap_in_the_way(order: Order, refusal: Mapping[str, Any], standing: Standing) -> str | None:
+def _cap_in_the_way(
+    order: Order, refusal: Mapping[str, Any], limit_status: LimitStatus
+) -> str | None:
     assert order.risk
     field = LIMIT_OF[refusal["name"]]
     takes = {"max_quantity": order.quantity, "max_open_orders": 1, "max_orders_per_day": 1}
     amount = takes.get(field, 0 if field == "max_daily_loss" else Decimal(order.risk["value"] or 0))
-    for cap, limited in product(standing.budgets[1:], {field, _limit_behind(order, refusal)}):
+    for cap, limited in product(limit_status.budgets[1:], {field, _limit_behind(order, refusal)}):
         if field in SWITCHED_TO:
             if getattr(cap.limits, field) == (not SWITCHED_TO[field]):
                 return cap.name
-        elif (room := room_in(cap, limited)) and (
-            room.left < amount or room.limit == Decimal(refusal["limit"])
+        elif (headroom := headroom_in(cap, limited)) and (
+            headroom.left < amount or headroom.limit == Decimal(refusal["limit"])
         ):
             return cap.name
     return None

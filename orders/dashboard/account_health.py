@@ -14,7 +14,7 @@ from orders.controls.kill_worker import unfinished_targets
 from orders.ledger import marks
 from orders.ledger.valuation import visible_positions
 from orders.lifecycle.selectors import live_among, visible_orders
-from orders.models import Comparison, Import, Mark
+from orders.models import Import, Mark, RestoreHold
 from orders.models.statuses import WORKING, CancelState, Status
 from orders.venues.pacing import paused_until
 from sibyl.access.accounts import visible_accounts
@@ -41,7 +41,7 @@ def health_of_accounts(user: User) -> list[Health]:
     figures = working.values(on=Lower("account")).annotate(
         working=Count("pk"),
         unknown=Count("pk", filter=Q(status=Status.UNKNOWN)),
-        in_doubt=Count("pk", filter=Q(is_in_doubt=True)),
+        in_doubt=Count("pk", filter=Q(needs_review=True)),
         failed_cancels=Count("pk", filter=Q(cancel_state=CancelState.UNKNOWN)),
         to_kill=Count("pk", filter=Exists(unfinished_targets().filter(order=OuterRef("pk")))),
         paused=Count("pk", filter=Q(tracking=False)),
@@ -53,7 +53,7 @@ def health_of_accounts(user: User) -> list[Health]:
     of_orders = {row["on"]: row for row in figures.order_by()}
     priced_at = dict(Mark.objects.values_list("account").annotate(at=Max("priced_at")))
     unpriced = _unpriced_assets(user)
-    to_compare = set(Comparison.objects.values_list("account", flat=True))
+    to_compare = set(RestoreHold.objects.values_list("account", flat=True))
     failing = Import.objects.filter(failures__gt=0, next_run_at__isnull=False)
     import_errors = dict(failing.values_list("account", "last_error"))
     pauses = {venue: paused_until(venue) for venue in {account.venue for account in accounts}}

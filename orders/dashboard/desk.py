@@ -9,7 +9,7 @@ from decimal import Decimal
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from orders.ledger.valuation import Valued, visible_positions
+from orders.ledger.valuation import PositionValuation, visible_positions
 from orders.models import Position
 from riskguard.engine.facts import Scope
 from riskguard.engine.limits import Kind, limits_in_force
@@ -21,7 +21,7 @@ from sibyl.core.amounts import ZERO, exact
 
 HOUR = timedelta(hours=1)
 # A program that is refused in a loop must not slow the page that shows it.
-MOST_REFUSALS = 2000
+MAX_REFUSALS = 2000
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def positions_in(tab: Tab, user: User, trader: User | None) -> QuerySet[Position
     return positions.filter(trader=trader) if trader else positions
 
 
-def totals_of(positions: Sequence[Valued]) -> Totals:
+def totals_of(positions: Sequence[PositionValuation]) -> Totals:
     ours = [each for each in positions if each.position.trader_id]
     values = defaultdict(list)
     for each in ours:
@@ -149,9 +149,9 @@ def refusals_in(tab: Tab, trader: User | None, day: datetime) -> Refusals:
         allowed=False, at__gte=day, profile=tab.profile, mode=tab.mode
     )
     # Asked for one trader, the database would walk all their decisions, not the few refusals.
-    latest = list(refused.order_by("-at").values_list("trader", "reason", "at")[:MOST_REFUSALS])
+    latest = list(refused.order_by("-at").values_list("trader", "reason", "at")[:MAX_REFUSALS])
     reasons = Counter(reason for whose, reason, _ in latest if not trader or whose == trader.pk)
-    return Refusals(reasons.most_common(), latest[-1][2] if len(latest) == MOST_REFUSALS else None)
+    return Refusals(reasons.most_common(), latest[-1][2] if len(latest) == MAX_REFUSALS else None)
 
 
 @exact

@@ -34,7 +34,7 @@ def other_orders(order: Order, prices: Prices) -> OtherOrders:
         working=working_orders(order.account, but_for=order.replaces_id),
         exposures=partial(exposures, order.account, order.replaces_id),
         is_repeated=partial(_repeats, order),
-        has_waiting_twin=partial(_has_waiting_twin, order),
+        has_waiting_duplicate=partial(_has_waiting_duplicate, order),
         position=position,
         being_sold=being_sold,
         resting_price=resting_price,
@@ -106,7 +106,7 @@ def _repeats(order: Order, decision_id: UUID) -> bool:
     return _are_alike(order, earlier, KIND) and not _is_version_of(order, earlier)
 
 
-def _has_waiting_twin(order: Order, rules: Rules) -> bool:
+def _has_waiting_duplicate(order: Order, rules: Rules) -> bool:
     """An order that waits was itself compared with the others when it was confirmed."""
     if order.status == Status.AWAITING_APPROVAL:
         return False

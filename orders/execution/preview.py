@@ -125,8 +125,8 @@ def _review(order: Order, by_person: bool) -> None:
     market_rules.check_cost(order, market)
     market_rules.check_funds(order, funds, venue.buy_margin)
 
-    question = question_about(order, prices, confirmed=True, by_person=by_person)
-    order.risk = admission.advise(question, other_orders(order, prices))
+    risk_request = question_about(order, prices, confirmed=True, by_person=by_person)
+    order.risk = admission.advise(risk_request, other_orders(order, prices))
     order.confirmation = _phrase(order)
     order.filled = ZERO
 

@@ -28,7 +28,7 @@ from sibyl.core.locks import write_lock
 PAUSES = [timedelta(milliseconds=ms) for ms in (0, 250, 500, 1000, 1250, 2000, 250)]
 SECOND_LOOK = timedelta(milliseconds=250)
 # From the admission. After this, the prices that it was admitted on are too old.
-PATIENCE = timedelta(seconds=15)
+REPLACE_TIMEOUT = timedelta(seconds=15)
 FIRED = (
     "The stop has fired, and a new one would wait for its trigger again. "
     "Cancel it, and place a limit order."
@@ -79,7 +79,7 @@ def begin(order: Order, message: str, actor: User) -> Cancellation:
 def clear_the_way(venue: Venue, market: Market, order: Order, attempt: Cancellation) -> bool:
     """Cancel the old order. True once this one is committed as `submitting`, to be sent now."""
     is_acknowledged = send_cancel(venue, attempt) is None
-    is_settled = _await_final_word(order, attempt, PAUSES if is_acknowledged else PAUSES[:1])
+    has_ended = _await_final_status(order, attempt, PAUSES if is_acknowledged else PAUSES[:1])
 
     with write_lock(durable=True):
         order.refresh_from_db()
@@ -87,7 +87,7 @@ def clear_the_way(venue: Venue, market: Market, order: Order, attempt: Cancellat
             return False
         old = order.replaces = reread(attempt.order)
         try:
-            _check_old_order(old, is_acknowledged, is_settled)
+            _check_old_order(old, is_acknowledged, has_ended)
             _check_still_allowed(order)
             _fit_to_remainder(order, market)
             _check_charge(order)
@@ -101,7 +101,7 @@ def clear_the_way(venue: Venue, market: Market, order: Order, attempt: Cancellat
     return True
 
 
-def _await_final_word(order: Order, attempt: Cancellation, pauses: list[timedelta]) -> bool:
+def _await_final_status(order: Order, attempt: Cancellation, pauses: list[timedelta]) -> bool:
     """Whether two reads agree on how the old order ended, as a last fill can show late."""
     ended_with = None
     for pause in pauses:
@@ -124,15 +124,15 @@ def _await_final_word(order: Order, attempt: Cancellation, pauses: list[timedelt
 
 def _is_late(order: Order) -> bool:
     assert order.decision
-    return abs(timezone.now() - order.decision.at) > PATIENCE
+    return abs(timezone.now() - order.decision.at) > REPLACE_TIMEOUT
 
 
-def _check_old_order(old: Order, is_acknowledged: bool, is_settled: bool) -> None:
+def _check_old_order(old: Order, is_acknowledged: bool, has_ended: bool) -> None:
     if old.status == Status.FILLED:
         raise Conflict("filled", "The old order filled before it could be canceled.")
     if not is_acknowledged:
         raise Conflict("unclear", "The venue did not acknowledge the cancel of the old order.")
-    if not is_settled or old.status not in (Status.CANCELED, Status.EXPIRED):
+    if not has_ended or old.status not in (Status.CANCELED, Status.EXPIRED):
         raise Conflict("unclear", "The venue did not confirm in time how the old order ended.")
     if old.has_fired:
         raise Conflict("fired", "The old stop fired before it was canceled.")
@@ -141,7 +141,7 @@ def _check_old_order(old: Order, is_acknowledged: bool, is_settled: bool) -> Non
 def _check_still_allowed(order: Order) -> None:
     assert order.decision
     if _is_late(order):
-        raise Conflict("too_late", f"It could not leave within {PATIENCE.seconds} s.")
+        raise Conflict("too_late", f"It could not leave within {REPLACE_TIMEOUT.seconds} s.")
     if frozen := admission.frozen_since(order.decision):
         raise Conflict("frozen", frozen)
     check_may_send(order)

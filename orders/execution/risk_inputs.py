@@ -11,7 +11,7 @@ from orders.tracking.amendments import Admitted
 from orders.venues.base import Venue, VenueError
 from riskguard.engine import facts
 from riskguard.engine.slippage import levels_taken
-from riskguard.gate.admission import Question, consult
+from riskguard.gate.admission import RiskRequest, consult
 from riskguard.policy.selectors import profile_of
 from sibyl.core.amounts import FINEST_STEP, ZERO, Funds, divide_down, exact
 
@@ -43,7 +43,7 @@ def refresh_marks_if_needed(order: Order, limits_set: Set[str]) -> None:
 
 def question_about(
     order: Order, prices: facts.Prices, *, confirmed: bool, by_person: bool, approved: bool = False
-) -> Question:
+) -> RiskRequest:
     """This asks any subprocess checks, so it too comes before the lock."""
     replaced = replaced_value(order)
     terms = facts.Order(
@@ -65,7 +65,7 @@ def question_about(
         quantity_step=order.quantity_step or FINEST_STEP,
         price_step=order.price_step or FINEST_STEP,
     )
-    return consult(Question(order.author, order.account, terms, prices))
+    return consult(RiskRequest(order.author, order.account, terms, prices))
 
 
 @exact

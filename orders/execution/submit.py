@@ -35,7 +35,7 @@ from sibyl.core.compiled import first
 from sibyl.core.errors import Conflict, Forbidden, Problem
 from sibyl.core.locks import write_lock
 
-MOST_AWAITING_APPROVAL = 20
+MAX_AWAITING_APPROVAL = 20
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,7 @@ def _admit(order: Order, consent: Consent) -> Admission | None:
     prices = gather_prices(venue, order, _funds_if_needed(venue, order, limits_set))
     if order.replaces_id:
         market_rules.check_post_only(order, prices.taken_by(order.side))
-    question = question_about(
+    risk_request = question_about(
         order,
         prices,
         confirmed=order.is_confirmed or consent.phrase is not None,
@@ -149,7 +149,7 @@ def _admit(order: Order, consent: Consent) -> Admission | None:
         check_may_send(order)
         if replace_send.withdraw_if_overtaken(order):
             return None
-        cancel = _decide(order, question, consent)
+        cancel = _decide(order, risk_request, consent)
     return Admission(order, venue, market, cancel) if order.client_order_id else None
 
 
@@ -172,12 +172,14 @@ def _unused_client_id(order: Order) -> str:
     return client_id
 
 
-def _decide(order: Order, question: admission.Question, consent: Consent) -> Cancellation | None:
+def _decide(
+    order: Order, risk_request: admission.RiskRequest, consent: Consent
+) -> Cancellation | None:
     """For a replacement that is admitted, the cancel that must go first."""
     client_id = _unused_client_id(order)
-    decision = admission.admit(question, other_orders(order, question.prices))
+    decision = admission.admit(risk_request, other_orders(order, risk_request.prices))
     order.risk, order.approver = decision.summary, consent.approver
-    order.is_confirmed, order.by_person = question.order.confirmed, question.order.by_person
+    order.is_confirmed, order.by_person = risk_request.order.confirmed, risk_request.order.by_person
     how = "Confirmed" if order.is_confirmed else "Placed by a program"
     if decision.needs_approval:
         _await_approval(order, how)
@@ -201,8 +203,8 @@ def _decide(order: Order, question: admission.Question, consent: Consent) -> Can
 def _await_approval(order: Order, how: str) -> None:
     # These count in no rate, and each one wakes an officer.
     waiting = Order.objects.filter(status=Status.AWAITING_APPROVAL, trader=order.trader)
-    if waiting.count() >= MOST_AWAITING_APPROVAL:
-        detail = f"{MOST_AWAITING_APPROVAL} of your orders wait for approval. Withdraw one first."
+    if waiting.count() >= MAX_AWAITING_APPROVAL:
+        detail = f"{MAX_AWAITING_APPROVAL} of your orders wait for approval. Withdraw one first."
         raise Conflict("too_many_waiting", detail)
     order.expires_at = timezone.now() + APPROVAL_LIFETIME
     move(order, Status.AWAITING_APPROVAL, f"{how}. It needs an officer's approval.", order.trader)

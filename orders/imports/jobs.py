@@ -13,7 +13,7 @@ from sibyl.core.errors import Invalid
 from sibyl.core.locks import write_lock
 
 DISCOVERY_RANGE = timedelta(days=1)
-MOST_DAYS = 3650
+MAX_DAYS = 3650
 
 
 def set_discovery(*, user: User, account: Account, enabled: bool) -> Import:
@@ -34,8 +34,8 @@ def start_history(*, account: Account, days: int, more_markets: Sequence[str] = 
     """Import the fills of the last days. It replaces an import that is under way."""
     if account.is_demo or not venue_for(account, None).supports.history:
         raise Invalid("not_supported", f"{account} has no past fills to import.")
-    if not 1 <= days <= MOST_DAYS:
-        raise Invalid("invalid_input", f"Choose from 1 to {MOST_DAYS:,} days.", field="days")
+    if not 1 <= days <= MAX_DAYS:
+        raise Invalid("invalid_input", f"Choose from 1 to {MAX_DAYS:,} days.", field="days")
     with write_lock():
         job = job_of(account, Import.Kind.HISTORY)
         restart(job, timezone.now() - timedelta(days=days))

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 
-from orders.models import Comparison, Import
+from orders.models import Import, RestoreHold
 from orders.venues.base import Venue
 from sibyl.access.models import Account, User
 from sibyl.access.tokens import require_officer
@@ -27,13 +27,13 @@ def require_compared(account: Account) -> None:
 
 
 @compiled
-def _waiting(account_id: str) -> QuerySet[Comparison]:
-    return Comparison.objects.filter(account=account_id)
+def _waiting(account_id: str) -> QuerySet[RestoreHold]:
+    return RestoreHold.objects.filter(account=account_id)
 
 
 def missing_since(job: Import) -> datetime | None:
     """How far back this job must read, if it is the discovery of an account that waits."""
-    waiting = Comparison.objects.filter(account=job.account).first()
+    waiting = RestoreHold.objects.filter(account=job.account).first()
     return waiting.since if waiting and job.kind == Import.Kind.DISCOVERY else None
 
 
@@ -57,6 +57,6 @@ def mark_compared(*, officer: User, account: Account, note: str) -> None:
 
 
 def _end_wait(account: Account, actor: object, reason: str) -> None:
-    if Comparison.objects.filter(account=account).delete()[0]:
+    if RestoreHold.objects.filter(account=account).delete()[0]:
         alert = f"{account} is compared with its venue"
         record("account_compared", actor=actor, subject=account, reason=reason, alert=alert)

@@ -22,7 +22,7 @@ from sibyl.core.errors import Problem
 from sibyl.core.jobs import as_job
 from sibyl.core.locks import write_lock
 from sibyl.core.symbols import CASH
-from sibyl.core.waits import doubled
+from sibyl.core.waits import backoff
 
 logger = logging.getLogger(__name__)
 
@@ -31,8 +31,8 @@ CLAIM = timedelta(seconds=50)
 DISCOVERY_PAUSE = timedelta(seconds=30)
 FIRST_RETRY, LONGEST_WAIT = timedelta(seconds=2), timedelta(minutes=15)
 TRIES_BEFORE_RESTART = 4
-MOST_MARKETS = 200
-MOST_PAGES = 100_000
+MAX_MARKETS = 200
+MAX_PAGES = 100_000
 # Orders are stored a few at a time, so that the write lock is never held for long.
 BATCH = 20
 
@@ -87,7 +87,7 @@ def _advance(job: Import, venue: Venue) -> None:
         what, symbol = job.steps[job.steps_done]
         page = _read(venue, what, Span(symbol, job.since, job.until), job.cursor)
         _store(job, venue, what, page)
-        if page.cursor is not None and (page.cursor == job.cursor or job.pages >= MOST_PAGES):
+        if page.cursor is not None and (page.cursor == job.cursor or job.pages >= MAX_PAGES):
             raise VenueError("venue_unreadable", f"{venue.name}'s pages do not come to an end.")
         job.cursor, job.pages = page.cursor, job.pages + 1
         job.rows_left_out += page.unreadable
@@ -126,7 +126,7 @@ def _markets_in_use(job: Import, venue: Venue) -> list[str]:
         s for s, m in listed.items() if m.base in held and (m.quote in held or m.quote in CASH)
     ]
     wanted = dict.fromkeys([*job.more_markets, *known, *likely])
-    chosen = [symbol for symbol in wanted if symbol in listed][:MOST_MARKETS]
+    chosen = [symbol for symbol in wanted if symbol in listed][:MAX_MARKETS]
     job.markets_left_out = [symbol for symbol in wanted if symbol not in chosen]
     if job.kind == Import.Kind.DISCOVERY:
         # An asset that is sold out before the next round shows only in this round's balances.
@@ -160,7 +160,7 @@ def _store(job: Import, venue: Venue, what: str, page: Page[Any]) -> None:
 
 
 def _back_off(job: Import, error: str) -> None:
-    wait = doubled(FIRST_RETRY, job.failures, LONGEST_WAIT)
+    wait = backoff(FIRST_RETRY, job.failures, LONGEST_WAIT)
     if job.kind == Import.Kind.DISCOVERY and job.failures >= TRIES_BEFORE_RESTART:
         # One step that keeps failing must not keep new open orders from being found.
         job.steps, job.steps_done, job.cursor = [], 0, None

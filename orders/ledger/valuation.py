@@ -24,7 +24,7 @@ from sibyl.core.compiled import compiled
 
 
 @dataclass(frozen=True)
-class Valued:
+class PositionValuation:
     """A position now. None is "not known", never zero."""
 
     position: Position
@@ -50,13 +50,13 @@ def visible_positions(user: User) -> QuerySet[Position]:
     return Position.objects.filter(rows_visible_to(user, trader_field="trader"))
 
 
-def valued(positions: QuerySet[Position]) -> list[Valued]:
+def valued(positions: QuerySet[Position]) -> list[PositionValuation]:
     """By account, trader and asset. It asks no venue: `marks.refresh` does."""
     in_order = positions.order_by("account", "trader__username", "asset")
     return valued_in_order(in_order.select_related("account", "trader"))
 
 
-def valued_in_order(positions: Iterable[Position]) -> list[Valued]:
+def valued_in_order(positions: Iterable[Position]) -> list[PositionValuation]:
     """Each account's must come together."""
     by_account = groupby(positions, key=lambda position: position.account)
     return [each for account, found in by_account for each in _valued_on(account, [*found])]
@@ -71,7 +71,7 @@ def quantity_held(account: Account, trader: User, asset: str, rules: Rules) -> D
     return holding.quantity
 
 
-def _valued_on(account: Account, positions: list[Position]) -> Iterator[Valued]:
+def _valued_on(account: Account, positions: list[Position]) -> Iterator[PositionValuation]:
     rules = rules_of(profile_of(account))
     day = day_start(timezone.now(), rules)
     now, opening = holdings_on(account), holdings_on(account, before=day)
@@ -88,7 +88,7 @@ def _valued_on(account: Account, positions: list[Position]) -> Iterator[Valued]:
         price = marks.price_now(mark)
         profit = profit_since(then, holding, marks.opening_price(mark, day), price)
         is_provisional = holding != booked or (position.trader_id is None and is_behind)
-        yield Valued(position, rules.currency, holding, price, profit, is_provisional)
+        yield PositionValuation(position, rules.currency, holding, price, profit, is_provisional)
 
 
 def _after(holding: Holding, asset: str, trade: Trade, rules: Rules) -> Holding:

@@ -86,7 +86,7 @@ def visible_fills(user: User) -> QuerySet[Fill]:
 
 def orders_for_an_officer() -> QuerySet[Order]:
     """Unknown orders, and those that their venue has forgotten or contradicts, oldest first."""
-    in_doubt = Q(status=Status.UNKNOWN) | Q(status__in=WORKING, is_in_doubt=True)
+    in_doubt = Q(status=Status.UNKNOWN) | Q(status__in=WORKING, needs_review=True)
     return all_orders().filter(in_doubt).order_by("created_at")
 
 

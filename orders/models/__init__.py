@@ -1,7 +1,7 @@
 from orders.models.controls import Kill, KillTarget
-from orders.models.jobs import Comparison, Heartbeat, Import, Latency, Lease, Pace
+from orders.models.jobs import Heartbeat, Import, Latency, Lease, RateLimitBucket, RestoreHold
 from orders.models.ledger import Fill, Mark, Position, Posting
-from orders.models.limit_requests import RoomRequest
+from orders.models.limit_requests import LimitRequest
 from orders.models.orders import (
     SENT_OR_ABOUT_TO_BE,
     STOPS,
@@ -20,7 +20,6 @@ __all__ = [
     "STOPS",
     "WITH_A_LIMIT",
     "Cancellation",
-    "Comparison",
     "Fill",
     "Heartbeat",
     "Import",
@@ -28,15 +27,16 @@ __all__ = [
     "KillTarget",
     "Latency",
     "Lease",
+    "LimitRequest",
     "Mark",
     "Order",
     "OrderEvent",
     "OrderType",
     "Origin",
-    "Pace",
     "Position",
     "Posting",
-    "RoomRequest",
+    "RateLimitBucket",
+    "RestoreHold",
     "Side",
     "TimeInForce",
 ]

@@ -21,7 +21,7 @@ class Lease(models.Model):
         return f"Lease of {self.account_id}"
 
 
-class Pace(QuickSave):
+class RateLimitBucket(QuickSave):
     """How much of one allowance at a venue is spent; or who holds one key, and its last nonce."""
 
     key = models.CharField(primary_key=True, max_length=100)
@@ -89,7 +89,7 @@ class Heartbeat(models.Model):
         return f"Heartbeat at {self.at}"
 
 
-class Comparison(models.Model):
+class RestoreHold(models.Model):
     """An account that sends nothing until a restored database has been compared with its venue."""
 
     account = models.OneToOneField(Account, models.PROTECT, primary_key=True, related_name="+")

@@ -11,7 +11,7 @@ from sibyl.access.models import User
 from sibyl.core.models import PlainEncoder
 
 
-class RoomRequest(models.Model):
+class LimitRequest(models.Model):
     """A trader's request for the exception that a refused order would need."""
 
     LIFETIME = timedelta(days=1)
@@ -27,7 +27,7 @@ class RoomRequest(models.Model):
         EXPIRED = "expired"
         REMOVED_OR_CHANGED = "removed_or_changed"
 
-    order = models.OneToOneField(Order, models.PROTECT, related_name="room_request")
+    order = models.OneToOneField(Order, models.PROTECT, related_name="limit_request")
     reason = models.CharField(max_length=500)
     # Limit fields and their values: as asked for, and once it is granted, as granted.
     limits = models.JSONField(encoder=PlainEncoder)
@@ -44,7 +44,7 @@ class RoomRequest(models.Model):
         return f"{self.order.trader}'s request for room for {self.order}"
 
     def get_absolute_url(self) -> str:
-        return reverse("room", args=[self.order_id])
+        return reverse("limit-request", args=[self.order_id])
 
     @property
     def is_waiting(self) -> bool:

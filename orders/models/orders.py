@@ -125,8 +125,8 @@ class Order(QuickSave):
     failures = models.PositiveIntegerField(default=0)
     failed_at = models.DateTimeField(null=True)
     # How often in a row the venue answered, but did not know this order or contradicted it.
-    doubts = models.PositiveIntegerField(default=0)
-    is_in_doubt = models.BooleanField("in doubt", default=False)
+    mismatch_count = models.PositiveIntegerField(default=0)
+    needs_review = models.BooleanField(default=False)
     last_error = models.TextField(blank=True)
     awaits_venue = models.BooleanField(default=False)
     missing_from_list = models.BooleanField(default=False)

@@ -2,7 +2,7 @@ from typing import Any
 
 from django import forms
 
-from orders.imports.jobs import MOST_DAYS
+from orders.imports.jobs import MAX_DAYS
 from orders.venues import EXCHANGES
 from sibyl.access.credentials import Credentials
 from sibyl.access.models import EXTERNAL, Account, User
@@ -87,7 +87,7 @@ class ConnectForm(MembersForm, KeysForm):
 
 
 class HistoryForm(forms.Form):
-    days = forms.IntegerField(min_value=1, max_value=MOST_DAYS, initial=30)
+    days = forms.IntegerField(min_value=1, max_value=MAX_DAYS, initial=30)
     more_markets = forms.CharField(
         required=False,
         max_length=2000,

@@ -24,7 +24,7 @@ from sibyl.core.errors import Problem
 from sibyl.core.symbols import parse_symbol, quote_of
 
 KEEP_SECONDS = 60
-MOST_ORDERS = 50
+MAX_ORDERS = 50
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def _chart(trader: User, account: Account, symbol: str) -> dict[str, Any]:
     prices = [close for _, close in history.closes]
     chart = {
         "points": [(int(at.timestamp()), plain(close)) for at, close in history.closes],
-        "lines": [line for order in orders[:MOST_ORDERS] for line in _lines_of(order)],
+        "lines": [line for order in orders[:MAX_ORDERS] for line in _lines_of(order)],
         "unit": quote_of(symbol),
     }
     return {
@@ -67,7 +67,7 @@ def _chart(trader: User, account: Account, symbol: str) -> dict[str, Any]:
         "high": max(prices, default=None),
         "last": prices[-1] if prices else None,
         "lines": chart["lines"],
-        "has_more": len(orders) > MOST_ORDERS,
+        "has_more": len(orders) > MAX_ORDERS,
         "chart": json.dumps(chart),
     }
 

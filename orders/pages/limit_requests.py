@@ -14,7 +14,7 @@ from django.views.decorators.http import require_http_methods
 
 from orders.controls import limit_requests
 from orders.lifecycle.selectors import visible_order
-from orders.models import Order, RoomRequest
+from orders.models import LimitRequest, Order
 from riskguard.models import Limit
 from riskguard.models.limits import NOT_NEGATIVE
 from riskguard.policy.labels import IN_CURRENCY, TITLES, shown
@@ -60,11 +60,11 @@ class GrantForm(AskForm):
 @require_http_methods(["GET", "POST"])
 def request_page(request: PageRequest, order_id: UUID) -> HttpResponse:
     user, order = request.user, visible_order(request.user, order_id)
-    asked = RoomRequest.objects.filter(order=order).first()
+    asked = LimitRequest.objects.filter(order=order).first()
     is_own = order.trader == user
     if not (asked or is_own):
         return redirect(order)
-    limits = asked.limits if asked else limit_requests.room_needed(order)
+    limits = asked.limits if asked else limit_requests.increase_needed(order)
     currency = profile_of(order.account).currency
     form: AskForm | None = None
     if user.is_officer and not (is_own and other_officers(user).exists()):
@@ -75,10 +75,12 @@ def request_page(request: PageRequest, order_id: UUID) -> HttpResponse:
     if form and form.is_valid():
         try:
             _carry_out(user, order, form)
-            return redirect("draft" if is_own and isinstance(form, GrantForm) else "room", order.pk)
+            return redirect(
+                "draft" if is_own and isinstance(form, GrantForm) else "limit-request", order.pk
+            )
         except Problem as problem:
             form.add_error(None, problem.detail)
-            asked = RoomRequest.objects.filter(order=order).first()
+            asked = LimitRequest.objects.filter(order=order).first()
     if asked and form:
         try:
             limit_requests.require_waiting(asked)
@@ -100,20 +102,22 @@ def request_page(request: PageRequest, order_id: UUID) -> HttpResponse:
             for name, value in limits.items()
         ],
     }
-    return render(request, "orders/room.html", context, status=422 if form and form.errors else 200)
+    return render(
+        request, "orders/limit_request.html", context, status=422 if form and form.errors else 200
+    )
 
 
 def _carry_out(user: User, order: Order, form: AskForm) -> None:
     given, reason = form.cleaned_data, form.cleaned_data["reason"]
     with write_lock():
-        asked = RoomRequest.objects.filter(order=order).first()
-        asked = asked or limit_requests.ask_for_room(trader=user, order=order, reason=reason)
+        asked = LimitRequest.objects.filter(order=order).first()
+        asked = asked or limit_requests.request_increase(trader=user, order=order, reason=reason)
         if not isinstance(form, GrantForm) or _is_second_click(user, asked, form):
             return
         if form.is_declined:
-            limit_requests.decline_room(officer=user, request=asked, reason=reason)
+            limit_requests.decline_increase(officer=user, request=asked, reason=reason)
             return
-        limit_requests.grant_room(
+        limit_requests.grant_increase(
             officer=user,
             request=asked,
             reason=reason,
@@ -122,12 +126,12 @@ def _carry_out(user: User, order: Order, form: AskForm) -> None:
         )
 
 
-def _is_second_click(user: User, asked: RoomRequest, form: GrantForm) -> bool:
+def _is_second_click(user: User, asked: LimitRequest, form: GrantForm) -> bool:
     given = form.cleaned_data
     if (asked.officer, asked.answer) != (user, given["reason"]):
         return False
     if form.is_declined:
-        return asked.state == RoomRequest.State.DECLINED
+        return asked.state == LimitRequest.State.DECLINED
     if asked.expires_at is None:
         return False
     time_left = asked.expires_at - timezone.now()

@@ -14,7 +14,7 @@ from orders.lifecycle.selectors import working_orders
 from riskguard.engine.facts import LIMIT_FIELDS, TRACKED_LIMITS, Budget
 from riskguard.engine.limits import Row
 from riskguard.policy.labels import IN_CURRENCY, TITLES, shown
-from riskguard.usage.headroom import USED_BY, Room, Standing, room_in, standing_of
+from riskguard.usage.headroom import USED_BY, Headroom, LimitStatus, headroom_in, limit_status_of
 from sibyl.access.accounts import account_among, trading_accounts
 from sibyl.access.models import DEMO, Account, User
 from sibyl.access.pages import PageRequest, page
@@ -25,7 +25,7 @@ class Line:
     title: str
     limit: str
     unit: str
-    room: Room | None
+    headroom: Headroom | None
     # None for the profile's default.
     source: Row | None
 
@@ -41,28 +41,30 @@ def limits(request: PageRequest) -> HttpResponse:
 
 def limit_lines(trader: User, account: Account) -> dict[str, Any]:
     working, exposures = working_orders(account), partial(exposures_to_show, account)
-    standing = standing_of(trader, account, None, working, exposures=exposures, every_market=True)
-    own, *of_caps = standing.budgets
-    sources = standing.in_force.sources
+    limit_status = limit_status_of(
+        trader, account, None, working, exposures=exposures, every_market=True
+    )
+    own, *of_caps = limit_status.budgets
+    sources = limit_status.in_force.sources
     return {
-        "standing": standing,
-        "own": [_line(standing, own, field, sources.get(field)) for field in LIMIT_FIELDS],
-        "extra": list(_extra_lines(standing, of_caps)),
+        "limit_status": limit_status,
+        "own": [_line(limit_status, own, field, sources.get(field)) for field in LIMIT_FIELDS],
+        "extra": list(_extra_lines(limit_status, of_caps)),
     }
 
 
-def _extra_lines(standing: Standing, of_caps: list[Budget]) -> Iterator[Line]:
-    rows = [*zip(standing.in_force.caps, of_caps, strict=True), *standing.market_exceptions]
+def _extra_lines(limit_status: LimitStatus, of_caps: list[Budget]) -> Iterator[Line]:
+    rows = [*zip(limit_status.in_force.caps, of_caps, strict=True), *limit_status.market_exceptions]
     for row, budget in rows:
         for field in LIMIT_FIELDS:
             if getattr(row.limits, field) is not None:
-                yield _line(standing, budget, field, row)
+                yield _line(limit_status, budget, field, row)
 
 
-def _line(standing: Standing, budget: Budget, field: str, source: Row | None) -> Line:
+def _line(limit_status: LimitStatus, budget: Budget, field: str, source: Row | None) -> Line:
     value = getattr(budget.limits, field)
-    if standing.account.is_gate_only and field in TRACKED_LIMITS:
+    if limit_status.account.is_gate_only and field in TRACKED_LIMITS:
         return Line(TITLES[field], "does not apply", "", None, source)
-    unit = standing.profile.currency if field in IN_CURRENCY and value is not None else ""
-    room = room_in(budget, field) if field in USED_BY else None
-    return Line(TITLES[field], shown(value), unit, room, source)
+    unit = limit_status.profile.currency if field in IN_CURRENCY and value is not None else ""
+    headroom = headroom_in(budget, field) if field in USED_BY else None
+    return Line(TITLES[field], shown(value), unit, headroom, source)

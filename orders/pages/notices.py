@@ -20,7 +20,7 @@ from sibyl.access.models import User
 from sibyl.access.pages import PageRequest, page
 from sibyl.core.amounts import ZERO, exact, readable
 
-MOST_NOTICES = 4
+MAX_NOTICES = 4
 # How far back a tab that was hidden for long may look, in fills of the whole desk.
 LOOK_BACK = 5000
 
@@ -53,8 +53,8 @@ def fill_notices(trader: User, after: int, latest: int) -> list[dict[str, str]]:
     )
     ids = list(dict.fromkeys(fills.order_by("-pk").values_list("order", flat=True)))
     orders = Order.objects.select_related("account").prefetch_related("fills")
-    shown = orders.in_bulk(ids[:MOST_NOTICES])
-    notices = [_notice(shown[each], latest) for each in reversed(ids[:MOST_NOTICES])]
+    shown = orders.in_bulk(ids[:MAX_NOTICES])
+    notices = [_notice(shown[each], latest) for each in reversed(ids[:MAX_NOTICES])]
     if more := len(ids) - len(notices):
         notices.insert(0, {"text": f"More orders with fills: {more}", "url": reverse("monitor")})
     return notices
@@ -70,7 +70,7 @@ def waiting_for(officer: User) -> dict[str, object]:
         "approvals": len(approvals),
         "approvals_url": reverse("approval", args=approvals) if len(approvals) == 1 else every,
         "requests": len(requests),
-        "requests_url": reverse("room", args=requests) if len(requests) == 1 else every,
+        "requests_url": reverse("limit-request", args=requests) if len(requests) == 1 else every,
     }
 
 

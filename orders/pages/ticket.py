@@ -19,7 +19,7 @@ from orders.pages.drafts import draft_being_changed, to_review
 from orders.pages.forms import TicketForm
 from orders.pages.funds import funds_to_show
 from orders.venues import venue_class, venue_for
-from riskguard.usage.headroom import standing_of
+from riskguard.usage.headroom import limit_status_of
 from sibyl.access.accounts import account_among, trading_accounts
 from sibyl.access.models import DEMO, EXTERNAL, Account, User
 from sibyl.access.pages import PageRequest, page
@@ -110,12 +110,14 @@ def _market_facts(trader: User, account: Account, typed_symbol: str) -> dict[str
         facts["symbols"] = sorted(venue.markets())
         symbol = parse_symbol(typed_symbol) if typed_symbol else usual_market(venue)
         market = facts["market"] = active_market(venue, symbol)
-        standing = standing_of(trader, account, market.symbol, selectors.working_orders(account))
-        facts["standing"] = standing
-        facts["order_value"] = standing.room("max_order_value")
-        facts["daily_value"] = standing.room("max_daily_value")
-        facts["daily_orders"] = standing.room("max_orders_per_day")
-        facts["open_orders"] = standing.room("max_open_orders")
+        limit_status = limit_status_of(
+            trader, account, market.symbol, selectors.working_orders(account)
+        )
+        facts["limit_status"] = limit_status
+        facts["order_value"] = limit_status.headroom("max_order_value")
+        facts["daily_value"] = limit_status.headroom("max_daily_value")
+        facts["daily_orders"] = limit_status.headroom("max_orders_per_day")
+        facts["open_orders"] = limit_status.headroom("max_open_orders")
         facts["quote"] = venue.quote(market.symbol)
         funds = funds_to_show(venue, account)
         facts["funds"] = {asset: funds.get(asset, Funds()) for asset in (market.quote, market.base)}

@@ -21,7 +21,7 @@ register.simple_tag(waiting_for)
 
 
 @register.filter
-def could_use_room(order: Order) -> bool:
+def could_request_increase(order: Order) -> bool:
     return bool(refusals_of_limits(order))
 
 

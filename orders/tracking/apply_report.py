@@ -52,7 +52,7 @@ def observe(order: Order, report: Report) -> bool:
         want_fills(order)
 
     if has_moved:
-        move(order, status, found + _in_words(order, status) + _settle_cancel(order, status))
+        move(order, status, found + _in_words(order, status) + _resolve_cancel(order, status))
     elif has_risen:
         log(order, f"{_progress(order)} filled.")
     elif has_fired:
@@ -110,7 +110,7 @@ def _status_in(order: Order, report: Report) -> Status:
     return report.status
 
 
-def _settle_cancel(order: Order, status: Status) -> str:
+def _resolve_cancel(order: Order, status: Status) -> str:
     if not order.cancel_state or status not in FINAL:
         return ""
     too_late = status == Status.FILLED

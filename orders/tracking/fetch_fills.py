@@ -17,7 +17,7 @@ from orders.venues.base import Execution
 from sibyl.core.amounts import ZERO, exact
 from sibyl.core.errors import Conflict
 from sibyl.core.locks import write_lock
-from sibyl.core.waits import doubled
+from sibyl.core.waits import backoff
 
 FIRST_RETRY, LONGEST_WAIT = timedelta(seconds=2), timedelta(hours=1)
 
@@ -50,7 +50,7 @@ def import_fills(order: Order) -> None:
             order = reread(order)
             book_fills(order.account, executions, order)
             if order.fills_due_at:
-                wait = doubled(FIRST_RETRY, order.fill_imports, LONGEST_WAIT)
+                wait = backoff(FIRST_RETRY, order.fill_imports, LONGEST_WAIT)
                 order.fills_due_at = timezone.now() + wait if unbooked(order)[0] > 0 else None
                 order.fill_imports += 1
                 order.save(update_fields=["fills_due_at", "fill_imports"])

@@ -23,7 +23,7 @@ from sibyl.core.locks import write_lock
 LISTING_GAP = timedelta(seconds=5)
 # When this many have left the list at once, as after a kill, they are sought among past orders.
 MANY_MISSING = 10
-MOST_PAST_PAGES = 5
+MAX_PAST_PAGES = 5
 # A venue's clock may be behind this one.
 CLOCK_MARGIN = timedelta(minutes=1)
 # Reports are stored a few at a time, so that the write lock is never held for long.
@@ -87,7 +87,7 @@ def _take_in(account: Account, reports: Collection[Report]) -> set[UUID]:
 
 def _seek_among_past_orders(account: Account, venue: Venue) -> None:
     """Whatever this does not find is read by its id, as usual."""
-    missing, pages_left = _open_on(account).filter(missing_from_list=True), MOST_PAST_PAGES
+    missing, pages_left = _open_on(account).filter(missing_from_list=True), MAX_PAST_PAGES
     for symbol in (
         sorted(set(missing.values_list("symbol", flat=True))) if venue.lists_by_market else [None]
     ):

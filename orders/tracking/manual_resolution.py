@@ -15,7 +15,7 @@ from sibyl.access.tokens import require_officer
 from sibyl.core.errors import Conflict, Invalid, Problem
 from sibyl.core.locks import write_lock
 
-PATIENCE = timedelta(minutes=5)
+NOT_PLACED_TIMEOUT = timedelta(minutes=5)
 SEARCH_AFTERWARDS = timedelta(days=1)
 
 
@@ -26,7 +26,7 @@ def mark_not_placed(*, officer: User, order: Order, note: str) -> Order:
         order, now = reread(order), timezone.now()
         if order.status != Status.UNKNOWN or order.submitted_at is None:
             raise Conflict("wrong_state", f"This order is {order.status}, not unknown.")
-        if now < order.submitted_at + PATIENCE:
+        if now < order.submitted_at + NOT_PLACED_TIMEOUT:
             raise Conflict("too_soon", "Wait until five minutes after the order was sent.")
         order.search_until, order.tracking = now + SEARCH_AFTERWARDS, True
         move(order, Status.NOT_PLACED, f"Marked as not placed: “{note.strip()}”.{failure}", officer)
@@ -38,7 +38,7 @@ def close_order(*, officer: User, order: Order, note: str) -> Order:
     failure = _look_once_more(officer, order, note)
     with write_lock():
         order = reread(order)
-        if not (order.is_in_doubt and order.is_working):
+        if not (order.needs_review and order.is_working):
             raise Conflict("wrong_state", "The venue does not contradict this order.")
         schedule.stop_checking(order)
         message = f"Closed without the venue's last word: “{note.strip()}”.{failure}"

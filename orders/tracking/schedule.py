@@ -13,14 +13,14 @@ from orders.models.statuses import FINAL, Status
 from orders.venues import venue_class
 from sibyl.access.models import Account
 from sibyl.core.audit import SIBYL, record
-from sibyl.core.waits import doubled
+from sibyl.core.waits import backoff
 
 LONGEST_WAIT = timedelta(minutes=15)
 FIRST_RETRY = timedelta(seconds=1)
 # A venue may forget a finished order, so its last read is not tried for ever.
 TRIES_ONCE_FINAL = 10
 # A new order may be "not found" for a moment. This many tries take about half a minute.
-DOUBTS_FOR_AN_OFFICER = 5
+MISMATCHES_BEFORE_REVIEW = 5
 
 
 def check_again(order: Order, *, at_once: bool = False) -> None:
@@ -53,13 +53,16 @@ def back_off(order: Order, error: str, *, outage: bool) -> None:
     now = timezone.now()
     if error != order.last_error:
         order.last_error, order.updated_at = error, now
-    order.doubts = order.doubts if outage else order.doubts + 1
+    order.mismatch_count = order.mismatch_count if outage else order.mismatch_count + 1
     order.failures, order.failed_at, order.awaits_venue = order.failures + 1, now, outage
-    if order.doubts >= DOUBTS_FOR_AN_OFFICER and order.status in (Status.OPEN, Status.SUBMITTED):
-        _put_in_doubt(order)
+    if order.mismatch_count >= MISMATCHES_BEFORE_REVIEW and order.status in (
+        Status.OPEN,
+        Status.SUBMITTED,
+    ):
+        _flag_for_review(order)
     was_steady = outage and order.observed_at is not None
     first_wait = venue_class(order.account.venue).check_interval if was_steady else FIRST_RETRY
-    wait = doubled(first_wait, order.failures, LONGEST_WAIT)
+    wait = backoff(first_wait, order.failures, LONGEST_WAIT)
     order.next_check_at = None if _has_given_up(order) else now + wait
     order.save()
     logs.note("check_failed", order, failures=order.failures, detail=error)
@@ -72,9 +75,9 @@ def end_outage(account: Account) -> None:
     waiting.update(next_check_at=now, awaits_venue=False)
 
 
-def _put_in_doubt(order: Order) -> None:
-    if not order.is_in_doubt:
-        order.is_in_doubt = True
+def _flag_for_review(order: Order) -> None:
+    if not order.needs_review:
+        order.needs_review = True
         # What was placed elsewhere is for the queue, but wakes nobody.
         alert = f"An order on {order.account_id} needs an officer" * (order.origin == Origin.LOCAL)
         record(
@@ -95,5 +98,5 @@ def _has_given_up(order: Order) -> bool:
 
 
 def _clear_failure(order: Order) -> None:
-    order.failures, order.doubts, order.last_error = 0, 0, ""
-    order.awaits_venue = order.missing_from_list = order.is_in_doubt = False
+    order.failures, order.mismatch_count, order.last_error = 0, 0, ""
+    order.awaits_venue = order.missing_from_list = order.needs_review = False

@@ -11,7 +11,7 @@ from orders.venues.pacing import Busy
 
 CATALOG_LIFETIME_SECONDS = 15 * 60
 CATALOG_RETRY_SECONDS = 60
-LOADING_PATIENCE_SECONDS = 15
+LOADING_TIMEOUT_SECONDS = 15
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def shared_catalog(venue: str, origin: str, load: Callable[[], Catalog]) -> Cata
     """
     shelf = _shelves.setdefault((venue, origin), _Shelf())
     loads_before = shelf.loads
-    if not shelf.loading.acquire(timeout=LOADING_PATIENCE_SECONDS if shelf.catalog is None else 0):
+    if not shelf.loading.acquire(timeout=LOADING_TIMEOUT_SECONDS if shelf.catalog is None else 0):
         if shelf.catalog is None:
             raise Busy("venue_busy", "The venue's markets are still loading. Try again.")
         return shelf.catalog

@@ -40,7 +40,7 @@ RawPage = tuple[list[Raw], Any]
 # The rows of bids and of asks, as the venue sent them.
 RawBook = tuple[Any, Any]
 
-MOST_PAGES = 25
+MAX_PAGES = 25
 # The levels that are read on each side of an order book.
 BOOK_DEPTH = 100
 TIMEFRAME, CANDLE, HISTORY = "5m", timedelta(minutes=5), timedelta(days=1)
@@ -227,12 +227,12 @@ class CcxtVenue(CcxtCalls, Venue):
 
     def _all_pages(self, read_page: Callable[[Any], RawPage]) -> list[Raw]:
         items, cursor = [], None
-        for _ in range(MOST_PAGES):
+        for _ in range(MAX_PAGES):
             page, cursor = read_page(cursor)
             items += page
             if cursor is None:
                 return items
-        raise VenueError("too_many_pages", f"{self.name} has over {MOST_PAGES} pages of this.")
+        raise VenueError("too_many_pages", f"{self.name} has over {MAX_PAGES} pages of this.")
 
     def _look_up(
         self, find: Callable[[Any, VenueOrder], list[Raw]], order: VenueOrder

@@ -11,14 +11,14 @@ from django.db import DatabaseError
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from orders.models import Pace
+from orders.models import RateLimitBucket
 from orders.venues.base import NotSent
 from sibyl.core.compiled import compiled, first
 from sibyl.core.locks import quick_write
 
 # A read waits this long at most. So no queue grows that an order could not get through in time.
-PATIENCE = timedelta(seconds=4)
-BACKGROUND_PATIENCE = timedelta(seconds=30)
+WAIT_TIMEOUT = timedelta(seconds=4)
+BACKGROUND_WAIT_TIMEOUT = timedelta(seconds=30)
 FIRST_PAUSE, LONGEST_GUESSED_PAUSE = timedelta(seconds=1), timedelta(seconds=64)
 # Longer than a request can take. After it, a dead process's hold on a key is void.
 KEY_HOLD = timedelta(seconds=25)
@@ -72,8 +72,8 @@ def take_turn(
     if caller.last_at:
         caller.hold_on()
         _sleep_until(min(caller.last_at, timezone.now()) + caller.gap)
-    patience = BACKGROUND_PATIENCE if caller.is_background else PATIENCE
-    latest = send_by or timezone.now() + patience
+    timeout = BACKGROUND_WAIT_TIMEOUT if caller.is_background else WAIT_TIMEOUT
+    latest = send_by or timezone.now() + timeout
     while True:
         with _pace(key) as (pace, now):
             start = max(now, pace.spent_until - (burst / 2 if caller.is_background else burst))
@@ -105,7 +105,7 @@ def pause(key: str, retry_after: timedelta | None) -> None:
 def paused_until(venue_id: str) -> datetime | None:
     """When the last pause on any of the venue's allowances ends, if one is still on."""
     now = timezone.now()
-    paces = Pace.objects.filter(Q(key=venue_id) | Q(key__startswith=f"{venue_id}:"))
+    paces = RateLimitBucket.objects.filter(Q(key=venue_id) | Q(key__startswith=f"{venue_id}:"))
     # If the clock was set back, a pause stays as long as it was, not as late.
     ends = (pace.paused_until - max(pace.seen_at - now, NO_TIME) for pace in paces)
     return max((end for end in ends if end > now), default=None)
@@ -117,7 +117,7 @@ def sole_use_of_key(key: str, name: str, send_by: datetime | None) -> Iterator[i
 
     Rising nonces are not enough: two requests in flight can arrive in either order.
     """
-    latest = send_by or timezone.now() + PATIENCE
+    latest = send_by or timezone.now() + WAIT_TIMEOUT
     while True:
         with _pace(key) as (pace, now):
             if is_free := pace.spent_until <= now:
@@ -135,20 +135,22 @@ def sole_use_of_key(key: str, name: str, send_by: datetime | None) -> Iterator[i
     finally:
         # The venue's reply matters more than this. The hold ends by itself.
         with suppress(DatabaseError), quick_write():
-            Pace.objects.filter(key=key, nonce=pace.nonce).update(spent_until=timezone.now())
+            RateLimitBucket.objects.filter(key=key, nonce=pace.nonce).update(
+                spent_until=timezone.now()
+            )
 
 
 @compiled
-def _stored(key: str) -> QuerySet[Pace]:
-    return Pace.objects.filter(key=key)
+def _stored(key: str) -> QuerySet[RateLimitBucket]:
+    return RateLimitBucket.objects.filter(key=key)
 
 
 @contextmanager
-def _pace(key: str) -> Iterator[tuple[Pace, datetime]]:
+def _pace(key: str) -> Iterator[tuple[RateLimitBucket, datetime]]:
     with quick_write():
         now = timezone.now()
         long_ago = now - LONGEST_GUESSED_PAUSE
-        pace = first(_stored(key)) or Pace(key, now, long_ago, now)
+        pace = first(_stored(key)) or RateLimitBucket(key, now, long_ago, now)
         if now < pace.seen_at:
             # The clock was set back. Keep the waits as long as they were, not as late.
             pace.spent_until -= pace.seen_at - now

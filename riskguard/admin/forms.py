@@ -18,7 +18,7 @@ PRICE_RULES = [
 ]
 HOURS = ["quiet_from", "quiet_until", "session_opens", "session_closes", "closed_on_weekends"]
 TRIABLE = [*(field for field in LIMIT_FIELDS if field not in TRACKED_LIMITS), *PRICE_RULES, *HOURS]
-MOST_DAYS_TRIED = 30
+MAX_DAYS_TRIED = 30
 
 
 class ReasonForm(forms.ModelForm[Any]):
@@ -72,7 +72,7 @@ class TrialForm(forms.Form):
     """Other values for a profile or a limit row, which are never saved."""
 
     days = forms.IntegerField(
-        min_value=1, max_value=MOST_DAYS_TRIED, initial=MOST_DAYS_TRIED, label="Days to replay"
+        min_value=1, max_value=MAX_DAYS_TRIED, initial=MAX_DAYS_TRIED, label="Days to replay"
     )
 
     def __init__(self, data: Any, target: Profile | Limit) -> None:

@@ -8,7 +8,7 @@ from riskguard.admin.forms import ScopedForm
 from riskguard.admin.limits import covers
 from riskguard.models import Freeze
 from riskguard.policy import freezes
-from sibyl.access.backoffice import Act, EditableAdmin, actor
+from sibyl.access.backoffice import AdminAction, EditableAdmin, actor
 from sibyl.access.models import User
 
 
@@ -37,8 +37,8 @@ class FreezeAdmin(EditableAdmin[Freeze]):
     list_filter = [InForceFilter, "level"]
     search_fields = ["trader__username", "account__id", "symbol", "reason"]
     ordering = ["-id"]
-    acts = [
-        Act(
+    row_actions = [
+        AdminAction(
             "lift",
             "Lift",
             _lift,

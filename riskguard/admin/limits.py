@@ -11,7 +11,7 @@ from riskguard.policy import limits
 from riskguard.policy.coverage import coverage_of
 from riskguard.policy.in_force import limits_now_in_force
 from riskguard.policy.labels import describe
-from sibyl.access.backoffice import Act, EditableAdmin, actor, amount_column
+from sibyl.access.backoffice import AdminAction, EditableAdmin, actor, amount_column
 from sibyl.access.models import User
 
 
@@ -70,7 +70,9 @@ class RateAdmin(RuleAdmin):
     list_display = ["asset", "profile", amount_column("rate")]
     fields = ["profile", "asset", "rate", "reason"]
     fixed_once_saved = ["profile", "asset"]
-    acts = [Act("remove", "Remove", _remove_rate, asks=lambda rate: "Remove this rate?")]
+    row_actions = [
+        AdminAction("remove", "Remove", _remove_rate, asks=lambda rate: "Remove this rate?")
+    ]
 
 
 def _remove_limit(officer: User, limit: Limit, reason: str) -> str:
@@ -113,7 +115,9 @@ class LimitAdmin(EditableAdmin[Limit]):
         ),
         ("This change", {"fields": ["reason"]}),
     ]
-    acts = [Act("remove", "Remove", _remove_limit, asks=lambda limit: "Remove this row?")]
+    row_actions = [
+        AdminAction("remove", "Remove", _remove_limit, asks=lambda limit: "Remove this row?")
+    ]
 
     def links(self, row: Limit) -> list[tuple[str, str]]:
         return [("Try other values", trial_url(row))]

@@ -12,13 +12,13 @@ from django.utils import timezone
 from riskguard import plugins
 from riskguard.engine.facts import LIMIT_FIELDS, Budget, Exposure, Limits, Scope, Working
 from riskguard.engine.limits import Kind, Row, differences, limits_in_force
-from riskguard.models import Assignment, Book, Profile
+from riskguard.models import Assignment, Profile, TraderUsage
 from riskguard.models.scoped import place_in_words
 from riskguard.policy import selectors
 from riskguard.policy.coverage import coverage_of
 from riskguard.policy.labels import TITLES
 from riskguard.usage import queries
-from riskguard.usage.headroom import USED_BY, Room, room_in
+from riskguard.usage.headroom import USED_BY, Headroom, headroom_in
 from sibyl.access.backoffice import admin_url
 from sibyl.access.models import Account
 from sibyl.core.amounts import exact
@@ -37,7 +37,7 @@ class NearLimit:
     profile: str
     mode: str
     title: str
-    room: Room
+    headroom: Headroom
     # None if the use is not known, or the limit is 0.
     percent: int | None
 
@@ -51,17 +51,23 @@ def near_limits(working_on: WorkingOn, exposures_on: ExposuresOn) -> list[NearLi
         working, exposures = working_on(each.account), partial(exposures_on, each.account)
         for budget in _budgets(each.profile, mode, working, exposures, now):
             for field in USED_BY:
-                room = room_in(budget, field)
-                if room and _is_near(room):
+                headroom = headroom_in(budget, field)
+                if headroom and _is_near(headroom):
                     percent = (
-                        int(room.used * 100 // room.limit) if room.used and room.limit else None
+                        int(headroom.used * 100 // headroom.limit)
+                        if headroom.used and headroom.limit
+                        else None
                     )
-                    found.append(NearLimit(budget.name, name, mode, TITLES[field], room, percent))
+                    found.append(
+                        NearLimit(budget.name, name, mode, TITLES[field], headroom, percent)
+                    )
     return sorted(found, key=lambda near: (near.percent is not None, -(near.percent or 0)))
 
 
-def _is_near(room: Room) -> bool:
-    return room.used is None or (room.used > 0 and room.used * 100 >= room.limit * NEAR_PERCENT)
+def _is_near(headroom: Headroom) -> bool:
+    return headroom.used is None or (
+        headroom.used > 0 and headroom.used * 100 >= headroom.limit * NEAR_PERCENT
+    )
 
 
 def gaps() -> Iterator[tuple[str, str | None]]:
@@ -101,8 +107,8 @@ def _budgets(
 ) -> list[Budget]:
     """Each trader's own, under the trader's name, and then each cap."""
     rows = selectors.current_rows(profile, now)
-    books = Book.objects.filter(profile=profile, mode=mode)
-    traders = {*books.values_list("trader__username", flat=True), *(w.trader for w in working)}
+    usages = TraderUsage.objects.filter(profile=profile, mode=mode)
+    traders = {*usages.values_list("trader__username", flat=True), *(w.trader for w in working)}
     limited = [
         (name, Scope(frozenset([trader])), limits)
         for trader in sorted(traders)

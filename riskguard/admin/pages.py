@@ -9,7 +9,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from riskguard import plugins
-from riskguard.admin.forms import MOST_DAYS_TRIED, TrialForm
+from riskguard.admin.forms import MAX_DAYS_TRIED, TrialForm
 from riskguard.models import Decision, Limit, Profile
 from riskguard.replay import decisions
 from sibyl.access.backoffice import admin_page, admin_url, officer_of
@@ -43,7 +43,7 @@ def try_limits(request: HttpRequest) -> HttpResponse:
         except Problem as problem:
             form.add_error(problem.field, problem.detail)
     # A row that ended before the longest replay would cover no order.
-    since = timezone.now() - timedelta(days=MOST_DAYS_TRIED)
+    since = timezone.now() - timedelta(days=MAX_DAYS_TRIED)
     context = {
         "profiles": profiles,
         "profile": profile,

@@ -13,7 +13,7 @@ from riskguard.engine.facts import LIMIT_FIELDS
 from riskguard.gate import external
 from riskguard.models import Decision, Freeze, Limit
 from riskguard.policy import freezes, limits, selectors
-from riskguard.usage.headroom import standing_of
+from riskguard.usage.headroom import limit_status_of
 from sibyl.access.accounts import account_among, visible_accounts
 from sibyl.access.tokens import ApiRequest, caller, require_officer
 from sibyl.access.users import user_named
@@ -30,18 +30,18 @@ def status(request: ApiRequest, query: Query[schemas.StatusQuery]) -> dict[str, 
         require_officer(user)
         trader = user_named(query.trader or "")
     account = account_among(visible_accounts(user), query.connection_id)
-    standing = standing_of(trader, account, query.symbol)
-    own, *caps = standing.budgets
-    frozen = standing.freezes[0] if standing.freezes else None
+    limit_status = limit_status_of(trader, account, query.symbol)
+    own, *caps = limit_status.budgets
+    frozen = limit_status.freezes[0] if limit_status.freezes else None
     return {
         "trader": trader.username,
         "connection_id": account.id,
-        "profile": standing.profile.name,
-        "currency": standing.profile.currency,
+        "profile": limit_status.profile.name,
+        "currency": limit_status.profile.currency,
         "daily_order_count": own.usage.orders_today,
         "daily_placed_value": own.usage.value_today,
         "daily_exit_value": own.usage.token_exits_today,
-        "strikes": standing.strikes,
+        "strikes": limit_status.strikes,
         "is_frozen": frozen is not None,
         "frozen_by": frozen and frozen.author,
         "frozen_reason": frozen and frozen.reason,

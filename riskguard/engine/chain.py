@@ -16,7 +16,7 @@ from riskguard.engine.checks import (
     size,
 )
 from riskguard.engine.exits import exit_quantity
-from riskguard.engine.facts import Budget, Case, Freeze, Order, Past, Prices, Rules
+from riskguard.engine.facts import Budget, Case, Freeze, Order, OrderHistory, Prices, Rules
 from riskguard.engine.findings import REFUSED, Finding, refused
 from riskguard.engine.valuation import valuation_of
 from sibyl.core.amounts import exact
@@ -88,12 +88,12 @@ def build_case(
     rules: Rules,
     in_force: Sequence[Budget],
     freezes: Sequence[Freeze],
-    past: Past,
+    history: OrderHistory,
     now: datetime,
 ) -> Case:
     rate, unit_value, value = valuation_of(order, quoted, rules)
-    case = Case(order, now, quoted, rules, in_force, freezes, past, rate, unit_value, value)
-    return replace(case, exit_quantity=exit_quantity(case)) if past.position else case
+    case = Case(order, now, quoted, rules, in_force, freezes, history, rate, unit_value, value)
+    return replace(case, exit_quantity=exit_quantity(case)) if history.position else case
 
 
 @exact
@@ -118,8 +118,8 @@ def judge(case: Case, checks: Sequence[Check] = CHECKS) -> Verdict:
 
 def _is_excused(case: Case, refusal: Finding) -> bool:
     """No strike for a broken check, for trying to exit, or for what an officer let through."""
-    order, past = case.order, case.past
+    order, history = case.order, case.history
     # It would be an exit, were the position not in the trader's other sells, such as a stop.
-    is_already_selling = order.quantity <= past.position <= past.being_sold
+    is_already_selling = order.quantity <= history.position <= history.being_sold
     was_approved = order.approved and order.is_tracked
     return refusal.reason in FAULTS or case.exit_quantity > 0 or is_already_selling or was_approved

@@ -16,8 +16,8 @@ ONE = Decimal(1)
 @exact
 def exit_quantity(case: Case) -> Decimal:
     """The position less other working sells; with a token, no more than today's allowance."""
-    order, past = case.order, case.past
-    sellable = past.position - past.being_sold
+    order, history = case.order, case.history
+    sellable = history.position - history.being_sold
     if sellable <= 0 or not is_sale_for_cash(order.symbol, order.side, case.rules.currency):
         return ZERO
     quantity = divide_down(sellable, ONE, order.quantity_step)

@@ -200,16 +200,16 @@ class Baseline:
 
 
 @dataclass(slots=True)
-class Past:
+class OrderHistory:
     """What earlier orders say about this one."""
 
     # When the same order, and the same client order id, were last admitted.
-    twin_at: datetime | None = None
+    duplicate_at: datetime | None = None
     client_id_at: datetime | None = None
     baseline: Baseline = Baseline()
     has_unknown: bool = False
     # The same order is waiting for approval.
-    has_waiting_twin: bool = False
+    has_waiting_duplicate: bool = False
     # For a sale for cash: the trader's position on the account, and what their other unfinished
     # orders may yet take from it.
     position: Decimal = ZERO
@@ -266,7 +266,7 @@ class Case:
     # The trader's own comes first.
     budgets: Sequence[Budget]
     freezes: Sequence[Freeze]
-    past: Past
+    history: OrderHistory
     # In the profile's currency, if they are known: the quote asset, one unit, and the order.
     rate: Decimal | None
     unit_value: Decimal | None
@@ -326,7 +326,7 @@ class Case:
             rules=replace(self.rules, rates=dict(self.rules.rates)),
             budgets=[replace(budget, usage=replace(budget.usage)) for budget in self.budgets],
             freezes=list(self.freezes),
-            past=replace(self.past),
+            history=replace(self.history),
         )
 
 

@@ -13,7 +13,7 @@ from riskguard.engine.facts import (
     Freeze,
     Limits,
     Order,
-    Past,
+    OrderHistory,
     Prices,
     Rules,
     Scope,
@@ -54,7 +54,7 @@ class Replay:
         self._defaults, self._rules, self._rows, self._checks = defaults, rules, rows, checks
         every = [defaults, *(row.limits for row in rows)]
         longest = max(limits.duplicate_window_seconds or 0 for limits in every)
-        self._twins = LastSeen(timedelta(seconds=longest))
+        self._duplicates = LastSeen(timedelta(seconds=longest))
         self._client_ids = LastSeen(usage.CLIENT_ID_WINDOW)
         self._day: datetime | None = None
         self._of_traders: defaultdict[str, usage.Meter] = defaultdict(usage.Meter)
@@ -87,20 +87,23 @@ class Replay:
         budgets += [
             Budget(c.name, c.limits, self._of_caps[c.scope].usage(now)) for c in limits.caps
         ]
-        twin = (trader, *usage.twin_terms(order, self._rules).values())
+        duplicate = (trader, *usage.duplicate_terms(order, self._rules).values())
         client_id = (trader, order.client_order_id)
         baseline = self._baselines.get(trader, NO_ORDERS)
-        past = Past(
-            self._twins.get(twin), self._client_ids.get(client_id), baseline, position=sellable
+        history = OrderHistory(
+            self._duplicates.get(duplicate),
+            self._client_ids.get(client_id),
+            baseline,
+            position=sellable,
         )
         freezes = [self._frozen[trader]] if trader in self._frozen else []
 
-        case = build_case(order, prices, self._rules, budgets, freezes, past, now)
+        case = build_case(order, prices, self._rules, budgets, freezes, history, now)
         verdict = judge(case, self._checks)
         if verdict.strike:
             return self._strike(verdict)
         if verdict.refusal is None and case.value is not None:
-            self._twins.note(twin, now)
+            self._duplicates.note(duplicate, now)
             self._client_ids.note(client_id, now)
             self._values.append((now, trader, case.value))
             self._baselines[trader] = usage.with_order(baseline, case.value)

@@ -128,7 +128,7 @@ def without(whole: Baseline, part: Baseline) -> Baseline:
     )
 
 
-def twin_terms(order: Order, rules: Rules) -> dict[str, Any]:
+def duplicate_terms(order: Order, rules: Rules) -> dict[str, Any]:
     """What two orders of one trader must share to be duplicates."""
     terms: dict[str, Any] = {
         "account_id": order.connection_id,

@@ -15,10 +15,10 @@ from riskguard.engine.chain import FAULTS, Verdict, build_case, judge
 from riskguard.engine.checks.permission import freeze_refusal
 from riskguard.engine.findings import Finding
 from riskguard.engine.slippage import estimate_of
-from riskguard.models import Book, Decision
+from riskguard.models import Decision, TraderUsage
 from riskguard.policy import selectors
 from riskguard.usage import queries, reservations, strikes
-from riskguard.usage.headroom import room_in
+from riskguard.usage.headroom import headroom_in
 from riskguard.usage.queries import OtherOrders
 from sibyl.access.models import Account, User
 from sibyl.core.amounts import ZERO, plain
@@ -30,7 +30,7 @@ ALERT_GAP = timedelta(minutes=5)
 
 
 @dataclass(frozen=True)
-class Question:
+class RiskRequest:
     trader: User
     account: Account
     order: facts.Order
@@ -47,36 +47,38 @@ def limits_set(trader: User, account: Account, symbol: str) -> set[str]:
     return {field for field in facts.LIMIT_FIELDS if any(getattr(each, field) for each in every)}
 
 
-def consult(question: Question) -> Question:
+def consult(risk_request: RiskRequest) -> RiskRequest:
     """Add the subprocess checks' answers. They are slow, so this comes before the lock."""
     if not any(plugin.is_subprocess for plugin in plugins.loaded()):
-        return question
-    rules = selectors.rules_of(selectors.profile_of(question.account))
-    case = build_case(question.order, question.prices, rules, (), (), facts.Past(), timezone.now())
-    return replace(question, answers=plugins.ask_subprocesses(case))
+        return risk_request
+    rules = selectors.rules_of(selectors.profile_of(risk_request.account))
+    case = build_case(
+        risk_request.order, risk_request.prices, rules, (), (), facts.OrderHistory(), timezone.now()
+    )
+    return replace(risk_request, answers=plugins.ask_subprocesses(case))
 
 
-def advise(question: Question, others: OtherOrders) -> dict[str, Any]:
+def advise(risk_request: RiskRequest, others: OtherOrders) -> dict[str, Any]:
     """Run every check. It reserves nothing and counts no strike."""
-    book, verdict = _judge(question, others)
-    return _as_decision(verdict, book, question.account).summary
+    trader_usage, verdict = _judge(risk_request, others)
+    return _as_decision(verdict, trader_usage, risk_request.account).summary
 
 
-def admit(question: Question, others: OtherOrders) -> Decision:
+def admit(risk_request: RiskRequest, others: OtherOrders) -> Decision:
     """Run every check and store the decision. A pass takes the order's share of every budget.
 
     An order that would pass but needs approval first takes nothing, and its decision is not stored.
     """
     if not connection.in_atomic_block:
         raise RuntimeError("An admission needs the write lock.")
-    book, verdict = _judge(question, others)
+    trader_usage, verdict = _judge(risk_request, others)
     if verdict.strike:
-        verdict = strikes.count_strike(book, verdict)
-    decision = _as_decision(verdict, book, question.account)
+        verdict = strikes.count_strike(trader_usage, verdict)
+    decision = _as_decision(verdict, trader_usage, risk_request.account)
     if decision.needs_approval:
         return decision
     if decision.allowed:
-        reservations.reserve(decision, book, verdict.case.rules)
+        reservations.reserve(decision, trader_usage, verdict.case.rules)
     else:
         _audit_refusal(decision)
     decision.save(force_insert=True)
@@ -94,44 +96,49 @@ def frozen_since(decision: Decision) -> str | None:
 def charge_more(decision: Decision, charge: Decimal) -> bool:
     """Raise what an admitted order takes from the day, if every budget has the room."""
     if decision.is_exit and not decision.is_token_exit:
-        return reservations.raise_charge(decision, charge, room=None)
+        return reservations.raise_charge(decision, charge, headroom=None)
     now, rules = timezone.now(), selectors.rules_of(decision.profile)
-    book = queries.book_of(decision.trader, decision.profile, decision.mode)
+    trader_usage = queries.usage_of(decision.trader, decision.profile, decision.mode)
     place = (decision.trader, decision.account_id, decision.symbol)
     in_force = selectors.limits_for(decision.profile, *place, now)
-    budgets = queries.budgets_of(book, in_force, (), rules, now)
+    budgets = queries.budgets_of(trader_usage, in_force, (), rules, now)
     limit = "max_daily_exit_value" if decision.is_exit else "max_daily_value"
-    rooms = [room.left for budget in budgets if (room := room_in(budget, limit))]
-    return reservations.raise_charge(decision, charge, room=min(rooms, default=None))
+    headrooms = [headroom.left for budget in budgets if (headroom := headroom_in(budget, limit))]
+    return reservations.raise_charge(decision, charge, headroom=min(headrooms, default=None))
 
 
-def _judge(question: Question, others: OtherOrders) -> tuple[Book, Verdict]:
-    trader, account, order = question.trader, question.account, question.order
+def _judge(risk_request: RiskRequest, others: OtherOrders) -> tuple[TraderUsage, Verdict]:
+    trader, account, order = risk_request.trader, risk_request.account, risk_request.order
     now = timezone.now()
     profile = selectors.profile_of(account)
-    rules, book = selectors.rules_of(profile), queries.book_of(trader, profile, account.mode)
+    rules, trader_usage = (
+        selectors.rules_of(profile),
+        queries.usage_of(trader, profile, account.mode),
+    )
     in_force = selectors.limits_for(profile, trader, account.id, order.symbol, now)
-    budgets = queries.budgets_of(book, in_force, others.working, rules, now)
+    budgets = queries.budgets_of(trader_usage, in_force, others.working, rules, now)
     if asset := acquired_by(order.symbol, order.side, rules.currency):
         scopes = queries.scopes_of(order.trader, in_force)
         budgets = queries.with_exposures(budgets, scopes, others.exposures, asset)
-    past = queries.past_of(book, order, budgets, others, rules, now)
-    case = build_case(order, question.prices, rules, budgets, _freezes_on(account), past, now)
-    return book, judge(case, plugins.chain(question.answers))
+    history = queries.history_of(trader_usage, order, budgets, others, rules, now)
+    case = build_case(
+        order, risk_request.prices, rules, budgets, _freezes_on(account), history, now
+    )
+    return trader_usage, judge(case, plugins.chain(risk_request.answers))
 
 
 def _freezes_on(account: Account) -> list[facts.Freeze]:
     return [selectors.as_fact(freeze, account) for freeze in selectors.freezes_on(account)]
 
 
-def _as_decision(verdict: Verdict, book: Book, account: Account) -> Decision:
+def _as_decision(verdict: Verdict, trader_usage: TraderUsage, account: Account) -> Decision:
     case, order, refusal = verdict.case, verdict.case.order, verdict.refusal
     estimate = estimate_of(order, case.prices)
     return Decision(
         at=case.now,
-        profile=book.profile,
-        mode=book.mode,
-        trader=book.trader,
+        profile=trader_usage.profile,
+        mode=trader_usage.mode,
+        trader=trader_usage.trader,
         account=account,
         symbol=order.symbol,
         market_key=market_key(order.symbol),
@@ -166,7 +173,7 @@ def _as_decision(verdict: Verdict, book: Book, account: Account) -> Decision:
                 {"name": each.name, "limits": _fields(each.limits), "usage": _fields(each.usage)}
                 for each in case.budgets
             ],
-            "past": _fields(case.past) | {"baseline": _fields(case.past.baseline)},
+            "past": _fields(case.history) | {"baseline": _fields(case.history.baseline)},
         },
     )
 

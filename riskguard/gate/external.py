@@ -20,11 +20,11 @@ def check_order(*, trader: User, connection_id: str, order: OutsideOrder) -> Dec
     """An admission like any other: a pass reserves budget, and a refusal can strike."""
     account = _gate_only_account(trader, connection_id)
     terms, prices = order.as_facts(trader.username, account.id, timezone.now())
-    question = admission.consult(admission.Question(trader, account, terms, prices))
+    risk_request = admission.consult(admission.RiskRequest(trader, account, terms, prices))
     with write_lock(durable=True):
         # Again: the account may have changed while the subprocess checks answered.
         _gate_only_account(trader, connection_id)
-        return admission.admit(question, OtherOrders())
+        return admission.admit(risk_request, OtherOrders())
 
 
 def release_decision(*, trader: User, decision_id: UUID) -> Decision:

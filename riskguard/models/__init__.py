@@ -1,4 +1,4 @@
-from riskguard.models.decisions import AmendmentCharge, Book, DayTotal, Decision, Strike
+from riskguard.models.decisions import AmendmentCharge, DayTotal, Decision, Strike, TraderUsage
 from riskguard.models.freezes import Freeze, Level
 from riskguard.models.limits import Assignment, Limit, Profile, Rate
 from riskguard.models.markets import MarketList
@@ -6,7 +6,6 @@ from riskguard.models.markets import MarketList
 __all__ = [
     "AmendmentCharge",
     "Assignment",
-    "Book",
     "DayTotal",
     "Decision",
     "Freeze",
@@ -16,4 +15,5 @@ __all__ = [
     "Profile",
     "Rate",
     "Strike",
+    "TraderUsage",
 ]

@@ -13,7 +13,7 @@ from sibyl.core.models import PlainEncoder
 from sibyl.core.symbols import MAX_SYMBOL_LENGTH
 
 
-class OfBook(QuickSave):
+class OfTrader(QuickSave):
     """Budgets, baselines and strikes are kept per trader, profile and mode."""
 
     profile = models.ForeignKey(Profile, models.PROTECT, related_name="+", db_index=False)
@@ -47,7 +47,7 @@ class Running(models.Model):
         )
 
 
-class Book(OfBook, Running):
+class TraderUsage(OfTrader, Running):
     day_start = models.DateTimeField(null=True)
 
     class Meta:
@@ -59,7 +59,7 @@ class Book(OfBook, Running):
         return f"{self.trader} under {self.profile_id} ({self.mode})"
 
 
-class Strike(OfBook):
+class Strike(OfTrader):
     """Kept until it is too old to count, or a freeze on the trader is lifted."""
 
     at = models.DateTimeField()
@@ -68,7 +68,7 @@ class Strike(OfBook):
         return f"Strike for {self.trader} at {self.at}"
 
 
-class Booked(OfBook):
+class InMarket(OfTrader):
     account = models.ForeignKey(Account, models.PROTECT, related_name="+", db_index=False)
     symbol = models.CharField("market", max_length=MAX_SYMBOL_LENGTH)
 
@@ -76,7 +76,7 @@ class Booked(OfBook):
         abstract = True
 
 
-class DayTotal(Booked):
+class DayTotal(InMarket):
     """A running total, fine enough that a cap set at noon can count the morning's orders."""
 
     day_start = models.DateTimeField()
@@ -102,7 +102,7 @@ class DayTotal(Booked):
         return f"{self.trader} in {self.symbol} from {self.day_start:%Y-%m-%d %H:%M}"
 
 
-class Decision(Booked, Running):
+class Decision(InMarket, Running):
     """One admission, allowed or refused, with everything that it was judged on."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
@@ -130,7 +130,7 @@ class Decision(Booked, Running):
 
     class Meta:
         indexes = [
-            # The gate's windows are counted, and nearly all twins ruled out, from this alone.
+            # The gate's windows are counted, and nearly all duplicates ruled out, from this alone.
             models.Index(
                 fields=[
                     "trader",

@@ -45,7 +45,7 @@ def remove_limit(officer: User, limit: Limit, reason: str) -> None:
 
 def save_rule(officer: User, rule: Profile | Assignment | Rate, reason: str) -> None:
     with write_lock(), _audited(officer, rule, reason):
-        _refuse_room_for_its_author(officer, rule)
+        _refuse_increase_for_its_author(officer, rule)
         if isinstance(rule, Assignment):
             _require_same_currency(rule)
         rule.save()
@@ -53,7 +53,7 @@ def save_rule(officer: User, rule: Profile | Assignment | Rate, reason: str) -> 
 
 def remove_rate(officer: User, rate: Rate, reason: str) -> None:
     with write_lock(), _audited(officer, rate, reason):
-        _refuse_room_for_its_author(officer, rate)
+        _refuse_increase_for_its_author(officer, rate)
         Rate.objects.filter(pk=rate.pk).delete()
 
 
@@ -97,7 +97,7 @@ def _traders_under(rule: Model) -> QuerySet[User]:
     )
 
 
-def _refuse_room_for_its_author(officer: User, rule: Profile | Assignment | Rate) -> None:
+def _refuse_increase_for_its_author(officer: User, rule: Profile | Assignment | Rate) -> None:
     """If it may loosen the officer's limits, while another officer has no stake in it."""
     traders = _traders_under(rule)
     has_stake = _may_loosen(rule) and traders.filter(pk=officer.pk).exists()

@@ -24,8 +24,8 @@ from sibyl.access.models import Mode
 from sibyl.core.amounts import exact
 from sibyl.core.errors import Conflict, Invalid
 
-MOST_DECISIONS = 100_000
-MOST_SHOWN = 200
+MAX_DECISIONS = 100_000
+MAX_SHOWN = 200
 # These depend on what replay cannot see. An order that one of them, or a plugin, refused stays so.
 UNSEEN_CHECKS = {
     "kill_switch",
@@ -81,8 +81,8 @@ def try_limits(target: Profile | Limit, values: Mapping[str, Any], days: int) ->
     since = timezone.now() - timedelta(days=days)
     decisions = Decision.objects.filter(profile=profile, at__gt=since).select_related("trader")
     trial = Trial(Overrides(profile.limits, rows, tried_limits, tried_row), decisions.count())
-    if trial.decisions > MOST_DECISIONS:
-        detail = f"That is over {MOST_DECISIONS:,} decisions. Choose fewer days."
+    if trial.decisions > MAX_DECISIONS:
+        detail = f"That is over {MAX_DECISIONS:,} decisions. Choose fewer days."
         raise Invalid("too_many_decisions", detail, field="days")
     for mode in Mode:
         lifts = Freeze.objects.filter(
@@ -118,7 +118,7 @@ def _replay(
         ).refusal
         if refusal and decision.allowed:
             trial.stopped_by[refusal.reason or ""] += 1
-            if len(trial.stopped) < MOST_SHOWN:
+            if len(trial.stopped) < MAX_SHOWN:
                 trial.stopped.append((decision, refusal))
         elif not (refusal or decision.allowed):
             trial.would_pass += 1
@@ -136,5 +136,5 @@ def _facts_of(decision: Decision) -> tuple[Order, Prices]:
 @exact
 def _sellable_at(decision: Decision) -> Decimal:
     """As the gate saw it then, so that an exit is still judged as one."""
-    past = decision.facts["past"]
-    return Decimal(past.get("position", 0)) - Decimal(past.get("being_sold", 0))
+    history = decision.facts["past"]
+    return Decimal(history.get("position", 0)) - Decimal(history.get("being_sold", 0))

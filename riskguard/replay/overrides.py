@@ -9,7 +9,7 @@ from riskguard.engine.facts import Limits, Order
 from riskguard.engine.limits import InForce, Kind, Row, limits_in_force, tightest
 from riskguard.policy.labels import shown
 
-MOST_TRADERS_NAMED = 10
+MAX_TRADERS_NAMED = 10
 
 
 @dataclass
@@ -46,7 +46,7 @@ class Overrides:
             for row in self._overriding(name, in_force):
                 tally = self._tallies[name, row]
                 tally.orders += 1
-                if len(tally.traders) <= MOST_TRADERS_NAMED:
+                if len(tally.traders) <= MAX_TRADERS_NAMED:
                     tally.traders.add(order.trader)
 
     def sentences(self) -> list[str]:
@@ -74,8 +74,8 @@ def _holds(row: Row, now: datetime) -> bool:
 
 
 def _in_words(name: str, row: Row, tally: Tally) -> str:
-    who = ", ".join(sorted(tally.traders)[:MOST_TRADERS_NAMED])
-    if len(tally.traders) > MOST_TRADERS_NAMED:
+    who = ", ".join(sorted(tally.traders)[:MAX_TRADERS_NAMED])
+    if len(tally.traders) > MAX_TRADERS_NAMED:
         who += " and others"
     orders = f"{tally.orders:,} order{'s' * (tally.orders != 1)}"
     return (

@@ -9,7 +9,7 @@ from django.utils import timezone
 from riskguard.engine.facts import Budget, Exposure, Working
 from riskguard.engine.limits import InForce, Kind, Row
 from riskguard.engine.usage import STRIKE_WINDOW
-from riskguard.models import Book, Freeze, Profile
+from riskguard.models import Freeze, Profile, TraderUsage
 from riskguard.policy import selectors
 from riskguard.usage import queries
 from riskguard.usage.strikes import strikes_in
@@ -30,7 +30,7 @@ USED_BY = {
 
 
 @dataclass(frozen=True)
-class Room:
+class Headroom:
     limit: Decimal | int
     # None if it is not known, which leaves nothing.
     used: Decimal | int | None
@@ -38,16 +38,16 @@ class Room:
 
 
 @exact
-def room_in(budget: Budget, field: str) -> Room | None:
+def headroom_in(budget: Budget, field: str) -> Headroom | None:
     if (limit := getattr(budget.limits, field)) is None:
         return None
     used = getattr(budget.usage, USED_BY[field]) if field in USED_BY else 0
-    return Room(limit, used, 0 if used is None else max(limit - used, 0))
+    return Headroom(limit, used, 0 if used is None else max(limit - used, 0))
 
 
 @dataclass(frozen=True)
-class Standing:
-    book: Book
+class LimitStatus:
+    trader_usage: TraderUsage
     account: Account
     in_force: InForce
     # The trader's own, then one for each cap.
@@ -59,7 +59,7 @@ class Standing:
 
     @property
     def profile(self) -> Profile:
-        return self.book.profile
+        return self.trader_usage.profile
 
     @property
     def freeze_notices(self) -> list[tuple[Freeze, str]]:
@@ -67,15 +67,17 @@ class Standing:
 
     @property
     def strikes(self) -> int:
-        return strikes_in(self.book).filter(at__gt=timezone.now() - STRIKE_WINDOW).count()
+        return strikes_in(self.trader_usage).filter(at__gt=timezone.now() - STRIKE_WINDOW).count()
 
-    def room(self, field: str) -> Room | None:
+    def headroom(self, field: str) -> Headroom | None:
         """The least that any budget has left of this limit."""
-        rooms = [room for budget in self.budgets if (room := room_in(budget, field))]
-        return min(rooms, key=lambda room: room.left, default=None)
+        headrooms = [
+            headroom for budget in self.budgets if (headroom := headroom_in(budget, field))
+        ]
+        return min(headrooms, key=lambda headroom: headroom.left, default=None)
 
 
-def standing_of(
+def limit_status_of(
     trader: User,
     account: Account,
     symbol: str | None = None,
@@ -83,7 +85,7 @@ def standing_of(
     *,
     exposures: Callable[[], Sequence[Exposure]] = tuple,
     every_market: bool = False,
-) -> Standing:
+) -> LimitStatus:
     """Limits and freezes on single markets count for the symbol given, or for every market."""
     now, name = timezone.now(), trader.username
     profile = selectors.profile_of(account)
@@ -94,9 +96,9 @@ def standing_of(
         rows = [row for row in rows if row.scope.covers(name, account.id, row.scope.symbol)]
         in_force = replace(in_force, caps=[row for row in rows if row.kind == Kind.CAP])
         exceptions = [row for row in rows if row.kind == Kind.EXCEPTION and row.scope.symbol]
-    book = queries.book_of(trader, profile, account.mode)
+    trader_usage = queries.usage_of(trader, profile, account.mode)
     rules, scopes = selectors.rules_of(profile), queries.scopes_of(name, in_force)
-    budgets = queries.budgets_of(book, in_force, working, rules, now)
+    budgets = queries.budgets_of(trader_usage, in_force, working, rules, now)
     # An exception changes the trader's limit, which still counts all their orders.
     budgets += [Budget(row.name, row.limits, budgets[0].usage) for row in exceptions]
     budgets = queries.with_exposures(budgets, scopes + scopes[:1] * len(exceptions), exposures)
@@ -108,4 +110,6 @@ def standing_of(
         )
     ]
     of_exceptions = list(zip(exceptions, budgets[len(scopes) :], strict=True))
-    return Standing(book, account, in_force, budgets[: len(scopes)], freezes, of_exceptions)
+    return LimitStatus(
+        trader_usage, account, in_force, budgets[: len(scopes)], freezes, of_exceptions
+    )

@@ -17,20 +17,28 @@ from riskguard.engine.facts import (
     Exposure,
     Limits,
     Order,
-    Past,
+    OrderHistory,
     Rules,
     Scope,
     Working,
 )
 from riskguard.engine.limits import InForce
-from riskguard.models import Book, DayTotal, Decision, Profile
+from riskguard.models import DayTotal, Decision, Profile, TraderUsage
 from sibyl.access.models import User
 from sibyl.core.amounts import ZERO
 from sibyl.core.compiled import compiled, first
 
 PLACE = ("trader__username", "account_id", "symbol")
 # The last two count only where a profile's duplicates go by price.
-TWIN_TERMS = ("account_id", "exchange", "market_key", "side", "quantity", "price", "trigger_price")
+DUPLICATE_TERMS = (
+    "account_id",
+    "exchange",
+    "market_key",
+    "side",
+    "quantity",
+    "price",
+    "trigger_price",
+)
 Rows = QuerySet[Any, tuple[Any, ...]]
 
 
@@ -47,18 +55,18 @@ class OtherOrders:
     exposures: Callable[[], Sequence[Exposure]] = tuple
     # Whether the order repeats the one admitted, on like terms, by this decision.
     is_repeated: Callable[[UUID], bool] = lambda decision_id: True
-    # The rest are as in `Past`.
-    has_waiting_twin: Callable[[Rules], bool] = lambda rules: False
+    # The rest are as in `OrderHistory`.
+    has_waiting_duplicate: Callable[[Rules], bool] = lambda rules: False
     position: Decimal = ZERO
     being_sold: Decimal = ZERO
     resting_price: Decimal | None = None
     resting_order: str = ""
 
 
-def book_of(trader: User, profile: Profile, mode: str) -> Book:
-    book = first(_books(profile.pk, mode, trader.pk)) or Book(mode=mode)
-    book.trader, book.profile = trader, profile
-    return book
+def usage_of(trader: User, profile: Profile, mode: str) -> TraderUsage:
+    trader_usage = first(_usages(profile.pk, mode, trader.pk)) or TraderUsage(mode=mode)
+    trader_usage.trader, trader_usage.profile = trader, profile
+    return trader_usage
 
 
 def measure(
@@ -99,15 +107,19 @@ def measure(
 
 
 def budgets_of(
-    book: Book, in_force: InForce, working: Sequence[Working], rules: Rules, now: datetime
+    trader_usage: TraderUsage,
+    in_force: InForce,
+    working: Sequence[Working],
+    rules: Rules,
+    now: datetime,
 ) -> list[Budget]:
     """The trader's own, then each cap. Others' rows are read only if a cap adds them in."""
-    own, *of_caps = scopes_of(book.trader.username, in_force)
+    own, *of_caps = scopes_of(trader_usage.trader.username, in_force)
     limited = [("your limit", own, in_force.own)]
     limited += [(cap.name, cap.scope, cap.limits) for cap in in_force.caps]
     is_alone = all(scope.traders == own.traders for scope in of_caps)
-    alone = book.trader if is_alone else None
-    return measure(book.profile_id, book.mode, alone, limited, working, rules, now)
+    alone = trader_usage.trader if is_alone else None
+    return measure(trader_usage.profile_id, trader_usage.mode, alone, limited, working, rules, now)
 
 
 def with_exposures(
@@ -132,40 +144,42 @@ def scopes_of(trader: str, in_force: InForce) -> list[Scope]:
     return [Scope(frozenset([trader])), *(cap.scope for cap in in_force.caps)]
 
 
-def past_of(
-    book: Book,
+def history_of(
+    trader_usage: TraderUsage,
     order: Order,
     budgets: Sequence[Budget],
     others: OtherOrders,
     rules: Rules,
     now: datetime,
-) -> Past:
-    theirs = (book.profile_id, book.mode, book.trader_id)
-    twin_at = same_id = None
+) -> OrderHistory:
+    theirs = (trader_usage.profile_id, trader_usage.mode, trader_usage.trader_id)
+    duplicate_at = same_id = None
     if seconds := max(budget.limits.duplicate_window_seconds or 0 for budget in budgets):
-        terms = usage.twin_terms(order, rules)
-        alike = _twins(
+        terms = usage.duplicate_terms(order, rules)
+        alike = _duplicates(
             *theirs,
             now - seconds * usage.SECOND,
-            *(terms[name] for name in TWIN_TERMS if name in terms),
+            *(terms[name] for name in DUPLICATE_TERMS if name in terms),
         )
-        twin_at = next((at for at, decision_id in alike if others.is_repeated(decision_id)), None)
+        duplicate_at = next(
+            (at for at, decision_id in alike if others.is_repeated(decision_id)), None
+        )
     if order.client_order_id:
         same_id = first(
             _with_client_id(*theirs, now - usage.CLIENT_ID_WINDOW, order.client_order_id)
         )
     before = first(_running_at(*theirs, now - usage.BASELINE_WINDOW))
     here = (order.trader, order.connection_id, order.symbol, order.side)
-    return Past(
-        twin_at=twin_at,
+    return OrderHistory(
+        duplicate_at=duplicate_at,
         client_id_at=same_id[0] if same_id else None,
-        baseline=usage.without(book.running, Baseline(*before or ())),
+        baseline=usage.without(trader_usage.running, Baseline(*before or ())),
         has_unknown=any(
             w.unknown
             for w in others.working
             if (w.trader, w.connection_id, w.symbol, w.side) == here
         ),
-        has_waiting_twin=bool(seconds) and others.has_waiting_twin(rules),
+        has_waiting_duplicate=bool(seconds) and others.has_waiting_duplicate(rules),
         position=others.position,
         being_sold=others.being_sold,
         resting_price=others.resting_price,
@@ -187,8 +201,8 @@ def _counts(second: datetime, next_second: datetime) -> dict[str, Count]:
 
 
 @compiled
-def _books(profile_id: str, mode: str, trader_id: int) -> QuerySet[Book]:
-    return Book.objects.filter(_booked(profile_id, mode, trader_id))
+def _usages(profile_id: str, mode: str, trader_id: int) -> QuerySet[TraderUsage]:
+    return TraderUsage.objects.filter(_booked(profile_id, mode, trader_id))
 
 
 @compiled
@@ -212,9 +226,9 @@ def _rates_by_place(profile_id: str, mode: str, since: datetime, *second: dateti
 
 
 @compiled
-def _twins(profile_id: str, mode: str, trader_id: int, since: datetime, *terms: Any) -> Rows:
+def _duplicates(profile_id: str, mode: str, trader_id: int, since: datetime, *terms: Any) -> Rows:
     alike = _admitted(profile_id, mode, trader_id).filter(
-        **dict(zip(TWIN_TERMS, terms, strict=False))
+        **dict(zip(DUPLICATE_TERMS, terms, strict=False))
     )
     return alike.filter(at__gt=since).order_by("-at").values_list("at", "id")
 

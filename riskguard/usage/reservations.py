@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from riskguard.engine.facts import Rules
 from riskguard.engine.usage import day_start, with_order
-from riskguard.models import AmendmentCharge, Book, DayTotal, Decision
+from riskguard.models import AmendmentCharge, DayTotal, Decision, TraderUsage
 from sibyl.core.amounts import ZERO, exact
 from sibyl.core.audit import record
 from sibyl.core.compiled import compiled, first
@@ -17,15 +17,15 @@ from sibyl.core.compiled import compiled, first
 TOTAL_KEY = ("profile_id", "mode", "trader_id", "day_start", "account_id", "symbol")
 
 
-def reserve(decision: Decision, book: Book, rules: Rules) -> None:
+def reserve(decision: Decision, trader_usage: TraderUsage, rules: Rules) -> None:
     assert decision.value is not None, "An order without a value is never admitted."
     today = day_start(decision.at, rules)
-    if book.day_start != today:
-        days = {"before": {"day_start": book.day_start}, "after": {"day_start": today}}
-        record("new_day", actor=book.trader, subject=book, **days)  # type: ignore[arg-type]
-    book.day_start = today
-    book.running = decision.running = with_order(book.running, decision.value)
-    book.save()
+    if trader_usage.day_start != today:
+        days = {"before": {"day_start": trader_usage.day_start}, "after": {"day_start": today}}
+        record("new_day", actor=trader_usage.trader, subject=trader_usage, **days)  # type: ignore[arg-type]
+    trader_usage.day_start = today
+    trader_usage.running = decision.running = with_order(trader_usage.running, decision.value)
+    trader_usage.save()
 
     decision.charged_to = total = _total_for(decision, decision.at, rules)
     _charge(decision, total, +1)
@@ -70,8 +70,8 @@ def charge_again(decision_id: Any) -> None:
 
 
 @exact
-def raise_charge(decision: Decision, charge: Decimal, room: Decimal | int | None) -> bool:
-    if room is not None and charge - decision.charge > room:
+def raise_charge(decision: Decision, charge: Decimal, headroom: Decimal | int | None) -> bool:
+    if headroom is not None and charge - decision.charge > headroom:
         return False
     total = DayTotal.objects.get(decisions=decision)
     _charge(decision, total, -1)

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from riskguard.engine.facts import Baseline
 from riskguard.engine.usage import with_order
-from riskguard.models import AmendmentCharge, Book, DayTotal, Decision
+from riskguard.models import AmendmentCharge, DayTotal, Decision, TraderUsage
 from sibyl.core.amounts import exact, plain
 
 
@@ -14,12 +14,12 @@ def discrepancies() -> list[str]:
     by_day: defaultdict[int, Baseline] = defaultdict(Baseline)
     token_exits: defaultdict[int, Decimal] = defaultdict(Decimal)
     amended: defaultdict[int, Decimal] = defaultdict(Decimal)
-    by_book: defaultdict[tuple[object, ...], Baseline] = defaultdict(Baseline)
+    by_trader: defaultdict[tuple[object, ...], Baseline] = defaultdict(Baseline)
     columns = ("value", "charge", "token_exit_charge", "charged_to", "released_at")
     admitted = Decision.objects.filter(allowed=True)
     rows = admitted.values_list(*columns, "trader", "profile", "mode")
-    for value, charge, token_exit_charge, day, released_at, *book in rows.iterator():
-        by_book[tuple(book)] = with_order(by_book[tuple(book)], value)
+    for value, charge, token_exit_charge, day, released_at, *trader_usage in rows.iterator():
+        by_trader[tuple(trader_usage)] = with_order(by_trader[tuple(trader_usage)], value)
         if released_at is None:
             by_day[day] = with_order(by_day[day], charge)
             token_exits[day] += token_exit_charge
@@ -40,10 +40,10 @@ def discrepancies() -> list[str]:
                 f"{plain(total.token_exit_value)}; its decisions give "
                 f"{plain(token_exits[total.pk])}."
             )
-    for stored in Book.objects.select_related("trader"):
-        expected = by_book.pop((stored.trader_id, stored.profile_id, stored.mode), Baseline())
+    for stored in TraderUsage.objects.select_related("trader"):
+        expected = by_trader.pop((stored.trader_id, stored.profile_id, stored.mode), Baseline())
         if stored.running != expected:
             faults.append(f"Baseline: the sums of {stored} differ from its decisions.")
-    for user, profile, mode in by_book:
+    for user, profile, mode in by_trader:
         faults.append(f"Baseline: user {user} has none under {profile} ({mode}).")
     return faults

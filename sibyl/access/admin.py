@@ -6,7 +6,7 @@ from django.http import HttpRequest
 from django_otp.plugins.otp_totp.models import TOTPDevice
 
 from sibyl.access import audit_admin  # noqa: F401 (importing it registers its pages)
-from sibyl.access.backoffice import Act, RecordAdmin, actor
+from sibyl.access.backoffice import AdminAction, RecordAdmin, actor
 from sibyl.access.locking_admin import LockingAdmin
 from sibyl.access.models import Token, User
 from sibyl.access.tokens import revoke_if_no_longer_officer, revoke_token
@@ -78,4 +78,6 @@ def _revoke(officer: User, token: Token, answer: str) -> str:
 class TokenAdmin(RecordAdmin[Token]):
     list_display = ["id", "user", "name", "scopes", "expires_at", "last_used_at", "revoked_at"]
     details = ["issued_by", "created_at"]
-    acts = [Act("revoke", "Revoke", _revoke, applies=lambda token: token.revoked_at is None)]
+    row_actions = [
+        AdminAction("revoke", "Revoke", _revoke, applies=lambda token: token.revoked_at is None)
+    ]

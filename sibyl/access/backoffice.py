@@ -60,7 +60,7 @@ def amount_column(field: str) -> Any:
 
 
 @dataclass(frozen=True)
-class Act(Generic[M]):
+class AdminAction(Generic[M]):
     """A button on a row's page that runs a use case.
 
     `run` gets the officer, the row and the answer to the question, if `asks` gives one; and
@@ -92,10 +92,10 @@ class AnswerForm(forms.Form):
 
 
 class OfficerAdmin(admin.ModelAdmin[M]):
-    """For officers only. Rows change through acts, and are never deleted directly."""
+    """For officers only. Rows change through actions, and are never deleted directly."""
 
-    acts: Sequence[Act[M]] = ()
-    change_form_template = "admin/change_form_with_acts.html"
+    row_actions: Sequence[AdminAction[M]] = ()
+    change_form_template = "admin/change_form_with_actions.html"
     show_full_result_count = False
 
     def has_module_permission(self, request: HttpRequest) -> bool:
@@ -123,57 +123,67 @@ class OfficerAdmin(admin.ModelAdmin[M]):
         self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
     ) -> HttpResponse:
         row = context["original"]
-        context["acts"] = [
-            (act, admin_url(row, "act", act.name)) for act in self.acts if row and act.applies(row)
+        context["row_actions"] = [
+            (action, admin_url(row, "act", action.name))
+            for action in self.row_actions
+            if row and action.applies(row)
         ]
         context["links"] = self.links(row) if row else []
         return super().render_change_form(request, context, *args, **kwargs)
 
     def links(self, row: M) -> list[tuple[str, str]]:
-        """The label and address of each link beside the row's acts."""
+        """The label and address of each link beside the row's actions."""
         return []
 
     def act_view(self, request: HttpRequest, object_id: str, name: str) -> HttpResponse:
         officer_of(request)
         row = self.get_object(request, unquote(object_id))
-        act = next((act for act in self.acts if act.name == name), None)
-        if act is None:
+        action = next((action for action in self.row_actions if action.name == name), None)
+        if action is None:
             raise Http404
-        return self.act_on(request, act, row) if row else self.act_on_missing_row(request)
+        return (
+            self.run_action(request, action, row)
+            if row
+            else self.run_action_on_missing_row(request)
+        )
 
-    def act_on_missing_row(self, request: HttpRequest) -> HttpResponse:
+    def run_action_on_missing_row(self, request: HttpRequest) -> HttpResponse:
         raise Http404
 
-    def act_on(self, request: HttpRequest, act: Act[M], row: M, **context: Any) -> HttpResponse:
-        if not act.applies(row):
-            messages.error(request, f"“{act.label}” does not apply to this any more.")
+    def run_action(
+        self, request: HttpRequest, action: AdminAction[M], row: M, **context: Any
+    ) -> HttpResponse:
+        if not action.applies(row):
+            messages.error(request, f"“{action.label}” does not apply to this any more.")
             return redirect(admin_url(row))
-        if act.asks is None:
+        if action.asks is None:
             if request.method != "POST":
                 return HttpResponseNotAllowed(["POST"])
-            return self._run(request, act, row, "") or redirect(admin_url(row))
+            return self._run(request, action, row, "") or redirect(admin_url(row))
         form = AnswerForm(request.POST if request.method == "POST" else None)
         if form.is_valid():
-            note = {"note": form.cleaned_data["note"]} if act.note_label else {}
-            if done := self._run(request, act, row, form.cleaned_data["answer"], **note):
+            note = {"note": form.cleaned_data["note"]} if action.note_label else {}
+            if done := self._run(request, action, row, form.cleaned_data["answer"], **note):
                 return done
-        return self._ask(request, act, row, form, **context)
+        return self._ask(request, action, row, form, **context)
 
     def _ask(
-        self, request: HttpRequest, act: Act[M], row: M, form: AnswerForm, **context: Any
+        self, request: HttpRequest, action: AdminAction[M], row: M, form: AnswerForm, **context: Any
     ) -> HttpResponse:
-        question = act.asks(row) if act.asks else ""
-        own_template = f"admin/{self.opts.app_label}/{self.opts.model_name}/act_{act.name}.html"
-        context |= {"act": act, "question": question, "row": row, "back": admin_url(row)}
+        question = action.asks(row) if action.asks else ""
+        own_template = (
+            f"admin/{self.opts.app_label}/{self.opts.model_name}/action_{action.name}.html"
+        )
+        context |= {"action": action, "question": question, "row": row, "back": admin_url(row)}
         return admin_page(
-            request, [own_template, "admin/act.html"], act.label, form=form, **context
+            request, [own_template, "admin/action.html"], action.label, form=form, **context
         )
 
     def _run(
-        self, request: HttpRequest, act: Act[M], row: M, answer: str, **note: str
+        self, request: HttpRequest, action: AdminAction[M], row: M, answer: str, **note: str
     ) -> HttpResponse | None:
         try:
-            result = act.run(actor(request), row, answer, **note)
+            result = action.run(actor(request), row, answer, **note)
         except Problem as problem:
             messages.error(request, problem.detail)
             return None
@@ -201,7 +211,7 @@ class RecordAdmin(OfficerAdmin[M]):
 
 
 class EditableAdmin(OfficerAdmin[M], LockingAdmin[M]):
-    """Rows that officers add and edit. Their acts run under the write lock, so call no venue."""
+    """Rows that officers add and edit. Their actions run under the write lock, so call no venue."""
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return is_officer(request)
@@ -213,13 +223,15 @@ class EditableAdmin(OfficerAdmin[M], LockingAdmin[M]):
         with lock_if_posted(request):
             return super().act_view(request, object_id, name)
 
-    def act_on_missing_row(self, request: HttpRequest) -> HttpResponse:
+    def run_action_on_missing_row(self, request: HttpRequest) -> HttpResponse:
         messages.info(request, f"This {self.opts.verbose_name} has been removed already.")
         return self._to_the_list()
 
-    def act_on(self, request: HttpRequest, act: Act[M], row: M, **context: Any) -> HttpResponse:
+    def run_action(
+        self, request: HttpRequest, action: AdminAction[M], row: M, **context: Any
+    ) -> HttpResponse:
         context |= self.changes_since_opened(request, row)
         if context["differences"]:
             form = AnswerForm(initial={"answer": request.POST.get("answer")})
-            return self._ask(request, act, row, form, **context)
-        return super().act_on(request, act, row, **context)
+            return self._ask(request, action, row, form, **context)
+        return super().run_action(request, action, row, **context)

@@ -12,7 +12,7 @@ from django.views.decorators.http import require_http_methods, require_POST
 
 from sibyl.access.models import Token, User
 from sibyl.access.pages import PageRequest, page
-from sibyl.access.tokens import DEFAULT_DAYS, MOST_DAYS, issue_token, revoke_token
+from sibyl.access.tokens import DEFAULT_DAYS, MAX_DAYS, issue_token, revoke_token
 from sibyl.core.errors import Problem
 
 PAGE_SIZE = 25
@@ -33,7 +33,7 @@ class TokenForm(forms.Form):
         choices=SCOPES, initial=["read"], widget=forms.CheckboxSelectMultiple({"class": "ticks"})
     )
     days = forms.IntegerField(
-        label="Days until it expires", initial=DEFAULT_DAYS, min_value=1, max_value=MOST_DAYS
+        label="Days until it expires", initial=DEFAULT_DAYS, min_value=1, max_value=MAX_DAYS
     )
 
     def __init__(self, issuer: User, data: Any) -> None:

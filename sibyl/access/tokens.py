@@ -26,7 +26,7 @@ ROLE_FOR_SCOPE = {
     "risk": "officer",
 }
 DEFAULT_DAYS = 90
-MOST_DAYS = 365
+MAX_DAYS = 365
 LAST_USE_PRECISION = timedelta(minutes=5)
 
 
@@ -45,8 +45,8 @@ def issue_token(
     """Return the new token. Only its digest is kept. An actor who is no user is the shell."""
     if isinstance(actor, User):
         _check_issuer(actor, user, scopes)
-    if not 1 <= days <= MOST_DAYS:
-        raise Invalid("invalid_input", f"A token lasts from 1 to {MOST_DAYS} days.", field="days")
+    if not 1 <= days <= MAX_DAYS:
+        raise Invalid("invalid_input", f"A token lasts from 1 to {MAX_DAYS} days.", field="days")
     if not scopes or not set(scopes) <= ROLE_FOR_SCOPE.keys():
         raise Invalid("unknown_scope", f"Choose scopes among {', '.join(ROLE_FOR_SCOPE)}.")
     for scope in sorted(set(scopes) - scopes_within_roles(user)):

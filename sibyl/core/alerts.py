@@ -15,7 +15,7 @@ from django.utils import timezone
 from sibyl.core.jobs import as_job
 from sibyl.core.locks import write_lock
 from sibyl.core.models import Alert
-from sibyl.core.waits import doubled
+from sibyl.core.waits import backoff
 
 logger = logging.getLogger(__name__)
 
@@ -81,7 +81,7 @@ def _deliver(alert: Alert, down: set[str]) -> None:
         alert.next_attempt_at = timezone.now() + LONGEST_WAIT
     elif waiting:
         alert.attempts += was_tried
-        wait = doubled(FIRST_RETRY, alert.attempts, LONGEST_WAIT)
+        wait = backoff(FIRST_RETRY, alert.attempts, LONGEST_WAIT)
         alert.next_attempt_at = timezone.now() + wait
         alert.outcome = f"{waiting} of {len(urls)} destinations did not take it. Retrying."
     else:

@@ -1,7 +1,7 @@
 from datetime import timedelta
 
 
-def doubled(first: timedelta, times: int, longest: timedelta) -> timedelta:
+def backoff(first: timedelta, times: int, longest: timedelta) -> timedelta:
     """The wait after so many failures."""
     factor: int = 2 ** min(times, 20)
     return min(first * factor, longest)

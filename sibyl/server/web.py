@@ -77,10 +77,10 @@ def _load_in_child(address: str, host_names: list[str]) -> Any:
     application = get_wsgi_application()
     # Django would import the views at the first request, too late to be frozen.
     import_module(settings.ROOT_URLCONF)
-    from orders.controls.fallback_worker import stand_in
+    from orders.controls.fallback_worker import fallback_worker
 
     # For any kill that an earlier process left unfinished.
-    stand_in.start()
+    fallback_worker.start()
     # What is loaded stays for good. Each search of it for garbage would stall an order.
     gc.freeze()
     return application

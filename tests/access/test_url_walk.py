@@ -12,7 +12,7 @@ from django.test import Client
 from django.urls import get_resolver
 from django.utils import timezone
 
-from orders.models import Comparison, Order
+from orders.models import Order, RestoreHold
 from riskguard.models import Rate
 from sibyl.access.second_factor import enrol
 from sibyl.access.tokens import issue_token
@@ -49,7 +49,7 @@ class Walk:
         Rate.objects.create(profile_id="crypto", asset="EUR", rate=1)
         officer.limit(symbol="ADA/USDT", max_quantity="5")
         issue_token(live.user, ["read"], actor=officer.user)
-        Comparison.objects.create(account_id="broker", since=timezone.now())
+        RestoreHold.objects.create(account_id="broker", since=timezone.now())
         self.values = {
             "order_id": order["id"],
             "cancel_id": review["cancel_id"],

@@ -22,8 +22,8 @@ def office(answer):
     return (SIGN_IN, 403, SIGN_IN, answer)
 
 
-def admin_pages(model, *, see=200, add=403, acts=True):
-    """An officer deletes nothing. An act that does not exist is a 404 once past the door."""
+def admin_pages(model, *, see=200, add=403, row_actions=True):
+    """An officer deletes nothing. An action that does not exist is a 404 once past the door."""
     row = f"GET admin/{model}/<object_id>/"
     return {
         f"GET admin/{model}/": office(see),
@@ -32,7 +32,7 @@ def admin_pages(model, *, see=200, add=403, acts=True):
         f"{row}change/": office(see),
         f"{row}history/": office(see),
         f"{row}delete/": office(403),
-        **({f"{row}act/<name>/": office(404)} if acts else {}),
+        **({f"{row}act/<name>/": office(404)} if row_actions else {}),
     }
 
 
@@ -149,14 +149,14 @@ RULES = {
     "GET admin/<app_label>/": office(200),
     "GET admin/<url>": office(404),
     "GET admin/core/auditevent/export.csv": office(200),
-    **admin_pages("access/user", see=403, acts=False),
-    **admin_pages("auth/group", see=403, acts=False),
+    **admin_pages("access/user", see=403, row_actions=False),
+    **admin_pages("auth/group", see=403, row_actions=False),
     **admin_pages("access/token"),
     **admin_pages("core/alert"),
     **admin_pages("core/auditevent"),
     **admin_pages("orders/cancellation"),
     **admin_pages("orders/fill"),
-    **admin_pages("orders/comparison"),
+    **admin_pages("orders/restorehold"),
     **admin_pages("orders/order"),
     **admin_pages("paper/hold"),
     **admin_pages("paper/pinnedprice", add=200),

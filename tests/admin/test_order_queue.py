@@ -34,9 +34,9 @@ def test_the_queue_says_what_was_tried_and_what_to_look_for(lost, binance, offic
 
 
 def test_an_id_is_attached_only_if_its_order_matches(live, lost, binance, office):
-    twin = binance.add_order("BTC/USDT", "buy", "0.01", "49000")
+    duplicate = binance.add_order("BTC/USDT", "buy", "0.01", "49000")
 
-    assert "differs from this one" in act(office, lost, "attach", twin.id)
+    assert "differs from this one" in act(office, lost, "attach", duplicate.id)
     assert "shows no BTC/USDT order" in act(office, lost, "attach", "77")
     assert "not an order id" in act(office, lost, "attach", "1000&symbol=x")
     assert live.read(lost)["status"] == "unknown"

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from orders.accounts.manage import add_account
 from orders.controls import kill_worker
-from orders.controls.fallback_worker import StandIn
+from orders.controls.fallback_worker import FallbackWorker
 from orders.models import Cancellation
 from orders.tracking import heartbeat
 from riskguard.models import Freeze
@@ -262,7 +262,7 @@ def test_the_web_process_stands_in_only_while_no_worker_runs_the_kill(
     heartbeat.beat()
     clock.advance(2)
     switch(officer)
-    web = StandIn()
+    web = FallbackWorker()
     web._asked_at = clock.now
 
     assert (tick(1), binance.calls(CANCEL)) == (True, [])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from orders.models import RoomRequest
+from orders.models import LimitRequest
 from riskguard.models import Assignment, Limit
 from sibyl.access.backoffice import admin_url
 from tests.support.forms import OpenForm
@@ -107,7 +107,7 @@ def test_declining_needs_a_reason_but_no_amount(office, url, amount):
 
     office.post(url, DECLINE | {"max_order_value": amount})
 
-    assert RoomRequest.objects.get().state == "declined"
+    assert LimitRequest.objects.get().state == "declined"
 
 
 @pytest.mark.parametrize(
@@ -121,7 +121,7 @@ def test_an_answer_after_another_officers_says_that_it_was_not_saved(
     page = signed_in(desk_for("late", "officer")).post(url, second, follow=True)
 
     assert f"Your answer was not saved. officer has {state} this already." in page.text
-    assert RoomRequest.objects.get().state == state
+    assert LimitRequest.objects.get().state == state
 
 
 def test_an_answer_to_a_lapsed_request_says_that_it_was_not_saved(officer, signed_in, url, clock):

@@ -138,7 +138,7 @@ def test_refusals_are_counted_by_reason_and_say_when_they_are_too_many(
 
     assert office.get("/desk/").context["refusals"] == desk.Refusals([(reason, 3)], None)
     assert office.get("/desk/?trader=bob").context["refusals"].by_reason == [(reason, 1)]
-    monkeypatch.setattr(desk, "MOST_REFUSALS", 2)
+    monkeypatch.setattr(desk, "MAX_REFUSALS", 2)
     assert "Too many to count" in office.get("/desk/").text
 
 

@@ -54,7 +54,7 @@ def ask_gate(
     unfinished=(),
     values=(),
     client_id_age=None,
-    past=(),
+    history=(),
     **order,
 ):
     quoted_at = now - timedelta(seconds=quote_age)
@@ -67,12 +67,12 @@ def ask_gate(
         meter.stamp(moment)
     used = meter.usage(now, sum(orders for orders, _ in unfinished))
     budgets = [facts.Budget("your limit", facts.Limits(**dict(limits)), used)]
-    past = facts.Past(
-        twin_at=max(recent, default=None),
+    history = facts.OrderHistory(
+        duplicate_at=max(recent, default=None),
         client_id_at=client_id_age and ago(client_id_age),
         baseline=reduce(with_order, map(Decimal, values), facts.Baseline()),
         has_unknown=any(unknown for _, unknown in unfinished),
-        **dict(past),
+        **dict(history),
     )
     case = build_case(
         facts.Order("alice", "main", symbol, side, Decimal(quantity), amount(price), **order),
@@ -80,7 +80,7 @@ def ask_gate(
         facts.Rules("USD", Decimal(2), Decimal(50), dict(rates), **dict(rules)),
         budgets + [facts.Budget("the firm's cap", cap, used) for cap in caps],
         freezes,
-        past,
+        history,
         now,
     )
     return judge(case)

@@ -212,7 +212,7 @@ def test_each_check_gives_the_verdict_when_all_before_it_are_out_of_the_way(slot
         recent=[ago(1)],
         unfinished=[working(1, unknown=1)],
         values=[1] * 5,
-        past={"resting_price": D(55_000)},
+        history={"resting_price": D(55_000)},
     )
 
     verdict = judge(breaks_every_rule.case, [check for check in CHECKS if check.slot >= slot])

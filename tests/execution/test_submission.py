@@ -237,13 +237,13 @@ def test_a_confirmation_that_answered_with_an_error_stops_one_still_in_flight(li
 
 def test_a_one_step_order_that_its_twin_has_sent_is_no_error(live, officer, binance):
     officer.limit("crypto", trader="alice", require_confirmation=False)
-    terms, twin = live.terms(), []
+    terms, duplicate = live.terms(), []
 
     def let_the_twin_spend_the_funds(act):
-        twin.extend(at_once([lambda: live.post("/orders", **terms)]))
+        duplicate.extend(at_once([lambda: live.post("/orders", **terms)]))
         binance.balances["USDT"] = "0"
         return act()
 
     binance.script(ACCOUNT, let_the_twin_spend_the_funds)
 
-    assert live.post("/orders", **terms)["id"] == twin[0]["id"]
+    assert live.post("/orders", **terms)["id"] == duplicate[0]["id"]

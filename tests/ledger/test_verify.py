@@ -9,7 +9,7 @@ from orders.imports.jobs import start_history
 from orders.ledger.verify import discrepancies
 from orders.models import Fill, Order, Posting
 from paper.models import Hold, Wallet
-from riskguard.models import Book, DayTotal, Decision
+from riskguard.models import DayTotal, Decision, TraderUsage
 from sibyl.access.models import Account
 
 
@@ -46,7 +46,7 @@ def test_verify_passes_sound_books(verify):
             lambda: DayTotal.objects.update(value=1),
             "shows 3 orders worth 1; its decisions give 3 worth 1505",
         ),
-        (lambda: Book.objects.update(running_orders=9), "Baseline: the sums of alice"),
+        (lambda: TraderUsage.objects.update(running_orders=9), "Baseline: the sums of alice"),
         (
             lambda: Decision.objects.update(released_at="2026-01-01T00:00Z"),
             "its reservation was given back",

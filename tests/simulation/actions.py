@@ -535,9 +535,9 @@ def deliver_a_late_request(world):
 @action(1)
 def order_from_elsewhere(world):
     """With the terms of a recent ticket, so that it could be taken for Sibyl's own."""
-    twin = pick(world, list(world.truth.tickets.values())[-3:])
-    if twin and not (twin.replaces or twin.trigger_price):
-        terms = (twin.symbol, twin.side, twin.quantity, twin.limit_price)
+    duplicate = pick(world, list(world.truth.tickets.values())[-3:])
+    if duplicate and not (duplicate.replaces or duplicate.trigger_price):
+        terms = (duplicate.symbol, duplicate.side, duplicate.quantity, duplicate.limit_price)
         order = VenueOrder(f"elsewhere-{len(world.exchange.orders)}", None, *terms, world.now)
         world.exchange.accept(pick(world, EXCHANGE_ACCOUNTS), order)
 

@@ -99,16 +99,16 @@ def no_recheck_under_the_lock(patch):
     question_about, judge, early = submit.question_about, admission._judge, {}
 
     def judge_early(order, *arguments, **options):
-        question = question_about(order, *arguments, **options)
-        early[id(question)] = (
-            question,
-            judge(question, other_orders.other_orders(order, question.prices))[1],
+        risk_request = question_about(order, *arguments, **options)
+        early[id(risk_request)] = (
+            risk_request,
+            judge(risk_request, other_orders.other_orders(order, risk_request.prices))[1],
         )
-        return question
+        return risk_request
 
-    def trust_the_early_verdict(question, *arguments):
-        book, verdict = judge(question, *arguments)
-        _, earlier = early.get(id(question), (None, verdict))
+    def trust_the_early_verdict(risk_request, *arguments):
+        book, verdict = judge(risk_request, *arguments)
+        _, earlier = early.get(id(risk_request), (None, verdict))
         return book, verdict if earlier.refusal or not verdict.refusal else earlier
 
     patch.setattr(submit, "question_about", judge_early)

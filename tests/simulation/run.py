@@ -27,7 +27,7 @@ from tests.simulation.world import Violation, World
 STEPS = 200
 TRADERS = ("alice", "bob", "carol")
 LONGEST_BACKOFF_SECONDS = 15 * 60
-MOST_TURNS_TO_CATCH_UP = 200
+MAX_TURNS_TO_CATCH_UP = 200
 TRACE_LINES = 40
 
 
@@ -140,7 +140,7 @@ def _start_imports(world):
 
 
 def _catch_up(world, moment, *workers):
-    for turns_left in reversed(range(MOST_TURNS_TO_CATCH_UP)):
+    for turns_left in reversed(range(MAX_TURNS_TO_CATCH_UP)):
         try:
             return world.check(moment)
         except Violation:

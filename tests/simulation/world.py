@@ -19,7 +19,7 @@ from types import SimpleNamespace
 import time_machine
 from django.db import connection
 
-from orders.controls.fallback_worker import stand_in
+from orders.controls.fallback_worker import fallback_worker
 from orders.models import Order
 from orders.venues import pacing
 from riskguard.models import Decision, Freeze
@@ -51,7 +51,7 @@ FAULTS = {
     "fill shown late": 0.3,
 }
 # Rivals have boundaries too, so without a bound one step could go on for ever.
-MOST_RACES_IN_A_STEP = 3
+MAX_RACES_IN_A_STEP = 3
 PACKAGES = ("orders", "paper", "riskguard", "sibyl")
 
 
@@ -112,7 +112,7 @@ class World:
         patch.setattr(uuid, "os", SimpleNamespace(urandom=self.ids.randbytes))
         patch.setattr(pacing, "sleep", lambda wait: self.advance(wait.total_seconds()))
         # The web process and the worker run kills alike, and `run_kills` plays either.
-        patch.setattr(stand_in, "start", lambda: None)
+        patch.setattr(fallback_worker, "start", lambda: None)
         # A job closes its thread's connection, which here is everyone's.
         patch.setattr(connection, "close", lambda: None)
         patch.setattr(logging.getLogger(), "handlers", [_FailOnError(logging.ERROR)])
@@ -186,7 +186,7 @@ class World:
         # An overlap costs money while an order or a cancel is decided and sent.
         if self.actor.confirming or self.actor.canceling:
             weight *= 8 if where.startswith("before the lock") else 2
-        if self._races[self.step] < MOST_RACES_IN_A_STEP and self.suffers("race", where, weight):
+        if self._races[self.step] < MAX_RACES_IN_A_STEP and self.suffers("race", where, weight):
             self._races[self.step] += 1
             for _ in range(self.random.choice((1, 1, 2, 3))):
                 self.perform(self.next_action(self))

@@ -11,7 +11,7 @@ from django.core.management import CommandError, call_command
 
 from orders.accounts.restore import mark_restored
 from orders.lifecycle.client_ids import client_id_for
-from orders.models import Cancellation, Comparison, Order
+from orders.models import Cancellation, Order, RestoreHold
 from sibyl.access.backoffice import admin_url
 from sibyl.access.models import Account, User
 from sibyl.access.tokens import issue_token
@@ -88,7 +88,7 @@ def test_a_restore_never_sends_again_what_was_sent_after_the_backup(install, res
             assert lift(desk).startswith("Restored from a backup of 20")
 
     binance.behave()
-    eventually(lambda: not rows(restored, "SELECT * FROM orders_comparison"))
+    eventually(lambda: not rows(restored, "SELECT * FROM orders_restorehold"))
     assert [desk.post("/orders", **terms)["status"] for terms in later] == ["open", "filled"]
     assert refusal(desk.try_confirm(drafted)) == (409, "already_sent")
     assert desk.read(flying)["status"] == "open"
@@ -166,7 +166,7 @@ def test_a_venue_that_lists_no_finished_orders_waits_for_an_officer(
         lift(officer)
         run_imports()
         assert desk.get("/accounts/main/imports")[0]["finished_at"]
-        url = admin_url(Comparison.objects.get(), "act", "compared")
+        url = admin_url(RestoreHold.objects.get(), "act", "compared")
         signed_in(desk).post(url, {"answer": "Trust me"})
         assert refusal(desk.try_confirm(desk.preview(price="49000"))) == (409, "not_compared")
         assert "sends nothing until it is compared" in office.get("/admin/").text
@@ -226,7 +226,7 @@ def test_an_account_connected_soon_after_a_restore_waits_too(connect, binance, c
     mark_restored(taken_at := clock.now)
     clock.advance(days=days)
     connect(binance)
-    assert Comparison.objects.filter(account="main", since__lt=taken_at).exists() == waits
+    assert RestoreHold.objects.filter(account="main", since__lt=taken_at).exists() == waits
 
 
 def test_a_pass_that_left_a_market_out_does_not_end_the_wait(live, officer, clock, run_imports):

@@ -141,7 +141,7 @@ def no_common_path_does_more_work_as_history_grows(live, alice, officer, signed_
 
     paths = ["/orders/", "/orders/?status=working", "/orders/?status=unknown", "/desk/"]
     paths += ["/history/", "/recent/", "/accounts/main/"]
-    acts = {
+    row_actions = {
         f"{desk.user} {path}": partial(signed_in(desk).get, path)
         for desk in (alice, officer)
         for path in paths
@@ -159,9 +159,9 @@ def no_common_path_does_more_work_as_history_grows(live, alice, officer, signed_
     for count in (60, 2000):
         for order in filled:
             add_history(order, count)
-        steps.append({name: steps_of(act) for name, act in acts.items()})
+        steps.append({name: steps_of(act) for name, act in row_actions.items()})
 
-    assert {name for name in acts if steps[1][name] > steps[0][name] * 1.5 + 10} == set()
+    assert {name for name in row_actions if steps[1][name] > steps[0][name] * 1.5 + 10} == set()
 
 
 if connection.vendor == "sqlite":
@@ -240,11 +240,11 @@ def test_a_save_leaves_out_fields_only_within_the_transaction_that_read_the_row(
         [update] = statements_in(order.save)
         assert ('"failures"' in update, '"risk"' in update) == (True, False)
         with suppress(ZeroDivisionError), write_lock():
-            order.doubts = 2
+            order.mismatch_count = 2
             order.save()
             raise ZeroDivisionError
         order.save()
-    assert (reread(order).failures, reread(order).doubts) == (1, 2)
+    assert (reread(order).failures, reread(order).mismatch_count) == (1, 2)
 
     Order.objects.update(failures=5)
     with write_lock():

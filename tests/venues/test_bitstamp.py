@@ -53,9 +53,9 @@ def test_a_market_order_that_finishes_short_is_not_filled(desk, venue):
 def test_a_twin_without_a_client_id_cannot_be_attached(desk, venue, officer):
     venue.answer(x.CREATE, HANG_UP)
     desk.place("buy", "0.01", "49000")
-    twin = venue.add_order("BTC/USDT", "buy", "0.01", "48000")
+    duplicate = venue.add_order("BTC/USDT", "buy", "0.01", "48000")
     with pytest.raises(Invalid, match="differs"):
-        attach_venue_id(officer=officer.user, order=Order.objects.get(), venue_id=twin.id)
+        attach_venue_id(officer=officer.user, order=Order.objects.get(), venue_id=duplicate.id)
 
 
 def test_a_market_can_take_limit_orders_only(desk, venue):

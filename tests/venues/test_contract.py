@@ -424,11 +424,11 @@ def test_a_key_or_signature_in_an_errors_text_shows_nowhere(
 
 
 def test_an_officer_can_attach_the_order_but_never_its_twin(desk, venue, officer):
-    twin = venue.add_order("BTC/USDT", "buy", "0.01", "49000")
+    duplicate = venue.add_order("BTC/USDT", "buy", "0.01", "49000")
     venue.act_then(CREATE, HANG_UP)
     desk.place("buy", "0.01", "49000")
     attach = partial(attach_venue_id, officer=officer.user, order=Order.objects.get())
 
     with pytest.raises(Invalid):
-        attach(venue_id=twin.id)
+        attach(venue_id=duplicate.id)
     assert attach(venue_id=venue.orders[1].id).status == "open"

@@ -20,12 +20,12 @@ def demo(alice):
 def test_the_history_drifts_and_only_its_last_point_shows_a_pin(officer, demo, clock):
     officer.pin("10", "11")
 
-    *past, present = demo.price_history("BTC/USDT")
+    *history, present = demo.price_history("BTC/USDT")
 
     assert present == (clock.now, Decimal("10.5"))
-    assert (past == sorted(past), len(past) < 300) == (True, True)
-    assert clock.now - past[0][0] >= timedelta(hours=6)
-    for at, price in past:
+    assert (history == sorted(history), len(history) < 300) == (True, True)
+    assert clock.now - history[0][0] >= timedelta(hours=6)
+    for at, price in history:
         then = drifting_price("BTC/USDT", at)
         assert then.bid < price < then.ask
 

@@ -68,7 +68,7 @@ STOP_DIRECTIONS = {"buy": "STOP_DIRECTION_STOP_UP", "sell": "STOP_DIRECTION_STOP
 TRIGGER_STATUSES = {"STOP_PENDING": False, "STOP_TRIGGERED": True}
 PAGE_SIZE = 250
 # A request's token holds for two minutes from this server's time.
-LEAST_SKEW, MOST_SKEW = timedelta(seconds=-5), timedelta(minutes=2)
+LEAST_SKEW, MAX_SKEW = timedelta(seconds=-5), timedelta(minutes=2)
 # So Coinbase cannot have dated an order further than this from when it was sent.
 SEARCH_MARGIN = timedelta(minutes=10)
 _PEM = re.compile(r"(-----BEGIN [A-Z ]+-----)([^-]+)(-----END [A-Z ]+-----)")
@@ -97,7 +97,7 @@ class Coinbase(CcxtVenue):
         text = reply.text.lower()
         if reply.status == 401 and (text.strip() == "unauthorized" or isinstance(reply.body, dict)):
             # A wrong key and a token that is out of date get the same answer.
-            is_skewed = reply.skew is not None and not LEAST_SKEW < reply.skew < MOST_SKEW
+            is_skewed = reply.skew is not None and not LEAST_SKEW < reply.skew < MAX_SKEW
             return Cause.CLOCK_SKEW if is_skewed else Cause.BAD_KEY
         if not isinstance(reply.body, dict) or "duplicate" in text:
             return None

@@ -22,7 +22,7 @@ def order_value(case: Case) -> Finding:
     if (value := case.value) is None:
         return NO_PRICE
     tightest = (
-        exit_value_limit(case.budgets) if case.is_exit else least_room(case, "max_order_value")
+        exit_value_limit(case.budgets) if case.is_exit else least_headroom(case, "max_order_value")
     )
     if not tightest:
         return NO_LIMIT
@@ -40,21 +40,23 @@ def order_value(case: Case) -> Finding:
 def daily_value(case: Case) -> Finding:
     if (charge := case.charge) is None:
         return NO_PRICE
-    tightest = _least_room_but_for_exits(case, "max_daily_value", lambda usage: usage.value_today)
+    tightest = _least_headroom_but_for_exits(
+        case, "max_daily_value", lambda usage: usage.value_today
+    )
     if not tightest:
         return AN_EXIT if case.is_exit else NO_LIMIT
     name, limit, used = tightest
-    room = limit - used if used <= limit else ZERO
+    headroom = limit - used if used <= limit else ZERO
 
     def left() -> str:
-        return f"{money(case, room)} is left today; {name} is {money(case, limit)} a day."
+        return f"{money(case, headroom)} is left today; {name} is {money(case, limit)} a day."
 
-    if limit and charge <= room:
+    if limit and charge <= headroom:
         return passed(left, limit, used)
     replaced = case.order.replaced_value
     takes = "This order is worth" if replaced is None else "This change adds"
     message = f"{takes} {money(case, charge)}, and {left()}"
-    allowed = room + (replaced or ZERO) if limit else ZERO
+    allowed = headroom + (replaced or ZERO) if limit else ZERO
     message += what_would_pass(case, allowed, spares_exits=bool(limit))
     return refused("daily_value_limit", message, limit, used)
 
@@ -62,7 +64,9 @@ def daily_value(case: Case) -> Finding:
 def open_orders(case: Case) -> Finding:
     if not case.order.is_tracked:
         return NOT_TRACKED
-    tightest = _least_room_but_for_exits(case, "max_open_orders", lambda usage: usage.open_orders)
+    tightest = _least_headroom_but_for_exits(
+        case, "max_open_orders", lambda usage: usage.open_orders
+    )
     if case.is_exit and not tightest:
         return AN_EXIT
     advice = f"Cancel one, or wait for one to finish.{why_no_exit(case)}"
@@ -70,7 +74,9 @@ def open_orders(case: Case) -> Finding:
 
 
 def daily_order_count(case: Case) -> Finding:
-    tightest = _least_room_but_for_exits(case, "max_orders_per_day", lambda use: use.orders_today)
+    tightest = _least_headroom_but_for_exits(
+        case, "max_orders_per_day", lambda use: use.orders_today
+    )
     if case.is_exit and not tightest:
         return AN_EXIT
     advice = f"Wait for the next day, or ask a risk officer for more.{why_no_exit(case)}"
@@ -78,16 +84,16 @@ def daily_order_count(case: Case) -> Finding:
 
 
 def per_second_rate(case: Case) -> Finding:
-    tightest = least_room(case, "max_orders_per_second", lambda usage: usage.orders_this_second)
+    tightest = least_headroom(case, "max_orders_per_second", lambda usage: usage.orders_this_second)
     return _one_more(tightest, "in this second", "per_second_rate_exceeded", "Slow down.")
 
 
 def rate_limit(case: Case) -> Finding:
-    tightest = least_room(case, "max_orders_per_minute", lambda usage: usage.orders_last_minute)
+    tightest = least_headroom(case, "max_orders_per_minute", lambda usage: usage.orders_last_minute)
     return _one_more(tightest, "in the last 60 s", "rate_limit", "Wait, then try again.")
 
 
-def least_room(
+def least_headroom(
     case: Case, field: str, used_of: Callable[[Usage], Any] | None = None
 ) -> tuple[str, Any, Any] | None:
     """The name, limit and use of the budget with the least room in this field."""
@@ -100,7 +106,7 @@ def least_room(
     return tightest
 
 
-def _least_room_but_for_exits(
+def _least_headroom_but_for_exits(
     case: Case, field: str, used_of: Callable[[Usage], Any]
 ) -> tuple[str, Any, Any] | None:
     """An exit skips this limit, unless it is 0. That blocks, so it is also the one to name."""
@@ -108,7 +114,7 @@ def _least_room_but_for_exits(
         for budget in case.budgets:
             if (limit := getattr(budget.limits, field)) == 0:
                 return budget.name, limit, used_of(budget.usage)
-    return None if case.is_exit else least_room(case, field, used_of)
+    return None if case.is_exit else least_headroom(case, field, used_of)
 
 
 def _one_more(

@@ -1,7 +1,7 @@
 """What the order would meet at the venue: a thin book, or an order of the firm's own."""
 
 from riskguard.engine import slippage
-from riskguard.engine.checks.budgets import least_room
+from riskguard.engine.checks.budgets import least_headroom
 from riskguard.engine.facts import Case
 from riskguard.engine.findings import (
     NO_LIMIT,
@@ -28,7 +28,7 @@ def liquidity(case: Case) -> Finding:
         return NOT_AT_MARKET
     if case.market_price is None:
         return NO_PRICE
-    if not (tightest := least_room(case, "max_slippage_percent")):
+    if not (tightest := least_headroom(case, "max_slippage_percent")):
         return NO_LIMIT
     name, limit, _ = tightest
     estimate = slippage.estimate_of(order, prices)
@@ -54,7 +54,7 @@ def liquidity(case: Case) -> Finding:
 
 
 def self_trade(case: Case) -> Finding:
-    order, resting = case.order, case.past.resting_price
+    order, resting = case.order, case.history.resting_price
     if not order.is_tracked:
         return NOT_TRACKED
     if order.trigger_price is not None:
@@ -67,7 +67,7 @@ def self_trade(case: Case) -> Finding:
         return NO_PRICE
     if reach < resting if order.is_buy else reach > resting:
         return passed("It does not reach any resting order of the firm.")
-    other = f": {case.past.resting_order}" if case.past.resting_order else ""
+    other = f": {case.history.resting_order}" if case.history.resting_order else ""
     clear_of_it = resting - order.price_step if order.is_buy else resting + order.price_step
     message = (
         f"This order could trade against a resting order of the firm{other}. A limit of "

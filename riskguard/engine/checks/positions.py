@@ -1,6 +1,6 @@
 """Whether a buy would add to too large a position, or to a day that has lost too much."""
 
-from riskguard.engine.checks.budgets import least_room
+from riskguard.engine.checks.budgets import least_headroom
 from riskguard.engine.checks.wording import money, what_would_pass
 from riskguard.engine.facts import Case
 from riskguard.engine.findings import (
@@ -29,7 +29,7 @@ def position(case: Case) -> Finding:
     if case.value is None or case.rate is None or price is None:
         return NO_PRICE
     unit = price * case.rate
-    tightest = least_room(case, "max_position_value", lambda usage: usage.position_at(unit))
+    tightest = least_headroom(case, "max_position_value", lambda usage: usage.position_at(unit))
     if tightest is None:
         return NO_LIMIT
     name, limit, used = tightest
@@ -59,7 +59,7 @@ def daily_loss(case: Case) -> Finding:
                 "no price. Resume it, or ask a risk officer to set a rate. You can still sell."
             )
             return refused("daily_loss_limit", message)
-    tightest = least_room(case, "max_daily_loss", lambda usage: usage.loss)
+    tightest = least_headroom(case, "max_daily_loss", lambda usage: usage.loss)
     if tightest is None:
         return NO_LIMIT
     name, limit, loss = tightest

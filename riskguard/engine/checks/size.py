@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from riskguard.engine.checks.budgets import least_room
+from riskguard.engine.checks.budgets import least_headroom
 from riskguard.engine.checks.wording import money, what_would_pass, why_no_exit
 from riskguard.engine.exits import largest_exit
 from riskguard.engine.facts import Baseline, Case
@@ -47,7 +47,7 @@ def margin(case: Case) -> Finding:
 
 
 def quantity_limit(case: Case) -> Finding:
-    tightest = least_room(case, "max_quantity")
+    tightest = least_headroom(case, "max_quantity")
     if freeze_quantity := case.prices.freeze_quantity:
         of_exchange = ("the exchange's freeze quantity", freeze_quantity, ZERO)
         tightest = min(tightest or of_exchange, of_exchange, key=lambda each: (each[1], each[0]))
@@ -76,7 +76,7 @@ def anomaly_multiplier(case: Case) -> Finding:
         return AN_EXIT
     if case.value is None:
         return NO_PRICE
-    orders, total = case.past.baseline.orders, case.past.baseline.total
+    orders, total = case.history.baseline.orders, case.history.baseline.total
     if orders < FEWEST_ORDERS:
         return not_applicable(
             f"It takes {FEWEST_ORDERS} orders in 30 days to know your usual size."
@@ -85,7 +85,7 @@ def anomaly_multiplier(case: Case) -> Finding:
     def usual() -> str:
         return f"about {money(case, divide_down(total, Decimal(orders), CENT))}"
 
-    if not _is_far_above(case.value, case.past.baseline):
+    if not _is_far_above(case.value, case.history.baseline):
         return passed(
             lambda: f"Your orders of the last 30 days average {usual()}.", used=case.value
         )

@@ -15,15 +15,15 @@ def money(case: Case, amount: Decimal) -> str:
     return f"{readable(amount, 2 if amount % 1 else 0)} {case.rules.currency}"
 
 
-def what_would_pass(case: Case, room: Decimal, *, spares_exits: bool = False) -> str:
+def what_would_pass(case: Case, headroom: Decimal, *, spares_exits: bool = False) -> str:
     """For a limit that spares exits, a larger quantity may pass as one."""
     order, step = case.order, case.order.quantity_step
     if not order.is_tracked:
         step = FRACTIONAL_STEP if order.quantity % 1 or "/" in order.symbol else Decimal(1)
-    quantity = case.unit_value and divide_down(room, case.unit_value, step)
+    quantity = case.unit_value and divide_down(headroom, case.unit_value, step)
     as_an_exit = why_no_exit(case) if spares_exits else ""
     # Beside other sells, an ordinary quantity would leave a stop that is larger than the position.
-    if as_an_exit and (case.past.being_sold or largest_exit(case) > (quantity or 0)):
+    if as_an_exit and (case.history.being_sold or largest_exit(case) > (quantity or 0)):
         return as_an_exit
     if not quantity:
         return f" Ask a risk officer for more room.{as_an_exit}"
@@ -33,17 +33,17 @@ def what_would_pass(case: Case, room: Decimal, *, spares_exits: bool = False) ->
 
 def why_no_exit(case: Case) -> str:
     """For a sell out of a position that is refused as an ordinary order."""
-    past, base = case.past, base_of(case.order.symbol)
-    if case.is_exit or not past.position:
+    history, base = case.history, base_of(case.order.symbol)
+    if case.is_exit or not history.position:
         return ""
-    if case.order.quantity <= past.position - past.being_sold:
+    if case.order.quantity <= history.position - history.being_sold:
         why = "it is over what is left of today's value of exits sent with a token"
     else:
-        why = f"your position is {plain(past.position)} {base}"
-        if past.being_sold:
-            why += f", and your other working orders already sell {plain(past.being_sold)}"
+        why = f"your position is {plain(history.position)} {base}"
+        if history.being_sold:
+            why += f", and your other working orders already sell {plain(history.being_sold)}"
     quantity = largest_exit(case)
     would_pass = f" Up to {plain(quantity)} {base} would pass." if quantity else ""
-    if past.being_sold >= past.position:
+    if history.being_sold >= history.position:
         would_pass = " Cancel or reduce those first."
     return f" It is not an exit, as {why}.{would_pass}"

@@ -16,7 +16,7 @@ KNOWN = frozenset([*REQUIRED, *OutsideOrder.model_fields])
 _SQUASHED = {"limitprice": "price", "limit": "price", "stopprice": "trigger_price"}
 _SQUASHED |= {name.replace("_", ""): name for name in KNOWN}
 SEPARATORS = ",;\t|"
-MOST_LINES_ABOVE_HEADER = 100
+MAX_LINES_ABOVE_HEADER = 100
 LONGEST_LINE = 100_000
 
 
@@ -43,7 +43,7 @@ class Table:
 def read_table(file: TextIO) -> Table:
     lines = _lines(file)
     closest: list[str] = []
-    for number, line in enumerate(islice(lines, MOST_LINES_ABOVE_HEADER), 1):
+    for number, line in enumerate(islice(lines, MAX_LINES_ABOVE_HEADER), 1):
         for separator in SEPARATORS:
             header = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
             names = [name for name in map(column_name, header) if name in KNOWN]

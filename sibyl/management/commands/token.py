@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from sibyl.access.tokens import DEFAULT_DAYS, MOST_DAYS, issue_token
+from sibyl.access.tokens import DEFAULT_DAYS, MAX_DAYS, issue_token
 from sibyl.access.users import SHELL, user_named
 from sibyl.management.base import SibylCommand, comma_list
 
@@ -22,7 +22,7 @@ class Command(SibylCommand):
             "--days",
             type=int,
             default=DEFAULT_DAYS,
-            help=f"how long it works, {MOST_DAYS} at most (default: {DEFAULT_DAYS})",
+            help=f"how long it works, {MAX_DAYS} at most (default: {DEFAULT_DAYS})",
         )
         parser.add_argument("--name", dest="label", default="", help="what it is for")
 

@@ -1,0 +1,24 @@
+import django.db.models.deletion
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    dependencies = [("orders", "0003_resume_kills")]
+
+    operations = [
+        migrations.RenameModel("Comparison", "RestoreHold"),
+        migrations.RenameModel("Pace", "RateLimitBucket"),
+        migrations.RenameModel("RoomRequest", "LimitRequest"),
+        migrations.RenameField("order", "doubts", "mismatch_count"),
+        migrations.RenameField("order", "is_in_doubt", "needs_review"),
+        migrations.AlterField("order", "needs_review", models.BooleanField(default=False)),
+        migrations.AlterField(
+            "limitrequest",
+            "order",
+            models.OneToOneField(
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="limit_request",
+                to="orders.order",
+            ),
+        ),
+    ]
