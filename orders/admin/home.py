@@ -1,4 +1,4 @@
-"""The officers' home page, and their queue of orders to settle."""
+"""The officers' home page, and their queue of orders to resolve."""
 
 from django.contrib import admin, messages
 from django.core.paginator import Paginator

@@ -1,4 +1,4 @@
-"""Requests for more room."""
+"""Requests for a limit increase."""
 
 from datetime import datetime
 from typing import Any

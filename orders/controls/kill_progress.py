@@ -22,7 +22,7 @@ from sibyl.core.amounts import ZERO, exact
 TITLES = {
     "unknown": "Unknown",
     "open": "Still open",
-    "settled": "On an officer's word",
+    "settled": "Resolved manually",
     "later": "Placed since",
     "imported": "Imported, not Sibyl's to cancel",
     "stops": "Protective stops kept",

@@ -1,4 +1,4 @@
-"""Asking for more room after a refusal, and granting it as an exception that ends."""
+"""Requesting a limit increase after a refusal, and granting it as a temporary exception."""
 
 from collections.abc import Mapping
 from datetime import datetime, timedelta
@@ -78,7 +78,9 @@ def increase_needed(order: Order) -> dict[str, Any]:
 def request_increase(*, trader: User, order: Order, reason: str) -> LimitRequest:
     """Asking again returns the request that is there."""
     if order.trader != trader:
-        raise Forbidden("not_yours", "Only the order's own trader can ask for room for it.")
+        raise Forbidden(
+            "not_yours", "Only the order's own trader can request a limit increase for it."
+        )
     with write_lock():
         if stored := LimitRequest.objects.filter(order=order).first():
             return stored
@@ -92,7 +94,7 @@ def request_increase(*, trader: User, order: Order, reason: str) -> LimitRequest
             subject=request,
             reason=f"{reason} ({describe(Limits(**needed))}){link_to(request.get_absolute_url())}",
             after=needed,
-            alert=f"{trader} asks for more room",
+            alert=f"{trader} requests a limit increase",
         )
     return request
 
@@ -117,7 +119,7 @@ def grant_increase(
         exception.clean_fields()
         now_allowed = _limit_status(order).in_force.own
         if tighter := values.keys() & set(looser_fields(exception.limits, [now_allowed])):
-            detail = f"{order.trader} has more room than that already, in {min(tighter)}."
+            detail = f"{order.trader} already has a higher limit than that, in {min(tighter)}."
             raise Conflict("no_more_room", detail)
         limits.set_limit(officer, exception)
     return request
@@ -194,7 +196,7 @@ def _limit_status(order: Order) -> LimitStatus:
 
 
 def _limit_behind(order: Order, refusal: Mapping[str, Any]) -> str:
-    """More room for an exit must not be more room for a buy. Only a limit of 0 stops both."""
+    """Raising a limit for an exit must not raise it for a buy. Only a limit of 0 stops both."""
     assert order.risk
     field = LIMIT_OF[refusal["name"]]
     is_exit_value = field == "max_order_value" and order.risk.get("is_exit")

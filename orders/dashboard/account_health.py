@@ -97,7 +97,7 @@ def _troubles_of(orders: Mapping[str, Any]) -> Iterator[str]:
     if unknown := orders.get("unknown"):
         yield f"Unknown orders: {unknown}."
     if in_doubt := orders.get("in_doubt"):
-        yield f"Orders in doubt: {in_doubt}."
+        yield f"Orders that need review: {in_doubt}."
     if paused := orders.get("paused"):
         yield f"Paused orders: {paused}. Any fills of theirs are missing from this page."
     if (due_at := orders.get("due_at")) and (lag := timezone.now() - due_at) > BEHIND_AFTER:

@@ -82,7 +82,7 @@ def confirm_cancel(*, user: User, order: Order, cancel_id: UUID, phrase: str) ->
 
     try:
         send_cancel(venue, review)
-        # The acknowledgment settles nothing, so ask for the final word at once.
+        # An acknowledgment does not prove that the order ended, so read it at once.
         with suppress(Problem):
             refresh_order(reread(order))
         return reread(order)
@@ -159,7 +159,7 @@ def _send(venue: Venue, attempt: Cancellation) -> VenueError | None:
 
 
 def record_cancel_outcome(attempt: Cancellation, state: CancelState, message: str) -> None:
-    """Record how an attempt went, unless the venue's final word has settled it meanwhile."""
+    """Record how an attempt went, unless the order has reached its final status meanwhile."""
     with write_lock(durable=True):
         [stored] = _cancellations(attempt.pk)
         if stored.state == CancelState.SUBMITTING:

@@ -41,7 +41,7 @@ class LimitRequest(models.Model):
         ordering = ["id"]
 
     def __str__(self) -> str:
-        return f"{self.order.trader}'s request for room for {self.order}"
+        return f"{self.order.trader}'s limit request for {self.order}"
 
     def get_absolute_url(self) -> str:
         return reverse("limit-request", args=[self.order_id])

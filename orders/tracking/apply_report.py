@@ -21,7 +21,7 @@ def observe(order: Order, report: Report) -> bool:
     """Apply a report to an order that was read under the write lock. False if it was no use."""
     follow_amendment(order, report)
     if objection := _objection(order, report):
-        # Two reads can cross. Once the order is settled, the older one is no news.
+        # Two reads can cross. Once the order has ended, the older one is ignored.
         if objection != OUT_OF_DATE or order.status not in FINAL or order.next_check_at:
             schedule.back_off(order, objection, outage=False)
         return False

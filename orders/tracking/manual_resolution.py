@@ -41,7 +41,7 @@ def close_order(*, officer: User, order: Order, note: str) -> Order:
         if not (order.needs_review and order.is_working):
             raise Conflict("wrong_state", "The venue does not contradict this order.")
         schedule.stop_checking(order)
-        message = f"Closed without the venue's last word: “{note.strip()}”.{failure}"
+        message = f"Closed without a final status from the venue: “{note.strip()}”.{failure}"
         move(order, Status.CLOSED, message, officer)
     return order
 

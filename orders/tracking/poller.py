@@ -1,4 +1,4 @@
-"""Following orders to their venue's final word. It only ever reads."""
+"""Following orders to their final status. It only ever reads."""
 
 import logging
 import uuid

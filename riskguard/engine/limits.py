@@ -93,7 +93,7 @@ def _set_in(row: Row) -> list[tuple[str, Value]]:
 def loosens(
     defaults: Limits, before: Sequence[Row], after: Sequence[Row], trader: str, now: datetime
 ) -> bool:
-    """Whether a change to the rows gives the trader more room, anywhere, now or later."""
+    """Whether a change to the rows raises any of the trader's limits, anywhere, now or later."""
     rows = [*before, *after]
     accounts = {None, *(row.scope.connection_id for row in rows)}
     named = {row.scope.symbol for row in rows if row.scope.symbol}

@@ -94,7 +94,7 @@ def frozen_since(decision: Decision) -> str | None:
 
 
 def charge_more(decision: Decision, charge: Decimal) -> bool:
-    """Raise what an admitted order takes from the day, if every budget has the room."""
+    """Raise what an admitted order takes from the day, if every budget has the headroom."""
     if decision.is_exit and not decision.is_token_exit:
         return reservations.raise_charge(decision, charge, headroom=None)
     now, rules = timezone.now(), selectors.rules_of(decision.profile)

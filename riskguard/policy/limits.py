@@ -135,7 +135,7 @@ def _audited(officer: User, row: Model, reason: str) -> Iterator[None]:
 
 @contextmanager
 def _not_loosening_own_limits(officer: User) -> Iterator[None]:
-    """Undo a change to rows that name its author and gives them room, if another officer exists."""
+    """Undo a change to rows that name its author and raises their limits, if another officer exists."""
     if not other_officers(officer).exists():
         yield
         return

@@ -117,7 +117,7 @@ def test_prices_that_fail_for_two_minutes_name_the_account(live, officer, office
     clock.advance(120)
 
     health = words(office.get("/desk/").text.split('id="health-main"')[1].split("</tr>")[0])
-    assert "Needs a look No current price for BTC." in health
+    assert "Needs attention No current price for BTC." in health
     assert "main : No current price for BTC." in section(office, "unknown")
     assert "Loss a day Not known, of 100" in section(office, "near")
 

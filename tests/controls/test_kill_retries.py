@@ -176,7 +176,7 @@ def test_an_unfinished_kill_shows_wherever_an_officer_looks(
         assert "accounted for" not in page
     health = signed_in(live).get("/desk/").text.split('id="health-main"')[1]
     assert "a kill has yet to end: 2" in health
-    assert "No known trouble" not in health.split("</tr>")[0]
+    assert "No known problems" not in health.split("</tr>")[0]
 
     officer.ok("DELETE", f"/risk/freezes/{freeze.pk}")
     assert f'href="/kill/{stuck}/"' in office.get("/admin/").text

@@ -147,5 +147,5 @@ def test_a_second_grant_on_other_terms_is_no_double_click(office, url, other):
 
 def test_a_grant_that_is_refused_does_not_show_as_granted(office, url):
     page = office.post(url, GRANT | {"max_order_value": "100"})
-    assert "has more room than that already" in page.text
+    assert "already has a higher limit than that" in page.text
     assert "Value of one order, asked for" in page.text

@@ -144,7 +144,7 @@ def test_refusals_are_counted_by_reason_and_say_when_they_are_too_many(
 
 def test_health_shows_a_venue_that_does_not_answer(live, binance, office, track):
     live.place("buy", "0.01", "49000")
-    assert "Needs a look" not in office.get("/desk/").text
+    assert "Needs attention" not in office.get("/desk/").text
     binance.answer(READ, HANG_UP, times=5)
     track(21)
 
@@ -230,7 +230,7 @@ def test_officers_see_what_waits_but_not_their_own_orders(
     alice.act(refused, "room", reason="A client's order")
 
     band = office.get("/tracking/")
-    assert "1 order waits for approval 1 request for room waits" in words(band)
+    assert "1 order waits for approval 1 limit request waits" in words(band)
     assert f"/orders/{order['id']}/approval/" in band.text
     assert f"/orders/{refused['id']}/room/" in band.text
     assert "for approval" not in signed_in(both).get("/tracking/").text

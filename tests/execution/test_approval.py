@@ -145,7 +145,7 @@ def test_an_exception_is_asked_for_from_a_refusal_and_ends_by_itself(alice, offi
     asked = alice.act(refused, "room", reason="Rebalancing")
     assert asked["limits"] == {"max_order_value": "7500", "max_daily_value": "7500"}
     assert alice.act(refused, "room", reason="Again") == asked == officer.get("/risk/requests")[0]
-    assert alerts() == ["alice asks for more room"]
+    assert alerts() == ["alice requests a limit increase"]
     terms = {"reason": "Once", "expires_at": clock.after(600), "max_order_value": "7400"}
     officer.post(f"/risk/requests/{asked['id']}/grant", **terms)
 
@@ -205,7 +205,7 @@ def test_a_grant_that_fails_leaves_the_request_waiting(desk_for, officer, clock)
 def test_the_only_officer_gives_themselves_room_in_two_clicks(desk_for, signed_in):
     owner = desk_for("owner", "trader", "officer")
     browser, order = signed_in(owner), owner.preview(quantity="0.1")
-    assert "Give myself more room" in browser.get(f"/orders/{order['id']}/review/").text
+    assert "Raise my limit" in browser.get(f"/orders/{order['id']}/review/").text
 
     form = browser.get(f"/orders/{order['id']}/room/").context["form"]
     review = browser.post(

@@ -96,7 +96,7 @@ def rate_limit(case: Case) -> Finding:
 def least_headroom(
     case: Case, field: str, used_of: Callable[[Usage], Any] | None = None
 ) -> tuple[str, Any, Any] | None:
-    """The name, limit and use of the budget with the least room in this field."""
+    """The name, limit and use of the budget with the least headroom in this field."""
     tightest = None
     for budget in case.budgets:
         if (limit := getattr(budget.limits, field)) is not None:

@@ -60,7 +60,7 @@ def unresolved_order(case: Case) -> Finding:
         return refused(
             "unresolved_order",
             f"Your earlier {order.side} of {order.symbol} on {order.connection_id} is still "
-            "unknown, and may be live. Recover it, or ask a risk officer to settle it."
+            "unknown, and may be live. Recover it, or ask a risk officer to resolve it."
             + why_no_exit(case),
         )
     return passed(f"No earlier {order.side} of yours in this market is unknown.")

@@ -26,7 +26,7 @@ def what_would_pass(case: Case, headroom: Decimal, *, spares_exits: bool = False
     if as_an_exit and (case.history.being_sold or largest_exit(case) > (quantity or 0)):
         return as_an_exit
     if not quantity:
-        return f" Ask a risk officer for more room.{as_an_exit}"
+        return f" Ask a risk officer for a limit increase.{as_an_exit}"
     ordinary = f" Up to {plain(quantity)} {base_of(order.symbol)} would pass."
     return ordinary if case.exit_quantity else ordinary + as_an_exit
 

@@ -40,9 +40,9 @@ class Command(SibylCommand):
             metavar="FIELD=VALUE",
             help="try another default, such as max_order_value=25000",
         )
-        parser.add_argument("--decimal", choices=MARKS, help="settles a number such as 1,500")
+        parser.add_argument("--decimal", choices=MARKS, help="how to read a number such as 1,500")
         parser.add_argument(
-            "--dates", choices=["dmy", "mdy"], help="settles a date such as 1/2/2026"
+            "--dates", choices=["dmy", "mdy"], help="how to read a date such as 1/2/2026"
         )
 
     def handle(self, *args: Any, file: Path, **options: Any) -> None:
