@@ -12,6 +12,7 @@ from orders.execution.preview import Terms
 from orders.models import Order, OrderType, Origin, Side, TimeInForce
 from orders.models.statuses import CancelState, Status
 from riskguard.api.schemas import RiskOut
+from sibyl.core.order_types import OrderTypeName
 from sibyl.core.schemas import (
     Amount,
     AnyCase,
@@ -35,9 +36,7 @@ class OrderIn(Input):
     symbol: Symbol
     side: Annotated[Side, AnyCase]
     quantity: PositiveAmount
-    order_type: Annotated[Literal["market", "limit", "stop_market", "stop_limit"], AnyCase] = (
-        "market"
-    )
+    order_type: Annotated[OrderTypeName, AnyCase] = "market"
     limit_price: PositiveAmount | None = None
     trigger_price: PositiveAmount | None = None
     time_in_force: Annotated[TimeInForce, InCapitals] = TimeInForce.GTC

@@ -18,7 +18,7 @@ from django.utils import timezone
 
 from orders.execution.cancel import commit_cancel, send_cancel
 from orders.models import Cancellation, Kill, KillTarget, Order
-from orders.models.statuses import ENDED, CancelState, Status
+from orders.models.statuses import CANCELABLE, ENDED, CancelState, Status
 from orders.tracking.apply_report import MISMATCH
 from orders.tracking.fetch_order import refresh_order
 from orders.venues import pacing, venue_for
@@ -51,9 +51,7 @@ REFUSED_UNREAD = {
 
 # As a join, SQLite would walk the account's orders, and not the few targets.
 _ITS_ORDER = Order.objects.filter(pk=OuterRef("order"))
-_CANCELABLE = _ITS_ORDER.filter(status__in=[Status.OPEN, Status.SUBMITTED]).exclude(
-    cancel_state=CancelState.SUBMITTING
-)
+_CANCELABLE = _ITS_ORDER.filter(status__in=CANCELABLE).exclude(cancel_state=CancelState.SUBMITTING)
 _NEEDS_NO_READ = Q(attempt=None) | Q(next_read_at=None)
 _RELATED = ("kill__author", "order__account", "order__trader")
 

@@ -11,13 +11,14 @@ from django.utils import timezone
 
 from orders.lifecycle.selectors import working_orders
 from orders.models import LimitRequest, Order
-from riskguard.engine.facts import Limits
+from riskguard.engine.headroom import headroom_in
+from riskguard.engine.limit_table import Limits
 from riskguard.engine.limits import looser_fields
 from riskguard.models import Limit
 from riskguard.policy import limits
 from riskguard.policy.labels import describe
 from riskguard.policy.selectors import profile_of
-from riskguard.usage.headroom import LimitStatus, headroom_in, limit_status_of
+from riskguard.usage.headroom import LimitStatus, limit_status_of
 from sibyl.access.models import User
 from sibyl.access.tokens import require_officer
 from sibyl.core.amounts import divide_up, exact

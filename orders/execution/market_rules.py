@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from decimal import Decimal
 
-from orders.models import STOPS, WITH_A_LIMIT, Order, OrderType, Side, TimeInForce
+from orders.models import Order, OrderType, Side, TimeInForce
 from orders.venues.base import Market, Quote, Venue
 from sibyl.core.amounts import Funds, divide_down, divide_up, exact, places_of, readable
 from sibyl.core.errors import Invalid
+from sibyl.core.order_types import misfit_price
 
 
 def check_type(order: Order, venue: Venue) -> None:
@@ -25,13 +26,12 @@ def check_type(order: Order, venue: Venue) -> None:
 
 def check_fields_fit_type(order: Order) -> None:
     kind = order.order_type.replace("_", "-")
-    for field, types in (("limit_price", WITH_A_LIMIT), ("trigger_price", STOPS)):
-        name, is_given = field.replace("_", " "), getattr(order, field) is not None
-        if order.order_type in types and not is_given:
-            raise Invalid("invalid_input", f"A {kind} order needs a {name}.", field=field)
-        if order.order_type not in types and is_given:
-            detail = f"A {kind} order takes no {name}. Leave it out, or choose another type."
-            raise Invalid("invalid_input", detail, field=field)
+    if misfit := misfit_price(order.order_type, order.limit_price, order.trigger_price):
+        field, is_missing = misfit
+        name = field.replace("_", " ")
+        unwanted = f"takes no {name}. Leave it out, or choose another type."
+        detail = f"A {kind} order " + (f"needs a {name}." if is_missing else unwanted)
+        raise Invalid("invalid_input", detail, field=field)
     if order.limit_option and order.order_type != OrderType.LIMIT:
         detail = f"Only a limit order can be {order.limit_option}; this is a {kind} order."
         raise Invalid("unsupported_order_type", detail, field="order_type")

@@ -33,8 +33,8 @@ TERMS = {
 def attach_venue_id(*, officer: User, order: Order, venue_id: str, note: str = "") -> Order:
     """Attach an id that an officer found, if the venue's order under it matches in every term.
 
-    A venue can change a client id, as Binance does at an amendment. But an identical order placed by hand has
-    the same terms too, so that takes the officer's note.
+    A venue can change a client id, as Binance does at an amendment. But an identical order
+    placed by hand has the same terms too, so that takes the officer's note.
     """
     require_officer(officer)
     if order.status not in (Status.UNKNOWN, Status.NOT_PLACED):

@@ -12,9 +12,10 @@ from orders.models import Order, OrderType, Origin, Side, TimeInForce
 from orders.models.statuses import FINAL, UNLOCATED, Status
 from orders.tracking.apply_report import describes, observe
 from orders.tracking.fetch_order import matches_fully
-from orders.venues.base import Report, Venue, order_type_of
+from orders.venues.base import Report, Venue
 from sibyl.access.models import Account
 from sibyl.core.audit import SIBYL, record
+from sibyl.core.order_types import order_type_of
 
 SAME_TIME = timedelta(minutes=1)
 

@@ -4,8 +4,6 @@ from orders.models.ledger import Fill, Mark, Position, Posting
 from orders.models.limit_requests import LimitRequest
 from orders.models.orders import (
     SENT_OR_ABOUT_TO_BE,
-    STOPS,
-    WITH_A_LIMIT,
     Cancellation,
     Order,
     OrderEvent,
@@ -17,8 +15,6 @@ from orders.models.orders import (
 
 __all__ = [
     "SENT_OR_ABOUT_TO_BE",
-    "STOPS",
-    "WITH_A_LIMIT",
     "Cancellation",
     "Fill",
     "Heartbeat",

@@ -7,13 +7,22 @@ from django.db.models.lookups import GreaterThan, GreaterThanOrEqual, LessThanOr
 from django.urls import reverse
 from django.utils import timezone
 
-from orders.models.statuses import UNDER_REVIEW, UNLOCATED, UNSENT, WORKING, CancelState, Status
+from orders.models.statuses import (
+    CANCELABLE,
+    UNDER_REVIEW,
+    UNLOCATED,
+    UNSENT,
+    WORKING,
+    CancelState,
+    Status,
+)
 from riskguard.models import Decision
 from sibyl.access.models import Account, User
 from sibyl.core.amounts import divide_down, exact, plain, readable
 from sibyl.core.compiled import QuickSave
 from sibyl.core.fields import AmountField, roughly
 from sibyl.core.models import PlainEncoder
+from sibyl.core.order_types import STOPS, WITH_A_LIMIT
 from sibyl.core.symbols import MAX_SYMBOL_LENGTH, base_of, quote_of
 
 
@@ -37,14 +46,12 @@ class TimeInForce(models.TextChoices):
     FOK = "FOK", "fill or kill"
 
 
-WITH_A_LIMIT = (OrderType.LIMIT, OrderType.STOP_LIMIT)
-STOPS = (OrderType.STOP_MARKET, OrderType.STOP_LIMIT)
 SENT_OR_ABOUT_TO_BE = Q(status=Status.AWAITING_CANCEL) | Q(submitted_at__isnull=False)
 
 
-def _set_only_for(field: str, types: tuple[OrderType, ...]) -> Q:
+def _set_only_for(field: str, types: tuple[str, ...]) -> Q:
     of_type, is_set = (
-        Q(order_type__in=[each.value for each in types]),
+        Q(order_type__in=list(types)),
         Q(**{f"{field}__isnull": False}),
     )
     return of_type & is_set | ~of_type & ~is_set | Q(origin=Origin.IMPORTED)
@@ -291,7 +298,7 @@ class Order(QuickSave):
 
     @property
     def can_be_canceled(self) -> bool:
-        return self.origin == Origin.LOCAL and self.status in (Status.OPEN, Status.SUBMITTED)
+        return self.origin == Origin.LOCAL and self.status in CANCELABLE
 
     @property
     def can_be_replaced(self) -> bool:

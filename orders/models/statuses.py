@@ -30,10 +30,12 @@ class CancelState(models.TextChoices):
     FILLED = "filled"
 
 
-# The venue's last word.
+# The venue says that it has ended.
 FINAL = frozenset({Status.FILLED, Status.CANCELED, Status.EXPIRED, Status.REJECTED})
 # It is, or may be, live at the venue.
 WORKING = frozenset({Status.SUBMITTING, Status.UNKNOWN, Status.SUBMITTED, Status.OPEN})
+# The venue has it, under an id that Sibyl knows.
+CANCELABLE = frozenset({Status.SUBMITTED, Status.OPEN})
 # It counts against the limits on what is open.
 UNFINISHED = WORKING | {Status.AWAITING_CANCEL}
 # It may be at the venue, under an id that Sibyl does not have.

@@ -4,9 +4,9 @@ from django import forms
 
 from orders.execution.preview import Terms
 from orders.models import OrderType, Side, TimeInForce
-from orders.venues.base import ORDER_TYPES
 from sibyl.core.errors import Problem
 from sibyl.core.fields import TypedAmountField, TypedSymbolField, validate_positive
+from sibyl.core.order_types import ORDER_TYPES
 
 
 class AmountsForm(forms.Form):

@@ -15,9 +15,10 @@ from django.views.decorators.http import require_http_methods
 from orders.controls import limit_requests
 from orders.lifecycle.selectors import visible_order
 from orders.models import LimitRequest, Order
+from riskguard.engine.limit_table import LIMITS
 from riskguard.models import Limit
-from riskguard.models.limits import NOT_NEGATIVE
-from riskguard.policy.labels import IN_CURRENCY, TITLES, shown
+from riskguard.models.limit_fields import NOT_NEGATIVE
+from riskguard.policy.labels import shown, unit_of
 from riskguard.policy.selectors import profile_of
 from sibyl.access.models import User
 from sibyl.access.pages import PageRequest, page
@@ -39,7 +40,7 @@ class GrantForm(AskForm):
         super().__init__(data, initial=asked | {"reason": reason})
         self.amounts = [name for name in asked if name.startswith("max_")]
         for name in self.amounts:
-            label = TITLES[name] + f", in {currency}" * (name in IN_CURRENCY)
+            label = ", in ".join(filter(None, (LIMITS[name].label, unit_of(name, currency))))
             self.fields[name] = forms.fields_for_model(Limit, [name])[name]
             self.fields[name].label, self.fields[name].required = label, True
             self.fields[name].validators.append(NOT_NEGATIVE)
@@ -98,7 +99,7 @@ def request_page(request: PageRequest, order_id: UUID) -> HttpResponse:
         "may_grant": isinstance(form, GrantForm),
         "refusals": limit_requests.refusals_of_limits(order),
         "lines": [
-            (TITLES[name], shown(value), currency * (name in IN_CURRENCY))
+            (LIMITS[name].label, shown(value), unit_of(name, currency))
             for name, value in limits.items()
         ],
     }

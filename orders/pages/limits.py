@@ -11,10 +11,12 @@ from django.views.decorators.http import require_GET
 
 from orders.execution.exposure import exposures_to_show
 from orders.lifecycle.selectors import working_orders
-from riskguard.engine.facts import LIMIT_FIELDS, TRACKED_LIMITS, Budget
+from riskguard.engine.facts import Budget
+from riskguard.engine.headroom import Headroom, headroom_in
+from riskguard.engine.limit_table import LIMIT_FIELDS, LIMITS, TRACKED_LIMITS
 from riskguard.engine.limits import Row
-from riskguard.policy.labels import IN_CURRENCY, TITLES, shown
-from riskguard.usage.headroom import USED_BY, Headroom, LimitStatus, headroom_in, limit_status_of
+from riskguard.policy.labels import shown, unit_of
+from riskguard.usage.headroom import LimitStatus, limit_status_of
 from sibyl.access.accounts import account_among, trading_accounts
 from sibyl.access.models import DEMO, Account, User
 from sibyl.access.pages import PageRequest, page
@@ -64,7 +66,7 @@ def _extra_lines(limit_status: LimitStatus, of_caps: list[Budget]) -> Iterator[L
 def _line(limit_status: LimitStatus, budget: Budget, field: str, source: Row | None) -> Line:
     value = getattr(budget.limits, field)
     if limit_status.account.is_gate_only and field in TRACKED_LIMITS:
-        return Line(TITLES[field], "does not apply", "", None, source)
-    unit = limit_status.profile.currency if field in IN_CURRENCY and value is not None else ""
-    headroom = headroom_in(budget, field) if field in USED_BY else None
-    return Line(TITLES[field], shown(value), unit, headroom, source)
+        return Line(LIMITS[field].label, "does not apply", "", None, source)
+    unit = "" if value is None else unit_of(field, limit_status.profile.currency)
+    headroom = headroom_in(budget, field) if LIMITS[field].used_by else None
+    return Line(LIMITS[field].label, shown(value), unit, headroom, source)

@@ -12,18 +12,13 @@ from orders.models.statuses import Status
 from sibyl.access.models import Account, Mode, User
 from sibyl.core.amounts import Funds
 from sibyl.core.errors import Problem
+from sibyl.core.order_types import ORDER_TYPES, order_type_of
 from sibyl.core.symbols import base_of, quote_of
 
 T = TypeVar("T")
 
-ORDER_TYPES = ("market", "limit", "stop_market", "stop_limit")
 # What a limit order may be instead of good until canceled.
 LIMIT_OPTIONS = ("post_only", "IOC", "FOK")
-
-
-def order_type_of(limit_price: Decimal | None, trigger_price: Decimal | None) -> str:
-    kind = "market" if limit_price is None else "limit"
-    return kind if trigger_price is None else f"stop_{kind}"
 
 
 class VenueError(Problem):

@@ -10,13 +10,13 @@ from uuid import UUID
 from orders.models.statuses import Status
 from orders.venues.base import Execution, Market, PriceLevel, Report
 from sibyl.core.amounts import ZERO, Funds, exact
+from sibyl.core.order_types import STOPS
 
 _ID = re.compile(r"[\w.:/#-]{1,100}", re.ASCII)
 _ASSET = re.compile(r"[\w.-]{1,50}")
 _SPOT = re.compile(r"[\w.$-]{1,24}/[\w.$-]{1,24}")
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_STOPS = ("stop_market", "stop_limit")
 # ccxt counts post-only among the times in force.
 _TIMES_IN_FORCE = {"GTC": "GTC", "PO": "GTC", "IOC": "IOC", "FOK": "FOK"}
 _STATUSES = {
@@ -142,11 +142,11 @@ def parse_report(
         ],
         order_type=kind,
         created_at=moment(order["timestamp"]),
-        trigger_price=trigger if kind in _STOPS else None,
+        trigger_price=trigger if kind in STOPS else None,
         time_in_force=_TIMES_IN_FORCE.get(order.get("timeInForce", "")) if is_limit else None,
         post_only=order.get("postOnly") if is_limit else None,
         # Not a field of ccxt's: a venue's module adds it.
-        is_triggered=order.get("isTriggered") if kind in _STOPS else None,
+        is_triggered=order.get("isTriggered") if kind in STOPS else None,
     )
 
 

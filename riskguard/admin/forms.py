@@ -3,7 +3,7 @@ from typing import Any
 
 from django import forms
 
-from riskguard.engine.facts import LIMIT_FIELDS, TRACKED_LIMITS
+from riskguard.engine.limit_table import LIMIT_FIELDS, TRACKED_LIMITS
 from riskguard.models import Freeze, Limit, Profile
 from riskguard.models.scoped import SYMBOL_HELP
 from sibyl.access.models import User

@@ -5,7 +5,7 @@ from django.http import HttpRequest
 
 from riskguard.admin.forms import HOURS, PRICE_RULES, LimitForm, ReasonForm
 from riskguard.admin.pages import trial_url
-from riskguard.engine.facts import LIMIT_FIELDS
+from riskguard.engine.limit_table import LIMIT_FIELDS
 from riskguard.models import Assignment, Freeze, Limit, Profile, Rate
 from riskguard.policy import limits
 from riskguard.policy.coverage import coverage_of

@@ -10,15 +10,15 @@ from django.urls import reverse
 from django.utils import timezone
 
 from riskguard import plugins
-from riskguard.engine.facts import LIMIT_FIELDS, Budget, Exposure, Limits, Scope, Working
+from riskguard.engine.facts import Budget, Exposure, Scope, Working
+from riskguard.engine.headroom import Headroom, headroom_in
+from riskguard.engine.limit_table import LIMIT_FIELDS, LIMITS, Limits
 from riskguard.engine.limits import Kind, Row, differences, limits_in_force
 from riskguard.models import Assignment, Profile, TraderUsage
 from riskguard.models.scoped import place_in_words
 from riskguard.policy import selectors
 from riskguard.policy.coverage import coverage_of
-from riskguard.policy.labels import TITLES
 from riskguard.usage import queries
-from riskguard.usage.headroom import USED_BY, Headroom, headroom_in
 from sibyl.access.backoffice import admin_url
 from sibyl.access.models import Account
 from sibyl.core.amounts import exact
@@ -50,7 +50,7 @@ def near_limits(working_on: WorkingOn, exposures_on: ExposuresOn) -> list[NearLi
     for (name, mode), each in {(a.profile_id, a.account.mode): a for a in assigned}.items():
         working, exposures = working_on(each.account), partial(exposures_on, each.account)
         for budget in _budgets(each.profile, mode, working, exposures, now):
-            for field in USED_BY:
+            for field in (field for field, spec in LIMITS.items() if spec.used_by):
                 headroom = headroom_in(budget, field)
                 if headroom and _is_near(headroom):
                     percent = (
@@ -59,7 +59,7 @@ def near_limits(working_on: WorkingOn, exposures_on: ExposuresOn) -> list[NearLi
                         else None
                     )
                     found.append(
-                        NearLimit(budget.name, name, mode, TITLES[field], headroom, percent)
+                        NearLimit(budget.name, name, mode, LIMITS[field].label, headroom, percent)
                     )
     return sorted(found, key=lambda near: (near.percent is not None, -(near.percent or 0)))
 
@@ -88,11 +88,11 @@ def gaps() -> Iterator[tuple[str, str | None]]:
     for profile in Profile.objects.filter(assignments__account__is_active=True).distinct():
         unset = [f for f in LIMIT_FIELDS if f.startswith("max_") and getattr(profile, f) is None]
         if unset:
-            names = ", ".join(TITLES[field].lower() for field in unset)
+            names = ", ".join(LIMITS[field].label.lower() for field in unset)
             yield f"{profile} sets no limit on: {names}.", admin_url(profile)
         for field in ("require_confirmation", "auto_freeze", "check_anomaly"):
             if not getattr(profile, field):
-                yield f"{profile} has “{TITLES[field]}” turned off.", admin_url(profile)
+                yield f"{profile} has “{LIMITS[field].label}” turned off.", admin_url(profile)
         if not firm_caps.filter(profile=profile).exists():
             add = reverse("admin:riskguard_limit_add", query={"profile": profile.pk})
             yield f"{profile} has no cap on the whole firm.", add

@@ -9,7 +9,7 @@ from ninja import Query, Router
 
 from riskguard import plugins
 from riskguard.api import schemas
-from riskguard.engine.facts import LIMIT_FIELDS
+from riskguard.engine.limit_table import LIMIT_FIELDS
 from riskguard.gate import external
 from riskguard.models import Decision, Freeze, Limit
 from riskguard.policy import freezes, limits, selectors

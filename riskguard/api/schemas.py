@@ -1,12 +1,14 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from decimal import Decimal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 from uuid import UUID
 
 from ninja import Field, Schema
-from pydantic import BaseModel, StrictBool, StrictInt
+from pydantic import BaseModel, StrictBool, StrictInt, create_model
 
+from riskguard.engine.limit_table import LIMITS
 from riskguard.gate.external_order import OutsideOrder
 from riskguard.models import Decision, Freeze, Level, Limit
 from riskguard.policy.coverage import Coverage, coverage_of
@@ -30,26 +32,25 @@ class ScopeIn(Input):
     symbol: MarketName | None = None
 
 
-class LimitsIn(Input):
-    max_order_value: AmountInput | None = None
-    max_daily_value: AmountInput | None = None
-    max_orders_per_day: StrictInt | None = None
-    max_orders_per_minute: StrictInt | None = None
-    max_orders_per_second: StrictInt | None = None
-    max_open_orders: StrictInt | None = None
-    duplicate_window_seconds: StrictInt | None = None
-    max_quantity: AmountInput | None = None
-    max_position_value: AmountInput | None = None
-    max_daily_loss: AmountInput | None = None
-    max_exit_value: AmountInput | None = None
-    max_daily_exit_value: AmountInput | None = None
-    max_slippage_percent: AmountInput | None = None
-    approval_above: AmountInput | None = None
-    require_confirmation: StrictBool | None = None
-    check_margin: StrictBool | None = None
-    check_anomaly: StrictBool | None = None
-    allow_off_hours: StrictBool | None = None
-    auto_freeze: StrictBool | None = None
+def _limits_schema(name: str, base: Any, types: dict[type, Any], default: Any) -> Any:
+    """A field for each row of the table of limits."""
+    fields: dict[str, Any] = {
+        field: (types[spec.unit.value_type] | None, default) for field, spec in LIMITS.items()
+    }
+    return create_model(name, __base__=base, __module__=__name__, **fields)
+
+
+if TYPE_CHECKING:
+
+    class LimitsIn(Input): ...
+
+    class LimitsOut(Schema): ...
+
+else:
+    LimitsIn = _limits_schema(
+        "LimitsIn", Input, {Decimal: AmountInput, int: StrictInt, bool: StrictBool}, None
+    )
+    LimitsOut = _limits_schema("LimitsOut", Schema, {Decimal: Amount, int: int, bool: bool}, ...)
 
 
 class LimitIn(LimitsIn, ScopeIn):
@@ -77,28 +78,6 @@ class StatusQuery(Schema):
     connection_id: Name
     trader: Name | None = None
     symbol: MarketName | None = None
-
-
-class LimitsOut(Schema):
-    max_order_value: Amount | None
-    max_daily_value: Amount | None
-    max_orders_per_day: int | None
-    max_orders_per_minute: int | None
-    max_orders_per_second: int | None
-    max_open_orders: int | None
-    duplicate_window_seconds: int | None
-    max_quantity: Amount | None
-    max_position_value: Amount | None
-    max_daily_loss: Amount | None
-    max_exit_value: Amount | None
-    max_daily_exit_value: Amount | None
-    max_slippage_percent: Amount | None
-    approval_above: Amount | None
-    require_confirmation: bool | None
-    check_margin: bool | None
-    check_anomaly: bool | None
-    allow_off_hours: bool | None
-    auto_freeze: bool | None
 
 
 class CoverageOut(Schema):

@@ -17,7 +17,7 @@ from riskguard.engine.checks import (
 )
 from riskguard.engine.exits import exit_quantity
 from riskguard.engine.facts import Budget, Case, Freeze, Order, OrderHistory, Prices, Rules
-from riskguard.engine.findings import REFUSED, Finding, refused
+from riskguard.engine.findings import Finding, Result, refused
 from riskguard.engine.valuation import valuation_of
 from sibyl.core.amounts import exact
 
@@ -65,7 +65,7 @@ CHECKS = (
 )
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Verdict:
     case: Case
     findings: Sequence[tuple[Check, Finding]]
@@ -79,7 +79,7 @@ class Verdict:
         notice = " That is your third strike in five minutes, so your trading is now frozen."
         if self.case.order.is_tracked:
             notice += " You can still sell your own positions for cash."
-        return replace(self, refusal=replace(self.refusal, words=self.refusal.message + notice))
+        return replace(self, refusal=replace(self.refusal, message=self.refusal.message + notice))
 
 
 def build_case(
@@ -92,7 +92,9 @@ def build_case(
     now: datetime,
 ) -> Case:
     rate, unit_value, value = valuation_of(order, quoted, rules)
-    case = Case(order, now, quoted, rules, in_force, freezes, history, rate, unit_value, value)
+    case = Case(
+        order, now, quoted, rules, tuple(in_force), tuple(freezes), history, rate, unit_value, value
+    )
     return replace(case, exit_quantity=exit_quantity(case)) if history.position else case
 
 
@@ -107,7 +109,7 @@ def judge(case: Case, checks: Sequence[Check] = CHECKS) -> Verdict:
             message = f"The check {check.name} could not run. Tell a risk officer."
             finding = refused("check_failed", message)
         findings.append((check, finding))
-        if finding.result is REFUSED:
+        if finding.result is Result.REFUSED:
             refusals.append((check, finding))
     if not refusals:
         return Verdict(case, findings)

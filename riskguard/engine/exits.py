@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 from riskguard.engine.facts import Budget, Case
+from riskguard.engine.headroom import least_headroom
 from sibyl.core.amounts import ZERO, divide_down, exact
 from sibyl.core.symbols import is_sale_for_cash
 
@@ -25,21 +26,10 @@ def exit_quantity(case: Case) -> Decimal:
         return quantity
     if any(budget.limits.max_daily_exit_value == 0 for budget in case.budgets):
         return ZERO
-    if (left := token_allowance_left(case.budgets)) is None:
+    if (least := least_headroom(case.budgets, "max_daily_exit_value")) is None:
         return quantity
-    allowance = left + order.exit_credit
+    allowance = least.left + order.exit_credit
     return min(quantity, divide_down(allowance, case.unit_value, order.quantity_step))
-
-
-@exact
-def token_allowance_left(budgets: Sequence[Budget]) -> Decimal | None:
-    """What exits sent with a token may still add up to today. None is no limit."""
-    left = (
-        max(limit - budget.usage.token_exits_today, ZERO)
-        for budget in budgets
-        if (limit := budget.limits.max_daily_exit_value) is not None
-    )
-    return min(left, default=None)
 
 
 def exit_value_limit(budgets: Sequence[Budget]) -> tuple[str, Decimal] | None:

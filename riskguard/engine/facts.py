@@ -1,19 +1,18 @@
-"""Everything that a check can know.
-
-Nothing changes a fact. Those that are made for each order are still not frozen, as a frozen
-dataclass takes several times as long to make; so a plugin is given `Case.copy()`.
-"""
+"""Everything that a check can know. Facts are immutable, so no plugin can change one."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, time, tzinfo
 from decimal import Decimal
+from types import MappingProxyType
 
+from riskguard.engine.limit_table import Limits
 from sibyl.core.amounts import FINEST_STEP, ZERO, exact
+from sibyl.core.order_types import order_type_of
 from sibyl.core.symbols import names_market
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Order:
     trader: str
     connection_id: str
@@ -22,7 +21,8 @@ class Order:
     quantity: Decimal
     # None makes it a market order, or with a trigger a stop-market one.
     price: Decimal | None = None
-    confirmed: bool = True
+    # Its phrase was typed.
+    confirmed: bool = field(kw_only=True)
     # A signed-in person confirmed it in the browser. Otherwise it came with a token.
     by_person: bool = False
     # An officer other than its trader approved it.
@@ -47,15 +47,14 @@ class Order:
 
     @property
     def order_type(self) -> str:
-        kind = "market" if self.price is None else "limit"
-        return kind if self.trigger_price is None else f"stop_{kind}"
+        return order_type_of(self.price, self.trigger_price)
 
     @property
     def is_buy(self) -> bool:
         return self.side == "buy"
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Prices:
     """What the venue, or a gate-only caller, says of the market and the account."""
 
@@ -81,43 +80,6 @@ class Prices:
 
 
 @dataclass(frozen=True, slots=True)
-class Limits:
-    """None means "inherit" in a row, and "no limit" once the rows are resolved."""
-
-    max_order_value: Decimal | None = None
-    max_daily_value: Decimal | None = None
-    max_orders_per_day: int | None = None
-    max_orders_per_minute: int | None = None
-    max_orders_per_second: int | None = None
-    max_open_orders: int | None = None
-    duplicate_window_seconds: int | None = None
-    max_quantity: Decimal | None = None
-    max_position_value: Decimal | None = None
-    max_daily_loss: Decimal | None = None
-    max_exit_value: Decimal | None = None
-    max_daily_exit_value: Decimal | None = None
-    max_slippage_percent: Decimal | None = None
-    approval_above: Decimal | None = None
-    require_confirmation: bool | None = None
-    check_margin: bool | None = None
-    check_anomaly: bool | None = None
-    allow_off_hours: bool | None = None
-    auto_freeze: bool | None = None
-
-
-LIMIT_FIELDS = tuple(limit.name for limit in fields(Limits))
-# These need an order's outcome or the venue's book, which gate-only accounts and replay lack.
-TRACKED_LIMITS = (
-    "max_open_orders",
-    "max_position_value",
-    "max_daily_loss",
-    "max_exit_value",
-    "max_daily_exit_value",
-    "max_slippage_percent",
-)
-
-
-@dataclass(frozen=True, slots=True)
 class Rules:
     """The parts of a profile that are the same for every trader."""
 
@@ -134,6 +96,9 @@ class Rules:
     quiet_hours: tuple[time, time] | None = None
     session: tuple[time, time] | None = None
     closed_on_weekends: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "rates", MappingProxyType(dict(self.rates)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -199,7 +164,7 @@ class Baseline:
     squares: Decimal = ZERO
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class OrderHistory:
     """What earlier orders say about this one."""
 
@@ -220,7 +185,7 @@ class OrderHistory:
     resting_order: str = ""
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Usage:
     orders_today: int = 0
     value_today: Decimal = ZERO
@@ -245,7 +210,7 @@ class Usage:
         return None if self.loss_today is None else max(self.loss_today, ZERO)
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Budget:
     """Limits, and what is used of them: a trader's own, or an extra cap."""
 
@@ -255,7 +220,7 @@ class Budget:
     usage: Usage
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Case:
     """One order before the gate."""
 
@@ -312,22 +277,7 @@ class Case:
 
     def is_on(self, switch: str) -> bool:
         """Whether the trader's own limits or any cap turn this on."""
-        for budget in self.budgets:  # noqa: SIM110 (a generator costs more than the search)
-            if getattr(budget.limits, switch):
-                return True
-        return False
-
-    def copy(self) -> "Case":
-        """An equal case that shares nothing changeable with this one."""
-        return replace(
-            self,
-            order=replace(self.order),
-            prices=replace(self.prices),
-            rules=replace(self.rules, rates=dict(self.rules.rates)),
-            budgets=[replace(budget, usage=replace(budget.usage)) for budget in self.budgets],
-            freezes=list(self.freezes),
-            history=replace(self.history),
-        )
+        return any(getattr(budget.limits, switch) for budget in self.budgets)
 
 
 @exact

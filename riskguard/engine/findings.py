@@ -1,12 +1,9 @@
 """What a check answers."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import StrEnum
 from typing import Any
-
-from sibyl.core.amounts import exact
 
 
 class Result(StrEnum):
@@ -15,25 +12,16 @@ class Result(StrEnum):
     NOT_APPLICABLE = "not_applicable"
 
 
-# Looking a member up on its enum is slow, and every check would.
-PASSED, REFUSED = Result.PASSED, Result.REFUSED
-
-
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Finding:
     result: Result
-    # Writing figures costs more than judging them, so a pass may leave it until someone reads it.
-    words: str | Callable[[], str]
+    message: str
     reason: str | None = None
     limit: Decimal | int | None = None
     # What was used of the limit before this order; for a limit on one order, the order's figure.
     used: Decimal | int | None = None
     # The checksum of the plugin that answered.
     sha256: str | None = None
-
-    @property
-    def message(self) -> str:
-        return _written(self.words) if callable(self.words) else self.words
 
     def as_dict(self) -> dict[str, Any]:
         return {
@@ -46,23 +34,16 @@ class Finding:
         }
 
 
-@exact
-def _written(words: Callable[[], str]) -> str:
-    return words()
-
-
 def passed(
-    message: str | Callable[[], str],
-    limit: Decimal | int | None = None,
-    used: Decimal | int | None = None,
+    message: str, limit: Decimal | int | None = None, used: Decimal | int | None = None
 ) -> Finding:
-    return Finding(PASSED, message, None, limit, used)
+    return Finding(Result.PASSED, message, None, limit, used)
 
 
 def refused(
     reason: str, message: str, limit: Decimal | int | None = None, used: Decimal | int | None = None
 ) -> Finding:
-    return Finding(REFUSED, message, reason, limit, used)
+    return Finding(Result.REFUSED, message, reason, limit, used)
 
 
 def not_applicable(message: str) -> Finding:

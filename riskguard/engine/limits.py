@@ -9,7 +9,8 @@ from decimal import Decimal
 from enum import StrEnum
 from itertools import combinations, product
 
-from riskguard.engine.facts import LIMIT_FIELDS, Limits, Scope
+from riskguard.engine.facts import Scope
+from riskguard.engine.limit_table import LIMIT_FIELDS, LIMITS, Limits
 
 Value = Decimal | int | bool
 
@@ -50,8 +51,7 @@ def kind_of(*, trader: bool, group: bool, narrowed: bool, expires: bool) -> Kind
 
 
 def tightest(field: str, values: Iterable[Value | None]) -> Value | None:
-    """Less of a maximum or an allowance is tighter; of a window or a check, more is."""
-    choose = min if field.startswith(("max_", "allow_", "approval_")) else max
+    choose = max if LIMITS[field].higher_is_tighter else min
     return choose((value for value in values if value is not None), default=None)
 
 

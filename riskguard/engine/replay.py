@@ -11,13 +11,13 @@ from riskguard.engine.facts import (
     Baseline,
     Budget,
     Freeze,
-    Limits,
     Order,
     OrderHistory,
     Prices,
     Rules,
     Scope,
 )
+from riskguard.engine.limit_table import Limits
 from riskguard.engine.limits import Kind, Row, limits_in_force
 from sibyl.core.amounts import ZERO
 

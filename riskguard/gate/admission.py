@@ -14,11 +14,12 @@ from riskguard.engine import facts
 from riskguard.engine.chain import FAULTS, Verdict, build_case, judge
 from riskguard.engine.checks.permission import freeze_refusal
 from riskguard.engine.findings import Finding
+from riskguard.engine.headroom import least_headroom
+from riskguard.engine.limit_table import LIMIT_FIELDS
 from riskguard.engine.slippage import estimate_of
 from riskguard.models import Decision, TraderUsage
 from riskguard.policy import selectors
 from riskguard.usage import queries, reservations, strikes
-from riskguard.usage.headroom import headroom_in
 from riskguard.usage.queries import OtherOrders
 from sibyl.access.models import Account, User
 from sibyl.core.amounts import ZERO, plain
@@ -44,7 +45,7 @@ def limits_set(trader: User, account: Account, symbol: str) -> set[str]:
     profile = selectors.profile_of(account)
     limits = selectors.limits_for(profile, trader, account.id, symbol, timezone.now())
     every = (limits.own, *(cap.limits for cap in limits.caps))
-    return {field for field in facts.LIMIT_FIELDS if any(getattr(each, field) for each in every)}
+    return {field for field in LIMIT_FIELDS if any(getattr(each, field) for each in every)}
 
 
 def consult(risk_request: RiskRequest) -> RiskRequest:
@@ -88,7 +89,7 @@ def admit(risk_request: RiskRequest, others: OtherOrders) -> Decision:
 def frozen_since(decision: Decision) -> str | None:
     """Why an order that was admitted a moment ago may not leave after all."""
     place = (decision.trader.username, decision.account_id, decision.symbol)
-    order = facts.Order(*place, decision.side, decision.quantity)
+    order = facts.Order(*place, decision.side, decision.quantity, confirmed=True)
     refusal = freeze_refusal(order, _freezes_on(decision.account), is_exit=decision.is_exit)
     return refusal.message if refusal else None
 
@@ -103,8 +104,8 @@ def charge_more(decision: Decision, charge: Decimal) -> bool:
     in_force = selectors.limits_for(decision.profile, *place, now)
     budgets = queries.budgets_of(trader_usage, in_force, (), rules, now)
     limit = "max_daily_exit_value" if decision.is_exit else "max_daily_value"
-    headrooms = [headroom.left for budget in budgets if (headroom := headroom_in(budget, limit))]
-    return reservations.raise_charge(decision, charge, headroom=min(headrooms, default=None))
+    least = least_headroom(budgets, limit)
+    return reservations.raise_charge(decision, charge, headroom=least.left if least else None)
 
 
 def _judge(risk_request: RiskRequest, others: OtherOrders) -> tuple[TraderUsage, Verdict]:
@@ -168,7 +169,8 @@ def _as_decision(verdict: Verdict, trader_usage: TraderUsage, account: Account) 
             "is_exit": case.is_exit,
             "estimated_price": estimate and estimate.average_price,
             "slippage_percent": estimate and estimate.slippage_percent,
-            "rules": _fields(case.rules) | {"zone": str(case.rules.zone)},
+            "rules": _fields(case.rules)
+            | {"zone": str(case.rules.zone), "rates": dict(case.rules.rates)},
             "budgets": [
                 {"name": each.name, "limits": _fields(each.limits), "usage": _fields(each.usage)}
                 for each in case.budgets

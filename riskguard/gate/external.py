@@ -11,9 +11,22 @@ from riskguard.usage import reservations
 from riskguard.usage.queries import OtherOrders
 from sibyl.access.accounts import account_among, require_active, trading_accounts
 from sibyl.access.models import Account, User
+from sibyl.core.amounts import ZERO
 from sibyl.core.audit import record
 from sibyl.core.errors import Conflict, Invalid, NotFound
 from sibyl.core.locks import write_lock
+
+# Sibyl never learns what becomes of a gate-only order, so every admitted one counts as placed.
+NO_TRACKED_ORDERS = OtherOrders(
+    working=(),
+    exposures=tuple,
+    is_repeated=lambda decision_id: True,
+    has_waiting_duplicate=lambda rules: False,
+    position=ZERO,
+    being_sold=ZERO,
+    resting_price=None,
+    resting_order="",
+)
 
 
 def check_order(*, trader: User, connection_id: str, order: OutsideOrder) -> Decision:
@@ -24,7 +37,7 @@ def check_order(*, trader: User, connection_id: str, order: OutsideOrder) -> Dec
     with write_lock(durable=True):
         # Again: the account may have changed while the subprocess checks answered.
         _gate_only_account(trader, connection_id)
-        return admission.admit(risk_request, OtherOrders())
+        return admission.admit(risk_request, NO_TRACKED_ORDERS)
 
 
 def release_decision(*, trader: User, decision_id: UUID) -> Decision:

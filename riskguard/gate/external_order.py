@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, StrictBool, StringConstraints, model_validator
 
 from riskguard.engine.facts import Order, Prices
+from sibyl.core.order_types import OrderTypeName, misfit_price
 from sibyl.core.schemas import AmountInput, AnyCase, Input, MarketName, Name, PositiveAmount
 
 # What Indian brokers call the two kinds of stop.
@@ -28,7 +29,6 @@ def _zero_is_absent(amount: Decimal) -> Decimal | None:
 
 
 Figure = Annotated[AmountInput, AfterValidator(_zero_is_absent)]
-OrderType = Literal["market", "limit", "stop_market", "stop_limit"]
 
 
 class OutsideOrder(Input):
@@ -40,7 +40,7 @@ class OutsideOrder(Input):
     last_price: Figure | None
     exchange: Annotated[Name, StringConstraints(max_length=50)] | None = None
     price: Figure | None = None
-    order_type: Annotated[OrderType, BeforeValidator(_order_type)] | None = None
+    order_type: Annotated[OrderTypeName, BeforeValidator(_order_type)] | None = None
     trigger_price: Figure | None = None
     kind: Annotated[Literal["cash", "future", "option"], AnyCase] | None = None
     lower_circuit: Figure | None = None
@@ -54,14 +54,10 @@ class OutsideOrder(Input):
     @model_validator(mode="after")
     def prices_fit_the_type(self) -> Self:
         kind = self.order_type
-        for field, is_needed in (
-            ("price", kind in ("limit", "stop_limit")),
-            ("trigger_price", kind in ("stop_market", "stop_limit")),
-        ):
-            if kind and is_needed != (getattr(self, field) is not None):
-                raise ValueError(
-                    f"A {kind} order {'needs a' if is_needed else 'takes no'} {field}."
-                )
+        if kind and (misfit := misfit_price(kind, self.price, self.trigger_price)):
+            field, is_missing = misfit
+            name = field.removeprefix("limit_")
+            raise ValueError(f"A {kind} order {'needs a' if is_missing else 'takes no'} {name}.")
         return self
 
     def as_facts(self, trader: str, connection_id: str, now: datetime) -> tuple[Order, Prices]:

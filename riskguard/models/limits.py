@@ -1,36 +1,22 @@
 from datetime import time
 from decimal import Decimal
-from typing import Any
 from zoneinfo import available_timezones
 
 from django.contrib.auth.models import Group
 from django.core.exceptions import ValidationError
-from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
+from django.core.validators import RegexValidator
 from django.db import models
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from riskguard.engine.facts import LIMIT_FIELDS, Limits
 from riskguard.engine.limits import Kind, kind_of
+from riskguard.models.limit_fields import NOT_NEGATIVE, LimitFields, add_limit_fields
 from riskguard.models.scoped import Scoped, scope_columns
 from sibyl.access.models import Account
 from sibyl.core.fields import AmountField, validate_positive
 
-NOT_NEGATIVE = MinValueValidator(0)
-COUNT = MaxValueValidator(1_000_000_000)
 PROFILE_NAME = RegexValidator(r"^[a-z0-9-]+\Z", "Use lower-case letters, digits and hyphens.")
 ASSET = RegexValidator(r"^[A-Z0-9]+\Z", "Name the asset in capitals, such as USD.")
-
-
-def _amount_limit(help_text: str, **options: Any) -> "AmountField[Decimal | None, Decimal | None]":
-    return AmountField(
-        null=True, blank=True, validators=[NOT_NEGATIVE], help_text=help_text, **options
-    )
-
-
-EXIT_VALUE = "An exit may be worth the higher of this and the maximum order value."
-DAILY_EXIT_VALUE = "Of exits sent with a token. Beyond it they are ordinary orders."
-SLIPPAGE = "How far from the midpoint a market order's estimated average price may be."
 
 
 def validate_zone(name: str) -> None:
@@ -38,65 +24,11 @@ def validate_zone(name: str) -> None:
         raise ValidationError("Name a time zone, such as UTC or Europe/London.")
 
 
-class LimitFields(models.Model):
-    max_order_value = AmountField(null=True, blank=True, validators=[NOT_NEGATIVE])
-    max_daily_value = AmountField(null=True, blank=True, validators=[NOT_NEGATIVE])
-    max_orders_per_day = models.PositiveIntegerField(null=True, blank=True, validators=[COUNT])
-    max_orders_per_minute = models.PositiveIntegerField(null=True, blank=True, validators=[COUNT])
-    max_orders_per_second = models.PositiveIntegerField(null=True, blank=True, validators=[COUNT])
-    max_open_orders = models.PositiveIntegerField(null=True, blank=True, validators=[COUNT])
-    duplicate_window_seconds = models.PositiveIntegerField(
-        null=True,
-        blank=True,
-        validators=[MaxValueValidator(24 * 60 * 60)],
-        help_text="0 turns the duplicate check off.",
-    )
-    max_quantity = AmountField(null=True, blank=True, validators=[NOT_NEGATIVE])
-    max_position_value = AmountField(
-        null=True, blank=True, validators=[NOT_NEGATIVE], help_text="In any one asset."
-    )
-    max_daily_loss = AmountField(
-        null=True, blank=True, validators=[NOT_NEGATIVE], help_text="Past it, only sells pass."
-    )
-    max_exit_value = _amount_limit(EXIT_VALUE)
-    max_daily_exit_value = _amount_limit(DAILY_EXIT_VALUE)
-    max_slippage_percent = _amount_limit(SLIPPAGE)
-    approval_above = AmountField(
-        null=True,
-        blank=True,
-        validators=[NOT_NEGATIVE],
-        help_text="An order worth more waits for an officer other than its trader.",
-    )
-
-    class Meta:
-        abstract = True
-
-    @property
-    def limits(self) -> Limits:
-        return Limits(**{field: getattr(self, field) for field in LIMIT_FIELDS})
-
-
 class Profile(LimitFields):
     """The default limits and the rules of a set of accounts."""
 
     name = models.CharField(primary_key=True, max_length=40, validators=[PROFILE_NAME])
     currency = models.CharField(max_length=10, default="USD", validators=[ASSET])
-    max_exit_value = _amount_limit(EXIT_VALUE, default=Decimal(50_000))
-    max_daily_exit_value = _amount_limit(DAILY_EXIT_VALUE, default=Decimal(100_000))
-    max_slippage_percent = _amount_limit(SLIPPAGE, default=Decimal(2))
-    require_confirmation = models.BooleanField(
-        default=True, help_text="Off lets programs send orders that nobody confirmed."
-    )
-    check_margin = models.BooleanField(
-        default=False, help_text="Refuse an order worth more than the margin or the free balance."
-    )
-    check_anomaly = models.BooleanField(
-        default=True, help_text="Refuse an order far larger than the trader's usual ones."
-    )
-    allow_off_hours = models.BooleanField(default=False, help_text="Allow the quiet hours.")
-    auto_freeze = models.BooleanField(
-        default=True, help_text="At the third strike in five minutes, allow a trader only exits."
-    )
     duplicates_ignore_price = models.BooleanField(default=False)
     band_through_percent = AmountField(
         default=Decimal(2),
@@ -163,11 +95,6 @@ class Rate(models.Model):
 class Limit(Scoped, LimitFields):
     profile = models.ForeignKey(Profile, models.PROTECT, related_name="rows")
     group = models.ForeignKey(Group, models.PROTECT, null=True, blank=True, related_name="+")
-    require_confirmation = models.BooleanField(null=True, blank=True)
-    check_margin = models.BooleanField(null=True, blank=True)
-    check_anomaly = models.BooleanField(null=True, blank=True)
-    allow_off_hours = models.BooleanField(null=True, blank=True)
-    auto_freeze = models.BooleanField(null=True, blank=True)
     created_at = models.DateTimeField(default=timezone.now, editable=False)
     expires_at = models.DateTimeField(
         null=True, blank=True, help_text="In UTC. With a trader, this makes it an exception."
@@ -218,3 +145,7 @@ class Limit(Scoped, LimitFields):
             return f"the firm's cap{self.where}"
         noun = {Kind.CAP: "cap", Kind.EXCEPTION: "exception"}.get(self.kind, "limits")
         return f"the {noun} for {who}{self.where}"
+
+
+add_limit_fields(Profile, holds_defaults=True)
+add_limit_fields(Limit, holds_defaults=False)

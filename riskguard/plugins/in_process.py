@@ -39,7 +39,7 @@ class InProcess(Plugin):
         try:
             # Ordinary rounding: under the gate's exact arithmetic, 1 / 3 would raise.
             with decimal.localcontext(decimal.Context(prec=100)):
-                finding = self._tidied(self._check.evaluate(case.copy()))
+                finding = self._tidied(self._check.evaluate(case))
         except Exception as error:
             self._fault = type(error).__name__
             raise

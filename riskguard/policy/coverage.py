@@ -10,10 +10,9 @@ from django.template.defaultfilters import pluralize
 from django.utils import timezone
 from django.utils.text import get_text_list
 
-from riskguard.engine.facts import TRACKED_LIMITS
+from riskguard.engine.limit_table import LIMITS, TRACKED_LIMITS
 from riskguard.models import DayTotal, Limit, MarketList
 from riskguard.models.scoped import Scoped
-from riskguard.policy.labels import TITLES
 from sibyl.access.models import DEMO, Account
 from sibyl.core.errors import Invalid
 from sibyl.core.locks import quick_write
@@ -50,7 +49,7 @@ class Coverage:
         if self.unchecked_accounts:
             words += f" The markets of {_listed(self.unchecked_accounts)} are not known."
         if self.inapplicable_limits:
-            limits = ", ".join(TITLES[field].lower() for field in self.inapplicable_limits)
+            limits = ", ".join(LIMITS[field].label.lower() for field in self.inapplicable_limits)
             accounts = ", ".join(self.gate_only_accounts)
             words += f" These limits cannot apply to a gate-only account ({accounts}): {limits}."
         return words

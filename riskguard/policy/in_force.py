@@ -7,7 +7,8 @@ from datetime import datetime
 from django.utils import timezone
 
 from riskguard.engine.exits import exit_value_limit
-from riskguard.engine.facts import LIMIT_FIELDS, Budget, Limits, Usage
+from riskguard.engine.facts import Budget, Usage
+from riskguard.engine.limit_table import LIMIT_FIELDS, Limits
 from riskguard.engine.limits import Row, differences, limits_in_force, tightest
 from riskguard.models import Limit
 from riskguard.models.scoped import place_in_words

@@ -7,7 +7,7 @@ from dataclasses import replace
 from django.db.models import Model, QuerySet
 from django.utils import timezone
 
-from riskguard.engine.facts import Limits
+from riskguard.engine.limit_table import Limits
 from riskguard.engine.limits import Kind, Row, loosens, looser_fields
 from riskguard.models import Assignment, DayTotal, Limit, Profile, Rate
 from riskguard.policy import selectors
@@ -135,7 +135,7 @@ def _audited(officer: User, row: Model, reason: str) -> Iterator[None]:
 
 @contextmanager
 def _not_loosening_own_limits(officer: User) -> Iterator[None]:
-    """Undo a change to rows that name its author and raises their limits, if another officer exists."""
+    """Undo a change by which an officer raises their own limits, if another officer exists."""
     if not other_officers(officer).exists():
         yield
         return

@@ -13,8 +13,9 @@ from django.utils import timezone
 from pydantic import TypeAdapter
 
 from riskguard.engine.chain import CHECKS
-from riskguard.engine.facts import LIMIT_FIELDS, Order, Prices
+from riskguard.engine.facts import Order, Prices
 from riskguard.engine.findings import Finding
+from riskguard.engine.limit_table import LIMIT_FIELDS
 from riskguard.engine.limits import Row
 from riskguard.engine.replay import Replay
 from riskguard.models import Decision, Freeze, Limit, Profile

@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from riskguard.engine.facts import Limits, Order
+from riskguard.engine.facts import Order
+from riskguard.engine.limit_table import Limits
 from riskguard.engine.limits import InForce, Kind, Row, limits_in_force, tightest
 from riskguard.policy.labels import shown
 

@@ -1,12 +1,12 @@
-"""Where a trader stands on an account, before any order."""
+"""A trader's limits on an account and their use, before any order."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from decimal import Decimal
 
 from django.utils import timezone
 
 from riskguard.engine.facts import Budget, Exposure, Working
+from riskguard.engine.headroom import Headroom, least_headroom
 from riskguard.engine.limits import InForce, Kind, Row
 from riskguard.engine.usage import STRIKE_WINDOW
 from riskguard.models import Freeze, Profile, TraderUsage
@@ -14,35 +14,6 @@ from riskguard.policy import selectors
 from riskguard.usage import queries
 from riskguard.usage.strikes import strikes_in
 from sibyl.access.models import Account, User
-from sibyl.core.amounts import exact
-
-# The limits that orders use up, and the figure of a Usage that counts against each.
-USED_BY = {
-    "max_daily_value": "value_today",
-    "max_orders_per_day": "orders_today",
-    "max_orders_per_minute": "orders_last_minute",
-    "max_orders_per_second": "orders_this_second",
-    "max_open_orders": "open_orders",
-    "max_position_value": "largest_position",
-    "max_daily_loss": "loss",
-    "max_daily_exit_value": "token_exits_today",
-}
-
-
-@dataclass(frozen=True)
-class Headroom:
-    limit: Decimal | int
-    # None if it is not known, which leaves nothing.
-    used: Decimal | int | None
-    left: Decimal | int
-
-
-@exact
-def headroom_in(budget: Budget, field: str) -> Headroom | None:
-    if (limit := getattr(budget.limits, field)) is None:
-        return None
-    used = getattr(budget.usage, USED_BY[field]) if field in USED_BY else 0
-    return Headroom(limit, used, 0 if used is None else max(limit - used, 0))
 
 
 @dataclass(frozen=True)
@@ -71,10 +42,7 @@ class LimitStatus:
 
     def headroom(self, field: str) -> Headroom | None:
         """The least that any budget has left of this limit."""
-        headrooms = [
-            headroom for budget in self.budgets if (headroom := headroom_in(budget, field))
-        ]
-        return min(headrooms, key=lambda headroom: headroom.left, default=None)
+        return least_headroom(self.budgets, field)
 
 
 def limit_status_of(

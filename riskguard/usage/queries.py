@@ -15,17 +15,16 @@ from riskguard.engine.facts import (
     Baseline,
     Budget,
     Exposure,
-    Limits,
     Order,
     OrderHistory,
     Rules,
     Scope,
     Working,
 )
+from riskguard.engine.limit_table import Limits
 from riskguard.engine.limits import InForce
 from riskguard.models import DayTotal, Decision, Profile, TraderUsage
 from sibyl.access.models import User
-from sibyl.core.amounts import ZERO
 from sibyl.core.compiled import compiled, first
 
 PLACE = ("trader__username", "account_id", "symbol")
@@ -44,23 +43,20 @@ Rows = QuerySet[Any, tuple[Any, ...]]
 
 @dataclass(frozen=True)
 class OtherOrders:
-    """What Sibyl knows of the orders that it tracks, as they bear on one more.
-
-    The defaults are those of a gate-only account, where it tracks none.
-    """
+    """What Sibyl knows of the orders that it tracks, as they bear on one more."""
 
     # Unfinished orders on the accounts that share this one's budgets.
-    working: Sequence[Working] = ()
+    working: Sequence[Working]
     # Called only if a limit on positions or losses is set.
-    exposures: Callable[[], Sequence[Exposure]] = tuple
+    exposures: Callable[[], Sequence[Exposure]]
     # Whether the order repeats the one admitted, on like terms, by this decision.
-    is_repeated: Callable[[UUID], bool] = lambda decision_id: True
+    is_repeated: Callable[[UUID], bool]
     # The rest are as in `OrderHistory`.
-    has_waiting_duplicate: Callable[[Rules], bool] = lambda rules: False
-    position: Decimal = ZERO
-    being_sold: Decimal = ZERO
-    resting_price: Decimal | None = None
-    resting_order: str = ""
+    has_waiting_duplicate: Callable[[Rules], bool]
+    position: Decimal
+    being_sold: Decimal
+    resting_price: Decimal | None
+    resting_order: str
 
 
 def usage_of(trader: User, profile: Profile, mode: str) -> TraderUsage:

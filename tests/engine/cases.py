@@ -75,7 +75,15 @@ def ask_gate(
         **dict(history),
     )
     case = build_case(
-        facts.Order("alice", "main", symbol, side, Decimal(quantity), amount(price), **order),
+        facts.Order(
+            "alice",
+            "main",
+            symbol,
+            side,
+            Decimal(quantity),
+            amount(price),
+            **{"confirmed": True} | order,
+        ),
         prices,
         facts.Rules("USD", Decimal(2), Decimal(50), dict(rates), **dict(rules)),
         budgets + [facts.Budget("the firm's cap", cap, used) for cap in caps],

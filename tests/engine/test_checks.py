@@ -4,8 +4,9 @@ from decimal import Decimal as D
 import pytest
 
 from riskguard.engine.chain import CHECKS, Check, judge
-from riskguard.engine.facts import Freeze, Limits, Scope
+from riskguard.engine.facts import Freeze, Scope
 from riskguard.engine.findings import refused
+from riskguard.engine.limit_table import Limits
 from tests.engine.cases import ago, ask_gate, at, finding, reason, total, working
 
 

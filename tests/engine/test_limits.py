@@ -3,7 +3,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from riskguard.engine.facts import Limits, Rules, Scope
+from riskguard.engine.facts import Rules, Scope
+from riskguard.engine.limit_table import Limits
 from riskguard.engine.limits import Kind, Row, limits_in_force, loosens
 from riskguard.engine.usage import day_start
 from tests.engine.cases import NOW, ago

@@ -7,7 +7,6 @@ from decimal import Decimal
 from orders import venues
 from orders.venues.base import (
     LIMIT_OPTIONS,
-    ORDER_TYPES,
     Market,
     NotSent,
     Page,
@@ -23,6 +22,7 @@ from orders.venues.base import (
 from orders.venues.exchanges.demo import Demo
 from sibyl.access.models import Mode
 from sibyl.core.amounts import Funds
+from sibyl.core.order_types import ORDER_TYPES
 from tests.simulation.exchange import LOT
 from tests.simulation.truth import PRICES
 

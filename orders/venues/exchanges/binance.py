@@ -9,7 +9,6 @@ from typing import Any
 
 from orders.venues.base import (
     LIMIT_OPTIONS,
-    ORDER_TYPES,
     Market,
     Quote,
     Report,
@@ -24,6 +23,7 @@ from orders.venues.parsing import above_zero, milliseconds
 from orders.venues.replies import Reply
 from sibyl.access.models import Mode
 from sibyl.core.amounts import exact
+from sibyl.core.order_types import ORDER_TYPES
 
 # Each is raised before, or instead of, acting. Any other code leaves the outcome unknown.
 REFUSALS = {

@@ -7,7 +7,6 @@ from django.utils import timezone
 from orders.models.statuses import Status
 from orders.venues.base import (
     LIMIT_OPTIONS,
-    ORDER_TYPES,
     Execution,
     Market,
     NotSent,
@@ -27,6 +26,7 @@ from paper.prices import price_of, recent_midpoints
 from paper.wallets import funds_of
 from sibyl.access.models import Account, Mode, User
 from sibyl.core.amounts import ZERO, Funds, exact
+from sibyl.core.order_types import ORDER_TYPES
 from sibyl.core.symbols import quote_of
 
 UNLIMITED = Decimal("Infinity")

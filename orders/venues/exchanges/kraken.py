@@ -8,20 +8,13 @@ from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
-from orders.venues.base import (
-    LIMIT_OPTIONS,
-    ORDER_TYPES,
-    Market,
-    Report,
-    Span,
-    Supports,
-    VenueOrder,
-)
+from orders.venues.base import LIMIT_OPTIONS, Market, Report, Span, Supports, VenueOrder
 from orders.venues.causes import Cause, faults_of_key
 from orders.venues.ccxt_base import BOOK_DEPTH, CcxtVenue, Raw, RawBook, RawPage, listed
 from orders.venues.parsing import above_zero, dashed, milliseconds, number, undashed
 from orders.venues.replies import Reply
 from sibyl.core.amounts import ZERO, exact
+from sibyl.core.order_types import ORDER_TYPES
 
 # By how the error starts. Any other error leaves the outcome unknown.
 REFUSALS = {

@@ -1,7 +1,6 @@
 """What the order would meet at the venue: a thin book, or an order of the firm's own."""
 
 from riskguard.engine import slippage
-from riskguard.engine.checks.budgets import least_headroom
 from riskguard.engine.facts import Case
 from riskguard.engine.findings import (
     NO_LIMIT,
@@ -12,6 +11,7 @@ from riskguard.engine.findings import (
     passed,
     refused,
 )
+from riskguard.engine.headroom import least_headroom
 from sibyl.core.amounts import plain, readable
 from sibyl.core.symbols import base_of
 
@@ -28,7 +28,7 @@ def liquidity(case: Case) -> Finding:
         return NOT_AT_MARKET
     if case.market_price is None:
         return NO_PRICE
-    if not (tightest := least_headroom(case, "max_slippage_percent")):
+    if not (tightest := least_headroom(case.budgets, "max_slippage_percent")):
         return NO_LIMIT
     name, limit, _ = tightest
     estimate = slippage.estimate_of(order, prices)

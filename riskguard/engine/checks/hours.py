@@ -14,17 +14,14 @@ def off_hours(case: Case) -> Finding:
     if (quiet := case.rules.quiet_hours) is None:
         return NO_QUIET_HOURS
     local = case.now.astimezone(case.rules.zone)
-
-    def hours() -> str:
-        return f"the quiet hours, {_in_words(quiet)} {case.rules.zone}"
-
+    hours = f"the quiet hours, {_in_words(quiet)} {case.rules.zone}"
     if not _is_within(local.time(), quiet):
-        return passed(lambda: f"It is outside {hours()}.")
+        return passed(f"It is outside {hours}.")
     own, *caps = (budget.limits.allow_off_hours for budget in case.budgets)
     if own and False not in caps:
         return passed("A risk officer lets you trade in the quiet hours.")
     return refused(
-        "off_hours_blocked", f"It is {local:%H:%M}, inside {hours()}. Wait until they end."
+        "off_hours_blocked", f"It is {local:%H:%M}, inside {hours}. Wait until they end."
     )
 
 

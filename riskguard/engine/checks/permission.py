@@ -16,7 +16,7 @@ def kill_switch(case: Case) -> Finding:
         return NOT_FROZEN
     refusal = freeze_refusal(case.order, case.freezes, is_exit=case.is_exit)
     if refusal and not freeze_refusal(case.order, case.freezes, is_exit=True):
-        return replace(refusal, words=refusal.message + why_no_exit(case))
+        return replace(refusal, message=refusal.message + why_no_exit(case))
     return refusal or NOT_FROZEN
 
 

@@ -1,6 +1,5 @@
 """Whether a buy would add to too large a position, or to a day that has lost too much."""
 
-from riskguard.engine.checks.budgets import least_headroom
 from riskguard.engine.checks.wording import money, what_would_pass
 from riskguard.engine.facts import Case
 from riskguard.engine.findings import (
@@ -12,6 +11,7 @@ from riskguard.engine.findings import (
     passed,
     refused,
 )
+from riskguard.engine.headroom import least_headroom
 from sibyl.core.amounts import ZERO
 from sibyl.core.symbols import acquired_by, base_of, is_cash, quote_of
 
@@ -29,21 +29,20 @@ def position(case: Case) -> Finding:
     if case.value is None or case.rate is None or price is None:
         return NO_PRICE
     unit = price * case.rate
-    tightest = least_headroom(case, "max_position_value", lambda usage: usage.position_at(unit))
+    tightest = least_headroom(
+        case.budgets, "max_position_value", lambda usage: usage.position_at(unit)
+    )
     if tightest is None:
         return NO_LIMIT
     name, limit, used = tightest
     after = used + case.value
-
-    def words() -> str:
-        return (
-            f"With working buys and this order, the position in {asset} "
-            f"would be worth {money(case, after)}; {name} is {money(case, limit)}."
-        )
-
+    summary = (
+        f"With working buys and this order, the position in {asset} "
+        f"would be worth {money(case, after)}; {name} is {money(case, limit)}."
+    )
     if after <= limit:
-        return passed(words, limit, used)
-    message = words() + what_would_pass(case, max(limit - used, ZERO))
+        return passed(summary, limit, used)
+    message = summary + what_would_pass(case, max(limit - used, ZERO))
     return refused("position_limit", message, limit, used)
 
 
@@ -59,17 +58,14 @@ def daily_loss(case: Case) -> Finding:
                 "no price. Resume it, or ask a risk officer to set a rate. You can still sell."
             )
             return refused("daily_loss_limit", message)
-    tightest = least_headroom(case, "max_daily_loss", lambda usage: usage.loss)
+    tightest = least_headroom(case.budgets, "max_daily_loss")
     if tightest is None:
         return NO_LIMIT
     name, limit, loss = tightest
-
-    def words() -> str:
-        return f"Today's loss is {money(case, loss)}; {name} is {money(case, limit)}."
-
+    summary = f"Today's loss is {money(case, loss)}; {name} is {money(case, limit)}."
     if limit and loss <= limit:
-        return passed(words, limit, loss)
-    return refused("daily_loss_limit", f"{words()} You can still sell.", limit, loss)
+        return passed(summary, limit, loss)
+    return refused("daily_loss_limit", f"{summary} You can still sell.", limit, loss)
 
 
 def _trades_cash_for_cash(case: Case) -> bool:

@@ -38,7 +38,7 @@ def reference_price(case: Case) -> Finding:
             "so the order cannot be valued. A risk officer can set one."
         )
     else:
-        return passed(lambda: f"The {_side_of_book(case)} is {readable(market)}.")
+        return passed(f"The {_side_of_book(case)} is {readable(market)}.")
     return refused("no_reference_price", message)
 
 
@@ -98,17 +98,14 @@ def otr_band(case: Case) -> Finding:
     lowest, highest = _shifted(market, -below), _shifted(market, above)
     is_above = order.price > market
     percent, edge = (above, highest) if is_above else (below, lowest)
-
-    def where() -> str:
-        reference = "trigger" if market == order.trigger_price else _side_of_book(case)
-        direction = "above" if is_above else "below"
-        return f"{readable(percent)}% {direction} the {reference} of {readable(market)}"
-
+    reference = "trigger" if market == order.trigger_price else _side_of_book(case)
+    direction = "above" if is_above else "below"
+    where = f"{readable(percent)}% {direction} the {reference} of {readable(market)}"
     if lowest <= order.price <= highest:
-        return passed(lambda: f"The limit is no more than {where()}.", edge, order.price)
+        return passed(f"The limit is no more than {where}.", edge, order.price)
     on_step = (divide_down if is_above else divide_up)(edge, Decimal(1), order.price_step)
     message = (
-        f"The limit of {readable(order.price)} is over {where()}. "
+        f"The limit of {readable(order.price)} is over {where}. "
         f"A price of {readable(on_step)} or {'less' if is_above else 'more'} would pass."
     )
     return refused("otr_band_violation", message, edge, order.price)

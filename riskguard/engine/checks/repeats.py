@@ -41,7 +41,7 @@ def duplicate_order(case: Case) -> Finding:
         return refused("duplicate_order", message, window)
     duplicate_at = case.history.duplicate_at
     if duplicate_at is None or case.now - duplicate_at >= window * SECOND:
-        return passed(lambda: f"You placed no order like it in the last {window:,} s.", window)
+        return passed(f"You placed no order like it in the last {window:,} s.", window)
     seconds = max(0, (case.now - duplicate_at) // SECOND)
     message = (
         f"You placed the same order {seconds:,} s ago. "

@@ -2,7 +2,6 @@
 
 from decimal import Decimal
 
-from riskguard.engine.checks.budgets import least_headroom
 from riskguard.engine.checks.wording import money, what_would_pass, why_no_exit
 from riskguard.engine.exits import largest_exit
 from riskguard.engine.facts import Baseline, Case
@@ -16,6 +15,7 @@ from riskguard.engine.findings import (
     passed,
     refused,
 )
+from riskguard.engine.headroom import Headroom, least_headroom
 from sibyl.core.amounts import ZERO, divide_down, plain, readable
 from sibyl.core.symbols import base_of
 
@@ -36,37 +36,33 @@ def margin(case: Case) -> Finding:
     if available is None:
         message = "The available margin is not known. Try again when it is."
         return refused("insufficient_margin", message)
-
-    def words() -> str:
-        return f"This order is worth {money(case, value)}; {money(case, available)} is available."
-
+    summary = f"This order is worth {money(case, value)}; {money(case, available)} is available."
     if value <= available:
-        return passed(words, available, value)
-    message = words() + what_would_pass(case, max(available, ZERO))
+        return passed(summary, available, value)
+    message = summary + what_would_pass(case, max(available, ZERO))
     return refused("insufficient_margin", message, available, value)
 
 
 def quantity_limit(case: Case) -> Finding:
-    tightest = least_headroom(case, "max_quantity")
+    tightest = least_headroom(case.budgets, "max_quantity")
     if freeze_quantity := case.prices.freeze_quantity:
-        of_exchange = ("the exchange's freeze quantity", freeze_quantity, ZERO)
-        tightest = min(tightest or of_exchange, of_exchange, key=lambda each: (each[1], each[0]))
+        of_exchange = Headroom("the exchange's freeze quantity", freeze_quantity, 0)
+        tightest = min(
+            tightest or of_exchange, of_exchange, key=lambda each: (each.limit, each.name)
+        )
     if tightest is None:
         return NO_LIMIT
     (name, limit, _), quantity = tightest, case.order.quantity
-
-    def words() -> str:
-        return f"The quantity is {readable(quantity)}; {name} is {readable(limit)}."
-
+    summary = f"The quantity is {readable(quantity)}; {name} is {readable(limit)}."
     if quantity <= limit:
-        return passed(words, limit, quantity)
+        return passed(summary, limit, quantity)
     largest = largest_exit(case)
     advice = (
         f"Up to {plain(largest)} {base_of(case.order.symbol)} would pass."
         if largest
         else "Make the order smaller."
     )
-    return refused("quantity_limit", f"{words()} {advice}", limit, quantity)
+    return refused("quantity_limit", f"{summary} {advice}", limit, quantity)
 
 
 def anomaly_multiplier(case: Case) -> Finding:
@@ -81,17 +77,12 @@ def anomaly_multiplier(case: Case) -> Finding:
         return not_applicable(
             f"It takes {FEWEST_ORDERS} orders in 30 days to know your usual size."
         )
-
-    def usual() -> str:
-        return f"about {money(case, divide_down(total, Decimal(orders), CENT))}"
-
+    usual = f"about {money(case, divide_down(total, Decimal(orders), CENT))}"
     if not _is_far_above(case.value, case.history.baseline):
-        return passed(
-            lambda: f"Your orders of the last 30 days average {usual()}.", used=case.value
-        )
+        return passed(f"Your orders of the last 30 days average {usual}.", used=case.value)
     message = (
         f"This order is worth {money(case, case.value)}, over {TIMES_THE_MEAN} times your 30-day "
-        f"average of {usual()}. Check its size, or ask a risk officer for an exception."
+        f"average of {usual}. Check its size, or ask a risk officer for an exception."
     )
     return refused("anomaly_high", message + why_no_exit(case), used=case.value)
 

@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from riskguard import plugins
 from riskguard.admin.forms import TRIABLE
-from riskguard.engine.facts import LIMIT_FIELDS
+from riskguard.engine.limit_table import LIMIT_FIELDS
 from riskguard.engine.replay import Replay
 from riskguard.models import Profile
 from riskguard.policy import selectors

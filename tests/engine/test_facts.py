@@ -1,19 +1,21 @@
-"""What the engine does for speed must not show in its answers."""
+"""The engine's facts are exact, and no check can change them."""
 
 import decimal
-from dataclasses import fields, is_dataclass
+from contextlib import suppress
+from dataclasses import FrozenInstanceError, fields, is_dataclass
 from decimal import Decimal as D
 
 import pytest
 
-from riskguard.engine.facts import Freeze, Limits, Scope
+from riskguard.engine.facts import Freeze, Scope
+from riskguard.engine.limit_table import Limits
 from riskguard.engine.usage import Meter
 from riskguard.plugins.in_process import InProcess
 from sibyl.core.amounts import exact
 from tests.engine.cases import NOW, ago, ask_gate, finding
 
 
-def test_a_message_written_after_the_verdict_has_every_digit():
+def test_a_message_has_every_digit():
     huge = "9" * 18
     limits = {"max_order_value": D(10) ** 40}
     found = finding("order_value", quantity=huge, price=f"{huge}.5", limits=limits)
@@ -38,15 +40,16 @@ def test_a_meter_counts_the_second_that_it_is_asked_about_even_if_the_clock_went
 
 
 def wipe(fact):
-    if isinstance(fact, list):
+    """Try to empty everything that can be reached from a fact."""
+    if isinstance(fact, list | tuple):
         for each in fact:
             wipe(each)
-    if isinstance(fact, list | dict):
+    with suppress(AttributeError):
         fact.clear()
-    elif is_dataclass(fact):
+    if is_dataclass(fact):
         for field in fields(fact):
             wipe(getattr(fact, field.name))
-            if not fact.__dataclass_params__.frozen:
+            with suppress(FrozenInstanceError):
                 setattr(fact, field.name, None)
 
 
