@@ -1,13 +1,15 @@
 """The one periodic task. What is due is in the database: a lost or doubled tick is harmless."""
 
+import logging
 import os
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import django
 import django.conf
 from celery import Celery, signals
-from django.db import close_old_connections
+from django.db import InterfaceError, OperationalError, close_old_connections
 
 # `celery -A sibyl` starts here. Not setdefault: a shell may hold another project's settings.
 if not django.conf.settings.configured:
@@ -16,10 +18,12 @@ if not django.conf.settings.configured:
 
 from orders.controls import kill_worker, market_lists
 from orders.execution.timeouts import apply_timeouts
-from orders.imports import worker
+from orders.imports import worker as import_worker
 from orders.ledger import marks, snapshots
 from orders.tracking import heartbeat, poller
 from sibyl.core import alerts
+
+logger = logging.getLogger(__name__)
 
 app = Celery("sibyl")
 app.config_from_object("django.conf:settings", namespace="CELERY")
@@ -34,15 +38,36 @@ price_threads = ThreadPoolExecutor(8, thread_name_prefix="prices")
 def track() -> None:
     # After the database has been away, this finds a working connection again.
     close_old_connections()
-    kill_worker.tick(kill_threads)
-    apply_timeouts()
-    poller.tick(tracker_threads)
+    succeeded = [
+        run_step("kills", lambda: kill_worker.tick(kill_threads)),
+        run_step("timeouts", apply_timeouts),
+        run_step("tracking", lambda: poller.tick(tracker_threads)),
+    ]
+    # Pages and the fallback worker take the heartbeat to mean that these three are running.
+    if all(succeeded):
+        run_step("heartbeat", _beat)
+    run_step("alerts", lambda: alerts.tick(job_threads))
+    run_step("imports", lambda: import_worker.tick(job_threads))
+    run_step("prices", lambda: marks.tick(price_threads))
+    run_step("market lists", lambda: market_lists.tick(price_threads))
+    run_step("positions", snapshots.post_backlog)
+
+
+def run_step(name: str, step: Callable[[], object]) -> bool:
+    """Whether it succeeded. A step that fails does not keep the later ones from running."""
+    try:
+        step()
+    except (InterfaceError, OperationalError):
+        # The database is away or busy, so each later step would only wait and fail too.
+        raise
+    except Exception:
+        logger.exception("The worker's step for %s failed", name)
+        return False
+    return True
+
+
+def _beat() -> None:
     heartbeat.beat(at_every_tick=kill_worker.unfinished_targets().exists())
-    alerts.tick(job_threads)
-    worker.tick(job_threads)
-    marks.tick(price_threads)
-    market_lists.tick(price_threads)
-    snapshots.post_backlog()
 
 
 def finish_work_in_flight(**kwargs: Any) -> None:

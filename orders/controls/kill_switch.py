@@ -24,7 +24,7 @@ from sibyl.access.users import other_officers
 from sibyl.core.amounts import ZERO
 from sibyl.core.audit import link_to, record
 from sibyl.core.errors import Conflict, Forbidden, NotFound, required_text
-from sibyl.core.locks import write_lock
+from sibyl.core.locks import needs_write_lock, write_lock
 
 ALERT_AFTER = timedelta(seconds=30)
 NOT_YET_SENT = (Status.AWAITING_APPROVAL, Status.AWAITING_CANCEL)
@@ -111,8 +111,8 @@ def stop_kill(*, user: User, kill: Kill, reason: str = "") -> Kill:
     return kill
 
 
+@needs_write_lock
 def end_attempts(kills: QuerySet[Kill], actor: str) -> None:
-    """Call it under the write lock."""
     unfinished = kills.filter(pk__in=unfinished_targets().values("kill"))
     unfinished.update(stopped_at=timezone.now(), stopped_by=actor)
     KillTarget.objects.filter(kill__in=kills).update(next_try_at=None)

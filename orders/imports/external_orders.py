@@ -1,4 +1,4 @@
-"""Taking in the orders that a venue lists. Call it under the write lock."""
+"""Taking in the orders that a venue lists."""
 
 from datetime import timedelta
 
@@ -15,11 +15,13 @@ from orders.tracking.fetch_order import matches_fully
 from orders.venues.base import Report, Venue
 from sibyl.access.models import Account
 from sibyl.core.audit import SIBYL, record
+from sibyl.core.locks import needs_write_lock
 from sibyl.core.order_types import order_type_of
 
 SAME_TIME = timedelta(minutes=1)
 
 
+@needs_write_lock
 def take_in(account: Account, venue: Venue, report: Report) -> bool:
     """Update the order that the report is about, or add it. True if it was added."""
     ours = all_orders().filter(account=account)

@@ -1,4 +1,4 @@
-"""The one ledger of fills. Call these under the write lock."""
+"""The one ledger of fills."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -13,8 +13,10 @@ from orders.venues.base import Execution
 from sibyl.access.models import Account
 from sibyl.core.amounts import ZERO, exact
 from sibyl.core.compiled import compiled, first
+from sibyl.core.locks import needs_write_lock
 
 
+@needs_write_lock
 def book_fills(
     account: Account, executions: Sequence[Execution], order: Order | None = None
 ) -> int:
@@ -56,6 +58,7 @@ def _as_fill(account: Account, order: Order | None, execution: Execution) -> Fil
     )
 
 
+@needs_write_lock
 def claim_fills(order: Order) -> None:
     """Link the fills that were imported before the order's id was known."""
     fills = _fills_under(order.account_id, order.symbol, order.exchange_order_id)
@@ -79,6 +82,7 @@ def unbooked(order: Order) -> tuple[Decimal, Decimal]:
     return quantity, quantity * price
 
 
+@needs_write_lock
 def want_fills(order: Order) -> None:
     """After a rise in what is filled, have the tracker import the fills that are missing."""
     if order.origin == Origin.LOCAL and unbooked(order)[0] > 0:

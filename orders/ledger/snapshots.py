@@ -1,4 +1,4 @@
-"""Keeping positions in step with the ledger. What writes here needs the write lock."""
+"""Keeping positions in step with the ledger."""
 
 from dataclasses import fields
 from datetime import datetime, timedelta
@@ -17,7 +17,7 @@ from riskguard.policy.selectors import profile_of, rules_of
 from sibyl.access.models import Account, User
 from sibyl.core.amounts import exact
 from sibyl.core.compiled import compiled
-from sibyl.core.locks import write_lock
+from sibyl.core.locks import needs_write_lock, write_lock
 from sibyl.core.symbols import quote_of
 
 BATCH = 500
@@ -53,6 +53,7 @@ def trade_of(fill: Fill) -> Trade:
     return Trade(*terms, fill.rate, fill.fee, fill.fee_asset)
 
 
+@needs_write_lock
 def unpost(account: Account, trader_id: int | None, since: datetime) -> None:
     """Take back the postings from this time on, as a fill among them is new or has changed."""
     later = Posting.objects.filter(position__in=_positions(account.pk, trader_id), at__gte=since)
@@ -60,6 +61,7 @@ def unpost(account: Account, trader_id: int | None, since: datetime) -> None:
         later.delete()
 
 
+@needs_write_lock
 def post_fills(account: Account) -> None:
     """Traders' fills all at once, for the gate. The others a batch at a time, after any import."""
     for (trader_id,) in _traders_waiting(account.pk):
@@ -87,6 +89,7 @@ def _histories_under_way() -> QuerySet[Import]:
     return Import.objects.filter(kind=Import.Kind.HISTORY, next_run_at__isnull=False)
 
 
+@needs_write_lock
 def watch(order: Order) -> None:
     """Have prices read for an order whose fills are yet to come."""
     rules = rules_of(profile_of(order.account))

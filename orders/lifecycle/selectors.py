@@ -12,8 +12,14 @@ from orders.models.statuses import DRAFT, UNDER_REVIEW, UNFINISHED, WORKING, Can
 from orders.venues.base import VenueOrder
 from riskguard.engine.facts import Working
 from riskguard.policy.selectors import accounts_sharing_budgets
-from sibyl.access.accounts import rows_visible_to, trades_on
-from sibyl.access.models import DEMO, Account, User
+from sibyl.access.accounts import (
+    own_on_demo,
+    rows_traded_by,
+    rows_visible_to,
+    shared_accounts,
+    trades_on,
+)
+from sibyl.access.models import Account, User
 from sibyl.core.compiled import compiled, first
 from sibyl.core.errors import NotFound
 
@@ -46,23 +52,19 @@ def is_traded_by(order: Order, user: User) -> bool:
 
 
 def traded_orders(user: User) -> QuerySet[Order]:
-    """A trader's reach: their accounts' orders, and on Demo their own."""
-    if not user.is_trader:
-        return Order.objects.none()
-    shared = user.accounts.exclude(pk=DEMO)
-    return all_orders().filter(Q(account__in=shared) | Q(account=DEMO, trader=user))
+    return all_orders().filter(rows_traded_by(user, trader_field="trader"))
 
 
 def visible_orders(user: User) -> QuerySet[Order]:
-    return all_orders() if user.is_officer else traded_orders(user)
+    return all_orders().filter(rows_visible_to(user, trader_field="trader"))
 
 
 def visible_orders_in_parts(user: User) -> list[QuerySet[Order]]:
     """The same, as queries that an index each gives newest first, however many orders there are."""
     if user.is_officer or not user.is_trader:
         return [visible_orders(user)]
-    shared = [all_orders().filter(account=account) for account in user.accounts.exclude(pk=DEMO)]
-    return [all_orders().filter(account=DEMO, trader=user), *shared]
+    shared = [all_orders().filter(account=account) for account in shared_accounts(user)]
+    return [all_orders().filter(own_on_demo(user, "trader")), *shared]
 
 
 def live_among(orders: QuerySet[Order], statuses: Collection[str]) -> QuerySet[Order]:

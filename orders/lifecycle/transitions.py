@@ -1,4 +1,4 @@
-"""The only way that an order's status changes. Call these under the write lock."""
+"""The only way that an order's status changes."""
 
 from django.utils import timezone
 
@@ -9,8 +9,10 @@ from riskguard.usage import reservations
 from sibyl.access.models import User
 from sibyl.core.amounts import ZERO
 from sibyl.core.audit import SIBYL, link_to, record
+from sibyl.core.locks import needs_write_lock
 
 
+@needs_write_lock
 def log(order: Order, message: str, actor: User | None = None) -> None:
     """Save the order, with a line in its timeline."""
     order.updated_at = timezone.now()
@@ -19,6 +21,7 @@ def log(order: Order, message: str, actor: User | None = None) -> None:
     OrderEvent(order=order, at=at, status=status, message=message, actor=actor).save()
 
 
+@needs_write_lock
 def move(order: Order, status: Status, message: str, actor: User | None = None) -> None:
     if not may_move(order.status, status):
         raise RuntimeError(f"An order cannot go from {order.status} to {status}.")

@@ -10,6 +10,7 @@ from orders.tracking import schedule
 from orders.tracking.amendments import follow_amendment
 from orders.venues.base import Report
 from sibyl.core.amounts import readable
+from sibyl.core.locks import needs_write_lock
 
 # Fills can still arrive just after these, so such an order is read once more.
 READ_ONCE_MORE = (Status.CANCELED, Status.EXPIRED)
@@ -17,6 +18,7 @@ MISMATCH = "The venue's report does not match this order. Look at it at the venu
 OUT_OF_DATE = "The venue sent an out-of-date report. The later one is kept."
 
 
+@needs_write_lock
 def observe(order: Order, report: Report) -> bool:
     """Apply a report to an order that was read under the write lock. False if it was no use."""
     follow_amendment(order, report)

@@ -1,4 +1,4 @@
-"""When an order is read next. Call these under the write lock."""
+"""When an order is read next."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -13,6 +13,7 @@ from orders.models.statuses import FINAL, Status
 from orders.venues import venue_class
 from sibyl.access.models import Account
 from sibyl.core.audit import SIBYL, record
+from sibyl.core.locks import needs_write_lock
 from sibyl.core.waits import backoff
 
 LONGEST_WAIT = timedelta(minutes=15)
@@ -23,6 +24,7 @@ TRIES_ONCE_FINAL = 10
 MISMATCHES_BEFORE_REVIEW = 5
 
 
+@needs_write_lock
 def check_again(order: Order, *, at_once: bool = False) -> None:
     """After a good observation."""
     wait = timedelta(0) if at_once else venue_class(order.account.venue).check_interval
@@ -30,6 +32,7 @@ def check_again(order: Order, *, at_once: bool = False) -> None:
     _clear_failure(order)
 
 
+@needs_write_lock
 def check_all_again(account: Account, order_ids: Sequence[UUID]) -> None:
     """After seeing these orders as they stand, with no error on them."""
     now = timezone.now()
@@ -38,11 +41,13 @@ def check_all_again(account: Account, order_ids: Sequence[UUID]) -> None:
     seen.update(observed_at=now, next_check_at=due_at, missing_from_list=False)
 
 
+@needs_write_lock
 def stop_checking(order: Order) -> None:
     order.next_check_at = None
     _clear_failure(order)
 
 
+@needs_write_lock
 def back_off(order: Order, error: str, *, outage: bool) -> None:
     """Keep the last observation, show the error, and double the wait.
 
@@ -68,6 +73,7 @@ def back_off(order: Order, error: str, *, outage: bool) -> None:
     logs.note("check_failed", order, failures=order.failures, detail=error)
 
 
+@needs_write_lock
 def end_outage(account: Account) -> None:
     """The venue has answered something, so orders that were waiting for it are due now."""
     now = timezone.now()

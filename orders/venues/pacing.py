@@ -15,6 +15,7 @@ from orders.models import RateLimitBucket
 from orders.venues.base import NotSent
 from sibyl.core.compiled import compiled, first
 from sibyl.core.locks import quick_write
+from sibyl.core.waits import backoff
 
 # A read waits this long at most. So no queue grows that an order could not get through in time.
 WAIT_TIMEOUT = timedelta(seconds=4)
@@ -97,7 +98,7 @@ def pause(key: str, retry_after: timedelta | None) -> None:
         if now < pace.paused_until and not retry_after:
             return  # Requests that are turned away during one pause count as one.
         is_repeat = now - pace.paused_until < LONGEST_GUESSED_PAUSE
-        guess = min(pace.last_pause * 2, LONGEST_GUESSED_PAUSE) if is_repeat else NO_TIME
+        guess = backoff(pace.last_pause, 1, LONGEST_GUESSED_PAUSE) if is_repeat else NO_TIME
         pace.last_pause = retry_after or max(guess, FIRST_PAUSE)
         pace.paused_until = max(pace.paused_until, now + pace.last_pause)
 

@@ -6,7 +6,6 @@ from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
-from django.db import connection
 from django.utils import timezone
 
 from riskguard import plugins
@@ -24,6 +23,7 @@ from riskguard.usage.queries import OtherOrders
 from sibyl.access.models import Account, User
 from sibyl.core.amounts import ZERO, plain
 from sibyl.core.audit import SIBYL, record
+from sibyl.core.locks import needs_write_lock
 from sibyl.core.models import AuditEvent
 from sibyl.core.symbols import acquired_by, market_key
 
@@ -65,13 +65,12 @@ def advise(risk_request: RiskRequest, others: OtherOrders) -> dict[str, Any]:
     return _as_decision(verdict, trader_usage, risk_request.account).summary
 
 
+@needs_write_lock
 def admit(risk_request: RiskRequest, others: OtherOrders) -> Decision:
     """Run every check and store the decision. A pass takes the order's share of every budget.
 
     An order that would pass but needs approval first takes nothing, and its decision is not stored.
     """
-    if not connection.in_atomic_block:
-        raise RuntimeError("An admission needs the write lock.")
     trader_usage, verdict = _judge(risk_request, others)
     if verdict.strike:
         verdict = strikes.count_strike(trader_usage, verdict)
@@ -94,6 +93,7 @@ def frozen_since(decision: Decision) -> str | None:
     return refusal.message if refusal else None
 
 
+@needs_write_lock
 def charge_more(decision: Decision, charge: Decimal) -> bool:
     """Raise what an admitted order takes from the day, if every budget has the headroom."""
     if decision.is_exit and not decision.is_token_exit:

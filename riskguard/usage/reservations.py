@@ -1,4 +1,4 @@
-"""An admitted order's share of the day. Call these under the write lock."""
+"""An admitted order's share of the day."""
 
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -13,10 +13,12 @@ from riskguard.models import AmendmentCharge, DayTotal, Decision, TraderUsage
 from sibyl.core.amounts import ZERO, exact
 from sibyl.core.audit import record
 from sibyl.core.compiled import compiled, first
+from sibyl.core.locks import needs_write_lock
 
 TOTAL_KEY = ("profile_id", "mode", "trader_id", "day_start", "account_id", "symbol")
 
 
+@needs_write_lock
 def reserve(decision: Decision, trader_usage: TraderUsage, rules: Rules) -> None:
     assert decision.value is not None, "An order without a value is never admitted."
     today = day_start(decision.at, rules)
@@ -31,6 +33,7 @@ def reserve(decision: Decision, trader_usage: TraderUsage, rules: Rules) -> None
     _charge(decision, total, +1)
 
 
+@needs_write_lock
 @exact
 def charge_amendment(decision: Decision, value: Decimal, rules: Rules) -> Decimal:
     """Add to today what an order is now worth beyond the most that it was charged for."""
@@ -59,16 +62,19 @@ def _day_totals(*key: Any) -> QuerySet[DayTotal]:
     return DayTotal.objects.filter(**dict(zip(TOTAL_KEY, key, strict=True)))
 
 
+@needs_write_lock
 def release(decision_id: Any) -> bool:
     """Give back the share of an order that never existed: once, to the day that was charged."""
     return _set_released(decision_id, released=True)
 
 
+@needs_write_lock
 def charge_again(decision_id: Any) -> None:
     """Undo a release, for an order that turned up after all."""
     _set_released(decision_id, released=False)
 
 
+@needs_write_lock
 @exact
 def raise_charge(decision: Decision, charge: Decimal, headroom: Decimal | int | None) -> bool:
     if headroom is not None and charge - decision.charge > headroom:

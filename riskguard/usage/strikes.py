@@ -5,6 +5,7 @@ from riskguard.engine.usage import STRIKE_WINDOW, strikes_out
 from riskguard.models import Level, Strike, TraderUsage
 from riskguard.policy.freezes import impose
 from sibyl.core.audit import SIBYL
+from sibyl.core.locks import needs_write_lock
 
 
 def strikes_in(trader_usage: TraderUsage) -> QuerySet[Strike]:
@@ -13,6 +14,7 @@ def strikes_in(trader_usage: TraderUsage) -> QuerySet[Strike]:
     )
 
 
+@needs_write_lock
 def count_strike(trader_usage: TraderUsage, verdict: Verdict) -> Verdict:
     """Store the verdict's strike. The third in five minutes leaves the trader only exits."""
     now = verdict.case.now

@@ -29,12 +29,23 @@ def visible_accounts(user: User) -> QuerySet[Account]:
     return Account.objects.all() if user.is_officer else trading_accounts(user)
 
 
+def rows_traded_by(user: User, *, trader_field: str) -> Q:
+    """A trader reaches all that is on their accounts, but on Demo only their own."""
+    if not user.is_trader:
+        return Q(pk__in=[])
+    return Q(account__in=shared_accounts(user)) | own_on_demo(user, trader_field)
+
+
+def shared_accounts(trader: User) -> QuerySet[Account]:
+    return trader.accounts.exclude(pk=DEMO)
+
+
+def own_on_demo(trader: User, trader_field: str) -> Q:
+    return Q(account=DEMO, **{trader_field: trader})
+
+
 def rows_visible_to(user: User, *, trader_field: str) -> Q:
-    """A trader sees all that is on their accounts, but on Demo only their own."""
-    if user.is_officer:
-        return Q()
-    shared = trading_accounts(user).exclude(pk=DEMO)
-    return Q(account__in=shared) | Q(account=DEMO, **{trader_field: user})
+    return Q() if user.is_officer else rows_traded_by(user, trader_field=trader_field)
 
 
 def account_among(accounts: QuerySet[Account], connection_id: str) -> Account:

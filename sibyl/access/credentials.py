@@ -8,6 +8,7 @@ from django.conf import settings
 
 from sibyl.access.models import Account
 from sibyl.core.errors import Conflict
+from sibyl.core.locks import needs_write_lock
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,8 +30,9 @@ def unseal(sealed: str, keys: list[str]) -> bytes | None:
         return None
 
 
+@needs_write_lock
 def seal(credentials: Credentials) -> str:
-    """Call it under the write lock that stores the result, or a rotation could miss it."""
+    """Store the result before you release the lock, or a key rotation could miss it."""
     keys = current_keys()
     # Until a rotation brings a new key into use, another process may not have it.
     stored = Account.objects.exclude(sealed_credentials="")

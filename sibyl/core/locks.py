@@ -1,12 +1,18 @@
 """The write lock, on SQLite and on PostgreSQL."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import wraps
+from typing import ParamSpec, TypeVar
 
 from django.conf import settings
 from django.db import connection, transaction
 from filelock import FileLock
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 # PostgreSQL's advisory locks are named by numbers.
 WRITERS, MIGRATIONS = 0x51B1_0001, 0x51B1_0002
@@ -21,6 +27,7 @@ TAKE_LOCK = """
 """
 
 _writers = threading.Lock()
+_is_held = ContextVar("holds_write_lock", default=False)
 
 
 @contextmanager
@@ -41,7 +48,24 @@ def write_lock(*, durable: bool = False) -> Iterator[None]:
         transaction.on_commit(turn.close)
         if not _is_sqlite():
             _execute(TAKE_LOCK, WRITERS)
+        held.callback(_is_held.reset, _is_held.set(True))
         yield
+
+
+def holds_write_lock() -> bool:
+    return _is_held.get()
+
+
+def needs_write_lock(function: Callable[P, T]) -> Callable[P, T]:
+    """Make a function refuse to run unless its caller holds the write lock."""
+
+    @wraps(function)
+    def checked(*args: P.args, **kwargs: P.kwargs) -> T:
+        if not holds_write_lock():
+            raise RuntimeError(f"{function.__qualname__} needs the write lock.")
+        return function(*args, **kwargs)
+
+    return checked
 
 
 @contextmanager

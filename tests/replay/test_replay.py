@@ -208,7 +208,14 @@ def test_it_holds_only_what_its_windows_need():
         for n in rows:
             at = datetime(2020, 1, 1, tzinfo=UTC) + timedelta(hours=2 * n)
             order = Order(
-                f"t{n}", "x", "X", "buy", Decimal(n), confirmed=True, is_tracked=False, client_order_id=f"{n}"
+                f"t{n}",
+                "x",
+                "X",
+                "buy",
+                Decimal(n),
+                confirmed=True,
+                is_tracked=False,
+                client_order_id=f"{n}",
             )
             prices = Prices(Decimal(1), Decimal(1), at, rate=Decimal(1))
             assert replay.admit(order, prices, at).refusal is None

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import timedelta
-from types import SimpleNamespace
 
 from orders.controls import kill_progress, kill_worker
 from orders.execution import cancel, other_orders, replace_send, submit
@@ -18,6 +17,7 @@ from riskguard.gate import admission
 from riskguard.models import Decision
 from riskguard.policy import selectors
 from riskguard.usage import reservations
+from sibyl.core import locks
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def retry_a_cancel(patch):
 def no_lock(patch):
     patch.setattr(submit, "write_lock", lambda **options: nullcontext())
     # The gate would otherwise refuse to run without it.
-    patch.setattr(admission, "connection", SimpleNamespace(in_atomic_block=True))
+    patch.setattr(locks, "holds_write_lock", lambda: True)
 
 
 @caught_by(
