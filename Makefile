@@ -2,7 +2,7 @@ PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses=auto --dist=worksteal
 
-.PHONY: run test test-postgres soak bench lint
+.PHONY: run test test-quick test-postgres soak bench lint
 
 run: .venv/.run
 	@exec $(BIN)/sibyl serve $(ARGS)
@@ -10,8 +10,11 @@ run: .venv/.run
 test: .venv/.dev
 	$(PYTEST) $(ARGS)
 
+test-quick: .venv/.dev
+	$(PYTEST) -m "not slow" $(ARGS)
+
 test-postgres: .venv/.dev
-	TEST_ON_POSTGRES=1 $(PYTEST) $(ARGS)
+	TEST_ON_POSTGRES=1 $(PYTEST) -m "not any_database" $(ARGS)
 
 soak: .venv/.dev
 	@$(BIN)/python -m tests.simulation.soak $(ARGS)

@@ -24,6 +24,7 @@ from sibyl.access.users import add_user
 from tests.settings import POSTGRES
 from tests.support.desk import Desk
 from tests.support.install import Install
+from tests.support.selection import add_markers
 from tests.support.services import Postgres, Redis
 from tests.support.snapshots import save_database
 from tests.venues.fake_binance import FakeBinance
@@ -32,6 +33,12 @@ hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis_settings.load_profile("seeded")
 
 NOON = datetime(2026, 3, 10, 12, tzinfo=UTC)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        add_markers(item)
 
 
 @pytest.hookimpl(wrapper=True)

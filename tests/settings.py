@@ -10,7 +10,7 @@ from tests.support.services import Postgres
 for name in [*os.environ]:
     if name.startswith("SIBYL_") or name in ("DATABASE_URL", "REDIS_URL"):
         del os.environ[name]
-# `make test-postgres` runs the whole suite on a server of its own, which a fixture starts.
+# `make test-postgres` runs the tests on a server of its own, which a fixture starts.
 POSTGRES = Postgres() if os.environ.get("TEST_ON_POSTGRES") else None
 if POSTGRES:
     os.environ["DATABASE_URL"] = POSTGRES.url("sibyl")

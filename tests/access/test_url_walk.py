@@ -20,6 +20,8 @@ from sibyl.api import api
 from tests.access.url_rules import RULES, SIGN_IN
 from tests.support.authenticator import code_for
 
+pytestmark = pytest.mark.slow
+
 PAGES = [rule for rule in RULES if " api/" not in rule and rule != "GET metrics"]
 
 

@@ -17,6 +17,8 @@ from tests.conftest import NOON
 from tests.support.desk import at_once, verdict
 from tests.support.snapshots import save_database
 
+pytestmark = pytest.mark.slow
+
 TRADERS = ["alice", "bob"]
 quick = partial(
     settings,

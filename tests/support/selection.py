@@ -1,0 +1,20 @@
+"""Which tests `make test-quick` and `make test-postgres` leave out. `make test` runs them all."""
+
+import pytest
+
+SLOW_FOLDERS = {"browser", "simulation", "system", "upgrade"}
+REAL_PROCESSES = {"install", "postgres", "redis"}
+USES_A_DATABASE = {"start_afresh", "install", "postgres"}
+
+
+def add_markers(item):
+    folder, fixtures = item.path.parent.name, set(item.fixturenames)
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    # The contract suite does the same with the database at every venue, so one stands for all.
+    is_another_venue = folder == "venues" and parameters.get("venue", "binance") != "binance"
+    if folder in SLOW_FOLDERS or fixtures & REAL_PROCESSES or is_another_venue:
+        item.add_marker(pytest.mark.slow)
+    # Other tests run the queries behind the browser's pages, and a planted fault tests the tests.
+    is_covered = folder == "browser" or is_another_venue or "breakage" in parameters
+    if is_covered or not fixtures & USES_A_DATABASE:
+        item.add_marker(pytest.mark.any_database)
