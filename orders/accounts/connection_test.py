@@ -1,4 +1,4 @@
-"""Trying an account's connection. It only reads."""
+"""Test an account's connection, using read-only requests."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -11,7 +11,7 @@ from orders.execution.market_rules import usual_market
 from orders.venues.base import Span, Venue
 from sibyl.core.errors import Problem
 
-# Venues refuse a request from a second in their future, and a Date header is a second coarse.
+# Venues reject a timestamp one second ahead, and a Date header is only accurate to a second.
 MAX_SKEW = timedelta(seconds=2)
 RECENT = timedelta(hours=23)
 
@@ -28,7 +28,7 @@ class Fault(Exception):
 
 
 def try_reads(venue: Venue, symbol: str | None = None) -> Iterator[Step]:
-    """Each read in turn, as far as the earlier ones let it get."""
+    """Run each read in turn, skipping those that depend on one that failed."""
     yield (reached := _step("Markets", lambda: f"{len(venue.markets()):,} spot markets."))
     if not reached.worked:
         return

@@ -80,7 +80,7 @@ def remove_keys(*, account: Account, actor: Actor) -> None:
 def set_members(*, account: Account, members: Collection[str], actor: Actor) -> None:
     with _changing(account, actor):
         traders = _traders_named(members)
-        # Each member brings a budget of their own.
+        # Each new member adds their own budget, so an officer must approve the account again.
         if set(traders) - set(account.members.all()):
             _needs_an_officer_again(account, actor)
         account.members.set(traders)

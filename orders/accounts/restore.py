@@ -1,4 +1,4 @@
-"""Making a copy of the database safe to start, although the original went on without it."""
+"""Make a restored database safe to start, although the original kept trading after the backup."""
 
 from datetime import datetime, timedelta
 
@@ -56,7 +56,7 @@ def _freeze(taken_at: datetime) -> None:
     )
     frozen = impose(author=SHELL, reason=reason)
     if frozen.reason != reason:
-        # Everyone was halted already, for a reason that would not make an officer compare.
+        # A global halt was already in force, but its reason would not tell an officer to compare.
         before = stored_values(frozen)
         frozen.lifted_at, frozen.lifted_by = timezone.now(), SHELL
         frozen.lift_reason = "Replaced by the backup's freeze."

@@ -26,7 +26,7 @@ ROWS = 10
 
 
 def home(request: HttpRequest, freeze_id: int | None = None) -> HttpResponse:
-    """With a freeze's id, a post lifts it. Without, a post freezes."""
+    """Show the home page. A POST lifts the freeze `freeze_id`, or without one imposes a freeze."""
     is_post = request.method == "POST"
     form = QuickFreezeForm(request.POST if is_post and freeze_id is None else None)
     try:

@@ -1,4 +1,4 @@
-"""What the API takes and gives for accounts: markets, fills, positions and imports."""
+"""API schemas for accounts: markets, fills, positions and imports."""
 
 from datetime import datetime
 from uuid import UUID

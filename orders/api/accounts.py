@@ -52,7 +52,7 @@ def fills(request: ApiRequest, query: Query[schemas.AccountQuery]) -> dict[str, 
 
 @router.get("/positions", response=schemas.PositionPageOut)
 def positions(request: ApiRequest, query: Query[schemas.AccountQuery]) -> dict[str, Any]:
-    """From the ledger of fills, by account, trader and asset. Null means that it is not known."""
+    """List positions by account, trader and asset, computed from fills. Null means unknown."""
     found = _on_the_account(request, query, visible_positions)
     marks.refresh(found.filter(trader__isnull=False))
     items = valued(found)
@@ -69,7 +69,7 @@ def discovery(request: ApiRequest, body: schemas.DiscoveryIn) -> Import:
 
 @router.post("/fills/import", response=schemas.ImportOut)
 def import_history(request: ApiRequest, body: schemas.HistoryIn) -> Import:
-    """Start importing past fills. Importing again adds nothing twice."""
+    """Start importing past fills. Repeating an import creates no duplicates."""
     user = caller(request, "preview", "confirm", "risk")
     account = account_among(visible_accounts(user), body.connection_id)
     return start_history(account=account, days=body.days, more_markets=body.symbols)

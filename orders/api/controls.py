@@ -82,7 +82,10 @@ def list_freezes(request: ApiRequest) -> QuerySet[Freeze]:
 
 @router.post("/risk/freezes", response=KillSwitchOut)
 def freeze(request: ApiRequest, body: KillSwitchIn) -> Freeze:
-    """A freeze that names nothing covers everyone. It cancels only with `cancel_open_orders`."""
+    """Freeze trading, for everyone if no scope is given.
+
+    Open orders are canceled only with `cancel_open_orders`.
+    """
     officer = caller(request, "risk")
     terms = {"reason": body.reason, "level": body.level, "mode": body.mode or ""}
     terms |= scope_in(request, body)
@@ -117,7 +120,7 @@ def progress(request: ApiRequest, kill_id: UUID) -> KillReport:
 def preview_the_rest(
     request: ApiRequest, kill_id: UUID, body: Body[StopsIn] = KEEP_STOPS
 ) -> KillReport:
-    """A new review of the same scope, for whatever is left or was placed since."""
+    """Create a new review of the same scope, for orders that remain or were placed since."""
     user, earlier = _caller_and_kill(request, kill_id, "preview", "confirm")
     return report_on(
         kill_switch.review_the_rest(user=user, kill=earlier, include_stops=body.include_stops)
@@ -126,14 +129,14 @@ def preview_the_rest(
 
 @router.post("/kills/{uuid:kill_id}/confirm", response=KillOut)
 def confirm_kill(request: ApiRequest, kill_id: UUID, body: ConfirmIn) -> KillReport:
-    """Repeating it changes nothing."""
+    """Confirm a reviewed kill. Repeating the request changes nothing."""
     user, review = _caller_and_kill(request, kill_id, "confirm")
     return report_on(kill_switch.confirm_kill(user=user, kill=review, phrase=body.confirmation))
 
 
 @router.post("/kills/{uuid:kill_id}/stop", response=KillOut)
 def stop_kill(request: ApiRequest, kill_id: UUID, body: Body[StopIn] = NO_REASON) -> KillReport:
-    """End its attempts to cancel. Its freeze stays."""
+    """Stop the kill's cancel attempts. Its freeze stays in force."""
     user, found = _caller_and_kill(request, kill_id, "confirm")
     return report_on(kill_switch.stop_kill(user=user, kill=found, reason=body.reason))
 

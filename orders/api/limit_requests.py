@@ -50,7 +50,7 @@ class RoomOut(Schema):
 
 @router.post("/exchange-orders/{uuid:order_id}/room", response=RoomOut)
 def ask_for_room(request: ApiRequest, order_id: UUID, body: ReasonIn) -> LimitRequest:
-    """Ask for the exception that a refused order needs. Repeating it shows the answer."""
+    """Request the limit increase that a refused order needs. Repeat it to see the answer."""
     trader = caller(request, "preview", "confirm")
     return limit_requests.request_increase(
         trader=trader, order=visible_order(trader, order_id), reason=body.reason
@@ -65,7 +65,7 @@ def waiting_requests(request: ApiRequest) -> QuerySet[LimitRequest]:
 
 @router.post("/risk/requests/{int:request_id}/grant", response=RoomOut)
 def grant_room(request: ApiRequest, request_id: int, body: GrantIn) -> LimitRequest:
-    """A limit field that is given replaces the value that was asked for."""
+    """Grant a limit increase. Any limit field in the body overrides the requested value."""
     return limit_requests.grant_increase(
         officer=caller(request, "risk"),
         request=get_object_or_404(LimitRequest, pk=request_id),

@@ -1,4 +1,4 @@
-"""What the API takes and gives for orders."""
+"""API schemas for orders."""
 
 from datetime import datetime
 from typing import Annotated, Literal

@@ -28,7 +28,10 @@ NO_NOTE = schemas.NoteIn()
 
 @router.post("/exchange-orders/preview", response=OrderOut)
 def preview(request: ApiRequest, body: schemas.OrderIn) -> Order:
-    """Check an order and get its phrase. The same key and order return the stored order."""
+    """Preview an order and get its confirmation phrase.
+
+    Repeating the request with the same idempotency key returns the stored order.
+    """
     return _preview(caller(request, "preview"), body)
 
 
@@ -66,7 +69,7 @@ def monitor(request: ApiRequest, query: Query[schemas.MonitorQuery]) -> dict[str
 
 @router.get("/exchange-orders/example", response=list[OrderOut])
 def example(request: ApiRequest) -> list[Order]:
-    """Four made-up orders."""
+    """List four sample orders."""
     caller(request, "read")
     return example_orders()
 
@@ -107,7 +110,10 @@ def cancel_preview(
 
 @router.post("/exchange-orders/{uuid:order_id}/cancel", response=OrderOut)
 def cancel(request: ApiRequest, order_id: UUID, body: schemas.CancelIn) -> Order:
-    """Make the review's one attempt. `cancel_state` has the outcome. Repeating it is safe."""
+    """Send the reviewed cancel, at most once.
+
+    `cancel_state` has the outcome. Repeating it is safe.
+    """
     user, order = _manager_and_order(request, order_id, "confirm")
     return confirm_cancel(
         user=user, order=order, cancel_id=body.cancel_id, phrase=body.confirmation
@@ -116,7 +122,7 @@ def cancel(request: ApiRequest, order_id: UUID, body: schemas.CancelIn) -> Order
 
 @router.post("/exchange-orders/{uuid:order_id}/replace/preview", response=OrderOut)
 def replace_preview(request: ApiRequest, order_id: UUID, body: schemas.ReplaceIn) -> Order:
-    """Review a change to a resting order. The reply is the new order: confirm it like any other."""
+    """Preview a cancel-replace. The response is the new order: confirm it like any other."""
     trader = caller(request, "preview")
     old = selectors.visible_order(trader, order_id)
     return preview_replacement(trader=trader, old=old, **dict(body))
@@ -124,7 +130,7 @@ def replace_preview(request: ApiRequest, order_id: UUID, body: schemas.ReplaceIn
 
 @router.post("/exchange-orders/{uuid:order_id}/approve", response=OrderOut)
 def approve(request: ApiRequest, order_id: UUID, body: schemas.NoteIn) -> Order:
-    """Admit and send another's order that waits for approval. Repeating it is safe."""
+    """Approve another user's order, and send it if the gate admits it. Repeating it is safe."""
     officer = caller(request, "risk")
     order = selectors.visible_order(officer, order_id)
     return approve_order(officer=officer, order=order, note=body.note)
@@ -153,5 +159,5 @@ def _manager_and_order(request: ApiRequest, order_id: UUID, *scopes: str) -> tup
     user = caller(request, *scopes, "risk")
     order = selectors.visible_order(user, order_id)
     if not selectors.is_traded_by(order, user):
-        caller(request, "risk")  # Acting on another desk's order is an officer's work.
+        caller(request, "risk")  # Acting on another desk's order needs the risk scope.
     return user, order

@@ -1,4 +1,4 @@
-"""A kill needs no worker: the web process does the worker's part whenever no worker is seen."""
+"""Run kills in the web process whenever no worker's heartbeat is seen."""
 
 import logging
 import threading
@@ -24,7 +24,7 @@ class FallbackWorker:
         self._asked_at: datetime | None = None
 
     def start(self) -> None:
-        """Carry on in the background until no kill is unfinished."""
+        """Work in a background thread until every kill has finished."""
         with self._starting:
             is_first, self._asked_at = self._asked_at is None, timezone.now()
             self._asked.set()
@@ -38,7 +38,7 @@ class FallbackWorker:
                 self._asked.wait(TICK_SECONDS)
 
     def _tick(self, threads: ThreadPoolExecutor) -> bool:
-        """Whether any kill may be unfinished."""
+        """Run one round. Return whether any kill may still be unfinished."""
         self._asked.clear()
         with as_job(logger, "The fallback worker"):
             if not kill_worker.unfinished_targets().exists():

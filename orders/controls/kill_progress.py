@@ -1,4 +1,4 @@
-"""How far a kill has got. Only a venue's own word makes an order count as gone."""
+"""Report a kill's progress. A sent order counts as gone only once its venue confirms it."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from orders.models.statuses import ENDED, FINAL, CancelState, Status
 from sibyl.access.models import User
 from sibyl.core.amounts import ZERO, exact
 
-# Those that need an eye come first.
+# States that need attention come first.
 TITLES = {
     "unknown": "Unknown",
     "open": "Still open",
@@ -47,9 +47,9 @@ class KillReport:
     lines: list[Line]
     # Accounts that may hold orders unknown to Sibyl: restored, or not yet read by their discovery.
     unread: list[str]
-    # Every order that it targeted has ended. It may still not be clear.
+    # Every targeted order has ended. `is_clear` may still be false.
     is_finished: bool
-    # Some of the others are still being tried, as nobody has stopped it.
+    # Sibyl is still trying to cancel some targets, as nobody has stopped the kill.
     is_trying: bool
 
     @property
@@ -74,7 +74,7 @@ class KillReport:
 
 @exact
 def report_on(kill: Kill) -> KillReport:
-    """Before it is confirmed, what it would meet."""
+    """Report the kill's progress or, before it is confirmed, the orders in its scope."""
     # Read first, so that an order which ends in between is at worst still shown as live.
     live = orders_in_scope(kill)
     targets = list(kill.targets.select_related("order__account", "order__trader"))
@@ -110,7 +110,7 @@ def unfinished_kill_reports(user: User) -> list[KillReport]:
 
 
 def _freeze_ended_at(kill: Kill) -> datetime | None:
-    """From then on a finished kill is closed, and later orders are not its concern."""
+    """The time after which new orders are left out of a finished kill's report."""
     return kill.freeze.lifted_at if kill.freeze else kill.confirmed_at
 
 

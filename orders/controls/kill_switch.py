@@ -32,7 +32,7 @@ MAY_GO_LIVE = {*UNFINISHED, *NOT_YET_SENT, Status.NOT_PLACED}
 
 
 def review_kill(*, officer: User, reason: str, level: str = Level.HALT, **scope: Any) -> Kill:
-    """The scope is that of a freeze, and `include_stops`."""
+    """Store a kill for review. `scope` takes a freeze's scope fields and `include_stops`."""
     terms = {"reason": required_text(reason, "reason"), "level": level}
     return _store(Kill(author=require_officer(officer), **terms, **scope))
 
@@ -75,7 +75,10 @@ def confirm_kill(*, user: User, kill: Kill, phrase: str) -> Kill:
 
 
 def freeze_and_cancel(*, officer: User, include_stops: bool, **terms: Any) -> Kill:
-    """For a program, in one step. Repeating it under the same freeze adds to the same kill."""
+    """Review and confirm in one step, for the API.
+
+    Repeating it under the same freeze adds targets to the same kill.
+    """
     with write_lock(durable=True):
         same = {"freeze": freezes.freeze(officer, **terms), "include_stops": include_stops}
         if kill := Kill.objects.filter(**same, stopped_at=None).order_by("confirmed_at").last():
@@ -88,7 +91,10 @@ def freeze_and_cancel(*, officer: User, include_stops: bool, **terms: Any) -> Ki
 
 
 def stop_kill(*, user: User, kill: Kill, reason: str = "") -> Kill:
-    """End its attempts, but not its freeze. Stopping a stopped or finished kill changes nothing."""
+    """Stop a kill's cancel attempts, but keep its freeze.
+
+    Does nothing if the kill is already stopped or finished.
+    """
     if kill.level or user != kill.author:
         require_officer(user)
     if kill.level and kill.trader == user and other_officers(user).exists():
@@ -119,7 +125,7 @@ def end_attempts(kills: QuerySet[Kill], actor: str) -> None:
 
 
 def unfinished_kills(user: User) -> QuerySet[Kill]:
-    """Those with an order that may still trade. A stopped one counts while its freeze lasts."""
+    """Kills with an order that may still trade. A stopped kill counts while its freeze lasts."""
     may_trade = KillTarget.objects.filter(kill=OuterRef("pk")).exclude(order__status__in=ENDED)
     stopped = Q(Exists(may_trade), freeze__in=active_freezes())
     kills = visible_kills(user).filter(Q(pk__in=unfinished_targets().values("kill")) | stopped)
@@ -138,7 +144,7 @@ def visible_kill(user: User, kill_id: UUID) -> Kill:
 
 
 def orders_in_scope(kill: Kill) -> list[Order]:
-    """Those that are live now, or may be or become so. Imported ones belong to no trader."""
+    """Orders in scope that are, may be or may become live. Imported orders belong to no trader."""
     reach = all_orders() if kill.level else traded_orders(kill.author)
     scope = where_given(trader=kill.trader, account=kill.account, account__mode=kill.mode)
     reach = reach.filter(scope)
@@ -147,7 +153,10 @@ def orders_in_scope(kill: Kill) -> list[Order]:
 
 
 def discoveries_in_scope(kill: Kill) -> QuerySet[Import]:
-    """They may yet find an order from elsewhere. Such an order is in no trader's scope."""
+    """Discovery jobs that may still find an external order.
+
+    A kill on one trader has none, as external orders belong to no trader.
+    """
     scope = where_given(account=kill.account, account__mode=kill.mode)
     running = Import.objects.filter(kind=Import.Kind.DISCOVERY, next_run_at__isnull=False)
     return running.none() if kill.trader_id else running.filter(scope)
@@ -166,7 +175,7 @@ def _store(kill: Kill) -> Kill:
 
 
 def _commit(kill: Kill) -> None:
-    """The freeze and the targets are one transaction, so no admission can fall between them."""
+    """Store the freeze and the targets in one transaction, so no order is admitted in between."""
     if kill.level:
         terms = ("trader", "account", "symbol", "mode", "level", "reason")
         kill.freeze = freezes.freeze(kill.author, **{term: getattr(kill, term) for term in terms})

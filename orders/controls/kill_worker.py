@@ -1,7 +1,7 @@
-"""The runner of confirmed kills. It cancels each target until the venue shows that it has ended.
+"""Run confirmed kills: cancel each target until the venue shows that it has ended.
 
-Each attempt is a committed row, sent at most once. The first needs no read before it. The runner
-has threads of its own, so a kill neither waits for the tracker nor holds it up.
+Each attempt is committed as a row, and sent at most once. The first is sent without reading the
+order. This worker has its own threads, so a kill neither waits for the tracker nor delays it.
 """
 
 import logging
@@ -33,18 +33,19 @@ from sibyl.core.waits import backoff
 
 logger = logging.getLogger(__name__)
 
-# Requests in flight at once on one account. The venue's pacing still applies.
+# Concurrent requests ("lanes") per account. The venue's rate limit still applies.
 LANES = 4
-# Every account gets its first lane, so a slow one delays no other. They share these further ones.
+# Every account gets one lane, so a slow account delays no other. Extra lanes come from this pool.
 SHARED_LANES = 24
 # A pool starts a thread only when none is idle.
 THREADS = 512
-# A lane then gives up its thread, so that shared lanes change hands and the server can stop.
+# A lane exits after this long, so that other accounts get shared lanes and the server can stop.
 LANE_TIME = timedelta(seconds=5)
 FIRST_RETRY, LONGEST_WAIT = timedelta(seconds=1), timedelta(seconds=15)
-# After an acknowledgment the tracker gets this long to see the order end, in fewer requests.
+# After a cancel is acknowledged, the tracker gets this long to see the final status, as it needs
+# fewer requests.
 TRACKERS_TURN = timedelta(seconds=5)
-# These refuse the request itself, and say nothing about the order.
+# With these codes the venue rejected the request itself, which says nothing about the order.
 REFUSED_UNREAD = {
     cause.code for cause in (Cause.CLOCK_SKEW, Cause.NONCE, Cause.BAD_KEY, Cause.NO_PERMISSION)
 }
@@ -76,7 +77,7 @@ def tick(threads: Executor) -> None:
 
 
 def unfinished_targets() -> QuerySet[KillTarget]:
-    """Those that are being tried, and whose orders may still trade."""
+    """Active targets whose orders may still trade."""
     return _active().filter(Exists(_ITS_ORDER.exclude(status__in=ENDED)))
 
 
@@ -89,7 +90,11 @@ def _to_cancel(now: datetime) -> Q:
 
 
 def _to_read(now: datetime) -> Q:
-    """After a cancel; while it is unknown; and for its last reads, if the tracker skips it."""
+    """Match targets that are due for a read.
+
+    An order is read after a cancel, while it is unknown, and for its final reads if the tracker
+    skips it.
+    """
     untracked = Q(tracking=False) | Q(account__is_active=False)
     needs_reading = Q(status=Status.UNKNOWN) | Q(
         untracked, status__in=ENDED, next_check_at__lte=now
@@ -129,10 +134,11 @@ def _next_to_cancel(account_id: str, now: datetime) -> QuerySet[KillTarget]:
 
 
 def _cancel_one(account_id: str) -> bool:
-    """Whether there was a target to try."""
+    """Try to cancel the account's next due target. Return whether there was one."""
     if (next_up := first(_next_to_cancel(account_id, timezone.now()))) is None:
         return False
-    # No cancel depends on whose order it is, so this serves for whichever is next by then.
+    # A cancel does not depend on the trader, so this venue also works if another target is next
+    # once the lock is held.
     venue = venue_for(next_up.order.account, next_up.order.trader)
     try:
         venue.prepare()
@@ -151,18 +157,21 @@ def _cancel_one(account_id: str) -> bool:
 
 
 def _commit_attempt(target: KillTarget) -> Cancellation:
-    """Until its outcome says otherwise, the order must be read before another attempt."""
+    """Commit a cancel attempt.
+
+    The order must be read before another attempt, unless this one is known to have had no effect.
+    """
     kill, order, now = target.kill, target.order, timezone.now()
     again = " again" * bool(target.attempt_id)
     if not again:
-        target.tries = 0  # Those were searches for it.
+        target.tries = 0  # Earlier tries were searches for the order, not cancels.
     attempt = commit_cancel(order, kill.author, f"Asked{again} to cancel, with {kill}.")
     wait = timedelta(0)
     if order.tracking and order.account.is_active:
         wait = max(TRACKERS_TURN, _wait_after(target.tries))
     elif target.attempt_id:
         wait = _wait_after(target.tries)
-    # It serves every kill that is waiting for this order.
+    # One attempt counts for every kill that targets this order.
     for waiting in _targets_on(order.pk):
         waiting.attempt, waiting.tries, waiting.last_error = attempt, target.tries + 1, ""
         waiting.next_try_at, waiting.next_read_at = now, now + wait
@@ -185,7 +194,7 @@ def _read_one(account_id: str) -> bool:
     with write_lock():
         if (target := due.select_related(*_RELATED).order_by("next_read_at").first()) is None:
             return False
-        # This keeps other lanes off it, and brings it up again if this process dies.
+        # Claim the target: other lanes skip it, and it is due again if this process dies.
         claimed = _as_of(target, target.attempt_id)
         claimed.update(next_read_at=timezone.now() + LONGEST_WAIT, tries=target.tries + 1)
     try:
@@ -205,7 +214,7 @@ def _read_one(account_id: str) -> bool:
 def _back_off(
     target: KillTarget, attempt_id: UUID | None, error: Problem, *, needs_read: bool
 ) -> None:
-    """Only a rate limit holds up the account's other orders."""
+    """Back off on this order. Only a rate limit also delays the account's other orders."""
     wait = _wait_after(target.tries)
     with write_lock():
         due_at = timezone.now() + wait
@@ -216,7 +225,7 @@ def _back_off(
 
 
 def _hold_account(target: KillTarget, error: Problem, wait: timedelta) -> None:
-    """For as long as the venue asks. If it names no time, the pause is Sibyl's own guess."""
+    """Delay all the account's targets for the venue's Retry-After, or else Sibyl's own back-off."""
     now, asked = timezone.now(), error.retry_after if isinstance(error, RateLimited) else None
     guess = (pacing.paused_until(target.order.account.venue) or now) - now
     until = now + max(wait, asked or min(guess, LONGEST_WAIT))
@@ -229,7 +238,7 @@ def _on_account(account_id: str) -> QuerySet[KillTarget]:
 
 
 def _as_of(target: KillTarget, attempt_id: UUID | None) -> QuerySet[KillTarget]:
-    """The targets on its order, unless a later attempt has overtaken what this lane knows."""
+    """The targets on this order, unless a later attempt has superseded `attempt_id`."""
     return _active().filter(order=target.order_id, attempt=attempt_id)
 
 

@@ -39,7 +39,7 @@ LIMIT_OF = {
     "off_hours": "allow_off_hours",
 }
 SWITCHED_TO = {"check_anomaly": False, "allow_off_hours": True}
-# The price moves while an officer thinks.
+# A margin for price moves while the request waits for an officer.
 HEADROOM = Decimal("1.02")
 MAX_WAITING = 20
 
@@ -77,7 +77,7 @@ def increase_needed(order: Order) -> dict[str, Any]:
 
 
 def request_increase(*, trader: User, order: Order, reason: str) -> LimitRequest:
-    """Asking again returns the request that is there."""
+    """Request a limit increase for a refused order, or return the order's existing request."""
     if order.trader != trader:
         raise Forbidden(
             "not_yours", "Only the order's own trader can request a limit increase for it."
@@ -108,7 +108,10 @@ def grant_increase(
     expires_at: datetime,
     instead: Mapping[str, Any] | None = None,
 ) -> LimitRequest:
-    """An exception on the order's account and market. `instead` replaces values asked for."""
+    """Grant an exception on the order's account and market.
+
+    `instead` overrides requested values.
+    """
     if not (instead or {}).keys() <= request.limits.keys():
         raise Invalid("invalid_input", f"This request is for {', '.join(request.limits)} only.")
     order, values = request.order, request.limits | dict(instead or {})
@@ -197,7 +200,11 @@ def _limit_status(order: Order) -> LimitStatus:
 
 
 def _limit_behind(order: Order, refusal: Mapping[str, Any]) -> str:
-    """Raising a limit for an exit must not raise it for a buy. Only a limit of 0 stops both."""
+    """The limit field to raise.
+
+    An exit raises `max_exit_value`, so that buys get no higher limit. The exception is a limit of
+    0, which blocks both.
+    """
     assert order.risk
     field = LIMIT_OF[refusal["name"]]
     is_exit_value = field == "max_order_value" and order.risk.get("is_exit")

@@ -38,6 +38,6 @@ def tick(threads: Executor) -> None:
 
 @as_job(logger, "Reading a venue's markets")
 def _read(account: Account) -> None:
-    """Whichever process loads a venue's markets stores their names."""
+    """Load the venue's markets, which also stores their names."""
     with suppress(Problem), calling_as(Caller(is_background=True)):
         venue_for(account, None).markets()

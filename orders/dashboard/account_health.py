@@ -1,4 +1,4 @@
-"""How each account's venue is doing, from what is stored. It asks no venue."""
+"""Each account's connection health, from stored data. It makes no request to an exchange."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -78,7 +78,7 @@ def health_of_accounts(user: User) -> list[Health]:
 
 
 def _unpriced_assets(user: User) -> defaultdict[str, set[str]]:
-    """By account: what traders hold, but whose price is missing."""
+    """The assets that traders hold but that have no current price, by account."""
     priced = {(m.account_id, m.asset) for m in Mark.objects.all() if marks.price_now(m)}
     held = visible_positions(user).filter(is_held=True, trader__isnull=False)
     unpriced = defaultdict(set)

@@ -38,7 +38,7 @@ class Tab:
 
 @dataclass(frozen=True)
 class Totals:
-    """Of the traders' positions. A sum with an unknown part is None."""
+    """Totals of the traders' positions. A sum with an unknown part is None."""
 
     profit_today: Decimal | None
     open_profit: Decimal | None
@@ -59,7 +59,7 @@ class Use:
 
 @dataclass(frozen=True)
 class Spending:
-    """Of the limit on a day's value."""
+    """Today's use of the daily value limit."""
 
     whole: Use
     orders: int
@@ -72,12 +72,12 @@ class Spending:
 @dataclass(frozen=True)
 class Refusals:
     by_reason: Sequence[tuple[str, int]]
-    # If there were too many to count, the time from which they were.
+    # If there were too many refusals to count, the time of the oldest one counted.
     counted_from: datetime | None
 
 
 def tabs_of(user: User) -> list[Tab]:
-    """Live ones first."""
+    """The user's tabs, live ones first."""
     assigned = Assignment.objects.filter(account__in=visible_accounts(user))
     tabs = {Tab(a.profile, a.account.mode) for a in assigned.select_related("profile", "account")}
     return sorted(tabs, key=lambda tab: (Mode.values.index(tab.mode), tab.key))
@@ -148,7 +148,7 @@ def refusals_in(tab: Tab, trader: User | None, day: datetime) -> Refusals:
     refused = Decision.objects.filter(
         allowed=False, at__gte=day, profile=tab.profile, mode=tab.mode
     )
-    # Asked for one trader, the database would walk all their decisions, not the few refusals.
+    # Filtered by trader in SQL, this would scan all their decisions, not just the few refusals.
     latest = list(refused.order_by("-at").values_list("trader", "reason", "at")[:MAX_REFUSALS])
     reasons = Counter(reason for whose, reason, _ in latest if not trader or whose == trader.pk)
     return Refusals(reasons.most_common(), latest[-1][2] if len(latest) == MAX_REFUSALS else None)

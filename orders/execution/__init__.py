@@ -1,1 +1,1 @@
-"""From the review of an order or a cancel to its one request to the venue."""
+"""Reviewing orders and cancels, and sending each to the venue at most once."""

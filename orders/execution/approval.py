@@ -1,4 +1,4 @@
-"""A second person's word on an order that waits for one."""
+"""Let an officer approve or decline an order that awaits approval."""
 
 from orders.execution.submit import Consent, admit_and_send
 from orders.lifecycle.selectors import reread
@@ -12,7 +12,7 @@ from sibyl.core.locks import write_lock
 
 
 def approve_order(*, officer: User, order: Order, note: str) -> Order:
-    """This is its admission, on fresh prices. Approving again returns the stored order."""
+    """Run the gate on fresh prices and send the order. Approving again returns the stored order."""
     require_officer(officer)
     if officer == order.trader:
         raise Forbidden("own_order", "An officer other than its trader must approve this order.")

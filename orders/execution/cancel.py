@@ -22,7 +22,7 @@ from sibyl.core.locks import write_lock
 
 
 def review_cancel(*, user: User, order: Order, allow_stale: bool = False) -> Cancellation:
-    """Read the order afresh and store a review. If the read fails, `allow_stale` goes on."""
+    """Refresh the order and store a cancel review. `allow_stale` tolerates a failed refresh."""
     if order.origin == Origin.IMPORTED:
         raise Conflict("read_only", "This order was placed elsewhere. Cancel it there.")
     try:
@@ -66,7 +66,7 @@ def own_review(user: User, order: Order, cancel_id: UUID) -> Cancellation:
 
 
 def confirm_cancel(*, user: User, order: Order, cancel_id: UUID, phrase: str) -> Order:
-    """Make the review's one attempt. Confirming again sends nothing."""
+    """Send the reviewed cancel. Confirming again sends nothing."""
     review = own_review(user, order, cancel_id)
     if review.state:
         return reread(order)
@@ -93,7 +93,7 @@ def confirm_cancel(*, user: User, order: Order, cancel_id: UUID, phrase: str) ->
 
 
 def _commit_attempt(review: Cancellation, order: Order, user: User) -> bool:
-    """Whether there is still something to cancel."""
+    """Commit the cancel attempt. Return False if the order has already filled."""
     now = timezone.now()
     if now >= review.expires_at:
         raise Conflict(
@@ -115,7 +115,10 @@ def _commit_attempt(review: Cancellation, order: Order, user: User) -> bool:
 def commit_cancel(
     order: Order, user: User, message: str, review: Cancellation | None = None
 ) -> Cancellation:
-    """Store the one attempt, under the lock. Without a review, it is part of a larger one."""
+    """Store a cancel attempt, under the write lock.
+
+    `review` is None when the cancel is part of a kill or a cancel-replace.
+    """
     attempt = review or _review_of(order, user, is_stale=False)
     attempt.order, attempt.submitted_at = order, timezone.now()
     attempt.state = order.cancel_state = CancelState.SUBMITTING
@@ -135,7 +138,7 @@ def _waiting_to_replace(order_id: UUID) -> QuerySet[Order]:
 
 
 def send_cancel(venue: Venue, attempt: Cancellation) -> VenueError | None:
-    """Make the call and record how it went. None if the venue acknowledged it."""
+    """Send the cancel and record the outcome. Return the error, or None if it was acknowledged."""
     error = _send(venue, attempt)
     if error:
         message = f"The cancel is not confirmed. {error.detail}"

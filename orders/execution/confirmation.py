@@ -1,4 +1,4 @@
-"""What the review of an order and of a cancellation share."""
+"""Time limits and the phrase check, shared by order reviews and cancel reviews."""
 
 from datetime import timedelta
 
@@ -6,7 +6,7 @@ from sibyl.core.errors import WrongPhrase
 
 REVIEW_LIFETIME = timedelta(seconds=60)
 APPROVAL_LIFETIME = timedelta(minutes=15)
-# From the commit to the moment that the request leaves.
+# The longest time allowed between the commit and sending the request.
 SEND_WINDOW = timedelta(seconds=10)
 
 

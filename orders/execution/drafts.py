@@ -15,7 +15,8 @@ from sibyl.access.models import User
 from sibyl.core.errors import Forbidden
 from sibyl.core.locks import write_lock
 
-# One that awaits approval can still be sent without its trader.
+# Statuses that leave a draft unused. An order awaiting approval uses it, as an officer can still
+# send that order.
 NOT_TAKEN = UNSENT - {Status.AWAITING_APPROVAL}
 
 
@@ -24,7 +25,10 @@ def review_again(*, trader: User, draft: Order) -> Order:
 
 
 def review_in_place_of(*, trader: User, draft: Order, preview: Callable[[], Order]) -> Order:
-    """However often this is asked, one order at most comes of a draft. If one has, this is it."""
+    """Replace the draft's review with a fresh one.
+
+    A draft can be sent only once: if it has already become an order, return that order.
+    """
     if draft.trader != trader:
         raise Forbidden("not_yours", "Only the trader whose draft this is can review it.")
     if taken := order_that_came_of(draft):

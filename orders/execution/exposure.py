@@ -20,14 +20,14 @@ from sibyl.core.symbols import acquired_by, base_of
 
 
 def traders_positions(account_id: str, mode: str) -> QuerySet[Position]:
-    """Those that the limits of an order on this account can count."""
+    """Traders' positions on every account that shares this account's budgets."""
     shared = accounts_sharing_budgets(account_id, mode)
     return Position.objects.filter(account__in=shared, trader__isnull=False)
 
 
 @exact
 def exposures(account: Account, but_for: UUID | None = None) -> list[Exposure]:
-    """Every trader's positions beside this account, and what their unfinished orders may add."""
+    """Traders' positions on accounts sharing this one's budgets, and what open orders may add."""
     found, beside = [], (account.pk, account.mode)
     for each in valued_in_order(_positions_beside(*beside)):
         position, profit = each.position, each.profit_today

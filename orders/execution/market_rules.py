@@ -86,7 +86,10 @@ def check_trigger(order: Order, quote: Quote) -> None:
 
 
 def check_post_only(order: Order, book: Decimal | None) -> None:
-    """For a replacement, where the venue's refusal would come only once the old order is gone."""
+    """Refuse a post-only replacement that would take liquidity.
+
+    The venue would reject it only after the old order was canceled.
+    """
     if order.post_only and book and order.would_take(book):
         detail = (
             f"This post-only order would take liquidity at {readable(book)}, so the old one stays."

@@ -1,4 +1,4 @@
-"""What the firm's other orders mean for one before the gate."""
+"""What the gate needs to know about the firm's other orders when it checks one."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -50,7 +50,8 @@ def _position_to_exit(order: Order) -> tuple[Decimal, Decimal]:
     rules = rules_of(profile_of(order.account))
     if not is_sale_for_cash(order.symbol, order.side, rules.currency):
         return ZERO, ZERO
-    # Read first: a review holds no lock, and a fill in between must not count for neither.
+    # Read orders before the position: a review holds no lock, and a fill between the two reads must
+    # not be missed by both.
     unfinished, being_sold = _unfinished_of(order.account_id, order.author.pk), ZERO
     for pk, symbol, side, quantity, filled, *prices in unfinished:
         left = ZERO if pk == order.replaces_id else quantity - (filled or ZERO)
@@ -73,7 +74,10 @@ class _Limit(NamedTuple):
 
 
 def _best_resting_against(order: Order, prices: Prices) -> tuple[Decimal | None, str]:
-    """On Demo, traders never meet."""
+    """The price and description of the firm's best resting order on the opposite side.
+
+    On Demo, traders' orders never match each other.
+    """
     if order.account.is_demo or order.trigger_price is not None:
         return None, ""
     other_side = Side.SELL if order.side == Side.BUY else Side.BUY
@@ -93,7 +97,7 @@ def _may_rest(other: _Limit, side: Side, prices: Prices) -> bool:
         return False
     if other.status in ON_ITS_WAY or (other.submitted_at and other.submitted_at > prices.quoted_at):
         return True
-    # Once the market has moved through its price it is not there, whatever Sibyl last saw of it.
+    # An order that the market has traded through no longer rests, whatever its stored status.
     if side == Side.BUY:
         return prices.ask is None or other.limit_price <= prices.ask
     return prices.bid is None or other.limit_price >= prices.bid
@@ -107,7 +111,10 @@ def _repeats(order: Order, decision_id: UUID) -> bool:
 
 
 def _has_waiting_duplicate(order: Order, rules: Rules) -> bool:
-    """An order that waits was itself compared with the others when it was confirmed."""
+    """Whether a duplicate awaits approval.
+
+    An order that itself awaits approval was already checked when it was confirmed.
+    """
     if order.status == Status.AWAITING_APPROVAL:
         return False
     terms = [*KIND, "symbol", "side", "quantity"]
@@ -130,7 +137,7 @@ def _is_version_of(order: Order, earlier: Order) -> bool:
 
 
 def _of_trader(account_id: str, trader_id: int) -> Q:
-    # With the origin, the index of statuses gives these, and not the trader's whole history.
+    # Filtering on origin lets the status index serve this, instead of the trader's whole history.
     return Q(account=account_id, origin=Origin.LOCAL, trader=trader_id)
 
 
@@ -149,7 +156,10 @@ def _awaiting_approval(account_id: str, trader_id: int) -> QuerySet[Order]:
 
 @compiled
 def _limits(venue: str, symbol: str, side: str) -> QuerySet[Order, tuple[Any, ...]]:
-    """With those on their way or unknown, which may be resting by the time this one arrives."""
+    """Unfinished GTC limit orders.
+
+    This includes in-flight and unknown ones, which may be resting by the time a new order arrives.
+    """
     accounts = Account.objects.filter(venue=venue).order_by()
     orders = Order.objects.filter(status__in=UNFINISHED, account__in=accounts)
     rest = orders.filter(symbol=symbol, side=side, time_in_force=TimeInForce.GTC)

@@ -1,4 +1,4 @@
-"""Whether a trader's order may leave for its account at all, whatever the gate says."""
+"""Checks outside the gate that an order must pass before it is sent."""
 
 from django.conf import settings
 

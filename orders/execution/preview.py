@@ -63,7 +63,10 @@ def preview_order(
 def store_preview(
     order: Order, by_person: bool, complete: Callable[[Order], None] = lambda order: None
 ) -> Order:
-    """The order under this one's key, or else this one, after `complete` and its review."""
+    """Run `complete`, review the order and store it.
+
+    If its idempotency key already has an order, return that one instead.
+    """
     trader = order.author
     market_rules.check_fields_fit_type(order)
     if stored := _stored_under_key(order):
@@ -81,7 +84,7 @@ def store_preview(
     with write_lock():
         if stored := _stored_under_key(order):
             return stored
-        # The first look spared the venue. This one is exact.
+        # The first check only saved requests to the venue. This one, under the lock, is exact.
         _check_rate(trader)
         order.created_at = timezone.now()
         order.expires_at = order.created_at + REVIEW_LIFETIME
@@ -91,7 +94,7 @@ def store_preview(
 
 
 def _check_rate(trader: User) -> None:
-    """The stored previews are the count, so every process shares it and it costs no write."""
+    """Rate-limit previews by counting stored ones, which works across processes without a write."""
     most, since = settings.SIBYL_PREVIEWS_PER_MINUTE, timezone.now() - RATE_WINDOW
     if sum(count for _, count in _previews_since(trader.pk, since)) >= most:
         recent = Order.objects.filter(trader=trader, created_at__gt=since).order_by("-created_at")
@@ -151,7 +154,7 @@ def _stored_under_key(order: Order) -> Order | None:
         raise Conflict("already_sent", f"This order is at the venue already, as order {stored.pk}.")
     same = {"account_id", "replaces_id", "total_quantity", *Terms.__dataclass_fields__}
     if order.replaces_id:
-        same -= {"quantity"}  # It shrinks as the old order fills.
+        same -= {"quantity"}  # A replacement's quantity shrinks as the old order fills.
     if stored and stored.is_adopted:
         same -= {"replaces_id", "total_quantity", "time_in_force", "post_only"}
     if stored and any(_as_reviewed(stored, field) != getattr(order, field) for field in same):
@@ -161,7 +164,7 @@ def _stored_under_key(order: Order) -> Order | None:
 
 
 def _as_reviewed(stored: Order, field: str) -> Any:
-    """An amendment at the venue changes an order's terms, but not its decision's."""
+    """The field's value at review. A venue amendment changes the order, but not its decision."""
     if stored.decision_id and field in AMENDABLE:
         return getattr(stored.decision, "price" if field == "limit_price" else field)
     return getattr(stored, field)

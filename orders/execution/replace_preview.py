@@ -1,4 +1,4 @@
-"""The review of a change to a resting order. It is then confirmed like any other order."""
+"""Preview a cancel-replace of a resting order. It is then confirmed like any other order."""
 
 from decimal import Decimal
 
@@ -22,7 +22,10 @@ def preview_replacement(
     quantity: Decimal | None = None,
     by_person: bool = False,
 ) -> Order:
-    """What is not given stays. The quantity is the new total, the old order's fills included."""
+    """Preview a replacement, keeping any term that is not given.
+
+    `quantity` is the new total, including the old order's fills.
+    """
     if old.origin == Origin.IMPORTED:
         raise Conflict("read_only", "This order was placed elsewhere. Change it there.")
     if old.trader != trader:

@@ -1,6 +1,6 @@
-"""An admitted replacement taking the place of the old order.
+"""Carry out a cancel-replace: cancel the old order so that its replacement can be sent.
 
-Only the request that admitted it can send it. If that dies, a timeout withdraws it.
+Only the request that admitted the replacement can send it. If that dies, a timeout withdraws it.
 """
 
 from datetime import timedelta
@@ -24,10 +24,10 @@ from sibyl.core.amounts import ZERO, divide_down, exact, readable
 from sibyl.core.errors import Conflict, Problem
 from sibyl.core.locks import write_lock
 
-# Before each read of the old order.
+# The pause before each read of the old order.
 PAUSES = [timedelta(milliseconds=ms) for ms in (0, 250, 500, 1000, 1250, 2000, 250)]
 SECOND_LOOK = timedelta(milliseconds=250)
-# From the admission. After this, the prices that it was admitted on are too old.
+# Measured from admission. After this, the prices that the gate used are too old.
 REPLACE_TIMEOUT = timedelta(seconds=15)
 FIRED = (
     "The stop has fired, and a new one would wait for its trigger again. "
@@ -53,7 +53,7 @@ def cancels_sent(order: Order) -> int:
 
 
 def withdraw_if_overtaken(order: Order) -> bool:
-    """Whether this is a replacement whose old order has gone since the review."""
+    """Withdraw a replacement whose old order can no longer be replaced. Return True if so."""
     if order.replaces is None:
         return False
     old = order.replaces = reread(order.replaces)
@@ -68,7 +68,7 @@ def withdraw_if_overtaken(order: Order) -> bool:
 
 
 def begin(order: Order, message: str, actor: User) -> Cancellation:
-    """Under the lock that admitted it, commit the one cancel of the old order."""
+    """Commit the old order's cancel, under the same lock that admitted the replacement."""
     assert order.replaces
     why = f"Asked to cancel, so that {order} can replace it."
     attempt = commit_cancel(reread(order.replaces), order.author, why)
@@ -77,7 +77,7 @@ def begin(order: Order, message: str, actor: User) -> Cancellation:
 
 
 def clear_the_way(venue: Venue, market: Market, order: Order, attempt: Cancellation) -> bool:
-    """Cancel the old order. True once this one is committed as `submitting`, to be sent now."""
+    """Cancel the old order. Return True if the replacement is now `submitting` and must be sent."""
     is_acknowledged = send_cancel(venue, attempt) is None
     has_ended = _await_final_status(order, attempt, PAUSES if is_acknowledged else PAUSES[:1])
 
@@ -102,7 +102,10 @@ def clear_the_way(venue: Venue, market: Market, order: Order, attempt: Cancellat
 
 
 def _await_final_status(order: Order, attempt: Cancellation, pauses: list[timedelta]) -> bool:
-    """Whether two reads agree on how the old order ended, as a last fill can show late."""
+    """Poll the old order, and return whether its final status is confirmed.
+
+    Unless it filled completely, two reads must agree, as a last fill can be reported late.
+    """
     ended_with = None
     for pause in pauses:
         pacing.sleep(pause if ended_with is None else SECOND_LOOK)
@@ -161,7 +164,10 @@ def _fit_to_remainder(order: Order, market: Market) -> None:
 
 @exact
 def _check_charge(order: Order) -> None:
-    """A larger total at a lower price adds more, the more of the old order has filled."""
+    """Charge more daily value if the old order's late fills require it.
+
+    With a larger total at a lower price, the increase grows as the old order fills.
+    """
     admitted = order.decision
     assert admitted
     assert admitted.value

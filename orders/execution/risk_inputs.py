@@ -17,7 +17,7 @@ from sibyl.core.amounts import FINEST_STEP, ZERO, Funds, divide_down, exact
 
 
 def gather_prices(venue: Venue, order: Order, funds: Mapping[str, Funds] | None) -> facts.Prices:
-    """Read the venue. This comes before the lock is taken."""
+    """Read the order's prices from the venue. Call this before taking the write lock."""
     is_at_market = order.order_type == OrderType.MARKET
     quote = venue.order_book(order.symbol) if is_at_market else venue.quote(order.symbol)
     check_trigger(order, quote)
@@ -36,7 +36,10 @@ def gather_prices(venue: Venue, order: Order, funds: Mapping[str, Funds] | None)
 
 
 def refresh_marks_if_needed(order: Order, limits_set: Set[str]) -> None:
-    """This reads venues, so it comes before the order's own quote, which must be fresh."""
+    """Refresh marks for the daily loss limit.
+
+    This reads venues, so call it before fetching the order's own quote, which must be fresh.
+    """
     if order.side == Side.BUY and "max_daily_loss" in limits_set:
         marks.refresh(traders_positions(order.account_id, order.account.mode))
 
@@ -44,7 +47,7 @@ def refresh_marks_if_needed(order: Order, limits_set: Set[str]) -> None:
 def question_about(
     order: Order, prices: facts.Prices, *, confirmed: bool, by_person: bool, approved: bool = False
 ) -> RiskRequest:
-    """This asks any subprocess checks, so it too comes before the lock."""
+    """Build the gate's request. This runs any subprocess checks, so call it before the lock."""
     replaced = replaced_value(order)
     terms = facts.Order(
         trader=order.author.username,
@@ -70,7 +73,7 @@ def question_about(
 
 @exact
 def funds_for(venue: Venue, order: Order) -> Mapping[str, Funds]:
-    """The balances, with what the order that this one replaces holds counted as free."""
+    """The balances. For a replacement, funds held by the old order count as free."""
     funds = dict(venue.funds())
     if old := order.replaces:
         asset, held = old.base, old.remaining or ZERO
@@ -97,7 +100,7 @@ def replaced_value(order: Order) -> Decimal | None:
     if (old := order.replaces) is None:
         return None
     admitted = old.decision
-    # An adopted order took nothing from a budget, and one under another profile not from this.
+    # An adopted order used no budget, and one admitted under another profile used none of this one.
     if not (admitted and admitted.value and admitted.profile_id == profile_of(order.account).pk):
         return ZERO
     price = old.limit_price or old.trigger_price
@@ -105,13 +108,17 @@ def replaced_value(order: Order) -> Decimal | None:
 
 
 def _keeps_its_exit_charge(order: Order) -> bool:
-    """A program may move any stop, but sells a person's resting order out of its own allowance."""
+    """Whether the old order's value is credited to the replacement as an exit.
+
+    A program may move any stop, but replacing a person's resting order uses the program's own exit
+    allowance.
+    """
     admitted = order.replaces and order.replaces.decision
     return order.trigger_price is not None or bool(admitted and admitted.is_token_exit)
 
 
 def _cross(venue: Venue, asset: str) -> tuple[Decimal, str] | None:
-    """Taking the side of the book that values the asset higher."""
+    """The asset's dollar rate, from the side of the book that values it higher."""
     try:
         return marks.dollar_price(venue, asset, "buy")
     except VenueError:

@@ -105,7 +105,7 @@ def admit_and_send(order: Order, consent: Consent) -> Order:
     except Exception as error:
         logs.crashed("answer_not_recorded", order, error)
         if order.submitted_at is None:
-            return order  # A replacement that never left, which the tracker withdraws.
+            return order  # A replacement that was never sent. A timeout withdraws it.
         # The stored row is still `submitting`, which the tracker turns into `unknown`.
         order.status = Status.UNKNOWN
         order.last_error = "Sibyl could not record the answer, and will look for the order."
@@ -113,7 +113,7 @@ def admit_and_send(order: Order, consent: Consent) -> Order:
 
 
 def _admit(order: Order, consent: Consent) -> Admission | None:
-    """None unless this very call admitted the order."""
+    """Run the checks and the gate. Return None unless this call admitted the order."""
     if order.status != consent.applies_to or lapse_if_due(order):
         return None
     if consent.phrase is not None:
@@ -175,7 +175,7 @@ def _unused_client_id(order: Order) -> str:
 def _decide(
     order: Order, risk_request: admission.RiskRequest, consent: Consent
 ) -> Cancellation | None:
-    """For a replacement that is admitted, the cancel that must go first."""
+    """Apply the gate's decision. For an admitted replacement, return the cancel to send first."""
     client_id = _unused_client_id(order)
     decision = admission.admit(risk_request, other_orders(order, risk_request.prices))
     order.risk, order.approver = decision.summary, consent.approver
@@ -201,7 +201,7 @@ def _decide(
 
 
 def _await_approval(order: Order, how: str) -> None:
-    # These count in no rate, and each one wakes an officer.
+    # No rate limit counts these orders, and each one alerts an officer.
     waiting = Order.objects.filter(status=Status.AWAITING_APPROVAL, trader=order.trader)
     if waiting.count() >= MAX_AWAITING_APPROVAL:
         detail = f"{MAX_AWAITING_APPROVAL} of your orders wait for approval. Withdraw one first."
@@ -245,7 +245,7 @@ def _record(order: Order, answer: Report | VenueError) -> Order:
     else:
         status, detail = _status_after(answer), answer.detail
 
-    # Once the order has an id, from this answer or from a quicker recovery, that evidence stands.
+    # If the order has a venue id, from this response or a faster recovery, keep its status.
     if order.exchange_order_id is None and may_move(order.status, status):
         if status == Status.UNKNOWN:
             detail += " The order may or may not be there. It will not be sent again."

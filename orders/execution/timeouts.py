@@ -1,4 +1,4 @@
-"""What time alone does to orders and cancellations. None of it reaches a venue."""
+"""Time out stale reviews, submissions and cancels. Nothing here contacts a venue."""
 
 from datetime import timedelta
 
@@ -31,7 +31,7 @@ def apply_timeouts() -> None:
 
 
 def lapse_if_due(order: Order) -> bool:
-    """Whether the review's time is up. If so, and it still waits for a person, it lapses."""
+    """Return whether the review has expired, and mark the order lapsed if it is still waiting."""
     if timezone.now() < order.expires_at:
         return False
     with write_lock():

@@ -66,7 +66,7 @@ def attach_venue_id(*, officer: User, order: Order, venue_id: str, note: str = "
 
 
 def _differences(venue: Venue, report: Report, order: Order) -> str:
-    """Each term that the venue states, or should state, and that is not the order's."""
+    """Describe the terms in which the venue's report differs from the order or is incomplete."""
     found = []
     for term, title in TERMS.items():
         theirs, ours = getattr(report, term), getattr(order, term)
@@ -104,7 +104,7 @@ def _require_may_be_ours(venue: Venue, report: Report, order: Order, note: str) 
 
 
 def _remove_imported_copy(copy: Order) -> None:
-    """Its fills stay, for the order that takes its id to claim."""
+    """Delete the imported duplicate, but keep its fills for the original order to claim."""
     Fill.objects.filter(order=copy).update(order=None)
     copy.events.all().delete()
     copy.delete()

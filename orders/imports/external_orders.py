@@ -1,4 +1,4 @@
-"""Taking in the orders that a venue lists."""
+"""Import the orders that a venue lists."""
 
 from datetime import timedelta
 
@@ -41,7 +41,7 @@ def take_in(account: Account, venue: Venue, report: Report) -> bool:
         return False
     is_added = _add(account, report)
     if sent and is_added:
-        # Sibyl took it for rejected or never sent, or has it under another id.
+        # Sibyl recorded its order as rejected or never sent, or has it under another venue id.
         reason = (
             f"The venue lists order {report.venue_id} with its client id. It is shown as imported."
         )
@@ -51,7 +51,7 @@ def take_in(account: Account, venue: Venue, report: Report) -> bool:
 
 
 def _may_be(report: Report, unlocated: Order) -> bool:
-    """In a list that leaves client ids out, Sibyl's own order looks like a stranger's."""
+    """Whether a report without a client id may be this order of Sibyl's, not an external one."""
     sent_at = unlocated.submitted_at or unlocated.created_at
     return (
         describes(report, unlocated) and abs((report.created_at or sent_at) - sent_at) < SAME_TIME
@@ -98,11 +98,11 @@ def _type_of(report: Report) -> str:
 
 
 def _adopt(order: Order, report: Report) -> bool:
-    """Take back an order that this install sent, but that a restored backup does not know."""
+    """Adopt an order that this install sent, but that the restored database has no record of."""
     client_id = report.client_id or ""
     if not is_ours(client_id) or Order.objects.filter(client_order_id=client_id).exists():
         return False
-    # This is what keeps its key from being sent again, whoever sent it.
+    # Storing the client id stops its idempotency key from being sent again, whoever sent it.
     order.client_order_id = client_id
     trader = sender_of(client_id)
     if trader is None or order.order_type == OrderType.OTHER:

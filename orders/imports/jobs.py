@@ -1,4 +1,4 @@
-"""Starting and stopping an account's imports. The importer does the work."""
+"""Start and stop an account's imports. `orders.imports.worker` runs them."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta

@@ -1,6 +1,6 @@
-"""After a restore, an account sends nothing until its venue's later orders are known here.
+"""After a restore, block an account's orders until it has been compared with its venue.
 
-Until then a repeated idempotency key looks new. Lifting the freeze does not end this wait.
+Until then a repeated idempotency key looks new. Lifting the freeze does not end this hold.
 """
 
 from datetime import datetime
@@ -32,7 +32,7 @@ def _waiting(account_id: str) -> QuerySet[RestoreHold]:
 
 
 def missing_since(job: Import) -> datetime | None:
-    """How far back this job must read, if it is the discovery of an account that waits."""
+    """How far back this job must read, if it is the discovery of an account on restore hold."""
     waiting = RestoreHold.objects.filter(account=job.account).first()
     return waiting.since if waiting and job.kind == Import.Kind.DISCOVERY else None
 

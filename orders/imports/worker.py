@@ -1,4 +1,4 @@
-"""The runner of imports: one page a turn, stored together with the place that it reached."""
+"""Run imports one page at a time, saving the job's cursor after each page."""
 
 import logging
 import uuid
@@ -116,7 +116,11 @@ def _plan(job: Import, venue: Venue) -> list[list[str | None]]:
 
 
 def _markets_in_use(job: Import, venue: Venue) -> list[str]:
-    """Those asked for, those with orders, and each held asset against cash or another one."""
+    """The markets to read.
+
+    These are the requested ones, those with orders, and each held asset against cash or another
+    held asset.
+    """
     listed, held = venue.markets(), set(venue.funds())
     orders = Order.objects.filter(account=job.account, exchange_order_id__isnull=False)
     if job.kind == Import.Kind.DISCOVERY and not restore_hold.missing_since(job):

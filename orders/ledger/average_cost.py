@@ -1,6 +1,6 @@
-"""Average-cost accounting: what one fill does to what is held. Plain arithmetic, with no I/O.
+"""Average-cost accounting: how one fill changes a holding. Plain arithmetic, with no I/O.
 
-Money is in the profile's currency. Cash itself is no holding.
+Money is in the profile's currency. Cash itself is not tracked as a holding.
 """
 
 from collections.abc import Mapping
@@ -26,14 +26,14 @@ class Trade:
 
 @dataclass(frozen=True)
 class Holding:
-    """What Sibyl has seen bought of one asset, and not seen leave."""
+    """The amount of one asset that Sibyl has seen bought, and not yet seen sold or spent."""
 
     quantity: Decimal = ZERO
     # None while it includes a purchase that could not be valued.
     cost: Decimal | None = ZERO
-    # All that its sales brought in, less all that its purchases took.
+    # Total sale proceeds less total purchase costs.
     cash: Decimal = ZERO
-    # What left beyond the quantity. It has no known cost, and so makes no profit.
+    # The quantity sold beyond what was held. It has no known cost, and so makes no profit.
     sold_unseen: Decimal = ZERO
     fees_unseen: Decimal = ZERO
     # Fills that had no rate into the currency, and fills whose fee the venue did not state.
@@ -84,7 +84,7 @@ def after(held: Mapping[str, Holding], trade: Trade, currency: str) -> dict[str,
 def profit_since(
     then: Holding, now: Holding, price_then: Decimal | None, price_now: Decimal | None
 ) -> Decimal | None:
-    """Realised and open together. None if a price or a rate that it needs is missing."""
+    """Realised plus unrealised P&L. None if a price or a rate that it needs is missing."""
     # A fee in an asset that was never seen bought has no cost, but is a loss all the same.
     fees = now.fees_unseen - then.fees_unseen
     worth_then, worth_now = (
@@ -104,7 +104,7 @@ def worth_of(quantity: Decimal, price: Decimal | None) -> Decimal | None:
 
 
 def _changed(holding: Holding, change: Decimal, cash: Decimal | None) -> Holding:
-    """Add or take a quantity, for which this much cash came in."""
+    """Change the holding's quantity. `cash` is the cash received, negative for a purchase."""
     if change < 0:
         seen = min(-change, holding.quantity)
         holding = replace(holding, sold_unseen=holding.sold_unseen - change - seen)
@@ -125,11 +125,14 @@ def _changed(holding: Holding, change: Decimal, cash: Decimal | None) -> Holding
 
 
 def _after_fee(holding: Holding, fee: Decimal) -> Holding:
-    """A fee in a third asset leaves that holding for nothing, and a rebate joins it so."""
+    """Deduct a fee paid in a third asset, with no proceeds. A rebate is added at zero cost."""
     seen = min(fee, holding.quantity)
     return replace(_changed(holding, -seen, ZERO), fees_unseen=holding.fees_unseen + fee - seen)
 
 
 def _share(amount: Decimal, part: Decimal, whole: Decimal) -> Decimal:
-    """Cut after 18 places. What is cut from a cost stays with the rest, so no total is off."""
+    """A pro-rata share, truncated to 18 places.
+
+    The remainder stays in the holding's cost, so totals are exact.
+    """
     return amount if part == whole else divide_down(amount * part, whole)

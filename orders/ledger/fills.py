@@ -20,7 +20,10 @@ from sibyl.core.locks import needs_write_lock
 def book_fills(
     account: Account, executions: Sequence[Execution], order: Order | None = None
 ) -> int:
-    """Add the fills that are new, and say how many. Without an order, each finds its own."""
+    """Store new fills and return how many.
+
+    Without `order`, each is matched by its venue order id.
+    """
     by_order: defaultdict[tuple[str, str], dict[str, Execution]] = defaultdict(dict)
     for each in executions:
         by_order[each.symbol, each.order_id][each.id] = each
@@ -73,7 +76,7 @@ def claim_fills(order: Order) -> None:
 
 @exact
 def unbooked(order: Order) -> tuple[Decimal, Decimal]:
-    """The quantity that the venue reports beyond the order's fills, and what that came to."""
+    """The filled quantity that has no fills in the ledger yet, and its cost."""
     fills = _fills_under(order.account_id, order.symbol, order.exchange_order_id)
     quantity = (order.filled or ZERO) - sum(fill.quantity for fill in fills)
     if order.cost:
@@ -84,7 +87,7 @@ def unbooked(order: Order) -> tuple[Decimal, Decimal]:
 
 @needs_write_lock
 def want_fills(order: Order) -> None:
-    """After a rise in what is filled, have the tracker import the fills that are missing."""
+    """After the filled quantity rises, have the tracker import the missing fills."""
     if order.origin == Origin.LOCAL and unbooked(order)[0] > 0:
         order.fills_due_at, order.fill_imports = timezone.now(), 0
         watch(order)

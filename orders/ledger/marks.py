@@ -36,7 +36,7 @@ LONGEST_DAY = timedelta(hours=25)
 
 
 def dollar_price(venue: Venue, asset: str, side: str) -> tuple[Decimal, str] | None:
-    """What buying or selling one unit would come to at the venue, and in which dollar."""
+    """The venue's price to buy or sell one unit, and the dollar asset that it is quoted in."""
     if asset in DOLLARS:
         return None
     markets = venue.markets()
@@ -109,7 +109,7 @@ def _read(account: Account, assets: set[str]) -> None:
         try:
             cross = None if is_down else dollar_price(venue, asset, "sell")
         except Problem as problem:
-            # After anything but a refusal, each of the others would wait for the same failure.
+            # After any error but a rejection, skip the other assets: each would wait and fail too.
             is_down = not isinstance(problem, VenueRejected)
         if price := rate_of(asset, Prices(None, None, asked_at, cross), rules):
             _store(account, asset, price, asked_at, rules, is_the_venues=cross is not None)
@@ -122,7 +122,7 @@ def _store(
     with quick_write():
         mark = Mark.objects.filter(**key).first() or Mark(**key)
         if not is_the_venues and price_now(mark):
-            return  # An officer's rate stands in only once the venue's price is too old.
+            return  # An officer's rate is used only once the venue's price is too old.
         if mark.day_start != day:
             was_nearer = mark.priced_at and abs(day - mark.priced_at) < at - day
             mark.day_start, mark.opening = day, mark.price if was_nearer else price

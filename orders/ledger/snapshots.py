@@ -26,12 +26,12 @@ FIGURES = [figure.name for figure in fields(Holding)]
 
 
 def holdings_on(account: Account, before: datetime | None = None) -> dict[int, Holding]:
-    """By position id: as they are now, or were just before this time."""
+    """Holdings by position id: the current ones, or those just before `before`."""
     return {posting.position_id: _holding(posting) for posting in _latest_on(account.pk, before)}
 
 
 def holdings_of(account: Account, trader: User) -> dict[str, Holding]:
-    """By asset."""
+    """The trader's current holdings, by asset."""
     return {each.position.asset: _holding(each) for each in _latest_of(account.pk, trader.pk)}
 
 
@@ -40,7 +40,7 @@ def has_backlog(account: Account) -> bool:
 
 
 def rate_for(symbol: str, order: Order | None, rules: Rules) -> Decimal | None:
-    """The quote asset's worth: as the gate saw it at the admission, or else at a fixed rate."""
+    """The quote asset's rate: the one that the gate used at admission, or else a fixed rate."""
     decision = order and order.decision
     if decision and decision.facts["rules"]["currency"] == rules.currency:
         return Decimal(decision.facts["rate"])
@@ -63,7 +63,11 @@ def unpost(account: Account, trader_id: int | None, since: datetime) -> None:
 
 @needs_write_lock
 def post_fills(account: Account) -> None:
-    """Traders' fills all at once, for the gate. The others a batch at a time, after any import."""
+    """Post unposted fills to positions.
+
+    Traders' fills are all posted at once, as the gate needs them. External fills are posted in
+    batches, after any history import has finished.
+    """
     for (trader_id,) in _traders_waiting(account.pk):
         if trader_id is None and _histories_under_way().filter(account=account).exists():
             continue
@@ -85,13 +89,16 @@ def post_backlog() -> None:
 
 
 def _histories_under_way() -> QuerySet[Import]:
-    """Their pages come in any order, and each would undo the postings of the one before."""
+    """Running history imports.
+
+    Their pages come in any order, so posting each would undo the postings of the one before.
+    """
     return Import.objects.filter(kind=Import.Kind.HISTORY, next_run_at__isnull=False)
 
 
 @needs_write_lock
 def watch(order: Order) -> None:
-    """Have prices read for an order whose fills are yet to come."""
+    """Mark the order's assets as held, so that they are priced before its fills are imported."""
     rules = rules_of(profile_of(order.account))
     trade = Trade(order.symbol, order.side, order.quantity, order.quantity, None)
     for asset in average_cost.after({}, trade, rules.currency):

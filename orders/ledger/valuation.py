@@ -1,4 +1,4 @@
-"""What is held and what it has made, from the postings, the stored prices and unbooked fills."""
+"""Value positions and their P&L, from postings, stored prices and unbooked fills."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ from sibyl.core.compiled import compiled
 
 @dataclass(frozen=True)
 class PositionValuation:
-    """A position now. None is "not known", never zero."""
+    """A position's current valuation. None means unknown, never zero."""
 
     position: Position
     currency: str
@@ -51,19 +51,19 @@ def visible_positions(user: User) -> QuerySet[Position]:
 
 
 def valued(positions: QuerySet[Position]) -> list[PositionValuation]:
-    """By account, trader and asset. It asks no venue: `marks.refresh` does."""
+    """Value positions at stored prices, by account, trader and asset. See `marks.refresh`."""
     in_order = positions.order_by("account", "trader__username", "asset")
     return valued_in_order(in_order.select_related("account", "trader"))
 
 
 def valued_in_order(positions: Iterable[Position]) -> list[PositionValuation]:
-    """Each account's must come together."""
+    """Value positions that are already grouped by account."""
     by_account = groupby(positions, key=lambda position: position.account)
     return [each for account, found in by_account for each in _valued_on(account, [*found])]
 
 
 def quantity_held(account: Account, trader: User, asset: str, rules: Rules) -> Decimal:
-    """As `valued` has it, without the prices."""
+    """The quantity that `valued` would report, without loading prices."""
     holding = holdings_of(account, trader).get(asset, NOTHING)
     for trader_id, _, trade in _unbooked_trades(account, rules):
         if trader_id == trader.pk:

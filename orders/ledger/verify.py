@@ -1,4 +1,4 @@
-"""Orders, checked against their reservations and their fills."""
+"""Check orders against their budget reservations and their fills."""
 
 from collections import defaultdict
 from itertools import groupby
@@ -21,7 +21,7 @@ def discrepancies() -> list[str]:
         f"{'not ' if order.status in VOID else ''}given back."
         for order in Order.objects.exclude(decision=None).filter(void ^ released)
     ]
-    # Demo reports every fill, so there the ledger must be whole.
+    # Demo reports every fill, so its ledger must be complete.
     unbooked = Order.objects.filter(account=DEMO, fills=None, filled__isnull=False).exclude(
         filled=ZERO
     )

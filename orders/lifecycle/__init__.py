@@ -1,1 +1,1 @@
-"""What every use of an order shares: reading it, changing its status and logging it."""
+"""Shared order helpers: queries, status transitions, client ids and logging."""

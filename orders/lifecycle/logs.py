@@ -1,4 +1,4 @@
-"""Log lines about an order. Give them ids, states and Sibyl's own words, never anyone's text."""
+"""Log lines about an order. Pass only ids, states and Sibyl's own messages, never outside text."""
 
 import logging
 from functools import partial

@@ -60,7 +60,7 @@ def visible_orders(user: User) -> QuerySet[Order]:
 
 
 def visible_orders_in_parts(user: User) -> list[QuerySet[Order]]:
-    """The same, as queries that an index each gives newest first, however many orders there are."""
+    """`visible_orders`, split into queries that an index can each serve newest first."""
     if user.is_officer or not user.is_trader:
         return [visible_orders(user)]
     shared = [all_orders().filter(account=account) for account in shared_accounts(user)]
@@ -68,9 +68,9 @@ def visible_orders_in_parts(user: User) -> list[QuerySet[Order]]:
 
 
 def live_among(orders: QuerySet[Order], statuses: Collection[str]) -> QuerySet[Order]:
-    """Those in statuses that few orders are in at once.
+    """Filter `orders` to statuses that few orders are in at once.
 
-    Given both conditions together, SQLite would walk the trader's or the account's whole history.
+    Given both conditions together, SQLite would scan the trader's or the account's whole history.
     """
     return all_orders().filter(Exists(orders.filter(pk=OuterRef("pk"))), status__in=statuses)
 
@@ -87,7 +87,7 @@ def visible_fills(user: User) -> QuerySet[Fill]:
 
 
 def orders_for_an_officer() -> QuerySet[Order]:
-    """Unknown orders, and those that their venue has forgotten or contradicts, oldest first."""
+    """Unknown orders and working orders that need review, oldest first."""
     in_doubt = Q(status=Status.UNKNOWN) | Q(status__in=WORKING, needs_review=True)
     return all_orders().filter(in_doubt).order_by("created_at")
 
@@ -135,7 +135,7 @@ def _unfinished_beside(account_id: str, mode: str, but_for: UUID | None) -> Grou
     orders = unfinished_on(accounts_sharing_budgets(account_id, mode))
     if but_for is not None:
         orders = orders.exclude(pk=but_for)
-    # In the order of their index.
+    # The columns are in the same order as their index.
     return orders.values_list("status", "account", "origin", "trader", "symbol", "side").annotate(
         name=Max("trader__username"), orders=Count("*")
     )

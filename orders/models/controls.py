@@ -17,7 +17,10 @@ from sibyl.core.fields import AmountField
 
 
 class Kill(Scoped):
-    """The review of canceling every order in a scope, and once confirmed, its record."""
+    """A review of canceling every order in a scope.
+
+    Once confirmed, it is the record of the kill.
+    """
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     author = models.ForeignKey(User, models.PROTECT, related_name="+", db_index=False)
@@ -62,7 +65,7 @@ class KillTarget(QuickSave):
     next_try_at = models.DateTimeField(null=True)
     # When to read the order. After an attempt, no other is made until a read has cleared this.
     next_read_at = models.DateTimeField(null=True)
-    # The cancels and reads that have not ended the order. Each doubles the wait.
+    # How many cancels and reads have not ended the order. Each doubles the back-off.
     tries = models.PositiveIntegerField(default=0)
     last_error = models.TextField(blank=True)
 

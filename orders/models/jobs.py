@@ -22,7 +22,7 @@ class Lease(models.Model):
 
 
 class RateLimitBucket(QuickSave):
-    """How much of one allowance at a venue is spent; or who holds one key, and its last nonce."""
+    """The state of one rate limit at a venue, or the lock and last nonce of one API key."""
 
     key = models.CharField(primary_key=True, max_length=100)
     spent_until = models.DateTimeField()
@@ -51,17 +51,17 @@ class Import(models.Model):
     since = models.DateTimeField()
     until = models.DateTimeField()
     more_markets = models.JSONField(default=list)
-    # Each is what to list, and in which market. Empty until they are planned.
+    # Each step names what to list, and in which market. Empty until the steps are planned.
     steps = models.JSONField(default=list)
     steps_done = models.PositiveIntegerField(default=0)
     cursor = models.JSONField(null=True)
     pages = models.PositiveIntegerField(default=0)
     orders_added = models.PositiveIntegerField(default=0)
     fills_added = models.PositiveIntegerField(default=0)
-    # What the last round could not take in.
+    # What the last round could not import.
     rows_left_out = models.PositiveIntegerField(default=0)
     markets_left_out = models.JSONField(default=list)
-    # When the last round that finished had begun.
+    # The start time of the last completed round.
     read_up_to = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
     failures = models.PositiveIntegerField(default=0)

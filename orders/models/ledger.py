@@ -54,13 +54,13 @@ class Fill(QuickSave):
 
 
 class Position(QuickSave):
-    """A trader's dealings in one asset on one account. Its latest posting has the figures."""
+    """A trader's position in one asset on one account. Its latest posting has the figures."""
 
-    # None for what was placed elsewhere.
+    # None for orders placed outside Sibyl.
     trader = models.ForeignKey(User, models.PROTECT, null=True, related_name="+", db_index=False)
     account = models.ForeignKey(Account, models.PROTECT, related_name="+", db_index=False)
     asset = models.CharField(max_length=MAX_SYMBOL_LENGTH)
-    # These two say whether its price is worth reading.
+    # These two fields decide whether the asset's price is refreshed.
     is_held = models.BooleanField(default=False)
     changed_at = models.DateTimeField(default=timezone.now)
 
@@ -79,7 +79,7 @@ class Position(QuickSave):
 
 
 class Posting(QuickSave):
-    """A position as one fill left it, so that its state at any time is one row.
+    """A snapshot of a position after one fill, so that its state at any time is one row.
 
     The amounts are those of `orders.ledger.average_cost.Holding`.
     """
@@ -104,7 +104,7 @@ class Posting(QuickSave):
 
 
 class Mark(models.Model):
-    """What an asset last fetched on an account, in its profile's currency."""
+    """An asset's latest mark price on an account, in its profile's currency."""
 
     account = models.ForeignKey(Account, models.PROTECT, related_name="+", db_index=False)
     asset = models.CharField(max_length=MAX_SYMBOL_LENGTH)

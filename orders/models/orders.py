@@ -58,7 +58,7 @@ def _set_only_for(field: str, types: tuple[str, ...]) -> Q:
 
 
 def _index_where_set(name: str, *fields: str) -> models.Index:
-    """Of the few orders in which the last field is set, so that the others cost it nothing."""
+    """A partial index of the few orders whose last field is set, so other orders cost nothing."""
     return models.Index(fields=fields, condition=Q(**{f"{fields[-1]}__isnull": False}), name=name)
 
 
@@ -107,7 +107,7 @@ class Order(QuickSave):
     # The gate's advice, until its decision replaces it.
     risk = models.JSONField(encoder=PlainEncoder, null=True)
     failed_confirmations = models.PositiveIntegerField(default=0)
-    # Whether the phrase was typed, and whether in the browser. An approval goes by these.
+    # Whether the phrase was typed, and whether in the browser. The gate reuses these at approval.
     is_confirmed = models.BooleanField(default=False)
     by_person = models.BooleanField(default=False)
     approver = models.ForeignKey(User, models.PROTECT, null=True, related_name="+", db_index=False)
@@ -145,7 +145,7 @@ class Order(QuickSave):
         verbose_name = "order intent"
         ordering = ["-created_at"]
         indexes = [
-            # It covers the count of unfinished orders, so that reads no row.
+            # A covering index for the count of unfinished orders.
             models.Index(fields=["status", "account", "origin", "trader", "symbol", "side"]),
             models.Index(fields=["trader", "created_at"]),
             models.Index(fields=["account", "exchange_order_id"]),
@@ -203,7 +203,7 @@ class Order(QuickSave):
 
     @property
     def ticket_url(self) -> str:
-        """A ticket, or for a replacement the form that changes the old order, filled in."""
+        """The URL of a prefilled ticket or, for a replacement, of the old order's change form."""
         terms = {
             "account": self.account_id,
             "symbol": self.symbol,
@@ -221,14 +221,14 @@ class Order(QuickSave):
 
     @property
     def limit_option(self) -> str:
-        """Empty, or what it is instead of good until canceled: post_only, IOC or FOK."""
+        """One of post_only, IOC and FOK, or empty for a plain good-until-canceled order."""
         if self.post_only:
             return "post_only"
         return "" if self.time_in_force == TimeInForce.GTC else self.time_in_force
 
     @property
     def warnings(self) -> list[str]:
-        """What the review found that refuses nothing, but that the trader should know."""
+        """Warnings from the review, which do not block the order."""
         book = self.reviewed_price
         if not (self.limit_option and book and self.status in UNDER_REVIEW):
             return []
@@ -276,7 +276,7 @@ class Order(QuickSave):
 
     @property
     def average_price(self) -> Decimal | None:
-        """Cut off after 18 places if the quotient goes on. `cost` and `filled` are exact."""
+        """Truncated to 18 decimal places. `cost` and `filled` are exact."""
         return divide_down(self.cost, self.filled) if self.cost and self.filled else None
 
     @property

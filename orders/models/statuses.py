@@ -1,4 +1,4 @@
-"""The life of an order, as one table."""
+"""Order statuses, and the table of allowed transitions."""
 
 from django.db import models
 
@@ -40,14 +40,14 @@ CANCELABLE = frozenset({Status.SUBMITTED, Status.OPEN})
 UNFINISHED = WORKING | {Status.AWAITING_CANCEL}
 # It may be at the venue, under an id that Sibyl does not have.
 UNLOCATED = frozenset({Status.SUBMITTING, Status.UNKNOWN, Status.NOT_PLACED})
-# It was admitted but never existed, so its budget goes back.
+# It never became an order at the venue, so any reserved budget is released.
 VOID = frozenset({Status.REJECTED, Status.WITHDRAWN, Status.NOT_PLACED})
 # Nothing more is expected of it.
 ENDED = FINAL | VOID | {Status.CLOSED}
 # Nobody confirmed it.
 DRAFT = frozenset({Status.PREVIEW, Status.LAPSED})
 
-# It can be so without ever having been admitted.
+# An order can have these statuses without ever having been admitted.
 UNSENT = DRAFT | {Status.BLOCKED, Status.WITHDRAWN, Status.AWAITING_APPROVAL}
 # It waits for a person, and lapses without one.
 UNDER_REVIEW = frozenset({Status.PREVIEW, Status.AWAITING_APPROVAL})
@@ -62,12 +62,12 @@ MOVES: dict[str, frozenset[Status]] = {
     # Unknown only in a backup, as the install that it came from may have gone on to send it.
     Status.AWAITING_CANCEL: frozenset({Status.SUBMITTING, Status.WITHDRAWN, Status.UNKNOWN}),
     Status.SUBMITTING: _FROM_THE_VENUE | {Status.UNKNOWN, Status.WITHDRAWN},
-    # A sender that stalled can still come back with the answer, or with "never sent".
+    # A stalled sender can still record the venue's response, or that nothing was sent.
     Status.UNKNOWN: _FROM_THE_VENUE | {Status.WITHDRAWN, Status.NOT_PLACED},
     Status.NOT_PLACED: _FROM_THE_VENUE,
     Status.SUBMITTED: FINAL | {Status.OPEN, Status.CLOSED},
     Status.OPEN: FINAL | {Status.CLOSED},
-    # An officer gave up on it. If the venue speaks of it again, the evidence wins.
+    # An officer closed it. A later report from the venue overrides that.
     Status.CLOSED: FINAL | {Status.OPEN},
     Status.CANCELED: frozenset({Status.FILLED}),
     Status.EXPIRED: frozenset({Status.FILLED}),

@@ -13,7 +13,7 @@ NO_HELP = {"autocomplete": "off", "spellcheck": "false", "autocapitalize": "none
 
 
 class SecretArea(forms.Textarea):
-    """Takes several lines, as a PEM key has, and never sends them back."""
+    """A multi-line input, as a PEM key needs, that never renders its value back."""
 
     def format_value(self, value: Any) -> None:
         return None

@@ -51,7 +51,7 @@ def price_chart(request: PageRequest) -> HttpResponse:
 def _chart(trader: User, account: Account, symbol: str) -> dict[str, Any]:
     history = _history(trader, account, symbol)
     resting = Order.objects.filter(status__in=WORKING, account=account, symbol=symbol)
-    # Asked for a trader or an order by time, SQLite walks their history, not the few that rest.
+    # Filtering by trader or sorting in SQL makes SQLite scan history, not the few resting orders.
     theirs = (order for order in resting.order_by() if order.trader_id == trader.pk)
     orders = sorted(theirs, key=lambda order: order.created_at, reverse=True)
     prices = [close for _, close in history.closes]
@@ -73,7 +73,10 @@ def _chart(trader: User, account: Account, symbol: str) -> dict[str, Any]:
 
 
 def _history(trader: User, account: Account, symbol: str) -> History:
-    """A failure is kept too, and one read runs at a time: open tabs add no requests."""
+    """Cached price history.
+
+    Failures are cached too, and one read runs at a time, so open tabs add no requests.
+    """
     if account.is_demo:
         return _read(trader, account, symbol)
     key = f"history:{account.venue}:{account.mode}:{symbol}"

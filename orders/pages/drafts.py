@@ -18,7 +18,7 @@ from sibyl.core.errors import Invalid
 @page
 @require_GET
 def open_draft(request: PageRequest, order_id: UUID) -> HttpResponse:
-    """Like any review, the one that it opens holds and sends nothing."""
+    """Open a fresh review of the draft. Like any review, it reserves and sends nothing."""
     draft = visible_order(request.user, order_id)
     try:
         return to_review(request, review_again(trader=request.user, draft=draft))
@@ -34,7 +34,10 @@ def to_review(request: PageRequest, order: Order) -> HttpResponse:
 
 
 def change_url(order: Order) -> str:
-    """Any review can be opened again, so the changed order must take its place."""
+    """The URL for editing a reviewed order.
+
+    Any review can be reopened, so the URL names the draft that the edited order supersedes.
+    """
     return order.ticket_url if order.replaces_id else f"{order.ticket_url}&draft={order.pk}"
 
 

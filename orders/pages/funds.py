@@ -9,7 +9,7 @@ from orders.venues.base import Venue
 from sibyl.access.models import Account
 from sibyl.core.amounts import Funds
 
-# On Kraken, one page that asked at every poll would use most of the key's allowance.
+# On Kraken, reading balances at every poll would use most of the key's rate limit.
 KEEP_SECONDS = 30
 LATEST_ORDERS = 20
 

@@ -123,7 +123,7 @@ def stop(request: PageRequest, kill_id: UUID) -> HttpResponse:
 
 
 def _earlier_terms(request: PageRequest) -> dict[str, Any]:
-    """Those of the review that the user came back from."""
+    """The form values of the review that the user came back from."""
     try:
         earlier = kill_switch.visible_kill(request.user, UUID(request.GET.get("from", "")))
     except (ValueError, Problem):

@@ -1,4 +1,4 @@
-"""One page for a refused order's request: the trader asks on it, and an officer answers."""
+"""The limit request page: the trader requests an increase on it, and an officer answers."""
 
 from datetime import timedelta
 from decimal import Decimal

@@ -1,7 +1,7 @@
-"""News for whatever page is open: the trader's fills, and what waits for an officer.
+"""Notifications for any open page: the trader's fills, and items waiting for an officer.
 
-The browser remembers the last fill that it has heard of, so a poll writes nothing. Fills are
-booked under the write lock, so their ids rise in the order in which they become visible.
+The browser remembers the last fill that it was sent, so a poll writes nothing. Fills are booked
+under the write lock, so their ids rise in the order in which they become visible.
 """
 
 from decimal import Decimal
@@ -44,7 +44,7 @@ def latest_fill() -> int:
 
 
 def fill_notices(trader: User, after: int, latest: int) -> list[dict[str, str]]:
-    """One for each order of theirs with a fill in this range of ids, the newest last."""
+    """One notice for each of the trader's orders with a fill in this id range, newest last."""
     if after >= latest:
         return []
     theirs = Order.objects.filter(pk=OuterRef("order"), trader=trader)
@@ -61,7 +61,10 @@ def fill_notices(trader: User, after: int, latest: int) -> list[dict[str, str]]:
 
 
 def waiting_for(officer: User) -> dict[str, object]:
-    """How many wait, and where: the page of the only one, or else the risk office's list."""
+    """Count waiting approvals and limit requests.
+
+    Each count links to the item if there is only one, and otherwise to the risk office's list.
+    """
     orders = Order.objects.filter(status=Status.AWAITING_APPROVAL).exclude(trader=officer)
     approvals = list(orders.order_by().values_list("pk", flat=True))
     requests = list(waiting_requests().values_list("order", flat=True))

@@ -71,13 +71,16 @@ def tracking(request: PageRequest, order_id: UUID) -> HttpResponse:
 
 
 def _confirmed_instead(user: User, order: Order) -> Order | None:
-    """It may be on another account, which only its trader is sure to know of."""
+    """The order confirmed in place of this draft.
+
+    Only its trader is shown it, as it may be on an account that others cannot see.
+    """
     is_asked = order.status in NOT_TAKEN and order.trader == user
     return order_that_came_of(order) if is_asked else None
 
 
 def _successor(order: Order) -> Order | None:
-    """A later attempt that came to nothing must not hide the one that went out."""
+    """The order's replacement, preferring one that was sent to a later attempt that failed."""
     tried = order.replacements.exclude(status__in=DRAFT)
     return tried.filter(SENT_OR_ABOUT_TO_BE).first() or tried.first()
 

@@ -80,7 +80,7 @@ def _preview(trader: User, account: Account, terms: Terms, draft: Order | None) 
         trader=trader,
         connection_id=account.id,
         terms=terms,
-        # A preview holds nothing, so each click may have its own.
+        # A preview reserves nothing, so each click can have its own key.
         idempotency_key=str(uuid.uuid4()),
         by_person=True,
     )

@@ -1,4 +1,4 @@
-"""What templates that many views share look up for themselves."""
+"""Template tags and filters that look up data for templates shared by many views."""
 
 from django import template
 

@@ -31,14 +31,14 @@ class Admitted(NamedTuple):
 
     @exact
     def value_of(self, quantity: Decimal, price: Decimal | None) -> tuple[Decimal, Decimal]:
-        """The value of other terms, in proportion, as a dividend and a divisor."""
+        """The pro-rata value of another quantity and price, as a numerator and a denominator."""
         if price and self.price:
             return self.value * quantity * price, self.quantity * self.price
         return self.value * quantity, self.quantity
 
 
 def follow_amendment(order: Order, report: Report) -> None:
-    """Take the terms that the venue now reports under the order's id. Call it under the lock."""
+    """Apply an amendment that the venue reports under the order's id. Call it under the lock."""
     if report.venue_id != order.exchange_order_id:
         return
     if order.origin == Origin.IMPORTED:
@@ -56,7 +56,10 @@ def _follow_imported(order: Order, report: Report) -> None:
 
 
 def _changes(order: Order, report: Report) -> dict[str, Decimal]:
-    """Nothing, unless an amendment explains all that differs. Anything else is a contradiction."""
+    """The amended terms.
+
+    Empty unless an amendment explains every difference, as anything else is a mismatch.
+    """
     if order.order_type == OrderType.MARKET or order.status in FINAL:
         return {}
     if report.symbol not in (None, order.symbol) or report.side not in (None, order.side):
@@ -93,7 +96,7 @@ def _record(order: Order, changes: dict[str, Decimal]) -> None:
 
 
 def _charge(order: Order) -> str:
-    """It is live whatever the limits say, so any increase is added unchecked."""
+    """Charge any increase in value without checking limits, as the order is live regardless."""
     if (decision := order.decision) is None:
         return ""
     price, rules = order.limit_price or order.trigger_price, rules_of(decision.profile)

@@ -1,4 +1,4 @@
-"""The one function that every report from a venue goes through."""
+"""Apply a venue's order report. Every report goes through `observe`."""
 
 from django.utils import timezone
 
@@ -20,10 +20,10 @@ OUT_OF_DATE = "The venue sent an out-of-date report. The later one is kept."
 
 @needs_write_lock
 def observe(order: Order, report: Report) -> bool:
-    """Apply a report to an order that was read under the write lock. False if it was no use."""
+    """Apply a report to an order read under the write lock. Return False if it was unusable."""
     follow_amendment(order, report)
     if objection := _objection(order, report):
-        # Two reads can cross. Once the order has ended, the older one is ignored.
+        # Two reads can arrive out of order. Once the order has ended, the older one is ignored.
         if objection != OUT_OF_DATE or order.status not in FINAL or order.next_check_at:
             schedule.back_off(order, objection, outage=False)
         return False
@@ -65,7 +65,7 @@ def observe(order: Order, report: Report) -> bool:
 
 
 def is_no_news(order: Order, report: Report) -> bool:
-    """Whether `observe` would only note that this open order was seen as it stands."""
+    """Whether the report shows this open order unchanged, so `observe` would only note the time."""
     stands = (order.status, order.filled, order.cost, "")
     is_same = (report.status, report.filled, report.cost, order.last_error) == stands
     has_more = report.executions or (report.is_triggered and not order.is_triggered)
@@ -106,7 +106,7 @@ def _status_in(order: Order, report: Report) -> Status:
     assert report.status
     if report.filled == order.quantity:
         return Status.FILLED
-    # Anything else that is over ended short, whatever the venue calls it.
+    # Any other finished order was not fully filled, whatever status the venue gives it.
     if report.status == Status.FILLED or (report.status == Status.REJECTED and report.filled):
         return Status.CANCELED
     return report.status

@@ -25,7 +25,7 @@ FIRST_RETRY, LONGEST_WAIT = timedelta(seconds=2), timedelta(hours=1)
 @dataclass(frozen=True)
 class Reconciliation:
     fills: Sequence[Fill]
-    # The order's total less its fills'. None if the venue gave no total.
+    # The order's total less the sum of its fills. None if the venue gave no total.
     quantity_difference: Decimal | None
     cost_difference: Decimal | None
     fees: dict[str, Decimal]
@@ -33,7 +33,7 @@ class Reconciliation:
 
 
 def reconcile_order(order: Order) -> Reconciliation:
-    """Import the order's fills, then read the order, so that its totals are never the older."""
+    """Import the order's fills, then refresh it, so that its totals are at least as recent."""
     if order.exchange_order_id is None:
         raise Conflict("wrong_state", f"This order is {order.status}, and has no id at the venue.")
     import_fills(order)
@@ -41,7 +41,7 @@ def reconcile_order(order: Order) -> Reconciliation:
 
 
 def import_fills(order: Order) -> None:
-    """If some are still missing, because the read failed or the venue lags, it is due again."""
+    """Import the order's fills. Retry later if a failed read or venue lag leaves some missing."""
     executions: Sequence[Execution] = ()
     try:
         executions = venue_for(order.account, order.trader).order_fills(as_venue_order(order))

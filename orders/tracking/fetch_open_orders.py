@@ -19,9 +19,9 @@ from sibyl.access.models import Account
 from sibyl.core.errors import Problem
 from sibyl.core.locks import write_lock
 
-# A list of all open orders costs many single reads of a venue's allowance.
+# Listing all open orders uses as much of a venue's rate limit as many single reads.
 LISTING_GAP = timedelta(seconds=5)
-# When this many have left the list at once, as after a kill, they are sought among past orders.
+# When this many leave the open list at once, as after a kill, look for them in the order history.
 MANY_MISSING = 10
 MAX_PAST_PAGES = 5
 # A venue's clock may be behind this one.
@@ -31,7 +31,7 @@ BATCH = 100
 
 
 def read_in_bulk(lease: Lease, due: QuerySet[Order]) -> bool:
-    """Read the list of open orders, if that is worth it. Whether a request was made."""
+    """Read the list of open orders, if that is worthwhile. Return whether a request was made."""
     now, account = timezone.now(), lease.account
     if lease.listed_at and now < lease.listed_at + LISTING_GAP:
         return False
@@ -69,7 +69,7 @@ def _open_on(account: Account) -> QuerySet[Order]:
 
 
 def _take_in(account: Account, reports: Collection[Report]) -> set[UUID]:
-    """Apply the reports that are about open orders, and say which those were."""
+    """Apply the reports that match open orders, and return those orders' ids."""
     listed: dict[object, Report] = {(each.symbol, each.venue_id): each for each in reports}
     known = _open_on(account).values_list("pk", "symbol", "exchange_order_id")
     found = {pk: listed[symbol, key] for pk, symbol, key in known if (symbol, key) in listed}
@@ -86,7 +86,7 @@ def _take_in(account: Account, reports: Collection[Report]) -> set[UUID]:
 
 
 def _seek_among_past_orders(account: Account, venue: Venue) -> None:
-    """Whatever this does not find is read by its id, as usual."""
+    """Look for missing orders in the order history. Any not found are read by id, as usual."""
     missing, pages_left = _open_on(account).filter(missing_from_list=True), MAX_PAST_PAGES
     for symbol in (
         sorted(set(missing.values_list("symbol", flat=True))) if venue.lists_by_market else [None]

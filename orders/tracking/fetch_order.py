@@ -33,7 +33,7 @@ def refresh_order(order: Order) -> Order:
         current = reread(order)
         if isinstance(answer, Report):
             observe(current, answer)
-        elif current.status == order.status:  # Otherwise a newer answer has overtaken this one.
+        elif current.status == order.status:  # Otherwise a newer report has superseded this one.
             schedule.back_off(current, answer, outage=False)
         schedule.end_outage(current.account)
     return current

@@ -23,7 +23,10 @@ def tracking_is_late() -> bool:
 
 
 def worker_has_kill(confirmed_at: datetime) -> bool:
-    """Whether a worker is running a kill, or may be about to. It then beats at every tick."""
+    """Whether a worker is running the kill, or may be about to.
+
+    During a kill, a worker writes its heartbeat at every tick.
+    """
     is_new = abs(timezone.now() - confirmed_at) < MISSED_TICKS
     return _beat_within(EVERY + MISSED_TICKS if is_new else MISSED_TICKS)
 

@@ -1,4 +1,4 @@
-"""An officer's last word on an order that Sibyl cannot follow by itself."""
+"""Let an officer resolve an order that the venue cannot confirm."""
 
 from datetime import timedelta
 
@@ -20,7 +20,10 @@ SEARCH_AFTERWARDS = timedelta(days=1)
 
 
 def mark_not_placed(*, officer: User, order: Order, note: str) -> Order:
-    """Give the budget back and unblock the trader. If the order turns up, the evidence wins."""
+    """Release the order's budget and unblock the trader.
+
+    If the venue later reports the order, that overrides this.
+    """
     failure = _look_once_more(officer, order, note)
     with write_lock():
         order, now = reread(order), timezone.now()
@@ -34,7 +37,7 @@ def mark_not_placed(*, officer: User, order: Order, note: str) -> Order:
 
 
 def close_order(*, officer: User, order: Order, note: str) -> Order:
-    """Stop following an order that its venue forgot or contradicts. It keeps its budget."""
+    """Stop tracking an order that its venue cannot find or contradicts. Its budget stays used."""
     failure = _look_once_more(officer, order, note)
     with write_lock():
         order = reread(order)
@@ -47,7 +50,10 @@ def close_order(*, officer: User, order: Order, note: str) -> Order:
 
 
 def _look_once_more(officer: User, order: Order, note: str) -> str:
-    """A sentence for the record if the look failed. The officer has looked too, so it goes on."""
+    """Refresh the order once more, and return a sentence for the timeline if that fails.
+
+    A failure does not block the officer, who has checked the venue too.
+    """
     require_officer(officer)
     if not note.strip():
         raise Invalid("invalid_input", "Write down what you saw at the venue.")

@@ -1,4 +1,4 @@
-"""Following orders to their final status. It only ever reads."""
+"""The tracker: poll venues until each order reaches its final status. It only reads."""
 
 import logging
 import uuid
@@ -30,7 +30,8 @@ THREADS = 16
 # After this, a dead worker's account is taken over.
 LEASE = timedelta(seconds=45)
 UNPACED_BATCH = 100
-# The last reads of ended orders, hundreds after a kill, give way to live ones in the other turns.
+# Final reads of ended orders, hundreds after a kill, come before live ones in one turn of this
+# many.
 TURNS_PER_LAST_READ = 4
 
 
@@ -44,7 +45,7 @@ def tick(threads: Executor) -> None:
 
 
 def _due(account: Account, now: datetime, ended_first: bool = False) -> QuerySet[Order]:
-    """Sibyl's own come first, however many orders from elsewhere are waiting."""
+    """Orders due for a check. Sibyl's own come first, however many imported ones are waiting."""
     due = all_orders().filter(account=account, tracking=True, next_check_at__lte=now)
     has_ended = ExpressionWrapper(Q(status__in=FINAL), BooleanField())
     return due.order_by("-origin", has_ended.desc() if ended_first else has_ended, "next_check_at")
@@ -88,7 +89,7 @@ def _check_account(lease: Lease) -> timedelta:
     """Check one order or the list, or for an unpaced venue a batch. Returns how long to pause."""
     gap = venue_class(lease.account.venue).request_gap
     due = _due(lease.account, timezone.now(), ended_first=lease.turns % TURNS_PER_LAST_READ == 0)
-    # A failure shows on the order.
+    # A failure is recorded on the order.
     with calling_as(Caller(gap=gap, hold_on=partial(_renew, lease))), suppress(Problem):
         if lacking := _fills_next_in_line(lease.account, due):
             import_fills(lacking)

@@ -18,7 +18,7 @@ from sibyl.core.waits import backoff
 
 LONGEST_WAIT = timedelta(minutes=15)
 FIRST_RETRY = timedelta(seconds=1)
-# A venue may forget a finished order, so its last read is not tried for ever.
+# A venue may forget a finished order, so retries of its final read are limited.
 TRIES_ONCE_FINAL = 10
 # A new order may be "not found" for a moment. This many tries take about half a minute.
 MISMATCHES_BEFORE_REVIEW = 5
@@ -26,7 +26,7 @@ MISMATCHES_BEFORE_REVIEW = 5
 
 @needs_write_lock
 def check_again(order: Order, *, at_once: bool = False) -> None:
-    """After a good observation."""
+    """Schedule the next check after a successful read."""
     wait = timedelta(0) if at_once else venue_class(order.account.venue).check_interval
     order.next_check_at = timezone.now() + wait
     _clear_failure(order)
@@ -34,7 +34,7 @@ def check_again(order: Order, *, at_once: bool = False) -> None:
 
 @needs_write_lock
 def check_all_again(account: Account, order_ids: Sequence[UUID]) -> None:
-    """After seeing these orders as they stand, with no error on them."""
+    """Schedule the next check of orders that were seen unchanged and have no error."""
     now = timezone.now()
     due_at = now + venue_class(account.venue).check_interval
     seen = Order.objects.filter(pk__in=order_ids)
@@ -54,7 +54,7 @@ def back_off(order: Order, error: str, *, outage: bool) -> None:
     An outage is the venue's failure to answer. Otherwise it did answer, but not with this order.
     """
     if outage and order.status in FINAL and order.next_check_at is None:
-        return  # Nothing is in doubt, and no later check would clear the error.
+        return  # The status is final, and no later check would clear the error.
     now = timezone.now()
     if error != order.last_error:
         order.last_error, order.updated_at = error, now
@@ -84,7 +84,7 @@ def end_outage(account: Account) -> None:
 def _flag_for_review(order: Order) -> None:
     if not order.needs_review:
         order.needs_review = True
-        # What was placed elsewhere is for the queue, but wakes nobody.
+        # An imported order joins the officers' queue, but raises no alert.
         alert = f"An order on {order.account_id} needs an officer" * (order.origin == Origin.LOCAL)
         record(
             "order_in_doubt",

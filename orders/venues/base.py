@@ -22,13 +22,13 @@ LIMIT_OPTIONS = ("post_only", "IOC", "FOK")
 
 
 class VenueError(Problem):
-    """A call failed, and nothing is proved about what the venue did."""
+    """A call failed, and it is unknown whether the venue acted on it."""
 
     status = 502
 
 
 class RateLimited(VenueError):
-    """The venue turned the request away, and may have said how long to wait."""
+    """The venue rate-limited the request, and may have said how long to wait."""
 
     retry_after: timedelta | None = None
 
@@ -42,14 +42,14 @@ class NotSent(VenueError):
 
     @classmethod
     def unless_before(cls, deadline: datetime) -> None:
-        """A process that stalled must not wake up and trade."""
+        """Raise if the deadline has passed, so that a stalled process cannot trade late."""
         if timezone.now() > deadline:
             raise cls("too_late", "It was not sent, as it could not leave within 10 s.")
 
 
 @dataclass(frozen=True)
 class Market:
-    """None means that the venue sets no such bound."""
+    """A market's trading rules. A bound is None if the venue sets none."""
 
     symbol: str
     price_step: Decimal
@@ -79,7 +79,7 @@ class PriceLevel(NamedTuple):
 
 @dataclass(frozen=True)
 class Quote:
-    """A side is None when the book has none."""
+    """The best bid and ask. Either is None if that side of the book is empty."""
 
     symbol: str
     bid: Decimal | None
@@ -154,7 +154,7 @@ class Report:
 
 @dataclass(frozen=True)
 class Span:
-    """A stretch of an account's history. No symbol means every market."""
+    """A time range of an account's history. No symbol means every market."""
 
     symbol: str | None
     since: datetime
@@ -164,7 +164,7 @@ class Span:
 @dataclass(frozen=True)
 class Page(Generic[T]):
     items: Sequence[T]
-    # What gives the next page, as JSON. None after the last.
+    # The cursor of the next page, as JSON. None on the last page.
     cursor: Any = None
     # Rows that could not be read, and were left out.
     unreadable: int = 0
@@ -205,7 +205,7 @@ class Venue(Protocol):
     def __init__(self, account: Account, trader: User | None) -> None: ...
 
     def prepare(self) -> None:
-        """Do all that `place` or `cancel` would otherwise have to do first."""
+        """Do the setup that `place` or `cancel` needs, ahead of the call."""
 
     def markets(self) -> Mapping[str, Market]:
         """The active spot markets."""
@@ -224,7 +224,7 @@ class Venue(Protocol):
         return None, None
 
     def funds(self) -> Mapping[str, Funds]:
-        """An asset that is missing is zero."""
+        """The balances by asset. A missing asset has a zero balance."""
 
     def place(self, order: VenueOrder, send_by: datetime) -> Report: ...
 
@@ -232,7 +232,7 @@ class Venue(Protocol):
         """Returns the filled quantity, if the venue's reply states it. More may yet fill."""
 
     def catch_up(self, order: VenueOrder) -> None:
-        """Let a simulated venue match the order. A real one needs no telling."""
+        """Let a simulated venue match the order. This does nothing at a real venue."""
         return
 
     def read(self, order: VenueOrder) -> Report | None:
@@ -254,7 +254,10 @@ class Venue(Protocol):
         return Page([])
 
     def key_faults(self) -> Sequence[str]:
-        """What the venue says that the key lacks, or has but should not. It only reads."""
+        """Permissions that the key lacks, or has but should not, according to the venue.
+
+        Read-only.
+        """
         return []
 
     def clock_skew(self) -> timedelta | None:

@@ -1,4 +1,4 @@
-"""Sibyl's own words for what a venue's error meant. Its raw text can hold keys."""
+"""Sibyl's own descriptions of venue errors, whose raw text can contain API keys."""
 
 import re
 from collections.abc import Mapping
@@ -27,7 +27,7 @@ class Cause(Enum):
 def cause_in(
     message: object, patterns: Mapping[str, Cause | None], otherwise: Cause | None = None
 ) -> Cause | None:
-    """That of the first pattern found in the message, read in lower case."""
+    """The cause of the first pattern found in the lower-cased message."""
     text = str(message).lower()
     return next((cause for each, cause in patterns.items() if re.search(each, text)), otherwise)
 

@@ -72,7 +72,7 @@ class CcxtVenue(CcxtCalls, Venue):
 
     def quote(self, symbol: str) -> Quote:
         with self._calling(symbol) as client:
-            # The time of asking, so that a slow answer counts as an old one.
+            # Use the request's time, so that a slow response counts as a stale quote.
             asked_at = timezone.now()
             ticker = self._ticker(client, symbol)
             bid, ask, last = (parsing.above_zero(ticker[name]) for name in ("bid", "ask", "last"))
@@ -102,7 +102,8 @@ class CcxtVenue(CcxtCalls, Venue):
             closes = parsing.parse_closes(
                 self._checked_candles(client, symbol, candles), CANDLE, now
             )
-            # Some venues skip a candle without trades, so a quiet market's reach further back.
+            # Some venues omit candles without trades, so a quiet market's history can start
+            # earlier.
             return [(at, close) for at, close in closes if now - at <= HISTORY]
 
     def funds(self) -> Mapping[str, Funds]:
@@ -122,7 +123,7 @@ class CcxtVenue(CcxtCalls, Venue):
             if not self._cancel(client, order):
                 raise ValueError("The reply acknowledges no cancel of this order.")
             if self.cancel_filled_field:
-                # The cancel stands, whatever this figure looks like.
+                # The cancel is acknowledged even if this figure cannot be parsed.
                 with suppress(ValueError, LookupError):
                     filled = parse_amount(client.session.reply().body[self.cancel_filled_field])
                     return filled if filled >= 0 else None
@@ -137,7 +138,7 @@ class CcxtVenue(CcxtCalls, Venue):
     def open_orders(self, symbol: str | None) -> Sequence[Report]:
         with self._calling(symbol) as client:
             orders = self._all_pages(partial(self._open_page, client, symbol))
-            # One that is left out counts as missing from the list, and is read by its id.
+            # An unparsable order counts as missing from the list, and is then read by its id.
             return _parsed(orders, self._report, None).items
 
     def order_fills(self, order: VenueOrder) -> Sequence[Execution]:
@@ -166,7 +167,10 @@ class CcxtVenue(CcxtCalls, Venue):
 
     @abstractmethod
     def _book(self, client: Any, market: Raw) -> RawBook:
-        """ccxt's fetch_order_book makes floats of the figures, and an empty book of garbage."""
+        """The raw book.
+
+        ccxt's fetch_order_book returns floats, and reads garbage as an empty book.
+        """
 
     def _checked_candles(self, client: Any, symbol: str, candles: list[Any]) -> list[Any]:
         return listed(client, candles, *self.candles_path)
@@ -183,7 +187,10 @@ class CcxtVenue(CcxtCalls, Venue):
         return created
 
     def _order_params(self, order: VenueOrder) -> Raw:
-        """ccxt forwards a name that it does not know for a venue, which leaves a plain order."""
+        """The order's extra parameters.
+
+        ccxt passes on any that it does not know for a venue, and the result is a plain order.
+        """
         params: Raw = {"clientOrderId": order.client_id}
         if order.trigger_price:
             # Not "triggerPrice", which says nothing of the direction.
@@ -249,7 +256,7 @@ class CcxtVenue(CcxtCalls, Venue):
 
 
 def _parsed(rows: list[Raw], parse: Callable[[Raw], T], cursor: Any) -> Page[T]:
-    """One odd row must not keep the others, and all later pages, from being read."""
+    """Parse a page, skipping bad rows so that they do not block other rows and later pages."""
     spot, items = list(filter(parsing.is_spot, rows)), []
     for row in spot:
         with suppress(ValueError, ArithmeticError, LookupError):
@@ -258,7 +265,7 @@ def _parsed(rows: list[Raw], parse: Callable[[Raw], T], cursor: Any) -> Page[T]:
 
 
 def listed(client: Any, items: list[Raw], *path: str) -> list[Raw]:
-    """The items, if the last reply had a list at this path. ccxt reads most garbage as none."""
+    """Return `items` if the last reply had a list at `path`. ccxt reads most garbage as empty."""
     found = client.session.reply().body
     for key in path:
         found = found[key]

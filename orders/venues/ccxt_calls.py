@@ -1,4 +1,4 @@
-"""Calling a venue through ccxt: paced, with nothing sent twice, and with errors safe to keep."""
+"""Call a venue through ccxt: rate-limited, never sent twice, and with errors safe to store."""
 
 import hashlib
 import logging
@@ -15,7 +15,7 @@ from typing import Any, ClassVar
 from django.conf import settings
 from django.db import DatabaseError
 
-# The one in functools has a lock for the whole class, so a slow venue would hold up all others.
+# functools.cached_property locks the whole class, so a slow venue would hold up all others.
 from django.utils.functional import cached_property
 
 from orders.venues import latency, pacing, parsing
@@ -79,7 +79,7 @@ class CcxtCalls(ABC):
                 raise ValueError("A venue with no markets has sent something else.")
             markets = filter(None, map(self._market, listed))
             catalog = Catalog(client, {market.symbol: self._narrowed(market) for market in markets})
-        # Halted ones too, which an officer may want to freeze before they resume.
+        # Record halted markets too, as an officer may want to freeze one before it resumes.
         with suppress(DatabaseError):
             record_markets(self.account.venue, (each["symbol"] for each in listed if each["spot"]))
         return catalog
@@ -111,7 +111,7 @@ class CcxtCalls(ABC):
             microseconds=int(weight * Decimal(str(client.rateLimit)) * RATE_MARGIN * 1000)
         )
         transport.next_request()
-        # A key's own allowance says nothing of what the venue allows this address.
+        # A key's own rate limit says nothing about the venue's limit for this IP address.
         is_public = self.limits_each_key and key == self.account.venue
         burst = min(self.burst, LONGEST_PUBLIC_BURST) if is_public else self.burst
         pacing.take_turn(key, self.name, cost, burst, transport.send_by)
@@ -165,7 +165,10 @@ class CcxtCalls(ABC):
                 _reading.release()
 
     def _explain(self, reply: Reply | None, has_sent: bool) -> VenueError:
-        """Judge by what went over the wire. No class of ccxt's exceptions proves anything."""
+        """Classify a failure by the HTTP request and reply.
+
+        ccxt's exception classes prove nothing.
+        """
         name = self.name
         if not has_sent:
             detail = f"The request to {name} could not be built or signed. Check the keys."
@@ -190,5 +193,5 @@ def _is_private(api: Any) -> bool:
 
 
 def _digest(client: Any) -> str:
-    """Stands for the key, which two accounts may share."""
+    """A hash that identifies the API key, which two accounts may share."""
     return hashlib.sha256(client.apiKey.encode()).hexdigest()[:32]

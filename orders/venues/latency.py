@@ -1,4 +1,4 @@
-"""How long venues take, kept in the database so that every process reports the same."""
+"""Venue request latency, stored in the database so that every process reports the same figures."""
 
 from bisect import bisect_left
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ def measured(venue: str, transport: "Transport") -> Iterator[None]:
         yield
     finally:
         if transport.took_microseconds is not None:
-            # The venue's reply matters more than this.
+            # A failure to record latency must not lose the venue's reply.
             with suppress(Error):
                 count(venue, "send" if transport.send_by else "read", transport.took_microseconds)
 

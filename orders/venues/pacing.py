@@ -17,11 +17,11 @@ from sibyl.core.compiled import compiled, first
 from sibyl.core.locks import quick_write
 from sibyl.core.waits import backoff
 
-# A read waits this long at most. So no queue grows that an order could not get through in time.
+# The longest that a read waits. This keeps the queue short enough for an order to leave in time.
 WAIT_TIMEOUT = timedelta(seconds=4)
 BACKGROUND_WAIT_TIMEOUT = timedelta(seconds=30)
 FIRST_PAUSE, LONGEST_GUESSED_PAUSE = timedelta(seconds=1), timedelta(seconds=64)
-# Longer than a request can take. After it, a dead process's hold on a key is void.
+# Longer than a request can take. After it, a dead process's lock on a key expires.
 KEY_HOLD = timedelta(seconds=25)
 POLL = timedelta(milliseconds=20)
 NO_TIME = timedelta(0)
@@ -35,11 +35,11 @@ class Busy(NotSent):
 class Caller:
     """How the present thread wants its requests spaced."""
 
-    # An import takes only what people and the tracker leave.
+    # Background jobs use only the rate limit that users and the tracker leave unused.
     is_background: bool = False
     # The tracker leaves a gap between its requests, over several pages too.
     gap: timedelta = NO_TIME
-    # Called between requests, so that a job of many keeps its claim.
+    # Called between requests, so that a long job can renew its lease.
     hold_on: Callable[[], None] = lambda: None
     last_at: datetime | None = None
 
@@ -63,9 +63,9 @@ def sleep(duration: timedelta) -> None:
 def take_turn(
     key: str, name: str, cost: timedelta, burst: timedelta, send_by: datetime | None
 ) -> None:
-    """Wait until the allowance has room. It may run up to `burst` ahead of the clock.
+    """Wait until the rate limit allows a request. Usage may run up to `burst` ahead of the clock.
 
-    An order or a cancel, which has a `send_by`, goes out even during a pause.
+    An order or a cancel, which has a `send_by`, is sent even during a pause.
     """
     if send_by:
         NotSent.unless_before(send_by)
@@ -79,7 +79,7 @@ def take_turn(
         with _pace(key) as (pace, now):
             start = max(now, pace.spent_until - (burst / 2 if caller.is_background else burst))
             start = start if send_by else max(start, pace.paused_until)
-            # The background books no turn ahead, so others can always come first.
+            # Background callers reserve no future slot, so other callers can always go first.
             is_ours = start <= (now if caller.is_background else latest)
             if is_ours:
                 pace.spent_until = max(pace.spent_until, start) + cost
@@ -93,10 +93,10 @@ def take_turn(
 
 
 def pause(key: str, retry_after: timedelta | None) -> None:
-    """After a 429. Without the venue's own figure, the pause doubles while they keep coming."""
+    """Back off after a rate-limit reply. Without Retry-After, each repeat doubles the pause."""
     with suppress(DatabaseError), _pace(key) as (pace, now):
         if now < pace.paused_until and not retry_after:
-            return  # Requests that are turned away during one pause count as one.
+            return  # Requests that are rejected during one pause count as one.
         is_repeat = now - pace.paused_until < LONGEST_GUESSED_PAUSE
         guess = backoff(pace.last_pause, 1, LONGEST_GUESSED_PAUSE) if is_repeat else NO_TIME
         pace.last_pause = retry_after or max(guess, FIRST_PAUSE)
@@ -104,17 +104,17 @@ def pause(key: str, retry_after: timedelta | None) -> None:
 
 
 def paused_until(venue_id: str) -> datetime | None:
-    """When the last pause on any of the venue's allowances ends, if one is still on."""
+    """When the venue's last rate-limit pause ends, or None if it has none in force."""
     now = timezone.now()
     paces = RateLimitBucket.objects.filter(Q(key=venue_id) | Q(key__startswith=f"{venue_id}:"))
-    # If the clock was set back, a pause stays as long as it was, not as late.
+    # If the clock was set back, keep a pause's duration rather than its end time.
     ends = (pace.paused_until - max(pace.seen_at - now, NO_TIME) for pace in paces)
     return max((end for end in ends if end > now), default=None)
 
 
 @contextmanager
 def sole_use_of_key(key: str, name: str, send_by: datetime | None) -> Iterator[int]:
-    """Give a nonce above all before it, and keep others off the key until the reply is in.
+    """Yield the next nonce, and lock the API key until the reply arrives.
 
     Rising nonces are not enough: two requests in flight can arrive in either order.
     """
@@ -134,7 +134,7 @@ def sole_use_of_key(key: str, name: str, send_by: datetime | None) -> Iterator[i
     try:
         yield pace.nonce
     finally:
-        # The venue's reply matters more than this. The hold ends by itself.
+        # A failure here must not lose the venue's reply. The lock expires by itself.
         with suppress(DatabaseError), quick_write():
             RateLimitBucket.objects.filter(key=key, nonce=pace.nonce).update(
                 spent_until=timezone.now()
@@ -153,7 +153,7 @@ def _pace(key: str) -> Iterator[tuple[RateLimitBucket, datetime]]:
         long_ago = now - LONGEST_GUESSED_PAUSE
         pace = first(_stored(key)) or RateLimitBucket(key, now, long_ago, now)
         if now < pace.seen_at:
-            # The clock was set back. Keep the waits as long as they were, not as late.
+            # The clock was set back. Keep the waits' durations rather than their end times.
             pace.spent_until -= pace.seen_at - now
             pace.paused_until -= pace.seen_at - now
         pace.seen_at = now

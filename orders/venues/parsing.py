@@ -88,17 +88,20 @@ def is_id(text: str | None) -> bool:
 
 
 def dashed(client_id: str) -> str:
-    """For a venue that wants a UUID."""
+    """The client id with dashes, for a venue that wants a UUID."""
     return str(UUID(client_id))
 
 
 def undashed(client_id: str | None) -> str | None:
-    """An id that is no UUID was made elsewhere, and stays as it is."""
+    """Remove a UUID's dashes. Any other id was made outside Sibyl, and is left unchanged."""
     return UUID(client_id).hex if client_id and _UUID.fullmatch(client_id) else client_id
 
 
 def is_spot(item: dict[str, Any]) -> bool:
-    """Lists can hold derivatives, and markets that are gone, which ccxt leaves unnamed."""
+    """Whether the row is in a spot market.
+
+    Lists can also hold derivatives, and delisted markets, which ccxt leaves unnamed.
+    """
     if not item["id"]:
         raise ValueError("A list of things without ids is no list.")
     return bool(_SPOT.fullmatch(item["symbol"] or ""))
@@ -123,7 +126,7 @@ def parse_report(
     # ccxt gives a market order its average as its price.
     limit_price = None if kind in ("market", "stop_market") else above_zero(order["price"])
     if trigger and kind in ("market", "limit"):
-        # ccxt names what it becomes once triggered. Only a venue's module can tell a stop-loss.
+        # ccxt gives the type after triggering. Only a venue's module can identify a stop-loss.
         kind = "triggered"
     is_limit = kind == "limit"
     return Report(
@@ -153,7 +156,10 @@ def parse_report(
 def parse_closes(
     candles: Iterable[Sequence[Any]], length: timedelta, now: datetime
 ) -> list[tuple[datetime, Decimal]]:
-    """A candle bears the time of its start. Its close is of its end, or of now if it still runs."""
+    """Closing prices, each timed at its candle's end, or at `now` if the candle is still open.
+
+    Venues timestamp a candle by its start.
+    """
     closes = {}
     for candle in candles:
         start, close = moment(candle[0]), above_zero(candle[4])
@@ -198,6 +204,6 @@ def parse_execution(trade: dict[str, Any]) -> Execution:
 
 
 def _from_order(trade: dict[str, Any], order: dict[str, Any]) -> dict[str, Any]:
-    """What a fill inside an order's report leaves to the order."""
+    """The fields that a fill inside an order's report inherits from the order."""
     at = trade["timestamp"] or order["timestamp"]
     return {"order": order["id"], "symbol": order["symbol"], "side": order["side"], "timestamp": at}

@@ -31,7 +31,7 @@ class Transport(requests.Session):
         self.response: requests.Response | None = None
 
     def next_request(self) -> None:
-        """A reply to an earlier request proves nothing about this one."""
+        """Forget the previous reply, which proves nothing about the next request."""
         self.response = None
         if self.send_by and self.has_sent:
             raise RuntimeError("An order or a cancel is one request.")

@@ -1,1 +1,1 @@
-"""One module for each venue, which states how it differs from the shared machinery."""
+"""One module for each venue, which states how it differs from the shared base classes."""

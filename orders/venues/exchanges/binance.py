@@ -80,7 +80,7 @@ class Binance(CcxtVenue):
         limit_options=LIMIT_OPTIONS,
         note="Past orders and fills are listed one market at a time.",
     )
-    # Binance counts by the minute. With this, no minute goes over its limit.
+    # Binance's rate limit is per minute. This burst keeps every minute within it.
     burst = timedelta(seconds=12)
 
     def refusal_in(self, reply: Reply) -> Cause | None:
@@ -153,7 +153,7 @@ class Binance(CcxtVenue):
         info = order["info"]
         stated = {
             "type": _kind_of(info),
-            # ccxt gives whatever fires at market its average as its price.
+            # ccxt reports the average fill price as the price of any order that executes at market.
             "price": info.get("price"),
             "status": "open" if order["status"] == "PENDING_NEW" else order["status"],
             "isTriggered": _is_triggered(info),
@@ -166,13 +166,13 @@ class BinanceUs(Binance):
     ccxt_id = "binanceus"
 
     def key_faults(self) -> Sequence[str]:
-        """Only Binance itself tells a key's permissions. Here, the account's are all there is."""
+        """Check the account's permissions, as Binance.US does not report a key's."""
         with self._calling() as client:
             return faults_of_key(self._balance(client)["info"]["canTrade"], False)
 
 
 class BinanceTestnet(BinanceUs):
-    """Binance's own API, which here, as at Binance.US, tells no key's permissions."""
+    """Binance's testnet. Like Binance.US, it does not report a key's permissions."""
 
     name = "Binance Testnet"
     ccxt_id = "binance"
@@ -182,7 +182,7 @@ class BinanceTestnet(BinanceUs):
 
 
 def _kind_of(row: Raw) -> str | None:
-    """A trailing stop, and a leg of a list such as an OCO, bear the names of the simple types."""
+    """The order's type. Binance gives trailing stops and OCO legs the names of simple types."""
     if row.get("trailingDelta") or int(row.get("orderListId", -1)) != -1:
         return "contingent"
     name = row.get("type")
@@ -190,7 +190,10 @@ def _kind_of(row: Raw) -> str | None:
 
 
 def _is_triggered(row: Raw) -> bool | None:
-    """`isWorking` means "on the book", so of an order that has ended, "no" says nothing."""
+    """Whether a stop has fired.
+
+    `isWorking` means "on the book", so false proves nothing once the order has ended.
+    """
     if row.get("isWorking") is True:
         return True
     return False if row.get("isWorking") is False and row.get("status") == "NEW" else None

@@ -71,7 +71,7 @@ TERMS = ("clientOrderId", "symbol", "side", "type", "amount", "price", "status",
 class Bitstamp(CcxtVenue):
     name = "Bitstamp"
     ccxt_id = "bitstamp"
-    # Bitstamp states neither, so this module works them out.
+    # Bitstamp reports neither the filled quantity nor the cost, so this module computes them.
     filled_field = "filled"
     cost_field = "cost"
     reports_carry_fills = True
@@ -105,7 +105,7 @@ class Bitstamp(CcxtVenue):
         # It takes no limit, and sends the whole book.
         book = client.publicGetOrderBookPair({"pair": market["id"]})
         bids: list[Any] = listed(client, book["bids"], "bids")
-        # They can end in one at the price 0.
+        # The last bid can have a price of 0.
         return bids[:-1] if bids and number(bids[-1][0]) == 0 else bids, book["asks"]
 
     def _balance(self, client: Any) -> Raw:
@@ -125,7 +125,7 @@ class Bitstamp(CcxtVenue):
         return _order(created["id"], clientOrderId=created["clientOrderId"])
 
     def _read(self, client: Any, order: VenueOrder) -> list[Raw]:
-        # Fills that show later than the remainder would make the order look amended.
+        # Omit the quantity: if fills lag behind the remainder, the order would look amended.
         return [_status(client, order, {"id": order.venue_id}) | {"amount": None}]
 
     def _search(self, client: Any, order: VenueOrder) -> list[Raw]:
@@ -212,7 +212,7 @@ def _status(client: Any, order: VenueOrder, query: Raw) -> Raw:
         "side": of_order["side"],
         "symbol": market["symbol"],
         "amount": filled + left if status == "open" and left is not None else None,
-        # "Finished" before its fills show must not be taken for ended with none.
+        # A "Finished" order whose fills are not listed yet must not be read as ended with no fills.
         "status": None if status == "closed" and not trades else status,
         "info": {"filled": filled, "cost": cost},
         "trades": trades,
@@ -220,7 +220,7 @@ def _status(client: Any, order: VenueOrder, query: Raw) -> Raw:
 
 
 def _past_fill(client: Any, pairs: dict[str, Raw], row: Raw) -> Raw:
-    """Its market shows only in the name of its price, such as "btc_usd"."""
+    """Parse a past fill. Only the name of its price field, such as "btc_usd", gives its market."""
     pair = next((name for name in row if name in pairs and above_zero(row[name])), None)
     if pair is None:
         return {"id": row["id"], "symbol": None}

@@ -83,7 +83,7 @@ class Bybit(CcxtVenue):
         note="It needs a Unified Trading Account, keeps 2 years of history, and may forget an "
         "order a day after it is canceled with nothing filled.",
     )
-    # Bybit counts each endpoint by the second. With this, none goes over its limit.
+    # Bybit limits each endpoint per second. This burst keeps each within its limit.
     burst = timedelta(milliseconds=200)
 
     def refusal_in(self, reply: Reply) -> Cause | None:
@@ -122,14 +122,17 @@ class Bybit(CcxtVenue):
             return faults + [NOT_UNIFIED] * (key["uta"] != 1)
 
     def _require_unified(self) -> None:
-        """Any other account takes a market buy's quantity as an amount to spend."""
+        """Require a unified account.
+
+        Other kinds read a market buy's quantity as an amount to spend.
+        """
         if self._client.options["enableUnifiedAccount"]:
             return
         with self._calling() as client:
             is_unified = client.privateGetV5UserQueryApi()["result"]["uta"] == 1
         if not is_unified:
             raise Conflict("unsupported_account", NOT_UNIFIED)
-        # An account is never turned back.
+        # Cache it, as a unified account cannot be converted back.
         client.options["enableUnifiedAccount"] = True
 
     def _market(self, market: Raw) -> Market | None:
@@ -178,7 +181,8 @@ class Bybit(CcxtVenue):
     def _order_fills_page(self, client: Any, order: VenueOrder, cursor: Any) -> RawPage:
         until = timezone.now()
         if cursor is None and until - order.created_at > WINDOW:
-            # The weeks since its last change hold nothing, and there can be many.
+            # Skip the weeks since the order's last update: they have no fills, and there can be
+            # many.
             for found in self._read(client, order):
                 until = moment(found["lastUpdateTimestamp"]) or until
         span = Span(order.symbol, order.created_at - SLACK, until + SLACK)
@@ -210,7 +214,10 @@ def _query(client: Any, symbol: str | None, limit: int) -> Raw:
 
 
 def _find(client: Any, order: VenueOrder, by_id: Raw) -> list[Raw]:
-    """The live list has few finished orders, and none after a restart. The history lags."""
+    """Search the live list, then the history, which lags.
+
+    The live list has few finished orders, and none after Bybit restarts.
+    """
     query = _query(client, order.symbol, ORDERS_A_PAGE) | by_id
     places = [(client.privateGetV5OrderRealtime, query), (client.privateGetV5OrderHistory, query)]
     since = order.created_at - SLACK
@@ -227,12 +234,12 @@ def _find(client: Any, order: VenueOrder, by_id: Raw) -> list[Raw]:
 def _fills(client: Any, by_id: Raw, span: Span, cursor: Any) -> RawPage:
     query = _query(client, span.symbol, FILLS_A_PAGE) | by_id
     rows, cursor = _by_week(client, client.privateGetV5ExecutionList, query, span, cursor)
-    # ccxt looks for the fee's asset under another name, and then takes the one received.
+    # ccxt looks for the fee asset under another field name, and falls back on the asset received.
     return [client.parse_trade(row | {"feeCoin": row.get("feeCurrency")}) for row in rows], cursor
 
 
 def _by_week(client: Any, read: Callable[[Raw], Raw], query: Raw, span: Span, at: Any) -> RawPage:
-    """A page of a span, from its last week back. The cursor is a week's end, and Bybit's own."""
+    """Page through a span by week, newest first. The cursor is a week's end and Bybit's cursor."""
     end, cursor = at or (milliseconds(span.until), None)
     oldest = milliseconds(max(span.since, timezone.now() - HISTORY))
     if end <= oldest:

@@ -63,7 +63,7 @@ STATUSES = {
     "FAILED": "rejected",
 }
 LIMITS = {"GTC": "limit_limit_gtc", "IOC": "sor_limit_ioc", "FOK": "limit_limit_fok"}
-# The other way round, a stop takes a profit.
+# With the opposite direction, a stop is a take-profit order.
 STOP_DIRECTIONS = {"buy": "STOP_DIRECTION_STOP_UP", "sell": "STOP_DIRECTION_STOP_DOWN"}
 TRIGGER_STATUSES = {"STOP_PENDING": False, "STOP_TRIGGERED": True}
 PAGE_SIZE = 250
@@ -90,7 +90,8 @@ class Coinbase(CcxtVenue):
     # The fee is held on top of the cost, and the lowest tier's is above 1%.
     buy_margin = Decimal("0.015")
     limits_each_key = True
-    # Coinbase counts by the second. With this, none has over 30 private or 10 public requests.
+    # Coinbase's limits are 30 private and 10 public requests a second. This burst stays within
+    # them.
     burst = timedelta(milliseconds=125)
 
     def refusal_in(self, reply: Reply) -> Cause | None:
@@ -211,7 +212,7 @@ class Coinbase(CcxtVenue):
 
 
 def tradable(market: Raw) -> Market | None:
-    """The market as its trading mode leaves it. Coinbase Exchange has the same modes."""
+    """The market, restricted by its trading mode. Coinbase Exchange has the same modes."""
     info, parsed = market["info"], parse_market(market)
     if parsed is None or any(map(info.get, ("trading_disabled", "is_disabled", "cancel_only"))):
         return None
@@ -238,7 +239,10 @@ def _configuration(order: VenueOrder) -> Raw:
 
 
 def _with_line_breaks(secret: str) -> str:
-    """A PEM key's are written as \\n in the downloaded file, and a one-line field drops them."""
+    """Restore a PEM key's line breaks.
+
+    The downloaded file writes them as \\n, and a one-line field drops them.
+    """
     if (pem := _PEM.search(secret)) is None:
         return secret
     lines = textwrap.wrap(re.sub(r"\\[rn]|\s", "", pem[2]), 64)

@@ -59,7 +59,7 @@ class CoinbaseSandbox(CcxtVenue):
         )
         if report or not (order.venue_id and is_over) or self.order_fills(order):
             return report
-        # Coinbase purges an order that was canceled with no fills, so no other word will come.
+        # Coinbase purges an order that was canceled with no fills, so no final status will come.
         return Report(order.venue_id, status=Status.CANCELED, filled=ZERO, cost=ZERO)
 
     def _market(self, market: Raw) -> Market | None:

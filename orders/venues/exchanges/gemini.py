@@ -155,13 +155,13 @@ def _status(client: Any, wanted: Raw) -> list[Raw]:
 
 
 def _history(client: Any, path: str, limit: str, span: Span, cursor: Any) -> RawPage:
-    """The oldest rows from a time on."""
+    """One page of history, oldest first, starting at the cursor's time."""
     start = cursor or parsing.milliseconds(span.since)
     query = {"timestamp": start, limit: PAGE_SIZE}
     rows = listed(client, client.request(path, ["private"], "POST", query, config={"cost": 1}))
     if len(rows) < PAGE_SIZE:
         return rows, None
-    # The last millisecond may go on in the next page, so it is read again, unless it fills one.
+    # The last millisecond may continue on the next page, so reread it unless it fills a whole page.
     return rows, max(start + 1, *(int(row["timestampms"]) for row in rows))
 
 
@@ -195,7 +195,10 @@ def _state(row: Raw) -> str | None:
 
 @exact
 def _cost(row: Raw, filled: Decimal | None) -> Decimal | None:
-    """Gemini states none. Its average may be rounded, so the fills come first, if all are there."""
+    """The order's cost, which Gemini does not report.
+
+    Its average price may be rounded, so the fills are summed if all are there.
+    """
     fills = [(Decimal(fill["amount"]), Decimal(fill["price"])) for fill in _fills(row)]
     if sum(quantity for quantity, _ in fills) == filled:
         return sum((quantity * price for quantity, price in fills), ZERO)

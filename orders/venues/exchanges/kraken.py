@@ -68,10 +68,11 @@ class Kraken(CcxtVenue):
         "and every fee is stated in the quote asset.",
     )
     needs_rising_nonces = True
-    # A key has 15 points on the lowest tier, and gets one back in 3 s. A read books 3.75 s.
+    # On the lowest tier a key has 15 points, and regains one every 3 s. Sibyl counts a read as 3.75
+    # s.
     limits_each_key = True
     burst = timedelta(seconds=45)
-    # Longer than a read books, so that the tracker never uses up what a preview needs.
+    # Longer than a read's cost, so the tracker never uses up the rate limit that a preview needs.
     request_gap = timedelta(seconds=5)
 
     def refusal_in(self, reply: Reply) -> Cause | None:
@@ -112,11 +113,14 @@ class Kraken(CcxtVenue):
 
     @exact
     def _balance(self, client: Any) -> Raw:
-        """Not ccxt's, which without its list of currencies takes the old LUNA for the new one."""
+        """Read balances directly.
+
+        Without its currency list, ccxt mistakes the old LUNA for the new.
+        """
         free: defaultdict[str, Decimal] = defaultdict(Decimal)
         used: defaultdict[str, Decimal] = defaultdict(Decimal)
         for name, row in client.privatePostBalanceEx()["result"].items():
-            # What earns rewards automatically, as "XBT.F", can still be traded.
+            # Balances that earn rewards automatically, such as "XBT.F", can still be traded.
             asset = client.common_currency_code(name.removesuffix(".F"))
             held = number(row.get("hold_trade")) or ZERO
             free[asset] += (number(row["balance"]) or ZERO) - held
@@ -196,7 +200,7 @@ def _cause_of(error: str) -> Cause | None:
 
 
 def _orders(client: Any, rows: Raw) -> list[Raw]:
-    """Those on margin, or sized in the quote asset, get no symbol, which keeps them off lists."""
+    """Parse orders. Margin and quote-sized orders get no symbol, which keeps them off lists."""
     orders = [client.parse_order(row | {"id": txid}) for txid, row in rows.items()]
     return [order if _is_plain(order["info"]) else order | {"symbol": None} for order in orders]
 
@@ -206,7 +210,7 @@ def _is_plain(row: Raw) -> bool:
 
 
 def _fills(client: Any, rows: Raw) -> list[Raw]:
-    """Those on margin get no symbol, which keeps them off lists."""
+    """Parse fills. Margin fills get no symbol, which keeps them off lists."""
     fills = [client.parse_trade(row | {"id": txid}) for txid, row in rows.items()]
     return [fill | {"symbol": None} if _is_on_margin(fill["info"]) else fill for fill in fills]
 
@@ -216,7 +220,10 @@ def _is_on_margin(row: Raw) -> bool:
 
 
 def _window(span: Span, offset: int | None) -> Raw:
-    """In whole seconds, and without its start. A late row can repeat others, but hides none."""
+    """The span in whole seconds, with an exclusive start.
+
+    A late row can make pages repeat rows, but never skip one.
+    """
     start, end = (milliseconds(at) // 1000 for at in (span.since, span.until))
     return {"start": start - 1, "end": end + 1, "ofs": offset or 0}
 

@@ -56,7 +56,7 @@ MESSAGES = {
 }
 UNIFIED = "This is a unified account. Sibyl trades on classic KuCoin accounts only."
 PAGE_SIZE, OPEN_PAGE_SIZE, ARCHIVE_PAGE_SIZE = 100, 50, 500
-# The current lists reach seven days back. One is left for the import itself to take.
+# The current lists reach seven days back. One day is a margin for the import's running time.
 RECENT = timedelta(days=6)
 ARCHIVE_WINDOW, ARCHIVE_REACH = timedelta(days=7), timedelta(days=365)
 
@@ -82,7 +82,7 @@ class Kucoin(CcxtVenue):
         note="Classic accounts only; a canceled order can be read for 2 days and a filled one "
         "for 7, and fills are imported one market at a time, up to a year back.",
     )
-    # KuCoin counts by 30 seconds. With this, no such stretch goes over its limit.
+    # KuCoin's rate limit is per 30 seconds. This burst keeps every window within it.
     burst = timedelta(seconds=5)
     limits_each_key = True
 
@@ -117,12 +117,12 @@ class Kucoin(CcxtVenue):
         return client
 
     def _market(self, market: Raw) -> Market | None:
-        # ccxt's least cost is the one for orders that name an amount to spend.
+        # ccxt's minimum cost is the one for orders that name an amount to spend.
         parsed, least = super()._market(market), above_zero(market["info"].get("minFunds"))
         return parsed and replace(parsed, min_cost=least or parsed.min_cost)
 
     def _ticker(self, client: Any, symbol: str) -> Raw:
-        # This weighs 2, where the day's statistics that ccxt would read weigh 15.
+        # This has a rate-limit weight of 2. The daily statistics that ccxt would read have 15.
         market = client.market(symbol)
         best = client.publicGetMarketOrderbookLevel1({"symbol": market["id"]})["data"]
         ticker: Raw = client.parse_spot_or_uta_ticker(best, market)
@@ -209,7 +209,7 @@ def _unless_null(client: Any, orders: list[Raw]) -> list[Raw]:
 
 
 def _rows(data: Raw | None, name: str = "items") -> list[Any]:
-    """Null stands for none. ccxt has already raised on a reply without the code of success."""
+    """The reply's rows, where null means none. ccxt has already raised on any error code."""
     rows = [] if data is None else data[name]
     if not isinstance(rows, list):
         raise ValueError("Not a list.")

@@ -67,7 +67,7 @@ class Okx(CcxtVenue):
         note="It needs Spot or Futures mode, keeps 3 months of history, and forgets an order "
         "2 hours after it is canceled with nothing filled.",
     )
-    # OKX counts each endpoint over two seconds. With this, none goes over its limit.
+    # OKX limits each endpoint per two seconds. This burst keeps each within its limit.
     burst = timedelta(milliseconds=400)
     limits_each_key = True
 
@@ -135,7 +135,7 @@ class Okx(CcxtVenue):
     def _report(self, order: Raw) -> Report:
         info = order["info"]
         filled = number(info.get("accFillSz") or None)
-        # ccxt takes the id of the stop that made an order, and a sum to receive for a quantity.
+        # ccxt uses the parent stop's id as the order's, and mistakes a quote amount for a quantity.
         is_for_a_sum = order["type"] == "market" and info.get("tgtCcy") == "quote_ccy"
         own = {"id": info["ordId"], "amount": None if is_for_a_sum else info.get("sz") or None}
         if info.get("ordType") == "limit":
@@ -145,7 +145,10 @@ class Okx(CcxtVenue):
 
 
 def _code_in(reply: Reply) -> str:
-    """An order's own code stands under a general one. Either can have a sub-code: 51008_1000."""
+    """The error code, preferring the order's own to the general one.
+
+    Either can have a sub-code, as in 51008_1000.
+    """
     match reply.body:
         case {"code": "0" | "1", "data": [{"sCode": str(code)}]} | {"code": str(code)}:
             return code.partition("_")[0]
@@ -177,7 +180,7 @@ def _fills(client: Any, since: datetime, query: Raw) -> RawPage:
     is_recent = timezone.now() - since <= RECENT_FILLS
     read = client.privateGetTradeFills if is_recent else client.privateGetTradeFillsHistory
     rows = read(query)["data"]
-    # A block trade has no order, so its bill stands in.
+    # A block trade has no order id, so its bill id is used instead.
     named = [row | {"ordId": row["ordId"] or f"bill-{row['billId']}"} for row in rows]
     return [client.parse_trade(row) for row in named], _cursor(client, rows, "billId")
 

@@ -15,7 +15,8 @@ from sibyl.access.credentials import Credentials
 from sibyl.access.models import Account, User
 from sibyl.core.amounts import FINEST_STEP
 
-# At these, ccxt's nonce is the time of the request, and not in the milliseconds of Sibyl's nonces.
+# At these exchanges ccxt's nonce is the request's timestamp, in other units than Sibyl's
+# milliseconds.
 SIGNS_WITH_THE_TIME = frozenset({"bigone", "bitflyer", "coinbaseexchange", "paradex"})
 
 
@@ -104,7 +105,7 @@ class ReadOnly(CcxtVenue):
             client.safe_value(row, key, default)
         )
         try:
-            # Each exchange takes other limits, so it is left at its default.
+            # Exchanges accept different depth limits, so use the default.
             book = client.fetch_order_book(market["symbol"])
         finally:
             del client.safe_float
