@@ -32,7 +32,7 @@ class PinForm(forms.ModelForm[PinnedPrice]):
     symbol = forms.ChoiceField(label="Market", choices=[(symbol, symbol) for symbol in LISTINGS])
 
     def validate_unique(self) -> None:
-        """Pinning a pinned market moves its pin."""
+        """Skip the uniqueness check: pinning a market again replaces its pinned price."""
 
 
 def _unpin(officer: User, pin: PinnedPrice, answer: str) -> str:
@@ -53,7 +53,7 @@ class PinnedPriceAdmin(EditableAdmin[PinnedPrice]):
     def stored_form(self, request: HttpRequest, row: PinnedPrice | None) -> forms.BaseForm:
         if row:
             return super().stored_form(request, row)
-        # A new pin replaces the one that its market has, so the form depends on every pin.
+        # A new pin replaces the market's existing one, so check every pin for edit conflicts.
         pins = PinnedPrice.objects.all()
         form = forms.Form(initial={p.symbol: f"{plain(p.bid)} / {plain(p.ask)}" for p in pins})
         form.fields = {symbol: forms.CharField(label=symbol) for symbol in LISTINGS}

@@ -13,7 +13,7 @@ from sibyl.core.symbols import MAX_SYMBOL_LENGTH, base_of, quote_of
 
 
 class Wallet(QuickSave):
-    """A trader's total of one asset. Until a fill changes it, it is the opening balance."""
+    """A trader's total of one asset. Without a row, the total is the opening balance."""
 
     trader = models.ForeignKey(User, models.PROTECT, related_name="+")
     asset = models.CharField(max_length=20)
@@ -32,7 +32,7 @@ class Wallet(QuickSave):
 
 
 class PaperOrder(QuickSave):
-    """An order as Demo, the venue, remembers it."""
+    """Demo's own record of an order, as an exchange would keep one."""
 
     class State(models.TextChoices):
         OPEN = "open"
@@ -58,7 +58,7 @@ class PaperOrder(QuickSave):
 
     @exact
     def needs(self, price: Decimal | None = None) -> tuple[str, Decimal]:
-        """The asset and amount that it spends at this price, or holds while it rests."""
+        """Return the asset and amount that the order spends at this price, or holds while open."""
         if self.side == "sell":
             return base_of(self.symbol), self.quantity
         price = price or self.limit_price or self.trigger_price

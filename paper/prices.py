@@ -20,7 +20,8 @@ from sibyl.core.locks import write_lock
 
 HALF_SPREAD = Decimal("0.0005")
 MILLION = Decimal(1_000_000)
-# Periods in seconds and heights in millionths. With the spread, the heights stay under 2%.
+# Each wave's period in seconds and amplitude in millionths. Together with the spread, they move the
+# price by less than 2%.
 WAVES = ((21_611, 12_000), (1_531, 4_500), (97, 800))
 HISTORY_STEP, HISTORY_POINTS = timedelta(minutes=2), 180
 
@@ -45,9 +46,12 @@ def price_of(symbol: str) -> Price:
 
 
 def recent_midpoints(symbol: str) -> list[tuple[datetime, Decimal]]:
-    """Oldest first, ending with the present. Past pins are not kept, so only that shows one."""
+    """Return the midpoint history, oldest first, ending with the current price.
+
+    Past pins are not stored, so only the last point reflects a pin.
+    """
     now = timezone.now()
-    # On a fixed grid, so that the past looks the same each time.
+    # Sample at fixed times, so that every call returns the same history.
     latest = now - (now - datetime.min.replace(tzinfo=UTC)) % HISTORY_STEP
     moments = (latest - back * HISTORY_STEP for back in range(HISTORY_POINTS, -1, -1))
     history = [(at, drifting_price(symbol, at).midpoint) for at in moments if at < now]

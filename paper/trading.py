@@ -24,7 +24,7 @@ class WouldTake(Exception):
 
 
 def place(order: PaperOrder, *, post_only: bool, is_immediate: bool) -> PaperOrder:
-    """Take an unsaved order. Demo has no depth, so IOC and FOK alike fill whole or not at all."""
+    """Place an unsaved order. Demo has no depth, so both IOC and FOK fill fully or expire."""
     with write_lock():
         market = _market_for(order)
         price = order.limit_price or order.trigger_price or market
@@ -44,7 +44,7 @@ def place(order: PaperOrder, *, post_only: bool, is_immediate: bool) -> PaperOrd
 
 
 def match(client_id: str) -> None:
-    """Fire a stop that the market has reached, and fill a resting order whole if it can."""
+    """Trigger a stop that the market has reached, and fill a resting order if marketable."""
     with write_lock():
         if (order := _resting(client_id)) is None:
             return
@@ -56,7 +56,7 @@ def match(client_id: str) -> None:
             order.save()
         if _reaches_limit(order, market):
             _release_hold(order)
-            # A buy stop's market may have jumped past what was held for it.
+            # The price may have gapped past a buy stop's trigger, so its hold may be too small.
             if _can_afford(order, price := order.limit_price or market):
                 _fill(order, price)
             else:

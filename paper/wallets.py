@@ -26,7 +26,7 @@ def funds_of(trader: User) -> dict[str, Funds]:
 
 @compiled
 def _totals_and_holds(trader_id: int) -> QuerySet[Any, tuple[Any, ...]]:
-    """One query, so that a fill cannot come between the two."""
+    """Read wallets and holds in one query, so that a fill cannot commit between the two."""
     totals = Wallet.objects.filter(trader=trader_id).values_list("asset", "total", Value(False))
     holds = Hold.objects.filter(trader=trader_id, released_at=None)
     return totals.union(holds.values_list("asset", "amount", Value(True)), all=True)

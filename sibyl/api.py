@@ -29,7 +29,7 @@ from sibyl.core.responses import error_response, token_required
 
 logger = logging.getLogger(__name__)
 
-# Where in a request pydantic found a fault, as opposed to which field.
+# Parts of a pydantic error location that name a part of the request, not a field.
 _CONTAINERS = ("body", "query", "path")
 
 
@@ -52,7 +52,7 @@ class ExactRenderer(JSONRenderer):
 
 class Api(NinjaAPI):
     def get_openapi_operation_id(self, operation: Operation) -> str:
-        """Generated clients are named after it, so it leaves out the module, which may move."""
+        """Leave out the module, which may move: generated clients name methods after this id."""
         return operation.view_func.__name__
 
 
@@ -64,7 +64,7 @@ api = Api(
     auth=BearerToken(),
     parser=ExactParser(),
     renderer=ExactRenderer(),
-    # Swagger's stylesheet has its icons inside it.
+    # Swagger's stylesheet embeds its icons as data: URLs.
     docs_decorator=csp_update({"img-src": ["data:"]}),
 )
 api.add_router("", orders.api.orders.router)

@@ -23,20 +23,20 @@ READS = ToolAnnotations(read_only_hint=True)
 DRAFTS = ToolAnnotations(read_only_hint=False, destructive_hint=False, idempotent_hint=False)
 
 Reply = dict[str, Any]
-# It goes into paths, so it may hold nothing that a URL gives a meaning to.
+# The id is placed in URL paths, so it must not contain URL metacharacters.
 AccountId = Annotated[
     str,
     Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=40, description="An account's id."),
 ]
 Symbol = Annotated[str, Field(description="A market, such as BTC/USDT.")]
-# Never a JSON number, which is a float by the time that it gets here.
+# A string, because a JSON number would already have been parsed as a float.
 Amount = Annotated[str, Field(description='A decimal in a string, such as "0.01".')]
 PageSize = Annotated[int, Field(ge=1, le=100)]
 Offset = Annotated[int, Field(ge=0)]
 
 
 class StrictServer(MCPServer[None]):
-    """The SDK drops unknown arguments, so a draft with `price` would become a market order."""
+    """Refuses unknown arguments. The SDK drops them, so `price` would give a market order."""
 
     async def call_tool(
         self, name: str, arguments: dict[str, Any], context: Context[None, Any] | None = None
@@ -75,7 +75,7 @@ def assistant_server(url: str, token: str) -> StrictServer:
     def list_markets(
         connection_id: AccountId, search: str = "", limit: PageSize = 20, offset: Offset = 0
     ) -> Reply:
-        """An account's markets, with their steps and minimums. `count` is of all that match.
+        """An account's markets, with their steps and minimums. `count` is the total matching.
 
         `search` is an asset, a market or a part of one: ETH, ETH/USDT or /EUR.
         """
@@ -158,7 +158,7 @@ def assistant_server(url: str, token: str) -> StrictServer:
             "trigger_price": trigger_price,
             "time_in_force": time_in_force,
             "post_only": post_only,
-            # A draft holds nothing, so each may have its own.
+            # A draft reserves nothing, so a new key for every call is safe.
             "idempotency_key": str(uuid4()),
         }
         draft = call("POST", "/exchange-orders/preview", body=terms)
@@ -168,7 +168,7 @@ def assistant_server(url: str, token: str) -> StrictServer:
 
 
 def _matching(markets: list[Reply], search: str) -> list[Reply]:
-    """Those that begin with the search come first, so that ETH finds ETH/USDT before BETH/USDT."""
+    """Filter the markets, prefix matches first, so that ETH lists ETH/USDT before BETH/USDT."""
     wanted = re.sub("[-_ ]", "/", search.strip().upper())
     found = [
         market
@@ -183,6 +183,6 @@ def _without_phrase(order: Reply) -> Reply:
 
 
 def _in_brief(order: Reply) -> Reply:
-    """The gate's verdict without its checks, which would be most of a list."""
+    """Drop the phrase and the per-check results, which would make up most of an order list."""
     risk = order["risk"] and {key: value for key, value in order["risk"].items() if key != "checks"}
     return _without_phrase(order) | {"risk": risk}

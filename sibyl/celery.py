@@ -1,4 +1,4 @@
-"""The one periodic task. What is due is in the database: a lost or doubled tick is harmless."""
+"""The only periodic task. The database says what is due, so lost or extra ticks are harmless."""
 
 import logging
 import os
@@ -36,7 +36,7 @@ price_threads = ThreadPoolExecutor(8, thread_name_prefix="prices")
 
 
 def track() -> None:
-    # After the database has been away, this finds a working connection again.
+    # Replace broken connections, so that the worker recovers from a database outage.
     close_old_connections()
     succeeded = [
         run_step("kills", lambda: kill_worker.tick(kill_threads)),
@@ -54,11 +54,11 @@ def track() -> None:
 
 
 def run_step(name: str, step: Callable[[], object]) -> bool:
-    """Whether it succeeded. A step that fails does not keep the later ones from running."""
+    """Run a step and return whether it succeeded, so that later steps run even if it fails."""
     try:
         step()
     except (InterfaceError, OperationalError):
-        # The database is away or busy, so each later step would only wait and fail too.
+        # The database is down or busy, so each later step would only wait and fail too.
         raise
     except Exception:
         logger.exception("The worker's step for %s failed", name)

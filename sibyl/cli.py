@@ -16,16 +16,16 @@ MCP_HELP = "Let an assistant read and draft orders, over stdio. Set SIBYL_TOKEN 
 
 
 def main() -> None:
-    # Django would answer with its own version, after any command too.
+    # Django would print its own version, even when --version follows a command.
     if sys.argv[1:2] == ["version"] or "--version" in sys.argv[1:]:
         sys.stdout.write(f"Sibyl {__version__}\n")
         return
-    # Before the settings, which would create a data folder on a machine that is only a client.
+    # Run before loading the settings, which would create a data folder on a client-only machine.
     if sys.argv[1:2] == ["mcp"]:
         ArgumentParser(prog="sibyl mcp", description=MCP_HELP).parse_args(sys.argv[2:])
         serve_assistant()
         return
-    # By default Python would spend a tenth of the start looking for garbage among new modules.
+    # With the default threshold, garbage collection takes a tenth of the start-up time.
     gc.set_threshold(20_000)
     # Not setdefault: a shell may still hold another project's settings.
     os.environ["DJANGO_SETTINGS_MODULE"] = "sibyl.settings"
@@ -39,13 +39,13 @@ def main() -> None:
         else:
             execute_from_command_line()
     except BrokenPipeError:
-        # The reader, such as `head`, has had enough. Without this, the exit's flush fails too.
+        # The reader, such as `head`, closed the pipe. Redirect stdout, or the flush at exit fails.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
 
 
 def _own_commands() -> str:
-    """Django's list would bury them among forty others."""
+    """List only Sibyl's commands, which Django's help would bury among forty others."""
     django.setup()
     names = sorted(name for name, app in get_commands().items() if app == "sibyl")
     firsts = {name: load_command_class("sibyl", name).help.partition(". ")[0] for name in names}

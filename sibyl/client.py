@@ -1,4 +1,4 @@
-"""The REST API from outside, and the gate as a decorator on a broker call. It needs no Django."""
+"""A REST API client, and a decorator that risk-checks a broker call. It needs no Django."""
 
 import inspect
 from collections.abc import Callable
@@ -36,7 +36,7 @@ TIMEOUT_SECONDS = 30
 
 
 class Refused(Exception):
-    """Sibyl said no, or could not be asked. A guarded function was not called."""
+    """Sibyl refused, or could not be reached. A guarded function was not called."""
 
     def __init__(self, reason: str, message: str) -> None:
         super().__init__(f"{reason}: {message}")
@@ -77,7 +77,7 @@ class Gate:
         return guarded
 
     def check(self, **order: Any) -> str:
-        """The id of the decision that allows the order. Raises Refused."""
+        """Check the order and return the decision's id. Raises Refused unless it is allowed."""
         body = {name: _exact(name, value) for name, value in order.items()}
         decision = self._post("/risk/check", body | {"connection_id": self._connection_id})
         if decision.get("allowed") is not True:
@@ -103,7 +103,7 @@ def call_api(
     query: dict[str, Any] | None = None,
     body: dict[str, Any] | None = None,
 ) -> Any:
-    """The JSON of a 200 from the REST API. Raises Refused."""
+    """Call the REST API and return the JSON of a 200 response. Otherwise raises Refused."""
 
     # As `auth`, because requests would replace a plain header with a login from ~/.netrc.
     def bearer(request: requests.PreparedRequest) -> requests.PreparedRequest:
@@ -121,7 +121,7 @@ def call_api(
             allow_redirects=False,
         )
     except (requests.RequestException, TypeError, ValueError) as error:
-        # Only the name: the text of an error about a header would quote the token.
+        # Report only the type: the message of an invalid-header error would include the token.
         message = f"Sibyl gave no answer ({type(error).__name__})."
         raise Refused("gate_unavailable", message) from None
     with suppress(KeyError, TypeError, ValueError):
@@ -135,7 +135,7 @@ def call_api(
 
 def _order_in(arguments: dict[str, Any]) -> dict[str, Any]:
     order = {name: value for name, value in arguments.items() if name in ORDER_FIELDS}
-    # Left out, a limit order would be judged as a market order.
+    # Accept `limit_price` as `price`, or a limit order would be checked as a market order.
     if order.get("price") is None and "limit_price" in arguments:
         order["price"] = arguments["limit_price"]
     return order

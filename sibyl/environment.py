@@ -46,7 +46,7 @@ def count_setting(name: str, default: int) -> int:
 
 
 def venue_urls() -> dict[str, str]:
-    """Replacement origins by venue id."""
+    """Return the origins that SIBYL_VENUE_URL_* variables override, by venue id."""
     return {
         name.removeprefix(VENUE_URL_PREFIX).lower().replace("_", "-"): origin_setting(name)
         for name in os.environ

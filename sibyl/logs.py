@@ -41,7 +41,7 @@ class AsText(logging.Formatter):
 def _entry(record: logging.LogRecord) -> dict[str, Any]:
     message, fields = record.getMessage(), getattr(record, "fields", {})
     if error := record.exc_info and record.exc_info[1]:
-        # An exception's text can quote anything: a signed URL, a venue's reply, a row.
+        # Log only the exception's type: its text may hold a signed URL, a venue's reply or a row.
         message = message.replace(repr(error), type(error).__name__)
         fields = fields | {"error": type(error).__name__, "traceback": _frames(error)}
     return {
@@ -54,7 +54,7 @@ def _entry(record: logging.LogRecord) -> dict[str, Any]:
 
 
 def _frames(error: BaseException | None) -> list[str]:
-    """Where the error and its causes were raised, with the first cause first."""
+    """Return the stack frames of the error and its causes, root cause first."""
     lines: list[str] = []
     for _ in range(MAX_CAUSES):
         if error is None:

@@ -124,7 +124,8 @@ AUTHENTICATION_BACKENDS = [
     "axes.backends.AxesStandaloneBackend",
     "django.contrib.auth.backends.ModelBackend",
 ]
-# Behind a proxy everyone has one address, so axes' advice to lock that out would lock out all.
+# Lock out by username only. Behind a proxy all users share an IP address, so the IP lockout that
+# axes recommends would lock out everyone.
 AXES_LOCKOUT_PARAMETERS = ["username"]
 SILENCED_SYSTEM_CHECKS = ["axes.W006"]
 AXES_USERNAME_CALLABLE = "sibyl.access.lockouts.name_tried"
@@ -178,7 +179,8 @@ CELERY_WORKER_POOL = "solo"
 CELERY_WORKER_CONCURRENCY = 1
 CELERY_WORKER_PREFETCH_MULTIPLIER = 0
 CELERY_TASK_IGNORE_RESULT = True
-# Without the expiry, ticks pile up behind a slow one. Between machines, it allows for their clocks.
+# Ticks expire so that they do not pile up behind a slow one. With Redis, the longer expiry allows
+# for clock skew between machines.
 CELERY_BEAT_SCHEDULE = {
     "track": {"task": "track", "schedule": 0.5, "options": {"expires": 10 if redis_url else 1}}
 }
@@ -193,7 +195,7 @@ LOGGING = {
         "django": {"handlers": [], "level": "ERROR"},
         "orders.journal": {"level": "INFO" if SIBYL_LOG == "json" else "WARNING"},
         "axes": {"level": "ERROR"},
-        # Below these levels, they print keys and signed URLs.
+        # At more verbose levels, these libraries log keys and signed URLs.
         "ccxt": {"level": "WARNING"},
         "apprise": {"level": "CRITICAL"},
         "urllib3": {"level": "ERROR"},

@@ -69,7 +69,7 @@ class QuickFreezeForm(ScopedForm):
 
 
 class TrialForm(forms.Form):
-    """Other values for a profile or a limit row, which are never saved."""
+    """Trial values for a profile or a limit row. They are replayed, and never saved."""
 
     days = forms.IntegerField(
         min_value=1, max_value=MAX_DAYS_TRIED, initial=MAX_DAYS_TRIED, label="Days to replay"
@@ -92,6 +92,6 @@ class TrialForm(forms.Form):
         for name, value in self.values.items():
             setattr(tried, name, value)
         tried.clean_fields(exclude={field.name for field in tried._meta.fields} - set(self.values))
-        # A row's own rules are about its scope and its end time, which a trial leaves alone.
+        # `Limit.clean` validates only the scope and the expiry, which a trial does not change.
         if isinstance(tried, Profile):
             tried.clean()

@@ -30,7 +30,7 @@ class InForceFilter(admin.SimpleListFilter):
 
 @admin.register(Freeze)
 class FreezeAdmin(EditableAdmin[Freeze]):
-    """A freeze is added and lifted, never rewritten: its row is the record of both."""
+    """Officers can add and lift a freeze but not edit it, since its row records both events."""
 
     form = ScopedForm
     list_display = ["__str__", "in_force", covers, "reason", "author", "created_at", "lifted_at"]
@@ -68,5 +68,5 @@ class FreezeAdmin(EditableAdmin[Freeze]):
         messages.warning(request, outcome)
 
     def response_add(self, request: HttpRequest, obj: Freeze, *args: Any) -> HttpResponse:
-        """Without Django's "added successfully", which a repeated freeze is not."""
+        """Omit Django's "added successfully" message, which is untrue of a duplicate freeze."""
         return self.response_post_save_add(request, obj)

@@ -1,4 +1,4 @@
-"""What needs an officer's eye."""
+"""The officer's overview: limits that are nearly used up, and gaps in the configuration."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ from sibyl.core.models import Alert
 
 NEAR_PERCENT = 80
 
-# Each gives what is on all the accounts that share this one's budgets.
+# Each returns the data for every account that shares budgets with the given one.
 WorkingOn = Callable[[Account], Sequence[Working]]
 ExposuresOn = Callable[[Account], Sequence[Exposure]]
 
@@ -38,13 +38,16 @@ class NearLimit:
     mode: str
     title: str
     headroom: Headroom
-    # None if the use is not known, or the limit is 0.
+    # None if the usage is unknown or the limit is 0.
     percent: int | None
 
 
 @exact
 def near_limits(working_on: WorkingOn, exposures_on: ExposuresOn) -> list[NearLimit]:
-    """Traders and caps that have, or may have, used four fifths of a limit, the fullest first."""
+    """List the traders and caps at 80% of a limit or more, or whose usage is unknown.
+
+    Unknown usage comes first, then the highest percentage.
+    """
     now, found = timezone.now(), []
     assigned = Assignment.objects.select_related("account", "profile")
     for (name, mode), each in {(a.profile_id, a.account.mode): a for a in assigned}.items():
@@ -71,7 +74,7 @@ def _is_near(headroom: Headroom) -> bool:
 
 
 def gaps() -> Iterator[tuple[str, str | None]]:
-    """What is not set or not working, and where to mend it."""
+    """Yield each missing or broken setting, with the URL of the admin page for it, if any."""
     if not settings.SIBYL_ALERT_URLS:
         yield "Alerts go nowhere. Set SIBYL_ALERT_URLS on the server.", None
     if late := Alert.objects.filter(next_attempt_at__isnull=False, attempts__gt=0).count():
@@ -81,7 +84,7 @@ def gaps() -> Iterator[tuple[str, str | None]]:
             yield f"The check {plugin.name}: {health.words}", reverse("office-checks")
     limits = selectors.current_limits(timezone.now())
     for limit in limits.exclude(symbol=""):
-        # A broker's names are never known, so the mark would stay here for good.
+        # Sibyl never knows a gate-only broker's symbols, so that warning would never clear.
         if (coverage := coverage_of(limit)).unmatched and not coverage.gate_only_accounts:
             yield f"{limit}. {coverage}", admin_url(limit)
     firm_caps = limits.filter(trader=None, group=None, account=None, symbol="")
@@ -105,7 +108,7 @@ def _budgets(
     exposures: Callable[[], Sequence[Exposure]],
     now: datetime,
 ) -> list[Budget]:
-    """Each trader's own, under the trader's name, and then each cap."""
+    """Return a budget for each trader, named after the trader, and then one for each cap."""
     rows = selectors.current_rows(profile, now)
     usages = TraderUsage.objects.filter(profile=profile, mode=mode)
     traders = {*usages.values_list("trader__username", flat=True), *(w.trader for w in working)}
@@ -123,7 +126,7 @@ def _budgets(
 def _own_limits(
     profile: Profile, rows: Sequence[Row], trader: str, now: datetime
 ) -> Iterator[tuple[str, Limits]]:
-    """The trader's limits, then what an exception changes on one account or in some markets."""
+    """Yield the trader's usual limits, then those that exceptions change per account or market."""
     usual = limits_in_force(profile.limits, rows, trader, None, None, now).own
     yield trader, usual
     places = dict.fromkeys(

@@ -42,7 +42,7 @@ def try_limits(request: HttpRequest) -> HttpResponse:
             result = decisions.try_limits(target, form.values, form.cleaned_data["days"])
         except Problem as problem:
             form.add_error(problem.field, problem.detail)
-    # A row that ended before the longest replay would cover no order.
+    # Hide rows that expired before the longest replay period: they would cover no order.
     since = timezone.now() - timedelta(days=MAX_DAYS_TRIED)
     context = {
         "profiles": profiles,

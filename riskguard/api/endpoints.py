@@ -60,14 +60,14 @@ def checks(request: ApiRequest) -> list[dict[str, Any]]:
 
 @router.post("/check", response=schemas.DecisionOut)
 def check(request: ApiRequest, body: schemas.CheckIn) -> Decision:
-    """Judge an order on a gate-only account. A pass reserves its share of every budget."""
+    """Check an order on a gate-only account. If it passes, it is charged to every budget."""
     trader = caller(request, "confirm")
     return external.check_order(trader=trader, connection_id=body.connection_id, order=body)
 
 
 @router.post("/decisions/{uuid:decision_id}/release", response=schemas.DecisionOut)
 def release(request: ApiRequest, decision_id: UUID) -> Decision:
-    """Say that the broker rejected the order, and get its share of the day back."""
+    """Report that the broker rejected the order, which refunds its charge to the daily budgets."""
     return external.release_decision(trader=caller(request, "confirm"), decision_id=decision_id)
 
 
@@ -79,7 +79,7 @@ def list_limits(request: ApiRequest) -> QuerySet[Limit]:
 
 @router.post("/limits", response=schemas.SavedLimitOut)
 def set_limit(request: ApiRequest, body: schemas.LimitIn) -> Limit:
-    """Posting a scope again replaces its permanent row, every field of it."""
+    """Save a limit row. Posting the same scope again replaces every field of its permanent row."""
     officer = caller(request, "risk")
     limit = Limit(
         profile=selectors.profile_named(body.profile),
@@ -107,7 +107,7 @@ def lift(request: ApiRequest, freeze_id: int, query: Query[schemas.ReasonQuery])
 
 
 def scope_in(request: ApiRequest, body: schemas.ScopeIn) -> dict[str, Any]:
-    # Only an absent name means "all": an empty one is a script's unset variable.
+    # Only an omitted name means "all". An empty string may be a script's unset variable.
     accounts = visible_accounts(request.auth.user)
     account_id = body.connection_id
     return {

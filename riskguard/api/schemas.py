@@ -33,7 +33,7 @@ class ScopeIn(Input):
 
 
 def _limits_schema(name: str, base: Any, types: dict[type, Any], default: Any) -> Any:
-    """A field for each row of the table of limits."""
+    """Build a schema with one field for each limit in `LIMITS`."""
     fields: dict[str, Any] = {
         field: (types[spec.unit.value_type] | None, default) for field, spec in LIMITS.items()
     }
@@ -181,7 +181,7 @@ class StatusOut(Schema):
     caps: list[BudgetOut]
 
 
-# Not ninja's Schema, whose reading of attributes is slow and needless for these dictionaries.
+# A plain BaseModel: ninja's Schema resolves attributes slowly, and these are only dictionaries.
 class CheckOut(BaseModel):
     name: str
     order: int
@@ -205,7 +205,7 @@ class RiskOut(BaseModel):
     value: Amount | None
     needs_approval: bool
     is_exit: bool = False
-    # For a market order: its average price through the book, and how far that is from the midpoint.
+    # For a market order: its estimated average fill price, and its distance from the midpoint.
     estimated_price: Amount | None = None
     slippage_percent: Amount | None = None
 

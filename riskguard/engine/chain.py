@@ -1,4 +1,4 @@
-"""The checks in their order, and the verdict."""
+"""Run the checks in order, and combine their findings into a verdict."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -23,7 +23,7 @@ from sibyl.core.amounts import exact
 
 logger = logging.getLogger(__name__)
 
-# These say that a check is broken, which is not the trader's doing.
+# Refusal reasons that mean a check is broken. They are not the trader's fault.
 FAULTS = ("check_failed", "subprocess_unavailable")
 AUTO_FREEZE = "auto_freeze"
 
@@ -69,12 +69,12 @@ CHECKS = (
 class Verdict:
     case: Case
     findings: Sequence[tuple[Check, Finding]]
-    # The first refusal by slot, and whether it earns a strike.
+    # The first refusal in check order, and whether it counts as a strike.
     refusal: Finding | None = None
     strike: bool = False
 
     def with_freeze_notice(self) -> "Verdict":
-        """The refusal that trips the automatic freeze keeps its reason, and says so."""
+        """Tell the trader that this refusal triggered an automatic freeze. Its reason is kept."""
         assert self.refusal
         notice = " That is your third strike in five minutes, so your trading is now frozen."
         if self.case.order.is_tracked:
@@ -113,15 +113,15 @@ def judge(case: Case, checks: Sequence[Check] = CHECKS) -> Verdict:
             refusals.append((check, finding))
     if not refusals:
         return Verdict(case, findings)
-    # A freeze of everyone comes before all slots, a plugin's too.
+    # A global freeze is reported ahead of any other refusal, even an earlier plugin's.
     check, refusal = min(refusals, key=lambda pair: pair[1].reason != "global_freeze")
     return Verdict(case, findings, refusal, check.strike and not _is_excused(case, refusal))
 
 
 def _is_excused(case: Case, refusal: Finding) -> bool:
-    """No strike for a broken check, for trying to exit, or for what an officer let through."""
+    """Count no strike for a broken check, an attempted exit, or an order an officer approved."""
     order, history = case.order, case.history
-    # It would be an exit, were the position not in the trader's other sells, such as a stop.
+    # This would be an exit, except that other sells, such as a stop, already cover the position.
     is_already_selling = order.quantity <= history.position <= history.being_sold
     was_approved = order.approved and order.is_tracked
     return refusal.reason in FAULTS or case.exit_quantity > 0 or is_already_selling or was_approved

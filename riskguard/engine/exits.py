@@ -16,7 +16,10 @@ ONE = Decimal(1)
 
 @exact
 def exit_quantity(case: Case) -> Decimal:
-    """The position less other working sells; with a token, no more than today's allowance."""
+    """Return the most that the order can sell as an exit: the position less other working sells.
+
+    An order sent with an API token is also limited to what is left of `max_daily_exit_value`.
+    """
     order, history = case.order, case.history
     sellable = history.position - history.being_sold
     if sellable <= 0 or not is_sale_for_cash(order.symbol, order.side, case.rules.currency):
@@ -33,9 +36,10 @@ def exit_quantity(case: Case) -> Decimal:
 
 
 def exit_value_limit(budgets: Sequence[Budget]) -> tuple[str, Decimal] | None:
-    """The name and size of the tightest limit on one exit's value.
+    """Return the name and amount of the tightest limit on one exit's value.
 
-    `max_exit_value` raises the trader's own `max_order_value`, unless that is 0, and no cap's.
+    `max_exit_value` raises the trader's own `max_order_value`, unless that is 0. It never raises a
+    cap's.
     """
     own, *caps = budgets
     limits = [(c.name, limit) for c in caps if (limit := c.limits.max_order_value) is not None]

@@ -21,24 +21,24 @@ class Order:
     quantity: Decimal
     # None makes it a market order, or with a trigger a stop-market one.
     price: Decimal | None = None
-    # Its phrase was typed.
+    # Someone typed its confirmation phrase.
     confirmed: bool = field(kw_only=True)
     # A signed-in person confirmed it in the browser. Otherwise it came with a token.
     by_person: bool = False
     # An officer other than its trader approved it.
     approved: bool = False
-    # The side of the book that a market order would have taken at its review.
+    # The ask (for a buy) or the bid (for a sell) when the order was reviewed.
     reviewed_price: Decimal | None = None
     quantity_step: Decimal = FINEST_STEP
     price_step: Decimal = FINEST_STEP
     trigger_price: Decimal | None = None
     time_in_force: str = "GTC"
     post_only: bool = False
-    # For a replacement: what the unfilled part of the old order was admitted at.
+    # For a cancel-replace: the value at which the old order's unfilled part was admitted.
     replaced_value: Decimal | None = None
-    # The part of that which it need not take again from the day's exits by token.
+    # The part of `replaced_value` that is not charged to `max_daily_exit_value` again.
     exit_credit: Decimal = ZERO
-    # False in replay and on a gate-only account, where Sibyl never learns what became of it.
+    # False in replay and on a gate-only account, where Sibyl never learns the order's outcome.
     is_tracked: bool = True
     exchange: str = ""
     kind: str = "cash"
@@ -56,14 +56,14 @@ class Order:
 
 @dataclass(frozen=True, slots=True)
 class Prices:
-    """What the venue, or a gate-only caller, says of the market and the account."""
+    """Market and account data, from the venue or from a gate-only caller."""
 
     bid: Decimal | None
     ask: Decimal | None
     quoted_at: datetime
     # The venue's price for the market's quote asset, and the asset that this price is in.
     cross: tuple[Decimal, str] | None = None
-    # The rate into the profile's currency, where it needs no looking up.
+    # The quote asset's rate into the profile's currency, if it is already known.
     rate: Decimal | None = None
     lower_circuit: Decimal | None = None
     upper_circuit: Decimal | None = None
@@ -92,7 +92,7 @@ class Rules:
     duplicates_ignore_price: bool = False
     zone: tzinfo = UTC
     day_starts_at: time = time(0)
-    # Each runs from its first time up to, but not including, its second.
+    # Each is (start, end). The start is included and the end is not.
     quiet_hours: tuple[time, time] | None = None
     session: tuple[time, time] | None = None
     closed_on_weekends: bool = False
@@ -103,7 +103,7 @@ class Rules:
 
 @dataclass(frozen=True, slots=True)
 class Scope:
-    """Which orders something covers. None covers all."""
+    """The orders that a limit or a freeze covers. A field that is None matches all."""
 
     traders: frozenset[str] | None = None
     connection_id: str | None = None
@@ -141,13 +141,13 @@ class Working:
 
 @dataclass(frozen=True, slots=True)
 class Exposure:
-    """Part of what one trader has at stake in one asset."""
+    """Part of one trader's exposure to one asset."""
 
     trader: str
     connection_id: str
     asset: str
     held: Decimal = ZERO
-    # The value of what working orders may yet buy.
+    # The value of what working orders may still buy.
     buying: Decimal = ZERO
     # Negative for a profit, and None if it is not known.
     loss_today: Decimal | None = ZERO
@@ -166,7 +166,7 @@ class Baseline:
 
 @dataclass(frozen=True, slots=True)
 class OrderHistory:
-    """What earlier orders say about this one."""
+    """What the checks need to know about earlier orders."""
 
     # When the same order, and the same client order id, were last admitted.
     duplicate_at: datetime | None = None
@@ -175,12 +175,12 @@ class OrderHistory:
     has_unknown: bool = False
     # The same order is waiting for approval.
     has_waiting_duplicate: bool = False
-    # For a sale for cash: the trader's position on the account, and what their other unfinished
-    # orders may yet take from it.
+    # For a sale for cash: the trader's position on the account, and how much of it their other
+    # working orders may still sell.
     position: Decimal = ZERO
     being_sold: Decimal = ZERO
-    # The firm's best price on the other side of this market at the venue, and that order in
-    # words if the trader may see it.
+    # The price of the firm's best resting order on the other side of this market at the venue, and
+    # a description of that order if the trader may see it.
     resting_price: Decimal | None = None
     resting_order: str = ""
 
@@ -193,11 +193,11 @@ class Usage:
     orders_this_second: int = 0
     open_orders: int = 0
     token_exits_today: Decimal = ZERO
-    # As in an Exposure. The first two are of the order's own asset.
+    # As in `Exposure`. `held` and `buying` are for the asset that the order acquires.
     held: Decimal = ZERO
     buying: Decimal = ZERO
     loss_today: Decimal | None = ZERO
-    # Where there is no order to name an asset: the value of the largest position, if it is known.
+    # Used when no order names an asset: the value of the largest position, or None if unknown.
     largest_position: Decimal | None = ZERO
 
     @exact
@@ -206,15 +206,15 @@ class Usage:
 
     @property
     def loss(self) -> Decimal | None:
-        """What counts against a loss limit: a profit is no loss."""
+        """The amount that counts against a loss limit. A profit counts as 0."""
         return None if self.loss_today is None else max(self.loss_today, ZERO)
 
 
 @dataclass(frozen=True, slots=True)
 class Budget:
-    """Limits, and what is used of them: a trader's own, or an extra cap."""
+    """A set of limits and their usage: either a trader's own, or an extra cap."""
 
-    # Fits "… is 5,000 USD": "your limit", "the firm's cap".
+    # The subject in a message such as "… is 5,000 USD": "your limit" or "the firm's cap".
     name: str
     limits: Limits
     usage: Usage
@@ -222,21 +222,21 @@ class Budget:
 
 @dataclass(frozen=True, slots=True)
 class Case:
-    """One order before the gate."""
+    """One order, with everything that the checks need to evaluate it."""
 
     order: Order
     now: datetime
     prices: Prices
     rules: Rules
-    # The trader's own comes first.
+    # The trader's own budget comes first, then the caps.
     budgets: Sequence[Budget]
     freezes: Sequence[Freeze]
     history: OrderHistory
-    # In the profile's currency, if they are known: the quote asset, one unit, and the order.
+    # The values of the quote asset, one unit and the order, in the profile's currency, if known.
     rate: Decimal | None
     unit_value: Decimal | None
     value: Decimal | None
-    # The most that it could sell and be an exit.
+    # The largest quantity that would qualify as an exit.
     exit_quantity: Decimal = ZERO
 
     @property
@@ -245,19 +245,19 @@ class Case:
 
     @property
     def token_exit_charge(self) -> Decimal:
-        """What it takes from `max_daily_exit_value`."""
+        """The amount that the order uses of `max_daily_exit_value`."""
         if self.value is None or self.order.by_person or not self.is_exit:
             return ZERO
         return max(_less(self.value, self.order.exit_credit), ZERO)
 
     @property
     def market_price(self) -> Decimal | None:
-        """The side of the book that the order would take. For a stop, its trigger."""
+        """The ask for a buy, or the bid for a sell. For a stop not yet reached, its trigger."""
         return market_price_of(self.order, self.prices)
 
     @property
     def charge(self) -> Decimal | None:
-        """What it takes from the day's value. A replacement takes only the increase."""
+        """The amount that the order uses of `max_daily_value`: for a replacement, the increase."""
         if self.value is None:
             return None
         replaced = self.order.replaced_value
@@ -266,7 +266,7 @@ class Case:
 
     @property
     def approval_threshold(self) -> Decimal | None:
-        """The limit over which this order still needs a second person, if it does."""
+        """The lowest `approval_above` that the order exceeds, or None if it needs no approval."""
         if self.value is None or self.order.approved:
             return None
         lowest = self.value

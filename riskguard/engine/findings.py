@@ -1,4 +1,4 @@
-"""What a check answers."""
+"""The result of one check."""
 
 from dataclasses import dataclass
 from decimal import Decimal
@@ -18,7 +18,7 @@ class Finding:
     message: str
     reason: str | None = None
     limit: Decimal | int | None = None
-    # What was used of the limit before this order; for a limit on one order, the order's figure.
+    # The limit's usage before this order. For a per-order limit, the order's own figure.
     used: Decimal | int | None = None
     # The checksum of the plugin that answered.
     sha256: str | None = None

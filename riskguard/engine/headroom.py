@@ -18,7 +18,7 @@ class Headroom(NamedTuple):
 
     @property
     def left(self) -> Any:
-        """Never negative. An unknown use leaves nothing."""
+        """The remaining headroom: never negative, and 0 if the usage is unknown."""
         return max(_limit_less_use(self), ZERO if isinstance(self.limit, Decimal) else 0)
 
 
@@ -30,7 +30,7 @@ def _limit_less_use(headroom: Headroom) -> Any:
 def headroom_in(
     budget: Budget, field: str, used_of: Callable[[Usage], Any] | None = None
 ) -> Headroom | None:
-    """None if the budget does not set this limit. `used_of` replaces the table's measure."""
+    """Return None if the budget does not set this limit. `used_of` overrides its `used_by`."""
     if (limit := getattr(budget.limits, field)) is None:
         return None
     if used_of:
@@ -42,6 +42,6 @@ def headroom_in(
 def least_headroom(
     budgets: Iterable[Budget], field: str, used_of: Callable[[Usage], Any] | None = None
 ) -> Headroom | None:
-    """Of the budget that has the least left, or is the furthest over. The first wins a tie."""
+    """Return the headroom of the budget with the least left, or furthest over. First wins ties."""
     found = (headroom_in(budget, field, used_of) for budget in budgets)
     return min(filter(None, found), key=_limit_less_use, default=None)

@@ -29,7 +29,7 @@ class Row:
     scope: Scope
     limits: Limits
     expires_at: datetime | None = None
-    # For replay, where a row with an end time holds only from when it was set.
+    # Used by replay, in which a temporary row applies only from the time that it was created.
     starts_at: datetime | None = None
 
 
@@ -63,7 +63,7 @@ def limits_in_force(
     symbol: str | None,
     now: datetime,
 ) -> InForce:
-    """Resolve rows, given oldest first: the newest exception lies on top."""
+    """Resolve the rows, given oldest first. The newest exception takes precedence."""
     if not rows:
         return InForce(defaults, [])
     matching: defaultdict[Kind, list[Row]] = defaultdict(list)
@@ -72,7 +72,7 @@ def limits_in_force(
         if is_current and row.scope.covers(trader, connection_id, symbol):
             matching[row.kind].append(row)
 
-    # The tightest of the groups, under the trader's own row, under the exceptions.
+    # Precedence, lowest first: the tightest group row, the trader's own row, then exceptions.
     sources: dict[str, Row] = {}
     for row in matching[Kind.GROUP]:
         for field, value in _set_in(row):
@@ -97,10 +97,10 @@ def loosens(
     rows = [*before, *after]
     accounts = {None, *(row.scope.connection_id for row in rows)}
     named = {row.scope.symbol for row in rows if row.scope.symbol}
-    # Rows on two assets meet in the market between them.
+    # Rows on two different assets both apply to the market that pairs them.
     assets = sorted(name for name in named if "/" not in name)
     symbols = {None, *named, *("/".join(pair) for pair in combinations(assets, 2))}
-    # A tight exception could otherwise hide a looser row until it ends.
+    # Check at each expiry too, or a tight exception could hide a looser row until it expires.
     moments = {now, *(row.expires_at for row in rows if row.expires_at and row.expires_at > now)}
     for account, symbol, moment in product(accounts, symbols, moments):
         old = limits_in_force(defaults, before, trader, account, symbol, moment)
@@ -122,6 +122,6 @@ def looser_fields(old: Limits, successors: Sequence[Limits]) -> Iterator[str]:
 
 
 def differences(limits: Limits, usual: Limits) -> Limits:
-    """Only those of the limits that are not the usual ones."""
+    """Return the limits that differ from `usual`, with the others set to None."""
     same = (field for field in LIMIT_FIELDS if getattr(limits, field) == getattr(usual, field))
     return dataclasses.replace(limits, **dict.fromkeys(same))

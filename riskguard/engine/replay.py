@@ -1,4 +1,4 @@
-"""The gate over a stream of past orders, holding only what its windows need."""
+"""Run past orders through the gate, keeping only what its time windows need in memory."""
 
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Hashable, Sequence
@@ -25,7 +25,7 @@ NO_ORDERS = Baseline()
 
 
 class LastSeen:
-    """When each key last came, forgotten once that is a window ago."""
+    """The time at which each key was last seen. Entries older than the window are dropped."""
 
     def __init__(self, window: timedelta) -> None:
         self._window = window
@@ -42,7 +42,7 @@ class LastSeen:
 
 
 class Replay:
-    """One profile in one mode, from empty budgets. Orders must come in time order."""
+    """Replays one profile in one mode, starting from zero usage. Orders must be in time order."""
 
     def __init__(
         self,
@@ -73,9 +73,9 @@ class Replay:
         refunded: bool = False,
         sellable: Decimal = ZERO,
     ) -> Verdict:
-        """Judge the next order. One that was `refunded` counts in the windows, not in the day.
+        """Check the next order. A `refunded` one counts in rolling windows, but not daily totals.
 
-        Replay knows no positions. Only a stored decision can say how much was `sellable`.
+        Replay tracks no positions, so `sellable` can come only from a stored decision.
         """
         self._move_on(now)
         trader = order.trader

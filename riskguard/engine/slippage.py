@@ -1,4 +1,4 @@
-"""What a market order would pay, walked through the venue's order book."""
+"""Estimate a market order's fill price by walking the venue's order book."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from sibyl.core.amounts import ZERO, divide_down, divide_up, exact
 Levels = tuple[tuple[Decimal, Decimal], ...]
 
 HUNDRED = Decimal(100)
-# A slippage is shown in hundredths of a percent, rounded up. It is judged unrounded.
+# Slippage is shown rounded up to hundredths of a percent, but checked unrounded.
 PERCENT_STEP = Decimal("0.01")
 
 
@@ -24,7 +24,7 @@ class Estimate:
 
 @exact
 def levels_taken(book_side: Iterable[tuple[Decimal, Decimal]], quantity: Decimal) -> Levels:
-    """What an order takes at each level. It adds up to less if the book is too thin."""
+    """Return the price and quantity filled at each level. A thin book fills less in total."""
     taken = []
     for price, available in book_side:
         if quantity <= 0:
@@ -57,11 +57,11 @@ def estimate_of(order: Order, prices: Prices) -> Estimate | None:
 
 @exact
 def quantity_within(order: Order, prices: Prices, percent: Decimal) -> Decimal:
-    """How much of the order fills at an average no further than this from the midpoint."""
+    """Return how much of the order can fill at an average within `percent` of the midpoint."""
     if (midpoint := midpoint_of(prices)) is None:
         return ZERO
     sign, tolerance = 1 if order.is_buy else -1, midpoint * percent / HUNDRED
-    # What the levels inside the tolerance leave over for those beyond it.
+    # `spare` is the tolerance that better levels left unused, which worse levels can use up.
     filled = spare = ZERO
     for price, quantity in prices.levels:
         excess = sign * (price - midpoint) - tolerance

@@ -33,7 +33,7 @@ class Meter:
 
     def __init__(self) -> None:
         self._times: deque[datetime] = deque()
-        # The second on the clock that was last asked about, and how many of the times are in it.
+        # The clock second that was last queried, and how many admissions fall within it.
         self._second_starts = self._second_ends = datetime.min.replace(tzinfo=UTC)
         self._in_second = 0
         self.start_day()
@@ -48,7 +48,7 @@ class Meter:
         self._token_exits += token_exits
 
     def stamp(self, at: datetime) -> None:
-        """Note an admission. They come oldest first."""
+        """Record an admission's time. Call this in time order."""
         self._times.append(at)
         if self._second_starts <= at < self._second_ends:
             self._in_second += 1
@@ -79,7 +79,11 @@ class Meter:
 
 @exact
 def with_exposures(usage: Usage, scope: Scope, exposures: Sequence[Exposure], asset: str) -> Usage:
-    """A position belongs to no market, so a scope with a symbol counts the asset being bought."""
+    """Add the scope's position in `asset`, and its loss today, to the usage.
+
+    Positions are per asset, not per market, so a scope with a symbol counts only the asset being
+    bought.
+    """
     covered = [
         each
         for each in exposures
@@ -96,7 +100,7 @@ def with_exposures(usage: Usage, scope: Scope, exposures: Sequence[Exposure], as
 
 
 def with_worst_exposures(usage: Usage, scope: Scope, exposures: Sequence[Exposure]) -> Usage:
-    """The largest position, and the largest loss, that an order in the scope could be judged by."""
+    """Add the largest position and loss that any order in the scope could be checked against."""
     theirs = [e for e in exposures if scope.covers(e.trader, e.connection_id, scope.symbol)]
     assets = {each.asset for each in theirs}
     if scope.symbol and scope.symbol not in CASH:

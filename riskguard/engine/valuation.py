@@ -30,7 +30,7 @@ def valuation_of(
 
 
 def _rate_of(asset: str, prices: Prices, rules: Rules) -> Decimal | None:
-    """The venue's price comes before an officer's rate, which can go stale."""
+    """Prefer the venue's price to an officer's fixed rate, which can go stale."""
     if prices.rate is not None:
         return prices.rate
     if asset == rules.currency:
@@ -42,7 +42,7 @@ def _rate_of(asset: str, prices: Prices, rules: Rules) -> Decimal | None:
     return fixed_rate(asset, rules)
 
 
-# For other callers. `valuation_of` is exact already, and a second wrapper would slow it.
+# For outside callers. `valuation_of` is already `@exact`, and a second wrapper would slow it.
 rate_of = exact(_rate_of)
 
 

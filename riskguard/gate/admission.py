@@ -1,4 +1,4 @@
-"""The two ways to ask the gate."""
+"""The gate's entry points: `advise` for a preview, and `admit` for a confirmed order."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -41,7 +41,10 @@ class RiskRequest:
 
 
 def limits_set(trader: User, account: Account, symbol: str) -> set[str]:
-    """The limits and switches that bear on an order here, some of which need a venue read first."""
+    """Return the limits and switches that are set for this trader, account and market.
+
+    Some of them need data that the caller must first read from the venue.
+    """
     profile = selectors.profile_of(account)
     limits = selectors.limits_for(profile, trader, account.id, symbol, timezone.now())
     every = (limits.own, *(cap.limits for cap in limits.caps))
@@ -49,7 +52,7 @@ def limits_set(trader: User, account: Account, symbol: str) -> set[str]:
 
 
 def consult(risk_request: RiskRequest) -> RiskRequest:
-    """Add the subprocess checks' answers. They are slow, so this comes before the lock."""
+    """Add the subprocess checks' answers. They are slow, so call this before taking the lock."""
     if not any(plugin.is_subprocess for plugin in plugins.loaded()):
         return risk_request
     rules = selectors.rules_of(selectors.profile_of(risk_request.account))
@@ -67,9 +70,9 @@ def advise(risk_request: RiskRequest, others: OtherOrders) -> dict[str, Any]:
 
 @needs_write_lock
 def admit(risk_request: RiskRequest, others: OtherOrders) -> Decision:
-    """Run every check and store the decision. A pass takes the order's share of every budget.
+    """Run every check and store the decision. An order that passes is charged to every budget.
 
-    An order that would pass but needs approval first takes nothing, and its decision is not stored.
+    An order that would pass but needs approval is charged nothing, and its decision is not stored.
     """
     trader_usage, verdict = _judge(risk_request, others)
     if verdict.strike:
@@ -86,7 +89,7 @@ def admit(risk_request: RiskRequest, others: OtherOrders) -> Decision:
 
 
 def frozen_since(decision: Decision) -> str | None:
-    """Why an order that was admitted a moment ago may not leave after all."""
+    """Return the refusal message if a freeze now blocks an admitted order, or else None."""
     place = (decision.trader.username, decision.account_id, decision.symbol)
     order = facts.Order(*place, decision.side, decision.quantity, confirmed=True)
     refusal = freeze_refusal(order, _freezes_on(decision.account), is_exit=decision.is_exit)
@@ -95,7 +98,7 @@ def frozen_since(decision: Decision) -> str | None:
 
 @needs_write_lock
 def charge_more(decision: Decision, charge: Decimal) -> bool:
-    """Raise what an admitted order takes from the day, if every budget has the headroom."""
+    """Raise an admitted order's daily charge, if every budget has the headroom."""
     if decision.is_exit and not decision.is_token_exit:
         return reservations.raise_charge(decision, charge, headroom=None)
     now, rules = timezone.now(), selectors.rules_of(decision.profile)
@@ -181,7 +184,7 @@ def _as_decision(verdict: Verdict, trader_usage: TraderUsage, account: Account) 
 
 
 def _fields(fact: Any) -> dict[str, Any]:
-    """Not `asdict`, which copies every value."""
+    """Return a dataclass's fields. Unlike `asdict`, this does not copy the values."""
     return {name: getattr(fact, name) for name in fact.__dataclass_fields__}
 
 
@@ -197,7 +200,7 @@ def _audit_refusal(decision: Decision) -> None:
         reason=decision.message,
         after={"reason": decision.reason, "strike": decision.strike},
     )
-    # A broken check stops all trading, so it needs a person, but not at every order.
+    # A broken check stops all trading, so raise an alert, but only once per check per ALERT_GAP.
     lately = AuditEvent.objects.filter(kind="check_broken", at__gt=decision.at - ALERT_GAP)
     for check in decision.checks:
         if check["reason"] in FAULTS and not lately.filter(subject=check["name"]).exists():

@@ -30,18 +30,18 @@ NO_TRACKED_ORDERS = OtherOrders(
 
 
 def check_order(*, trader: User, connection_id: str, order: OutsideOrder) -> Decision:
-    """An admission like any other: a pass reserves budget, and a refusal can strike."""
+    """Admit a gate-only order as any other: a pass reserves budget; a refusal may be a strike."""
     account = _gate_only_account(trader, connection_id)
     terms, prices = order.as_facts(trader.username, account.id, timezone.now())
     risk_request = admission.consult(admission.RiskRequest(trader, account, terms, prices))
     with write_lock(durable=True):
-        # Again: the account may have changed while the subprocess checks answered.
+        # Check the account again: it may have changed while the subprocess checks ran.
         _gate_only_account(trader, connection_id)
         return admission.admit(risk_request, NO_TRACKED_ORDERS)
 
 
 def release_decision(*, trader: User, decision_id: UUID) -> Decision:
-    """The broker rejected the order, so its share of the day goes back. Twice changes nothing."""
+    """Refund the daily charge of an order that the broker rejected. This is idempotent."""
     with write_lock():
         decision = Decision.objects.filter(pk=decision_id, trader=trader).first()
         if decision is None or not decision.account.is_gate_only:

@@ -1,4 +1,4 @@
-"""An order that Sibyl judges but does not send: a gate-only caller's, or a replay file's row."""
+"""An order that Sibyl checks but does not send, from a gate-only caller or a replay file."""
 
 from datetime import datetime
 from decimal import Decimal

@@ -25,7 +25,7 @@ class OfTrader(QuickSave):
 
 
 class Running(models.Model):
-    """Sums over a trader's admitted orders so far. Two of them differ by those in between."""
+    """Cumulative sums of a trader's admitted orders. Subtracting two gives a period's sums."""
 
     running_orders = models.PositiveBigIntegerField(default=0)
     running_total = AmountField(default=ZERO)
@@ -77,16 +77,16 @@ class InMarket(OfTrader):
 
 
 class DayTotal(InMarket):
-    """A running total, fine enough that a cap set at noon can count the morning's orders."""
+    """Daily usage per trader, account and market, so a new cap can count today's earlier orders."""
 
     day_start = models.DateTimeField()
-    # Today's totals are found by this, so moving the start of the day forgets no order.
+    # Today's totals are selected by this field, so changing the day's start time loses no order.
     charged_at = models.DateTimeField()
     orders = models.PositiveIntegerField(default=0)
     value = AmountField(default=ZERO)
-    # The part of the value that exits sent with a token make up.
+    # The part of `value` that comes from exits sent with an API token.
     token_exit_value = AmountField(default=ZERO)
-    # The value again, by whole hours since the day's start.
+    # `value` broken down by hour, counted from the start of the day.
     by_hour = models.JSONField(encoder=PlainEncoder, default=dict)
 
     class Meta:
@@ -103,7 +103,7 @@ class DayTotal(InMarket):
 
 
 class Decision(InMarket, Running):
-    """One admission, allowed or refused, with everything that it was judged on."""
+    """The gate's decision on one order, allowed or refused, with all the facts that it used."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     at = models.DateTimeField(db_index=True)
@@ -115,9 +115,9 @@ class Decision(InMarket, Running):
     exchange = models.CharField(max_length=50, blank=True)
     client_order_id = models.CharField(max_length=100, blank=True)
     value = AmountField(null=True)
-    # What it takes from the day's value, which for a replacement is less.
+    # The amount charged to the daily value. For a replacement, it is less than `value`.
     charge = AmountField(default=ZERO)
-    # What it takes from `max_daily_exit_value`.
+    # The amount charged to `max_daily_exit_value`.
     token_exit_charge = AmountField(default=ZERO)
     allowed = models.BooleanField()
     reason = models.CharField(max_length=60, blank=True)
@@ -130,7 +130,7 @@ class Decision(InMarket, Running):
 
     class Meta:
         indexes = [
-            # The gate's windows are counted, and nearly all duplicates ruled out, from this alone.
+            # This index alone serves the rate limit counts and rules out nearly all duplicates.
             models.Index(
                 fields=[
                     "trader",
@@ -177,7 +177,7 @@ class Decision(InMarket, Running):
 
     @property
     def is_exit(self) -> bool:
-        # Release 0.1.0 stored no such fact.
+        # Decisions stored by release 0.1.0 lack this key.
         return bool(self.facts.get("is_exit"))
 
     @property
@@ -186,12 +186,12 @@ class Decision(InMarket, Running):
 
     @property
     def needs_approval(self) -> bool:
-        """Such a decision is only advice, and is never stored."""
+        """Whether an officer must approve the order first. If so, the decision is never stored."""
         return self.allowed and self.facts["approval_above"] is not None
 
 
 class AmendmentCharge(models.Model):
-    """What an amendment at the venue added to an order's value, on the day that it was seen."""
+    """Value that an amendment at the venue added to an order, charged to the day Sibyl saw it."""
 
     decision = models.ForeignKey(Decision, models.PROTECT, related_name="amendment_charges")
     charged_to = models.ForeignKey(DayTotal, models.PROTECT, related_name="+", db_index=False)

@@ -11,7 +11,7 @@ class Level(models.TextChoices):
 
 
 class Freeze(Scoped):
-    """One that names nothing covers everyone. A lifted one stays, as a record."""
+    """A block on new orders. An empty scope covers everyone. Lifted ones are kept as records."""
 
     mode = models.CharField(
         max_length=5, choices=Mode, blank=True, help_text="Empty covers live, test and paper."
@@ -43,7 +43,10 @@ class Freeze(Scoped):
         return self._in_words(self.level, "exits")
 
     def level_on(self, account: Account) -> str:
-        """A gate-only account has no exits for an automatic freeze to let through."""
+        """Return the level that applies on this account.
+
+        A gate-only account has no exits, so an automatic freeze is a full halt there.
+        """
         return Level.HALT if self.is_automatic and account.is_gate_only else self.level
 
     def describe_on(self, account: Account) -> str:

@@ -1,4 +1,4 @@
-"""A model field for each row of the table of limits."""
+"""One model field for each limit in `LIMITS`."""
 
 from typing import Any
 

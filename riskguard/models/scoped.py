@@ -21,7 +21,7 @@ class Scoped(models.Model):
         blank=True,
         help_text=SYMBOL_HELP,
     )
-    # Set when it is saved, if a venue in its scope lists an asset of this name.
+    # Set on save: whether a venue in the scope lists an asset named `symbol`.
     is_asset = models.BooleanField(default=False, editable=False)
 
     class Meta:
@@ -41,7 +41,7 @@ def place_in_words(symbol: str | None, account_id: str | None) -> str:
 
 
 def scope_columns() -> list[Any]:
-    """For a unique constraint, in which NULLs would all differ from each other."""
+    """Return the scope's columns for a unique constraint, coalesced because NULLs never clash."""
     return [
         Coalesce("trader", Value(0), output_field=models.BigIntegerField()),
         Coalesce("account", Value(""), output_field=models.CharField()),

@@ -1,4 +1,4 @@
-"""Other people's checks. One that cannot be loaded refuses every order, and is never skipped."""
+"""Third-party checks. One that fails to load refuses every order; it is never skipped."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
@@ -26,7 +26,7 @@ def ask_subprocesses(case: Case) -> dict[str, Finding]:
 
 
 def chain(answers: Mapping[str, Finding] | None = None) -> Sequence[Check]:
-    """Every check, as they run. Given subprocesses' answers, it asks none of them again."""
+    """Return every check in running order. Given `answers`, subprocesses are not asked again."""
     checks = list(CHECKS)
     for plugin in loaded():
         evaluate: Callable[[Case], Finding] = plugin.evaluate

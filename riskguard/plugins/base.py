@@ -65,7 +65,10 @@ def claim_name(name: object, taken: set[str]) -> str:
 
 
 def plugin_refusal(name: str, reason: str | None, message: str | None) -> Finding:
-    """A refusal whose words are safe to store. In replay, "allowed" would read as a pass."""
+    """Build a refusal with a sanitised reason and message.
+
+    The reason "allowed" is replaced, since replay's output would show it as a pass.
+    """
     if not (reason and NAME.fullmatch(reason)) or reason.lower() == "allowed":
         reason = name
     words = "".join(filter(str.isprintable, " ".join((message or "").split())))[:LONGEST_MESSAGE]

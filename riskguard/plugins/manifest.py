@@ -11,7 +11,7 @@ from riskguard.plugins.program import Program
 
 
 class Entry(BaseModel):
-    # A misspelt "sha256" must not pass for no checksum.
+    # Forbid unknown keys, so that a misspelt "sha256" cannot turn the checksum off.
     model_config = ConfigDict(extra="forbid", strict=True)
 
     name: str

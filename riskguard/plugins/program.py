@@ -21,7 +21,7 @@ from riskguard.plugins.base import NO_OBJECTION, Health, Plugin, plugin_refusal,
 from sibyl.core.models import PlainEncoder
 
 ANSWER_SECONDS = 1.0
-# Orders take turns. Any longer in the queue, and the order's quote would be stale.
+# The program handles one order at a time. After a longer wait, the order's quote would be stale.
 QUEUE_SECONDS = 5.0
 LONGEST_ANSWER = 64 * 1024
 TOO_SLOW = "did not answer within a second"
@@ -29,7 +29,7 @@ INHERITED_VARIABLES = ("PATH", "LANG", "LC_ALL", "TZ")
 
 
 class Unavailable(Exception):
-    """Its text completes "The program …"."""
+    """The program gave no valid answer. The message completes the sentence "The program …"."""
 
 
 class Answer(BaseModel):
@@ -68,7 +68,8 @@ class Program(Plugin):
         if not self._turn.acquire(timeout=QUEUE_SECONDS):
             return self._unavailable("is too busy to answer")
         try:
-            # Were each waiting order to try in turn, they would use up the server's threads.
+            # The program timed out while this order queued. Fail at once: if every queued order
+            # waited for its own timeout, they would use up the server's threads.
             if self._hangs != hangs_before:
                 return self._unavailable(TOO_SLOW)
             return replace(self._finding(case), sha256=self._sha256)
@@ -89,7 +90,7 @@ class Program(Plugin):
     def stop(self) -> None:
         if child := self._child:
             self._child = None
-            # Its own children too. Leaving the block closes the pipes and reaps it.
+            # Kill its whole process group. Leaving the block closes the pipes and reaps it.
             with child, contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(child.pid, signal.SIGKILL)
 
@@ -112,7 +113,8 @@ class Program(Plugin):
 
     def _ask(self, case: Case) -> Answer:
         child = self._child
-        # Output that nobody asked for would be taken for this order's answer; an exit reads so too.
+        # Restart on unsolicited output, which would be mistaken for this order's answer. A child
+        # that has exited also shows as readable.
         if child is None or self._version != self._on_disk() or _has_output(child, 0):
             child = self._start()
         question_id = uuid.uuid4().hex
@@ -152,7 +154,7 @@ class Program(Plugin):
             raise Unavailable("differs from its sha256")
 
     def _executable(self) -> Path:
-        """In the plugin folder or, failing that, on PATH."""
+        """Find the executable in the plugin folder or, failing that, on PATH."""
         name = self._command[0]
         here = self._folder / name
         return here if os.sep in name or os.path.exists(here) else Path(shutil.which(name) or here)

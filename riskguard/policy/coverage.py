@@ -17,20 +17,21 @@ from sibyl.access.models import DEMO, Account
 from sibyl.core.errors import Invalid
 from sibyl.core.locks import quick_write
 
-# The worker reads each list four times as often. An older one cannot prove that a name is wrong.
+# The worker refreshes each market list four times in this period. An older list is too stale to
+# prove that a symbol is wrong.
 LIST_LIFETIME = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
 class Coverage:
     symbol: str
-    # Those that have, or may have, a market that it covers.
+    # The accounts that have, or may have, a market in the scope.
     accounts: Sequence[str]
     # How many known markets the symbol matches. None if the scope has no symbol.
     markets: int | None
     # Accounts whose markets are not known: gate-only ones, and those whose venue cannot be read.
     unchecked_accounts: Sequence[str]
-    # Limits that it sets, but that cannot apply to the gate-only accounts among these.
+    # The gate-only accounts in the scope, and the row's limits that cannot apply to them.
     gate_only_accounts: Sequence[str]
     inapplicable_limits: Sequence[str]
 
@@ -86,9 +87,9 @@ def coverage_of(row: Scoped) -> Coverage:
 
 
 def resolve_symbol(row: Scoped) -> None:
-    """Note whether the unsaved row names a known asset, and refuse a name that matches nothing.
+    """Set `is_asset` on the unsaved row, and refuse a symbol that matches no market or asset.
 
-    It is refused only where Sibyl knows all the markets in the scope.
+    The symbol is refused only if Sibyl knows all the markets in the scope.
     """
     row.is_asset = False
     if not row.symbol:
@@ -117,7 +118,7 @@ def _accounts_in(row: Scoped) -> list[Account]:
     if row.account_id:
         accounts = accounts.filter(pk=row.account_id)
     elif row.trader_id:
-        # A former member may have left orders behind.
+        # Include accounts where the trader was once a member and may still have orders.
         traded_on = DayTotal.objects.filter(trader=row.trader_id).values("account")
         theirs = Q(venue=DEMO) | Q(members=row.trader_id) | Q(pk__in=traded_on)
         accounts = accounts.filter(theirs).distinct()

@@ -1,4 +1,4 @@
-"""Freezing and lifting. Doing either twice changes nothing."""
+"""Impose and lift freezes. Both operations are idempotent."""
 
 from typing import Any
 
@@ -20,7 +20,7 @@ def freeze(officer: User, **terms: Any) -> Freeze:
 
 
 def freeze_in_words(officer: User, **terms: Any) -> tuple[Freeze, str]:
-    """Freeze, and say what it covers, or that it was so already."""
+    """Freeze, and also return a message: what the freeze covers, or that it already existed."""
     with write_lock():
         if earlier := _in_force_like(Freeze(**terms)):
             require_officer(officer)
@@ -31,7 +31,7 @@ def freeze_in_words(officer: User, **terms: Any) -> tuple[Freeze, str]:
 
 
 def impose(*, author: str, reason: str, **scope: Any) -> Freeze:
-    """Freeze, for an officer, the shell or the gate itself. The scope is fields of a Freeze."""
+    """Create a freeze for an officer, a shell command or the gate. `scope` holds Freeze fields."""
     frozen = Freeze(author=author, reason=required_text(reason, "reason"), **scope)
     with write_lock():
         if existing := _in_force_like(frozen):
@@ -44,7 +44,7 @@ def impose(*, author: str, reason: str, **scope: Any) -> Freeze:
 
 
 def _in_force_like(other: Freeze) -> Freeze | None:
-    """The freeze that has this one's scope and level already."""
+    """Return the active freeze with the same scope and level, if there is one."""
     same = ("trader", "account", "symbol", "mode", "level", "is_automatic")
     return active_freezes().filter(**{field: getattr(other, field) for field in same}).first()
 

@@ -1,4 +1,4 @@
-"""The limits that really hold in a row's scope, for whoever has just saved or removed it."""
+"""The effective limits in a row's scope, shown to the officer who saved or removed the row."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ Place = tuple[str | None, str | None]
 
 @dataclass(frozen=True)
 class Override:
-    """Where, inside the scope, other rows make the limits differ."""
+    """A part of the scope in which other rows change the limits."""
 
     # None for any trader in the scope.
     trader: str | None
@@ -33,7 +33,7 @@ class Override:
     symbol: str | None
     # Only those that differ.
     limits: Limits
-    # When the first of the rows behind it ends.
+    # The earliest expiry among the rows that apply there.
     expires_at: datetime | None
 
     def __str__(self) -> str:
@@ -59,7 +59,10 @@ class LimitsNow:
 
 
 def limits_now_in_force(limit: Limit) -> LimitsNow:
-    """For a row that names no trader, `limits` are those of one who has no other rows."""
+    """Return the effective limits in the row's scope.
+
+    If the row names no trader, `limits` are those of a trader who has no other rows.
+    """
     now, here = timezone.now(), (limit.account_id, limit.symbol or None)
     rows = selectors.current_rows(limit.profile, now)
     if limit.trader:
@@ -83,7 +86,7 @@ def limits_now_in_force(limit: Limit) -> LimitsNow:
 
     usual, overrides = limits_of(usual_trader, here), []
     for trader in sorted({usual_trader, *traders}):
-        # Rows that cover everyone alike are told once, for the usual trader.
+        # Report rows that cover every trader only once, under `usual_trader`.
         theirs = [
             row
             for row in rows

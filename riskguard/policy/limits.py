@@ -1,4 +1,4 @@
-"""Changing profiles and limits. Each change holds from the next order on."""
+"""Change profiles and limits. Each change applies from the next order."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,7 +24,7 @@ BANDS = ("band_through_percent", "band_away_percent", "option_band_percent")
 
 
 def set_limit(officer: User, limit: Limit) -> Limit:
-    """Save a row. A new permanent row replaces the one that its scope has."""
+    """Save a limit row. A new permanent row replaces the existing one for the same scope."""
     if limit.limits == Limits():
         raise Invalid("invalid_input", "Set at least one limit, or remove the row.")
     with write_lock():
@@ -58,7 +58,7 @@ def remove_rate(officer: User, rate: Rate, reason: str) -> None:
 
 
 def _require_same_currency(assignment: Assignment) -> None:
-    """Positions keep their costs in the currency that the account's orders were admitted in."""
+    """Refuse to change a traded account's currency, in which its positions' costs are stored."""
     was = Profile.objects.filter(assignments__account=assignment.account).first()
     if (
         was is None
@@ -86,7 +86,7 @@ def _permanent_row_id(limit: Limit) -> int | None:
 
 
 def _traders_under(rule: Model) -> QuerySet[User]:
-    """Whose orders a shared rule bears on."""
+    """Return the traders whose orders a shared rule affects."""
     if isinstance(rule, Assignment):
         accounts = Account.objects.filter(pk=rule.account_id)
     else:
@@ -98,7 +98,7 @@ def _traders_under(rule: Model) -> QuerySet[User]:
 
 
 def _refuse_increase_for_its_author(officer: User, rule: Profile | Assignment | Rate) -> None:
-    """If it may loosen the officer's limits, while another officer has no stake in it."""
+    """Refuse a change that may loosen the officer's own limits, if an unaffected officer exists."""
     traders = _traders_under(rule)
     has_stake = _may_loosen(rule) and traders.filter(pk=officer.pk).exists()
     if has_stake and other_officers(officer).exclude(pk__in=traders).exists():
@@ -106,7 +106,7 @@ def _refuse_increase_for_its_author(officer: User, rule: Profile | Assignment | 
 
 
 def _may_loosen(rule: Profile | Assignment | Rate) -> bool:
-    """Any change may, but for a tighter limit or a narrower band."""
+    """Assume that any change loosens the rule, except a tighter limit or a narrower price band."""
     if not isinstance(rule, Profile):
         return True
     if (stored := Profile.objects.filter(pk=rule.pk).first()) is None:
@@ -126,7 +126,8 @@ def _audited(officer: User, row: Model, reason: str) -> Iterator[None]:
     is_shared = not (isinstance(row, Limit) and (row.trader or row.group))
     is_own = is_shared and _traders_under(row).filter(pk=officer.pk).exists()
     yield
-    # Every officer may trade under a shared rule, so its change cannot always be left to another.
+    # A shared rule may apply to every officer, so its change cannot always be left to another
+    # officer. Alert the others instead.
     tell_others = is_own and other_officers(officer).exists()
     alert = f"{officer} changed limits that apply to their own orders" * tell_others
     kind = f"{row._meta.model_name}_changed"
@@ -135,7 +136,7 @@ def _audited(officer: User, row: Model, reason: str) -> Iterator[None]:
 
 @contextmanager
 def _not_loosening_own_limits(officer: User) -> Iterator[None]:
-    """Undo a change by which an officer raises their own limits, if another officer exists."""
+    """Roll back a change that raises the officer's own limits, if another officer exists."""
     if not other_officers(officer).exists():
         yield
         return

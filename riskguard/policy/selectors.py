@@ -1,4 +1,4 @@
-"""Stored rows as the engine's plain facts."""
+"""Load stored profiles, limits and freezes, and convert them to the engine's dataclasses."""
 
 from dataclasses import replace
 from datetime import datetime, time
@@ -84,7 +84,7 @@ def _limits_on(profile_id: str, trader_id: int, now: datetime) -> QuerySet[Limit
 
 
 def every_row(profile: Profile) -> list[Row]:
-    """All of a profile's rows, ended ones too. One with an end time also knows its start."""
+    """Return all of a profile's rows, including expired ones. Temporary rows get `starts_at`."""
     return [
         replace(
             as_row(limit, _traders_named_by(limit)), starts_at=limit.expires_at and limit.created_at

@@ -1,4 +1,4 @@
-"""What other limits would have done to the stored decisions."""
+"""Replay stored decisions to show what different limits would have done."""
 
 import copy
 from collections import Counter, deque
@@ -27,7 +27,8 @@ from sibyl.core.errors import Conflict, Invalid
 
 MAX_DECISIONS = 100_000
 MAX_SHOWN = 200
-# These depend on what replay cannot see. An order that one of them, or a plugin, refused stays so.
+# These checks need data that replay lacks. An order that one of them or a plugin refused stays
+# refused.
 UNSEEN_CHECKS = {
     "kill_switch",
     "reference_price",
@@ -48,7 +49,7 @@ _order, _prices = TypeAdapter(Order), TypeAdapter(Prices)
 class Trial:
     overrides: Overrides
     decisions: int = 0
-    # Of the orders that were allowed: how many would have been stopped and why, and the first few.
+    # Allowed orders that the trial would refuse: counts by reason, and the first MAX_SHOWN.
     stopped_by: Counter[str] = field(default_factory=Counter)
     stopped: list[tuple[Decision, Finding]] = field(default_factory=list)
     would_pass: int = 0
@@ -129,13 +130,13 @@ def _facts_of(decision: Decision) -> tuple[Order, Prices]:
     order = _order.validate_python(decision.facts["order"])
     prices = _prices.validate_python(decision.facts["prices"] | {"rate": decision.facts["rate"]})
     if order.is_tracked and prices.free_balance is None:
-        # The balance was not read at the confirmation, but had covered the order at its review.
+        # The balance was not read at confirmation, but it covered the order at its review.
         prices = replace(prices, margin=decision.value)
     return replace(order, is_tracked=False), prices
 
 
 @exact
 def _sellable_at(decision: Decision) -> Decimal:
-    """As the gate saw it then, so that an exit is still judged as one."""
+    """Return the sellable position that the gate saw, so that an exit is replayed as an exit."""
     history = decision.facts["past"]
     return Decimal(history.get("position", 0)) - Decimal(history.get("being_sold", 0))

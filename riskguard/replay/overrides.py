@@ -1,4 +1,4 @@
-"""Where another limit row keeps a tried value from applying in a replay."""
+"""Report where another limit row overrides a trial value during a replay."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -16,12 +16,12 @@ MAX_TRADERS_NAMED = 10
 @dataclass
 class Tally:
     orders: int = 0
-    # One more than is named at most, so that a long file takes no more memory.
+    # At most MAX_TRADERS_NAMED + 1 names, so that memory does not grow with the file.
     traders: set[str] = field(default_factory=set)
 
 
 class Overrides:
-    """Watches the replayed orders for tried fields of the defaults, or of one of the rows."""
+    """Counts the replayed orders for which another row overrides a trial value."""
 
     def __init__(
         self,
@@ -59,7 +59,7 @@ class Overrides:
         # A field that a row leaves empty inherits, so it has no value to override.
         if tried and value is None:
             return
-        # A cap holds beside a trader's own limits, so those never take its place.
+        # A cap applies in addition to a trader's own limits, so those never override it.
         source = None if tried and tried.kind == Kind.CAP else in_force.sources.get(name)
         if source and getattr(source.limits, name) != value:
             yield source

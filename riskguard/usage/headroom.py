@@ -1,4 +1,4 @@
-"""A trader's limits on an account and their use, before any order."""
+"""A trader's limits and usage on an account, independent of any particular order."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -25,7 +25,7 @@ class LimitStatus:
     budgets: Sequence[Budget]
     # Halts come first.
     freezes: Sequence[Freeze]
-    # Exceptions that hold only in some markets, when every market was asked for.
+    # Exceptions limited to some markets. Filled only when `every_market` is set.
     market_exceptions: Sequence[tuple[Row, Budget]] = ()
 
     @property
@@ -54,7 +54,10 @@ def limit_status_of(
     exposures: Callable[[], Sequence[Exposure]] = tuple,
     every_market: bool = False,
 ) -> LimitStatus:
-    """Limits and freezes on single markets count for the symbol given, or for every market."""
+    """Return the trader's limits, usage and freezes on an account.
+
+    Market-specific ones are included if they cover `symbol`, or if `every_market` is set.
+    """
     now, name = timezone.now(), trader.username
     profile = selectors.profile_of(account)
     in_force = selectors.limits_for(profile, trader, account.id, symbol, now)

@@ -1,4 +1,4 @@
-"""What stored admissions have used. Each query is bounded by a window, not by all history."""
+"""Measure usage from stored decisions. Each query reads a time window, never all history."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -28,7 +28,7 @@ from sibyl.access.models import User
 from sibyl.core.compiled import compiled, first
 
 PLACE = ("trader__username", "account_id", "symbol")
-# The last two count only where a profile's duplicates go by price.
+# The last two are compared unless the profile sets `duplicates_ignore_price`.
 DUPLICATE_TERMS = (
     "account_id",
     "exchange",
@@ -43,13 +43,13 @@ Rows = QuerySet[Any, tuple[Any, ...]]
 
 @dataclass(frozen=True)
 class OtherOrders:
-    """What Sibyl knows of the orders that it tracks, as they bear on one more."""
+    """What the gate needs to know about Sibyl's other tracked orders when it checks a new one."""
 
     # Unfinished orders on the accounts that share this one's budgets.
     working: Sequence[Working]
     # Called only if a limit on positions or losses is set.
     exposures: Callable[[], Sequence[Exposure]]
-    # Whether the order repeats the one admitted, on like terms, by this decision.
+    # Given a decision that admitted the same terms, whether the new order is a duplicate of it.
     is_repeated: Callable[[UUID], bool]
     # The rest are as in `OrderHistory`.
     has_waiting_duplicate: Callable[[Rules], bool]
@@ -74,7 +74,10 @@ def measure(
     rules: Rules,
     now: datetime,
 ) -> list[Budget]:
-    """Each named scope's limits and what it has used. Give the trader if all are theirs alone."""
+    """Return a budget for each (name, scope, limits) in `limited`.
+
+    Pass `trader` if every scope covers only that trader, so that only their rows are read.
+    """
     trader_id, day = trader.pk if trader else None, usage.day_start(now, rules)
     totals, budgets = _totals(profile_id, mode, trader_id, day), []
     second = now.replace(microsecond=0)
@@ -109,7 +112,7 @@ def budgets_of(
     rules: Rules,
     now: datetime,
 ) -> list[Budget]:
-    """The trader's own, then each cap. Others' rows are read only if a cap adds them in."""
+    """Return the trader's budget, then each cap's. Others' usage is read only if a cap needs it."""
     own, *of_caps = scopes_of(trader_usage.trader.username, in_force)
     limited = [("your limit", own, in_force.own)]
     limited += [(cap.name, cap.scope, cap.limits) for cap in in_force.caps]
@@ -124,7 +127,7 @@ def with_exposures(
     read: Callable[[], Sequence[Exposure]],
     asset: str | None = None,
 ) -> list[Budget]:
-    """Add positions and losses, if any is limited: in this asset, or else the worst of any."""
+    """Add positions and losses if any budget limits them: for `asset`, or else the worst asset."""
     limits = [(b.limits.max_position_value, b.limits.max_daily_loss) for b in budgets]
     if all(pair == (None, None) for pair in limits):
         return budgets

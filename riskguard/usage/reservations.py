@@ -1,4 +1,4 @@
-"""An admitted order's share of the day."""
+"""Charge admitted orders to the daily totals, and refund them."""
 
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -36,7 +36,7 @@ def reserve(decision: Decision, trader_usage: TraderUsage, rules: Rules) -> None
 @needs_write_lock
 @exact
 def charge_amendment(decision: Decision, value: Decimal, rules: Rules) -> Decimal:
-    """Add to today what an order is now worth beyond the most that it was charged for."""
+    """Charge today for an amended order's value above the most that was already charged for it."""
     assert decision.value is not None
     earlier = decision.amendment_charges.values_list("value", flat=True)
     increase: Decimal = value - decision.value - sum(earlier)
@@ -64,13 +64,13 @@ def _day_totals(*key: Any) -> QuerySet[DayTotal]:
 
 @needs_write_lock
 def release(decision_id: Any) -> bool:
-    """Give back the share of an order that never existed: once, to the day that was charged."""
+    """Refund an order that never existed at the venue, once, to the day that was charged."""
     return _set_released(decision_id, released=True)
 
 
 @needs_write_lock
 def charge_again(decision_id: Any) -> None:
-    """Undo a release, for an order that turned up after all."""
+    """Undo a release, when the order is found at the venue after all."""
     _set_released(decision_id, released=False)
 
 

@@ -16,7 +16,7 @@ def strikes_in(trader_usage: TraderUsage) -> QuerySet[Strike]:
 
 @needs_write_lock
 def count_strike(trader_usage: TraderUsage, verdict: Verdict) -> Verdict:
-    """Store the verdict's strike. The third in five minutes leaves the trader only exits."""
+    """Store the verdict's strike. The third in five minutes triggers a reduce-only freeze."""
     now = verdict.case.now
     strikes_in(trader_usage).filter(at__lte=now - STRIKE_WINDOW).delete()
     Strike.objects.create(

@@ -30,7 +30,7 @@ def visible_accounts(user: User) -> QuerySet[Account]:
 
 
 def rows_traded_by(user: User, *, trader_field: str) -> Q:
-    """A trader reaches all that is on their accounts, but on Demo only their own."""
+    """Match every row on the trader's accounts, but on Demo only the trader's own rows."""
     if not user.is_trader:
         return Q(pk__in=[])
     return Q(account__in=shared_accounts(user)) | own_on_demo(user, trader_field)

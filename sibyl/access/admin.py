@@ -18,7 +18,7 @@ admin.site.index_title = "Today"
 admin.site.index_template = "admin/home.html"
 admin.site.enable_nav_sidebar = False
 admin.site.unregister(Group)
-# Its page would show a superuser everyone's key, and let them remove it unrecorded.
+# Its admin page would show a superuser everyone's TOTP key, and allow unaudited removal.
 admin.site.unregister(TOTPDevice)
 
 

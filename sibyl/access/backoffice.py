@@ -1,4 +1,4 @@
-"""What the officers' admin pages share: base classes, and buttons that run use cases."""
+"""Base classes for the officers' admin pages, and action buttons that call use cases."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -77,7 +77,7 @@ class AdminAction(Generic[M]):
 
     @property
     def has_question(self) -> bool:
-        """For templates, which would call `asks` in place of testing it."""
+        """For templates, which would call `asks` if they tested it directly."""
         return self.asks is not None
 
 
@@ -114,7 +114,8 @@ class OfficerAdmin(admin.ModelAdmin[M]):
         return False
 
     def get_urls(self) -> list[URLPattern]:
-        # A view of its own: the change view runs in a transaction, where nothing may be sent.
+        # Actions need their own view: the change view runs in a transaction, and nothing may be
+        # sent to a venue inside one.
         view = self.admin_site.admin_view(self.act_view)
         name = f"{self.opts.app_label}_{self.opts.model_name}_act"
         return [path("<path:object_id>/act/<slug:name>/", view, name=name), *super().get_urls()]
@@ -211,7 +212,7 @@ class RecordAdmin(OfficerAdmin[M]):
 
 
 class EditableAdmin(OfficerAdmin[M], LockingAdmin[M]):
-    """Rows that officers add and edit. Their actions run under the write lock, so call no venue."""
+    """Rows that officers add and edit. Actions hold the write lock, so must not call a venue."""
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return is_officer(request)

@@ -1,4 +1,4 @@
-"""Venue keys at rest."""
+"""Encryption of stored venue API keys."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -19,7 +19,10 @@ class Credentials:
 
 
 def current_keys() -> list[str]:
-    """Newest first. The file is read at each use, so that a running server sees a rotation."""
+    """Return the encryption keys, newest first.
+
+    The file is read on every call, so that a running server sees a key rotation.
+    """
     return settings.SIBYL_CREDENTIALS_KEYS or settings.SIBYL_CREDENTIALS_FILE.read_text().split()
 
 
@@ -32,9 +35,9 @@ def unseal(sealed: str, keys: list[str]) -> bytes | None:
 
 @needs_write_lock
 def seal(credentials: Credentials) -> str:
-    """Store the result before you release the lock, or a key rotation could miss it."""
+    """Encrypt credentials. Store them before releasing the lock, or a rotation could miss them."""
     keys = current_keys()
-    # Until a rotation brings a new key into use, another process may not have it.
+    # Prefer a key that is already in use: until a rotation, other processes may lack a new one.
     stored = Account.objects.exclude(sealed_credentials="")
     in_use = (k for k in keys if any(unseal(each.sealed_credentials, [k]) for each in stored))
     text = json.dumps(asdict(credentials))

@@ -84,9 +84,9 @@ def as_texts(value: Any) -> list[str]:
 def differences(
     opened: Snapshot, stored: forms.BaseForm, typed: Snapshot | None = None
 ) -> list[Difference]:
-    """What has changed since the page was opened.
+    """Return the fields that changed in the database since the page was opened.
 
-    Nothing, if the typed values hold every such change, as those of a second click do.
+    Return none if the submitted values already match every change, as after a double click.
     """
     now = snapshot_of(stored)
     changed = [field for field in stored if opened.get(field.name) != now.get(field.name)]

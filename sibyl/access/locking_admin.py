@@ -1,4 +1,4 @@
-"""Admin forms that save under the write lock, and lose neither an edit nor what was typed."""
+"""Admin forms that save under the write lock, and keep both concurrent edits and typed input."""
 
 from contextlib import AbstractContextManager, nullcontext
 from datetime import timedelta
@@ -21,7 +21,7 @@ from sibyl.core.locks import write_lock
 
 M = TypeVar("M", bound=Model)
 
-# The same new row from the same user within this time is a second click, not a second row.
+# An identical new row from the same user within this time is treated as a double click.
 REPEAT_WINDOW = timedelta(minutes=1)
 
 
@@ -48,9 +48,9 @@ class RefusableForm(forms.BaseForm):
 
 
 class LockingAdmin(admin.ModelAdmin[M]):
-    """Compares a row with what its page showed, and saves it, under one write lock.
+    """Checks for edit conflicts and saves the row, both under one write lock.
 
-    So a change falls between two admissions, and never undoes another change unseen.
+    A change therefore never lands in the middle of an admission, or silently overwrites another.
     """
 
     change_form_template = "admin/locking_change_form.html"
@@ -151,7 +151,7 @@ class LockingAdmin(admin.ModelAdmin[M]):
         if not (entry and entry.is_addition()):
             return None
         row = self.get_object(request, entry.object_id or "")
-        # A row that cannot be edited is a record: a lifted freeze must not stand for a new one.
+        # Skip read-only rows, which are records: a lifted freeze must not count as the new one.
         if row is None or not self.has_change_permission(request, row):
             return None
         stored = self.stored_form(request, row)
@@ -162,7 +162,7 @@ class LockingAdmin(admin.ModelAdmin[M]):
 
 
 def _refuse(request: HttpRequest, data: QueryDict, problem: Problem | None = None) -> None:
-    """Django's views take their values from the request, so the refusal travels with them."""
+    """Mark the POST data as refused, so that Django's view shows the form again without saving."""
     refused = RefusedData(mutable=True)
     for name, values in data.lists():
         refused.setlist(name, values)

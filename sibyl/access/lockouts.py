@@ -1,4 +1,4 @@
-"""What django-axes needs to lock a name out after wrong passwords."""
+"""Hooks for django-axes, which locks a username out after repeated wrong passwords."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ from sibyl.core.audit import record
 
 
 def stored_name(typed: str) -> str:
-    """The name that the sign-in form looks up for this spelling."""
+    """Normalise a typed username to the form in which it is stored."""
     return User.normalize_username(typed).strip().lower()
 
 
@@ -35,8 +35,8 @@ def clear_lockout(user: User, *, actor: object) -> None:
 
 
 def _counted_as(typed: str) -> str:
-    """A digest: what was typed may be a password in the wrong field.
+    """Hash the typed username, which may be a password entered in the wrong field.
 
-    Names that are nobody's lock too, or a lockout would tell which names exist.
+    Unknown usernames are locked out too, or a lockout would reveal which ones exist.
     """
     return salted_hmac(__name__, stored_name(typed), algorithm="sha256").hexdigest()

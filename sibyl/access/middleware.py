@@ -10,15 +10,16 @@ from sibyl.access import second_factor
 from sibyl.access.pages import PageRequest
 from sibyl.environment import is_loopback
 
-# In the session: the device whose code it gave. A new device makes every other session ask again.
+# Session key for the id of the TOTP device that the session verified. After a new device is
+# enrolled, every other session must enter a code again.
 PASSED_DEVICE = "second_factor"
-# These give a session no power.
+# These paths do not authenticate by session.
 SESSIONLESS = ("/api/", "/healthz")
 BEFORE_THE_CODE = ("sign-in", "sign-out", "set-password")
 
 
 class SecondFactorGuard(MiddlewareMixin):
-    """Stands before every view, so that a new page or way of signing in cannot miss it."""
+    """Enforces the second factor before every view, so no new page or sign-in method skips it."""
 
     def process_view(self, request: PageRequest, *args: Any) -> HttpResponse | None:
         if request.path_info.startswith(SESSIONLESS) or not request.user.is_authenticated:
@@ -30,7 +31,7 @@ class SecondFactorGuard(MiddlewareMixin):
             return None
         if request.htmx:
             return HttpResponseClientRefresh()
-        # A form's address may take only posts.
+        # Return to the same URL only after a GET: a form's URL may accept only POST.
         return redirect_to_login(request.get_full_path() if request.method == "GET" else "/", step)
 
 
@@ -41,9 +42,9 @@ def _step_owed(request: PageRequest) -> str | None:
 
 
 class PlainOnLoopback(MiddlewareMixin):
-    """Spares requests to 127.0.0.1 the redirect to HTTPS, which Django waives only by path.
+    """Exempts loopback requests from the HTTPS redirect, which Django can waive only by path.
 
-    They pass for secure until that is decided, and are plain again for the CSRF check.
+    They are marked secure until the redirect is decided, and unmarked before the CSRF check.
     """
 
     HEADER = "HTTP_X_FORWARDED_PROTO"

@@ -106,7 +106,7 @@ class Token(models.Model):
 
 
 class RecoveryCode(models.Model):
-    """Stands in for the authenticator app, once."""
+    """A single-use substitute for a code from the authenticator app."""
 
     user = models.ForeignKey(User, models.CASCADE, related_name="recovery_codes")
     digest = models.CharField(max_length=64, unique=True)

@@ -29,7 +29,7 @@ def page(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBas
     @wraps(view)
     def guarded(request: PageRequest, **kwargs: Any) -> HttpResponseBase:
         if not request.user.is_authenticated:
-            # A fragment's redirect would put the sign-in form inside a table.
+            # Reload the page: a redirect would make HTMX swap the sign-in form into a table.
             if request.htmx:
                 return HttpResponseClientRefresh()
             return redirect_to_login(request.get_full_path())

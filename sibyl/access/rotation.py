@@ -1,4 +1,4 @@
-"""Changing the key that encrypts venue keys. Stopped at any point, it leaves them all readable."""
+"""Rotate the key that encrypts venue keys. An interruption at any point leaves them readable."""
 
 from cryptography.fernet import Fernet
 from django.conf import settings
@@ -14,15 +14,15 @@ from sibyl.core.locks import write_lock
 
 
 def rotation_lock() -> FileLock:
-    """Keeps a rotation apart from another, and from a backup."""
+    """Return the lock that stops a rotation from overlapping another rotation or a backup."""
     return FileLock(settings.SIBYL_HOME / "rotation.lock", mode=0o600)
 
 
 def rotate_key_file() -> int:
-    """The new key is on the disk before anything needs it, and the old until nothing does."""
+    """Rotate the key. The new one is saved before its first use; the old is removed last."""
     with rotation_lock():
         old, new = current_keys(), Fernet.generate_key().decode()
-        # A refusal comes before any change.
+        # Fail before changing anything if some account's keys cannot be decrypted.
         _opened(old)
         replace_secret(settings.SIBYL_CREDENTIALS_FILE, "\n".join([new, *old]))
         accounts = reseal()

@@ -14,9 +14,9 @@ from sibyl.core.errors import Conflict, Invalid, TooMany
 from sibyl.core.locks import write_lock
 
 RECOVERY_CODES = 10
-# Sixteen of these are 79 bits, too many to guess from a digest. None looks like another.
+# Sixteen of these give 79 bits, too many to brute-force from a digest. Look-alikes are left out.
 CODE_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
-# Whoever gets this far has the password.
+# Anyone who is entering codes already has the password, so repeated failures raise an alert.
 FAILURES_BEFORE_ALERT = 5
 
 
@@ -44,7 +44,7 @@ def enrol(user: User, *, key: str, code: str) -> tuple[TOTPDevice, list[str]]:
 
 
 def verify(user: User, code: str) -> TOTPDevice:
-    """Use up a code of either kind. Each wrong one doubles the wait before the next try."""
+    """Verify and consume a TOTP or recovery code. Each failure doubles the wait before a retry."""
     with write_lock():
         device = device_of(user)
         if device is None:
@@ -59,7 +59,7 @@ def verify(user: User, code: str) -> TOTPDevice:
         is_alarming = device.throttling_failure_count == FAILURES_BEFORE_ALERT
         alert = f"Someone with the password of {user} is guessing codes" if is_alarming else None
         record("second_factor_failed", actor=user, subject=user, alert=alert)
-    # Outside the transaction, so that the failure stays counted.
+    # Raise outside the transaction, so that the failure count is not rolled back.
     raise _wrong_code()
 
 

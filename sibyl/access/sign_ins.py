@@ -27,7 +27,7 @@ def signed_out(request: HttpRequest, user: User | None, **kwargs: Any) -> None:
 @receiver(user_login_failed)
 def sign_in_failed(request: HttpRequest, credentials: dict[str, str], **kwargs: Any) -> None:
     if not _was_locked_out_already(request):
-        # A name that is nobody's may be a password typed in the wrong field.
+        # Do not record an unknown username: it may be a password typed in the wrong field.
         user = _user_named(credentials.get("username", ""))
         _record("sign_in_failed", user or "(nobody)", request)
 
@@ -41,10 +41,10 @@ def locked_out(request: HttpRequest, **kwargs: Any) -> None:
 
 
 class PasswordAudit:
-    """Django tells its password validators of every new password, whichever form set it."""
+    """Audits password changes. It is a validator because Django notifies those of every change."""
 
     def validate(self, password: str, user: User | None = None) -> None:
-        """Any password will do."""
+        """Accept every password."""
 
     def get_help_text(self) -> str:
         return "The audit trail notes that your password changed."
@@ -55,7 +55,7 @@ class PasswordAudit:
 
 
 def _was_locked_out_already(request: HttpRequest) -> bool:
-    """Such tries cost their sender nothing, so recording them would let anyone fill the disk."""
+    """Detect an attempt during a lockout. Auditing those would let anyone fill the disk."""
     was_counted = getattr(request, "axes_failures_since_start", None)
     return getattr(request, "axes_locked_out", False) and not was_counted
 

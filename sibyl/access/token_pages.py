@@ -52,7 +52,7 @@ def tokens(request: PageRequest) -> HttpResponse:
     if form.is_valid():
         terms: dict[str, Any] = {"user": request.user} | form.cleaned_data
         try:
-            # Shown in this reply, as a redirect would have to store it.
+            # Show the secret in this response, since a redirect would require storing it.
             secret = issue_token(**terms, actor=request.user)
             form = TokenForm(request.user, None)
         except Problem as problem:
@@ -73,6 +73,6 @@ def revoke(request: PageRequest, token_id: int) -> HttpResponse:
 
 
 def _tokens_of(user: User) -> QuerySet[Token]:
-    """Their own, and those they issued. The admin has everyone's."""
+    """Return the user's own tokens, and those they issued as an officer. The admin lists all."""
     issued = Q(issued_by=user.username) if user.is_officer else Q()
     return Token.objects.filter(Q(user=user) | issued).select_related("user")

@@ -42,7 +42,7 @@ def scopes_within_roles(user: User) -> set[str]:
 def issue_token(
     user: User, scopes: Collection[str], *, actor: object, name: str = "", days: int = DEFAULT_DAYS
 ) -> str:
-    """Return the new token. Only its digest is kept. An actor who is no user is the shell."""
+    """Return the new token; only its digest is stored. A non-User `actor` means the shell."""
     if isinstance(actor, User):
         _check_issuer(actor, user, scopes)
     if not 1 <= days <= MAX_DAYS:
@@ -57,7 +57,7 @@ def issue_token(
     terms = {"name": name.strip(), "scopes": sorted(set(scopes)), "expires_at": expires_at}
     token = Token(user=user, digest=digest_of(secret), issued_by=str(actor), **terms)
     token.clean_fields()
-    # It lets one person act under another's name.
+    # Raise an alert, because such a token lets the issuer act under another user's name.
     is_for_another = isinstance(actor, User) and actor != user
     alert = f"{actor} issued a token for {user}" if is_for_another else None
     with write_lock():
@@ -70,7 +70,7 @@ def _check_issuer(issuer: User, owner: User, scopes: Collection[str]) -> None:
     if not issuer.is_officer and (issuer != owner or "confirm" in scopes):
         detail = "Only a risk officer can issue the scope confirm, or a token for someone else."
         raise Forbidden("role_required", detail)
-    # With it, one officer could do what takes two.
+    # With another officer's risk token, one officer could do what requires two.
     if issuer != owner and "risk" in scopes:
         raise Forbidden("not_yours", "Officers issue the scope risk only to themselves.")
 
@@ -82,16 +82,19 @@ def revoke_token(token: Token, *, actor: object) -> None:
 
 
 def revoke_if_no_longer_officer(issuer: User, *, actor: object) -> None:
-    """Whoever issued a token for someone else has seen it, and could go on acting as them."""
+    """Revoke the tokens that a former officer issued for other users.
+
+    The issuer has seen those tokens, and could otherwise go on acting as those users.
+    """
     if not (issuer.is_active and issuer.is_officer):
         for token in Token.objects.filter(issued_by=issuer.username).exclude(user=issuer):
             revoke_token(token, actor=actor)
 
 
 def caller(request: ApiRequest, *any_of: str, query: BaseModel | None = None) -> User:
-    """The token's owner, if it has one of these scopes and their roles still allow it.
+    """Return the token's owner, if the token has one of these scopes and their roles allow it.
 
-    It also refuses any parameter that the query lacks: a misspelt filter must not pass for none.
+    Also refuse parameters that `query` does not define, so a misspelt filter is not ignored.
     """
     token = request.auth
     if scopes_within_roles(token.user).intersection(token.scopes, any_of):
@@ -126,7 +129,7 @@ def _tokens_with(digest: str) -> QuerySet[Token]:
 def _note_use(token: Token) -> None:
     now = timezone.now()
     if token.last_used_at is None or now - token.last_used_at >= LAST_USE_PRECISION:
-        # On a full disk, a trader must still be able to look.
+        # Ignore a failed write, so that reads still work when the disk is full.
         with suppress(DatabaseError), write_lock():
             Token.objects.filter(pk=token.pk).update(last_used_at=now)
 

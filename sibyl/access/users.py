@@ -29,7 +29,7 @@ def other_officers(user: User) -> QuerySet[User]:
 
 
 def add_user(name: str, roles: Collection[str], *, superuser: bool = False) -> User:
-    """Create a user or reset one. With no roles given, a new user trades and others keep theirs."""
+    """Create or reset a user. Without roles, a new user is a trader and others keep their roles."""
     name = stored_name(name)
     with write_lock():
         user = User.objects.filter(username=name).first() or User(username=name, is_trader=True)
@@ -51,7 +51,7 @@ def add_user(name: str, roles: Collection[str], *, superuser: bool = False) -> U
 
 
 def owner_awaiting_password() -> User | None:
-    """The owner, created if there is no user yet, until a first password is set."""
+    """Return the owner if they have yet to set a password. Create them if there are no users."""
     with write_lock():
         if not User.objects.exists():
             return add_user("owner", ROLES, superuser=True)
@@ -60,6 +60,6 @@ def owner_awaiting_password() -> User | None:
 
 
 def password_path(user: User) -> str:
-    """Where the user sets a password. It works once, for a day."""
+    """Return the path of a single-use link for setting a password, valid for a day."""
     user_id = urlsafe_base64_encode(str(user.pk).encode())
     return reverse("set-password", args=[user_id, default_token_generator.make_token(user)])

@@ -1,4 +1,4 @@
-"""Delivering the outbox through Apprise, away from any order's path."""
+"""Deliver queued alerts through Apprise, in the background so that no order waits for them."""
 
 import hashlib
 import logging
@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 FIRST_RETRY = timedelta(seconds=1)
 LONGEST_WAIT = timedelta(minutes=1)
-# How long a claim lasts, should its worker die.
+# How long a worker's claim on an alert lasts. If the worker dies, the alert is then retried.
 CLAIM = timedelta(minutes=1)
 BATCH = 50
 
@@ -48,8 +48,8 @@ def _deliver_due() -> None:
     if not _delivering.acquire(blocking=False):
         return
     try:
-        # A destination that is down is tried once a round, so it does not hold up the others.
-        # The least tried come first, so one alert that is always refused starves no other.
+        # Try a failing destination only once per batch, so that it does not delay the others. Send
+        # the least-tried alerts first, so that one that always fails cannot starve the rest.
         down: set[str] = set()
         for alert in _due().select_related("event").order_by("attempts", "id")[:BATCH]:
             with write_lock():
@@ -77,7 +77,7 @@ def _deliver(alert: Alert, down: set[str]) -> None:
             down.add(url)
             waiting += 1
     if not urls and alert.attempts:
-        # It had a destination once. A start without the setting must not lose it.
+        # An earlier attempt had destinations. Keep the alert through a restart without the setting.
         alert.next_attempt_at = timezone.now() + LONGEST_WAIT
     elif waiting:
         alert.attempts += was_tried

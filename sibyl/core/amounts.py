@@ -46,7 +46,7 @@ def exact(function: Callable[P, R]) -> Callable[P, R]:
 
     @wraps(function)
     def run_exactly(*args: P.args, **kwargs: P.kwargs) -> R:
-        # Not localcontext, whose copy of the context costs more than most of these functions.
+        # Avoid localcontext: copying the context costs more than most of the wrapped functions.
         outer = decimal.getcontext()
         if outer is _EXACT:
             return function(*args, **kwargs)
@@ -92,7 +92,7 @@ def readable(amount: Decimal | int, places: int = 0) -> str:
 
 
 def parse_amount(value: object) -> Decimal:
-    """Read a program's number or numeric string. Raises ValueError with a sentence."""
+    """Parse a number or numeric string from a program. Raises ValueError with a user message."""
     is_exact = isinstance(value, str | int | Decimal) and not isinstance(value, bool)
     text = str(value).strip() if is_exact else ""
     if len(text) > MAX_TEXT_LENGTH or not _NUMBER.fullmatch(text):

@@ -27,7 +27,7 @@ def record(
     after: dict[str, Any] | None = None,
     alert: str | None = None,
 ) -> None:
-    """Add to the audit trail, in the caller's transaction. `alert` is a title for a person."""
+    """Add an audit event in the caller's transaction. `alert` also queues an alert so titled."""
     event = AuditEvent(
         kind=kind,
         actor=str(actor),
@@ -43,7 +43,7 @@ def record(
 
 
 def link_to(path: str) -> str:
-    """For the end of an alert, if the server knows its own address."""
+    """Return a link to append to an alert, or "" if SIBYL_URL is not set."""
     return f" {settings.SIBYL_URL}{path}" if settings.SIBYL_URL else ""
 
 

@@ -7,7 +7,7 @@ from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 
 
 class Problem(Exception):
-    """A code for programs and a sentence for people, both in Sibyl's own words."""
+    """A refusal: an error code for programs and a message for people, both written by Sibyl."""
 
     status: int
 
@@ -47,7 +47,7 @@ class TooMany(Problem):
 
 
 def required_text(typed: str, name: str) -> str:
-    """A reason or a note that goes on the record."""
+    """Validate and strip a required reason or note."""
     if not 0 < len(text := typed.strip()) <= 500 or "\0" in text:
         raise Invalid("invalid_input", f"Give a {name}, of up to 500 characters.", field=name)
     return text

@@ -81,5 +81,5 @@ class AmountField(models.Field[_Set, _Get]):
 
 
 def roughly(field: str) -> Cast:
-    """An amount as SQL can compare it. For check constraints only, as a second line of defence."""
+    """Cast an amount to a float for SQL. Use only in check constraints, as a second safeguard."""
     return Cast(field, models.FloatField())

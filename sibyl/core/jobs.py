@@ -7,7 +7,7 @@ from django.db import connection
 
 @contextmanager
 def as_job(logger: Logger, name: str) -> Iterator[None]:
-    """For a pool's thread, which would swallow a failure and keep its connection open."""
+    """Log a background job's failure and close its connection; a pool thread would do neither."""
     try:
         yield
     except Exception:

@@ -16,8 +16,9 @@ T = TypeVar("T")
 
 # PostgreSQL's advisory locks are named by numbers.
 WRITERS, MIGRATIONS = 0x51B1_0001, 0x51B1_0002
-# A process that stalls under the lock loses its session, so it cannot stop the others for good.
-# A server that was set to commit lazily must still keep the commit before a send.
+# A process that stalls while holding the lock loses its session, so it cannot block the others
+# forever. Commits are made synchronous even if the server has that off, since the commit before a
+# send must be durable.
 TAKE_LOCK = """
     SELECT set_config('lock_timeout', '20s', true),
            set_config('idle_in_transaction_session_timeout', '15s', true),
@@ -39,12 +40,13 @@ def write_lock(*, durable: bool = False) -> Iterator[None]:
     """
     with ExitStack() as held:
         turn = held.enter_context(ExitStack())
-        # SQLite's own wait is a sleep and a retry, which starves some threads, so they queue here.
-        # Inside a transaction that could deadlock, as an IMMEDIATE one holds SQLite's lock.
+        # Queue threads on a Python lock, since SQLite's sleep-and-retry wait starves some of them.
+        # Skip this inside a transaction: it already holds SQLite's lock, so queuing could deadlock.
         if _is_sqlite() and not connection.in_atomic_block:
             turn.enter_context(_writers)
         held.enter_context(transaction.atomic(durable=durable))
-        # First of what follows the commit: the rest, logs and signals, may be slow or may write.
+        # Release the thread lock in the first on-commit hook. Later hooks, such as logs and
+        # signals, may be slow or may write.
         transaction.on_commit(turn.close)
         if not _is_sqlite():
             _execute(TAKE_LOCK, WRITERS)
@@ -70,14 +72,14 @@ def needs_write_lock(function: Callable[P, T]) -> Callable[P, T]:
 
 @contextmanager
 def quick_write() -> Iterator[None]:
-    """The write lock, for what may be lost in a power cut: its commit waits for no disk."""
+    """Take the write lock, but commit without fsync. Use for data that a power cut may lose."""
     with ExitStack() as held:
         haste = held.enter_context(ExitStack())
         if _is_sqlite():
             _execute("PRAGMA synchronous=NORMAL")
             haste.callback(_execute, "PRAGMA synchronous=FULL")
         held.enter_context(write_lock(durable=True))
-        # Whatever else follows the commit may write, and that must be durable.
+        # Restore full syncing first: later on-commit hooks may write, and that must be durable.
         transaction.on_commit(haste.close)
         if not _is_sqlite():
             _execute("SET LOCAL synchronous_commit = off")

@@ -26,7 +26,7 @@ def limit_body(get_response: Handler) -> Handler:
 
 
 def refuse_nul(get_response: Handler) -> Handler:
-    """PostgreSQL fails on a NUL, even in a value that is only looked for."""
+    """Refuse a URL that contains NUL, on which PostgreSQL fails even in a lookup."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         if "\0" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
@@ -37,7 +37,7 @@ def refuse_nul(get_response: Handler) -> Handler:
 
 
 def api_errors_as_json(get_response: Handler) -> Handler:
-    """Ninja answers a wrong method in plain text."""
+    """Replace ninja's plain-text 405 response with the API's JSON error."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         response = get_response(request)

@@ -18,7 +18,7 @@ class PlainEncoder(DjangoJSONEncoder):
 
 
 class Install(models.Model):
-    """The one row that tells this install's client ids from another's."""
+    """A single row, whose id distinguishes this install's client order ids from another's."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     restored_at = models.DateTimeField(null=True, blank=True)
@@ -45,7 +45,7 @@ class AuditEvent(QuickSave):
 
 
 class Alert(models.Model):
-    """The outbox: an event that needs a person, until every destination has had it."""
+    """A queued notification of an audit event, retried until every destination has received it."""
 
     event = models.OneToOneField(AuditEvent, models.PROTECT, related_name="alert")
     title = models.CharField(max_length=200)

@@ -17,7 +17,7 @@ def order_type_of(limit_price: Decimal | None, trigger_price: Decimal | None) ->
 def misfit_price(
     order_type: str, limit_price: Decimal | None, trigger_price: Decimal | None
 ) -> tuple[str, bool] | None:
-    """The first price that is missing or unwanted for this type, and whether it is missing."""
+    """Find the first price field that is missing or not allowed. Returns (field, is_missing)."""
     for field, price, types in (
         ("limit_price", limit_price, WITH_A_LIMIT),
         ("trigger_price", trigger_price, STOPS),

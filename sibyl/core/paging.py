@@ -1,4 +1,4 @@
-"""Pages of the newest rows. Counting every row would take longer as history grows."""
+"""Newest-first pagination without a row count, which would slow down as history grows."""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -15,9 +15,9 @@ LAST_PAGE = 2000
 def newest_page(
     every: QuerySet[M], parts: Sequence[QuerySet[M]], by: str, number: str | None, size: int
 ) -> "Page[Any]":
-    """A page of several queries together, each of which an index should give in order.
+    """Return one page of the merged `parts`. An index should provide each part's order.
 
-    Its rows are then read from `every`, by their keys alone.
+    The page's rows are then fetched from `every` by primary key.
     """
     asked = int(number) if number and number.isdecimal() and len(number) < 9 else 1
     wanted = min(max(asked, 1), LAST_PAGE)

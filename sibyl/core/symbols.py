@@ -9,7 +9,7 @@ _PAIR = re.compile(r"([^\W_]+) ?[/_ -] ?([^\W_]+)")
 
 
 def parse_symbol(typed: str) -> str:
-    """Read `btc-usdt` and its like as `BTC/USDT`. Raises ValueError with a sentence."""
+    """Normalise input such as `btc-usdt` to `BTC/USDT`. Raises ValueError with a user message."""
     text = " ".join(typed.upper().split())
     match = _PAIR.fullmatch(text) if len(text) <= MAX_SYMBOL_LENGTH else None
     if not match:
@@ -31,7 +31,7 @@ def parse_market_name(typed: str) -> str:
 
 @lru_cache(maxsize=10_000)
 def market_key(symbol: str) -> str:
-    """What limits and freezes match on, so that one on BTCUSDT does not miss BTC/USDT."""
+    """Strip separators, so that a limit or a freeze on BTCUSDT also matches BTC/USDT."""
     return re.sub("[/_ -]", "", symbol)
 
 
@@ -46,7 +46,7 @@ def quote_of(symbol: str) -> str:
 def names_market(name: str, symbol: str, is_asset: bool = False) -> bool:
     """Whether a scope's name covers a market: as its base, its quote or the market itself.
 
-    A name that is known to be an asset is nothing else: WBTC is not the market W/BTC.
+    A name known to be an asset matches only as an asset: WBTC does not match the market W/BTC.
     """
     return name in symbol.split("/") or (not is_asset and market_key(name) == market_key(symbol))
 
@@ -56,7 +56,7 @@ def is_cash(asset: str, currency: str) -> bool:
 
 
 def is_sale_for_cash(symbol: str, side: str, currency: str) -> bool:
-    """A trade of one kind of cash for another is none: it buys what it receives."""
+    """Whether this sells a non-cash asset for cash. Cash for cash counts as buying the quote."""
     return (
         side == "sell"
         and is_cash(quote_of(symbol), currency)
@@ -65,7 +65,7 @@ def is_sale_for_cash(symbol: str, side: str, currency: str) -> bool:
 
 
 def acquired_by(symbol: str, side: str, currency: str) -> str | None:
-    """The asset that an order adds to a position in: selling ETH/BTC buys BTC."""
+    """Return the asset whose position the order increases, if any: selling ETH/BTC buys BTC."""
     if is_sale_for_cash(symbol, side, currency):
         return None
     return base_of(symbol) if side == "buy" else quote_of(symbol)

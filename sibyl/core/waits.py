@@ -2,6 +2,6 @@ from datetime import timedelta
 
 
 def backoff(first: timedelta, times: int, longest: timedelta) -> timedelta:
-    """The wait after so many failures."""
+    """Return the exponential back-off after `times` failures, capped at `longest`."""
     factor: int = 2 ** min(times, 20)
     return min(first * factor, longest)

@@ -1,4 +1,4 @@
-"""Copying a running SQLite install. It takes over the process's connection: for a command only."""
+"""Back up a running SQLite install. For commands only: it repoints the database connection."""
 
 import logging
 import os
@@ -22,7 +22,7 @@ KEY_FILES = ("credentials.key", "secret.key")
 
 
 def write_backup(target: Path) -> Path:
-    """Build the folder beside its place, and give it its name only once it is whole."""
+    """Build the backup in a temporary folder beside the target, and rename it once complete."""
     _require_free(target)
     target = target.resolve()
     if target.is_relative_to(settings.SIBYL_PLUGINS.resolve()):
@@ -48,13 +48,13 @@ def _require_free(target: Path) -> None:
 
 def _fill(draft: Path) -> None:
     live = Path(connection.settings_dict["NAME"])
-    # Under this name, what a kill leaves behind cannot be served unfrozen.
+    # Use a temporary name, so that a killed backup leaves no unfrozen database that can be served.
     copy = private_file(draft / "unfrozen")
     with rotation_lock():
         taken_at = timezone.now()
         connection.ensure_connection()
         with closing(sqlite3.connect(copy)) as destination:
-            # In one step: it reads one moment, and holds up no writer.
+            # Copy in one step, which reads a consistent snapshot and blocks no writer.
             connection.connection.backup(destination)
         for name in KEY_FILES:
             if (settings.SIBYL_HOME / name).exists():
@@ -66,7 +66,7 @@ def _fill(draft: Path) -> None:
 
 
 def _copy_privately(source: Path, copy: Path) -> None:
-    """Links are followed, so that the backup stands alone."""
+    """Copy with owner-only permissions, following symlinks so that the backup is self-contained."""
     if source.is_dir():
         copy.mkdir(mode=0o700)
         for child in source.iterdir():
@@ -79,12 +79,13 @@ def _copy_privately(source: Path, copy: Path) -> None:
 def _freeze(copy: Path, taken_at: datetime) -> None:
     connection.close()
     connection.settings_dict["NAME"] = copy
-    # The log would read as if the live orders had moved.
+    # Silence logging, which would suggest that the live install's orders had changed.
     logging.disable()
     try:
         mark_restored(taken_at)
         with connection.cursor() as cursor:
-            # This moves the freeze from the WAL into the file. Closing would, but fails silently.
+            # Checkpoint the freeze from the WAL into the file. Closing does too, but hides
+            # failures.
             cursor.execute("PRAGMA journal_mode=DELETE")
     finally:
         connection.close()

@@ -18,7 +18,7 @@ from granian.constants import HTTPModes, Interfaces
 from granian.log import LogLevels
 from granian.server import MPServer
 
-# More than may wait on venues at once, so a hung venue leaves some for a freeze.
+# More threads than may wait on venues at once, so an officer can still freeze if a venue hangs.
 THREADS = 32
 # Long enough for a confirmation in flight to record its answer.
 SHUTDOWN_SECONDS = 25
@@ -51,12 +51,12 @@ class WebServer(MPServer):
         try:
             self._once_forked()
         except BaseException:
-            # The child is up by now, and would go on taking orders that nothing tracks.
+            # Stop the child, which is already running and would take orders that nothing tracks.
             self.shutdown()  # type: ignore[no-untyped-call]
             raise
 
     def signal_handler_reload(self, *args: Any, **kwargs: Any) -> None:
-        """A closed terminal stops the server. Granian would fork again, from among threads."""
+        """Stop on SIGHUP (a closed terminal). Granian's reload would fork a threaded process."""
         self.signal_handler_interrupt()  # type: ignore[no-untyped-call]
 
 
@@ -71,17 +71,17 @@ def _load_in_child(address: str, host_names: list[str]) -> Any:
     # Set here, as a child that is spawned and not forked inherits no settings.
     settings.ALLOWED_HOSTS += host_names
     settings.SIBYL_EXPOSED |= not ip_address(address).is_loopback
-    # Only the parent hears Ctrl-C. With a signal from both, granian's child can hang.
+    # Start a new session so that only the parent gets Ctrl-C. Signalled twice, the child can hang.
     os.setsid()
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     application = get_wsgi_application()
-    # Django would import the views at the first request, too late to be frozen.
+    # Import the views now. Django would wait for the first request, which is after `gc.freeze`.
     import_module(settings.ROOT_URLCONF)
     from orders.controls.fallback_worker import fallback_worker
 
-    # For any kill that an earlier process left unfinished.
+    # Resume any kill that an earlier process left unfinished.
     fallback_worker.start()
-    # What is loaded stays for good. Each search of it for garbage would stall an order.
+    # Exempt everything loaded so far from garbage collection, whose scans would stall orders.
     gc.freeze()
     return application
 

@@ -27,10 +27,11 @@ class EmbeddedWorker:
         self._beat.start()
 
     def stop(self) -> None:
-        """Wait for the checks in flight."""
+        """Stop the worker, and wait for its running jobs to finish."""
         state.should_stop = 0
         if self._worker.is_alive():
-            # It notices at its next message. Without Redis none comes, and no tick is running.
+            # The worker sees the flag at its next message. If Redis is down, no message arrives,
+            # but no tick is running either, so the wait can time out.
             self._worker.join(NOTICE_SECONDS)
         finish_work_in_flight()
 
@@ -40,6 +41,6 @@ class EmbeddedWorker:
             app.WorkController(use_eventloop=False, **alone).start()
         finally:
             if state.should_stop is None:
-                # Better no server than one that takes orders and follows none.
+                # Stop the server too, so that it does not take orders that nothing tracks.
                 self.has_died = True
                 os.kill(os.getpid(), signal.SIGTERM)

@@ -82,7 +82,10 @@ def rate_limit(case: Case) -> Finding:
 
 
 def _least_headroom_but_for_exits(case: Case, field: str) -> Headroom | None:
-    """An exit skips this limit, unless it is 0. That blocks, so it is also the one to name."""
+    """Return the least headroom, or None for an exit, which is exempt from this limit.
+
+    A limit of 0 blocks exits too, so a refusal names that one first.
+    """
     if case.exit_quantity:
         for budget in case.budgets:
             if (headroom := headroom_in(budget, field)) and headroom.limit == 0:

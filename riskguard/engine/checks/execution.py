@@ -1,4 +1,4 @@
-"""What the order would meet at the venue: a thin book, or an order of the firm's own."""
+"""Checks on how the order would execute: slippage and self-trade prevention."""
 
 from riskguard.engine import slippage
 from riskguard.engine.facts import Case

@@ -1,4 +1,4 @@
-"""Whether this is a time to trade. There is no holiday calendar: it would go stale."""
+"""Checks on trading hours. There is no holiday calendar, because it would go stale."""
 
 from datetime import time
 

@@ -21,7 +21,7 @@ def kill_switch(case: Case) -> Finding:
 
 
 def freeze_refusal(order: Order, freezes: Sequence[Freeze], *, is_exit: bool) -> Finding | None:
-    # Where Sibyl knows no positions, any sell is taken to reduce one.
+    # For an untracked order Sibyl knows no position, so it assumes that any sell reduces one.
     reduces = is_exit or not (order.is_tracked or order.is_buy)
     stopping = [
         freeze
@@ -54,7 +54,7 @@ def confirmation_required(case: Case) -> Finding:
         message = f"An order worth over {money(case, threshold)} needs a risk officer's approval."
         if order.is_tracked:
             return passed(message, threshold, case.value)
-        # Sibyl does not send this order, so it cannot hold it back until then.
+        # Sibyl does not send this order, so it cannot hold it until an officer approves.
         message += " Make it smaller, or ask for an exception."
         return refused("approval_required", message, threshold, case.value)
     if order.approved:

@@ -1,4 +1,4 @@
-"""Whether a buy would add to too large a position, or to a day that has lost too much."""
+"""Checks on the position limit and the daily loss limit."""
 
 from riskguard.engine.checks.wording import money, what_would_pass
 from riskguard.engine.facts import Case
@@ -24,7 +24,7 @@ def position(case: Case) -> Finding:
         return NOT_TRACKED
     if (asset := acquired_by(case.order.symbol, case.order.side, case.rules.currency)) is None:
         return FOR_CASH
-    # A sell acquires the quote asset, which is worth 1 in itself.
+    # A sell acquires the quote asset, whose price in the quote asset is 1.
     price = (case.prices.bid or case.prices.ask) if case.order.is_buy else 1
     if case.value is None or case.rate is None or price is None:
         return NO_PRICE

@@ -1,4 +1,4 @@
-"""Whether the order's price can be trusted."""
+"""Checks on the quote's age, price moves since the review, and price bands."""
 
 from datetime import timedelta
 from decimal import Decimal

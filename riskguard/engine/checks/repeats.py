@@ -1,4 +1,4 @@
-"""Whether the order may repeat an earlier one by mistake."""
+"""Checks for accidental duplicates of an earlier order."""
 
 from riskguard.engine.checks.wording import why_no_exit
 from riskguard.engine.facts import Case

@@ -1,4 +1,4 @@
-"""Whether the order is larger than the account, the exchange or the trader's habits allow."""
+"""Checks on order size: margin, maximum quantity, and the trader's usual size."""
 
 from decimal import Decimal
 
@@ -88,7 +88,8 @@ def anomaly_multiplier(case: Case) -> Finding:
 
 
 def _is_far_above(value: Decimal, baseline: Baseline) -> bool:
-    # Both sides are multiplied by the count and squared, so no root or quotient is rounded.
+    # Tests value > mean + SIGMAS standard deviations. Both sides are multiplied by the count and
+    # squared, to avoid rounding a square root or a quotient.
     orders, total = baseline.orders, baseline.total
     if orders * value <= TIMES_THE_MEAN * total:
         return False

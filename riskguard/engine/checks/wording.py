@@ -1,4 +1,4 @@
-"""Figures as the checks' messages give them."""
+"""Amounts and advice for the checks' messages."""
 
 from decimal import Decimal
 
@@ -7,7 +7,7 @@ from riskguard.engine.facts import Case
 from sibyl.core.amounts import divide_down, plain, readable
 from sibyl.core.symbols import base_of
 
-# For a gate-only order, whose market's step Sibyl does not know.
+# The quantity step assumed for a gate-only order, since Sibyl does not know its market's step.
 FRACTIONAL_STEP = Decimal("1e-8")
 
 
@@ -16,13 +16,17 @@ def money(case: Case, amount: Decimal) -> str:
 
 
 def what_would_pass(case: Case, headroom: Decimal, *, spares_exits: bool = False) -> str:
-    """For a limit that spares exits, a larger quantity may pass as one."""
+    """Return advice on the largest quantity that would pass.
+
+    Set `spares_exits` if exits are exempt from the limit: a larger quantity may then pass as one.
+    """
     order, step = case.order, case.order.quantity_step
     if not order.is_tracked:
         step = FRACTIONAL_STEP if order.quantity % 1 or "/" in order.symbol else Decimal(1)
     quantity = case.unit_value and divide_down(headroom, case.unit_value, step)
     as_an_exit = why_no_exit(case) if spares_exits else ""
-    # Beside other sells, an ordinary quantity would leave a stop that is larger than the position.
+    # If other sells are working, suggest no ordinary quantity: selling it would leave a stop that
+    # is larger than the position.
     if as_an_exit and (case.history.being_sold or largest_exit(case) > (quantity or 0)):
         return as_an_exit
     if not quantity:
@@ -32,7 +36,7 @@ def what_would_pass(case: Case, headroom: Decimal, *, spares_exits: bool = False
 
 
 def why_no_exit(case: Case) -> str:
-    """For a sell out of a position that is refused as an ordinary order."""
+    """Explain why a sell from a position does not qualify as an exit, or return ""."""
     history, base = case.history, base_of(case.order.symbol)
     if case.is_exit or not history.position:
         return ""

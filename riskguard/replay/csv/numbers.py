@@ -7,29 +7,29 @@ from decimal import Decimal
 from sibyl.core.amounts import parse_typed_amount
 
 SIGNS = {"USD": "$", "INR": "₹", "EUR": "€", "GBP": "£"}
-# One mark and three digits after it: a fraction, or thousands.
+# Ambiguous: one mark followed by three digits could be a decimal mark or a thousands separator.
 _TWO_MEANINGS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 _FRACTION = re.compile(r"([.,])\d+$")
 
 
 def decimal_mark_in(text: str) -> str | None:
-    """The decimal mark that this number proves its file to use."""
+    """Return the decimal mark that this number implies, or None if it is ambiguous or has none."""
     fraction = _FRACTION.search(text)
     if fraction is None or _TWO_MEANINGS.fullmatch(text):
         return None
-    # A mark that comes twice groups thousands, which makes the other the decimal mark.
+    # A mark that appears twice is a thousands separator, so the other one is the decimal mark.
     return fraction[1] if text.count(fraction[1]) == 1 else ".,".replace(fraction[1], "")
 
 
 def bare(text: str, currency: str) -> str:
-    """Without the profile's own currency sign. Any other is an error to report."""
+    """Strip the profile's currency code or sign. Any other stays, to be reported as an error."""
     for sign in (currency, SIGNS.get(currency, currency)):
         text = text.removeprefix(sign).removesuffix(sign).strip()
     return text
 
 
 def read_number(text: str, is_decimal_mark: Callable[[str], bool | None]) -> Decimal:
-    """`is_decimal_mark` is asked only about a number with two meanings. None is "cannot tell"."""
+    """Parse a number. `is_decimal_mark` decides ambiguous ones, or returns None if it cannot."""
     sign, digits = ("-", text[1:].strip()) if text.startswith("-") else ("", text)
     if match := _TWO_MEANINGS.fullmatch(digits):
         thousands, fraction = digits.replace(match[1], ""), digits.replace(match[1], ".")

@@ -16,7 +16,7 @@ from riskguard.replay.csv.table import REQUIRED, Table, read_table, unreadable
 from riskguard.replay.csv.times import date_order_in, read_time
 from sibyl.core.errors import Invalid
 
-# Not a name that an account can have, so no row for one account applies.
+# No real account can have this id, so account-specific limit rows never apply.
 ACCOUNT = "(replay)"
 NUMBERS = frozenset(
     [
@@ -53,7 +53,7 @@ class OrderFile:
     path: Path
     table: Table
     rules: Rules
-    # What the user has said of the file, if anything.
+    # The user's --decimal and --dates options, if given.
     decimal_mark: str | None = None
     date_order: str | None = None
 
@@ -84,7 +84,7 @@ class OrderFile:
         for column in self.table.positions:
             text = self._cell(cells, column)
             if not text or (text.lower() in EMPTY and column not in ("trader", "symbol")):
-                # Without a last price, the gate has its own answer.
+                # An empty last price is not a file error: the gate refuses that order itself.
                 if column in REQUIRED and column != "last_price":
                     raise unreadable(line, f"{column} is empty.")
                 continue
@@ -122,7 +122,7 @@ class OrderFile:
 
     @cached_property
     def _habits(self) -> set[str | None]:
-        """The decimal marks and date orders that the whole file proves. It reads the file again."""
+        """The decimal marks and date orders found anywhere in the file, which this reads again."""
         habits: set[str | None] = set()
         if not self.path.is_file():
             return habits

@@ -12,7 +12,7 @@ from sibyl.core.errors import Invalid
 
 REQUIRED = ("time", "trader", "symbol", "side", "quantity", "last_price")
 KNOWN = frozenset([*REQUIRED, *OutsideOrder.model_fields])
-# Left unread, these would make a limit order or a stop look like a market order.
+# Column aliases. If they were ignored, a limit or stop order would look like a market order.
 _SQUASHED = {"limitprice": "price", "limit": "price", "stopprice": "trigger_price"}
 _SQUASHED |= {name.replace("_", ""): name for name in KNOWN}
 SEPARATORS = ",;\t|"
@@ -34,7 +34,7 @@ def column_name(cell: str) -> str:
 class Table:
     separator: str
     header: list[str]
-    # Where each column that Sibyl reads is.
+    # The index of each column that Sibyl reads.
     positions: dict[str, int]
     # Each row's line number and cells, as many as the header has.
     rows: Iterator[tuple[int, list[str]]]
@@ -81,7 +81,7 @@ def _rows(
             if len(cells) > len(header) and any(cell.strip() for cell in cells):
                 cause = f"it has more cells than the header. Quote any value with “{separator}”."
                 raise unreadable(number, cause)
-            # Files that were joined repeat their header.
+            # Skip blank rows, and the repeated headers of concatenated files.
             if any(cell.strip() for cell in cells) and cells != header:
                 yield number, (cells + [""] * len(header))[: len(header)]
             number = header_line + reader.line_num + 1

@@ -19,7 +19,7 @@ _HOW = "Write a date and a time, such as 2026-03-10 09:15:00."
 
 
 def date_order_in(text: str) -> str | None:
-    """The order, "dmy" or "mdy", that this date proves its file to use."""
+    """Return "dmy" or "mdy" if this date can be read only one way, or else None."""
     match = _YEAR_LAST.match(text)
     if match is None or (int(match[1]) > 12) == (int(match[3]) > 12):
         return None
@@ -27,7 +27,7 @@ def date_order_in(text: str) -> str | None:
 
 
 def read_time(text: str, zone: tzinfo, date_order: Callable[[], str | None]) -> datetime:
-    """The moment in UTC. `date_order` is asked only about a date with two meanings."""
+    """Parse a time into UTC. `date_order` is called only for an ambiguous date."""
     if text.isdecimal() and len(text) in (10, 13):
         return _EPOCH + timedelta(milliseconds=int(text.ljust(13, "0")))
     if _SERIAL.fullmatch(text):
@@ -53,7 +53,7 @@ def _year_first(match: re.Match[str], date_order: Callable[[], str | None]) -> s
     first, mark, second, year = int(match[1]), match[2], int(match[3]), match[4]
     if len(year) == 2 and mark == "-":
         raise ValueError("The year could come first or last. Write it with four digits.")
-    # Nobody writes the month first with points.
+    # Dates written with dots always have the day first.
     order = "dmy" if first == second or mark == "." else date_order_in(match[0]) or date_order()
     if order is None:
         raise ValueError(
@@ -69,7 +69,7 @@ def _read_loosely(text: str, zone: tzinfo) -> datetime:
         raise ValueError(_HOW)
     read = partial(parser.parse, _NAMED_OFFSET.sub("", text), tzinfos=partial(_zone_named, zone))
     try:
-        # dateutil fills in what is missing, so two different defaults must agree.
+        # dateutil fills missing parts from a default, so parse with two defaults and compare.
         one, other = (read(default=datetime(n, n, n)) for n in (1, 3))  # noqa: DTZ001
     except (ValueError, OverflowError):
         raise ValueError(_HOW) from None

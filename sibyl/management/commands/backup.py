@@ -29,7 +29,7 @@ class Command(BaseCommand):
             )
         if needs_migrating():
             raise CommandError(f"{settings.SIBYL_HOME} holds no install of this version of Sibyl.")
-        # So that a scheduler's timeout clears up as Ctrl-C does.
+        # Exit by exception on SIGTERM, so that a scheduler's timeout cleans up as Ctrl-C does.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
         try:
             folder = write_backup(path.expanduser())

@@ -29,7 +29,7 @@ from sibyl.core.errors import Problem, WrongPhrase
 from sibyl.core.symbols import CASH, parse_symbol
 from sibyl.management.base import SibylCommand
 
-# Far from filling, and inside most venues' own price bands.
+# The test order's price: unlikely to fill, but inside most venues' price bands.
 SHARE_OF_BID = Decimal("0.85")
 ABOVE_MINIMUM = Decimal("1.05")
 # For a venue that states no minimum cost, yet may have one.
@@ -86,7 +86,8 @@ class Command(SibylCommand):
             trader=trader, connection_id=account.id, terms=terms, idempotency_key=key
         )
         risk = order.risk or {}
-        # Approved after this command has ended, it would rest with nobody to cancel it.
+        # If it were approved after this command ends, the order would rest with nobody to cancel
+        # it.
         waits = "It would wait for an officer's approval." if risk.get("needs_approval") else None
         if refusal := risk.get("message") or waits:
             self._show(Step("Risk gate", False, refusal))
@@ -130,7 +131,7 @@ class Command(SibylCommand):
         self._show(Step("Reconcile", not result.quantity_difference, f"{len(result.fills)} fills."))
 
     def _ask(self, phrase: str, purpose: str) -> str:
-        """What was typed, once it is the phrase or nothing."""
+        """Prompt until the user types the phrase or nothing, and return what they typed."""
         while True:
             self.stdout.write(f"Type {phrase} to {purpose}, or nothing to stop:")
             self.stdout.flush()

@@ -48,7 +48,8 @@ class Command(SibylCommand):
 
         def once_forked() -> None:
             if not options["web_only"]:
-                # Loaded here, Celery is ready beside the web process, and takes none of its memory.
+                # Import Celery after the fork, so that it loads in parallel with the web process
+                # and uses none of that process's memory.
                 from sibyl.server.worker import EmbeddedWorker
 
                 workers.append(EmbeddedWorker())
