@@ -106,7 +106,7 @@ def admit_and_send(order: Order, consent: Consent) -> Order:
         logs.crashed("answer_not_recorded", order, error)
         if order.submitted_at is None:
             return order  # A replacement that was never sent. A timeout withdraws it.
-        # The stored row is still `submitting`, which the tracker turns into `unknown`.
+        # The stored row is still `submitting`, which a timeout turns into `unknown`.
         order.status = Status.UNKNOWN
         order.last_error = "Sibyl could not record the answer, and will look for the order."
         return order

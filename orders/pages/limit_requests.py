@@ -15,7 +15,7 @@ from django.views.decorators.http import require_http_methods
 from orders.controls import limit_requests
 from orders.lifecycle.selectors import visible_order
 from orders.models import LimitRequest, Order
-from riskguard.engine.limit_table import LIMITS
+from riskguard.engine.limit_table import LIMITS, Unit
 from riskguard.models import Limit
 from riskguard.models.limit_fields import NOT_NEGATIVE
 from riskguard.policy.labels import shown, unit_of
@@ -38,7 +38,7 @@ class GrantForm(AskForm):
 
     def __init__(self, data: Any, asked: dict[str, Any], currency: str, reason: str) -> None:
         super().__init__(data, initial=asked | {"reason": reason})
-        self.amounts = [name for name in asked if name.startswith("max_")]
+        self.amounts = [name for name in asked if LIMITS[name].unit is not Unit.SWITCH]
         for name in self.amounts:
             label = ", in ".join(filter(None, (LIMITS[name].label, unit_of(name, currency))))
             self.fields[name] = forms.fields_for_model(Limit, [name])[name]

@@ -120,7 +120,7 @@ def judge(case: Case, checks: Sequence[Check] = CHECKS) -> Verdict:
 
 def _is_excused(case: Case, refusal: Finding) -> bool:
     """Count no strike for a broken check, an attempted exit, or an order an officer approved."""
-    order, history = case.order, case.history
+    order, history = case.order, case.past
     # This would be an exit, except that other sells, such as a stop, already cover the position.
     is_already_selling = order.quantity <= history.position <= history.being_sold
     was_approved = order.approved and order.is_tracked

@@ -20,7 +20,7 @@ def exit_quantity(case: Case) -> Decimal:
 
     An order sent with an API token is also limited to what is left of `max_daily_exit_value`.
     """
-    order, history = case.order, case.history
+    order, history = case.order, case.past
     sellable = history.position - history.being_sold
     if sellable <= 0 or not is_sale_for_cash(order.symbol, order.side, case.rules.currency):
         return ZERO

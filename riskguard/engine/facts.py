@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, time, tzinfo
 from decimal import Decimal
-from types import MappingProxyType
 
 from riskguard.engine.limit_table import Limits
 from sibyl.core.amounts import FINEST_STEP, ZERO, exact
@@ -96,9 +95,6 @@ class Rules:
     quiet_hours: tuple[time, time] | None = None
     session: tuple[time, time] | None = None
     closed_on_weekends: bool = False
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "rates", MappingProxyType(dict(self.rates)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -231,7 +227,7 @@ class Case:
     # The trader's own budget comes first, then the caps.
     budgets: Sequence[Budget]
     freezes: Sequence[Freeze]
-    history: OrderHistory
+    past: OrderHistory
     # The values of the quote asset, one unit and the order, in the profile's currency, if known.
     rate: Decimal | None
     unit_value: Decimal | None

@@ -42,6 +42,7 @@ def headroom_in(
 def least_headroom(
     budgets: Iterable[Budget], field: str, used_of: Callable[[Usage], Any] | None = None
 ) -> Headroom | None:
-    """Return the headroom of the budget with the least left, or furthest over. First wins ties."""
+    """Return the headroom of the budget that is tightest in this limit. The first wins a tie."""
     found = (headroom_in(budget, field, used_of) for budget in budgets)
-    return min(filter(None, found), key=_limit_less_use, default=None)
+    choose = max if LIMITS[field].higher_is_tighter else min
+    return choose(filter(None, found), key=_limit_less_use, default=None)

@@ -172,13 +172,12 @@ def _as_decision(verdict: Verdict, trader_usage: TraderUsage, account: Account) 
             "is_exit": case.is_exit,
             "estimated_price": estimate and estimate.average_price,
             "slippage_percent": estimate and estimate.slippage_percent,
-            "rules": _fields(case.rules)
-            | {"zone": str(case.rules.zone), "rates": dict(case.rules.rates)},
+            "rules": _fields(case.rules) | {"zone": str(case.rules.zone)},
             "budgets": [
                 {"name": each.name, "limits": _fields(each.limits), "usage": _fields(each.usage)}
                 for each in case.budgets
             ],
-            "past": _fields(case.history) | {"baseline": _fields(case.history.baseline)},
+            "past": _fields(case.past) | {"baseline": _fields(case.past.baseline)},
         },
     )
 

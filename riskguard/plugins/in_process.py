@@ -36,6 +36,8 @@ class InProcess(Plugin):
         self._fault: str | None = None
 
     def evaluate(self, case: Case) -> Finding:
+        # The dictionary of rates is the only part of a case that a plugin could change.
+        case = replace(case, rules=replace(case.rules, rates=dict(case.rules.rates)))
         try:
             # Ordinary rounding: under the gate's exact arithmetic, 1 / 3 would raise.
             with decimal.localcontext(decimal.Context(prec=100)):

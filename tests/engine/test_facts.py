@@ -2,12 +2,14 @@
 
 import decimal
 from contextlib import suppress
-from dataclasses import FrozenInstanceError, fields, is_dataclass
+from copy import deepcopy
+from dataclasses import FrozenInstanceError, asdict, fields, is_dataclass
 from decimal import Decimal as D
 
 import pytest
 
-from riskguard.engine.facts import Freeze, Scope
+from riskguard.engine.facts import Budget, Freeze, Scope, Usage
+from riskguard.engine.headroom import least_headroom
 from riskguard.engine.limit_table import Limits
 from riskguard.engine.usage import Meter
 from riskguard.plugins.in_process import InProcess
@@ -68,3 +70,16 @@ def test_a_plugin_cannot_change_what_later_checks_see():
     case = new_case()
     assert InProcess(f"{__name__}:Meddler", set()).evaluate(case).result == "passed"
     assert case == new_case()
+
+
+def test_a_plugin_can_copy_its_case_and_turn_it_into_plain_data():
+    case = ask_gate(rates={"BTC": D(1)}).case
+    assert (deepcopy(case), asdict(case)["rules"]["rates"]) == (case, {"BTC": 1})
+
+
+@pytest.mark.parametrize(
+    ("field", "tightest"), [("max_quantity", "10"), ("duplicate_window_seconds", "20")]
+)
+def test_the_least_headroom_goes_by_the_limits_own_direction(field, tightest):
+    budgets = [Budget(str(value), Limits(**{field: value}), Usage()) for value in (15, 10, 20)]
+    assert least_headroom(budgets, field).name == tightest

@@ -79,7 +79,7 @@ def test_the_quick_batch_catches_a_broken_safeguard(blank, breakage):
 def test_an_order_and_its_cancel_survive_a_crash_at_each_boundary_in_turn(blank, account):
     def order_then_cancel(world, ticket):
         order = actions.draft(world, ticket)
-        actions.submit(world, order, order.confirmation)
+        actions.confirm_as_author(world, order, order.confirmation)
         order = actions.load(world, order.pk)
         if order.can_be_canceled:
             review = order.cancellations.first() or cancel.review_cancel(
@@ -125,7 +125,7 @@ def test_a_replacement_is_sent_once_at_most_whatever_happens_at_each_boundary(
 ):
     def review(world):
         order = actions.draft(world, old)
-        actions.submit(world, order, order.confirmation)
+        actions.confirm_as_author(world, order, order.confirmation)
         for price in (49_100, 49_200):
             ticket = actions.new_change(world, old)
             ticket.limit_price = Decimal(price)
@@ -133,7 +133,7 @@ def test_a_replacement_is_sent_once_at_most_whatever_happens_at_each_boundary(
 
     def confirm(world, number):
         order = actions.load(world, changes[number].pk)
-        actions.submit(world, order, order.confirmation)
+        actions.confirm_as_author(world, order, order.confirmation)
 
     winners = set()
     for boundaries in count():
@@ -164,7 +164,7 @@ def test_a_replacement_is_sent_once_at_most_whatever_happens_at_each_boundary(
 def test_an_approval_that_is_overtaken_at_each_boundary_leaves_one_order_or_none(blank, rival):
     def confirm(world):
         order = actions.draft(world, ticket)
-        actions.submit(world, order, order.confirmation)
+        actions.confirm_as_author(world, order, order.confirmation)
 
     outcomes = set()
     for boundaries in count():
@@ -190,7 +190,7 @@ def race_two_exits(blank, breakage=None):
 
     def buy(world):
         order = actions.draft(world, ticket)
-        actions.submit(world, order, order.confirmation)
+        actions.confirm_as_author(world, order, order.confirmation)
 
     for boundaries in count():
         with simulated(1, blank, breakage) as world:

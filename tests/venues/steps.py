@@ -6,6 +6,7 @@ import uuid
 from orders.venues import EXCHANGES
 from sibyl.access.credentials import Credentials, seal
 from sibyl.access.models import Account
+from sibyl.core.locks import write_lock
 from tests.support.exchange import CREATE, Answer
 
 GARBAGE = [Answer(body=body) for body in (b"", b"<html>Busy</html>", {}, {"data": None})]
@@ -24,7 +25,8 @@ def try_balances(desk):
 
 
 def use_keys(*keys):
-    Account.objects.update(sealed_credentials=seal(Credentials(*keys)))
+    with write_lock():
+        Account.objects.update(sealed_credentials=seal(Credentials(*keys)))
 
 
 def assert_sent(venue, order, expected):

@@ -54,7 +54,7 @@ def liquidity(case: Case) -> Finding:
 
 
 def self_trade(case: Case) -> Finding:
-    order, resting = case.order, case.history.resting_price
+    order, resting = case.order, case.past.resting_price
     if not order.is_tracked:
         return NOT_TRACKED
     if order.trigger_price is not None:
@@ -67,7 +67,7 @@ def self_trade(case: Case) -> Finding:
         return NO_PRICE
     if reach < resting if order.is_buy else reach > resting:
         return passed("It does not reach any resting order of the firm.")
-    other = f": {case.history.resting_order}" if case.history.resting_order else ""
+    other = f": {case.past.resting_order}" if case.past.resting_order else ""
     clear_of_it = resting - order.price_step if order.is_buy else resting + order.price_step
     message = (
         f"This order could trade against a resting order of the firm{other}. A limit of "

@@ -19,7 +19,7 @@ NO_CLIENT_ID = not_applicable("The order brings no client order id of its own.")
 def client_order_id_duplicate(case: Case) -> Finding:
     if not case.order.client_order_id:
         return NO_CLIENT_ID
-    used_at = case.history.client_id_at
+    used_at = case.past.client_id_at
     if used_at is None or case.now - used_at >= CLIENT_ID_WINDOW:
         return passed("The client order id was not used in the last 15 minutes.")
     message = (
@@ -36,10 +36,10 @@ def duplicate_order(case: Case) -> Finding:
             window = longer
     if not window:
         return TURNED_OFF
-    if case.history.has_waiting_duplicate:
+    if case.past.has_waiting_duplicate:
         message = "The same order is already waiting for approval. Wait for it, or withdraw it."
         return refused("duplicate_order", message, window)
-    duplicate_at = case.history.duplicate_at
+    duplicate_at = case.past.duplicate_at
     if duplicate_at is None or case.now - duplicate_at >= window * SECOND:
         return passed(f"You placed no order like it in the last {window:,} s.", window)
     seconds = max(0, (case.now - duplicate_at) // SECOND)
@@ -56,7 +56,7 @@ def unresolved_order(case: Case) -> Finding:
         return NOT_TRACKED
     if case.is_exit:
         return AN_EXIT
-    if case.history.has_unknown:
+    if case.past.has_unknown:
         return refused(
             "unresolved_order",
             f"Your earlier {order.side} of {order.symbol} on {order.connection_id} is still "

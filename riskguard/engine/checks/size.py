@@ -72,13 +72,13 @@ def anomaly_multiplier(case: Case) -> Finding:
         return AN_EXIT
     if case.value is None:
         return NO_PRICE
-    orders, total = case.history.baseline.orders, case.history.baseline.total
+    orders, total = case.past.baseline.orders, case.past.baseline.total
     if orders < FEWEST_ORDERS:
         return not_applicable(
             f"It takes {FEWEST_ORDERS} orders in 30 days to know your usual size."
         )
     usual = f"about {money(case, divide_down(total, Decimal(orders), CENT))}"
-    if not _is_far_above(case.value, case.history.baseline):
+    if not _is_far_above(case.value, case.past.baseline):
         return passed(f"Your orders of the last 30 days average {usual}.", used=case.value)
     message = (
         f"This order is worth {money(case, case.value)}, over {TIMES_THE_MEAN} times your 30-day "

@@ -27,7 +27,7 @@ def what_would_pass(case: Case, headroom: Decimal, *, spares_exits: bool = False
     as_an_exit = why_no_exit(case) if spares_exits else ""
     # If other sells are working, suggest no ordinary quantity: selling it would leave a stop that
     # is larger than the position.
-    if as_an_exit and (case.history.being_sold or largest_exit(case) > (quantity or 0)):
+    if as_an_exit and (case.past.being_sold or largest_exit(case) > (quantity or 0)):
         return as_an_exit
     if not quantity:
         return f" Ask a risk officer for a limit increase.{as_an_exit}"
@@ -37,7 +37,7 @@ def what_would_pass(case: Case, headroom: Decimal, *, spares_exits: bool = False
 
 def why_no_exit(case: Case) -> str:
     """Explain why a sell from a position does not qualify as an exit, or return ""."""
-    history, base = case.history, base_of(case.order.symbol)
+    history, base = case.past, base_of(case.order.symbol)
     if case.is_exit or not history.position:
         return ""
     if case.order.quantity <= history.position - history.being_sold:
