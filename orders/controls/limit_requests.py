@@ -40,7 +40,7 @@ LIMIT_OF = {
 }
 SWITCHED_TO = {"check_anomaly": False, "allow_off_hours": True}
 # A margin for price moves while the request waits for an officer.
-HEADROOM = Decimal("1.02")
+PRICE_MARGIN = Decimal("1.02")
 MAX_WAITING = 20
 
 
@@ -241,4 +241,4 @@ def _needed(order: Order, refusal: Mapping[str, Any]) -> Decimal | int | bool:
     assert order.risk
     adds_up = field in ("max_daily_value", "max_position_value")
     amount = Decimal(refusal["used"]) + (Decimal(order.risk["value"]) if adds_up else 0)
-    return divide_up(amount * HEADROOM, Decimal(1), Decimal(10)) or Decimal(10)
+    return divide_up(amount * PRICE_MARGIN, Decimal(1), Decimal(10)) or Decimal(10)

@@ -18,7 +18,7 @@ from orders.venues.base import Venue, VenueError
 from sibyl.access.models import User
 from sibyl.core.compiled import compiled
 from sibyl.core.errors import Conflict, NotFound, Problem
-from sibyl.core.locks import write_lock
+from sibyl.core.locks import needs_write_lock, write_lock
 
 
 def review_cancel(*, user: User, order: Order, allow_stale: bool = False) -> Cancellation:
@@ -112,10 +112,11 @@ def _commit_attempt(review: Cancellation, order: Order, user: User) -> bool:
     return True
 
 
+@needs_write_lock
 def commit_cancel(
     order: Order, user: User, message: str, review: Cancellation | None = None
 ) -> Cancellation:
-    """Store a cancel attempt, under the write lock.
+    """Store a cancel attempt.
 
     `review` is None when the cancel is part of a kill or a cancel-replace.
     """

@@ -16,8 +16,8 @@ from orders.execution.other_orders import other_orders
 from orders.execution.risk_inputs import (
     funds_for,
     gather_prices,
-    question_about,
     refresh_marks_if_needed,
+    risk_request_for,
 )
 from orders.lifecycle.client_ids import client_id_for
 from orders.lifecycle.selectors import all_orders
@@ -128,7 +128,7 @@ def _review(order: Order, by_person: bool) -> None:
     market_rules.check_cost(order, market)
     market_rules.check_funds(order, funds, venue.buy_margin)
 
-    risk_request = question_about(order, prices, confirmed=True, by_person=by_person)
+    risk_request = risk_request_for(order, prices, confirmed=True, by_person=by_person)
     order.risk = admission.advise(risk_request, other_orders(order, prices))
     order.confirmation = _phrase(order)
     order.filled = ZERO
@@ -138,7 +138,7 @@ def current_advice(order: Order) -> dict[str, Any]:
     """What the gate would say now of an order that waits for approval. Nothing is stored."""
     _, prices = _read_venue(venue_for(order.account, order.trader), order)
     consent = {"confirmed": order.is_confirmed, "by_person": order.by_person}
-    return admission.advise(question_about(order, prices, **consent), other_orders(order, prices))
+    return admission.advise(risk_request_for(order, prices, **consent), other_orders(order, prices))
 
 
 def _read_venue(venue: Venue, order: Order) -> tuple[Mapping[str, Funds], Prices]:

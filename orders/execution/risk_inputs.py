@@ -44,7 +44,7 @@ def refresh_marks_if_needed(order: Order, limits_set: Set[str]) -> None:
         marks.refresh(traders_positions(order.account_id, order.account.mode))
 
 
-def question_about(
+def risk_request_for(
     order: Order, prices: facts.Prices, *, confirmed: bool, by_person: bool, approved: bool = False
 ) -> RiskRequest:
     """Build the gate's request. This runs any subprocess checks, so call it before the lock."""

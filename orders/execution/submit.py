@@ -14,8 +14,8 @@ from orders.execution.preconditions import check_may_send
 from orders.execution.risk_inputs import (
     funds_for,
     gather_prices,
-    question_about,
     refresh_marks_if_needed,
+    risk_request_for,
 )
 from orders.execution.timeouts import lapse_if_due
 from orders.imports.restore_hold import require_compared
@@ -130,7 +130,7 @@ def _admit(order: Order, consent: Consent) -> Admission | None:
     prices = gather_prices(venue, order, _funds_if_needed(venue, order, limits_set))
     if order.replaces_id:
         market_rules.check_post_only(order, prices.taken_by(order.side))
-    risk_request = question_about(
+    risk_request = risk_request_for(
         order,
         prices,
         confirmed=order.is_confirmed or consent.phrase is not None,

@@ -12,6 +12,7 @@ from riskguard.policy.selectors import rules_of
 from riskguard.usage import reservations
 from sibyl.core.amounts import ZERO, divide_up, exact, readable
 from sibyl.core.audit import SIBYL, link_to, record
+from sibyl.core.locks import needs_write_lock
 
 AMENDABLE = {"quantity": "quantity", "limit_price": "limit", "trigger_price": "trigger"}
 
@@ -37,8 +38,9 @@ class Admitted(NamedTuple):
         return self.value * quantity, self.quantity
 
 
+@needs_write_lock
 def follow_amendment(order: Order, report: Report) -> None:
-    """Apply an amendment that the venue reports under the order's id. Call it under the lock."""
+    """Apply an amendment that the venue reports under the order's id."""
     if report.venue_id != order.exchange_order_id:
         return
     if order.origin == Origin.IMPORTED:

@@ -9,7 +9,7 @@ from django.utils import timezone
 from orders.lifecycle import logs
 from orders.lifecycle.transitions import named
 from orders.models import Order, Origin
-from orders.models.statuses import FINAL, Status
+from orders.models.statuses import CANCELABLE, FINAL, Status
 from orders.venues import venue_class
 from sibyl.access.models import Account
 from sibyl.core.audit import SIBYL, record
@@ -60,10 +60,7 @@ def back_off(order: Order, error: str, *, outage: bool) -> None:
         order.last_error, order.updated_at = error, now
     order.mismatch_count = order.mismatch_count if outage else order.mismatch_count + 1
     order.failures, order.failed_at, order.awaits_venue = order.failures + 1, now, outage
-    if order.mismatch_count >= MISMATCHES_BEFORE_REVIEW and order.status in (
-        Status.OPEN,
-        Status.SUBMITTED,
-    ):
+    if order.mismatch_count >= MISMATCHES_BEFORE_REVIEW and order.status in CANCELABLE:
         _flag_for_review(order)
     was_steady = outage and order.observed_at is not None
     first_wait = venue_class(order.account.venue).check_interval if was_steady else FIRST_RETRY

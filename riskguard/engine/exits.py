@@ -58,7 +58,6 @@ def largest_exit(case: Case) -> Decimal:
     step, bounds = case.order.quantity_step, [case.exit_quantity]
     if tightest := exit_value_limit(case.budgets):
         bounds.append(divide_down(tightest[1], case.unit_value, step))
-    for budget in case.budgets:
-        if (most := budget.limits.max_quantity) is not None:
-            bounds.append(divide_down(most, ONE, step))
+    if least := least_headroom(case.budgets, "max_quantity"):
+        bounds.append(divide_down(least.limit, ONE, step))
     return min(bounds)

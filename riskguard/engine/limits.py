@@ -32,6 +32,12 @@ class Row:
     # Used by replay, in which a temporary row applies only from the time that it was created.
     starts_at: datetime | None = None
 
+    def has_expired(self, now: datetime) -> bool:
+        return self.expires_at is not None and self.expires_at <= now
+
+    def holds_at(self, now: datetime) -> bool:
+        return (self.starts_at is None or self.starts_at <= now) and not self.has_expired(now)
+
 
 @dataclass(frozen=True, slots=True)
 class InForce:
@@ -68,8 +74,7 @@ def limits_in_force(
         return InForce(defaults, [])
     matching: defaultdict[Kind, list[Row]] = defaultdict(list)
     for row in rows:
-        is_current = row.expires_at is None or now < row.expires_at
-        if is_current and row.scope.covers(trader, connection_id, symbol):
+        if not row.has_expired(now) and row.scope.covers(trader, connection_id, symbol):
             matching[row.kind].append(row)
 
     # Precedence, lowest first: the tightest group row, the trader's own row, then exceptions.

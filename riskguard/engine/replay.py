@@ -79,7 +79,7 @@ class Replay:
         """
         self._move_on(now)
         trader = order.trader
-        rows = [row for row in self._rows if row.starts_at is None or row.starts_at <= now]
+        rows = [row for row in self._rows if row.holds_at(now)]
         limits = limits_in_force(
             self._defaults, rows, trader, order.connection_id, order.symbol, now
         )

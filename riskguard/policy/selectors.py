@@ -94,7 +94,7 @@ def every_row(profile: Profile) -> list[Row]:
 
 
 def current_rows(profile: Profile, now: datetime) -> list[Row]:
-    return [row for row in every_row(profile) if row.expires_at is None or now < row.expires_at]
+    return [row for row in every_row(profile) if not row.has_expired(now)]
 
 
 def as_row(limit: Limit, traders: frozenset[str] | None) -> Row:

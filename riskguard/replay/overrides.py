@@ -36,12 +36,12 @@ class Overrides:
 
     def watch(self, order: Order, now: datetime) -> None:
         place = (order.trader, order.connection_id, order.symbol)
-        if self._tried and not (_holds(self._tried, now) and self._tried.scope.covers(*place)):
+        if self._tried and not (self._tried.holds_at(now) and self._tried.scope.covers(*place)):
             return
         self.orders_covered += 1
         if not (self._fields and self._rows):
             return
-        rows = [row for row in self._rows if _holds(row, now)]
+        rows = [row for row in self._rows if row.holds_at(now)]
         in_force = limits_in_force(self._defaults, rows, *place, now)
         for name in self._fields:
             for row in self._overriding(name, in_force):
@@ -67,11 +67,6 @@ class Overrides:
         for cap in in_force.caps:
             if tightest(name, (value, getattr(cap.limits, name))) != value:
                 yield cap
-
-
-def _holds(row: Row, now: datetime) -> bool:
-    has_started = row.starts_at is None or row.starts_at <= now
-    return has_started and (row.expires_at is None or now < row.expires_at)
 
 
 def _in_words(name: str, row: Row, tally: Tally) -> str:

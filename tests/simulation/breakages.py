@@ -96,10 +96,10 @@ def no_lock(patch):
 )
 def no_recheck_under_the_lock(patch):
     """Only a race shows this one: the gate judges a moment before the lock is taken."""
-    question_about, judge, early = submit.question_about, admission._judge, {}
+    risk_request_for, judge, early = submit.risk_request_for, admission._judge, {}
 
     def judge_early(order, *arguments, **options):
-        risk_request = question_about(order, *arguments, **options)
+        risk_request = risk_request_for(order, *arguments, **options)
         early[id(risk_request)] = (
             risk_request,
             judge(risk_request, other_orders.other_orders(order, risk_request.prices))[1],
@@ -111,7 +111,7 @@ def no_recheck_under_the_lock(patch):
         _, earlier = early.get(id(risk_request), (None, verdict))
         return book, verdict if earlier.refusal or not verdict.refusal else earlier
 
-    patch.setattr(submit, "question_about", judge_early)
+    patch.setattr(submit, "risk_request_for", judge_early)
     patch.setattr(admission, "_judge", trust_the_early_verdict)
 
 
@@ -198,13 +198,13 @@ def forget_other_working_sells(patch):
 @caught_by("exits_never_exceed_the_position", focus=None)
 def read_the_position_before_the_lock(patch):
     """Only two exits that race show this one."""
-    question_about, read, early = submit.question_about, other_orders._position_to_exit, {}
+    risk_request_for, read, early = submit.risk_request_for, other_orders._position_to_exit, {}
 
     def read_early(order, *arguments, **options):
         early[order.pk] = read(order)
-        return question_about(order, *arguments, **options)
+        return risk_request_for(order, *arguments, **options)
 
-    patch.setattr(submit, "question_about", read_early)
+    patch.setattr(submit, "risk_request_for", read_early)
     patch.setattr(other_orders, "_position_to_exit", lambda o: early.get(o.pk) or read(o))
 
 

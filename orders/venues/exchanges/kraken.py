@@ -68,8 +68,8 @@ class Kraken(CcxtVenue):
         "and every fee is stated in the quote asset.",
     )
     needs_rising_nonces = True
-    # On the lowest tier a key has 15 points, and regains one every 3 s. Sibyl counts a read as 3.75
-    # s.
+    # On the lowest tier a key has 15 points, and regains one every 3 s.
+    # Sibyl counts a read as 3.75 s.
     limits_each_key = True
     burst = timedelta(seconds=45)
     # Longer than a read's cost, so the tracker never uses up the rate limit that a preview needs.
