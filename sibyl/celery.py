@@ -1,15 +1,12 @@
 """The only periodic task. The database says what is due, so lost or extra ticks are harmless."""
 
-import logging
 import os
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import django
 import django.conf
 from celery import Celery, signals
-from django.db import InterfaceError, OperationalError, close_old_connections
+from django.db import close_old_connections
 
 # `celery -A sibyl` starts here. Not setdefault: a shell may hold another project's settings.
 if not django.conf.settings.configured:
@@ -17,53 +14,27 @@ if not django.conf.settings.configured:
     django.setup()
 
 from orders.controls import kill_worker, market_lists
-from orders.execution.timeouts import apply_timeouts
+from orders.controls.fallback_worker import run_essential_steps
 from orders.imports import worker as import_worker
 from orders.ledger import marks, snapshots
-from orders.tracking import heartbeat, poller
-from sibyl.core import alerts
-
-logger = logging.getLogger(__name__)
+from orders.tracking import heartbeat
+from sibyl.core.jobs import Runner, run_step
 
 app = Celery("sibyl")
 app.config_from_object("django.conf:settings", namespace="CELERY")
 
-tracker_threads = ThreadPoolExecutor(poller.THREADS, thread_name_prefix="tracker")
-# Threads of their own, so that imports and alerts never hold up tracking.
-job_threads = ThreadPoolExecutor(4, thread_name_prefix="jobs")
-kill_threads = ThreadPoolExecutor(kill_worker.THREADS, thread_name_prefix="kills")
-price_threads = ThreadPoolExecutor(8, thread_name_prefix="prices")
+runner = Runner()
 
 
 def track() -> None:
     # Replace broken connections, so that the worker recovers from a database outage.
     close_old_connections()
-    succeeded = [
-        run_step("kills", lambda: kill_worker.tick(kill_threads)),
-        run_step("timeouts", apply_timeouts),
-        run_step("tracking", lambda: poller.tick(tracker_threads)),
-    ]
-    # Pages and the fallback worker take the heartbeat to mean that these three are running.
-    if all(succeeded):
+    # Pages and the fallback worker take the heartbeat to mean that these steps are running.
+    if run_essential_steps(runner):
         run_step("heartbeat", _beat)
-    run_step("alerts", lambda: alerts.tick(job_threads))
-    run_step("imports", lambda: import_worker.tick(job_threads))
-    run_step("prices", lambda: marks.tick(price_threads))
-    run_step("market lists", lambda: market_lists.tick(price_threads))
+    for job in (import_worker.JOB, marks.JOB, market_lists.JOB):
+        runner.tick(job)
     run_step("positions", snapshots.post_backlog)
-
-
-def run_step(name: str, step: Callable[[], object]) -> bool:
-    """Run a step and return whether it succeeded, so that later steps run even if it fails."""
-    try:
-        step()
-    except (InterfaceError, OperationalError):
-        # The database is down or busy, so each later step would only wait and fail too.
-        raise
-    except Exception:
-        logger.exception("The worker's step for %s failed", name)
-        return False
-    return True
 
 
 def _beat() -> None:
@@ -71,8 +42,7 @@ def _beat() -> None:
 
 
 def finish_work_in_flight(**kwargs: Any) -> None:
-    for threads in (kill_threads, tracker_threads, job_threads, price_threads):
-        threads.shutdown(cancel_futures=True)
+    runner.stop()
 
 
 def keep_djangos_logging(**kwargs: Any) -> None:

@@ -1,5 +1,4 @@
 import os
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -24,6 +23,7 @@ from sibyl.access.users import add_user
 from tests.settings import POSTGRES
 from tests.support.desk import Desk
 from tests.support.install import Install
+from tests.support.jobs import run_job
 from tests.support.selection import add_markers
 from tests.support.services import Postgres, Redis
 from tests.support.snapshots import save_database
@@ -185,10 +185,9 @@ def run_imports(clock):
     def run(seconds=0, turns=500):
         clock.advance(seconds)
         for _ in range(turns):
-            if not worker._due().exists():
+            if not worker.JOB.find_work():
                 break
-            with ThreadPoolExecutor(2) as threads:
-                worker.tick(threads)
+            run_job(worker.JOB)
 
     return run
 
@@ -209,8 +208,7 @@ def track(clock):
     def run(seconds=0):
         clock.advance(seconds)
         apply_timeouts()
-        with ThreadPoolExecutor(4) as threads:
-            poller.tick(threads)
+        run_job(poller.JOB)
 
     return run
 
@@ -221,8 +219,8 @@ def work(clock):
 
     def run(seconds=0):
         clock.advance(seconds)
-        with ThreadPoolExecutor(4) as threads:
-            kill_worker.tick(threads)
+        run_job(kill_worker.JOB)
+        kill_worker.alert_if_overdue()
 
     return run
 

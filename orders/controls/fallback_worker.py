@@ -2,20 +2,35 @@
 
 import logging
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
+from django.db import connection
 from django.utils import timezone
 
 from orders.controls import kill_worker
 from orders.execution.timeouts import apply_timeouts
 from orders.tracking import heartbeat, poller
 from sibyl.core import alerts
-from sibyl.core.jobs import as_job
+from sibyl.core.jobs import Runner, run_step
 
 logger = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.5
+
+
+def run_essential_steps(runner: Runner) -> bool:
+    """Run the steps that a kill depends on, for the worker or in its place.
+
+    Return whether all that cancel and track orders succeeded.
+    """
+    succeeded = [
+        runner.tick(kill_worker.JOB),
+        run_step("timeouts", apply_timeouts),
+        runner.tick(poller.JOB),
+    ]
+    run_step("overdue kills", kill_worker.alert_if_overdue)
+    runner.tick(alerts.JOB)
+    return all(succeeded)
 
 
 class FallbackWorker:
@@ -32,23 +47,24 @@ class FallbackWorker:
                 threading.Thread(target=self._run, name="fallback", daemon=True).start()
 
     def _run(self) -> None:
-        threads = ThreadPoolExecutor(kill_worker.THREADS, thread_name_prefix="fallback")
+        runner = Runner()
         while self._asked.wait():
-            while self._tick(threads):
+            while self._tick(runner):
                 self._asked.wait(TICK_SECONDS)
 
-    def _tick(self, threads: ThreadPoolExecutor) -> bool:
+    def _tick(self, runner: Runner) -> bool:
         """Run one round. Return whether any kill may still be unfinished."""
         self._asked.clear()
-        with as_job(logger, "The fallback worker"):
+        try:
             if not kill_worker.unfinished_targets().exists():
                 return False
             assert self._asked_at
             if not heartbeat.worker_has_kill(self._asked_at):
-                kill_worker.tick(threads)
-                apply_timeouts()
-                poller.tick(threads)
-                alerts.tick(threads)
+                run_essential_steps(runner)
+        except Exception:
+            logger.exception("The fallback worker failed")
+        finally:
+            connection.close()
         return True
 
 

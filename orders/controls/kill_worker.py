@@ -1,16 +1,12 @@
 """Run confirmed kills: cancel each target until the venue shows that it has ended.
 
 Each attempt is committed as a row, and sent at most once. The first is sent without reading the
-order. This worker has its own threads, so a kill neither waits for the tracker nor delays it.
+order. This job has its own threads, so a kill neither waits for the tracker nor delays it.
 """
 
-import logging
-import threading
 from collections import Counter
-from collections.abc import Iterator
-from concurrent.futures import Executor
-from contextlib import contextmanager
 from datetime import datetime, timedelta
+from functools import partial
 from uuid import UUID
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
@@ -27,18 +23,12 @@ from orders.venues.causes import Cause
 from sibyl.core.audit import SIBYL, link_to, record
 from sibyl.core.compiled import compiled, first
 from sibyl.core.errors import Problem
-from sibyl.core.jobs import as_job
+from sibyl.core.jobs import Job, Work
 from sibyl.core.locks import write_lock
 from sibyl.core.waits import backoff
 
-logger = logging.getLogger(__name__)
-
 # Concurrent requests ("lanes") per account. The venue's rate limit still applies.
 LANES = 4
-# Every account gets one lane, so a slow account delays no other. Extra lanes come from this pool.
-SHARED_LANES = 24
-# A pool starts a thread only when none is idle.
-THREADS = 512
 # A lane exits after this long, so that other accounts get shared lanes and the server can stop.
 LANE_TIME = timedelta(seconds=5)
 FIRST_RETRY, LONGEST_WAIT = timedelta(seconds=1), timedelta(seconds=15)
@@ -56,13 +46,10 @@ _CANCELABLE = _ITS_ORDER.filter(status__in=CANCELABLE).exclude(cancel_state=Canc
 _NEEDS_NO_READ = Q(attempt=None) | Q(next_read_at=None)
 _RELATED = ("kill__author", "order__account", "order__trader")
 
-_lanes: Counter[str] = Counter()
-_lanes_lock = threading.Lock()
 
-
-def tick(threads: Executor) -> None:
+def _find_work() -> list[Work]:
     if not _active().exists():
-        return
+        return []
     ended = _active().filter(Exists(_ITS_ORDER.filter(status__in=ENDED, next_check_at=None)))
     if ended.exists():
         with write_lock():
@@ -70,10 +57,16 @@ def tick(threads: Executor) -> None:
     now = timezone.now()
     due = _active().filter(_to_cancel(now) | _to_read(now))
     accounts = due.annotate(account=Subquery(_ITS_ORDER.order_by().values("account")))
-    for account_id, count in sorted(Counter(accounts.values_list("account", flat=True)).items()):
-        for _ in range(min(LANES, count) - _lanes[account_id]):
-            threads.submit(_run_lane, account_id)
-    _alert_if_overdue(now)
+    return [
+        Work(f"{account_id}:{lane}", account_id, partial(_run_lane, account_id))
+        for account_id, count in sorted(Counter(accounts.values_list("account", flat=True)).items())
+        for lane in range(min(LANES, count))
+    ]
+
+
+# A kill must not wait for a dead worker's lease to end, so it takes none: each attempt is claimed
+# by its own row. Its groups are accounts, so that one account's cancels never wait for another's.
+JOB = Job("kills", _find_work, threads_per_group=LANES, shared_threads=24, needs_lease=False)
 
 
 def unfinished_targets() -> QuerySet[KillTarget]:
@@ -104,26 +97,11 @@ def _to_read(now: datetime) -> Q:
     )
 
 
-@as_job(logger, "Canceling for a kill")
 def _run_lane(account_id: str) -> None:
     started = timezone.now()
-    with _lane(account_id) as is_free:
-        while is_free and abs(timezone.now() - started) < LANE_TIME:
-            if not (_cancel_one(account_id) or _read_one(account_id)):
-                return
-
-
-@contextmanager
-def _lane(account_id: str) -> Iterator[bool]:
-    with _lanes_lock:
-        running, shared = _lanes[account_id], _lanes.total() - len(+_lanes)
-        is_free = running == 0 or (running < LANES and shared < SHARED_LANES)
-        _lanes[account_id] += is_free
-    try:
-        yield is_free
-    finally:
-        with _lanes_lock:
-            _lanes[account_id] -= is_free
+    while abs(timezone.now() - started) < LANE_TIME:
+        if not (_cancel_one(account_id) or _read_one(account_id)):
+            return
 
 
 @compiled
@@ -246,7 +224,8 @@ def _wait_after(earlier_tries: int) -> timedelta:
     return backoff(FIRST_RETRY, earlier_tries, LONGEST_WAIT)
 
 
-def _alert_if_overdue(now: datetime) -> None:
+def alert_if_overdue() -> None:
+    now = timezone.now()
     overdue = Kill.objects.filter(pk__in=unfinished_targets().values("kill"), alert_at__lte=now)
     for kill in overdue.select_related("trader"):
         with write_lock():

@@ -1,11 +1,9 @@
 """Keeping each venue's list of markets current, for the scopes of freezes and limits."""
 
-import logging
-from concurrent.futures import Executor
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 
-from django.db.models import Q
 from django.utils import timezone
 
 from orders.venues import venue_for
@@ -14,30 +12,24 @@ from riskguard.models import MarketList
 from riskguard.policy.coverage import LIST_LIFETIME
 from sibyl.access.models import DEMO, EXTERNAL, Account
 from sibyl.core.errors import Problem
-from sibyl.core.jobs import as_job
-from sibyl.core.locks import quick_write
-
-logger = logging.getLogger(__name__)
+from sibyl.core.jobs import Job, Work
 
 READ_EVERY, RETRY_AFTER = LIST_LIFETIME / 4, timedelta(minutes=1)
 
 
-def tick(threads: Executor) -> None:
+def _find_work() -> list[Work]:
     now = timezone.now()
-    not_due = MarketList.objects.filter(
-        Q(read_at__range=(now - READ_EVERY, now + READ_EVERY))
-        | Q(tried_at__range=(now - RETRY_AFTER, now + RETRY_AFTER))
-    )
+    current = MarketList.objects.filter(read_at__range=(now - READ_EVERY, now + READ_EVERY))
     accounts = Account.objects.exclude(venue__in=[DEMO, EXTERNAL])
-    due = {each.venue: each for each in accounts.exclude(venue__in=not_due.values("venue"))}
-    for venue, account in due.items():
-        with quick_write():
-            MarketList.objects.update_or_create(venue=venue, defaults={"tried_at": now})
-        threads.submit(_read, account)
+    due = {each.venue: each for each in accounts.exclude(venue__in=current.values("venue"))}
+    return [Work(venue, venue, partial(_read, account)) for venue, account in due.items()]
 
 
-@as_job(logger, "Reading a venue's markets")
-def _read(account: Account) -> None:
+JOB = Job("market lists", _find_work)
+
+
+def _read(account: Account) -> timedelta:
     """Load the venue's markets, which also stores their names."""
     with suppress(Problem), calling_as(Caller(is_background=True)):
         venue_for(account, None).markets()
+    return RETRY_AFTER

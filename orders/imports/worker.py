@@ -2,7 +2,6 @@
 
 import logging
 import uuid
-from concurrent.futures import Executor
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -19,15 +18,13 @@ from orders.venues import venue_for
 from orders.venues.base import Execution, NotSent, Page, Span, Venue, VenueError
 from orders.venues.pacing import Caller, calling_as
 from sibyl.core.errors import Problem
-from sibyl.core.jobs import as_job
-from sibyl.core.locks import write_lock
+from sibyl.core.jobs import Job, Work
+from sibyl.core.locks import quick_write, write_lock
 from sibyl.core.symbols import CASH
 from sibyl.core.waits import backoff
 
 logger = logging.getLogger(__name__)
 
-AT_ONCE = 2
-CLAIM = timedelta(seconds=50)
 DISCOVERY_PAUSE = timedelta(seconds=30)
 FIRST_RETRY, LONGEST_WAIT = timedelta(seconds=2), timedelta(minutes=15)
 TRIES_BEFORE_RESTART = 4
@@ -37,15 +34,12 @@ MAX_PAGES = 100_000
 BATCH = 20
 
 
-def tick(threads: Executor) -> None:
-    now = timezone.now()
-    running = Import.objects.filter(holder__isnull=False, next_run_at__gt=now).count()
-    for job in _due()[: max(0, AT_ONCE - running)]:
-        job.holder = uuid.uuid4()
-        with write_lock():
-            claimed = _due().filter(pk=job.pk).update(holder=job.holder, next_run_at=now + CLAIM)
-        if claimed:
-            threads.submit(_run, job.pk, job.holder)
+def _find_work() -> list[Work]:
+    due = _due().values_list("pk", "account", "kind", "account__venue")
+    return [Work(f"{account}:{kind}", venue, partial(_run, pk)) for pk, account, kind, venue in due]
+
+
+JOB = Job("imports", _find_work, threads_per_group=2, shared_threads=1)
 
 
 def _due() -> QuerySet[Import]:
@@ -53,28 +47,26 @@ def _due() -> QuerySet[Import]:
     return due.order_by("next_run_at")
 
 
-def _run(job_id: int, holder: uuid.UUID) -> None:
+def _run(job_id: int) -> None:
+    holder = uuid.uuid4()
+    with quick_write(f"import:{job_id}"):
+        # One table only, so that PostgreSQL checks the condition again if the row has just changed.
+        Import.objects.filter(pk=job_id, next_run_at__lte=timezone.now()).update(holder=holder)
     ours = Import.objects.filter(pk=job_id, holder=holder)
-    with as_job(logger, f"Running import {job_id}"):
-        if (job := ours.select_related("account").first()) is None:
-            return
-        try:
-            with calling_as(Caller(is_background=True, hold_on=partial(_renew, ours))):
-                _advance(job, venue_for(job.account, None))
-        except Problem as problem:
-            _back_off(job, problem.detail)
-        except Exception:
-            logger.exception("%s failed", job)
-            _back_off(job, "Sibyl failed to store a page.")
-        with write_lock():
-            if ours.exists():
-                job.holder = None
-                job.save()
-
-
-def _renew(ours: QuerySet[Import]) -> None:
+    if (job := ours.select_related("account").first()) is None:
+        return
+    try:
+        with calling_as(Caller(is_background=True)):
+            _advance(job, venue_for(job.account, None))
+    except Problem as problem:
+        _back_off(job, problem.detail)
+    except Exception:
+        logger.exception("%s failed", job)
+        _back_off(job, "Sibyl failed to store a page.")
     with write_lock():
-        ours.update(next_run_at=timezone.now() + CLAIM)
+        if ours.exists():
+            job.holder = None
+            job.save()
 
 
 def _advance(job: Import, venue: Venue) -> None:

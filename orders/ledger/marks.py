@@ -2,11 +2,10 @@
 its lock, and so that each day has an opening price.
 """
 
-import logging
 from collections import defaultdict
-from concurrent.futures import Executor
 from datetime import datetime, timedelta
 from decimal import Decimal
+from functools import partial
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
@@ -22,11 +21,9 @@ from riskguard.policy.selectors import profile_of, rules_of
 from sibyl.access.models import DEMO, Account
 from sibyl.core.amounts import divide_up
 from sibyl.core.errors import Problem
-from sibyl.core.jobs import as_job
+from sibyl.core.jobs import Job, Work
 from sibyl.core.locks import quick_write
 from sibyl.core.symbols import DOLLARS
-
-logger = logging.getLogger(__name__)
 
 # How old a price may be before the worker reads it again, before a person's request does, and
 # before it counts as missing.
@@ -66,17 +63,19 @@ def refresh(positions: QuerySet[Position]) -> None:
         _read(account, assets)
 
 
-def tick(threads: Executor) -> None:
-    now = timezone.now()
-    positions = Position.objects.filter(account__is_active=True)
-    due = _without_a_mark(positions, tried_at__range=(now - EVERY, now + EVERY))
-    for account, assets in _assets_by_account(due).items():
-        with quick_write():
-            for asset in assets:
-                Mark.objects.update_or_create(
-                    account=account, asset=asset, defaults={"tried_at": now}
-                )
-        threads.submit(_read_in_the_background, account, assets)
+def _find_work() -> list[Work]:
+    return [
+        Work(account.pk, account.venue, partial(_read_in_the_background, account))
+        for account in _assets_by_account(_due())
+    ]
+
+
+JOB = Job("prices", _find_work, threads_per_group=4, shared_threads=3)
+
+
+def _due() -> QuerySet[Position]:
+    now, positions = timezone.now(), Position.objects.filter(account__is_active=True)
+    return _without_a_mark(positions, tried_at__range=(now - EVERY, now + EVERY))
 
 
 def _watched(positions: QuerySet[Position]) -> QuerySet[Position]:
@@ -95,8 +94,12 @@ def _assets_by_account(positions: QuerySet[Position]) -> dict[Account, set[str]]
     return assets
 
 
-@as_job(logger, "Reading prices")
-def _read_in_the_background(account: Account, assets: set[str]) -> None:
+def _read_in_the_background(account: Account) -> None:
+    assets = set(_due().filter(account=account).values_list("asset", flat=True))
+    with quick_write(f"marks:{account.pk}"):
+        for asset in sorted(assets):
+            tried = {"tried_at": timezone.now()}
+            Mark.objects.update_or_create(account=account, asset=asset, defaults=tried)
     with calling_as(Caller(is_background=True)):
         _read(account, assets)
 
@@ -119,7 +122,7 @@ def _store(
     account: Account, asset: str, price: Decimal, at: datetime, rules: Rules, *, is_the_venues: bool
 ) -> None:
     key, day = {"account": account, "asset": asset}, day_start(at, rules)
-    with quick_write():
+    with quick_write(f"marks:{account.pk}"):
         mark = Mark.objects.filter(**key).first() or Mark(**key)
         if not is_the_venues and price_now(mark):
             return  # An officer's rate is used only once the venue's price is too old.

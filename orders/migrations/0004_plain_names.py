@@ -6,6 +6,7 @@ class Migration(migrations.Migration):
     dependencies = [("orders", "0003_resume_kills")]
 
     operations = [
+        migrations.DeleteModel("Lease"),
         migrations.RenameModel("Comparison", "RestoreHold"),
         migrations.RenameModel("Pace", "RateLimitBucket"),
         migrations.RenameModel("RoomRequest", "LimitRequest"),

@@ -1,5 +1,5 @@
 from orders.models.controls import Kill, KillTarget
-from orders.models.jobs import Heartbeat, Import, Latency, Lease, RateLimitBucket, RestoreHold
+from orders.models.jobs import Heartbeat, Import, Latency, RateLimitBucket, RestoreHold
 from orders.models.ledger import Fill, Mark, Position, Posting
 from orders.models.limit_requests import LimitRequest
 from orders.models.orders import (
@@ -22,7 +22,6 @@ __all__ = [
     "Kill",
     "KillTarget",
     "Latency",
-    "Lease",
     "LimitRequest",
     "Mark",
     "Order",

@@ -8,19 +8,6 @@ from sibyl.access.models import Account
 from sibyl.core.compiled import QuickSave
 
 
-class Lease(models.Model):
-    """Keeps two workers off one account, and paces the tracker's requests to it."""
-
-    account = models.OneToOneField(Account, models.PROTECT, primary_key=True, related_name="lease")
-    holder = models.UUIDField(null=True)
-    free_at = models.DateTimeField()
-    turns = models.PositiveBigIntegerField(default=0)
-    listed_at = models.DateTimeField(null=True)
-
-    def __str__(self) -> str:
-        return f"Lease of {self.account_id}"
-
-
 class RateLimitBucket(QuickSave):
     """The state of one rate limit at a venue, or the lock and last nonce of one API key."""
 
@@ -46,7 +33,8 @@ class Import(models.Model):
     kind = models.CharField(max_length=10, choices=Kind)
     # None while it is switched off or finished.
     next_run_at = models.DateTimeField(null=True, db_index=True)
-    # Changes whenever the row is claimed or restarted, so that a stale worker writes nothing.
+    # Changes whenever a worker starts on the row or it is restarted, so that a stale worker writes
+    # nothing.
     holder = models.UUIDField(null=True)
     since = models.DateTimeField()
     until = models.DateTimeField()

@@ -9,13 +9,14 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from orders.lifecycle.selectors import reread
-from orders.models import Lease, Order
+from orders.models import Order
 from orders.models.statuses import FINAL, Status
 from orders.tracking import schedule
 from orders.tracking.apply_report import is_no_news, observe
 from orders.venues import venue_for
 from orders.venues.base import Report, Span, Venue
 from sibyl.access.models import Account
+from sibyl.core import leases
 from sibyl.core.errors import Problem
 from sibyl.core.locks import write_lock
 
@@ -30,17 +31,13 @@ CLOCK_MARGIN = timedelta(minutes=1)
 BATCH = 100
 
 
-def read_in_bulk(lease: Lease, due: QuerySet[Order]) -> bool:
+def read_in_bulk(account: Account, due: QuerySet[Order]) -> bool:
     """Read the list of open orders, if that is worthwhile. Return whether a request was made."""
-    now, account = timezone.now(), lease.account
-    if lease.listed_at and now < lease.listed_at + LISTING_GAP:
-        return False
     listable = due.filter(status=Status.OPEN, missing_from_list=False).order_by()
     asked_for = dict(listable.values_list("pk", "symbol"))
-    if len(asked_for) < 2:
+    if len(asked_for) < 2 or not leases.claim(f"open orders:{account.pk}", LISTING_GAP):
         return False
     venue, symbols = venue_for(account, listable[0].trader), set(asked_for.values())
-    lease.listed_at = now
     try:
         reports = venue.open_orders(symbols.pop() if len(symbols) == 1 else None)
     except Problem as problem:

@@ -14,7 +14,7 @@ MISSED_TICKS = timedelta(seconds=2)
 
 def beat(*, at_every_tick: bool = False) -> None:
     if at_every_tick or not _beat_within(EVERY):
-        with quick_write():
+        with quick_write("heartbeat"):
             Heartbeat(pk=1, at=timezone.now()).save()
 
 

@@ -34,7 +34,7 @@ def measured(venue: str, transport: "Transport") -> Iterator[None]:
 
 def count(venue: str, kind: str, microseconds: int) -> None:
     bucket = bisect_left(BOUNDS_MS, microseconds, key=lambda bound: bound * 1000)
-    with quick_write():
+    with quick_write(f"latency:{venue}"):
         row = first(_rows(venue, kind, bucket)) or Latency(venue=venue, kind=kind, bucket=bucket)
         row.requests, row.microseconds = row.requests + 1, row.microseconds + microseconds
         row.save()

@@ -1,7 +1,7 @@
 """Rate limits and nonces, shared through the database by every thread and process."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from django.utils import timezone
 
 from orders.models import RateLimitBucket
 from orders.venues.base import NotSent
+from sibyl.core import leases
 from sibyl.core.compiled import compiled, first
 from sibyl.core.locks import quick_write
 from sibyl.core.waits import backoff
@@ -39,8 +40,6 @@ class Caller:
     is_background: bool = False
     # The tracker leaves a gap between its requests, over several pages too.
     gap: timedelta = NO_TIME
-    # Called between requests, so that a long job can renew its lease.
-    hold_on: Callable[[], None] = lambda: None
     last_at: datetime | None = None
 
 
@@ -71,7 +70,7 @@ def take_turn(
         NotSent.unless_before(send_by)
     caller = _caller.get() or Caller()
     if caller.last_at:
-        caller.hold_on()
+        leases.renew()
         _sleep_until(min(caller.last_at, timezone.now()) + caller.gap)
     timeout = BACKGROUND_WAIT_TIMEOUT if caller.is_background else WAIT_TIMEOUT
     latest = send_by or timezone.now() + timeout
@@ -135,7 +134,7 @@ def sole_use_of_key(key: str, name: str, send_by: datetime | None) -> Iterator[i
         yield pace.nonce
     finally:
         # A failure here must not lose the venue's reply. The lock expires by itself.
-        with suppress(DatabaseError), quick_write():
+        with suppress(DatabaseError), quick_write(key):
             RateLimitBucket.objects.filter(key=key, nonce=pace.nonce).update(
                 spent_until=timezone.now()
             )
@@ -148,7 +147,7 @@ def _stored(key: str) -> QuerySet[RateLimitBucket]:
 
 @contextmanager
 def _pace(key: str) -> Iterator[tuple[RateLimitBucket, datetime]]:
-    with quick_write():
+    with quick_write(key):
         now = timezone.now()
         long_ago = now - LONGEST_GUESSED_PAUSE
         pace = first(_stored(key)) or RateLimitBucket(key, now, long_ago, now)

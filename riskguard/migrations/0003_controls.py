@@ -35,7 +35,6 @@ class Migration(migrations.Migration):
                 ("venue", models.CharField(max_length=40, primary_key=True, serialize=False)),
                 ("symbols", models.JSONField(default=list)),
                 ("read_at", models.DateTimeField(null=True)),
-                ("tried_at", models.DateTimeField(null=True)),
             ],
         ),
         migrations.RemoveConstraint(

@@ -8,7 +8,6 @@ class MarketList(models.Model):
     symbols = models.JSONField(default=list)
     # None until they are first read, and for Demo, whose markets never change.
     read_at = models.DateTimeField(null=True)
-    tried_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return f"The markets of {self.venue}"

@@ -57,9 +57,8 @@ class Coverage:
 
 
 def record_markets(venue: str, symbols: Iterable[str]) -> None:
-    now = timezone.now()
-    with quick_write():
-        MarketList(venue, sorted(symbols), read_at=now, tried_at=now).save()
+    with quick_write(f"markets:{venue}"):
+        MarketList(venue, sorted(symbols), read_at=timezone.now()).save()
 
 
 def coverage_of(row: Scoped) -> Coverage:

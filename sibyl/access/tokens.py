@@ -17,7 +17,7 @@ from sibyl.access.models import Token, User
 from sibyl.core.audit import record
 from sibyl.core.compiled import compiled, first
 from sibyl.core.errors import Forbidden, Invalid
-from sibyl.core.locks import write_lock
+from sibyl.core.locks import quick_write, write_lock
 
 ROLE_FOR_SCOPE = {
     "read": "trader or officer",
@@ -130,7 +130,7 @@ def _note_use(token: Token) -> None:
     now = timezone.now()
     if token.last_used_at is None or now - token.last_used_at >= LAST_USE_PRECISION:
         # Ignore a failed write, so that reads still work when the disk is full.
-        with suppress(DatabaseError), write_lock():
+        with suppress(DatabaseError), quick_write(f"token:{token.pk}"):
             Token.objects.filter(pk=token.pk).update(last_used_at=now)
 
 

@@ -1,9 +1,6 @@
 """Deliver queued alerts through Apprise, in the background so that no order waits for them."""
 
 import hashlib
-import logging
-import threading
-from concurrent.futures import Executor
 from datetime import timedelta
 from typing import Any
 
@@ -12,20 +9,15 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from sibyl.core.jobs import as_job
-from sibyl.core.locks import write_lock
+from sibyl.core import leases
+from sibyl.core.jobs import Job, Work
+from sibyl.core.locks import quick_write
 from sibyl.core.models import Alert
 from sibyl.core.waits import backoff
 
-logger = logging.getLogger(__name__)
-
 FIRST_RETRY = timedelta(seconds=1)
 LONGEST_WAIT = timedelta(minutes=1)
-# How long a worker's claim on an alert lasts. If the worker dies, the alert is then retried.
-CLAIM = timedelta(minutes=1)
 BATCH = 50
-
-_delivering = threading.Lock()
 
 
 def check_destinations() -> None:
@@ -34,31 +26,25 @@ def check_destinations() -> None:
             raise ImproperlyConfigured(f"Apprise cannot use URL {number} in SIBYL_ALERT_URLS.")
 
 
-def tick(threads: Executor) -> None:
-    if not _delivering.locked() and _due().exists():
-        threads.submit(_deliver_due)
+def _find_work() -> list[Work]:
+    return [Work("all", "all", _deliver_due)] if _due().exists() else []
+
+
+JOB = Job("alerts", _find_work)
 
 
 def _due() -> QuerySet[Alert]:
     return Alert.objects.filter(next_attempt_at__lte=timezone.now())
 
 
-@as_job(logger, "Delivering alerts")
 def _deliver_due() -> None:
-    if not _delivering.acquire(blocking=False):
-        return
-    try:
-        # Try a failing destination only once per batch, so that it does not delay the others. Send
-        # the least-tried alerts first, so that one that always fails cannot starve the rest.
-        down: set[str] = set()
-        for alert in _due().select_related("event").order_by("attempts", "id")[:BATCH]:
-            with write_lock():
-                claimed = _due().filter(pk=alert.pk).update(next_attempt_at=timezone.now() + CLAIM)
-            if claimed:
-                alert.refresh_from_db()
-                _deliver(alert, down)
-    finally:
-        _delivering.release()
+    # Try a failing destination only once per batch, so that it does not delay the others. Send the
+    # least-tried alerts first, so that one that always fails cannot starve the rest.
+    down: set[str] = set()
+    for alert in _due().select_related("event").order_by("attempts", "id")[:BATCH]:
+        if not leases.renew():
+            return
+        _deliver(alert, down)
 
 
 def _deliver(alert: Alert, down: set[str]) -> None:
@@ -87,7 +73,7 @@ def _deliver(alert: Alert, down: set[str]) -> None:
     else:
         alert.attempts, alert.next_attempt_at = alert.attempts + bool(urls), None
         alert.outcome = "Delivered." if urls else "Not sent: SIBYL_ALERT_URLS is not set."
-    with write_lock():
+    with quick_write("alerts"):
         alert.save()
 
 

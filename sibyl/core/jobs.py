@@ -1,16 +1,158 @@
-from collections.abc import Iterator
-from contextlib import contextmanager
-from logging import Logger
+"""The runner of all background jobs: it shares out threads, takes leases and isolates errors."""
 
-from django.db import connection
+import logging
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from concurrent.futures import Executor, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from datetime import timedelta
+from functools import partial
+
+from django.db import InterfaceError, OperationalError, connection
+
+from sibyl.core import leases
+from sibyl.core.models import Lease
+from sibyl.core.waits import backoff
+
+logger = logging.getLogger(__name__)
+
+# The pause after an unexpected error.
+FIRST_RETRY, LONGEST_WAIT = timedelta(seconds=1), timedelta(minutes=1)
+# A pool starts a thread only when none is idle, so it is the jobs' shares that limit their number.
+POOL_SIZE = 512
 
 
-@contextmanager
-def as_job(logger: Logger, name: str) -> Iterator[None]:
-    """Log a background job's failure and close its connection; a pool thread would do neither."""
+@dataclass(frozen=True)
+class Work:
+    """One turn of a job, such as reading the next due order of one account."""
+
+    # Work with the same name never runs twice at once.
+    name: str
+    # What it may hang on, usually its venue. Each group has its own share of the job's threads.
+    group: str
+    # It may return the pause before its next turn.
+    run: Callable[[], timedelta | None]
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    find_work: Callable[[], Iterable[Work]]
+    # Every group can always have one thread, so a slow group never stops another. It gets more, up
+    # to `threads_per_group` in all, while any of the `shared_threads` are free.
+    threads_per_group: int = 1
+    shared_threads: int = 0
+    # Without a lease, several workers may run the same work, so it must claim its own rows.
+    needs_lease: bool = True
+
+    def lease_key(self, work: Work) -> str:
+        return f"{self.name}:{work.name}"
+
+
+@dataclass
+class _Queue:
+    waiting: list[Work] = field(default_factory=list)
+    # The group of each piece of work that has a thread, by its name.
+    running: dict[str, str] = field(default_factory=dict)
+
+
+class Runner:
+    """One process's threads. Each job gets a pool of its own, unless `threads` is given."""
+
+    def __init__(self, threads: Executor | None = None) -> None:
+        self._pools: defaultdict[str, Executor] = defaultdict(
+            lambda: threads or ThreadPoolExecutor(POOL_SIZE, thread_name_prefix="jobs")
+        )
+        self._queues: defaultdict[str, _Queue] = defaultdict(_Queue)
+        self._lock = threading.Lock()
+
+    def tick(self, job: Job) -> bool:
+        """Start the job's due work on its free threads. Return False if finding it failed."""
+        return run_step(job.name, partial(self._start, job))
+
+    def stop(self) -> None:
+        """Drop the work that waits for a thread, and wait for the work that has one."""
+        with self._lock:
+            for queue in self._queues.values():
+                queue.waiting = []
+        for pool in list(self._pools.values()):
+            pool.shutdown()
+
+    def _start(self, job: Job) -> None:
+        due = list(job.find_work())
+        if due and job.needs_lease:
+            due = _in_turn(job, due)
+        with self._lock:
+            queue = self._queues[job.name]
+            queue.waiting = [work for work in due if work.name not in queue.running]
+        while work := self._take(job):
+            try:
+                self._pools[job.name].submit(self._serve, job, work)
+            except RuntimeError:  # No thread could be started.
+                self._finish(job, work)
+                raise
+
+    def _take(self, job: Job) -> Work | None:
+        """Give a thread to the first waiting work whose group may have one more."""
+        with self._lock:
+            queue = self._queues[job.name]
+            threads = Counter(queue.running.values())
+            has_spare = threads.total() - len(threads) < job.shared_threads
+            for work in queue.waiting:
+                if threads[work.group] < (job.threads_per_group if has_spare else 1):
+                    queue.waiting.remove(work)
+                    queue.running[work.name] = work.group
+                    return work
+        return None
+
+    def _finish(self, job: Job, work: Work) -> None:
+        with self._lock:
+            del self._queues[job.name].running[work.name]
+
+    def _serve(self, job: Job, work: Work | None) -> None:
+        """Do this work, and then any that waits for a thread."""
+        while work:
+            try:
+                _run_under_lease(job, work) if job.needs_lease else work.run()
+            except Exception:
+                logger.exception("The job for %s failed on %s", job.name, work.name)
+            finally:
+                self._finish(job, work)
+                # The connection may be broken, and an idle thread must not keep one.
+                connection.close()
+            work = self._take(job)
+
+
+def run_step(name: str, step: Callable[[], object]) -> bool:
+    """Run a step of a tick and return whether it succeeded, so that later steps run regardless."""
     try:
-        yield
+        step()
+    except (InterfaceError, OperationalError):
+        # The database is down or busy, so each later step would only wait and fail too.
+        raise
     except Exception:
-        logger.exception("%s failed", name)
-    finally:
-        connection.close()
+        logger.exception("The worker's step for %s failed", name)
+        return False
+    return True
+
+
+def _in_turn(job: Job, due: list[Work]) -> list[Work]:
+    """The work whose lease is free. New work comes first, then what has waited longest."""
+    stored = Lease.objects.in_bulk([job.lease_key(work) for work in due])
+    with_leases = [(work, stored.get(job.lease_key(work))) for work in due]
+    with_leases.sort(key=lambda pair: pair[1].free_at.timestamp() if pair[1] else 0)
+    return [work for work, lease in with_leases if leases.is_free(lease)]
+
+
+def _run_under_lease(job: Job, work: Work) -> None:
+    if (lease := leases.claim(job.lease_key(work))) is None:
+        return
+    try:
+        with leases.holding(lease):
+            pause = work.run()
+    except Exception:
+        wait = backoff(FIRST_RETRY, lease.failures, LONGEST_WAIT)
+        leases.release(lease, wait, failures=lease.failures + 1)
+        raise
+    leases.release(lease, pause or timedelta(0), failures=0)

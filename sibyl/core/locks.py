@@ -1,4 +1,4 @@
-"""The write lock, on SQLite and on PostgreSQL."""
+"""The write lock and narrower locks, on SQLite and on PostgreSQL."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import wraps
 from typing import ParamSpec, TypeVar
+from zlib import crc32
 
 from django.conf import settings
 from django.db import connection, transaction
@@ -14,18 +15,21 @@ from filelock import FileLock
 P = ParamSpec("P")
 T = TypeVar("T")
 
-# PostgreSQL's advisory locks are named by numbers.
-WRITERS, MIGRATIONS = 0x51B1_0001, 0x51B1_0002
-# A process that stalls while holding the lock loses its session, so it cannot block the others
-# forever. Commits are made synchronous even if the server has that off, since the commit before a
-# send must be durable.
+# PostgreSQL's advisory locks are named by numbers. A named lock adds its name's checksum to NAMED.
+WRITERS, MIGRATIONS, NAMED = 0x51B1_0001, 0x51B1_0002, 0x51B1_0000_0000
+# A process that stalls while holding a lock loses its session, so it cannot block the others
+# forever.
 TAKE_LOCK = """
     SELECT set_config('lock_timeout', '20s', true),
            set_config('idle_in_transaction_session_timeout', '15s', true),
-           set_config('synchronous_commit',
-                      replace(current_setting('synchronous_commit'), 'off', 'on'), true),
+           set_config('synchronous_commit', {synchronous_commit}, true),
            pg_advisory_xact_lock(%s)
 """
+# The commit before a send must be durable, even if the server has synchronous commits off.
+TAKE_WRITE_LOCK = TAKE_LOCK.format(
+    synchronous_commit="replace(current_setting('synchronous_commit'), 'off', 'on')"
+)
+TAKE_NAMED_LOCK = TAKE_LOCK.format(synchronous_commit="'off'")
 
 _writers = threading.Lock()
 _is_held = ContextVar("holds_write_lock", default=False)
@@ -33,23 +37,14 @@ _is_held = ContextVar("holds_write_lock", default=False)
 
 @contextmanager
 def write_lock(*, durable: bool = False) -> Iterator[None]:
-    """A transaction that excludes every other writer, in every process.
+    """A transaction that excludes all others that take this lock, in every process.
 
     Admissions, freezes and limit changes all take it, so none can miss another. Never call a
     venue inside it. `durable` insists that leaving the block is the commit.
     """
-    with ExitStack() as held:
-        turn = held.enter_context(ExitStack())
-        # Queue threads on a Python lock, since SQLite's sleep-and-retry wait starves some of them.
-        # Skip this inside a transaction: it already holds SQLite's lock, so queuing could deadlock.
-        if _is_sqlite() and not connection.in_atomic_block:
-            turn.enter_context(_writers)
-        held.enter_context(transaction.atomic(durable=durable))
-        # Release the thread lock in the first on-commit hook. Later hooks, such as logs and
-        # signals, may be slow or may write.
-        transaction.on_commit(turn.close)
+    with _transaction(durable=durable), ExitStack() as held:
         if not _is_sqlite():
-            _execute(TAKE_LOCK, WRITERS)
+            _execute(TAKE_WRITE_LOCK, WRITERS)
         held.callback(_is_held.reset, _is_held.set(True))
         yield
 
@@ -71,18 +66,22 @@ def needs_write_lock(function: Callable[P, T]) -> Callable[P, T]:
 
 
 @contextmanager
-def quick_write() -> Iterator[None]:
-    """Take the write lock, but commit without fsync. Use for data that a power cut may lose."""
+def quick_write(name: str) -> Iterator[None]:
+    """A transaction for data that a power cut may lose, such as pacing, leases and prices.
+
+    It commits without fsync. On PostgreSQL it waits only for others with the same `name`, not for
+    the write lock. SQLite has one writer at a time whatever the name.
+    """
     with ExitStack() as held:
-        haste = held.enter_context(ExitStack())
+        unsynced = held.enter_context(ExitStack())
         if _is_sqlite():
             _execute("PRAGMA synchronous=NORMAL")
-            haste.callback(_execute, "PRAGMA synchronous=FULL")
-        held.enter_context(write_lock(durable=True))
+            unsynced.callback(_execute, "PRAGMA synchronous=FULL")
+        held.enter_context(_transaction(durable=True))
         # Restore full syncing first: later on-commit hooks may write, and that must be durable.
-        transaction.on_commit(haste.close)
+        transaction.on_commit(unsynced.close)
         if not _is_sqlite():
-            _execute("SET LOCAL synchronous_commit = off")
+            _execute(TAKE_NAMED_LOCK, NAMED + crc32(name.encode()))
         yield
 
 
@@ -105,6 +104,20 @@ def migration_lock() -> Iterator[None]:
             _execute("SELECT pg_advisory_lock(%s)", MIGRATIONS)
             held.callback(_execute, "SELECT pg_advisory_unlock(%s)", MIGRATIONS)
         yield
+
+
+@contextmanager
+def _transaction(*, durable: bool) -> Iterator[None]:
+    with ExitStack() as turn:
+        # Queue threads on a Python lock, since SQLite's sleep-and-retry wait starves some of them.
+        # Skip this inside a transaction: it already holds SQLite's lock, so queuing could deadlock.
+        if _is_sqlite() and not connection.in_atomic_block:
+            turn.enter_context(_writers)
+        with transaction.atomic(durable=durable):
+            # Release the thread lock in the first on-commit hook. Later hooks, such as logs and
+            # signals, may be slow or may write.
+            transaction.on_commit(turn.close)
+            yield
 
 
 def _is_sqlite() -> bool:

@@ -58,3 +58,17 @@ class Alert(models.Model):
 
     def __str__(self) -> str:
         return self.title
+
+
+class Lease(models.Model):
+    """Keeps two workers off one piece of work, and holds the pause before its next turn."""
+
+    key = models.CharField(primary_key=True, max_length=100)
+    holder = models.UUIDField(null=True)
+    free_at = models.DateTimeField()
+    turns = models.PositiveBigIntegerField(default=0)
+    # How many turns in a row ended in an unexpected error.
+    failures = models.PositiveIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return self.key

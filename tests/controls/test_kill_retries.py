@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import timedelta
 from itertools import pairwise
 
@@ -16,9 +17,11 @@ from orders.tracking import heartbeat
 from riskguard.models import Freeze
 from sibyl.access.backoffice import admin_url
 from sibyl.access.credentials import Credentials
+from sibyl.core.jobs import Runner
 from sibyl.core.models import Alert, AuditEvent
 from tests.support.desk import eventually, refusal, verdict
 from tests.support.exchange import CANCEL, HANG_UP, LIST, PAST_ORDERS, READ, Answer
+from tests.support.jobs import start_job
 from tests.support.kills import confirm, counts, rest, switch
 from tests.venues.fake_binance import FakeBinance, FakeBinanceUs
 
@@ -127,8 +130,7 @@ def test_a_cancel_that_lost_to_a_fill_slows_no_other(
     assert counts(officer, kill)[0]["filled"] == 3
 
 
-def test_slow_accounts_delay_no_other(live, officer, binance, settings, monkeypatch):
-    monkeypatch.setattr(kill_worker, "SHARED_LANES", 2)
+def test_slow_accounts_delay_no_other(live, officer, binance, settings):
     slow, release = FakeBinanceUs(), threading.Event()
     settings.SIBYL_VENUE_URLS |= {slow.venue: slow.url}
     for name in ("a", "b", "c"):
@@ -139,9 +141,9 @@ def test_slow_accounts_delay_no_other(live, officer, binance, settings, monkeypa
     slow.script(CANCEL, lambda act: release.wait(60) and act(), times=12)
     switch(officer)
 
-    with ThreadPoolExecutor(kill_worker.THREADS) as threads:
+    with ThreadPoolExecutor(16) as threads:
         try:
-            kill_worker.tick(threads)
+            start_job(replace(kill_worker.JOB, shared_threads=2), threads)
             eventually(lambda: not binance.open_orders())
             assert len(slow.open_orders()) == 12
             assert len(slow.calls(CANCEL)) <= 3 + 2
@@ -256,7 +258,7 @@ def test_the_web_process_stands_in_only_while_no_worker_runs_the_kill(
     def tick(seconds):
         clock.advance(seconds)
         with ThreadPoolExecutor(4) as threads:
-            return web._tick(threads)
+            return web._tick(Runner(threads))
 
     rest(live, 1)
     heartbeat.beat()

@@ -1,6 +1,5 @@
 import json
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -9,6 +8,7 @@ from sibyl.core import alerts
 from sibyl.core.models import Alert
 from tests.support.desk import eventually
 from tests.support.exchange import CREATE, HANG_UP
+from tests.support.jobs import run_job
 from tests.support.services import free_port
 
 
@@ -60,8 +60,7 @@ def hooks():
 def deliver(clock):
     def run(seconds=0):
         clock.advance(seconds)
-        with ThreadPoolExecutor(2) as threads:
-            alerts.tick(threads)
+        run_job(alerts.JOB)
 
     return run
 

@@ -1,9 +1,14 @@
+from datetime import timedelta
+
 import pytest
-from django.db import transaction
+from django.db import connection, transaction
 
 from orders.lifecycle.transitions import withdraw
-from orders.models import Order
-from sibyl.core.locks import holds_write_lock, write_lock
+from orders.models import Latency, Order
+from orders.tracking import heartbeat
+from orders.venues import latency, pacing
+from sibyl.core import leases
+from sibyl.core.locks import holds_write_lock, quick_write, write_lock
 from tests.support.desk import at_once
 
 
@@ -22,3 +27,34 @@ def test_the_lock_is_held_only_by_its_own_thread_and_until_its_outermost_block_e
             raise ZeroDivisionError
         assert (holds_write_lock(), at_once([holds_write_lock])) == (True, [False])
     assert not holds_write_lock()
+
+
+def test_a_quick_write_does_not_count_as_the_write_lock(database):
+    with quick_write("test"):
+        assert not holds_write_lock()
+
+
+def test_quick_writes_under_one_name_lose_no_update(database):
+    at_once([lambda: [latency.count("binance", "read", 7) for _ in range(10)]] * 6)
+
+    assert [*Latency.objects.values_list("requests", "microseconds")] == [(60, 420)]
+
+
+def pacing_latency_leases_and_heartbeats_do_not_wait_for_an_admission(database):
+    second = timedelta(seconds=1)
+    writes = [
+        lambda: pacing.take_turn("binance", "Binance", second, second, None),
+        lambda: latency.count("binance", "read", 7),
+        lambda: leases.claim("work"),
+        heartbeat.beat,
+    ]
+    with write_lock():
+        at_once(writes)
+        assert (heartbeat.tracking_is_late(), Latency.objects.count()) == (False, 1)
+
+
+if connection.vendor == "postgresql":
+    # SQLite has only one writer at a time.
+    test_pacing_latency_leases_and_heartbeats_do_not_wait_for_an_admission = (
+        pacing_latency_leases_and_heartbeats_do_not_wait_for_an_admission
+    )

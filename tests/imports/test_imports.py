@@ -8,9 +8,11 @@ from orders.imports import worker
 from orders.models import Fill, Import, Order
 from orders.venues import EXCHANGES
 from sibyl.access.models import Account
+from sibyl.core import leases
 from sibyl.core.models import Alert
 from tests.support.desk import at_once, refusal, verdict
 from tests.support.exchange import ACCOUNT, CREATE, FILLS, HANG_UP, LIST, MARKETS, Answer, now_ms
+from tests.support.jobs import start_job
 from tests.support.snapshots import save_database
 
 
@@ -110,7 +112,7 @@ def test_a_slow_import_holds_up_neither_tracking_nor_orders(live, binance, run_i
     run_imports(turns=1)
     arrived, release = binance.hold(FILLS)
     with ThreadPoolExecutor(2) as threads:
-        worker.tick(threads)
+        start_job(worker.JOB, threads)
         assert arrived.wait(30)
         binance.fill()
         track()
@@ -120,13 +122,8 @@ def test_a_slow_import_holds_up_neither_tracking_nor_orders(live, binance, run_i
 
 def test_a_dead_workers_import_is_taken_over(live, many_fills, run_imports):
     live.post("/fills/import", connection_id="main")
-
-    class Dead:
-        def submit(self, *args):
-            pass
-
-    worker.tick(Dead())
-    run_imports(49)
+    leases.claim("imports:main:history")
+    run_imports(44, turns=1)
     assert not Fill.objects.exists()
     run_imports(1)
     assert Import.objects.get().fills_added == 2_100
@@ -245,12 +242,14 @@ def test_a_fee_that_is_reported_later_is_added(live, binance):
 def test_a_step_of_many_slow_requests_keeps_its_claim(live, binance, run_imports, clock):
     live.post("/fills/import", connection_id="main")
     claims = []
-    binance.script(MARKETS, lambda act: clock.advance(45) or act())
+    binance.script(MARKETS, lambda act: clock.advance(40) or act())
     binance.script(
         ACCOUNT,
         lambda act: (
-            clock.advance(9) or claims.extend(at_once([lambda: worker._due().count()])) or act()
+            clock.advance(9)
+            or claims.extend(at_once([lambda: leases.claim("imports:main:history")]))
+            or act()
         ),
     )
     run_imports(turns=1)
-    assert claims == [0]
+    assert claims == [None]

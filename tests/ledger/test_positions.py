@@ -1,6 +1,5 @@
 """Positions, profit, and the limits on them. BTC is at 49,990 / 50,000."""
 
-from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from fractions import Fraction
 
@@ -21,6 +20,7 @@ from sibyl.core.errors import Invalid
 from sibyl.core.locks import write_lock
 from tests.support.desk import verdict
 from tests.support.exchange import FILLS, HANG_UP, TICKER, now_ms
+from tests.support.jobs import run_job
 
 
 def positions(desk, *names):
@@ -264,8 +264,7 @@ def test_a_day_opens_at_the_price_that_was_read_nearest_to_its_start(
     alice.place("buy", "0.05")
     officer.pin("40000", "40010")
     clock.advance(hours=12, seconds=-before)
-    with ThreadPoolExecutor(1) as threads:
-        marks.tick(threads)
+    run_job(marks.JOB)
     clock.advance(before + after)
     officer.pin("38000", "38010")
 
@@ -276,8 +275,7 @@ def test_the_worker_reads_each_price_once_a_minute(live, binance, clock):
     live.place("buy", "10", symbol="SOL/USDT")
     before = len(binance.calls(TICKER))
     for _ in range(14):
-        with ThreadPoolExecutor(1) as threads:
-            marks.tick(threads)
+        run_job(marks.JOB)
         clock.advance(10)
 
     assert len(binance.calls(TICKER)) - before == 2

@@ -1,7 +1,6 @@
 """Freezes, kills and limits that name an asset, or a name that matches nothing."""
 
 import io
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from django.core.management import call_command
@@ -12,14 +11,14 @@ from paper.listings import LISTINGS
 from riskguard.models import Freeze, Limit, MarketList
 from tests.support.desk import refusal, verdict
 from tests.support.exchange import HANG_UP, MARKETS
+from tests.support.jobs import run_job
 
 
 @pytest.fixture
 def read_markets(clock):
     def run(seconds=0):
         clock.advance(seconds)
-        with ThreadPoolExecutor(1) as threads:
-            market_lists.tick(threads)
+        run_job(market_lists.JOB)
 
     return run
 

@@ -31,6 +31,7 @@ from sibyl.access.models import Account
 from tests.simulation.exchange import LOT
 from tests.simulation.invariants import position_of
 from tests.simulation.truth import EXCHANGE_ACCOUNTS, PRICES, PROFILE_OF, WORKING, Stop, Ticket
+from tests.support.jobs import start_job
 
 # Tight enough that runs reach them.
 LIMITS = {
@@ -397,7 +398,8 @@ def stop_a_kill(world):
 
 @action(6)
 def run_kills(world):
-    kill_worker.tick(world)
+    start_job(kill_worker.JOB, world)
+    kill_worker.alert_if_overdue()
 
 
 @action(3)
@@ -477,12 +479,12 @@ def switch_discovery(world):
 @action(12)
 def track(world):
     timeouts.apply_timeouts()
-    poller.tick(world)
+    start_job(poller.JOB, world)
 
 
 @action(5)
 def run_imports(world):
-    worker.tick(world)
+    start_job(worker.JOB, world)
 
 
 @action(3)

@@ -1,7 +1,7 @@
 """One thread that plays many processes: their clock, their luck, and where they die or overlap.
 
 A boundary is a place where a real process can be killed, stall or be overtaken: either side of
-the write lock, either side of a venue call, and before any statement outside the lock.
+a lock, either side of a venue call, and before any statement outside the lock.
 """
 
 import contextvars
@@ -104,10 +104,11 @@ class World:
 
     @contextmanager
     def installed(self, patch):
-        real_lock = locks.write_lock
+        real_locks = {"write_lock": locks.write_lock, "quick_write": locks.quick_write}
         for name, module in list(sys.modules.items()):
-            if name.split(".")[0] in PACKAGES and vars(module).get("write_lock") is real_lock:
-                patch.setattr(module, "write_lock", self._watching(real_lock))
+            for lock_name, lock in real_locks.items():
+                if name.split(".")[0] in PACKAGES and vars(module).get(lock_name) is lock:
+                    patch.setattr(module, lock_name, self._watching(lock))
         # Models hold uuid4 itself as their default, so it is its source that is replaced.
         patch.setattr(uuid, "os", SimpleNamespace(urandom=self.ids.randbytes))
         patch.setattr(pacing, "sleep", lambda wait: self.advance(wait.total_seconds()))
@@ -166,7 +167,7 @@ class World:
         return survived
 
     def submit(self, function, *arguments):
-        """The executor of the tracker and the importer."""
+        """The executor of the job runner."""
 
         def job(world):
             function(*arguments)
@@ -217,16 +218,16 @@ class World:
 
     def _watching(self, real_lock):
         @contextmanager
-        def write_lock(**options):
+        def watched(*name, **options):
             if connection.in_atomic_block or not self.actors:
-                with real_lock(**options):
+                with real_lock(*name, **options):
                     yield
                 return
             # Between this frame and the caller's lies contextlib's.
             caller = sys._getframe(2).f_code.co_name
             self.boundary(f"before the lock in {caller}")
             with self.unwatched():
-                with real_lock(**options):
+                with real_lock(*name, **options):
                     yield
                     self._may_crash(f"before the commit in {caller}")
                 if on_commit := self.actor.on_commit:
@@ -234,7 +235,7 @@ class World:
                     on_commit()
             self.boundary(f"after the commit in {caller}")
 
-        return write_lock
+        return watched
 
     def _statement(self, execute, sql, *rest):
         verb = sql[:6]

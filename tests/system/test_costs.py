@@ -15,13 +15,14 @@ from django.utils import timezone
 from orders.controls import kill_worker
 from orders.execution.timeouts import apply_timeouts
 from orders.lifecycle.selectors import all_orders, reread
-from orders.models import Fill, Lease, Order, OrderEvent
+from orders.models import Fill, Order, OrderEvent
 from orders.tracking import poller
 from orders.tracking.fetch_open_orders import read_in_bulk
 from riskguard.models import Profile
 from sibyl.core.compiled import compiled
 from sibyl.core.locks import quick_write, write_lock
 from tests.support.exchange import BOOK, CANCEL, CREATE, LIST, READ, TICKER
+from tests.support.jobs import start_job
 from tests.support.statements import statements_in
 
 
@@ -70,7 +71,7 @@ def test_a_fill_among_many_open_orders_takes_two_requests_and_few_writes(
     binance.fill(index=7)
 
     def check():
-        read_in_bulk(Lease(account=account), Order.objects.all())
+        read_in_bulk(account, Order.objects.all())
 
     account = Order.objects.earliest("created_at").account
     updates = [sql for sql in statements_in(check) if sql.startswith('UPDATE "orders_order"')]
@@ -134,7 +135,7 @@ def no_common_path_does_more_work_as_history_grows(live, alice, officer, signed_
         live.place("buy", "1", "80", "SOL/USDT")
         frozen = officer.freeze(symbol="SOL", cancel_open_orders=True)
         for _ in range(3):
-            kill_worker.tick(SimpleNamespace(submit=lambda *job: None))
+            start_job(kill_worker.JOB, SimpleNamespace(submit=lambda *job: None))
             kill_worker._cancel_one("main") or kill_worker._read_one("main")
             clock.advance(5)
         officer.ok("DELETE", f"/risk/freezes/{frozen['id']}")
@@ -152,7 +153,7 @@ def no_common_path_does_more_work_as_history_grows(live, alice, officer, signed_
         "kill": kill_an_order,
         "cancel mine": lambda: alice.post("/kills/preview"),
         "timeouts": apply_timeouts,
-        "tracker": lambda: poller.tick(SimpleNamespace(submit=lambda *job: None)),
+        "tracker": lambda: start_job(poller.JOB, SimpleNamespace(submit=lambda *job: None)),
     }
 
     steps = []
@@ -212,7 +213,7 @@ def test_what_follows_a_quick_write_is_durable_again(database):
 
     seen = []
     note()
-    with quick_write():
+    with quick_write("test"):
         note()
         transaction.on_commit(note)
     assert seen[0] == seen[2] != seen[1]

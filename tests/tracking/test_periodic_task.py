@@ -1,20 +1,18 @@
 """One step of the worker's task fails."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import pytest
 
 from orders.tracking import heartbeat
 from sibyl import celery
+from sibyl.core.jobs import Runner
 
 
 @pytest.fixture
 def tick(monkeypatch):
     def run():
-        with ThreadPoolExecutor(1) as threads:
-            for pool in ("kill_threads", "tracker_threads", "job_threads", "price_threads"):
-                monkeypatch.setattr(celery, pool, threads)
-            celery.track()
+        monkeypatch.setattr(celery, "runner", Runner())
+        celery.track()
+        celery.runner.stop()
 
     return run
 
@@ -28,7 +26,7 @@ def test_orders_are_tracked_after_an_earlier_step_fails_but_the_worker_is_not_ca
 ):
     order = alice.place("buy", "0.01", "50000")
     assert order["status"] == "open"
-    monkeypatch.setattr(celery.kill_worker, "tick", fail)
+    monkeypatch.setattr(celery.kill_worker, "_active", fail)
     clock.advance(5)
 
     tick()
@@ -39,7 +37,7 @@ def test_orders_are_tracked_after_an_earlier_step_fails_but_the_worker_is_not_ca
 
 def test_a_failed_import_step_leaves_the_heartbeat_and_the_later_steps(alice, tick, monkeypatch):
     ran = []
-    monkeypatch.setattr(celery.import_worker, "tick", fail)
+    monkeypatch.setattr(celery.import_worker, "_due", fail)
     monkeypatch.setattr(celery.snapshots, "post_backlog", lambda: ran.append("positions"))
 
     tick()

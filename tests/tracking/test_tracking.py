@@ -2,13 +2,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from orders.models import Lease, Order
+from orders.models import Order
 from orders.tracking import poller
 from orders.venues import catalogs
 from sibyl.access.models import Account
+from sibyl.core import leases
 from tests.conftest import NOON
 from tests.support.desk import eventually, refusal
 from tests.support.exchange import CANCEL, CREATE, HANG_UP, LIST, MARKETS, READ, Answer
+from tests.support.jobs import start_job
 from tests.venues.fake_binance import error
 
 
@@ -211,17 +213,17 @@ def test_a_slow_venue_delays_no_other_and_is_leased_once(live, alice, resting, b
     on_demo = alice.place("buy", "0.01", "50000")
     arrived, release = binance.hold(READ)
     with ThreadPoolExecutor(4) as threads:
-        poller.tick(threads)
+        start_job(poller.JOB, threads)
         assert arrived.wait(30)
         eventually(lambda: alice.read(on_demo)["status"] == "filled")
         clock.advance(5)
-        poller.tick(threads)
+        start_job(poller.JOB, threads)
         release.set()
     assert len(binance.calls(READ)) == 1
 
 
 def test_a_dead_workers_account_is_taken_over(resting, binance, track, clock):
-    Lease.objects.create(account_id="main", free_at=clock.now + poller.LEASE)
+    leases.claim("tracking:main")
     track(44)
     assert not binance.calls(READ)
     track(1)

@@ -1,0 +1,106 @@
+"""The job runner, with real threads."""
+
+import threading
+from datetime import timedelta
+from functools import partial
+
+import pytest
+
+from sibyl.core import leases
+from sibyl.core.jobs import Job, Runner, Work
+from sibyl.core.models import Lease
+from tests.support.desk import eventually
+from tests.support.jobs import run_job
+
+
+class Accounts:
+    """A job over accounts that are named after their venue. Those of the venue `slow` hang."""
+
+    def __init__(self, *names, **options):
+        self.started, self.release = [], threading.Event()
+        due = [Work(name, name.split("-")[0], partial(self.run, name)) for name in names]
+        self.job = Job("test", lambda: due, **options)
+
+    def run(self, name):
+        self.started.append(name)
+        if name.startswith("slow"):
+            assert self.release.wait(30)
+        if name.startswith("broken"):
+            raise ValueError
+        return timedelta(seconds=1)
+
+
+@pytest.fixture
+def runner(database, clock):
+    runner = Runner()
+    yield runner
+    runner.stop()
+
+
+def test_a_venue_that_hangs_takes_only_its_share_of_threads_and_claims_no_more(runner):
+    names = [*(f"slow-{n}" for n in range(5)), "quick-1", "quick-2", "quick-3"]
+    accounts = Accounts(*names, threads_per_group=3, shared_threads=2)
+    try:
+        for _ in range(3):
+            runner.tick(accounts.job)
+            eventually(lambda: len(accounts.started) == 6)
+        assert sorted(accounts.started) == [*names[5:], *names[:3]]
+        assert Lease.objects.filter(key__contains="slow").count() == 3
+    finally:
+        accounts.release.set()
+    eventually(lambda: sorted(accounts.started) == sorted(names))
+
+
+def test_the_account_that_has_waited_longest_goes_first(database, clock):
+    for name in ("a-2", "a-3", "a-1"):
+        run_job(Accounts(name).job)
+        clock.advance(1)
+
+    accounts = Accounts("a-1", "a-2", "a-3", "a-new")
+    run_job(accounts.job)
+
+    assert accounts.started == ["a-new", "a-2", "a-3", "a-1"]
+
+
+def test_work_that_fails_backs_off_and_stops_no_other(database, clock, caplog):
+    accounts, tried_at = Accounts("broken", "healthy"), []
+    for second in range(16):
+        before = accounts.started.count("broken")
+        run_job(accounts.job)
+        tried_at += [second] * (accounts.started.count("broken") - before)
+        clock.advance(1)
+
+    assert (tried_at, accounts.started.count("healthy")) == ([0, 1, 3, 7, 15], 16)
+    assert "The job for test failed on broken" in caplog.text
+
+
+def test_two_workers_never_do_the_same_work_at_once(runner):
+    accounts = Accounts("slow-1")
+    runner.tick(accounts.job)
+    eventually(lambda: accounts.started)
+
+    run_job(accounts.job)
+    accounts.release.set()
+
+    assert accounts.started == ["slow-1"]
+
+
+def test_a_worker_that_lost_its_lease_neither_renews_nor_releases_it(database, clock):
+    stalled = leases.claim("work")
+    clock.advance(45)
+    successor = leases.claim("work")
+
+    with leases.holding(stalled):
+        assert not leases.renew()
+    leases.release(stalled, timedelta(0), failures=0)
+
+    assert (Lease.objects.get().holder, leases.claim("work")) == (successor.holder, None)
+
+
+def test_putting_the_clock_back_stops_no_job(database, clock):
+    accounts = Accounts("a-1")
+    run_job(accounts.job)
+    clock.advance(hours=-1)
+    run_job(accounts.job)
+
+    assert accounts.started == ["a-1", "a-1"]
