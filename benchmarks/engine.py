@@ -14,7 +14,7 @@ from openpit.pretrade import policies
 
 from benchmarks.report import NO_TARGET, Row, times
 from riskguard.engine.chain import CHECKS, Check, build_case, judge
-from riskguard.engine.facts import Baseline, Budget, Order, OrderHistory, Prices, Rules
+from riskguard.engine.facts import NO_HISTORY, Baseline, Budget, Order, Prices, Rules
 from riskguard.engine.limit_table import Limits
 from riskguard.engine.usage import Meter
 from sibyl.core.amounts import ZERO
@@ -30,6 +30,7 @@ THREE_CHECKS = [c for c in CHECKS if c.name in ("order_value", "quantity_limit",
 RULES = Rules("USD", band_through_percent=Decimal(2), band_away_percent=Decimal(50))
 BID, ASK, BALANCE = Decimal(50_000), Decimal(50_001), Decimal(MANY)
 USUAL_ORDERS = Baseline(10, Decimal(100_000), Decimal(1_100_000_000))
+HISTORY = replace(NO_HISTORY, baseline=USUAL_ORDERS)
 # With every limit set, none of the chain's checks is turned off.
 EVERY_LIMIT = Limits(
     max_order_value=Decimal(MAX_VALUE),
@@ -63,9 +64,7 @@ def sibyl_gate(checks: Sequence[Check], per_minute: int) -> Gate:
         )
         prices = Prices(BID, ASK, now, free_balance=BALANCE)
         budgets = [Budget("your limit", limits, meter.usage(now))]
-        case = build_case(
-            order, prices, RULES, budgets, (), OrderHistory(baseline=USUAL_ORDERS), now
-        )
+        case = build_case(order, prices, RULES, budgets, (), HISTORY, now)
         verdict = judge(case, checks)
         if verdict.refusal:
             return verdict.refusal.reason

@@ -7,12 +7,11 @@ from django.utils import timezone
 from paper.listings import FEE_RATE
 from sibyl.access.models import User
 from sibyl.core.amounts import exact, plain
-from sibyl.core.compiled import QuickSave
 from sibyl.core.fields import AmountField, roughly
 from sibyl.core.symbols import MAX_SYMBOL_LENGTH, base_of, quote_of
 
 
-class Wallet(QuickSave):
+class Wallet(models.Model):
     """A trader's total of one asset. Without a row, the total is the opening balance."""
 
     trader = models.ForeignKey(User, models.PROTECT, related_name="+")
@@ -31,7 +30,7 @@ class Wallet(QuickSave):
         return f"{plain(self.total)} {self.asset}"
 
 
-class PaperOrder(QuickSave):
+class PaperOrder(models.Model):
     """Demo's own record of an order, as an exchange would keep one."""
 
     class State(models.TextChoices):
@@ -66,7 +65,7 @@ class PaperOrder(QuickSave):
         return quote_of(self.symbol), self.quantity * price * (1 + FEE_RATE)
 
 
-class Hold(QuickSave):
+class Hold(models.Model):
     """Funds set aside for a resting order."""
 
     order = models.OneToOneField(PaperOrder, models.PROTECT, related_name="hold")

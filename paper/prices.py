@@ -5,7 +5,6 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from zlib import crc32
 
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from paper.listings import LISTINGS
@@ -14,7 +13,7 @@ from sibyl.access.models import User
 from sibyl.access.tokens import require_officer
 from sibyl.core.amounts import divide_down, divide_up, exact
 from sibyl.core.audit import record
-from sibyl.core.compiled import compiled, first
+from sibyl.core.cache import cached_until_changed
 from sibyl.core.errors import Invalid
 from sibyl.core.locks import write_lock
 
@@ -40,9 +39,7 @@ class Price:
 
 
 def price_of(symbol: str) -> Price:
-    if pin := first(_pins(symbol)):
-        return Price(symbol, pin.bid, pin.ask, pinned=True)
-    return drifting_price(symbol, timezone.now())
+    return _pins().get(symbol) or drifting_price(symbol, timezone.now())
 
 
 def recent_midpoints(symbol: str) -> list[tuple[datetime, Decimal]]:
@@ -90,13 +87,14 @@ def pin_price(officer: User, symbol: str, bid: Decimal | None, ask: Decimal | No
 
 
 def _pinned_at(symbol: str) -> dict[str, Decimal]:
-    pin = first(_pins(symbol))
+    pin = _pins().get(symbol)
     return {"bid": pin.bid, "ask": pin.ask} if pin else {}
 
 
-@compiled
-def _pins(symbol: str) -> QuerySet[PinnedPrice]:
-    return PinnedPrice.objects.filter(symbol=symbol)
+@cached_until_changed
+def _pins() -> dict[str, Price]:
+    pins = PinnedPrice.objects.all()
+    return {pin.symbol: Price(pin.symbol, pin.bid, pin.ask, pinned=True) for pin in pins}
 
 
 def _triangle(second: int, period: int, height: int) -> int:

@@ -2,15 +2,14 @@
 
 from decimal import Decimal
 
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from paper.listings import FEE_RATE, OPENING_BALANCES
 from paper.models import Hold, PaperOrder, Wallet
 from paper.prices import price_of
 from paper.wallets import funds_of
+from sibyl.core import sql
 from sibyl.core.amounts import exact
-from sibyl.core.compiled import compiled, first
 from sibyl.core.locks import write_lock
 from sibyl.core.symbols import base_of, quote_of
 
@@ -32,8 +31,8 @@ def place(order: PaperOrder, *, post_only: bool, is_immediate: bool) -> PaperOrd
             raise InsufficientFunds
         if post_only and _reaches_limit(order, market):
             raise WouldTake
-        order.save()
         if order.trigger_price or (order.limit_price and not is_immediate):
+            order.save()
             asset, amount = order.needs()
             Hold(order=order, trader=order.trader, asset=asset, amount=amount).save()
         elif _reaches_limit(order, market):
@@ -71,22 +70,12 @@ def cancel(client_id: str) -> None:
 
 
 def find(client_id: str) -> PaperOrder | None:
-    return first(_orders(client_id))
+    return sql.row_where(PaperOrder, client_id=client_id)
 
 
 def _resting(client_id: str) -> PaperOrder | None:
     order = find(client_id)
     return order if order and order.state == PaperOrder.State.OPEN else None
-
-
-@compiled
-def _orders(client_id: str) -> QuerySet[PaperOrder]:
-    return PaperOrder.objects.filter(client_id=client_id)
-
-
-@compiled
-def _wallets(trader_id: int, asset: str) -> QuerySet[Wallet]:
-    return Wallet.objects.filter(trader=trader_id, asset=asset)
 
 
 def _market_for(order: PaperOrder) -> Decimal:
@@ -127,8 +116,8 @@ def _fill(order: PaperOrder, price: Decimal) -> None:
 
 @exact
 def _add(trader_id: int, asset: str, amount: Decimal) -> None:
-    wallet = first(_wallets(trader_id, asset)) or Wallet(
+    wallet = sql.row_where(Wallet, trader_id=trader_id, asset=asset) or Wallet(
         trader_id=trader_id, asset=asset, total=OPENING_BALANCES[asset]
     )
     wallet.total += amount
-    wallet.save()
+    wallet.save(update_fields=["total"] if wallet.pk else None)

@@ -74,8 +74,9 @@ def database_setting(home: Path) -> dict[str, Any]:
     # The write lock counts on each statement seeing what was committed before it.
     options = {
         "connect_timeout": 5,
-        # Only the queries of `sibyl.core.compiled` are ever prepared.
-        "prepare_threshold": 0,
+        # A statement that runs often on a connection is then prepared, and not planned each time.
+        "server_side_binding": True,
+        "prepare_threshold": 5,
         **database.get("OPTIONS", {}),
         "isolation_level": READ_COMMITTED,
     }

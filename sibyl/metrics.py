@@ -19,7 +19,7 @@ from prometheus_client.core import (
 )
 from prometheus_client.registry import Collector
 
-from orders.models import Latency, Order
+from orders.models import Latency, Order, PollingState
 from orders.models.statuses import Status
 from orders.venues.latency import BOUNDS_MS
 from riskguard.models import Decision
@@ -72,7 +72,7 @@ def _oldest_unknown() -> Metric:
 def _tracker_lag() -> Metric:
     about = "How overdue the account's most overdue check is, or 0."
     metric = GaugeMetricFamily("sibyl_tracker_lag_seconds", about, labels=["account"])
-    tracked = Order.objects.filter(tracking=True, next_check_at__isnull=False)
+    tracked = PollingState.objects.filter(is_enabled=True, next_check_at__isnull=False)
     times = tracked.order_by("next_check_at").values_list("next_check_at", flat=True)
     for account in Account.objects.filter(is_active=True):
         metric.add_metric([account.pk], _seconds_since(times.filter(account=account).first()))

@@ -1,5 +1,6 @@
 """Where the time of a confirmation or a kill's cancel goes, below the web server."""
 
+import gc
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -69,8 +70,9 @@ def _profile(work: Callable[[], object], count: int) -> Phases:
         timed("commits", real)
         spent["under the lock"] += time.perf_counter() - locked_at.pop()
 
-    # The first run builds the queries.
+    # The first run fills the caches. The server, too, exempts what it has loaded from collection.
     work()
+    gc.freeze()
     connection.commit = commit
     admission.judge = lambda *args, real=admission.judge: timed("checks", real, *args)
     Transport.send = lambda *args, real=Transport.send, **how: timed("requests", real, *args, **how)

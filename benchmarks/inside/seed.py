@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from orders.execution.preview import Terms, preview_order
 from orders.execution.submit import confirm_order
-from orders.models import Fill, Order, OrderEvent, Posting
+from orders.models import Fill, Order, OrderEvent, PollingState, Posting
 from riskguard.models import DayTotal, Decision, TraderUsage
 from sibyl.access.models import Account, User
 from sibyl.access.users import add_user
@@ -57,7 +57,7 @@ def _place(trader: User, price: str) -> Order:
     terms = Terms("BTC/USDT", "buy", "limit", Decimal("0.001"), Decimal(price))
     order = preview_order(trader=trader, connection_id="main", terms=terms, idempotency_key="first")
     order = confirm_order(trader=trader, order=order, phrase=order.confirmation)
-    assert order.status in ("open", "filled"), (order.status, order.last_error, order.risk)
+    assert order.status in ("open", "filled"), (order.status, order.polling.last_error, order.risk)
     return order
 
 
@@ -148,6 +148,7 @@ def _copy_rows() -> None:
         risk="iif(is_today, risk, NULL)",
     )
     of_order = "original.order_id = copy.order_id"
+    _copy(PollingState, of_order, order_id=UUID)
     _copy(OrderEvent, of_order, id="NULL", order_id=UUID)
     numbered = dict.fromkeys(["id", "exchange_order_id", "exchange_fill_id"], "number")
     _copy(Fill, of_order, order_id=UUID, **numbered)

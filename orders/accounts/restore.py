@@ -82,14 +82,15 @@ def _end_reviews() -> None:
 def _mark_in_flight_as_unknown() -> None:
     now = timezone.now()
     for order in all_orders().filter(status__in=[Status.SUBMITTING, Status.AWAITING_CANCEL]):
-        order.next_check_at, order.submitted_at = now, order.submitted_at or now
-        order.last_error = "It was on its way during the backup, and may or may not be there."
-        move(order, Status.UNKNOWN, f"{order.last_error} It will not be sent again.")
+        error = "It was on its way during the backup, and may or may not be there."
+        order.submitted_at = order.submitted_at or now
+        order.polling.change(next_check_at=now, last_error=error)
+        move(order, Status.UNKNOWN, f"{error} It will not be sent again.")
     for attempt in Cancellation.objects.filter(state=CancelState.SUBMITTING):
         order = Order.objects.get(pk=attempt.order_id)
         attempt.state = order.cancel_state = CancelState.UNKNOWN
         attempt.save()
-        order.next_check_at = now
+        order.polling.change(next_check_at=now)
         log(order, "A cancel was on its way during the backup. Its outcome is not known.")
 
 

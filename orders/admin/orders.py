@@ -27,7 +27,7 @@ MAX_READS_AT_ONCE = 20
 
 def _read(officer: User, order: Order, answer: str) -> str:
     order = refresh_order(order)
-    return f"{order} is {order.status}. {order.last_error}"
+    return f"{order} is {order.status}. {order.polling.last_error}"
 
 
 def _reconcile(officer: User, order: Order, answer: str) -> str:
@@ -82,7 +82,8 @@ def _where_to_look(order: Order) -> str:
     return (
         f"Look on {order.account}, among open and finished orders, for the client id "
         f"{order.client_order_id}, sent at {order.submitted_at:%Y-%m-%d %H:%M:%S} UTC. "
-        f"Go on only if it is not there. Sibyl's last look: {order.last_error or 'none yet.'}"
+        f"Go on only if it is not there. "
+        f"Sibyl's last look: {order.polling.last_error or 'none yet.'}"
     )
 
 
@@ -92,15 +93,15 @@ class OrderAdmin(RecordAdmin[Order]):
     list_display = ["created_at", "trader", "account", *terms, "status", amount_column("filled")]
     list_filter = [
         "status",
-        "needs_review",
+        "polling__needs_review",
         "origin",
         "account",
         "side",
         "order_type",
-        "tracking",
+        "polling__is_enabled",
         "created_at",
     ]
-    list_select_related = ["trader", "account"]
+    list_select_related = ["trader", "account", "polling"]
     search_fields = ["id", "trader__username", "symbol", "client_order_id", "exchange_order_id"]
     details = [
         "order_type",
@@ -125,9 +126,12 @@ class OrderAdmin(RecordAdmin[Order]):
         AdminAction("recover", "Recover", _read, lambda order: order.status in UNLOCATED),
         AdminAction("reconcile", "Reconcile", _reconcile, _has_venue_id),
         AdminAction(
-            "pause", "Pause", _pause, lambda order: order.tracking and bool(order.next_check_at)
+            "pause",
+            "Pause",
+            _pause,
+            lambda order: order.polling.is_enabled and bool(order.polling.next_check_at),
         ),
-        AdminAction("resume", "Resume", _resume, lambda order: not order.tracking),
+        AdminAction("resume", "Resume", _resume, lambda order: not order.polling.is_enabled),
         AdminAction("cancel", "Review cancel", _review_cancel, lambda order: order.can_be_canceled),
         AdminAction(
             "attach",
@@ -142,8 +146,10 @@ class OrderAdmin(RecordAdmin[Order]):
             "close",
             "Close",
             _close,
-            applies=lambda order: order.needs_review and order.is_working,
-            asks=lambda order: f"{order.last_error} Close it only if it is not live at the venue.",
+            applies=lambda order: order.polling.needs_review and order.is_working,
+            asks=lambda order: (
+                f"{order.polling.last_error} Close it only if it is not live at the venue."
+            ),
             answer_label="What you saw",
         ),
         AdminAction(
@@ -155,6 +161,13 @@ class OrderAdmin(RecordAdmin[Order]):
             answer_label="What you saw",
         ),
     ]
+
+    def last_error(self, order: Order) -> str:
+        return order.polling.last_error
+
+    @admin.display(boolean=True)
+    def tracking(self, order: Order) -> bool:
+        return order.polling.is_enabled
 
     def timeline(self, order: Order) -> str:
         events = order.events.select_related("actor")
@@ -169,11 +182,11 @@ class OrderAdmin(RecordAdmin[Order]):
 
     @admin.action(description="Pause tracking of the selected orders", permissions=["view"])
     def pause(self, request: HttpRequest, orders: QuerySet[Order]) -> None:
-        self._for_each(request, orders.filter(next_check_at__isnull=False), _pause)
+        self._for_each(request, orders.filter(polling__next_check_at__isnull=False), _pause)
 
     @admin.action(description="Resume tracking of the selected orders", permissions=["view"])
     def resume(self, request: HttpRequest, orders: QuerySet[Order]) -> None:
-        self._for_each(request, orders.filter(tracking=False), _resume)
+        self._for_each(request, orders.filter(polling__is_enabled=False), _resume)
 
     def _for_each(self, request: HttpRequest, orders: QuerySet[Order], run: Any) -> None:
         if not orders:

@@ -120,11 +120,11 @@ class OrderOut(Schema):
     cost: Amount | None
     average_price: Amount | None
     cancel_state: CancelState | None
-    tracking: bool
+    tracking: bool = Field(alias="polling.is_enabled")
     observed_at: datetime | None
     next_check_at: datetime | None
     last_error: str | None
-    in_doubt: bool = Field(alias="needs_review")
+    in_doubt: bool = Field(alias="polling.needs_review")
     risk: RiskOut | None
     warnings: list[str]
     approver: str | None = Field(None, alias="approver.username")
@@ -135,11 +135,15 @@ class OrderOut(Schema):
 
     @staticmethod
     def resolve_next_check_at(order: Order) -> datetime | None:
-        return order.next_check_at if order.tracking and order.account.is_active else None
+        return (
+            order.polling.next_check_at
+            if order.polling.is_enabled and order.account.is_active
+            else None
+        )
 
     @staticmethod
     def resolve_last_error(order: Order) -> str | None:
-        return order.last_error or None
+        return order.polling.last_error or None
 
 
 class OrderPageOut(Schema):

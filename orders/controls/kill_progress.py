@@ -77,7 +77,7 @@ def report_on(kill: Kill) -> KillReport:
     """Report the kill's progress or, before it is confirmed, the orders in its scope."""
     # Read first, so that an order which ends in between is at worst still shown as live.
     live = orders_in_scope(kill)
-    targets = list(kill.targets.select_related("order__account", "order__trader"))
+    targets = list(kill.targets.select_related("order__account", "order__trader", "order__polling"))
     left = [target for target in targets if target.order.status not in ENDED]
     is_finished = bool(kill.confirmed_at) and not left
     lines = {
@@ -125,7 +125,7 @@ def _state_of(order: Order) -> str:
         return "unsent"
     if order.status in (Status.NOT_PLACED, Status.CLOSED):
         return "settled"
-    is_seen = order.status == Status.OPEN and not order.needs_review
+    is_seen = order.status == Status.OPEN and not order.polling.needs_review
     return "open" if is_seen and order.cancel_state != CancelState.UNKNOWN else "unknown"
 
 

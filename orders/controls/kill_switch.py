@@ -21,6 +21,7 @@ from riskguard.policy.selectors import active_freezes
 from sibyl.access.models import Account, User
 from sibyl.access.tokens import require_officer
 from sibyl.access.users import other_officers
+from sibyl.core import sql
 from sibyl.core.amounts import ZERO
 from sibyl.core.audit import link_to, record
 from sibyl.core.errors import Conflict, Forbidden, NotFound, required_text
@@ -148,7 +149,9 @@ def orders_in_scope(kill: Kill) -> list[Order]:
     reach = all_orders() if kill.level else traded_orders(kill.author)
     scope = where_given(trader=kill.trader, account=kill.account, account__mode=kill.mode)
     reach = reach.filter(scope)
-    orders = live_among(reach, MAY_GO_LIVE).exclude(status=Status.NOT_PLACED, next_check_at=None)
+    orders = live_among(reach, MAY_GO_LIVE).exclude(
+        status=Status.NOT_PLACED, polling__next_check_at=None
+    )
     return [order for order in orders if kill.covers_market(order.symbol)]
 
 
@@ -204,10 +207,11 @@ def _add_targets(kill: Kill) -> int:
         if order.status in NOT_YET_SENT:
             withdraw(order, f"It was not sent, as {kill.author} canceled {kill}.", kill.author)
     due = {"next_try_at": now, "next_read_at": now}
-    KillTarget.objects.bulk_create(
+    targets = [
         KillTarget(kill=kill, order=order, filled_before=order.filled or ZERO, **due)
         for order in orders
-    )
+    ]
+    KillTarget.objects.bulk_create(targets, sql.BATCH_SIZE)
     if orders:
         kill.alert_at = now + ALERT_AFTER
         kill.save(update_fields=["alert_at"])

@@ -13,6 +13,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
 from orders.execution.cancel import commit_cancel, send_cancel
+from orders.lifecycle.selectors import read_order
 from orders.models import Cancellation, Kill, KillTarget, Order
 from orders.models.statuses import CANCELABLE, ENDED, CancelState, Status
 from orders.tracking.apply_report import MISMATCH
@@ -20,8 +21,9 @@ from orders.tracking.fetch_order import refresh_order
 from orders.venues import pacing, venue_for
 from orders.venues.base import NotSent, RateLimited, VenueRejected
 from orders.venues.causes import Cause
+from sibyl.access.directory import directory
+from sibyl.core import sql
 from sibyl.core.audit import SIBYL, link_to, record
-from sibyl.core.compiled import compiled, first
 from sibyl.core.errors import Problem
 from sibyl.core.jobs import Job, Work
 from sibyl.core.locks import write_lock
@@ -44,13 +46,15 @@ REFUSED_UNREAD = {
 _ITS_ORDER = Order.objects.filter(pk=OuterRef("order"))
 _CANCELABLE = _ITS_ORDER.filter(status__in=CANCELABLE).exclude(cancel_state=CancelState.SUBMITTING)
 _NEEDS_NO_READ = Q(attempt=None) | Q(next_read_at=None)
-_RELATED = ("kill__author", "order__account", "order__trader")
+_RELATED = ("order__account", "order__trader", "order__polling")
 
 
 def _find_work() -> list[Work]:
     if not _active().exists():
         return []
-    ended = _active().filter(Exists(_ITS_ORDER.filter(status__in=ENDED, next_check_at=None)))
+    ended = _active().filter(
+        Exists(_ITS_ORDER.filter(status__in=ENDED, polling__next_check_at=None))
+    )
     if ended.exists():
         with write_lock():
             ended.update(next_try_at=None)
@@ -88,9 +92,9 @@ def _to_read(now: datetime) -> Q:
     An order is read after a cancel, while it is unknown, and for its final reads if the tracker
     skips it.
     """
-    untracked = Q(tracking=False) | Q(account__is_active=False)
+    untracked = Q(polling__is_enabled=False) | Q(account__is_active=False)
     needs_reading = Q(status=Status.UNKNOWN) | Q(
-        untracked, status__in=ENDED, next_check_at__lte=now
+        untracked, status__in=ENDED, polling__next_check_at__lte=now
     )
     return Q(next_try_at__lte=now, next_read_at__lte=now) & (
         Q(Exists(_CANCELABLE), attempt__isnull=False) | Q(Exists(_ITS_ORDER.filter(needs_reading)))
@@ -104,20 +108,15 @@ def _run_lane(account_id: str) -> None:
             return
 
 
-@compiled
-def _next_to_cancel(account_id: str, now: datetime) -> QuerySet[KillTarget]:
-    here = Exists(_CANCELABLE.filter(account=account_id))
-    due = KillTarget.objects.filter(_NEEDS_NO_READ, here, next_try_at__lte=now)
-    return due.select_related(*_RELATED).order_by("next_try_at")[:1]
+def _next_to_cancel(account_id: str) -> KillTarget | None:
+    return sql.next_to_cancel(KillTarget, account_id, CANCELABLE, timezone.now())
 
 
 def _cancel_one(account_id: str) -> bool:
     """Try to cancel the account's next due target. Return whether there was one."""
-    if (next_up := first(_next_to_cancel(account_id, timezone.now()))) is None:
+    if (next_up := _next_to_cancel(account_id)) is None:
         return False
-    # A cancel does not depend on the trader, so this venue also works if another target is next
-    # once the lock is held.
-    venue = venue_for(next_up.order.account, next_up.order.trader)
+    venue = venue_for(directory().account(account_id), None)
     try:
         venue.prepare()
     except Problem as problem:
@@ -126,8 +125,9 @@ def _cancel_one(account_id: str) -> bool:
             _on_account(account_id).update(tries=F("tries") + 1)
         return True
     with write_lock(durable=True):
-        if (target := first(_next_to_cancel(account_id, timezone.now()))) is None:
+        if (target := _next_to_cancel(account_id)) is None:
             return True
+        target.order = read_order(target.order_id)
         attempt = _commit_attempt(target)
     if error := send_cancel(venue, attempt):
         _back_off(target, attempt.pk, error, needs_read=not _did_nothing(error))
@@ -139,27 +139,27 @@ def _commit_attempt(target: KillTarget) -> Cancellation:
 
     The order must be read before another attempt, unless this one is known to have had no effect.
     """
-    kill, order, now = target.kill, target.order, timezone.now()
+    [kill], order, now = sql.rows_where(Kill, id=target.kill_id), target.order, timezone.now()
     again = " again" * bool(target.attempt_id)
     if not again:
         target.tries = 0  # Earlier tries were searches for the order, not cancels.
-    attempt = commit_cancel(order, kill.author, f"Asked{again} to cancel, with {kill}.")
+    attempt = commit_cancel(
+        order, directory().user(kill.author_id), f"Asked{again} to cancel, with {kill}."
+    )
     wait = timedelta(0)
-    if order.tracking and order.account.is_active:
+    if order.polling.is_enabled and order.account.is_active:
         wait = max(TRACKERS_TURN, _wait_after(target.tries))
     elif target.attempt_id:
         wait = _wait_after(target.tries)
     # One attempt counts for every kill that targets this order.
-    for waiting in _targets_on(order.pk):
-        waiting.attempt, waiting.tries, waiting.last_error = attempt, target.tries + 1, ""
-        waiting.next_try_at, waiting.next_read_at = now, now + wait
-        waiting.save()
+    _active().filter(order=order.pk).update(
+        attempt=attempt,
+        tries=target.tries + 1,
+        last_error="",
+        next_try_at=now,
+        next_read_at=now + wait,
+    )
     return attempt
-
-
-@compiled
-def _targets_on(order_id: UUID) -> QuerySet[KillTarget]:
-    return KillTarget.objects.filter(order=order_id).exclude(next_try_at=None)
 
 
 def _did_nothing(error: Problem) -> bool:
@@ -182,7 +182,9 @@ def _read_one(account_id: str) -> bool:
         return True
     with write_lock():
         # A report that contradicts the order may still mean that it is live under this id.
-        if order.last_error == MISMATCH or (order.status == Status.OPEN and not order.last_error):
+        if order.polling.last_error == MISMATCH or (
+            order.status == Status.OPEN and not order.polling.last_error
+        ):
             claimed.update(next_read_at=None, tries=target.tries)
         else:
             claimed.update(next_read_at=timezone.now() + _wait_after(target.tries), last_error="")

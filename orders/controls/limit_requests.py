@@ -196,7 +196,9 @@ def _answer(
 
 def _limit_status(order: Order) -> LimitStatus:
     working = working_orders(order.account, but_for=order.replaces_id)
-    return limit_status_of(order.author, order.account, order.symbol, working)
+    return limit_status_of(
+        order.author, order.account, order.symbol, working=working, exposures=None
+    )
 
 
 def _limit_behind(order: Order, refusal: Mapping[str, Any]) -> str:

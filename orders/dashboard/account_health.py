@@ -41,13 +41,13 @@ def health_of_accounts(user: User) -> list[Health]:
     figures = working.values(on=Lower("account")).annotate(
         working=Count("pk"),
         unknown=Count("pk", filter=Q(status=Status.UNKNOWN)),
-        in_doubt=Count("pk", filter=Q(needs_review=True)),
+        in_doubt=Count("pk", filter=Q(polling__needs_review=True)),
         failed_cancels=Count("pk", filter=Q(cancel_state=CancelState.UNKNOWN)),
         to_kill=Count("pk", filter=Exists(unfinished_targets().filter(order=OuterRef("pk")))),
-        paused=Count("pk", filter=Q(tracking=False)),
+        paused=Count("pk", filter=Q(polling__is_enabled=False)),
         # Any one of the errors will do.
-        outage=Max("last_error", filter=Q(awaits_venue=True)),
-        due_at=Min("next_check_at", filter=Q(tracking=True)),
+        outage=Max("polling__last_error", filter=Q(polling__awaits_venue=True)),
+        due_at=Min("polling__next_check_at", filter=Q(polling__is_enabled=True)),
         read_at=Max("observed_at"),
     )
     of_orders = {row["on"]: row for row in figures.order_by()}

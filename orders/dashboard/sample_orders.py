@@ -2,12 +2,11 @@
 
 from datetime import timedelta
 from decimal import Decimal
-from typing import Any
 from uuid import UUID
 
 from django.utils import timezone
 
-from orders.models import Order, OrderType, Origin
+from orders.models import Order, OrderType, Origin, PollingState
 from orders.models.statuses import Status
 from sibyl.access.models import Account, Mode, User
 from sibyl.core.amounts import exact
@@ -32,11 +31,12 @@ def _example(
     price: str,
     status: Status,
     filled: str | None = None,
-    **more: Any,
+    last_error: str = "",
+    origin: Origin = Origin.LOCAL,
 ) -> Order:
     now = timezone.now()
     created_at = now - timedelta(minutes=7 * number)
-    return Order(
+    order = Order(
         id=UUID(int=number),
         trader=User(username="example"),
         account=Account(id="example", venue="binance", mode=Mode.TEST),
@@ -49,10 +49,12 @@ def _example(
         quantity=Decimal(quantity),
         limit_price=Decimal(price),
         status=status,
+        origin=origin,
         exchange_order_id=None if filled is None else f"example-{number}",
         filled=None if filled is None else Decimal(filled),
         cost=None if filled is None else Decimal(filled) * Decimal(price),
         observed_at=None if filled is None else now,
-        next_check_at=None if status == Status.FILLED else now + timedelta(seconds=20),
-        **more,
     )
+    next_check_at = None if status == Status.FILLED else now + timedelta(seconds=20)
+    order.polling = PollingState(next_check_at=next_check_at, last_error=last_error)
+    return order

@@ -3,12 +3,11 @@
 from contextlib import suppress
 from uuid import UUID
 
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from orders.execution.confirmation import REVIEW_LIFETIME, SEND_WINDOW, check_phrase
 from orders.lifecycle import logs
-from orders.lifecycle.selectors import all_orders, as_venue_order, reread
+from orders.lifecycle.selectors import as_venue_order, reread
 from orders.lifecycle.transitions import log, withdraw
 from orders.models import Cancellation, Order, Origin
 from orders.models.statuses import CancelState, Status
@@ -16,7 +15,7 @@ from orders.tracking.fetch_order import refresh_order
 from orders.venues import venue_for
 from orders.venues.base import Venue, VenueError
 from sibyl.access.models import User
-from sibyl.core.compiled import compiled
+from sibyl.core import sql
 from sibyl.core.errors import Conflict, NotFound, Problem
 from sibyl.core.locks import needs_write_lock, write_lock
 
@@ -27,7 +26,11 @@ def review_cancel(*, user: User, order: Order, allow_stale: bool = False) -> Can
         raise Conflict("read_only", "This order was placed elsewhere. Cancel it there.")
     try:
         order = refresh_order(order)
-        failure = VenueError("stale_order", order.last_error) if order.last_error else None
+        failure = (
+            VenueError("stale_order", order.polling.last_error)
+            if order.polling.last_error
+            else None
+        )
     except VenueError as error:
         order, failure = reread(order), error
     if not order.can_be_canceled:
@@ -126,16 +129,11 @@ def commit_cancel(
     attempt.save()
     log(order, message, user)
     # Whoever cancels an order does not want another in its place.
-    for waiting in _waiting_to_replace(order.pk):
+    for waiting in sql.rows_where(Order, replaces_id=order.pk, status=Status.AWAITING_CANCEL):
         withdraw(
             waiting, "The new order was not sent, as the old one was canceled meanwhile.", user
         )
     return attempt
-
-
-@compiled
-def _waiting_to_replace(order_id: UUID) -> QuerySet[Order]:
-    return all_orders().filter(replaces=order_id, status=Status.AWAITING_CANCEL).order_by()
 
 
 def send_cancel(venue: Venue, attempt: Cancellation) -> VenueError | None:
@@ -165,17 +163,13 @@ def _send(venue: Venue, attempt: Cancellation) -> VenueError | None:
 def record_cancel_outcome(attempt: Cancellation, state: CancelState, message: str) -> None:
     """Record how an attempt went, unless the order has reached its final status meanwhile."""
     with write_lock(durable=True):
-        [stored] = _cancellations(attempt.pk)
+        [stored] = sql.rows_where(Cancellation, id=attempt.pk)
         if stored.state == CancelState.SUBMITTING:
             stored.state, stored.filled_in_reply = state, attempt.filled_in_reply
             stored.save()
             order = reread(attempt.order)
-            order.cancel_state, order.next_check_at = state, timezone.now()
+            order.cancel_state = state
+            order.polling.change(next_check_at=timezone.now())
             log(order, message)
             write = logs.warn if state == CancelState.UNKNOWN else logs.note
             write("cancel_recorded", order, cancel_id=attempt.pk, cancel_state=state)
-
-
-@compiled
-def _cancellations(cancel_id: UUID) -> QuerySet[Cancellation]:
-    return Cancellation.objects.filter(pk=cancel_id).order_by()

@@ -1,45 +1,45 @@
 """What the gate's limits on positions and losses count."""
 
+from collections.abc import Sequence
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from uuid import UUID
 
 from django.db.models import QuerySet
 
 from orders.ledger import marks
-from orders.ledger.valuation import valued_in_order
-from orders.lifecycle.selectors import unfinished_on
-from orders.models import Order, Position
+from orders.ledger.valuation import valued
+from orders.models import Order, Origin, Position
+from orders.models.statuses import UNFINISHED
 from orders.tracking.amendments import Admitted
 from riskguard.engine.facts import Exposure
-from riskguard.policy.selectors import accounts_sharing_budgets, profile_of
+from riskguard.policy.snapshot import policy_of
 from sibyl.access.models import Account
 from sibyl.core.amounts import ZERO, divide_up, exact
-from sibyl.core.compiled import compiled
 from sibyl.core.symbols import acquired_by, base_of
 
 
-def traders_positions(account_id: str, mode: str) -> QuerySet[Position]:
+def traders_positions(account: Account) -> QuerySet[Position]:
     """Traders' positions on every account that shares this account's budgets."""
-    shared = accounts_sharing_budgets(account_id, mode)
+    shared = policy_of(account).accounts_sharing_budgets
     return Position.objects.filter(account__in=shared, trader__isnull=False)
 
 
 @exact
 def exposures(account: Account, but_for: UUID | None = None) -> list[Exposure]:
     """Traders' positions on accounts sharing this one's budgets, and what open orders may add."""
-    found, beside = [], (account.pk, account.mode)
-    for each in valued_in_order(_positions_beside(*beside)):
+    found, policy = [], policy_of(account)
+    for each in valued(traders_positions(account)):
         position, profit = each.position, each.profit_today
         place = (str(position.trader), position.account_id, position.asset)
         held, loss = each.holding.quantity, profit and -profit
         found.append(Exposure(*place, held=held, loss_today=loss, price=each.price))
-    currency = profile_of(account).currency
-    for other in map(_Unfinished._make, _unfinished_beside(*beside)):
+    currency = policy.rules.currency
+    for other in _unfinished_on(policy.accounts_sharing_budgets):
         whose = (other.trader__username, other.account)
         if (asset := acquired_by(other.symbol, other.side, currency)) and other.pk != but_for:
             found.append(Exposure(*whose, asset, buying=_left_of(other)))
-        if not other.tracking:
+        if not other.polling__is_enabled:
             # It may have filled unseen, and pausing must not be a way to hide a loss.
             found.append(Exposure(*whose, base_of(other.symbol), loss_today=None))
     return found
@@ -48,7 +48,7 @@ def exposures(account: Account, but_for: UUID | None = None) -> list[Exposure]:
 def exposures_to_show(account: Account) -> list[Exposure]:
     """The worker keeps exchanges' prices fresh, so that a hung venue cannot hang a page."""
     if account.is_demo:
-        marks.refresh(traders_positions(account.pk, account.mode))
+        marks.refresh(traders_positions(account))
     return exposures(account)
 
 
@@ -58,7 +58,7 @@ class _Unfinished(NamedTuple):
     account: str
     symbol: str
     side: str
-    tracking: bool
+    polling__is_enabled: bool
     quantity: Decimal
     filled: Decimal | None
     limit_price: Decimal | None
@@ -80,14 +80,6 @@ def _left_of(order: _Unfinished) -> Decimal:
     return divide_up(*admitted.value_of(left, price))
 
 
-@compiled
-def _positions_beside(account_id: str, mode: str) -> QuerySet[Position]:
-    return (
-        traders_positions(account_id, mode).select_related("account", "trader").order_by("account")
-    )
-
-
-@compiled
-def _unfinished_beside(account_id: str, mode: str) -> QuerySet[Order, tuple[Any, ...]]:
-    unfinished = unfinished_on(accounts_sharing_budgets(account_id, mode))
-    return unfinished.values_list(*_Unfinished._fields)
+def _unfinished_on(accounts: Sequence[str]) -> list[_Unfinished]:
+    orders = Order.objects.filter(account__in=accounts, status__in=UNFINISHED, origin=Origin.LOCAL)
+    return [_Unfinished(*row) for row in orders.order_by().values_list(*_Unfinished._fields)]

@@ -1,25 +1,22 @@
 """What the gate needs to know about the firm's other orders when it checks one."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from decimal import Decimal
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 from uuid import UUID
-
-from django.db.models import Q, QuerySet
 
 from orders.execution.exposure import exposures
 from orders.ledger.valuation import quantity_held
 from orders.lifecycle.selectors import all_orders, is_traded_by, working_orders
-from orders.models import Order, Origin, Side, TimeInForce
+from orders.models import Order, Origin, Side
 from orders.models.statuses import UNFINISHED, Status
 from riskguard.engine.facts import Prices, Rules
-from riskguard.policy.selectors import profile_of, rules_of
+from riskguard.policy.snapshot import policy_of
 from riskguard.usage.queries import OtherOrders
-from sibyl.access.models import Account
+from sibyl.access.directory import directory
+from sibyl.core import sql
 from sibyl.core.amounts import ZERO, exact
-from sibyl.core.compiled import compiled
 from sibyl.core.symbols import base_of, is_sale_for_cash, quote_of
 
 # Beside these, a duplicate has the same trader, account, market, side, quantity and prices.
@@ -47,12 +44,12 @@ def _position_to_exit(order: Order) -> tuple[Decimal, Decimal]:
     """The trader's position in what the order sells, and what other orders may take from it."""
     if order.side != Side.SELL:
         return ZERO, ZERO
-    rules = rules_of(profile_of(order.account))
+    rules = policy_of(order.account).rules
     if not is_sale_for_cash(order.symbol, order.side, rules.currency):
         return ZERO, ZERO
     # Read orders before the position: a review holds no lock, and a fill between the two reads must
     # not be missed by both.
-    unfinished, being_sold = _unfinished_of(order.account_id, order.author.pk), ZERO
+    unfinished, being_sold = _unfinished_of(order), ZERO
     for pk, symbol, side, quantity, filled, *prices in unfinished:
         left = ZERO if pk == order.replaces_id else quantity - (filled or ZERO)
         if side == Side.SELL and base_of(symbol) == order.base:
@@ -63,16 +60,6 @@ def _position_to_exit(order: Order) -> tuple[Decimal, Decimal]:
     return quantity_held(order.account, order.author, order.base, rules), being_sold
 
 
-class _Limit(NamedTuple):
-    limit_price: Decimal
-    pk: UUID
-    status: str
-    submitted_at: datetime | None
-    trigger_price: Decimal | None
-    is_triggered: bool
-    filled: Decimal | None
-
-
 def _best_resting_against(order: Order, prices: Prices) -> tuple[Decimal | None, str]:
     """The price and description of the firm's best resting order on the opposite side.
 
@@ -81,7 +68,9 @@ def _best_resting_against(order: Order, prices: Prices) -> tuple[Decimal | None,
     if order.account.is_demo or order.trigger_price is not None:
         return None, ""
     other_side = Side.SELL if order.side == Side.BUY else Side.BUY
-    limits = map(_Limit._make, _limits(order.account.venue, order.symbol, other_side.value))
+    # In-flight and unknown orders count too: they may be resting by the time this one arrives.
+    accounts = directory().accounts_at(order.account.venue)
+    limits = sql.gtc_limit_orders(accounts, UNFINISHED, order.symbol, other_side)
     resting = [each for each in limits if _may_rest(each, other_side, prices)]
     if not resting:
         return None, ""
@@ -92,7 +81,7 @@ def _best_resting_against(order: Order, prices: Prices) -> tuple[Decimal | None,
     return price, f"{other}, {whose}, on {other.account}" if may_see else ""
 
 
-def _may_rest(other: _Limit, side: Side, prices: Prices) -> bool:
+def _may_rest(other: sql.LimitOrder, side: Side, prices: Prices) -> bool:
     if other.trigger_price is not None and not (other.is_triggered or other.filled):
         return False
     if other.status in ON_ITS_WAY or (other.submitted_at and other.submitted_at > prices.quoted_at):
@@ -120,7 +109,8 @@ def _has_waiting_duplicate(order: Order, rules: Rules) -> bool:
     terms = [*KIND, "symbol", "side", "quantity"]
     if not rules.duplicates_ignore_price:
         terms += ["limit_price", "trigger_price"]
-    waiting = _awaiting_approval(order.account_id, order.author.pk)
+    theirs = _of_trader(order) | {"status": Status.AWAITING_APPROVAL}
+    waiting = sql.rows_where(Order, **theirs)
     return any(_are_alike(order, other, terms) for other in waiting)
 
 
@@ -136,31 +126,13 @@ def _is_version_of(order: Order, earlier: Order) -> bool:
     return old == earlier
 
 
-def _of_trader(account_id: str, trader_id: int) -> Q:
+def _of_trader(order: Order) -> dict[str, object]:
     # Filtering on origin lets the status index serve this, instead of the trader's whole history.
-    return Q(account=account_id, origin=Origin.LOCAL, trader=trader_id)
+    return {"account_id": order.account_id, "origin": Origin.LOCAL, "trader_id": order.trader_id}
 
 
-@compiled
-def _unfinished_of(account_id: str, trader_id: int) -> QuerySet[Order, tuple[Any, ...]]:
-    theirs = Order.objects.filter(_of_trader(account_id, trader_id), status__in=UNFINISHED)
+def _unfinished_of(order: Order) -> list[tuple[Any, ...]]:
+    """The unfinished orders of this order's trader, on its account."""
+    theirs = Order.objects.filter(**_of_trader(order), status__in=UNFINISHED).order_by()
     prices = ("limit_price", "trigger_price", "reviewed_price")
-    return theirs.order_by().values_list("pk", "symbol", "side", "quantity", "filled", *prices)
-
-
-@compiled
-def _awaiting_approval(account_id: str, trader_id: int) -> QuerySet[Order]:
-    theirs = Order.objects.filter(_of_trader(account_id, trader_id))
-    return theirs.filter(status=Status.AWAITING_APPROVAL).order_by()
-
-
-@compiled
-def _limits(venue: str, symbol: str, side: str) -> QuerySet[Order, tuple[Any, ...]]:
-    """Unfinished GTC limit orders.
-
-    This includes in-flight and unknown ones, which may be resting by the time a new order arrives.
-    """
-    accounts = Account.objects.filter(venue=venue).order_by()
-    orders = Order.objects.filter(status__in=UNFINISHED, account__in=accounts)
-    rest = orders.filter(symbol=symbol, side=side, time_in_force=TimeInForce.GTC)
-    return rest.exclude(limit_price=None).order_by().values_list(*_Limit._fields)
+    return list(theirs.values_list("pk", "symbol", "side", "quantity", "filled", *prices))

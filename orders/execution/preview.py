@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
 from django.conf import settings
-from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
 
 from orders.execution import market_rules
@@ -20,7 +19,7 @@ from orders.execution.risk_inputs import (
     risk_request_for,
 )
 from orders.lifecycle.client_ids import client_id_for
-from orders.lifecycle.selectors import all_orders
+from orders.lifecycle.selectors import order_where
 from orders.lifecycle.transitions import log
 from orders.models import Order, Origin
 from orders.tracking.amendments import AMENDABLE
@@ -32,7 +31,6 @@ from riskguard.gate import admission
 from sibyl.access.accounts import account_among, require_active, trading_accounts
 from sibyl.access.models import User
 from sibyl.core.amounts import ZERO, Funds, plain
-from sibyl.core.compiled import compiled, first
 from sibyl.core.errors import Conflict, Problem, TooMany
 from sibyl.core.locks import write_lock
 
@@ -96,23 +94,10 @@ def store_preview(
 def _check_rate(trader: User) -> None:
     """Rate-limit previews by counting stored ones, which works across processes without a write."""
     most, since = settings.SIBYL_PREVIEWS_PER_MINUTE, timezone.now() - RATE_WINDOW
-    if sum(count for _, count in _previews_since(trader.pk, since)) >= most:
-        recent = Order.objects.filter(trader=trader, created_at__gt=since).order_by("-created_at")
+    recent = Order.objects.filter(trader=trader, created_at__gt=since).order_by("-created_at")
+    if recent.count() >= most:
         detail = f"You may preview {most:,} orders a minute."
         raise TooMany("too_many_previews", detail, wait=recent[most - 1].created_at - since)
-
-
-@compiled
-def _previews_since(trader_id: int, since: datetime) -> QuerySet[Order, tuple[Any, ...]]:
-    recent = Order.objects.filter(trader=trader_id, created_at__gt=since).order_by()
-    return recent.values_list("trader").annotate(Count("created_at"))
-
-
-@compiled
-def _under_key(trader_id: int, key: str, client_id: str) -> QuerySet[Order]:
-    # An order that was adopted from the venue has lost its key, but has the key's client id.
-    either = Q(trader=trader_id, idempotency_key=key) | Q(client_order_id=client_id)
-    return all_orders().filter(either).order_by("-is_adopted")
 
 
 def _review(order: Order, by_person: bool) -> None:
@@ -149,7 +134,10 @@ def _read_venue(venue: Venue, order: Order) -> tuple[Mapping[str, Funds], Prices
 
 def _stored_under_key(order: Order) -> Order | None:
     trader, key = order.author, order.idempotency_key
-    stored = first(_under_key(trader.pk, key, client_id_for(trader, key)))
+    # An order that was adopted from the venue has lost its key, but has the key's client id.
+    stored = order_where(client_order_id=client_id_for(trader, key)) or order_where(
+        trader_id=trader.pk, idempotency_key=key
+    )
     if stored and stored.origin == Origin.IMPORTED:
         raise Conflict("already_sent", f"This order is at the venue already, as order {stored.pk}.")
     same = {"account_id", "replaces_id", "total_quantity", *Terms.__dataclass_fields__}

@@ -52,8 +52,8 @@ def _take_the_remainder(order: Order) -> None:
         old = order.replaces = refresh_order(old)
     if why := why_not_replaceable(old):
         raise Conflict("wrong_state", why)
-    if old.last_error or old.filled is None:
-        raise VenueError("stale_order", old.last_error)
+    if old.polling.last_error or old.filled is None:
+        raise VenueError("stale_order", old.polling.last_error)
     new_terms = (total, order.limit_price, order.trigger_price)
     if new_terms == (old.quantity, old.limit_price, old.trigger_price):
         raise Invalid("no_change", "This is the order as it stands. Change a price or the size.")

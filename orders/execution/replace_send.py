@@ -118,7 +118,7 @@ def _await_final_status(order: Order, attempt: Cancellation, pauses: list[timede
         if old.status == Status.FILLED:
             return True
         is_whole = (old.filled or 0) >= (attempt.filled_in_reply or 0)
-        if old.status in FINAL and is_whole and not old.last_error:
+        if old.status in FINAL and is_whole and not old.polling.last_error:
             if old.filled == ended_with:
                 return True
             ended_with = old.filled

@@ -11,8 +11,9 @@ from orders.tracking.amendments import Admitted
 from orders.venues.base import Venue, VenueError
 from riskguard.engine import facts
 from riskguard.engine.slippage import levels_taken
-from riskguard.gate.admission import RiskRequest, consult
-from riskguard.policy.selectors import profile_of
+from riskguard.gate.admission import new_request
+from riskguard.gate.inputs import RiskRequest
+from riskguard.policy.snapshot import policy_of
 from sibyl.core.amounts import FINEST_STEP, ZERO, Funds, divide_down, exact
 
 
@@ -41,7 +42,7 @@ def refresh_marks_if_needed(order: Order, limits_set: Set[str]) -> None:
     This reads venues, so call it before fetching the order's own quote, which must be fresh.
     """
     if order.side == Side.BUY and "max_daily_loss" in limits_set:
-        marks.refresh(traders_positions(order.account_id, order.account.mode))
+        marks.refresh(traders_positions(order.account))
 
 
 def risk_request_for(
@@ -68,7 +69,7 @@ def risk_request_for(
         quantity_step=order.quantity_step or FINEST_STEP,
         price_step=order.price_step or FINEST_STEP,
     )
-    return consult(RiskRequest(order.author, order.account, terms, prices))
+    return new_request(order.author, order.account, terms, prices)
 
 
 @exact
@@ -101,7 +102,8 @@ def replaced_value(order: Order) -> Decimal | None:
         return None
     admitted = old.decision
     # An adopted order used no budget, and one admitted under another profile used none of this one.
-    if not (admitted and admitted.value and admitted.profile_id == profile_of(order.account).pk):
+    profile_id = policy_of(order.account).profile_id
+    if not (admitted and admitted.value and admitted.profile_id == profile_id):
         return ZERO
     price = old.limit_price or old.trigger_price
     return divide_down(*Admitted.by(admitted).value_of(old.remaining or ZERO, price))

@@ -20,18 +20,19 @@ from orders.execution.risk_inputs import (
 from orders.execution.timeouts import lapse_if_due
 from orders.imports.restore_hold import require_compared
 from orders.lifecycle import logs
-from orders.lifecycle.client_ids import client_id_for, orders_sent_as
-from orders.lifecycle.selectors import as_venue_order, reread
+from orders.lifecycle.client_ids import client_id_for
+from orders.lifecycle.selectors import as_venue_order, order_where, reread
 from orders.lifecycle.transitions import move
-from orders.models import Cancellation, Order
+from orders.models import Cancellation, Order, PollingState
 from orders.models.statuses import Status, may_move
 from orders.tracking.apply_report import observe
 from orders.venues import venue_for
 from orders.venues.base import Market, NotSent, Report, Venue, VenueError, VenueRejected
 from riskguard.gate import admission
+from riskguard.gate.inputs import RiskRequest
 from sibyl.access.models import User
+from sibyl.core import cache
 from sibyl.core.amounts import Funds
-from sibyl.core.compiled import first
 from sibyl.core.errors import Conflict, Forbidden, Problem
 from sibyl.core.locks import write_lock
 
@@ -108,7 +109,8 @@ def admit_and_send(order: Order, consent: Consent) -> Order:
             return order  # A replacement that was never sent. A timeout withdraws it.
         # The stored row is still `submitting`, which a timeout turns into `unknown`.
         order.status = Status.UNKNOWN
-        order.last_error = "Sibyl could not record the answer, and will look for the order."
+        error_shown = "Sibyl could not record the answer, and will look for the order."
+        order.polling = PollingState(last_error=error_shown)
         return order
 
 
@@ -138,7 +140,7 @@ def _admit(order: Order, consent: Consent) -> Admission | None:
         approved=consent.approver is not None,
     )
 
-    with write_lock(durable=True):
+    with write_lock(durable=True), cache.checked_once():
         failures_before = order.failed_confirmations
         order = reread(order)
         if order.status != consent.applies_to or lapse_if_due(order):
@@ -166,15 +168,13 @@ def _funds_if_needed(
 
 def _unused_client_id(order: Order) -> str:
     client_id = client_id_for(order.author, order.idempotency_key)
-    if sent := first(orders_sent_as(client_id)):
+    if sent := order_where(client_order_id=client_id):
         # This preview is from a restored backup, and was confirmed after the backup was taken.
         raise Conflict("already_sent", f"This order is at the venue already, as order {sent.pk}.")
     return client_id
 
 
-def _decide(
-    order: Order, risk_request: admission.RiskRequest, consent: Consent
-) -> Cancellation | None:
+def _decide(order: Order, risk_request: RiskRequest, consent: Consent) -> Cancellation | None:
     """Apply the gate's decision. For an admitted replacement, return the cancel to send first."""
     client_id = _unused_client_id(order)
     decision = admission.admit(risk_request, other_orders(order, risk_request.prices))
@@ -241,7 +241,7 @@ def _status_after(error: VenueError) -> Status:
 def _record(order: Order, answer: Report | VenueError) -> Order:
     if isinstance(answer, Report):
         observe(order, answer)
-        status, detail = Status.UNKNOWN, order.last_error
+        status, detail = Status.UNKNOWN, order.polling.last_error
     else:
         status, detail = _status_after(answer), answer.detail
 
@@ -249,9 +249,8 @@ def _record(order: Order, answer: Report | VenueError) -> Order:
     if order.exchange_order_id is None and may_move(order.status, status):
         if status == Status.UNKNOWN:
             detail += " The order may or may not be there. It will not be sent again."
-        order.last_error, order.next_check_at = detail, timezone.now()
+        order.polling.change(last_error=detail, next_check_at=timezone.now())
         move(order, status, detail)
-    elif order.next_check_at and order.next_check_at > timezone.now():
-        order.next_check_at = timezone.now()
-        order.save(update_fields=["next_check_at"])
+    elif order.polling.next_check_at and order.polling.next_check_at > timezone.now():
+        order.polling.change(next_check_at=timezone.now())
     return order

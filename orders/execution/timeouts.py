@@ -45,9 +45,9 @@ def lapse_if_due(order: Order) -> bool:
 def _give_up_on_answer(order: Order) -> None:
     with write_lock():
         if (order := reread(order)).status == Status.SUBMITTING:
-            order.next_check_at = timezone.now()
-            order.last_error = "No answer was recorded. The order may or may not be at the venue."
-            move(order, Status.UNKNOWN, f"{order.last_error} It will not be sent again.")
+            error = "No answer was recorded. The order may or may not be at the venue."
+            order.polling.change(next_check_at=timezone.now(), last_error=error)
+            move(order, Status.UNKNOWN, f"{error} It will not be sent again.")
 
 
 def _give_up_on_replacement(order: Order) -> None:

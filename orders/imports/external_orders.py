@@ -27,7 +27,7 @@ def take_in(account: Account, venue: Venue, report: Report) -> bool:
     ours = all_orders().filter(account=account)
     if known := ours.filter(symbol=report.symbol, exchange_order_id=report.venue_id).first():
         has_news = known.status not in FINAL or (report.filled or 0) > (known.filled or 0)
-        if has_news and known.tracking and report.status:
+        if has_news and known.polling.is_enabled and report.status:
             observe(known, report)
         return False
     sent = ours.filter(client_order_id=report.client_id).first() if report.client_id else None
@@ -79,16 +79,16 @@ def _add(account: Account, report: Report) -> bool:
         time_in_force=report.time_in_force if report.time_in_force in TimeInForce.values else "GTC",
         post_only=bool(report.post_only),
         exchange_order_id=report.venue_id,
-        next_check_at=now,
     )
     if not _adopt(order, report):
         log(order, "Found at the venue. It was not placed through Sibyl.")
+    order.polling.change(next_check_at=now)
     claim_fills(order)
     if report.status:
         observe(order, report)
     if order.origin == Origin.IMPORTED and order.status in FINAL:
         # Discovery lists it again anyway, and there may be thousands.
-        Order.objects.filter(pk=order.pk).update(next_check_at=None)
+        order.polling.change(next_check_at=None)
     return True
 
 

@@ -5,30 +5,23 @@ Until then a repeated idempotency key looks new. Lifting the freeze does not end
 
 from datetime import datetime
 
-from django.db.models import QuerySet
-
 from orders.models import Import, RestoreHold
 from orders.venues.base import Venue
 from sibyl.access.models import Account, User
 from sibyl.access.tokens import require_officer
+from sibyl.core import sql
 from sibyl.core.audit import SIBYL, record
-from sibyl.core.compiled import compiled
 from sibyl.core.errors import Conflict, Invalid
 from sibyl.core.locks import write_lock
 
 
 def require_compared(account: Account) -> None:
-    if not account.is_demo and _waiting(account.pk):
+    if not account.is_demo and sql.row_where(RestoreHold, account_id=account.pk):
         detail = (
             f"Sibyl was restored from a backup, and {account} is not yet compared with its venue. "
             "If you sent this order before, it may be there. Repeat it later, with the same key."
         )
         raise Conflict("not_compared", detail)
-
-
-@compiled
-def _waiting(account_id: str) -> QuerySet[RestoreHold]:
-    return RestoreHold.objects.filter(account=account_id)
 
 
 def missing_since(job: Import) -> datetime | None:

@@ -4,15 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
 
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from orders.ledger.snapshots import post_fills, unpost, watch
 from orders.models import Fill, Order, Origin
 from orders.venues.base import Execution
 from sibyl.access.models import Account
+from sibyl.core import sql
 from sibyl.core.amounts import ZERO, exact
-from sibyl.core.compiled import compiled, first
 from sibyl.core.locks import needs_write_lock
 
 
@@ -27,19 +26,18 @@ def book_fills(
     by_order: defaultdict[tuple[str, str], dict[str, Execution]] = defaultdict(dict)
     for each in executions:
         by_order[each.symbol, each.order_id][each.id] = each
-    added = 0
+    new_fills = []
     for (symbol, venue_id), of_one_order in by_order.items():
         for fill in _fills_under(account.pk, symbol, venue_id):
             if again := of_one_order.pop(fill.exchange_fill_id, None):
                 _add_late_fee(account, fill, again)
         is_given = order and (order.symbol, order.exchange_order_id) == (symbol, venue_id)
-        owner = order if is_given else first(_orders_under(account.pk, symbol, venue_id))
-        for each in of_one_order.values():
-            _as_fill(account, owner, each).save()
-        added += len(of_one_order)
+        owner = order if is_given else _order_under(account.pk, symbol, venue_id)
+        new_fills += [_as_fill(account, owner, each) for each in of_one_order.values()]
     if executions:
+        Fill.objects.bulk_create(new_fills, sql.BATCH_SIZE)
         post_fills(account)
-    return added
+    return len(new_fills)
 
 
 def _add_late_fee(account: Account, fill: Fill, again: Execution) -> None:
@@ -89,17 +87,14 @@ def unbooked(order: Order) -> tuple[Decimal, Decimal]:
 def want_fills(order: Order) -> None:
     """After the filled quantity rises, have the tracker import the missing fills."""
     if order.origin == Origin.LOCAL and unbooked(order)[0] > 0:
-        order.fills_due_at, order.fill_imports = timezone.now(), 0
+        order.polling.change(fills_due_at=timezone.now(), fill_imports=0)
         watch(order)
 
 
-@compiled
-def _fills_under(account_id: str, symbol: str, venue_id: str | None) -> QuerySet[Fill]:
-    same = {"account": account_id, "symbol": symbol, "exchange_order_id": venue_id}
-    return Fill.objects.filter(**same).order_by()
+def _fills_under(account_id: str, symbol: str, venue_id: str | None) -> list[Fill]:
+    same = {"account_id": account_id, "symbol": symbol, "exchange_order_id": venue_id}
+    return sql.rows_where(Fill, **same)
 
 
-@compiled
-def _orders_under(account_id: str, symbol: str, venue_id: str) -> QuerySet[Order]:
-    same = {"account": account_id, "symbol": symbol, "exchange_order_id": venue_id}
-    return Order.objects.filter(**same).order_by()
+def _order_under(account_id: str, symbol: str, venue_id: str) -> Order | None:
+    return sql.row_where(Order, account_id=account_id, symbol=symbol, exchange_order_id=venue_id)

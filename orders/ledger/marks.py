@@ -17,7 +17,7 @@ from orders.venues.pacing import Caller, calling_as
 from riskguard.engine.facts import Prices, Rules
 from riskguard.engine.usage import day_start
 from riskguard.engine.valuation import rate_of
-from riskguard.policy.selectors import profile_of, rules_of
+from riskguard.policy.snapshot import policy_of
 from sibyl.access.models import DEMO, Account
 from sibyl.core.amounts import divide_up
 from sibyl.core.errors import Problem
@@ -105,7 +105,7 @@ def _read_in_the_background(account: Account) -> None:
 
 
 def _read(account: Account, assets: set[str]) -> None:
-    rules, venue = rules_of(profile_of(account)), venue_for(account, None)
+    rules, venue = policy_of(account).rules, venue_for(account, None)
     is_down = False
     for asset in sorted(assets):
         asked_at, cross = timezone.now(), None

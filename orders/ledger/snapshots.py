@@ -1,11 +1,13 @@
 """Keeping positions in step with the ledger."""
 
+from collections import defaultdict
 from dataclasses import fields
 from datetime import datetime, timedelta
 from decimal import Decimal
+from functools import cache, partial
 from typing import Any
 
-from django.db.models import Exists, OuterRef, QuerySet, Subquery
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from orders.ledger import average_cost
@@ -13,10 +15,11 @@ from orders.ledger.average_cost import Holding, Trade
 from orders.models import Fill, Import, Order, Position, Posting
 from riskguard.engine.facts import Rules
 from riskguard.engine.valuation import fixed_rate
-from riskguard.policy.selectors import profile_of, rules_of
+from riskguard.models import Decision
+from riskguard.policy.snapshot import policy_of
 from sibyl.access.models import Account, User
+from sibyl.core import sql
 from sibyl.core.amounts import exact
-from sibyl.core.compiled import compiled
 from sibyl.core.locks import needs_write_lock, write_lock
 from sibyl.core.symbols import quote_of
 
@@ -27,7 +30,8 @@ FIGURES = [figure.name for figure in fields(Holding)]
 
 def holdings_on(account: Account, before: datetime | None = None) -> dict[int, Holding]:
     """Holdings by position id: the current ones, or those just before `before`."""
-    return {posting.position_id: _holding(posting) for posting in _latest_on(account.pk, before)}
+    latest = sql.latest_postings(Posting, {"account_id": account.pk}, before)
+    return {posting.position_id: _holding(posting) for posting in latest}
 
 
 def holdings_of(account: Account, trader: User) -> dict[str, Holding]:
@@ -36,12 +40,11 @@ def holdings_of(account: Account, trader: User) -> dict[str, Holding]:
 
 
 def has_backlog(account: Account) -> bool:
-    return bool(_traders_waiting(account.pk))
+    return bool(sql.traders_with_unposted_fills(account.pk))
 
 
-def rate_for(symbol: str, order: Order | None, rules: Rules) -> Decimal | None:
+def rate_for(symbol: str, decision: Decision | None, rules: Rules) -> Decimal | None:
     """The quote asset's rate: the one that the gate used at admission, or else a fixed rate."""
-    decision = order and order.decision
     if decision and decision.facts["rules"]["currency"] == rules.currency:
         return Decimal(decision.facts["rate"])
     return fixed_rate(quote_of(symbol), rules)
@@ -68,14 +71,23 @@ def post_fills(account: Account) -> None:
     Traders' fills are all posted at once, as the gate needs them. External fills are posted in
     batches, after any history import has finished.
     """
-    for (trader_id,) in _traders_waiting(account.pk):
-        if trader_id is None and _histories_under_way().filter(account=account).exists():
-            continue
-        fills, latest = _waiting(account.pk, trader_id), _latest_of(account.pk, trader_id)
-        if any(posting.at > fills[0].counted_at for posting in latest):
-            unpost(account, trader_id, fills[0].counted_at + INSTANT)
-            fills, latest = _waiting(account.pk, trader_id), _latest_of(account.pk, trader_id)
-        _post(account, trader_id, fills, latest)
+    for trader_id in sql.traders_with_unposted_fills(account.pk):
+        if trader_id is not None:
+            while _post_batch(account, trader_id) == BATCH:
+                pass
+        elif not _histories_under_way().filter(account=account).exists():
+            _post_batch(account, None)
+
+
+def _post_batch(account: Account, trader_id: int | None) -> int:
+    """Post the trader's oldest unposted fills, and return how many."""
+    while fills := sql.unposted_fills(Fill, account.pk, trader_id, BATCH):
+        latest = _latest_of(account.pk, trader_id)
+        if all(posting.at <= fills[0].counted_at for posting in latest):
+            _post(account, trader_id, fills, latest)
+            break
+        unpost(account, trader_id, fills[0].counted_at + INSTANT)
+    return len(fills)
 
 
 def post_backlog() -> None:
@@ -99,7 +111,7 @@ def _histories_under_way() -> QuerySet[Import]:
 @needs_write_lock
 def watch(order: Order) -> None:
     """Mark the order's assets as held, so that they are priced before its fills are imported."""
-    rules = rules_of(profile_of(order.account))
+    rules = policy_of(order.account).rules
     trade = Trade(order.symbol, order.side, order.quantity, order.quantity, None)
     for asset in average_cost.after({}, trade, rules.currency):
         Position.objects.update_or_create(
@@ -110,26 +122,29 @@ def watch(order: Order) -> None:
 def _post(
     account: Account, trader_id: int | None, fills: list[Fill], latest: list[Posting]
 ) -> None:
-    rules = rules_of(profile_of(account))
+    rules = policy_of(account).rules
     positions = {posting.position.asset: posting.position for posting in latest}
     held = {posting.position.asset: _holding(posting) for posting in latest}
-    changed = set()
+    decision_of = cache(partial(sql.decision_of_order, Decision))
+    postings, ids_by_rate = [], defaultdict(list)
     for fill in fills:
-        fill.rate, fill.is_posted = rate_for(fill.symbol, fill.order, rules), True
-        fill.save()
+        # Only a trader's orders have been through the gate.
+        fill.rate = rate_for(fill.symbol, decision_of(fill.order_id) if trader_id else None, rules)
+        ids_by_rate[fill.rate].append(fill.pk)
         for asset, holding in average_cost.after(held, trade_of(fill), rules.currency).items():
             if asset not in positions:
                 key: dict[str, Any] = {"account": account, "trader_id": trader_id, "asset": asset}
                 positions[asset], _ = Position.objects.get_or_create(**key)
             held[asset] = holding
-            changed.add(asset)
-            Posting(
-                position=positions[asset], fill=fill, at=fill.counted_at, **vars(holding)
-            ).save()
-    for asset in changed:
-        position = positions[asset]
-        position.is_held, position.changed_at = bool(held[asset].quantity), timezone.now()
-        position.save()
+            postings.append(
+                Posting(position=positions[asset], fill=fill, at=fill.counted_at, **vars(holding))
+            )
+    Posting.objects.bulk_create(postings, sql.BATCH_SIZE)
+    for rate, ids in ids_by_rate.items():
+        Fill.objects.filter(pk__in=ids).update(rate=rate, is_posted=True)
+    for position in dict.fromkeys(posting.position for posting in postings):
+        position.is_held, position.changed_at = bool(held[position.asset].quantity), timezone.now()
+        position.save(update_fields=["is_held", "changed_at"])
 
 
 def _holding(posting: Posting) -> Holding:
@@ -142,34 +157,12 @@ def _positions(account_id: str, trader_id: int | None) -> QuerySet[Position]:
     return Position.objects.filter(account=account_id, trader=trader_id)
 
 
-def _latest(positions: QuerySet[Position], before: datetime | None = None) -> QuerySet[Posting]:
-    latest = Posting.objects.filter(position=OuterRef("pk")).order_by("-at", "-id")
-    if before is not None:
-        latest = latest.filter(at__lt=before)
-    ids = positions.annotate(latest=Subquery(latest.values("pk")[:1])).values("latest")
-    return Posting.objects.filter(pk__in=ids)
-
-
-@compiled
-def _latest_on(account_id: str, before: datetime | None) -> QuerySet[Posting]:
-    return _latest(Position.objects.filter(account=account_id), before)
-
-
-@compiled
-def _latest_of(account_id: str, trader_id: int | None) -> QuerySet[Posting]:
-    return _latest(_positions(account_id, trader_id)).select_related("position")
-
-
-@compiled
-def _traders_waiting(account_id: str) -> QuerySet[Fill, tuple[int | None]]:
-    waiting = Fill.objects.filter(account=account_id, is_posted=False).order_by()
-    return waiting.values_list("order__trader").distinct()
-
-
-@compiled
-def _waiting(account_id: str, trader_id: int | None) -> QuerySet[Fill]:
-    # Joined on the trader, a database may walk all their orders, not the few fills that wait.
-    trader = Subquery(Order.objects.filter(pk=OuterRef("order")).order_by().values("trader"))
-    waiting = Fill.objects.filter(account=account_id, is_posted=False).alias(trader=trader)
-    theirs = waiting.filter(trader=trader_id).select_related("order__decision")
-    return theirs.order_by("counted_at", "id")[: BATCH if trader_id is None else None]
+def _latest_of(account_id: str, trader_id: int | None) -> list[Posting]:
+    """The latest posting of each of the trader's positions, with that position."""
+    theirs = {"account_id": account_id, "trader_id": trader_id}
+    # Postings first: outside the lock, a position may be added between the two reads.
+    latest = sql.latest_postings(Posting, theirs)
+    positions = {position.pk: position for position in sql.rows_where(Position, **theirs)}
+    for posting in latest:
+        posting.position = positions[posting.position_id]
+    return latest

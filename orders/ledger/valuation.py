@@ -1,6 +1,6 @@
 """Value positions and their P&L, from postings, stored prices and unbooked fills."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
@@ -16,11 +16,11 @@ from orders.ledger.snapshots import has_backlog, holdings_of, holdings_on, rate_
 from orders.models import Mark, Order, Position
 from riskguard.engine.facts import Rules
 from riskguard.engine.usage import day_start
-from riskguard.policy.selectors import profile_of, rules_of
+from riskguard.policy.snapshot import policy_of
 from sibyl.access.accounts import rows_visible_to
 from sibyl.access.models import Account, User
+from sibyl.core import sql
 from sibyl.core.amounts import exact
-from sibyl.core.compiled import compiled
 
 
 @dataclass(frozen=True)
@@ -53,12 +53,7 @@ def visible_positions(user: User) -> QuerySet[Position]:
 def valued(positions: QuerySet[Position]) -> list[PositionValuation]:
     """Value positions at stored prices, by account, trader and asset. See `marks.refresh`."""
     in_order = positions.order_by("account", "trader__username", "asset")
-    return valued_in_order(in_order.select_related("account", "trader"))
-
-
-def valued_in_order(positions: Iterable[Position]) -> list[PositionValuation]:
-    """Value positions that are already grouped by account."""
-    by_account = groupby(positions, key=lambda position: position.account)
+    by_account = groupby(in_order.select_related("account", "trader"), lambda each: each.account)
     return [each for account, found in by_account for each in _valued_on(account, [*found])]
 
 
@@ -72,10 +67,10 @@ def quantity_held(account: Account, trader: User, asset: str, rules: Rules) -> D
 
 
 def _valued_on(account: Account, positions: list[Position]) -> Iterator[PositionValuation]:
-    rules = rules_of(profile_of(account))
+    rules = policy_of(account).rules
     day = day_start(timezone.now(), rules)
     now, opening = holdings_on(account), holdings_on(account, before=day)
-    prices = {mark.asset: mark for mark in _marks(account.pk)}
+    prices = {mark.asset: mark for mark in sql.rows_where(Mark, account_id=account.pk)}
     pending = list(_unbooked_trades(account, rules))
     is_behind = any(each.trader_id is None for each in positions) and has_backlog(account)
     for position in positions:
@@ -101,7 +96,7 @@ def _unbooked_trades(
     for order in sorted(_lacking_fills(account.pk), key=lambda order: order.updated_at):
         quantity, amount = unbooked(order)
         if quantity > 0:
-            rate = rate_for(order.symbol, order, rules) if amount > 0 else None
+            rate = rate_for(order.symbol, order.decision, rules) if amount > 0 else None
             yield (
                 order.trader_id,
                 order.updated_at,
@@ -109,11 +104,6 @@ def _unbooked_trades(
             )
 
 
-@compiled
-def _marks(account_id: str) -> QuerySet[Mark]:
-    return Mark.objects.filter(account=account_id)
-
-
-@compiled
 def _lacking_fills(account_id: str) -> QuerySet[Order]:
-    return Order.objects.filter(account=account_id, fills_due_at__isnull=False).order_by()
+    lacking = Order.objects.filter(polling__account=account_id, polling__fills_due_at__isnull=False)
+    return lacking.order_by()

@@ -9,7 +9,7 @@ from orders.ledger.average_cost import Holding, after
 from orders.ledger.snapshots import holdings_on, trade_of
 from orders.models import Fill, Order, Position
 from orders.models.statuses import VOID, Status
-from riskguard.policy.selectors import profile_of, rules_of
+from riskguard.policy.snapshot import policy_of
 from sibyl.access.models import DEMO, Account
 from sibyl.core.amounts import ZERO, exact, plain
 
@@ -34,7 +34,7 @@ def discrepancies() -> list[str]:
 def _positions_that_differ() -> list[str]:
     faults = []
     for account in Account.objects.filter(pk__in=Position.objects.values("account")):
-        rules, stored = rules_of(profile_of(account)), holdings_on(account)
+        rules, stored = policy_of(account).rules, holdings_on(account)
         held: defaultdict[int | None, dict[str, Holding]] = defaultdict(dict)
         fills = Fill.objects.filter(account=account, is_posted=True).order_by("counted_at", "id")
         for fill in fills.select_related("order").iterator():
@@ -50,7 +50,7 @@ def _positions_that_differ() -> list[str]:
 
 @exact
 def _fills_that_differ() -> list[str]:
-    of_order = ("filled", "quantity", "status", "next_check_at")
+    of_order = ("filled", "quantity", "status", "polling__next_check_at")
     columns = ("order", *(f"order__{name}" for name in of_order), "account")
     fills = Fill.objects.exclude(order=None).order_by("order_id").values_list(*columns, "quantity")
     faults = []

@@ -8,18 +8,15 @@ import hashlib
 import re
 import uuid
 
-from django.db.models import QuerySet
-
-from orders.models import Order
 from sibyl.access.models import User
-from sibyl.core.compiled import compiled
+from sibyl.core.cache import cached_until_changed
 from sibyl.core.models import Install
 
 PREFIX = "51b1"
 
 
 def client_id_for(trader: User, idempotency_key: str) -> str:
-    install = _installs()[0].pk
+    install = _install_id()
     digest = _hash(f"{install}:{trader.username}:{idempotency_key}")
     digits = f"{PREFIX}{install.hex[:4]}{_tag(trader)}{digest}"
     return uuid.UUID(digits[:32], version=4).hex
@@ -27,7 +24,7 @@ def client_id_for(trader: User, idempotency_key: str) -> str:
 
 def is_ours(client_id: str) -> bool:
     match = re.fullmatch(f"{PREFIX}([0-9a-f]{{4}})[0-9a-f]{{24}}", client_id)
-    return match is not None and match[1] == _installs()[0].pk.hex[:4]
+    return match is not None and match[1] == _install_id().hex[:4]
 
 
 def sender_of(our_client_id: str) -> User | None:
@@ -36,14 +33,9 @@ def sender_of(our_client_id: str) -> User | None:
     return fitting[0] if len(fitting) == 1 else None
 
 
-@compiled
-def orders_sent_as(client_id: str) -> QuerySet[Order]:
-    return Order.objects.filter(client_order_id=client_id).order_by()
-
-
-@compiled
-def _installs() -> QuerySet[Install]:
-    return Install.objects.all()
+@cached_until_changed
+def _install_id() -> uuid.UUID:
+    return Install.objects.get().pk
 
 
 def _tag(user: User) -> str:

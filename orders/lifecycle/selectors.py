@@ -1,17 +1,16 @@
 """Reading orders, and who may see which."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from datetime import datetime
-from typing import Any
 from uuid import UUID
 
-from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from orders.models import Fill, Order, Origin
+from orders.models import Fill, Order, PollingState
 from orders.models.statuses import DRAFT, UNDER_REVIEW, UNFINISHED, WORKING, CancelState, Status
 from orders.venues.base import VenueOrder
 from riskguard.engine.facts import Working
-from riskguard.policy.selectors import accounts_sharing_budgets
+from riskguard.policy.snapshot import policy_of
 from sibyl.access.accounts import (
     own_on_demo,
     rows_traded_by,
@@ -19,11 +18,10 @@ from sibyl.access.accounts import (
     shared_accounts,
     trades_on,
 )
+from sibyl.access.directory import directory
 from sibyl.access.models import Account, User
-from sibyl.core.compiled import compiled, first
+from sibyl.core import sql
 from sibyl.core.errors import NotFound
-
-Groups = QuerySet[Order, tuple[Any, ...]]
 
 
 def where_given(**lookups: object) -> Q:
@@ -32,16 +30,28 @@ def where_given(**lookups: object) -> Q:
 
 
 def all_orders() -> QuerySet[Order]:
-    return Order.objects.select_related("account", "trader")
+    return Order.objects.select_related("account", "trader", "polling")
 
 
 def reread(order: Order) -> Order:
-    return _with_id(order.pk)[0]
+    return read_order(order.pk)
 
 
-@compiled
-def _with_id(order_id: UUID) -> QuerySet[Order]:
-    return all_orders().filter(pk=order_id).order_by()
+def read_order(order_id: UUID) -> Order:
+    if (order := order_where(id=order_id)) is None:
+        raise Order.DoesNotExist
+    return order
+
+
+def order_where(**unique_columns: object) -> Order | None:
+    """Read one order, with its account, its trader and its polling state."""
+    if order := sql.row_where(Order, **unique_columns):
+        known = directory()
+        order.account = known.account(order.account_id)
+        order.trader = known.user(order.trader_id) if order.trader_id else None
+        [order.polling] = sql.rows_where(PollingState, order_id=order.pk)
+        order.remember_values()
+    return order
 
 
 def is_traded_by(order: Order, user: User) -> bool:
@@ -76,7 +86,7 @@ def live_among(orders: QuerySet[Order], statuses: Collection[str]) -> QuerySet[O
 
 
 def visible_order(user: User, order_id: UUID) -> Order:
-    order = first(_with_id(order_id))
+    order = order_where(id=order_id)
     if order is None or not (user.is_officer or is_traded_by(order, user)):
         raise NotFound("not_found", "You have no order with this id.")
     return order
@@ -88,7 +98,7 @@ def visible_fills(user: User) -> QuerySet[Fill]:
 
 def orders_for_an_officer() -> QuerySet[Order]:
     """Unknown orders and working orders that need review, oldest first."""
-    in_doubt = Q(status=Status.UNKNOWN) | Q(status__in=WORKING, needs_review=True)
+    in_doubt = Q(status=Status.UNKNOWN) | Q(status__in=WORKING, polling__needs_review=True)
     return all_orders().filter(in_doubt).order_by("created_at")
 
 
@@ -121,30 +131,10 @@ def monitored(
 
 def working_orders(account: Account, but_for: UUID | None = None) -> list[Working]:
     """Unfinished orders on every account that shares this one's budgets."""
-    return _as_working(_unfinished_beside(account.pk, account.mode, but_for))
-
-
-def unfinished_on(accounts: QuerySet[Account]) -> QuerySet[Order]:
-    """The orders that count against limits."""
-    orders = Order.objects.filter(account__in=accounts)
-    return orders.filter(status__in=UNFINISHED, origin=Origin.LOCAL).order_by()
-
-
-@compiled
-def _unfinished_beside(account_id: str, mode: str, but_for: UUID | None) -> Groups:
-    orders = unfinished_on(accounts_sharing_budgets(account_id, mode))
-    if but_for is not None:
-        orders = orders.exclude(pk=but_for)
-    # The columns are in the same order as their index.
-    return orders.values_list("status", "account", "origin", "trader", "symbol", "side").annotate(
-        name=Max("trader__username"), orders=Count("*")
-    )
-
-
-def _as_working(groups: Iterable[tuple[Any, ...]]) -> list[Working]:
+    counts = sql.count_orders(policy_of(account).accounts_sharing_budgets, UNFINISHED, but_for)
     return [
-        Working(trader, account, symbol, side, orders, orders * (status == Status.UNKNOWN))
-        for status, account, _, _, symbol, side, trader, orders in groups
+        Working(trader, account_id, symbol, side, orders, orders * (status == Status.UNKNOWN))
+        for trader, account_id, symbol, side, status, orders in counts
     ]
 
 

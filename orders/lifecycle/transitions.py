@@ -3,7 +3,7 @@
 from django.utils import timezone
 
 from orders.lifecycle import logs
-from orders.models import Order, OrderEvent
+from orders.models import Order, OrderEvent, PollingState
 from orders.models.statuses import UNLOCATED, VOID, Status, may_move
 from riskguard.usage import reservations
 from sibyl.access.models import User
@@ -15,8 +15,10 @@ from sibyl.core.locks import needs_write_lock
 @needs_write_lock
 def log(order: Order, message: str, actor: User | None = None) -> None:
     """Save the order, with a line in its timeline."""
-    order.updated_at = timezone.now()
-    order.save()
+    order.updated_at, is_new = timezone.now(), order._state.adding
+    order.save_changes()
+    if is_new:
+        PollingState.objects.create(order=order, account_id=order.account_id)
     at, status = order.updated_at, order.status
     OrderEvent(order=order, at=at, status=status, message=message, actor=actor).save()
 
@@ -32,7 +34,8 @@ def move(order: Order, status: Status, message: str, actor: User | None = None) 
     if status in UNLOCATED:
         order.filled = None
     elif status in VOID:
-        order.filled, order.next_check_at = ZERO, None
+        order.filled = ZERO
+        order.polling.change(next_check_at=None)
     was, order.status = order.status, status
     log(order, message, actor)
     _audit(order, was, message, actor)
@@ -40,7 +43,7 @@ def move(order: Order, status: Status, message: str, actor: User | None = None) 
 
 
 def withdraw(order: Order, why: str, actor: User | None = None) -> None:
-    order.last_error = why
+    order.polling.change(last_error=why)
     move(order, Status.WITHDRAWN, why, actor)
 
 

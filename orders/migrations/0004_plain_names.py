@@ -10,9 +10,6 @@ class Migration(migrations.Migration):
         migrations.RenameModel("Comparison", "RestoreHold"),
         migrations.RenameModel("Pace", "RateLimitBucket"),
         migrations.RenameModel("RoomRequest", "LimitRequest"),
-        migrations.RenameField("order", "doubts", "mismatch_count"),
-        migrations.RenameField("order", "is_in_doubt", "needs_review"),
-        migrations.AlterField("order", "needs_review", models.BooleanField(default=False)),
         migrations.AlterField(
             "limitrequest",
             "order",

@@ -12,6 +12,7 @@ from orders.models.orders import (
     Side,
     TimeInForce,
 )
+from orders.models.polling import PollingState
 
 __all__ = [
     "SENT_OR_ABOUT_TO_BE",
@@ -28,6 +29,7 @@ __all__ = [
     "OrderEvent",
     "OrderType",
     "Origin",
+    "PollingState",
     "Position",
     "Posting",
     "RateLimitBucket",

@@ -12,7 +12,6 @@ from riskguard.models import Freeze, Level
 from riskguard.models.scoped import Scoped
 from sibyl.access.models import Mode, User
 from sibyl.core.amounts import ZERO
-from sibyl.core.compiled import QuickSave
 from sibyl.core.fields import AmountField
 
 
@@ -51,7 +50,7 @@ class Kill(Scoped):
         return verb + " WITH STOPS" * self.include_stops
 
 
-class KillTarget(QuickSave):
+class KillTarget(models.Model):
     """An order that was, or may have been, live when a kill was confirmed."""
 
     kill = models.ForeignKey(Kill, models.PROTECT, related_name="targets", db_index=False)

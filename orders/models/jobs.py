@@ -5,10 +5,9 @@ from datetime import timedelta
 from django.db import models
 
 from sibyl.access.models import Account
-from sibyl.core.compiled import QuickSave
 
 
-class RateLimitBucket(QuickSave):
+class RateLimitBucket(models.Model):
     """The state of one rate limit at a venue, or the lock and last nonce of one API key."""
 
     key = models.CharField(primary_key=True, max_length=100)
@@ -92,7 +91,7 @@ class RestoreHold(models.Model):
         return self.account_id
 
 
-class Latency(QuickSave):
+class Latency(models.Model):
     """One bucket of the histogram of how long a venue's requests have taken."""
 
     venue = models.CharField(max_length=40)

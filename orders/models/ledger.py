@@ -8,13 +8,12 @@ from django.utils import timezone
 from orders.models.orders import Order, Side
 from sibyl.access.models import Account, User
 from sibyl.core.amounts import plain, readable
-from sibyl.core.compiled import QuickSave
 from sibyl.core.fields import AmountField
 from sibyl.core.models import PlainEncoder
 from sibyl.core.symbols import MAX_SYMBOL_LENGTH
 
 
-class Fill(QuickSave):
+class Fill(models.Model):
     account = models.ForeignKey(Account, models.PROTECT, related_name="+", db_index=False)
     # None while Sibyl does not know the order.
     order = models.ForeignKey(Order, models.PROTECT, null=True, related_name="fills")
@@ -53,7 +52,7 @@ class Fill(QuickSave):
         return f"{self.side.upper()} {plain(self.quantity)} {self.symbol} at {readable(self.price)}"
 
 
-class Position(QuickSave):
+class Position(models.Model):
     """A trader's position in one asset on one account. Its latest posting has the figures."""
 
     # None for orders placed outside Sibyl.
@@ -78,7 +77,7 @@ class Position(QuickSave):
         return f"{self.asset} of {self.trader or 'nobody here'} on {self.account_id}"
 
 
-class Posting(QuickSave):
+class Posting(models.Model):
     """A snapshot of a position after one fill, so that its state at any time is one row.
 
     The amounts are those of `orders.ledger.average_cost.Holding`.

@@ -1,5 +1,7 @@
+import pickle
 import uuid
 from decimal import Decimal
+from typing import Any
 
 from django.db import models
 from django.db.models import Q
@@ -19,7 +21,6 @@ from orders.models.statuses import (
 from riskguard.models import Decision
 from sibyl.access.models import Account, User
 from sibyl.core.amounts import divide_down, exact, plain, readable
-from sibyl.core.compiled import QuickSave
 from sibyl.core.fields import AmountField, roughly
 from sibyl.core.models import PlainEncoder
 from sibyl.core.order_types import STOPS, WITH_A_LIMIT
@@ -57,7 +58,7 @@ def _set_only_for(field: str, types: tuple[str, ...]) -> Q:
     return of_type & is_set | ~of_type & ~is_set | Q(origin=Origin.IMPORTED)
 
 
-def _index_where_set(name: str, *fields: str) -> models.Index:
+def index_where_set(name: str, *fields: str) -> models.Index:
     """A partial index of the few orders whose last field is set, so other orders cost nothing."""
     return models.Index(fields=fields, condition=Q(**{f"{fields[-1]}__isnull": False}), name=name)
 
@@ -67,7 +68,7 @@ class Origin(models.TextChoices):
     IMPORTED = "imported"
 
 
-class Order(QuickSave):
+class Order(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     # None for an imported order.
     trader = models.ForeignKey(User, models.PROTECT, null=True, related_name="+", db_index=False)
@@ -125,21 +126,7 @@ class Order(QuickSave):
     observed_at = models.DateTimeField(null=True)
     cancel_state = models.CharField(max_length=10, choices=CancelState, blank=True)
 
-    # What the tracker does next.
-    tracking = models.BooleanField(default=True)
-    next_check_at = models.DateTimeField(null=True)
-    search_until = models.DateTimeField(null=True)
-    failures = models.PositiveIntegerField(default=0)
-    failed_at = models.DateTimeField(null=True)
-    # How often in a row the venue answered, but did not know this order or contradicted it.
-    mismatch_count = models.PositiveIntegerField(default=0)
-    needs_review = models.BooleanField(default=False)
-    last_error = models.TextField(blank=True)
-    awaits_venue = models.BooleanField(default=False)
-    missing_from_list = models.BooleanField(default=False)
-    # Set while more has filled than the ledger has fills for.
-    fills_due_at = models.DateTimeField(null=True)
-    fill_imports = models.PositiveIntegerField(default=0)
+    _remembered: dict[str, Any] | None = None
 
     class Meta:
         verbose_name = "order intent"
@@ -151,10 +138,8 @@ class Order(QuickSave):
             models.Index(fields=["account", "exchange_order_id"]),
             models.Index(fields=["account", "created_at"]),
             models.Index(fields=["trader", "account", "created_at"]),
-            _index_where_set("orders_to_check", "account", "next_check_at"),
-            _index_where_set("orders_lacking_fills", "account", "fills_due_at"),
-            _index_where_set("replacements", "replaces"),
-            _index_where_set("fresh_reviews", "first_draft"),
+            index_where_set("replacements", "replaces"),
+            index_where_set("fresh_reviews", "first_draft"),
         ]
         constraints = [
             models.UniqueConstraint(fields=["trader", "idempotency_key"], name="one_order_per_key"),
@@ -200,6 +185,23 @@ class Order(QuickSave):
 
     def get_absolute_url(self) -> str:
         return reverse("order", args=[self.pk])
+
+    def remember_values(self) -> None:
+        """Call this just after reading the order, so that `save_changes` can tell what changed."""
+        # A deep copy, so that an edit inside the JSON counts too. `deepcopy` is ten times slower.
+        self._remembered = vars(self) | {"risk": pickle.loads(pickle.dumps(self.risk))}
+
+    def save_changes(self) -> None:
+        """Save the fields that differ from those remembered, or else all of them.
+
+        Each column that is left out spares its indexes, which shortens the commit.
+        """
+        # They are used once only, as this save may be rolled back.
+        was, self._remembered = self._remembered, None
+        names = [field.attname for field in self._meta.fields]
+        self.save(
+            update_fields=was and [name for name in names if getattr(self, name) != was[name]]
+        )
 
     @property
     def ticket_url(self) -> str:
@@ -311,7 +313,7 @@ class Order(QuickSave):
         return self.order_type in STOPS and (self.is_triggered or bool(self.filled))
 
 
-class OrderEvent(QuickSave):
+class OrderEvent(models.Model):
     order = models.ForeignKey(Order, models.PROTECT, related_name="events")
     at = models.DateTimeField(default=timezone.now)
     # The order's status once this had happened.
@@ -327,7 +329,7 @@ class OrderEvent(QuickSave):
         return self.message
 
 
-class Cancellation(QuickSave):
+class Cancellation(models.Model):
     """A cancel review, and the one attempt that it allows."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)

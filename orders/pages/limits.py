@@ -44,7 +44,7 @@ def limits(request: PageRequest) -> HttpResponse:
 def limit_lines(trader: User, account: Account) -> dict[str, Any]:
     working, exposures = working_orders(account), partial(exposures_to_show, account)
     limit_status = limit_status_of(
-        trader, account, None, working, exposures=exposures, every_market=True
+        trader, account, None, working=working, exposures=exposures, every_market=True
     )
     own, *of_caps = limit_status.budgets
     sources = limit_status.in_force.sources

@@ -111,7 +111,11 @@ def _market_facts(trader: User, account: Account, typed_symbol: str) -> dict[str
         symbol = parse_symbol(typed_symbol) if typed_symbol else usual_market(venue)
         market = facts["market"] = active_market(venue, symbol)
         limit_status = limit_status_of(
-            trader, account, market.symbol, selectors.working_orders(account)
+            trader,
+            account,
+            market.symbol,
+            working=selectors.working_orders(account),
+            exposures=None,
         )
         facts["limit_status"] = limit_status
         facts["order_value"] = limit_status.headroom("max_order_value")

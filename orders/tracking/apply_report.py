@@ -24,7 +24,7 @@ def observe(order: Order, report: Report) -> bool:
     follow_amendment(order, report)
     if objection := _objection(order, report):
         # Two reads can arrive out of order. Once the order has ended, the older one is ignored.
-        if objection != OUT_OF_DATE or order.status not in FINAL or order.next_check_at:
+        if objection != OUT_OF_DATE or order.status not in FINAL or order.polling.next_check_at:
             schedule.back_off(order, objection, outage=False)
         return False
 
@@ -60,14 +60,14 @@ def observe(order: Order, report: Report) -> bool:
     elif has_fired:
         log(order, "The stop has fired.")
     else:
-        order.save()
+        order.save_changes()
     return True
 
 
 def is_no_news(order: Order, report: Report) -> bool:
     """Whether the report shows this open order unchanged, so `observe` would only note the time."""
     stands = (order.status, order.filled, order.cost, "")
-    is_same = (report.status, report.filled, report.cost, order.last_error) == stands
+    is_same = (report.status, report.filled, report.cost, order.polling.last_error) == stands
     has_more = report.executions or (report.is_triggered and not order.is_triggered)
     return is_same and not has_more and describes(report, order)
 

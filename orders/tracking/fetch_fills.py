@@ -49,11 +49,10 @@ def import_fills(order: Order) -> None:
         with write_lock():
             order = reread(order)
             book_fills(order.account, executions, order)
-            if order.fills_due_at:
-                wait = backoff(FIRST_RETRY, order.fill_imports, LONGEST_WAIT)
-                order.fills_due_at = timezone.now() + wait if unbooked(order)[0] > 0 else None
-                order.fill_imports += 1
-                order.save(update_fields=["fills_due_at", "fill_imports"])
+            if (polling := order.polling).fills_due_at:
+                wait = backoff(FIRST_RETRY, polling.fill_imports, LONGEST_WAIT)
+                due_at = timezone.now() + wait if unbooked(order)[0] > 0 else None
+                polling.change(fills_due_at=due_at, fill_imports=polling.fill_imports + 1)
 
 
 @exact

@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from orders.lifecycle.selectors import reread
-from orders.models import Order
+from orders.models import Order, PollingState
 from orders.models.statuses import FINAL, Status
 from orders.tracking import schedule
 from orders.tracking.apply_report import is_no_news, observe
@@ -33,7 +33,7 @@ BATCH = 100
 
 def read_in_bulk(account: Account, due: QuerySet[Order]) -> bool:
     """Read the list of open orders, if that is worthwhile. Return whether a request was made."""
-    listable = due.filter(status=Status.OPEN, missing_from_list=False).order_by()
+    listable = due.filter(status=Status.OPEN, polling__missing_from_list=False).order_by()
     asked_for = dict(listable.values_list("pk", "symbol"))
     if len(asked_for) < 2 or not leases.claim(f"open orders:{account.pk}", LISTING_GAP):
         return False
@@ -44,7 +44,7 @@ def read_in_bulk(account: Account, due: QuerySet[Order]) -> bool:
         with write_lock():
             for order in listable:
                 # They are read singly next, in case it is only the list that fails.
-                order.missing_from_list = True
+                order.polling.change(missing_from_list=True)
                 schedule.back_off(order, problem.detail, outage=True)
         raise
     if reports is None:
@@ -53,7 +53,8 @@ def read_in_bulk(account: Account, due: QuerySet[Order]) -> bool:
     with write_lock():
         # They have probably ended, but only the venue's report on each can say how.
         for batch in _batches(sorted(missing)):
-            _open_on(account).filter(pk__in=batch).update(missing_from_list=True)
+            still_open = _open_on(account).filter(pk__in=batch)
+            PollingState.objects.filter(order__in=still_open).update(missing_from_list=True)
         schedule.end_outage(account)
     if len(missing) >= MANY_MISSING and "finished" in venue.supports.discovery:
         with suppress(Problem):
@@ -62,7 +63,8 @@ def read_in_bulk(account: Account, due: QuerySet[Order]) -> bool:
 
 
 def _open_on(account: Account) -> QuerySet[Order]:
-    return Order.objects.filter(account=account, status=Status.OPEN, tracking=True).order_by()
+    orders = Order.objects.filter(account=account, status=Status.OPEN, polling__is_enabled=True)
+    return orders.order_by()
 
 
 def _take_in(account: Account, reports: Collection[Report]) -> set[UUID]:
@@ -73,7 +75,8 @@ def _take_in(account: Account, reports: Collection[Report]) -> set[UUID]:
     for batch in _batches(sorted(found)):
         with write_lock():
             unchanged = []
-            for order in _open_on(account).filter(pk__in=batch).defer("risk"):
+            orders = _open_on(account).filter(pk__in=batch).select_related("polling")
+            for order in orders.defer("risk"):
                 if is_no_news(order, found[order.pk]):
                     unchanged.append(order.pk)
                 else:
@@ -84,7 +87,8 @@ def _take_in(account: Account, reports: Collection[Report]) -> set[UUID]:
 
 def _seek_among_past_orders(account: Account, venue: Venue) -> None:
     """Look for missing orders in the order history. Any not found are read by id, as usual."""
-    missing, pages_left = _open_on(account).filter(missing_from_list=True), MAX_PAST_PAGES
+    missing = _open_on(account).filter(polling__missing_from_list=True)
+    pages_left = MAX_PAST_PAGES
     for symbol in (
         sorted(set(missing.values_list("symbol", flat=True))) if venue.lists_by_market else [None]
     ):

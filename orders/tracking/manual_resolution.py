@@ -31,7 +31,7 @@ def mark_not_placed(*, officer: User, order: Order, note: str) -> Order:
             raise Conflict("wrong_state", f"This order is {order.status}, not unknown.")
         if now < order.submitted_at + NOT_PLACED_TIMEOUT:
             raise Conflict("too_soon", "Wait until five minutes after the order was sent.")
-        order.search_until, order.tracking = now + SEARCH_AFTERWARDS, True
+        order.polling.change(search_until=now + SEARCH_AFTERWARDS, is_enabled=True)
         move(order, Status.NOT_PLACED, f"Marked as not placed: “{note.strip()}”.{failure}", officer)
     return order
 
@@ -41,7 +41,7 @@ def close_order(*, officer: User, order: Order, note: str) -> Order:
     failure = _look_once_more(officer, order, note)
     with write_lock():
         order = reread(order)
-        if not (order.needs_review and order.is_working):
+        if not (order.polling.needs_review and order.is_working):
             raise Conflict("wrong_state", "The venue does not contradict this order.")
         schedule.stop_checking(order)
         message = f"Closed without a final status from the venue: “{note.strip()}”.{failure}"

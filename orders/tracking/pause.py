@@ -17,9 +17,9 @@ def set_tracking(*, user: User, order: Order, enabled: bool) -> Order:
             raise Conflict(
                 "wrong_state", "The search for an order marked not placed cannot be paused."
             )
-        if order.tracking != enabled:
-            order.tracking = enabled
-            if enabled and order.next_check_at:
-                order.next_check_at = timezone.now()
+        if order.polling.is_enabled != enabled:
+            order.polling.change(is_enabled=enabled)
+            if enabled and order.polling.next_check_at:
+                order.polling.change(next_check_at=timezone.now())
             log(order, "Tracking resumed." if enabled else "Tracking paused.", user)
     return order

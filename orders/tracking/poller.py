@@ -5,11 +5,11 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
 
-from django.db.models import BooleanField, ExpressionWrapper, Q, QuerySet
+from django.db.models import BooleanField, Exists, ExpressionWrapper, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from orders.lifecycle.selectors import all_orders
-from orders.models import Order, Origin
+from orders.models import Order, Origin, PollingState
 from orders.models.statuses import FINAL
 from orders.tracking import schedule
 from orders.tracking.fetch_fills import import_fills
@@ -32,27 +32,37 @@ TURNS_PER_LAST_READ = 4
 
 
 def _find_work() -> list[Work]:
-    now = timezone.now()
+    now, tracked = (
+        timezone.now(),
+        PollingState.objects.filter(account=OuterRef("pk"), is_enabled=True),
+    )
+    has_work = Exists(tracked.filter(next_check_at__lte=now)) | Exists(
+        tracked.filter(fills_due_at__lte=now)
+    )
     return [
         Work(account.pk, account.venue, partial(_check_account, account))
-        for account in Account.objects.filter(is_active=True)
-        if _due(account, now).exists() or _lacking_fills(account, now).exists()
+        for account in Account.objects.filter(has_work, is_active=True)
     ]
 
 
 JOB = Job("tracking", _find_work, threads_per_group=8, shared_threads=12)
 
 
-def _due(account: Account, now: datetime, ended_first: bool = False) -> QuerySet[Order]:
+def _tracked_on(account: Account) -> QuerySet[Order]:
+    return all_orders().filter(polling__account=account, polling__is_enabled=True)
+
+
+def _due(account: Account, now: datetime, ended_first: bool) -> QuerySet[Order]:
     """Orders due for a check. Sibyl's own come first, however many imported ones are waiting."""
-    due = all_orders().filter(account=account, tracking=True, next_check_at__lte=now)
+    due = _tracked_on(account).filter(polling__next_check_at__lte=now)
     has_ended = ExpressionWrapper(Q(status__in=FINAL), BooleanField())
-    return due.order_by("-origin", has_ended.desc() if ended_first else has_ended, "next_check_at")
+    by_status = has_ended.desc() if ended_first else has_ended
+    return due.order_by("-origin", by_status, "polling__next_check_at")
 
 
 def _lacking_fills(account: Account, now: datetime) -> QuerySet[Order]:
-    lacking = all_orders().filter(account=account, tracking=True, fills_due_at__lte=now)
-    return lacking.order_by("fills_due_at")
+    lacking = _tracked_on(account).filter(polling__fills_due_at__lte=now)
+    return lacking.order_by("polling__fills_due_at")
 
 
 def _check_account(account: Account) -> timedelta:
@@ -72,7 +82,7 @@ def _check_account(account: Account) -> timedelta:
 def _fills_next_in_line(account: Account, due: QuerySet[Order]) -> Order | None:
     order = _lacking_fills(account, timezone.now()).first()
     live = due.filter(origin=Origin.LOCAL).exclude(status__in=FINAL)
-    if order and live.filter(next_check_at__lte=order.fills_due_at).exists():
+    if order and live.filter(polling__next_check_at__lte=order.polling.fills_due_at).exists():
         return None
     return order
 

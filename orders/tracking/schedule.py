@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from orders.lifecycle import logs
 from orders.lifecycle.transitions import named
-from orders.models import Order, Origin
+from orders.models import Order, Origin, PollingState
 from orders.models.statuses import CANCELABLE, FINAL, Status
 from orders.venues import venue_class
 from sibyl.access.models import Account
@@ -22,14 +22,21 @@ FIRST_RETRY = timedelta(seconds=1)
 TRIES_ONCE_FINAL = 10
 # A new order may be "not found" for a moment. This many tries take about half a minute.
 MISMATCHES_BEFORE_REVIEW = 5
+NO_FAILURE = {
+    "failures": 0,
+    "mismatch_count": 0,
+    "last_error": "",
+    "awaits_venue": False,
+    "missing_from_list": False,
+    "needs_review": False,
+}
 
 
 @needs_write_lock
 def check_again(order: Order, *, at_once: bool = False) -> None:
     """Schedule the next check after a successful read."""
     wait = timedelta(0) if at_once else venue_class(order.account.venue).check_interval
-    order.next_check_at = timezone.now() + wait
-    _clear_failure(order)
+    order.polling.change(next_check_at=timezone.now() + wait, **NO_FAILURE)
 
 
 @needs_write_lock
@@ -37,14 +44,14 @@ def check_all_again(account: Account, order_ids: Sequence[UUID]) -> None:
     """Schedule the next check of orders that were seen unchanged and have no error."""
     now = timezone.now()
     due_at = now + venue_class(account.venue).check_interval
-    seen = Order.objects.filter(pk__in=order_ids)
-    seen.update(observed_at=now, next_check_at=due_at, missing_from_list=False)
+    Order.objects.filter(pk__in=order_ids).update(observed_at=now)
+    seen = PollingState.objects.filter(pk__in=order_ids)
+    seen.update(next_check_at=due_at, missing_from_list=False)
 
 
 @needs_write_lock
 def stop_checking(order: Order) -> None:
-    order.next_check_at = None
-    _clear_failure(order)
+    order.polling.change(next_check_at=None, **NO_FAILURE)
 
 
 @needs_write_lock
@@ -53,53 +60,56 @@ def back_off(order: Order, error: str, *, outage: bool) -> None:
 
     An outage is the venue's failure to answer. Otherwise it did answer, but not with this order.
     """
-    if outage and order.status in FINAL and order.next_check_at is None:
+    polling, now = order.polling, timezone.now()
+    if outage and order.status in FINAL and polling.next_check_at is None:
         return  # The status is final, and no later check would clear the error.
-    now = timezone.now()
-    if error != order.last_error:
-        order.last_error, order.updated_at = error, now
-    order.mismatch_count = order.mismatch_count if outage else order.mismatch_count + 1
-    order.failures, order.failed_at, order.awaits_venue = order.failures + 1, now, outage
-    if order.mismatch_count >= MISMATCHES_BEFORE_REVIEW and order.status in CANCELABLE:
-        _flag_for_review(order)
+    if error != polling.last_error:
+        order.updated_at = now
+        order.save(update_fields=["updated_at"])
+    failures = polling.failures + 1
     was_steady = outage and order.observed_at is not None
     first_wait = venue_class(order.account.venue).check_interval if was_steady else FIRST_RETRY
-    wait = backoff(first_wait, order.failures, LONGEST_WAIT)
-    order.next_check_at = None if _has_given_up(order) else now + wait
-    order.save()
-    logs.note("check_failed", order, failures=order.failures, detail=error)
+    wait = backoff(first_wait, failures, LONGEST_WAIT)
+    polling.change(
+        last_error=error,
+        failures=failures,
+        failed_at=now,
+        mismatch_count=polling.mismatch_count + (not outage),
+        awaits_venue=outage,
+        next_check_at=None if _has_given_up(order, failures) else now + wait,
+    )
+    if polling.mismatch_count >= MISMATCHES_BEFORE_REVIEW and order.status in CANCELABLE:
+        _flag_for_review(order)
+    logs.note("check_failed", order, failures=failures, detail=error)
 
 
 @needs_write_lock
 def end_outage(account: Account) -> None:
     """The venue has answered something, so orders that were waiting for it are due now."""
     now = timezone.now()
-    waiting = Order.objects.filter(account=account, awaits_venue=True, next_check_at__gt=now)
+    waiting = PollingState.objects.filter(account=account, awaits_venue=True, next_check_at__gt=now)
     waiting.update(next_check_at=now, awaits_venue=False)
 
 
 def _flag_for_review(order: Order) -> None:
-    if not order.needs_review:
-        order.needs_review = True
+    if not order.polling.needs_review:
+        order.polling.change(needs_review=True)
         # An imported order joins the officers' queue, but raises no alert.
         alert = f"An order on {order.account_id} needs an officer" * (order.origin == Origin.LOCAL)
         record(
             "order_in_doubt",
             actor=SIBYL,
             subject=named(order),
-            reason=order.last_error,
+            reason=order.polling.last_error,
             alert=alert,
         )
 
 
-def _has_given_up(order: Order) -> bool:
+def _has_given_up(order: Order, failures: int) -> bool:
     if order.status == Status.NOT_PLACED:
-        return order.search_until is not None and timezone.now() >= order.search_until
+        return (
+            order.polling.search_until is not None and timezone.now() >= order.polling.search_until
+        )
     if order.status in FINAL:
-        return order.next_check_at is None or order.failures >= TRIES_ONCE_FINAL
+        return order.polling.next_check_at is None or failures >= TRIES_ONCE_FINAL
     return order.status in (Status.WITHDRAWN, Status.CLOSED)
-
-
-def _clear_failure(order: Order) -> None:
-    order.failures, order.mismatch_count, order.last_error = 0, 0, ""
-    order.awaits_venue = order.missing_from_list = order.needs_review = False

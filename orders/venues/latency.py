@@ -6,10 +6,9 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from django.db import Error
-from django.db.models import QuerySet
 
 from orders.models import Latency
-from sibyl.core.compiled import compiled, first
+from sibyl.core import sql
 from sibyl.core.locks import quick_write
 
 if TYPE_CHECKING:
@@ -35,11 +34,7 @@ def measured(venue: str, transport: "Transport") -> Iterator[None]:
 def count(venue: str, kind: str, microseconds: int) -> None:
     bucket = bisect_left(BOUNDS_MS, microseconds, key=lambda bound: bound * 1000)
     with quick_write(f"latency:{venue}"):
-        row = first(_rows(venue, kind, bucket)) or Latency(venue=venue, kind=kind, bucket=bucket)
+        key = {"venue": venue, "kind": kind, "bucket": bucket}
+        row = sql.row_where(Latency, **key) or Latency(**key)
         row.requests, row.microseconds = row.requests + 1, row.microseconds + microseconds
-        row.save()
-
-
-@compiled
-def _rows(venue: str, kind: str, bucket: int) -> QuerySet[Latency]:
-    return Latency.objects.filter(venue=venue, kind=kind, bucket=bucket)
+        row.save(update_fields=["requests", "microseconds"] if row.pk else None)

@@ -8,13 +8,12 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.db import DatabaseError
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 from django.utils import timezone
 
 from orders.models import RateLimitBucket
 from orders.venues.base import NotSent
-from sibyl.core import leases
-from sibyl.core.compiled import compiled, first
+from sibyl.core import leases, sql
 from sibyl.core.locks import quick_write
 from sibyl.core.waits import backoff
 
@@ -140,17 +139,12 @@ def sole_use_of_key(key: str, name: str, send_by: datetime | None) -> Iterator[i
             )
 
 
-@compiled
-def _stored(key: str) -> QuerySet[RateLimitBucket]:
-    return RateLimitBucket.objects.filter(key=key)
-
-
 @contextmanager
 def _pace(key: str) -> Iterator[tuple[RateLimitBucket, datetime]]:
     with quick_write(key):
         now = timezone.now()
         long_ago = now - LONGEST_GUESSED_PAUSE
-        pace = first(_stored(key)) or RateLimitBucket(key, now, long_ago, now)
+        pace = sql.row_where(RateLimitBucket, key=key) or RateLimitBucket(key, now, long_ago, now)
         if now < pace.seen_at:
             # The clock was set back. Keep the waits' durations rather than their end times.
             pace.spent_until -= pace.seen_at - now

@@ -30,7 +30,7 @@ def status(request: ApiRequest, query: Query[schemas.StatusQuery]) -> dict[str, 
         require_officer(user)
         trader = user_named(query.trader or "")
     account = account_among(visible_accounts(user), query.connection_id)
-    limit_status = limit_status_of(trader, account, query.symbol)
+    limit_status = limit_status_of(trader, account, query.symbol, working=None, exposures=None)
     own, *caps = limit_status.budgets
     frozen = limit_status.freezes[0] if limit_status.freezes else None
     return {

@@ -165,20 +165,33 @@ class OrderHistory:
     """What the checks need to know about earlier orders."""
 
     # When the same order, and the same client order id, were last admitted.
-    duplicate_at: datetime | None = None
-    client_id_at: datetime | None = None
-    baseline: Baseline = Baseline()
-    has_unknown: bool = False
+    duplicate_at: datetime | None
+    client_id_at: datetime | None
+    baseline: Baseline
+    has_unknown: bool
     # The same order is waiting for approval.
-    has_waiting_duplicate: bool = False
+    has_waiting_duplicate: bool
     # For a sale for cash: the trader's position on the account, and how much of it their other
     # working orders may still sell.
-    position: Decimal = ZERO
-    being_sold: Decimal = ZERO
+    position: Decimal
+    being_sold: Decimal
     # The price of the firm's best resting order on the other side of this market at the venue, and
     # a description of that order if the trader may see it.
-    resting_price: Decimal | None = None
-    resting_order: str = ""
+    resting_price: Decimal | None
+    resting_order: str
+
+
+NO_HISTORY = OrderHistory(
+    duplicate_at=None,
+    client_id_at=None,
+    baseline=Baseline(),
+    has_unknown=False,
+    has_waiting_duplicate=False,
+    position=ZERO,
+    being_sold=ZERO,
+    resting_price=None,
+    resting_order="",
+)
 
 
 @dataclass(frozen=True, slots=True)

@@ -91,10 +91,16 @@ class Replay:
         client_id = (trader, order.client_order_id)
         baseline = self._baselines.get(trader, NO_ORDERS)
         history = OrderHistory(
-            self._duplicates.get(duplicate),
-            self._client_ids.get(client_id),
-            baseline,
+            duplicate_at=self._duplicates.get(duplicate),
+            client_id_at=self._client_ids.get(client_id),
+            baseline=baseline,
             position=sellable,
+            # A replayed order ends at once, so none is unknown, waiting or resting.
+            has_unknown=False,
+            has_waiting_duplicate=False,
+            being_sold=ZERO,
+            resting_price=None,
+            resting_order="",
         )
         freezes = [self._frozen[trader]] if trader in self._frozen else []
 

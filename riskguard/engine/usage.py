@@ -1,6 +1,6 @@
 """Adding up what admitted orders have used, for the live gate and for replay."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -33,9 +33,7 @@ class Meter:
 
     def __init__(self) -> None:
         self._times: deque[datetime] = deque()
-        # The clock second that was last queried, and how many admissions fall within it.
-        self._second_starts = self._second_ends = datetime.min.replace(tzinfo=UTC)
-        self._in_second = 0
+        self._by_second: Counter[datetime] = Counter()
         self.start_day()
 
     def start_day(self) -> None:
@@ -50,31 +48,21 @@ class Meter:
     def stamp(self, at: datetime) -> None:
         """Record an admission's time. Call this in time order."""
         self._times.append(at)
-        if self._second_starts <= at < self._second_ends:
-            self._in_second += 1
-        else:
-            self._forget_up_to(at - MINUTE)
+        self._by_second[_second_of(at)] += 1
+        self._forget_up_to(at - MINUTE)
 
     def usage(self, now: datetime, open_orders: int = 0) -> Usage:
         self._forget_up_to(now - MINUTE)
-        if not self._second_starts <= now < self._second_ends:
-            self._count_second(now)
-        rates = (len(self._times), self._in_second)
+        rates = (len(self._times), self._by_second[_second_of(now)])
         return Usage(self._orders, self._value, *rates, open_orders, self._token_exits)
-
-    def _count_second(self, now: datetime) -> None:
-        self._second_starts = now.astimezone(UTC).replace(microsecond=0)
-        self._second_ends = self._second_starts + SECOND
-        self._in_second = 0
-        for at in reversed(self._times):
-            if at < self._second_starts:
-                break
-            # A time is later than this second only if the clock was set back.
-            self._in_second += at < self._second_ends
 
     def _forget_up_to(self, cutoff: datetime) -> None:
         while self._times and self._times[0] <= cutoff:
-            self._times.popleft()
+            self._by_second.pop(_second_of(self._times.popleft()), None)
+
+
+def _second_of(moment: datetime) -> datetime:
+    return moment.astimezone(UTC).replace(microsecond=0)
 
 
 @exact

@@ -1,7 +1,5 @@
 """The gate's entry points: `advise` for a preview, and `admit` for a confirmed order."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from decimal import Decimal
 from typing import Any
@@ -12,12 +10,14 @@ from riskguard import plugins
 from riskguard.engine import facts
 from riskguard.engine.chain import FAULTS, Verdict, build_case, judge
 from riskguard.engine.checks.permission import freeze_refusal
-from riskguard.engine.findings import Finding
 from riskguard.engine.headroom import least_headroom
 from riskguard.engine.limit_table import LIMIT_FIELDS
+from riskguard.engine.limits import limits_in_force
 from riskguard.engine.slippage import estimate_of
+from riskguard.gate.inputs import RiskRequest, load_case
 from riskguard.models import Decision, TraderUsage
 from riskguard.policy import selectors
+from riskguard.policy.snapshot import policy_of
 from riskguard.usage import queries, reservations, strikes
 from riskguard.usage.queries import OtherOrders
 from sibyl.access.models import Account, User
@@ -25,19 +25,9 @@ from sibyl.core.amounts import ZERO, plain
 from sibyl.core.audit import SIBYL, record
 from sibyl.core.locks import needs_write_lock
 from sibyl.core.models import AuditEvent
-from sibyl.core.symbols import acquired_by, market_key
+from sibyl.core.symbols import market_key
 
 ALERT_GAP = timedelta(minutes=5)
-
-
-@dataclass(frozen=True)
-class RiskRequest:
-    trader: User
-    account: Account
-    order: facts.Order
-    prices: facts.Prices
-    # What each subprocess check answered.
-    answers: Mapping[str, Finding] = field(default_factory=dict)
 
 
 def limits_set(trader: User, account: Account, symbol: str) -> set[str]:
@@ -45,21 +35,21 @@ def limits_set(trader: User, account: Account, symbol: str) -> set[str]:
 
     Some of them need data that the caller must first read from the venue.
     """
-    profile = selectors.profile_of(account)
-    limits = selectors.limits_for(profile, trader, account.id, symbol, timezone.now())
+    limits = policy_of(account).limits_for(trader.username, symbol, timezone.now())
     every = (limits.own, *(cap.limits for cap in limits.caps))
     return {field for field in LIMIT_FIELDS if any(getattr(each, field) for each in every)}
 
 
-def consult(risk_request: RiskRequest) -> RiskRequest:
-    """Add the subprocess checks' answers. They are slow, so call this before taking the lock."""
-    if not any(plugin.is_subprocess for plugin in plugins.loaded()):
-        return risk_request
-    rules = selectors.rules_of(selectors.profile_of(risk_request.account))
-    case = build_case(
-        risk_request.order, risk_request.prices, rules, (), (), facts.OrderHistory(), timezone.now()
-    )
-    return replace(risk_request, answers=plugins.ask_subprocesses(case))
+def new_request(
+    trader: User, account: Account, order: facts.Order, prices: facts.Prices
+) -> RiskRequest:
+    """This asks the subprocess checks. They are slow, so call it before taking the lock."""
+    answers = {}
+    if any(plugin.is_subprocess for plugin in plugins.loaded()):
+        rules, now = policy_of(account).rules, timezone.now()
+        case = build_case(order, prices, rules, (), (), facts.NO_HISTORY, now)
+        answers = plugins.ask_subprocesses(case)
+    return RiskRequest(trader, account, order, prices, answers)
 
 
 def advise(risk_request: RiskRequest, others: OtherOrders) -> dict[str, Any]:
@@ -92,7 +82,8 @@ def frozen_since(decision: Decision) -> str | None:
     """Return the refusal message if a freeze now blocks an admitted order, or else None."""
     place = (decision.trader.username, decision.account_id, decision.symbol)
     order = facts.Order(*place, decision.side, decision.quantity, confirmed=True)
-    refusal = freeze_refusal(order, _freezes_on(decision.account), is_exit=decision.is_exit)
+    freezes = list(policy_of(decision.account).freezes.values())
+    refusal = freeze_refusal(order, freezes, is_exit=decision.is_exit)
     return refusal.message if refusal else None
 
 
@@ -101,10 +92,12 @@ def charge_more(decision: Decision, charge: Decimal) -> bool:
     """Raise an admitted order's daily charge, if every budget has the headroom."""
     if decision.is_exit and not decision.is_token_exit:
         return reservations.raise_charge(decision, charge, headroom=None)
-    now, rules = timezone.now(), selectors.rules_of(decision.profile)
-    trader_usage = queries.usage_of(decision.trader, decision.profile, decision.mode)
-    place = (decision.trader, decision.account_id, decision.symbol)
-    in_force = selectors.limits_for(decision.profile, *place, now)
+    # The profile that admitted it, even if the account has another by now.
+    profile, now = decision.profile, timezone.now()
+    rules, rows = selectors.rules_of(profile), selectors.current_rows(profile, now)
+    trader_usage = queries.usage_of(decision.trader, profile.pk, decision.mode)
+    place = (decision.trader.username, decision.account_id, decision.symbol)
+    in_force = limits_in_force(profile.limits, rows, *place, now)
     budgets = queries.budgets_of(trader_usage, in_force, (), rules, now)
     limit = "max_daily_exit_value" if decision.is_exit else "max_daily_value"
     least = least_headroom(budgets, limit)
@@ -112,27 +105,8 @@ def charge_more(decision: Decision, charge: Decimal) -> bool:
 
 
 def _judge(risk_request: RiskRequest, others: OtherOrders) -> tuple[TraderUsage, Verdict]:
-    trader, account, order = risk_request.trader, risk_request.account, risk_request.order
-    now = timezone.now()
-    profile = selectors.profile_of(account)
-    rules, trader_usage = (
-        selectors.rules_of(profile),
-        queries.usage_of(trader, profile, account.mode),
-    )
-    in_force = selectors.limits_for(profile, trader, account.id, order.symbol, now)
-    budgets = queries.budgets_of(trader_usage, in_force, others.working, rules, now)
-    if asset := acquired_by(order.symbol, order.side, rules.currency):
-        scopes = queries.scopes_of(order.trader, in_force)
-        budgets = queries.with_exposures(budgets, scopes, others.exposures, asset)
-    history = queries.history_of(trader_usage, order, budgets, others, rules, now)
-    case = build_case(
-        order, risk_request.prices, rules, budgets, _freezes_on(account), history, now
-    )
+    case, trader_usage = load_case(risk_request, others)
     return trader_usage, judge(case, plugins.chain(risk_request.answers))
-
-
-def _freezes_on(account: Account) -> list[facts.Freeze]:
-    return [selectors.as_fact(freeze, account) for freeze in selectors.freezes_on(account)]
 
 
 def _as_decision(verdict: Verdict, trader_usage: TraderUsage, account: Account) -> Decision:
@@ -140,7 +114,7 @@ def _as_decision(verdict: Verdict, trader_usage: TraderUsage, account: Account) 
     estimate = estimate_of(order, case.prices)
     return Decision(
         at=case.now,
-        profile=trader_usage.profile,
+        profile_id=trader_usage.profile_id,
         mode=trader_usage.mode,
         trader=trader_usage.trader,
         account=account,

@@ -33,7 +33,7 @@ def check_order(*, trader: User, connection_id: str, order: OutsideOrder) -> Dec
     """Admit a gate-only order as any other: a pass reserves budget; a refusal may be a strike."""
     account = _gate_only_account(trader, connection_id)
     terms, prices = order.as_facts(trader.username, account.id, timezone.now())
-    risk_request = admission.consult(admission.RiskRequest(trader, account, terms, prices))
+    risk_request = admission.new_request(trader, account, terms, prices)
     with write_lock(durable=True):
         # Check the account again: it may have changed while the subprocess checks ran.
         _gate_only_account(trader, connection_id)

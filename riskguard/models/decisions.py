@@ -7,13 +7,12 @@ from riskguard.engine.facts import Baseline
 from riskguard.models.limits import Profile
 from sibyl.access.models import Account, Mode, User
 from sibyl.core.amounts import ZERO, plain
-from sibyl.core.compiled import QuickSave
 from sibyl.core.fields import AmountField
 from sibyl.core.models import PlainEncoder
 from sibyl.core.symbols import MAX_SYMBOL_LENGTH
 
 
-class OfTrader(QuickSave):
+class OfTrader(models.Model):
     """Budgets, baselines and strikes are kept per trader, profile and mode."""
 
     profile = models.ForeignKey(Profile, models.PROTECT, related_name="+", db_index=False)

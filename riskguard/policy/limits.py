@@ -8,7 +8,7 @@ from django.db.models import Model, QuerySet
 from django.utils import timezone
 
 from riskguard.engine.limit_table import Limits
-from riskguard.engine.limits import Kind, Row, loosens, looser_fields
+from riskguard.engine.limits import Row, loosens, looser_fields
 from riskguard.models import Assignment, DayTotal, Limit, Profile, Rate
 from riskguard.policy import selectors
 from riskguard.policy.coverage import resolve_symbol
@@ -143,8 +143,8 @@ def _not_loosening_own_limits(officer: User) -> Iterator[None]:
     now = timezone.now()
 
     def own_rows(profile: Profile) -> list[Row]:
-        rows = selectors.limit_rows(profile, officer, now)
-        return [row for row in rows if row.kind != Kind.CAP or row.scope.traders is not None]
+        rows = selectors.current_rows(profile, now)
+        return [row for row in rows if officer.username in (row.scope.traders or ())]
 
     before = {profile: own_rows(profile) for profile in Profile.objects.all()}
     yield

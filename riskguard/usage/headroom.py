@@ -11,6 +11,7 @@ from riskguard.engine.limits import InForce, Kind, Row
 from riskguard.engine.usage import STRIKE_WINDOW
 from riskguard.models import Freeze, Profile, TraderUsage
 from riskguard.policy import selectors
+from riskguard.policy.snapshot import policy_of
 from riskguard.usage import queries
 from riskguard.usage.strikes import strikes_in
 from sibyl.access.models import Account, User
@@ -48,38 +49,41 @@ class LimitStatus:
 def limit_status_of(
     trader: User,
     account: Account,
-    symbol: str | None = None,
-    working: Sequence[Working] = (),
+    symbol: str | None,
     *,
-    exposures: Callable[[], Sequence[Exposure]] = tuple,
+    working: Sequence[Working] | None,
+    exposures: Callable[[], Sequence[Exposure]] | None,
     every_market: bool = False,
 ) -> LimitStatus:
     """Return the trader's limits, usage and freezes on an account.
 
-    Market-specific ones are included if they cover `symbol`, or if `every_market` is set.
+    Market-specific ones are included if they cover `symbol`, or if `every_market` is set. Pass
+    None for `working` or `exposures` only if open orders, or positions and losses, are not shown.
     """
     now, name = timezone.now(), trader.username
-    profile = selectors.profile_of(account)
-    in_force = selectors.limits_for(profile, trader, account.id, symbol, now)
+    policy = policy_of(account)
+    in_force = policy.limits_for(name, symbol, now)
     exceptions = []
     if every_market:
-        rows = selectors.limit_rows(profile, trader, now)
+        rows = [row for row in policy.rows if not row.has_expired(now)]
         rows = [row for row in rows if row.scope.covers(name, account.id, row.scope.symbol)]
         in_force = replace(in_force, caps=[row for row in rows if row.kind == Kind.CAP])
         exceptions = [row for row in rows if row.kind == Kind.EXCEPTION and row.scope.symbol]
-    trader_usage = queries.usage_of(trader, profile, account.mode)
-    rules, scopes = selectors.rules_of(profile), queries.scopes_of(name, in_force)
-    budgets = queries.budgets_of(trader_usage, in_force, working, rules, now)
+    trader_usage = queries.usage_of(trader, policy.profile_id, account.mode)
+    scopes = queries.scopes_of(name, in_force)
+    budgets = queries.budgets_of(trader_usage, in_force, working or (), policy.rules, now)
     # An exception changes the trader's limit, which still counts all their orders.
     budgets += [Budget(row.name, row.limits, budgets[0].usage) for row in exceptions]
-    budgets = queries.with_exposures(budgets, scopes + scopes[:1] * len(exceptions), exposures)
-    freezes = [
-        freeze
-        for freeze in sorted(selectors.freezes_on(account), key=lambda f: f.level_on(account))
-        if selectors.as_fact(freeze, account).scope.covers(
-            name, account.id, freeze.symbol if every_market else symbol
-        )
+    if exposures:
+        budgets = queries.with_exposures(budgets, scopes + scopes[:1] * len(exceptions), exposures)
+    covering = [
+        pk
+        for pk, freeze in policy.freezes.items()
+        if freeze.scope.covers(name, account.id, freeze.scope.symbol if every_market else symbol)
     ]
+    freezes = sorted(
+        selectors.active_freezes().filter(pk__in=covering), key=lambda f: f.level_on(account)
+    )
     of_exceptions = list(zip(exceptions, budgets[len(scopes) :], strict=True))
     return LimitStatus(
         trader_usage, account, in_force, budgets[: len(scopes)], freezes, of_exceptions

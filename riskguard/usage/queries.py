@@ -8,8 +8,6 @@ from functools import partial
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Count, Q, QuerySet
-
 from riskguard.engine import usage
 from riskguard.engine.facts import (
     Baseline,
@@ -23,22 +21,9 @@ from riskguard.engine.facts import (
 )
 from riskguard.engine.limit_table import Limits
 from riskguard.engine.limits import InForce
-from riskguard.models import DayTotal, Decision, Profile, TraderUsage
+from riskguard.models import TraderUsage
 from sibyl.access.models import User
-from sibyl.core.compiled import compiled, first
-
-PLACE = ("trader__username", "account_id", "symbol")
-# The last two are compared unless the profile sets `duplicates_ignore_price`.
-DUPLICATE_TERMS = (
-    "account_id",
-    "exchange",
-    "market_key",
-    "side",
-    "quantity",
-    "price",
-    "trigger_price",
-)
-Rows = QuerySet[Any, tuple[Any, ...]]
+from sibyl.core import sql
 
 
 @dataclass(frozen=True)
@@ -59,9 +44,10 @@ class OtherOrders:
     resting_order: str
 
 
-def usage_of(trader: User, profile: Profile, mode: str) -> TraderUsage:
-    trader_usage = first(_usages(profile.pk, mode, trader.pk)) or TraderUsage(mode=mode)
-    trader_usage.trader, trader_usage.profile = trader, profile
+def usage_of(trader: User, profile_id: str, mode: str) -> TraderUsage:
+    whose = _whose(profile_id, mode, trader)
+    trader_usage = sql.row_where(TraderUsage, **whose) or TraderUsage(**whose)
+    trader_usage.trader = trader
     return trader_usage
 
 
@@ -78,11 +64,11 @@ def measure(
 
     Pass `trader` if every scope covers only that trader, so that only their rows are read.
     """
-    trader_id, day = trader.pk if trader else None, usage.day_start(now, rules)
-    totals, budgets = _totals(profile_id, mode, trader_id, day), []
+    whose, day = _whose(profile_id, mode, trader), usage.day_start(now, rules)
+    totals, budgets = sql.day_totals(whose, day), []
     second = now.replace(microsecond=0)
-    windows = (now - usage.MINUTE, second, second + usage.SECOND)
-    rates_by_place = None
+    windows = (now - usage.MINUTE, (second, second + usage.SECOND))
+    rates_by_market = None
     for name, scope, limits in limited:
         meter = usage.Meter()
         for username, account, symbol, *charged in totals:
@@ -94,12 +80,12 @@ def measure(
         use = meter.usage(day, sum(unfinished))
         if limits.max_orders_per_minute is not None or limits.max_orders_per_second is not None:
             if trader and scope == Scope(frozenset([trader.username])):
-                rates = _own_rates(profile_id, mode, trader.pk, *windows)
+                minute, in_second = sql.count_admissions(whose, *windows)
             else:
-                if rates_by_place is None:
-                    rates_by_place = _rates_by_place(profile_id, mode, *windows)
-                rates = [row for row in rates_by_place if scope.covers(*row[:3])]
-            minute, in_second = (sum(row[column] for row in rates) for column in (-2, -1))
+                if rates_by_market is None:
+                    rates_by_market = sql.count_admissions_by_market(whose, *windows)
+                rates = [row for row in rates_by_market if scope.covers(*row[:3])]
+                minute, in_second = sum(row[3] for row in rates), sum(row[4] for row in rates)
             use = replace(use, orders_last_minute=minute, orders_this_second=in_second)
         budgets.append(Budget(name, limits, use))
     return budgets
@@ -151,27 +137,21 @@ def history_of(
     rules: Rules,
     now: datetime,
 ) -> OrderHistory:
-    theirs = (trader_usage.profile_id, trader_usage.mode, trader_usage.trader_id)
-    duplicate_at = same_id = None
+    theirs = _whose(trader_usage.profile_id, trader_usage.mode, trader_usage.trader)
+    duplicate_at = client_id_at = None
     if seconds := max(budget.limits.duplicate_window_seconds or 0 for budget in budgets):
-        terms = usage.duplicate_terms(order, rules)
-        alike = _duplicates(
-            *theirs,
-            now - seconds * usage.SECOND,
-            *(terms[name] for name in DUPLICATE_TERMS if name in terms),
-        )
-        duplicate_at = next(
-            (at for at, decision_id in alike if others.is_repeated(decision_id)), None
-        )
+        terms = theirs | usage.duplicate_terms(order, rules)
+        alike = sql.admissions_like(terms, now - seconds * usage.SECOND)
+        duplicate_at = next((at for at, decision in alike if others.is_repeated(decision)), None)
     if order.client_order_id:
-        same_id = first(
-            _with_client_id(*theirs, now - usage.CLIENT_ID_WINDOW, order.client_order_id)
-        )
-    before = first(_running_at(*theirs, now - usage.BASELINE_WINDOW))
+        terms = theirs | {"client_order_id": order.client_order_id}
+        same_id = sql.admissions_like(terms, now - usage.CLIENT_ID_WINDOW)
+        client_id_at = next((at for at, _ in same_id), None)
+    before = sql.running_sums_at(theirs, now - usage.BASELINE_WINDOW)
     here = (order.trader, order.connection_id, order.symbol, order.side)
     return OrderHistory(
         duplicate_at=duplicate_at,
-        client_id_at=same_id[0] if same_id else None,
+        client_id_at=client_id_at,
         baseline=usage.without(trader_usage.running, Baseline(*before or ())),
         has_unknown=any(
             w.unknown
@@ -186,62 +166,6 @@ def history_of(
     )
 
 
-def _booked(profile_id: str, mode: str, trader_id: int | None) -> Q:
-    everyone = Q(profile=profile_id, mode=mode)
-    return everyone if trader_id is None else everyone & Q(trader=trader_id)
-
-
-def _admitted(profile_id: str, mode: str, trader_id: int | None) -> QuerySet[Decision]:
-    return Decision.objects.filter(_booked(profile_id, mode, trader_id), allowed=True)
-
-
-def _counts(second: datetime, next_second: datetime) -> dict[str, Count]:
-    return {"all": Count("*"), "now": Count("at", filter=Q(at__gte=second, at__lt=next_second))}
-
-
-@compiled
-def _usages(profile_id: str, mode: str, trader_id: int) -> QuerySet[TraderUsage]:
-    return TraderUsage.objects.filter(_booked(profile_id, mode, trader_id))
-
-
-@compiled
-def _totals(profile_id: str, mode: str, trader_id: int | None, day: datetime) -> Rows:
-    today = DayTotal.objects.filter(_booked(profile_id, mode, trader_id), charged_at__gte=day)
-    return today.values_list(*PLACE, "orders", "value", "token_exit_value")
-
-
-@compiled
-def _own_rates(
-    profile_id: str, mode: str, trader_id: int, since: datetime, *second: datetime
-) -> Rows:
-    lately = _admitted(profile_id, mode, trader_id).filter(at__gt=since)
-    return lately.values_list("trader").annotate(**_counts(*second))
-
-
-@compiled
-def _rates_by_place(profile_id: str, mode: str, since: datetime, *second: datetime) -> Rows:
-    lately = _admitted(profile_id, mode, None).filter(at__gt=since)
-    return lately.values_list(*PLACE).annotate(**_counts(*second))
-
-
-@compiled
-def _duplicates(profile_id: str, mode: str, trader_id: int, since: datetime, *terms: Any) -> Rows:
-    alike = _admitted(profile_id, mode, trader_id).filter(
-        **dict(zip(DUPLICATE_TERMS, terms, strict=False))
-    )
-    return alike.filter(at__gt=since).order_by("-at").values_list("at", "id")
-
-
-@compiled
-def _with_client_id(
-    profile_id: str, mode: str, trader_id: int, since: datetime, client_id: str
-) -> Rows:
-    same = _admitted(profile_id, mode, trader_id).filter(client_order_id=client_id, at__gt=since)
-    return same.order_by("-at").values_list("at")[:1]
-
-
-@compiled
-def _running_at(profile_id: str, mode: str, trader_id: int, moment: datetime) -> Rows:
-    earlier = _admitted(profile_id, mode, trader_id).filter(at__lte=moment)
-    latest = earlier.order_by("-at", "-running_orders")
-    return latest.values_list("running_orders", "running_total", "running_squares")[:1]
+def _whose(profile_id: str, mode: str, trader: User | None) -> dict[str, Any]:
+    everyone = {"profile_id": profile_id, "mode": mode}
+    return everyone | {"trader_id": trader.pk} if trader else everyone

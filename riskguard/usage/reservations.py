@@ -4,15 +4,14 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from riskguard.engine.facts import Rules
 from riskguard.engine.usage import day_start, with_order
 from riskguard.models import AmendmentCharge, DayTotal, Decision, TraderUsage
+from sibyl.core import sql
 from sibyl.core.amounts import ZERO, exact
 from sibyl.core.audit import record
-from sibyl.core.compiled import compiled, first
 from sibyl.core.locks import needs_write_lock
 
 TOTAL_KEY = ("profile_id", "mode", "trader_id", "day_start", "account_id", "symbol")
@@ -27,7 +26,7 @@ def reserve(decision: Decision, trader_usage: TraderUsage, rules: Rules) -> None
         record("new_day", actor=trader_usage.trader, subject=trader_usage, **days)  # type: ignore[arg-type]
     trader_usage.day_start = today
     trader_usage.running = decision.running = with_order(trader_usage.running, decision.value)
-    trader_usage.save()
+    _save(trader_usage, "day_start", "running_orders", "running_total", "running_squares")
 
     decision.charged_to = total = _total_for(decision, decision.at, rules)
     _charge(decision, total, +1)
@@ -52,14 +51,10 @@ def charge_amendment(decision: Decision, value: Decimal, rules: Rules) -> Decima
 def _total_for(decision: Decision, at: datetime, rules: Rules) -> DayTotal:
     whose = (decision.profile_id, decision.mode, decision.trader_id)
     key = (*whose, day_start(at, rules), decision.account_id, decision.symbol)
-    total = first(_day_totals(*key)) or DayTotal(**dict(zip(TOTAL_KEY, key, strict=True)))
+    columns = dict(zip(TOTAL_KEY, key, strict=True))
+    total = sql.row_where(DayTotal, **columns) or DayTotal(**columns)
     total.charged_at = at
     return total
-
-
-@compiled
-def _day_totals(*key: Any) -> QuerySet[DayTotal]:
-    return DayTotal.objects.filter(**dict(zip(TOTAL_KEY, key, strict=True)))
 
 
 @needs_write_lock
@@ -111,4 +106,9 @@ def _add_value(total: DayTotal, value: Decimal, at: datetime) -> None:
     total.value += value
     hour = str((at - total.day_start) // timedelta(hours=1))
     total.by_hour = total.by_hour | {hour: Decimal(total.by_hour.get(hour, 0)) + value}
-    total.save()
+    _save(total, "charged_at", "orders", "value", "token_exit_value", "by_hour")
+
+
+def _save(row: TraderUsage | DayTotal, *changed: str) -> None:
+    """Leave the key out of an update, which spares its index."""
+    row.save(update_fields=changed if row.pk else None)

@@ -10,7 +10,7 @@ from sibyl.core.locks import needs_write_lock
 
 def strikes_in(trader_usage: TraderUsage) -> QuerySet[Strike]:
     return Strike.objects.filter(
-        trader=trader_usage.trader, profile=trader_usage.profile, mode=trader_usage.mode
+        trader=trader_usage.trader, profile=trader_usage.profile_id, mode=trader_usage.mode
     )
 
 
@@ -20,7 +20,10 @@ def count_strike(trader_usage: TraderUsage, verdict: Verdict) -> Verdict:
     now = verdict.case.now
     strikes_in(trader_usage).filter(at__lte=now - STRIKE_WINDOW).delete()
     Strike.objects.create(
-        trader=trader_usage.trader, profile=trader_usage.profile, mode=trader_usage.mode, at=now
+        trader=trader_usage.trader,
+        profile_id=trader_usage.profile_id,
+        mode=trader_usage.mode,
+        at=now,
     )
     times = strikes_in(trader_usage).values_list("at", flat=True)
     if not (verdict.case.is_on("auto_freeze") and strikes_out(times, now)):

@@ -1,11 +1,9 @@
 """Who may reach which account."""
 
-from typing import Any
-
 from django.db.models import Q, QuerySet
 
+from sibyl.access.directory import directory
 from sibyl.access.models import DEMO, Account, User
-from sibyl.core.compiled import compiled
 from sibyl.core.errors import Conflict, NotFound
 
 
@@ -16,13 +14,7 @@ def trading_accounts(user: User) -> QuerySet[Account]:
 
 
 def trades_on(user: User, account: Account) -> bool:
-    return user.is_trader and (account.is_demo or bool(_memberships(user.pk, account.pk)))
-
-
-@compiled
-def _memberships(user_id: int, account_id: str) -> QuerySet[Any, tuple[Any, ...]]:
-    members = Account.members.through.objects
-    return members.filter(user=user_id, account=account_id).values_list("user")
+    return user.is_trader and (account.is_demo or directory().is_member(user, account))
 
 
 def visible_accounts(user: User) -> QuerySet[Account]:

@@ -7,15 +7,15 @@ from contextlib import suppress
 from datetime import timedelta
 
 from django.db import DatabaseError
-from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils import timezone
 from ninja.security import HttpBearer
 from pydantic import BaseModel
 
+from sibyl.access.directory import directory
 from sibyl.access.models import Token, User
+from sibyl.core import sql
 from sibyl.core.audit import record
-from sibyl.core.compiled import compiled, first
 from sibyl.core.errors import Forbidden, Invalid
 from sibyl.core.locks import quick_write, write_lock
 
@@ -114,16 +114,14 @@ def require_officer(user: User) -> User:
 
 class BearerToken(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> Token | None:
-        found = first(_tokens_with(digest_of(token)))
+        found = sql.row_where(Token, digest=digest_of(token))
         if found is None or not found.works:
+            return None
+        found.user = directory().user(found.user_id)
+        if not found.user.is_active:
             return None
         _note_use(found)
         return found
-
-
-@compiled
-def _tokens_with(digest: str) -> QuerySet[Token]:
-    return Token.objects.filter(user__is_active=True, digest=digest).select_related("user")
 
 
 def _note_use(token: Token) -> None:

@@ -7,7 +7,6 @@ from django.db import models
 from django.utils import timezone
 
 from sibyl.core.amounts import plain
-from sibyl.core.compiled import QuickSave
 
 
 class PlainEncoder(DjangoJSONEncoder):
@@ -29,7 +28,7 @@ class Install(models.Model):
         return str(self.id)
 
 
-class AuditEvent(QuickSave):
+class AuditEvent(models.Model):
     """Append-only: triggers in the database refuse to change or delete a row."""
 
     at = models.DateTimeField(default=timezone.now, db_index=True)
@@ -72,3 +71,12 @@ class Lease(models.Model):
 
     def __str__(self) -> str:
         return self.key
+
+
+class CacheVersion(models.Model):
+    """The one row that `sibyl.core.cache` checks. While it is missing, nothing is cached."""
+
+    version = models.CharField(max_length=36)
+
+    def __str__(self) -> str:
+        return self.version

@@ -3,8 +3,9 @@ from datetime import timedelta
 import pytest
 from django.db import connection, transaction
 
-from orders.lifecycle.transitions import withdraw
+from orders.lifecycle.transitions import move
 from orders.models import Latency, Order
+from orders.models.statuses import Status
 from orders.tracking import heartbeat
 from orders.venues import latency, pacing
 from sibyl.core import leases
@@ -16,7 +17,7 @@ def test_a_status_does_not_change_in_a_transaction_that_lacks_the_write_lock(ali
     order = alice.preview()
 
     with pytest.raises(RuntimeError, match="move needs the write lock"), transaction.atomic():
-        withdraw(Order.objects.get(), "No longer wanted.")
+        move(Order.objects.get(), Status.WITHDRAWN, "No longer wanted.")
 
     assert alice.read(order)["status"] == "preview"
 

@@ -1,5 +1,6 @@
 """Building cases for the engine, with nothing in the way but what a test puts there."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from functools import reduce
@@ -67,7 +68,8 @@ def ask_gate(
         meter.stamp(moment)
     used = meter.usage(now, sum(orders for orders, _ in unfinished))
     budgets = [facts.Budget("your limit", facts.Limits(**dict(limits)), used)]
-    history = facts.OrderHistory(
+    history = replace(
+        facts.NO_HISTORY,
         duplicate_at=max(recent, default=None),
         client_id_at=client_id_age and ago(client_id_age),
         baseline=reduce(with_order, map(Decimal, values), facts.Baseline()),

@@ -1,6 +1,6 @@
 import pytest
 
-from orders.models import Cancellation, Order
+from orders.models import Cancellation, Order, PollingState
 from sibyl.access.models import Account
 from tests.support.desk import at_once, refusal
 from tests.support.exchange import CANCEL, CREATE, HANG_UP, READ, Answer
@@ -128,7 +128,8 @@ def test_a_cancel_left_submitting_becomes_unknown_and_is_never_sent(
 ):
     review = live.act(resting, "cancel/preview")
     Cancellation.objects.update(state="submitting", submitted_at=clock.now)
-    Order.objects.update(cancel_state="submitting", tracking=False)
+    Order.objects.update(cancel_state="submitting")
+    PollingState.objects.update(is_enabled=False)
 
     track(30)
 

@@ -186,7 +186,9 @@ def test_orders_from_elsewhere_never_come_before_sibyls_own(live, binance, run_i
     track(1)
 
     assert live.read(order)["status"] == "open"
-    assert not Order.objects.filter(status="canceled", next_check_at__isnull=False).exists()
+    assert not Order.objects.filter(
+        status="canceled", polling__next_check_at__isnull=False
+    ).exists()
 
 
 def test_what_an_import_leaves_out_is_counted_and_stops_nothing(live, binance, run_imports):

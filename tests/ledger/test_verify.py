@@ -7,7 +7,7 @@ from django.core.management import CommandError, call_command
 
 from orders.imports.jobs import start_history
 from orders.ledger.verify import discrepancies
-from orders.models import Fill, Order, Posting
+from orders.models import Fill, Order, PollingState, Posting
 from paper.models import Hold, Wallet
 from riskguard.models import DayTotal, Decision, TraderUsage
 from sibyl.access.models import Account
@@ -80,7 +80,8 @@ def test_verify_accepts_a_fill_that_was_imported_after_its_order_was_closed(
     live, binance, run_imports
 ):
     live.place(price="49000")
-    Order.objects.update(status="closed", next_check_at=None)
+    Order.objects.update(status="closed")
+    PollingState.objects.update(next_check_at=None)
     binance.fill(index=0)
     start_history(account=Account.objects.get(pk="main"), days=1)
     run_imports()

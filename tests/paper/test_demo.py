@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orders.models import Order
+from orders.models import Order, PollingState
 from paper.listings import LISTINGS
 from paper.prices import drifting_price
 from sibyl.access.models import Account
@@ -124,8 +124,8 @@ def test_nothing_fills_while_the_account_is_inactive(alice, officer):
 
 def test_a_lost_demo_id_is_recovered_by_client_id(alice, track, clock):
     order = alice.place()
-    lost = {"exchange_order_id": None, "filled": None, "next_check_at": clock.now}
-    Order.objects.update(status="unknown", **lost)
+    Order.objects.update(status="unknown", exchange_order_id=None, filled=None)
+    PollingState.objects.update(next_check_at=clock.now)
 
     track()
 

@@ -320,7 +320,7 @@ def reconcile(world):
 @action(2)
 def pause_or_resume(world):
     if order := pick_order(world, *WORKING):
-        set_tracking(user=world.officer, order=order, enabled=not order.tracking)
+        set_tracking(user=world.officer, order=order, enabled=not order.polling.is_enabled)
 
 
 def new_stop(world):

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import cache
 
 from orders.controls import kill_progress, kill_worker
 from orders.execution import cancel, other_orders, replace_send, submit
@@ -13,9 +14,8 @@ from orders.tracking import apply_report, schedule
 from orders.venues.base import VenueError
 from paper import trading
 from riskguard.engine.usage import Meter
-from riskguard.gate import admission
+from riskguard.gate import admission, inputs
 from riskguard.models import Decision
-from riskguard.policy import selectors
 from riskguard.usage import reservations
 from sibyl.core import locks
 
@@ -117,7 +117,13 @@ def no_recheck_under_the_lock(patch):
 
 @caught_by("nothing_is_admitted_under_a_freeze")
 def no_freeze_check(patch):
-    patch.setattr(selectors, "freezes_on", lambda account: [])
+    policy_of = inputs.policy_of
+    patch.setattr(inputs, "policy_of", lambda account: replace(policy_of(account), freezes={}))
+
+
+@caught_by("nothing_is_admitted_under_a_freeze", "no_budget_is_exceeded")
+def keep_a_stale_policy(patch):
+    patch.setattr(inputs, "policy_of", cache(inputs.policy_of))
 
 
 @caught_by("no_budget_is_exceeded")
@@ -220,4 +226,4 @@ def keep_a_hold(patch):
 
 @caught_by("every_order_agrees_with_its_venue")
 def stop_tracking_after_a_failure(patch):
-    patch.setattr(schedule, "_has_given_up", lambda order: True)
+    patch.setattr(schedule, "_has_given_up", lambda *arguments: True)

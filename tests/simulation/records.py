@@ -10,7 +10,7 @@ from riskguard.models import DayTotal, Freeze
 
 COLUMNS = {
     Order: "id idempotency_key account_id origin status client_order_id exchange_order_id filled "
-    "quantity limit_price trigger_price cost cancel_state tracking failures decision_id",
+    "quantity limit_price trigger_price cost cancel_state decision_id",
     Cancellation: "id order_id reviewer_id state submitted_at",
     Fill: "id account_id order_id exchange_order_id exchange_fill_id quantity price counted_at",
     DayTotal: "id trader_id account_id symbol day_start orders value",

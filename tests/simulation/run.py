@@ -125,10 +125,14 @@ def _resume_tracking(world):
     """Resume what is paused, and refresh by hand only what the tracker is meant to give up on."""
     for row in world.records[Order]:
         order = Order.objects.get(pk=row.id)
-        if not order.tracking:
+        if not order.polling.is_enabled:
             set_tracking(user=world.officer, order=order, enabled=True)
-        search_is_over = order.status == "not_placed" and timezone.now() >= order.search_until
-        is_forgotten = order.status in FINAL and order.failures >= 10 and order.exchange_order_id
+        search_is_over = (
+            order.status == "not_placed" and timezone.now() >= order.polling.search_until
+        )
+        is_forgotten = (
+            order.status in FINAL and order.polling.failures >= 10 and order.exchange_order_id
+        )
         if search_is_over or is_forgotten or order.status == "closed":
             refresh_order(order)
 

@@ -1,18 +1,12 @@
 from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+VERBS = ("SELECT", "INSERT", "UPDATE", "DELETE")
 
 
 def statements_in(act):
-    """The SQL that reads or writes a table. Django's own capture cannot see prepared statements."""
-    seen = []
-
-    def note(execute, sql, *rest):
-        seen.append(sql)
-        return execute(sql, *rest)
-
-    with connection.execute_wrapper(note):
+    """The SQL that reads or writes a table."""
+    with CaptureQueriesContext(connection) as captured:
         act()
-    return [
-        sql
-        for sql in seen
-        if sql.lstrip("(").startswith(("SELECT", "INSERT", "UPDATE", "DELETE")) and '"' in sql
-    ]
+    statements = [query["sql"].lstrip("( \n") for query in captured]
+    return [sql for sql in statements if sql.startswith(VERBS) and "pg_advisory" not in sql]

@@ -1,6 +1,5 @@
 """What the common paths cost, in queries and requests. `make bench` has the times."""
 
-from contextlib import suppress
 from copy import copy
 from datetime import timedelta
 from decimal import Decimal
@@ -8,31 +7,39 @@ from functools import partial
 from types import SimpleNamespace
 from uuid import uuid4
 
-import pytest
-from django.db import IntegrityError, connection, transaction
-from django.utils import timezone
+from django.db import connection, transaction
 
 from orders.controls import kill_worker
+from orders.controls.kill_switch import freeze_and_cancel
 from orders.execution.timeouts import apply_timeouts
-from orders.lifecycle.selectors import all_orders, reread
-from orders.models import Fill, Order, OrderEvent
+from orders.models import Fill, KillTarget, Order, PollingState
 from orders.tracking import poller
 from orders.tracking.fetch_open_orders import read_in_bulk
 from riskguard.models import Profile
-from sibyl.core.compiled import compiled
-from sibyl.core.locks import quick_write, write_lock
+from sibyl.core.locks import quick_write
 from tests.support.exchange import BOOK, CANCEL, CREATE, LIST, READ, TICKER
 from tests.support.jobs import start_job
 from tests.support.statements import statements_in
+
+ORDER_UPDATES = ('UPDATE "orders_order"', 'UPDATE "orders_pollingstate"')
 
 
 def test_a_confirmation_takes_a_fixed_number_of_queries(alice, no_pacing):
     alice.place(price="49000")
     for _ in range(2):
         order = alice.preview(price="49000")
-        assert len(statements_in(lambda order=order: alice.confirm(order))) == 32
+        assert len(statements_in(lambda order=order: alice.confirm(order))) == 34
         for _ in range(5):
             alice.place()
+
+
+def test_an_order_reads_no_limit_and_no_freeze_until_one_changes(alice, officer, no_pacing):
+    def reads_limits():
+        return any("riskguard_limit" in sql for sql in statements_in(alice.place))
+
+    assert [reads_limits(), reads_limits()] == [True, False]
+    officer.limit(trader="alice", max_order_value="4000")
+    assert [reads_limits(), reads_limits()] == [True, False]
 
 
 def test_a_confirmation_asks_the_venue_for_one_price_and_sends_one_order(live, binance):
@@ -58,10 +65,11 @@ def test_a_kills_cancel_takes_one_request_and_a_fixed_number_of_queries(
         live.place("buy", "1", str(70 + each), "SOL/USDT")
     officer.freeze(cancel_open_orders=True)
     binance.requests.clear()
+    kill_worker._cancel_one("main")
 
-    counts = {len(statements_in(partial(kill_worker._cancel_one, "main"))) for _ in range(6)}
+    counts = {len(statements_in(partial(kill_worker._cancel_one, "main"))) for _ in range(5)}
 
-    assert (counts, [kind for kind, _ in binance.requests]) == ({17}, [CANCEL] * 6)
+    assert (counts, [kind for kind, _ in binance.requests]) == ({24}, [CANCEL] * 6)
 
 
 def test_a_fill_among_many_open_orders_takes_two_requests_and_few_writes(
@@ -74,10 +82,10 @@ def test_a_fill_among_many_open_orders_takes_two_requests_and_few_writes(
         read_in_bulk(account, Order.objects.all())
 
     account = Order.objects.earliest("created_at").account
-    updates = [sql for sql in statements_in(check) if sql.startswith('UPDATE "orders_order"')]
+    updates = [sql for sql in statements_in(check) if sql.startswith(ORDER_UPDATES)]
     track(1)
 
-    assert (len(updates), len(binance.calls(LIST)), len(binance.calls(READ))) == (3, 1, 1)
+    assert (len(updates), len(binance.calls(LIST)), len(binance.calls(READ))) == (4, 1, 1)
     assert [live.read(order)["status"] for order in orders].count("filled") == 1
 
 
@@ -99,6 +107,22 @@ def test_the_monitor_counts_no_history_and_pages_across_accounts(
     for odd in ("0", "-1", "x", "9" * 50):
         assert browser.get(f"/orders/?page={odd}").status_code == 200
     assert not [sql for sql in statements_in(lambda: browser.get("/orders/")) if "COUNT(" in sql]
+
+
+def test_a_kill_takes_more_orders_than_one_statement_has_parameters_for(live, officer):
+    original = Order.objects.get(pk=live.place(price="49000")["id"])
+    copies = [copy(original) for _ in range(9_000)]
+    for each in copies:
+        each.pk, each.is_adopted = uuid4(), True
+        each.idempotency_key = each.exchange_order_id = each.pk.hex
+        each.decision = each.client_order_id = each.risk = None
+    Order.objects.bulk_create(copies, 500)
+    states = [PollingState(order=each, account_id="main") for each in copies]
+    PollingState.objects.bulk_create(states, 500)
+
+    freeze_and_cancel(officer=officer.user, include_stops=False, reason="A drill")
+
+    assert KillTarget.objects.count() == 9_001
 
 
 def steps_of(act):
@@ -124,6 +148,7 @@ def add_history(order, count):
         )
         old.is_adopted = True
     Order.objects.bulk_create(orders)
+    PollingState.objects.bulk_create(PollingState(order=o, account_id=o.account_id) for o in orders)
     Fill.objects.bulk_create(fills)
 
 
@@ -172,37 +197,6 @@ if connection.vendor == "sqlite":
     )
 
 
-def test_a_compiled_query_gives_what_django_gives_for_each_set_of_arguments(alice, clock):
-    def build(side, price, since):
-        return all_orders().filter(side=side, limit_price=price, created_at__gt=since)
-
-    def described(order):
-        fields = [getattr(order, field.attname) for field in Order._meta.concrete_fields]
-        return fields, order.trader.username, order.account.mode
-
-    alice.place(price="49000.10")
-    alice.place("sell")
-    run, before = compiled(build), timezone.now() - timedelta(microseconds=1)
-
-    for *arguments, found in [
-        ("buy", Decimal("49000.1"), before, 1),
-        ("sell", Decimal("49000.1"), before, 0),
-        ("sell", None, before, 1),
-        ("sell", None, timezone.now(), 0),
-    ]:
-        rows = list(map(described, run(*arguments)))
-        assert (rows, len(rows)) == (list(map(described, build(*arguments))), found)
-
-
-def test_kept_statements_run_on_a_new_connection(alice):
-    order = reread(Order.objects.get(pk=alice.preview()["id"]))
-    for failures in (1, 2):
-        connection.close()
-        order.failures = failures
-        order.save()
-        assert reread(order).failures == failures
-
-
 def test_what_follows_a_quick_write_is_durable_again(database):
     ask = "PRAGMA synchronous" if connection.vendor == "sqlite" else "SHOW synchronous_commit"
 
@@ -217,37 +211,3 @@ def test_what_follows_a_quick_write_is_durable_again(database):
         note()
         transaction.on_commit(note)
     assert seen[0] == seen[2] != seen[1]
-
-
-def test_a_quick_save_numbers_new_rows_keeps_constraints_and_invents_no_row(alice):
-    order = Order.objects.get(pk=alice.preview()["id"])
-    event = OrderEvent(order=order, status="preview", message="100% “text”")
-    event.save()
-    assert OrderEvent.objects.get(pk=event.pk).message == "100% “text”"
-
-    order.status = "open"
-    with pytest.raises(IntegrityError):
-        order.save()
-    OrderEvent.objects.filter(pk=event.pk).delete()
-    with pytest.raises(OrderEvent.DoesNotExist):
-        event.save()
-
-
-def test_a_save_leaves_out_fields_only_within_the_transaction_that_read_the_row(alice):
-    order = Order.objects.get(pk=alice.preview()["id"])
-    with write_lock():
-        order = reread(order)
-        order.failures = 1
-        [update] = statements_in(order.save)
-        assert ('"failures"' in update, '"risk"' in update) == (True, False)
-        with suppress(ZeroDivisionError), write_lock():
-            order.mismatch_count = 2
-            order.save()
-            raise ZeroDivisionError
-        order.save()
-    assert (reread(order).failures, reread(order).mismatch_count) == (1, 2)
-
-    Order.objects.update(failures=5)
-    with write_lock():
-        order.save()
-    assert reread(order).failures == 1

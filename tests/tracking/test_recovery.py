@@ -1,6 +1,6 @@
 import pytest
 
-from orders.models import Order
+from orders.models import Order, PollingState
 from orders.tracking.manual_resolution import mark_not_placed
 from sibyl.access.models import Account
 from sibyl.core.errors import Conflict, Forbidden
@@ -77,7 +77,8 @@ def test_an_unknown_order_blocks_its_own_market_and_side_only(live, lost):
 def test_an_order_left_submitting_becomes_unknown_even_if_paused_and_inactive(
     live, lost, binance, track
 ):
-    Order.objects.update(status="submitting", tracking=False)
+    Order.objects.update(status="submitting")
+    PollingState.objects.update(is_enabled=False)
     Account.objects.update(is_active=False)
 
     track(29)

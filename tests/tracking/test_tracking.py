@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from orders.models import Order
+from orders.models import Order, PollingState
 from orders.tracking import poller
 from orders.venues import catalogs
 from sibyl.access.models import Account
@@ -274,7 +274,7 @@ def test_a_canceled_orders_last_read_gets_a_turn_however_many_live_orders_are_du
     binance.fill("0.5", index=0)
     binance.answer(LIST, HANG_UP, times=100)
     for _ in range(8):
-        Order.objects.filter(status="open").update(next_check_at=NOON)
+        PollingState.objects.filter(order__status="open").update(next_check_at=NOON)
         track(21)
 
     assert live.read(canceled)["filled"] == "0.5"

@@ -28,7 +28,10 @@ def serve(install, venue):
 def make_orders_due(install):
     url, file = install.env.get("DATABASE_URL"), install.home / "sibyl.sqlite3"
     with closing(psycopg.connect(url) if url else sqlite3.connect(file, timeout=30)) as db, db:
-        db.execute("UPDATE orders_order SET next_check_at = created_at WHERE next_check_at NOTNULL")
+        db.execute(
+            "UPDATE orders_pollingstate SET next_check_at = '2000-01-01' "
+            "WHERE next_check_at NOTNULL"
+        )
 
 
 def test_no_nonce_is_refused_while_the_tracker_polls_and_orders_are_confirmed(install, venue):

@@ -101,16 +101,21 @@ class Command(SibylCommand):
             self.stdout.write("No order was sent.")
             return None
         order = confirm_order(trader=trader, order=order, phrase=phrase)
-        words = (
-            f"It is {order.status}. {order.last_error or (order.risk or {}).get('message') or ''}"
-        )
+        why = order.polling.last_error or (order.risk or {}).get("message") or ""
+        words = f"It is {order.status}. {why}"
         self._show(Step("Place", order.exchange_order_id is not None, words))
         return order if order.can_be_read else None
 
     def _follow_and_cancel(self, venue: Venue, order: Order) -> None:
-        order = _read_until(order, lambda seen: seen.status == Status.OPEN and not seen.last_error)
+        order = _read_until(
+            order, lambda seen: seen.status == Status.OPEN and not seen.polling.last_error
+        )
         self._show(
-            Step("Read", order.observed_at is not None, f"It is {order.status}. {order.last_error}")
+            Step(
+                "Read",
+                order.observed_at is not None,
+                f"It is {order.status}. {order.polling.last_error}",
+            )
         )
         try:
             found = [each.venue_id for each in venue.search(as_venue_order(order))]

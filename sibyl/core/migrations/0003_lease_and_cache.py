@@ -6,6 +6,18 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="CacheVersion",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("version", models.CharField(max_length=36)),
+            ],
+        ),
+        migrations.CreateModel(
             name="Lease",
             fields=[
                 ("key", models.CharField(max_length=100, primary_key=True, serialize=False)),

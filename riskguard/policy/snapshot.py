@@ -1,0 +1,66 @@
+"""Each account's profile, limits and freezes, kept in memory until one of them changes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.utils import timezone
+
+from riskguard.engine import facts
+from riskguard.engine.limit_table import Limits
+from riskguard.engine.limits import InForce, Row, limits_in_force
+from riskguard.models import Assignment
+from riskguard.policy import selectors
+from sibyl.access.models import Account
+from sibyl.core.cache import cached_until_changed
+
+
+@dataclass(frozen=True)
+class Policy:
+    """What governs the orders on one account. All threads share it."""
+
+    account_id: str
+    profile_id: str
+    defaults: Limits
+    rules: facts.Rules
+    # The profile's limit rows, oldest first. Some may have expired since they were loaded.
+    rows: tuple[Row, ...]
+    # The freezes that can cover an order on the account, by id, oldest first.
+    freezes: Mapping[int, facts.Freeze]
+    # The accounts with the same profile and mode, this one included.
+    accounts_sharing_budgets: tuple[str, ...]
+
+    def limits_for(self, trader: str, symbol: str | None, now: datetime) -> InForce:
+        return limits_in_force(self.defaults, self.rows, trader, self.account_id, symbol, now)
+
+
+def policy_of(account: Account) -> Policy:
+    """The policy as of now. Under the write lock, it cannot change before the commit."""
+    if (policy := _policies().get(account.pk)) is None:
+        raise selectors.no_profile(account)
+    return policy
+
+
+@cached_until_changed
+def _policies() -> dict[str, Policy]:
+    now, freezes = timezone.now(), list(selectors.active_freezes())
+    assignments = list(Assignment.objects.select_related("account", "profile").order_by("pk"))
+    policies = {}
+    for profile in dict.fromkeys(each.profile for each in assignments):
+        rules, rows = selectors.rules_of(profile), tuple(selectors.current_rows(profile, now))
+        accounts = [each.account for each in assignments if each.profile == profile]
+        for account in accounts:
+            policies[account.pk] = Policy(
+                account_id=account.pk,
+                profile_id=profile.pk,
+                defaults=profile.limits,
+                rules=rules,
+                rows=rows,
+                freezes={
+                    freeze.pk: selectors.as_fact(freeze, account)
+                    for freeze in freezes
+                    if freeze.account_id in (None, account.pk) and freeze.mode in ("", account.mode)
+                },
+                accounts_sharing_budgets=tuple(a.pk for a in accounts if a.mode == account.mode),
+            )
+    return policies
