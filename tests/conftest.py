@@ -14,7 +14,7 @@ from orders.controls.fallback_worker import fallback_worker
 from orders.execution.timeouts import apply_timeouts
 from orders.imports import worker
 from orders.tracking import poller
-from orders.venues import catalogs, pacing
+from orders.venues import catalogs, clients, pacing
 from riskguard import plugins
 from riskguard.models import Profile
 from sibyl.access.credentials import Credentials
@@ -71,6 +71,7 @@ def database(start_afresh, django_db_blocker):
     """Real commits, on a new database. The audit trail's triggers would refuse a flush."""
     with django_db_blocker.unblock():
         catalogs._shelves.clear()
+        clients._idle.clear()
         start_afresh()
         yield
 

@@ -12,7 +12,7 @@ from orders.lifecycle.transitions import log, withdraw
 from orders.models import Cancellation, Order, Origin
 from orders.models.statuses import CancelState, Status
 from orders.tracking.fetch_order import refresh_order
-from orders.venues import venue_for
+from orders.venues import slots, venue_for
 from orders.venues.base import Venue, VenueError
 from sibyl.access.models import User
 from sibyl.core import sql
@@ -25,6 +25,7 @@ def review_cancel(*, user: User, order: Order, allow_stale: bool = False) -> Can
     if order.origin == Origin.IMPORTED:
         raise Conflict("read_only", "This order was placed elsewhere. Cancel it there.")
     try:
+        slots.take(order.account.venue, for_a_cancel=True)
         order = refresh_order(order)
         failure = (
             VenueError("stale_order", order.polling.last_error)
@@ -74,6 +75,7 @@ def confirm_cancel(*, user: User, order: Order, cancel_id: UUID, phrase: str) ->
     if review.state:
         return reread(order)
     check_phrase(phrase, review.confirmation)
+    slots.take(order.account.venue, for_a_cancel=True)
     venue = venue_for(order.account, order.trader)
     venue.prepare()
 

@@ -6,8 +6,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from orders.venues import slots
 from orders.venues.base import Market, VenueError
 from orders.venues.pacing import Busy
+from sibyl.core.connections import release_connection
 
 CATALOG_LIFETIME_SECONDS = 15 * 60
 CATALOG_RETRY_SECONDS = 60
@@ -41,6 +43,9 @@ def shared_catalog(venue: str, origin: str, load: Callable[[], Catalog]) -> Cata
     """
     shelf = _shelves.setdefault((venue, origin), _Shelf())
     loads_before = shelf.loads
+    if shelf.catalog is None:
+        slots.take(venue)
+        release_connection()
     if not shelf.loading.acquire(timeout=LOADING_TIMEOUT_SECONDS if shelf.catalog is None else 0):
         if shelf.catalog is None:
             raise Busy("venue_busy", "The venue's markets are still loading. Try again.")

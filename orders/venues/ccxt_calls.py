@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -18,11 +17,11 @@ from django.db import DatabaseError
 # functools.cached_property locks the whole class, so a slow venue would hold up all others.
 from django.utils.functional import cached_property
 
-from orders.venues import latency, pacing, parsing
+from orders.venues import latency, pacing, parsing, slots
 from orders.venues.base import Market, NotSent, RateLimited, Supports, VenueError, VenueRejected
 from orders.venues.catalogs import Catalog, shared_catalog
 from orders.venues.causes import Cause
-from orders.venues.clients import new_client, thread_client
+from orders.venues.clients import borrow_client, new_client
 from orders.venues.replies import Reply
 from riskguard.policy.coverage import record_markets
 from sibyl.access.credentials import Credentials, credentials_of
@@ -33,8 +32,6 @@ logger = logging.getLogger(__name__)
 # Sibyl uses four fifths of the rate that ccxt knows for a venue.
 RATE_MARGIN = Decimal("1.25")
 LONGEST_PUBLIC_BURST = timedelta(seconds=5)
-# Fewer than the web server has threads, so that a hung venue leaves some for a freeze.
-_reading = threading.BoundedSemaphore(24)
 
 
 class CcxtCalls(ABC):
@@ -73,12 +70,16 @@ class CcxtCalls(ABC):
         return shared_catalog(self.account.venue, self.origin, self._load_catalog)
 
     def _load_catalog(self) -> Catalog:
+        from orders.venues.transport import LIST_OF_MARKETS
+
         with self._calling(client=self._new_client(None)) as client:
+            client.session.reply_limits = LIST_OF_MARKETS
             listed = self._load_markets(client).values()
             if not listed:
                 raise ValueError("A venue with no markets has sent something else.")
             markets = filter(None, map(self._market, listed))
             catalog = Catalog(client, {market.symbol: self._narrowed(market) for market in markets})
+        client.session.begin(None)  # Forget the reply, which is large.
         # Record halted markets too, as an officer may want to freeze one before it resumes.
         with suppress(DatabaseError):
             record_markets(self.account.venue, (each["symbol"] for each in listed if each["spot"]))
@@ -90,14 +91,16 @@ class CcxtCalls(ABC):
 
     @cached_property
     def _client(self) -> Any:
-        version = (self.account.sealed_credentials, self.origin)
+        key = (self.account.id, self.account.venue, self.account.sealed_credentials, self.origin)
         build = partial(self._new_client, credentials_of(self.account))
-        client = thread_client(self.account.id, version, build)
+        client = borrow_client(self, key, build)
         return client.set_markets_from_exchange(self._catalog.client)
 
     def _new_client(self, credentials: Credentials | None) -> Any:
         client = new_client(self.ccxt_id, self.options, self.sandbox, self.origin, credentials)
-        client.fetch2 = partial(self._request, client, client.fetch2)
+        # Not this object's own method, or the client would keep its borrower alive.
+        detached = type(self)(self.account, None)
+        client.fetch2 = partial(detached._request, client, client.fetch2)
         return client
 
     def _request(
@@ -141,12 +144,11 @@ class CcxtCalls(ABC):
 
         With `send_by`, the call is an order or a cancel, and may make one request only.
         """
+        slots.take(self.account.venue)
         client = client or self._client
         if symbol is not None and symbol not in client.markets:
             detail = f"{self.name} no longer lists {symbol}. Look for this order at the venue."
             raise NotSent("market_delisted", detail)
-        if not (send_by or _reading.acquire(blocking=False)):
-            raise pacing.Busy("venue_busy", "Too many requests are waiting for venues. Try again.")
         client.session.begin(send_by)
         try:
             yield client
@@ -160,9 +162,6 @@ class CcxtCalls(ABC):
             # Only the class: the text and the traceback hold signed URLs and raw replies.
             logger.info("A call for %s failed with %s", self.account, type(error).__name__)
             raise self._explain(client.session.reply(), client.session.has_sent) from None
-        finally:
-            if not send_by:
-                _reading.release()
 
     def _explain(self, reply: Reply | None, has_sent: bool) -> VenueError:
         """Classify a failure by the HTTP request and reply.

@@ -1,17 +1,19 @@
-"""Building ccxt clients, one for each thread and account."""
+"""Building ccxt clients, and lending them out: one is slow to build, and not safe to share."""
 
 import copy
-import threading
+import weakref
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
 from orders.venues.replies import parse_json
 from sibyl.access.credentials import Credentials
 
-TIMEOUT_MS = 10_000
+MAX_IDLE = 64
 
-_of_this_thread = threading.local()
+# Oldest first. It has no lock, as the garbage collector may add to it at any moment.
+_idle: list[tuple[object, Any]] = []
 
 
 def new_client(
@@ -28,7 +30,6 @@ def new_client(
 
     config = {
         "session": Transport(),
-        "timeout": TIMEOUT_MS,
         # ccxt's own throttle sees one client only.
         "enableRateLimit": False,
         "has": {"fetchCurrencies": False},
@@ -53,9 +54,27 @@ def _moved_to(origin: str, urls: Any) -> Any:
     return origin + urlsplit(urls).path if isinstance(urls, str) else urls
 
 
-def thread_client(account_id: str, version: object, build: Callable[[], Any]) -> Any:
-    """This thread's client for the account: one is not safe to share, and slow to build."""
-    clients = vars(_of_this_thread)
-    if account_id not in clients or clients[account_id][0] != version:
-        clients[account_id] = (version, build())
-    return clients[account_id][1]
+def borrow_client(borrower: object, key: object, build: Callable[[], Any]) -> Any:
+    """An idle client with this key, or else a new one. It is idle again once `borrower` is gone."""
+    client = _take_idle(key) or build()
+    weakref.finalize(borrower, _give_back, key, client)
+    return client
+
+
+def _take_idle(key: object) -> Any:
+    for entry in _idle[::-1]:
+        if entry[0] == key:
+            # Another thread may have taken it first.
+            with suppress(ValueError):
+                _idle.remove(entry)
+                return entry[1]
+    return None
+
+
+def _give_back(key: object, client: Any) -> None:
+    # An idle client must not keep a large reply in memory, or markets that have been reloaded.
+    client.session.begin(None)
+    client.last_http_response = client.last_json_response = None
+    client.markets = client.markets_by_id = None
+    _idle.append((key, client))
+    del _idle[:-MAX_IDLE]

@@ -14,6 +14,7 @@ from django.utils import timezone
 from orders.models import RateLimitBucket
 from orders.venues.base import NotSent
 from sibyl.core import leases, sql
+from sibyl.core.connections import release_connection
 from sibyl.core.locks import quick_write
 from sibyl.core.waits import backoff
 
@@ -55,6 +56,7 @@ def calling_as(caller: Caller) -> Iterator[None]:
 
 
 def sleep(duration: timedelta) -> None:
+    release_connection()
     time.sleep(duration.total_seconds())
 
 

@@ -1,7 +1,9 @@
 """The HTTP session under ccxt, whose exceptions say too little about what happened."""
 
+import io
 import time
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any
 
 import requests
@@ -9,9 +11,22 @@ from django.utils import timezone
 from django.utils.http import parse_http_date_safe
 
 from orders.venues.base import NotSent
+from orders.venues.connections import shared_adapter
 from orders.venues.replies import Reply, parse_json
+from sibyl.core.connections import release_connection
 
-LONGEST_PAUSE_SECONDS = 60 * 60
+# The longest ban that a venue documents is Binance's three days.
+LONGEST_PAUSE_SECONDS = 3 * 24 * 60 * 60
+MB = 1024 * 1024
+CONNECT_SECONDS = 10
+# The most seconds and bytes that one reply may take, from the request to its last byte.
+USUAL_REPLY = (10, 16 * MB)
+# Binance's list of markets alone can be over 15 MB.
+LIST_OF_MARKETS = (30, 64 * MB)
+
+
+class ReplyTooLarge(requests.RequestException):
+    pass
 
 
 class Transport(requests.Session):
@@ -22,6 +37,9 @@ class Transport(requests.Session):
         self.trust_env = False
         # A 307 would repeat the order, keys and all, to another host.
         self.max_redirects = 0
+        for scheme in ("http://", "https://"):
+            self.mount(scheme, shared_adapter)
+        self.reply_limits = USUAL_REPLY
         self.took_microseconds: int | None = None
         self.begin(None)
 
@@ -37,11 +55,14 @@ class Transport(requests.Session):
             raise RuntimeError("An order or a cancel is one request.")
 
     def send(self, request: requests.PreparedRequest, **kwargs: Any) -> requests.Response:
+        (reply_seconds, most_bytes), connect_seconds = self.reply_limits, float(CONNECT_SECONDS)
+        release_connection()
         if self.send_by:
             NotSent.unless_before(self.send_by)
             # Connecting must not take the request past its deadline either.
-            left = max((self.send_by - timezone.now()).total_seconds(), 0.001)
-            kwargs["timeout"] = (left, kwargs["timeout"])
+            connect_seconds = max((self.send_by - timezone.now()).total_seconds(), 0.001)
+        kwargs |= {"timeout": (connect_seconds, reply_seconds), "stream": True}
+        request.register_hook("response", partial(_read_up_to, most_bytes))
         self.has_sent = True
         started = time.monotonic_ns()
         try:
@@ -64,3 +85,15 @@ class Transport(requests.Session):
         date = parse_http_date_safe(self.response.headers.get("Date", ""))
         skew = datetime.fromtimestamp(date, UTC) - self.answered_at if date else None
         return Reply(self.response.status_code, body, self.response.text, wait, skew)
+
+
+def _read_up_to(most_bytes: int, response: requests.Response, **options: Any) -> None:
+    """Read the body, counting its bytes once they are decompressed."""
+    body = io.BytesIO()
+    with response:
+        for chunk in response.iter_content(MB // 16):
+            if body.tell() + len(chunk) > most_bytes:
+                raise ReplyTooLarge
+            body.write(chunk)
+    # requests has no public way to limit a body and then still read it as usual.
+    response._content = body.getvalue()

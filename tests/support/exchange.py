@@ -186,7 +186,7 @@ class Exchange:
         self._numbers = itertools.count(1000)
         self._faults = defaultdict(deque)
         self._lock = threading.RLock()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self._server = Server(("127.0.0.1", 0), Handler)
         self._server.venue = self
         self.url = f"http://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
@@ -361,6 +361,11 @@ class Exchange:
             self.requests.append((kind, request))
             fault = self._faults[kind].popleft() if self._faults[kind] else None
         return fault(act) if fault else act()
+
+
+class Server(ThreadingHTTPServer):
+    # With the default of 5, a busy machine drops some of many simultaneous connections.
+    request_queue_size = 256
 
 
 class Handler(BaseHTTPRequestHandler):

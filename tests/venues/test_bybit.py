@@ -1,8 +1,11 @@
+import gc
+
 import pytest
 
 from orders.models import Fill, Order
+from orders.venues import clients
 from tests.support import exchange as x
-from tests.support.desk import at_once, refusal
+from tests.support.desk import refusal
 from tests.support.exchange import DAY_MS, HANG_UP, Answer, now_ms
 from tests.venues.fake_bybit import WEEK_MS
 from tests.venues.steps import try_balances
@@ -11,8 +14,14 @@ VENUES = ["bybit"]
 
 
 def on_a_new_client(job):
-    """Each thread has a client of its own, which has yet to learn the kind of account."""
-    return at_once([job])[0]
+    """A new client has yet to learn the kind of account."""
+    gc.collect()
+    clients._idle.clear()
+    try:
+        return job()
+    finally:
+        gc.collect()
+        clients._idle.clear()
 
 
 def test_a_classic_account_is_refused_at_preview_and_at_confirm(desk, venue):

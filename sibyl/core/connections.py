@@ -1,0 +1,9 @@
+"""Sharing out the database's connections."""
+
+from django.db import connection
+
+
+def release_connection() -> None:
+    """Give this thread's pooled connection back before a wait, so that a hung venue holds none."""
+    if connection.settings_dict["OPTIONS"].get("pool") and not connection.in_atomic_block:
+        connection.close()
