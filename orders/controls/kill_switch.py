@@ -42,7 +42,7 @@ def review_cancel_mine(
     *, trader: User, account: Account | None = None, symbol: str = "", include_stops: bool = False
 ) -> Kill:
     if not trader.is_trader:
-        raise Forbidden("role_required", "Only a trader has orders of their own.")
+        raise Forbidden("role_required", "Only a trader can cancel their own orders.")
     scope = {"trader": trader, "account": account, "symbol": symbol}
     return _store(Kill(author=trader, include_stops=include_stops, **scope))
 
@@ -99,11 +99,13 @@ def stop_kill(*, user: User, kill: Kill, reason: str = "") -> Kill:
     if kill.level or user != kill.author:
         require_officer(user)
     if kill.level and kill.trader == user and other_officers(user).exists():
-        raise Forbidden("own_freeze", "This kill is on you. Ask another officer to stop it.")
+        raise Forbidden(
+            "own_freeze", "This kill is of your own orders. Ask another officer to stop it."
+        )
     with write_lock():
         kill.refresh_from_db()
         if not kill.confirmed_at:
-            raise Conflict("wrong_state", "Nobody confirmed this review, so it cancels nothing.")
+            raise Conflict("wrong_state", "This kill was never confirmed, so it cannot be stopped.")
         if left := unfinished_targets().filter(kill=kill).count():
             end_attempts(Kill.objects.filter(pk=kill.pk), user.username)
             record(

@@ -70,7 +70,9 @@ def why_capped(order: Order) -> str | None:
 def increase_needed(order: Order) -> dict[str, Any]:
     """The limits under which a refused order would pass."""
     if not (refusals := refusals_of_limits(order)):
-        raise Conflict("wrong_state", "No limit that an exception can raise refused this order.")
+        raise Conflict(
+            "wrong_state", "This order was not refused by a limit that can be increased."
+        )
     if detail := why_capped(order):
         raise Conflict("capped", detail)
     return {_limit_behind(order, each): _needed(order, each) for each in refusals}

@@ -56,7 +56,7 @@ def _take_the_remainder(order: Order) -> None:
         raise VenueError("stale_order", old.polling.last_error)
     new_terms = (total, order.limit_price, order.trigger_price)
     if new_terms == (old.quantity, old.limit_price, old.trigger_price):
-        raise Invalid("no_change", "This is the order as it stands. Change a price or the size.")
+        raise Invalid("no_change", "Nothing has changed. Change a price or the size.")
     if total <= old.filled:
         detail = (
             f"{readable(old.filled)} {old.base} has filled already, so the new total must be "

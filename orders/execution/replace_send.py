@@ -60,7 +60,7 @@ def withdraw_if_overtaken(order: Order) -> bool:
     why = why_not_replaceable(old, order.cancels_at_review)
     if not why and left_to_send(order) > 0:
         return False
-    why = why or "The old order has filled the whole of the new total."
+    why = why or "The old order has filled at least the new total."
     with write_lock():
         if (current := reread(order)).status == order.status:
             withdraw(current, f"Nothing was canceled or sent. {why}")
@@ -144,7 +144,9 @@ def _check_old_order(old: Order, is_acknowledged: bool, has_ended: bool) -> None
 def _check_still_allowed(order: Order) -> None:
     assert order.decision
     if _is_late(order):
-        raise Conflict("too_late", f"It could not leave within {REPLACE_TIMEOUT.seconds} s.")
+        raise Conflict(
+            "too_late", f"Over {REPLACE_TIMEOUT.seconds} s passed since the gate checked it."
+        )
     if frozen := admission.frozen_since(order.decision):
         raise Conflict("frozen", frozen)
     check_may_send(order)
@@ -153,7 +155,7 @@ def _check_still_allowed(order: Order) -> None:
 def _fit_to_remainder(order: Order, market: Market) -> None:
     order.quantity = left_to_send(order)
     if order.quantity <= 0:
-        raise Conflict("filled", "The old order had filled the whole of the new total.")
+        raise Conflict("filled", "The old order has filled at least the new total.")
     try:
         market_rules.check_terms(order, market)
         market_rules.check_cost(order, market)

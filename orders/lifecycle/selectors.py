@@ -45,12 +45,14 @@ def read_order(order_id: UUID) -> Order:
 
 def order_where(**unique_columns: object) -> Order | None:
     """Read one order, with its account, its trader and its polling state."""
-    if order := sql.row_where(Order, **unique_columns):
-        known = directory()
-        order.account = known.account(order.account_id)
-        order.trader = known.user(order.trader_id) if order.trader_id else None
-        [order.polling] = sql.rows_where(PollingState, order_id=order.pk)
-        order.remember_values()
+    order = sql.row_where(Order, **unique_columns)
+    # Without its polling state, it has just been deleted.
+    if not (order and (polling := sql.row_where(PollingState, order_id=order.pk))):
+        return None
+    known = directory()
+    order.polling, order.account = polling, known.account(order.account_id)
+    order.trader = known.user(order.trader_id) if order.trader_id else None
+    order.remember_values()
     return order
 
 

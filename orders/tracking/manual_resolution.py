@@ -42,7 +42,7 @@ def close_order(*, officer: User, order: Order, note: str) -> Order:
     with write_lock():
         order = reread(order)
         if not (order.polling.needs_review and order.is_working):
-            raise Conflict("wrong_state", "The venue does not contradict this order.")
+            raise Conflict("wrong_state", "Only a working order that needs review can be closed.")
         schedule.stop_checking(order)
         message = f"Closed without a final status from the venue: “{note.strip()}”.{failure}"
         move(order, Status.CLOSED, message, officer)

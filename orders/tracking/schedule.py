@@ -65,7 +65,8 @@ def back_off(order: Order, error: str, *, outage: bool) -> None:
         return  # The status is final, and no later check would clear the error.
     if error != polling.last_error:
         order.updated_at = now
-        order.save(update_fields=["updated_at"])
+    # An imported order may have taken new terms from the report.
+    order.save_changes()
     failures = polling.failures + 1
     was_steady = outage and order.observed_at is not None
     first_wait = venue_class(order.account.venue).check_interval if was_steady else FIRST_RETRY

@@ -39,7 +39,7 @@ class Transport(requests.Session):
         self.max_redirects = 0
         for scheme in ("http://", "https://"):
             self.mount(scheme, shared_adapter)
-        self.reply_limits = USUAL_REPLY
+        self.reply_limits: tuple[int, int] | None = None
         self.took_microseconds: int | None = None
         self.begin(None)
 
@@ -55,7 +55,8 @@ class Transport(requests.Session):
             raise RuntimeError("An order or a cancel is one request.")
 
     def send(self, request: requests.PreparedRequest, **kwargs: Any) -> requests.Response:
-        (reply_seconds, most_bytes), connect_seconds = self.reply_limits, float(CONNECT_SECONDS)
+        reply_seconds, most_bytes = self.reply_limits or USUAL_REPLY
+        connect_seconds: float = CONNECT_SECONDS
         release_connection()
         if self.send_by:
             NotSent.unless_before(self.send_by)

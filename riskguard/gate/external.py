@@ -58,7 +58,7 @@ def _gate_only_account(trader: User, connection_id: str) -> Account:
     account = account_among(trading_accounts(trader), connection_id)
     if not account.is_gate_only:
         raise Invalid(
-            "not_gate_only", f"{account} is no gate-only account. Preview an order on it."
+            "not_gate_only", f"{account} is not a gate-only account. Preview an order on it."
         )
     require_active(account)
     return account

@@ -56,7 +56,7 @@ def lift(officer: User, frozen: Freeze, reason: str) -> Freeze:
         if frozen.lifted_at:
             return frozen
         if frozen.trader == officer and other_officers(officer).exists():
-            raise Forbidden("own_freeze", "This freeze is on you. Ask another officer to lift it.")
+            raise Forbidden("own_freeze", "Another officer must lift a freeze on your own trading.")
         before = stored_values(frozen)
         frozen.lifted_at = timezone.now()
         frozen.lifted_by, frozen.lift_reason = officer.username, reason

@@ -9,7 +9,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from sibyl.core import leases
+from sibyl.core.connections import release_connection
 from sibyl.core.jobs import Job, Work
 from sibyl.core.locks import quick_write
 from sibyl.core.models import Alert
@@ -17,6 +17,8 @@ from sibyl.core.waits import backoff
 
 FIRST_RETRY = timedelta(seconds=1)
 LONGEST_WAIT = timedelta(minutes=1)
+# How long a worker's claim on an alert lasts. If the worker dies, the alert is then retried.
+CLAIM = timedelta(minutes=1)
 BATCH = 50
 
 
@@ -30,7 +32,8 @@ def _find_work() -> list[Work]:
     return [Work("all", "all", _deliver_due)] if _due().exists() else []
 
 
-JOB = Job("alerts", _find_work)
+# Each alert is claimed by its own row, so that a dead worker holds up only the one that it had.
+JOB = Job("alerts", _find_work, needs_lease=False)
 
 
 def _due() -> QuerySet[Alert]:
@@ -42,9 +45,11 @@ def _deliver_due() -> None:
     # least-tried alerts first, so that one that always fails cannot starve the rest.
     down: set[str] = set()
     for alert in _due().select_related("event").order_by("attempts", "id")[:BATCH]:
-        if not leases.renew():
-            return
-        _deliver(alert, down)
+        with quick_write("alerts"):
+            claimed = _due().filter(pk=alert.pk).update(next_attempt_at=timezone.now() + CLAIM)
+        if claimed:
+            alert.refresh_from_db()
+            _deliver(alert, down)
 
 
 def _deliver(alert: Alert, down: set[str]) -> None:
@@ -56,6 +61,7 @@ def _deliver(alert: Alert, down: set[str]) -> None:
         if digest in alert.delivered_to:
             continue
         was_tried |= url not in down
+        release_connection()
         # As text, so that a trader's words are escaped for services that take markup.
         if url not in down and _notifier(url).notify(body, f"Sibyl: {alert}", "warning", "text"):
             alert.delivered_to.append(digest)

@@ -67,7 +67,7 @@ def cached_until_changed(load: Callable[[], T]) -> Callable[[], T]:
 @contextmanager
 @needs_write_lock
 def checked_once() -> Iterator[None]:
-    """Read the version once for the whole block, as nobody else changes it under the write lock.
+    """Read the version once for this block, as limits and freezes change only under the lock.
 
     Do not use a cached value after changing a watched table inside the block.
     """

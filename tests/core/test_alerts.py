@@ -148,3 +148,23 @@ def test_a_waiting_alert_outlives_a_start_without_destinations(officer, hooks, d
         settings.SIBYL_ALERT_URLS = urls
         deliver(60)
     assert len(hooks[1].received) == 1
+
+
+@pytest.mark.parametrize("ending", [ValueError, SystemExit])
+def test_an_alert_whose_delivery_fails_or_dies_holds_up_no_other(
+    officer, deliver, monkeypatch, ending
+):
+    def fail_on_the_first(alert, down, real=alerts._deliver):
+        if alert == first:
+            raise ending
+        real(alert, down)
+
+    officer.freeze(symbol="BTC")
+    officer.freeze(symbol="ETH")
+    first, second = Alert.objects.order_by("id")
+    monkeypatch.setattr(alerts, "_deliver", fail_on_the_first)
+
+    deliver()
+    deliver(1)
+
+    assert [*Alert.objects.filter(next_attempt_at=None)] == [second]

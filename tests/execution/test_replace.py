@@ -180,7 +180,7 @@ def test_a_stop_that_has_fired_is_not_armed_again(alice, officer, signed_in):
     ("total", "filled", "words"),
     [
         ("12", "10", "filled before it could be canceled"),
-        ("6", "6", "filled the whole of the new total"),
+        ("6", "6", "filled at least the new total"),
         ("10", "9.99", "the market's minimum is 5 USDT"),
     ],
 )
@@ -226,7 +226,7 @@ def test_after_an_unclear_cancel_nothing_is_sent_then_or_later(
     [
         (lambda clock: impose(author="officer", reason="Stop", level="reduce_only"), "frozen"),
         (lambda clock: Account.objects.update(is_active=False), "inactive"),
-        (lambda clock: clock.advance(16), "within 15 s"),
+        (lambda clock: clock.advance(16), "Over 15 s"),
     ],
 )
 def test_what_happens_during_the_wait_stops_the_new_order(

@@ -13,7 +13,7 @@ from django.utils import timezone
 from orders.imports.attach import attach_venue_id
 from orders.lifecycle.selectors import as_venue_order
 from orders.models import Fill, Order
-from orders.venues import EXCHANGES, catalogs, clients, venue_for
+from orders.venues import EXCHANGES, catalogs, venue_for
 from orders.venues.base import VenueError
 from sibyl.access.models import Account
 from sibyl.core.errors import Invalid
@@ -116,7 +116,7 @@ def test_anything_short_of_proof_is_unknown_and_sent_once(desk, venue, clock):
 
 def test_a_timeout_is_unknown(desk, venue, monkeypatch):
     order = desk.preview(price="49000")
-    monkeypatch.setattr(clients, "TIMEOUT_MS", 2000)
+    monkeypatch.setattr("orders.venues.transport.USUAL_REPLY", (2, 100_000))
     _, release = venue.hold(CREATE)
 
     [answer] = at_once([lambda: desk.confirm(order)])
