@@ -29,6 +29,7 @@ class Site(Install):
             "SIBYL_HOME": str(self.home),
             "SIBYL_ALLOW_LIVE_TRADING": "true",
             "SIBYL_PREVIEWS_PER_MINUTE": "100000",
+            "SIBYL_PREVIEWS_PER_DAY": "1000000",
             "PYTHONPATH": str(ROOT),
             **env,
         }

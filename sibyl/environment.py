@@ -14,6 +14,9 @@ from sibyl.home import private_file
 
 # The value of psycopg.IsolationLevel.READ_COMMITTED, without importing psycopg.
 READ_COMMITTED = 2
+# Each process's connections to PostgreSQL. The times are in seconds, and are short so that the pool
+# recovers soon after an outage.
+POOL = {"min_size": 1, "max_size": 24, "timeout": 5, "max_idle": 10, "reconnect_timeout": 3}
 VENUE_URL_PREFIX = "SIBYL_VENUE_URL_"
 
 
@@ -77,10 +80,11 @@ def database_setting(home: Path) -> dict[str, Any]:
         # A statement that runs often on a connection is then prepared, and not planned each time.
         "server_side_binding": True,
         "prepare_threshold": 5,
+        "pool": POOL,
         **database.get("OPTIONS", {}),
         "isolation_level": READ_COMMITTED,
     }
-    return database | {"CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True, "OPTIONS": options}
+    return database | {"CONN_MAX_AGE": 0, "CONN_HEALTH_CHECKS": True, "OPTIONS": options}
 
 
 def keys_setting(name: str) -> list[str]:

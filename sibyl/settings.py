@@ -25,6 +25,7 @@ SIBYL_URL = origin_setting("SIBYL_URL")
 # Whether other machines can reach the pages. `sibyl serve` also turns it on, by its --host.
 SIBYL_EXPOSED = not is_loopback(urlsplit(SIBYL_URL).hostname or "localhost")
 SIBYL_PREVIEWS_PER_MINUTE = count_setting("SIBYL_PREVIEWS_PER_MINUTE", 1200)
+SIBYL_PREVIEWS_PER_DAY = count_setting("SIBYL_PREVIEWS_PER_DAY", 20_000)
 SIBYL_VENUE_URLS = venue_urls()
 SIBYL_ALLOW_LIVE_TRADING = env.str("SIBYL_ALLOW_LIVE_TRADING", "").strip().lower() == "true"
 SIBYL_ALERT_URLS = env.str("SIBYL_ALERT_URLS", "").split()

@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
 from django.db import DatabaseError
@@ -6,17 +8,22 @@ from django.shortcuts import render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
-from sibyl.core.models import Install
+from sibyl.core import leases
+from sibyl.core.models import Lease
 from sibyl.core.responses import error_response
+
+HEALTH_CHECK = "health check"
 
 
 @never_cache
 @require_safe
 def healthz(request: HttpRequest) -> HttpResponse:
     try:
-        Install.objects.get()
-    except (DatabaseError, Install.DoesNotExist):
-        return error_response(503, "database_unavailable", "The database cannot be read.")
+        # Write, as a full disk can still be read. The lease keeps that to once a second.
+        if leases.is_free(Lease.objects.filter(key=HEALTH_CHECK).first()):
+            leases.claim(HEALTH_CHECK, timedelta(seconds=1))
+    except DatabaseError:
+        return error_response(503, "database_unavailable", "The database cannot be written to.")
     return JsonResponse({"status": "ok"})
 
 

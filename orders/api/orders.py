@@ -32,7 +32,7 @@ def preview(request: ApiRequest, body: schemas.OrderIn) -> Order:
 
     Repeating the request with the same idempotency key returns the stored order.
     """
-    return _preview(caller(request, "preview"), body)
+    return _preview(request, caller(request, "preview"), body)
 
 
 @router.post("/exchange-orders/{uuid:order_id}/confirm", response=OrderOut)
@@ -47,7 +47,7 @@ def confirm(request: ApiRequest, order_id: UUID, body: schemas.ConfirmIn) -> Ord
 def place(request: ApiRequest, body: schemas.OrderIn) -> Order:
     """Preview and submit in one step. It is blocked unless an officer waived confirmation."""
     trader = caller(request, "confirm")
-    return confirm_order(trader=trader, order=_preview(trader, body), phrase=None)
+    return confirm_order(trader=trader, order=_preview(request, trader, body), phrase=None)
 
 
 @router.get("/exchange-orders", response=list[OrderOut])
@@ -125,7 +125,7 @@ def replace_preview(request: ApiRequest, order_id: UUID, body: schemas.ReplaceIn
     """Preview a cancel-replace. The response is the new order: confirm it like any other."""
     trader = caller(request, "preview")
     old = selectors.visible_order(trader, order_id)
-    return preview_replacement(trader=trader, old=old, **dict(body))
+    return preview_replacement(trader=trader, old=old, token=request.auth, **dict(body))
 
 
 @router.post("/exchange-orders/{uuid:order_id}/approve", response=OrderOut)
@@ -146,12 +146,13 @@ def decline(request: ApiRequest, order_id: UUID, body: Body[schemas.NoteIn] = NO
     return decline_order(user=user, order=order, note=body.note)
 
 
-def _preview(trader: User, body: schemas.OrderIn) -> Order:
+def _preview(request: ApiRequest, trader: User, body: schemas.OrderIn) -> Order:
     return preview_order(
         trader=trader,
         connection_id=body.connection_id,
         terms=body.terms,
         idempotency_key=body.idempotency_key,
+        token=request.auth,
     )
 
 

@@ -7,7 +7,7 @@ from datetime import datetime
 from django.db import connection
 from django.utils import timezone
 
-from orders.controls import kill_worker
+from orders.controls import clock, kill_worker
 from orders.execution.timeouts import apply_timeouts
 from orders.tracking import heartbeat, poller
 from sibyl.core import alerts
@@ -30,6 +30,7 @@ def run_essential_steps(runner: Runner) -> bool:
     ]
     run_step("overdue kills", kill_worker.alert_if_overdue)
     runner.tick(alerts.JOB)
+    runner.tick(clock.JOB)
     return all(succeeded)
 
 

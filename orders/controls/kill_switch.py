@@ -24,6 +24,7 @@ from sibyl.access.users import other_officers
 from sibyl.core import sql
 from sibyl.core.amounts import ZERO
 from sibyl.core.audit import link_to, record
+from sibyl.core.clock import MAX_SKEW
 from sibyl.core.errors import Conflict, Forbidden, NotFound, required_text
 from sibyl.core.locks import needs_write_lock, write_lock
 
@@ -68,7 +69,7 @@ def confirm_kill(*, user: User, kill: Kill, phrase: str) -> Kill:
         kill.refresh_from_db()
         if kill.confirmed_at:
             return kill
-        if timezone.now() >= kill.expires_at:
+        if not kill.created_at - MAX_SKEW <= timezone.now() < kill.expires_at:
             raise Conflict("lapsed", "This review has lapsed, and nothing was done. Review again.")
         _commit(kill)
     fallback_worker.start()

@@ -31,7 +31,7 @@ from sibyl.core.waits import backoff
 
 # Concurrent requests ("lanes") per account. The venue's rate limit still applies.
 LANES = 4
-# A lane exits after this long, so that other accounts get shared lanes and the server can stop.
+# A lane exits after this long, so that other accounts get their turn and the server can stop.
 LANE_TIME = timedelta(seconds=5)
 FIRST_RETRY, LONGEST_WAIT = timedelta(seconds=1), timedelta(seconds=15)
 # After a cancel is acknowledged, the tracker gets this long to see the final status, as it needs
@@ -61,16 +61,21 @@ def _find_work() -> list[Work]:
     now = timezone.now()
     due = _active().filter(_to_cancel(now) | _to_read(now))
     accounts = due.annotate(account=Subquery(_ITS_ORDER.order_by().values("account")))
+    counts, known = Counter(accounts.values_list("account", flat=True)), directory()
+    # Every account's first lane comes before any account's second.
     return [
-        Work(f"{account_id}:{lane}", account_id, partial(_run_lane, account_id))
-        for account_id, count in sorted(Counter(accounts.values_list("account", flat=True)).items())
-        for lane in range(min(LANES, count))
+        Work(
+            f"{account_id}:{lane}", known.account(account_id).venue, partial(_run_lane, account_id)
+        )
+        for lane in range(LANES)
+        for account_id in sorted(counts)
+        if lane < counts[account_id]
     ]
 
 
 # A kill must not wait for a dead worker's lease to end, so it takes none: each attempt is claimed
-# by its own row. Its groups are accounts, so that one account's cancels never wait for another's.
-JOB = Job("kills", _find_work, threads_per_group=LANES, shared_threads=24, needs_lease=False)
+# by its own row.
+JOB = Job("kills", _find_work, threads_per_group=12, shared_threads=14, needs_lease=False)
 
 
 def unfinished_targets() -> QuerySet[KillTarget]:

@@ -16,6 +16,7 @@ from orders.venues import slots, venue_for
 from orders.venues.base import Venue, VenueError
 from sibyl.access.models import User
 from sibyl.core import sql
+from sibyl.core.clock import MAX_SKEW
 from sibyl.core.errors import Conflict, NotFound, Problem
 from sibyl.core.locks import needs_write_lock, write_lock
 
@@ -100,7 +101,7 @@ def confirm_cancel(*, user: User, order: Order, cancel_id: UUID, phrase: str) ->
 def _commit_attempt(review: Cancellation, order: Order, user: User) -> bool:
     """Commit the cancel attempt. Return False if the order has already filled."""
     now = timezone.now()
-    if now >= review.expires_at:
+    if not review.created_at - MAX_SKEW <= now < review.expires_at:
         raise Conflict(
             "lapsed", "This cancel review has lapsed, and nothing was sent. Review again."
         )
@@ -111,7 +112,9 @@ def _commit_attempt(review: Cancellation, order: Order, user: User) -> bool:
         return False
     if not order.can_be_canceled:
         raise Conflict("wrong_state", f"The order is {order.status} already, so nothing was sent.")
-    if order.cancellations.filter(submitted_at__gt=review.created_at).exists():
+    if order.cancellations.filter(
+        submitted_at__gt=review.created_at, submitted_at__lte=now + MAX_SKEW
+    ).exists():
         raise Conflict("wrong_state", "A cancel was sent since this review. Review it again.")
     commit_cancel(order, user, "Asked to cancel.", review)
     return True

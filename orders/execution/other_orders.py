@@ -25,7 +25,7 @@ ON_ITS_WAY = (Status.AWAITING_CANCEL, Status.SUBMITTING)
 
 
 def other_orders(order: Order, prices: Prices) -> OtherOrders:
-    position, being_sold = _position_to_exit(order)
+    position, being_sold = position_to_exit(order)
     resting_price, resting_order = _best_resting_against(order, prices)
     return OtherOrders(
         working=working_orders(order.account, but_for=order.replaces_id),
@@ -40,7 +40,7 @@ def other_orders(order: Order, prices: Prices) -> OtherOrders:
 
 
 @exact
-def _position_to_exit(order: Order) -> tuple[Decimal, Decimal]:
+def position_to_exit(order: Order) -> tuple[Decimal, Decimal]:
     """The trader's position in what the order sells, and what other orders may take from it."""
     if order.side != Side.SELL:
         return ZERO, ZERO

@@ -2,16 +2,15 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
-from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
-from django.conf import settings
 from django.utils import timezone
 
 from orders.execution import market_rules
 from orders.execution.confirmation import REVIEW_LIFETIME
 from orders.execution.other_orders import other_orders
+from orders.execution.preview_limits import check_rate, count_preview
 from orders.execution.risk_inputs import (
     funds_for,
     gather_prices,
@@ -29,12 +28,10 @@ from orders.venues.base import Venue
 from riskguard.engine.facts import Prices
 from riskguard.gate import admission
 from sibyl.access.accounts import account_among, require_active, trading_accounts
-from sibyl.access.models import User
+from sibyl.access.models import Token, User
 from sibyl.core.amounts import ZERO, Funds, plain
-from sibyl.core.errors import Conflict, Problem, TooMany
+from sibyl.core.errors import Conflict, Problem
 from sibyl.core.locks import write_lock
-
-RATE_WINDOW = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
@@ -50,16 +47,25 @@ class Terms:
 
 
 def preview_order(
-    *, trader: User, connection_id: str, terms: Terms, idempotency_key: str, by_person: bool = False
+    *,
+    trader: User,
+    connection_id: str,
+    terms: Terms,
+    idempotency_key: str,
+    by_person: bool = False,
+    token: Token | None = None,
 ) -> Order:
     """Check an order and store it for confirmation. It holds and reserves nothing."""
     account = account_among(trading_accounts(trader), connection_id)
     order = Order(trader=trader, account=account, idempotency_key=idempotency_key, **asdict(terms))
-    return store_preview(order, by_person)
+    return store_preview(order, by_person, token)
 
 
 def store_preview(
-    order: Order, by_person: bool, complete: Callable[[Order], None] = lambda order: None
+    order: Order,
+    by_person: bool,
+    token: Token | None,
+    complete: Callable[[Order], None] = lambda order: None,
 ) -> Order:
     """Run `complete`, review the order and store it.
 
@@ -70,7 +76,9 @@ def store_preview(
     if stored := _stored_under_key(order):
         return stored
     try:
-        _check_rate(trader)
+        if token:
+            count_preview(order, token)
+        check_rate(order, by_person)
         complete(order)
         _review(order, by_person)
     except Problem:
@@ -83,21 +91,12 @@ def store_preview(
         if stored := _stored_under_key(order):
             return stored
         # The first check only saved requests to the venue. This one, under the lock, is exact.
-        _check_rate(trader)
+        check_rate(order, by_person)
         order.created_at = timezone.now()
         order.expires_at = order.created_at + REVIEW_LIFETIME
         log(order, "Drafted for review.", trader)
         end_outage(order.account)
     return order
-
-
-def _check_rate(trader: User) -> None:
-    """Rate-limit previews by counting stored ones, which works across processes without a write."""
-    most, since = settings.SIBYL_PREVIEWS_PER_MINUTE, timezone.now() - RATE_WINDOW
-    recent = Order.objects.filter(trader=trader, created_at__gt=since).order_by("-created_at")
-    if recent.count() >= most:
-        detail = f"You may preview {most:,} orders a minute."
-        raise TooMany("too_many_previews", detail, wait=recent[most - 1].created_at - since)
 
 
 def _review(order: Order, by_person: bool) -> None:

@@ -7,7 +7,7 @@ from orders.execution.replace_send import cancels_sent, why_not_replaceable
 from orders.models import Order, Origin
 from orders.tracking.fetch_order import refresh_order
 from orders.venues.base import VenueError
-from sibyl.access.models import User
+from sibyl.access.models import Token, User
 from sibyl.core.amounts import exact, readable
 from sibyl.core.errors import Conflict, Forbidden, Invalid
 
@@ -21,6 +21,7 @@ def preview_replacement(
     trigger_price: Decimal | None = None,
     quantity: Decimal | None = None,
     by_person: bool = False,
+    token: Token | None = None,
 ) -> Order:
     """Preview a replacement, keeping any term that is not given.
 
@@ -40,7 +41,7 @@ def preview_replacement(
     )
     order.limit_price = limit_price or old.limit_price
     order.trigger_price = trigger_price or old.trigger_price
-    return store_preview(order, by_person, complete=_take_the_remainder)
+    return store_preview(order, by_person, token, complete=_take_the_remainder)
 
 
 @exact

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from django.db.models import Q
 from django.utils import timezone
 
 from orders.execution.cancel import record_cancel_outcome
@@ -9,6 +10,7 @@ from orders.lifecycle.selectors import reread
 from orders.lifecycle.transitions import move, withdraw
 from orders.models import Cancellation, Order
 from orders.models.statuses import UNDER_REVIEW, CancelState, Status
+from sibyl.core.clock import MAX_SKEW
 from sibyl.core.locks import write_lock
 
 # Longer than the send window and the venue's timeout together.
@@ -18,21 +20,27 @@ BATCH = 200
 
 def apply_timeouts() -> None:
     now = timezone.now()
-    for order in Order.objects.filter(status__in=UNDER_REVIEW, expires_at__lte=now)[:BATCH]:
+    expired = Q(expires_at__lte=now) | Q(updated_at__gt=now + MAX_SKEW)
+    for order in Order.objects.filter(expired, status__in=UNDER_REVIEW)[:BATCH]:
         lapse_if_due(order)
-    abandoned = {"submitted_at__lte": now - ABANDONED_AFTER}
-    for order in Order.objects.filter(status=Status.SUBMITTING, **abandoned)[:BATCH]:
+    for order in Order.objects.filter(_abandoned("submitted_at"), status=Status.SUBMITTING)[:BATCH]:
         _give_up_on_answer(order)
     waiting = Order.objects.filter(status=Status.AWAITING_CANCEL)
-    for order in waiting.filter(decision__at__lte=now - ABANDONED_AFTER)[:BATCH]:
+    for order in waiting.filter(_abandoned("decision__at"))[:BATCH]:
         _give_up_on_replacement(order)
-    for attempt in Cancellation.objects.filter(state=CancelState.SUBMITTING, **abandoned)[:BATCH]:
+    attempts = Cancellation.objects.filter(state=CancelState.SUBMITTING)
+    for attempt in attempts.filter(_abandoned("submitted_at"))[:BATCH]:
         record_cancel_outcome(attempt, CancelState.UNKNOWN, "No answer to the cancel was recorded.")
+
+
+def _abandoned(started: str) -> Q:
+    now = timezone.now()
+    return Q(**{f"{started}__lte": now - ABANDONED_AFTER}) | Q(**{f"{started}__gt": now + MAX_SKEW})
 
 
 def lapse_if_due(order: Order) -> bool:
     """Return whether the review has expired, and mark the order lapsed if it is still waiting."""
-    if timezone.now() < order.expires_at:
+    if order.updated_at - MAX_SKEW <= timezone.now() < order.expires_at:
         return False
     with write_lock():
         # A confirmation may have come just in time, and have started the wait for an approval.

@@ -1,5 +1,12 @@
 from orders.models.controls import Kill, KillTarget
-from orders.models.jobs import Heartbeat, Import, Latency, RateLimitBucket, RestoreHold
+from orders.models.jobs import (
+    Heartbeat,
+    Import,
+    Latency,
+    PreviewCount,
+    RateLimitBucket,
+    RestoreHold,
+)
 from orders.models.ledger import Fill, Mark, Position, Posting
 from orders.models.limit_requests import LimitRequest
 from orders.models.orders import (
@@ -32,6 +39,7 @@ __all__ = [
     "PollingState",
     "Position",
     "Posting",
+    "PreviewCount",
     "RateLimitBucket",
     "RestoreHold",
     "Side",

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from django.db import models
 
-from sibyl.access.models import Account
+from sibyl.access.models import Account, Token
 
 
 class RateLimitBucket(models.Model):
@@ -108,3 +108,14 @@ class Latency(models.Model):
 
     def __str__(self) -> str:
         return f"{self.venue} {self.kind} {self.bucket}"
+
+
+class PreviewCount(models.Model):
+    """How many previews a token has asked for in one day (UTC), refused ones included."""
+
+    token = models.OneToOneField(Token, models.CASCADE, primary_key=True, related_name="+")
+    day = models.DateField()
+    previews = models.PositiveIntegerField()
+
+    def __str__(self) -> str:
+        return f"Previews of token {self.token_id}"

@@ -45,7 +45,7 @@ def _find_work() -> list[Work]:
     ]
 
 
-JOB = Job("tracking", _find_work, threads_per_group=8, shared_threads=12)
+JOB = Job("tracking", _find_work, threads_per_group=10, shared_threads=11)
 
 
 def _tracked_on(account: Account) -> QuerySet[Order]:

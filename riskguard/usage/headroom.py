@@ -15,6 +15,7 @@ from riskguard.policy.snapshot import policy_of
 from riskguard.usage import queries
 from riskguard.usage.strikes import strikes_in
 from sibyl.access.models import Account, User
+from sibyl.core.clock import MAX_SKEW
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,9 @@ class LimitStatus:
 
     @property
     def strikes(self) -> int:
-        return strikes_in(self.trader_usage).filter(at__gt=timezone.now() - STRIKE_WINDOW).count()
+        now = timezone.now()
+        strikes = strikes_in(self.trader_usage)
+        return strikes.filter(at__gt=now - STRIKE_WINDOW, at__lte=now + MAX_SKEW).count()
 
     def headroom(self, field: str) -> Headroom | None:
         """The least that any budget has left of this limit."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -24,6 +24,7 @@ from riskguard.engine.limits import InForce
 from riskguard.models import TraderUsage
 from sibyl.access.models import User
 from sibyl.core import sql
+from sibyl.core.clock import MAX_SKEW
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def measure(
     whose, day = _whose(profile_id, mode, trader), usage.day_start(now, rules)
     totals, budgets = sql.day_totals(whose, day), []
     second = now.replace(microsecond=0)
-    windows = (now - usage.MINUTE, (second, second + usage.SECOND))
+    windows = (_last(usage.MINUTE, now), (second, second + usage.SECOND))
     rates_by_market = None
     for name, scope, limits in limited:
         meter = usage.Meter()
@@ -141,11 +142,13 @@ def history_of(
     duplicate_at = client_id_at = None
     if seconds := max(budget.limits.duplicate_window_seconds or 0 for budget in budgets):
         terms = theirs | usage.duplicate_terms(order, rules)
-        alike = sql.admissions_like(terms, now - seconds * usage.SECOND)
+        alike = sql.admissions_like(terms, _last(seconds * usage.SECOND, now))
         duplicate_at = next((at for at, decision in alike if others.is_repeated(decision)), None)
     if order.client_order_id:
         terms = theirs | {"client_order_id": order.client_order_id}
-        same_id = sql.admissions_like(terms, now - usage.CLIENT_ID_WINDOW)
+        same_id = sql.admissions_like(
+            terms, (now - usage.CLIENT_ID_WINDOW, now + usage.CLIENT_ID_WINDOW)
+        )
         client_id_at = next((at for at, _ in same_id), None)
     before = sql.running_sums_at(theirs, now - usage.BASELINE_WINDOW)
     here = (order.trader, order.connection_id, order.symbol, order.side)
@@ -164,6 +167,10 @@ def history_of(
         resting_price=others.resting_price,
         resting_order=others.resting_order,
     )
+
+
+def _last(window: timedelta, now: datetime) -> sql.Span:
+    return now - window, now + MAX_SKEW
 
 
 def _whose(profile_id: str, mode: str, trader: User | None) -> dict[str, Any]:

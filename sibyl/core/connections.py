@@ -7,3 +7,10 @@ def release_connection() -> None:
     """Give this thread's pooled connection back before a wait, so that a hung venue holds none."""
     if connection.settings_dict["OPTIONS"].get("pool") and not connection.in_atomic_block:
         connection.close()
+
+
+def close_connections() -> None:
+    """Close this thread's connection and, on PostgreSQL, the process's pool."""
+    connection.close()
+    if connection.vendor == "postgresql":
+        connection.close_pool()  # type: ignore[attr-defined]

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -29,7 +30,8 @@ class Work:
 
     # Work with the same name never runs twice at once.
     name: str
-    # What it may hang on, usually its venue. Each group has its own share of the job's threads.
+    # What it may hang on, which is its venue if it has one. Each group has
+    # its own share of the job's threads.
     group: str
     # It may return the pause before its next turn.
     run: Callable[[], timedelta | None]
@@ -55,6 +57,8 @@ class _Queue:
     waiting: list[Work] = field(default_factory=list)
     # The group of each piece of work that has a thread, by its name.
     running: dict[str, str] = field(default_factory=dict)
+    # When each piece of work last got a thread here, by its name.
+    started_at: dict[str, float] = field(default_factory=dict)
 
 
 class Runner:
@@ -86,6 +90,8 @@ class Runner:
         with self._lock:
             queue = self._queues[job.name]
             queue.waiting = [work for work in due if work.name not in queue.running]
+            if not job.needs_lease:
+                queue.waiting.sort(key=lambda work: queue.started_at.get(work.name, 0))
         while work := self._take(job):
             try:
                 self._pools[job.name].submit(self._serve, job, work)
@@ -103,6 +109,7 @@ class Runner:
                 if threads[work.group] < (job.threads_per_group if has_spare else 1):
                     queue.waiting.remove(work)
                     queue.running[work.name] = work.group
+                    queue.started_at[work.name] = time.monotonic()
                     return work
         return None
 

@@ -18,6 +18,7 @@ from django.db.models import TextChoices
 from sibyl.core.amounts import plain
 
 M = TypeVar("M", bound=models.Model)
+Span = tuple[datetime, datetime]
 
 # Give this to `bulk_create`: PostgreSQL takes at most 65,535 parameters in a statement.
 BATCH_SIZE = 1_000
@@ -107,21 +108,19 @@ def day_totals(whose: Mapping[str, object], day: datetime) -> list[tuple[Any, ..
     return _typed(_fetch(query, *values, day), str, str, str, int, Decimal, Decimal)
 
 
-def count_admissions(
-    whose: Mapping[str, object], since: datetime, second: tuple[datetime, datetime]
-) -> tuple[int, int]:
-    """How many orders were admitted after `since`, and how many of them within `second`."""
+def count_admissions(whose: Mapping[str, object], span: Span, second: Span) -> tuple[int, int]:
+    """How many orders were admitted within `span`, and how many of them within `second`."""
     where, values = _equal(whose)
     query = f"""
         SELECT COUNT(*), COUNT(CASE WHEN at >= %s AND at < %s THEN 1 END)
-        FROM riskguard_decision WHERE allowed AND {where} AND at > %s
+        FROM riskguard_decision WHERE allowed AND {where} AND at > %s AND at <= %s
     """
-    [(total, in_second)] = _fetch(query, *second, *values, since)
+    [(total, in_second)] = _fetch(query, *second, *values, *span)
     return total, in_second
 
 
 def count_admissions_by_market(
-    whose: Mapping[str, object], since: datetime, second: tuple[datetime, datetime]
+    whose: Mapping[str, object], span: Span, second: Span
 ) -> list[tuple[str, str, str, int, int]]:
     """As `count_admissions`, for each trader, account and market."""
     where, values = _equal(whose)
@@ -129,18 +128,19 @@ def count_admissions_by_market(
         SELECT u.username, account_id, symbol,
             COUNT(*), COUNT(CASE WHEN at >= %s AND at < %s THEN 1 END)
         FROM riskguard_decision JOIN access_user u ON u.id = trader_id
-        WHERE allowed AND {where} AND at > %s GROUP BY u.username, account_id, symbol
+        WHERE allowed AND {where} AND at > %s AND at <= %s GROUP BY u.username, account_id, symbol
     """
-    return _fetch(query, *second, *values, since)
+    return _fetch(query, *second, *values, *span)
 
 
-def admissions_like(terms: Mapping[str, object], since: datetime) -> list[tuple[datetime, UUID]]:
-    """The time and id of each admission after `since` that has these terms, newest first."""
+def admissions_like(terms: Mapping[str, object], span: Span) -> list[tuple[datetime, UUID]]:
+    """The time and id of each admission within `span` that has these terms, newest first."""
     where, values = _equal(terms)
     query = f"""
-        SELECT at, id FROM riskguard_decision WHERE allowed AND {where} AND at > %s ORDER BY at DESC
+        SELECT at, id FROM riskguard_decision
+        WHERE allowed AND {where} AND at > %s AND at <= %s ORDER BY at DESC
     """
-    return _typed(_fetch(query, *values, since), _utc, _uuid)
+    return _typed(_fetch(query, *values, *span), _utc, _uuid)
 
 
 def running_sums_at(whose: Mapping[str, object], at: datetime) -> tuple[Any, ...] | None:

@@ -3,6 +3,7 @@
 import gc
 import multiprocessing
 import os
+import resource
 import socket
 import threading
 from collections.abc import Callable
@@ -13,13 +14,14 @@ from typing import Any
 
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
-from django.db import connections
 from granian.constants import HTTPModes, Interfaces
 from granian.log import LogLevels
 from granian.server import MPServer
 
-# More threads than may wait on venues at once, so an officer can still freeze if a venue hangs.
-THREADS = 32
+from sibyl.core.connections import close_connections
+
+# The most connections that clients may have open, and the files that the server needs beside them.
+MAX_CONNECTIONS, OWN_FILES = 4096, 140
 # Long enough for a confirmation in flight to record its answer.
 SHUTDOWN_SECONDS = 25
 
@@ -30,10 +32,10 @@ class WebServer(MPServer):
             "sibyl",
             address=address,
             port=port,
-            interface=Interfaces.WSGI,
+            interface=Interfaces.ASGINL,
             http=HTTPModes.http1,
             websockets=False,
-            blocking_threads=THREADS,
+            backpressure=_connections_allowed(),
             workers_kill_timeout=SHUTDOWN_SECONDS,
             log_level=LogLevels.error,
         )
@@ -42,7 +44,7 @@ class WebServer(MPServer):
     def run(self, host_names: list[str]) -> None:
         """Serve until SIGINT or SIGTERM."""
         # A connection must not cross a fork.
-        connections.close_all()
+        close_connections()
         load = partial(_load_in_child, self.bind_addr, host_names)
         self.serve(target_loader=load, wrap_loader=False)
 
@@ -67,6 +69,15 @@ def free_address(host: str, port: int) -> str:
     return str(address[0])
 
 
+def _connections_allowed() -> int:
+    """Raise the limit on open files as far as is needed and allowed, and stay within it."""
+    (files, most), wanted = resource.getrlimit(resource.RLIMIT_NOFILE), MAX_CONNECTIONS + OWN_FILES
+    if 0 < files < wanted:
+        files = wanted if most == resource.RLIM_INFINITY else min(wanted, most)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (files, most))
+    return max(files - OWN_FILES, 16) if 0 < files < wanted else MAX_CONNECTIONS
+
+
 def _load_in_child(address: str, host_names: list[str]) -> Any:
     # Set here, as a child that is spawned and not forked inherits no settings.
     settings.ALLOWED_HOSTS += host_names
@@ -78,12 +89,13 @@ def _load_in_child(address: str, host_names: list[str]) -> Any:
     # Import the views now. Django would wait for the first request, which is after `gc.freeze`.
     import_module(settings.ROOT_URLCONF)
     from orders.controls.fallback_worker import fallback_worker
+    from sibyl.server.bridge import Bridge
 
     # Resume any kill that an earlier process left unfinished.
     fallback_worker.start()
     # Exempt everything loaded so far from garbage collection, whose scans would stall orders.
     gc.freeze()
-    return application
+    return Bridge(application)
 
 
 def _exit_with_parent() -> None:

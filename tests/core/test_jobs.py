@@ -3,6 +3,7 @@
 import threading
 from datetime import timedelta
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 
@@ -104,3 +105,19 @@ def test_putting_the_clock_back_stops_no_job(database, clock):
     run_job(accounts.job)
 
     assert accounts.started == ["a-1", "a-1"]
+
+
+def test_work_without_a_lease_takes_turns_too(runner):
+    accounts = Accounts("slow-1", "slow-2", "slow-3", needs_lease=False)
+    turns = threading.Semaphore(0)
+    accounts.release = SimpleNamespace(wait=lambda seconds: turns.acquire(timeout=seconds))
+
+    runner.tick(accounts.job)
+    for started in (1, 2):
+        eventually(lambda started=started: len(accounts.started) == started)
+        runner.tick(accounts.job)
+        turns.release()
+    eventually(lambda: len(accounts.started) == 3)
+    turns.release(2)
+
+    assert accounts.started[:3] == ["slow-1", "slow-2", "slow-3"]

@@ -6,7 +6,7 @@ from datetime import timedelta
 from decimal import Decimal
 
 from orders.accounts import manage
-from orders.controls import kill_worker
+from orders.controls import clock, kill_worker
 from orders.controls.kill_progress import report_on
 from orders.controls.kill_switch import freeze_and_cancel, stop_kill
 from orders.execution import cancel, submit, timeouts
@@ -479,6 +479,7 @@ def switch_discovery(world):
 @action(12)
 def track(world):
     timeouts.apply_timeouts()
+    start_job(clock.JOB, world)
     start_job(poller.JOB, world)
 
 

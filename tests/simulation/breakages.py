@@ -204,14 +204,14 @@ def forget_other_working_sells(patch):
 @caught_by("exits_never_exceed_the_position", focus=None)
 def read_the_position_before_the_lock(patch):
     """Only two exits that race show this one."""
-    risk_request_for, read, early = submit.risk_request_for, other_orders._position_to_exit, {}
+    risk_request_for, read, early = submit.risk_request_for, other_orders.position_to_exit, {}
 
     def read_early(order, *arguments, **options):
         early[order.pk] = read(order)
         return risk_request_for(order, *arguments, **options)
 
     patch.setattr(submit, "risk_request_for", read_early)
-    patch.setattr(other_orders, "_position_to_exit", lambda o: early.get(o.pk) or read(o))
+    patch.setattr(other_orders, "position_to_exit", lambda o: early.get(o.pk) or read(o))
 
 
 @caught_by("the_days_totals_add_up")

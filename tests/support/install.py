@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import resource
 import signal
 import socket
 import subprocess
@@ -25,7 +26,7 @@ class Install:
         self.workplace = self.log.with_name("workplace")
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        self.process = None
+        self.process = self.most_open_files = None
         self.env = os.environ | {
             "SIBYL_HOME": str(self.home),
             "PYTHONPATH": str(Path(__file__).with_name("guard")),
@@ -70,12 +71,17 @@ class Install:
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
-                # A background shell ignores SIGINT, and its children would inherit that.
-                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+                preexec_fn=self.set_up_process,
             )
         eventually(lambda: "Ctrl-C" in self.output or self.process.poll() is not None)
         assert self.process.poll() is None, self.output
         return self
+
+    def set_up_process(self):
+        # A background shell ignores SIGINT, and its children would inherit that.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        if self.most_open_files:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (self.most_open_files,) * 2)
 
     @property
     def output(self):

@@ -4,18 +4,19 @@ import sqlite3
 
 from django.db import connection
 
+from sibyl.core.connections import close_connections
 from tests.settings import POSTGRES
 
 
 def save_database():
     """Returns a function that puts the database back as it is now."""
     if POSTGRES:
-        connection.close()
+        close_connections()
         name = connection.settings_dict["NAME"]
         saved = POSTGRES.new_database(copy_of=name)
 
         def restore():
-            connection.close()
+            close_connections()
             POSTGRES.new_database(name, copy_of=saved)
 
         return restore

@@ -3,37 +3,14 @@
 import os
 import shlex
 import signal
-import subprocess
-import sys
 from functools import partial
-from pathlib import Path
 
 import pytest
-import yaml
 
 from tests.support.desk import at_once, eventually, verdict
 from tests.support.exchange import CREATE, READ
-from tests.support.install import ROOT, Install
-
-SERVICES = yaml.safe_load((ROOT / "compose.yaml").read_text())["services"]
-
-
-@pytest.fixture
-def spawn(install, tmp_path):
-    processes = []
-
-    def run(service):
-        name, *arguments = shlex.split(SERVICES[service]["command"])
-        with (tmp_path / f"{service}-{len(processes)}.log").open("w") as log:
-            command = [Path(sys.executable).with_name(name), *arguments]
-            ends = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
-            processes.append(subprocess.Popen(command, env=install.env, cwd=tmp_path, **ends))
-        return processes[-1]
-
-    yield run
-    for process in processes:
-        process.kill()
-        process.wait()
+from tests.support.install import Install
+from tests.system.conftest import SERVICES
 
 
 @pytest.fixture

@@ -90,7 +90,9 @@ def test_a_full_disk(install, binance, kind, sent):
         (200, "unknown") if sent else (500, None)
     )
     assert len(binance.calls(CREATE)) == sent
+    assert install.health() == 503
     allow_files_up_to(resource.RLIM_INFINITY)
+    assert install.health() == 200
     desk.confirm(order)
     assert (desk.act(order, "recover")["status"], len(binance.calls(CREATE))) == ("open", 1)
 

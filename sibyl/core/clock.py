@@ -1,0 +1,5 @@
+from datetime import timedelta
+
+# Servers' clocks may differ by this much. A stored time that is further ahead was written while the
+# clock was wrong, and is not trusted.
+MAX_SKEW = timedelta(minutes=1)

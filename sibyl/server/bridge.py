@@ -1,0 +1,180 @@
+"""The ASGI layer in front of Django.
+
+A request gets one of a fixed number of threads only once its body has arrived, so a slow or stalled
+client holds none.
+"""
+
+import asyncio
+import io
+import re
+import threading
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, closing, suppress
+from typing import Any
+
+from asgiref.wsgi import WsgiToAsgiInstance
+from django.conf import settings
+from django.core.handlers.wsgi import WSGIHandler
+from django.http import HttpResponse
+
+from orders.venues import slots
+from sibyl.core.responses import error_response
+
+Message = dict[str, Any]
+Receive = Callable[[], Awaitable[Message]]
+Send = Callable[[Message], Awaitable[None]]
+
+# More than may wait on venues (`slots.MAX_IN_ALL`), so that an officer can always freeze.
+THREADS = 48
+# One token or browser may have this many threads. Its other requests wait here, with none.
+THREADS_PER_CLIENT = 36
+# Checking a password is slow on purpose, and anyone can ask for it.
+THREADS_FOR_SIGN_INS = 4
+# An export keeps its thread and its database connection until the client has read it.
+MAX_EXPORTS = 4
+# How long a body may take to arrive, a request may wait for its turn, and a client may take to
+# accept one part of an export.
+BODY_SECONDS, TURN_SECONDS, PART_SECONDS = 10, 20, 30
+PART_BYTES = 64 * 1024
+SESSION = re.compile(rf"{settings.SESSION_COOKIE_NAME}=(\w+)")
+
+
+class Bridge:
+    def __init__(self, django: WSGIHandler) -> None:
+        self._django = django
+        self._threads = ThreadPoolExecutor(THREADS, thread_name_prefix="web")
+        self._exports = threading.BoundedSemaphore(MAX_EXPORTS)
+        # For each client that has requests here: its share of threads, and how many requests.
+        self._shares: dict[str, asyncio.Semaphore] = {}
+        self._requests: Counter[str] = Counter()
+
+    async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
+        environ = _environ_of(scope)
+        try:
+            async with asyncio.timeout(BODY_SECONDS):
+                environ["wsgi.input"] = await _read_body(environ, receive)
+        except TimeoutError:
+            detail = f"The request's body did not arrive within {BODY_SECONDS} s."
+            last = _as_messages(error_response(408, "request_timeout", detail))
+        except ConnectionError:
+            return
+        else:
+            last = await self._respond(environ, send)
+        for message in last:
+            await send(message)
+
+    async def _respond(self, environ: Message, send: Send) -> list[Message]:
+        loop = asyncio.get_running_loop()
+
+        async def send_in_time(message: Message) -> None:
+            async with asyncio.timeout(PART_SECONDS):
+                await send(message)
+
+        def send_now(message: Message) -> None:
+            asyncio.run_coroutine_threadsafe(send_in_time(message), loop).result()
+
+        async with self._turn_of(environ) as has_turn:
+            if not has_turn:
+                return _busy("Too many of your requests are waiting.")
+            return await loop.run_in_executor(self._threads, self._run, environ, send_now)
+
+    @asynccontextmanager
+    async def _turn_of(self, environ: Message) -> AsyncIterator[bool]:
+        client, threads = _client_of(environ)
+        share = self._shares.setdefault(client, asyncio.Semaphore(threads))
+        self._requests[client] += 1
+        has_turn = False
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(TURN_SECONDS):
+                    has_turn = await share.acquire()
+            yield has_turn
+        finally:
+            if has_turn:
+                share.release()
+            self._requests[client] -= 1
+            if not self._requests[client]:
+                del self._requests[client], self._shares[client]
+
+    def _run(self, environ: Message, send_now: Callable[[Message], None]) -> list[Message]:
+        """Run Django, in a thread. Return the messages that are left to send."""
+        start: Message = {}
+
+        def start_response(status: str, headers: list[tuple[str, str]]) -> None:
+            start.update(_start_message(int(status[:3]), headers))
+
+        with (
+            slots.for_one_request(),
+            closing(self._django(environ, start_response)) as response,  # type: ignore[arg-type]
+        ):
+            if not response.streaming or response.has_header("Content-Length"):
+                return [start, _body_message(b"".join(response))]
+            if not self._exports.acquire(blocking=False):
+                return _busy("Too many exports are running.")
+            try:
+                send_now(start)
+                for part in _in_parts(response):
+                    send_now(_body_message(part) | {"more_body": True})
+            finally:
+                self._exports.release()
+            return [_body_message(b"")]
+
+
+def _environ_of(scope: Message) -> Message:
+    translator = WsgiToAsgiInstance(None, duplicate_header_limit=None)  # type: ignore[no-untyped-call]
+    # In WSGI, a header with underscores could pass for one that a proxy sets with hyphens.
+    translator.scope = scope | {"headers": [h for h in scope["headers"] if b"_" not in h[0]]}
+    environ: Message = translator.build_environ(translator.scope | {"query_string": b""}, None)  # type: ignore[no-untyped-call]
+    # asgiref would fail on a query that is not ASCII.
+    return environ | {"QUERY_STRING": scope["query_string"].decode("latin-1")}
+
+
+async def _read_body(environ: Message, receive: Receive) -> io.BytesIO:
+    """A body that is too large, or has no length, is left unread. `limit_body` then refuses it."""
+    body, length = b"", int(environ.get("CONTENT_LENGTH") or 0)
+    while len(body) < length <= settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
+        message = await receive()
+        body += message.get("body", b"")
+        if len(body) < length and not message.get("more_body"):
+            raise ConnectionError
+    return io.BytesIO(body)
+
+
+def _client_of(environ: Message) -> tuple[str, int]:
+    """Whose share of threads a request counts against, and the size of that share."""
+    if environ["REQUEST_METHOD"] == "POST" and environ["PATH_INFO"] == "/sign-in/":
+        return "sign-ins", THREADS_FOR_SIGN_INS
+    session = SESSION.search(environ.get("HTTP_COOKIE", ""))
+    name = environ.get("HTTP_AUTHORIZATION") or (session[1] if session else environ["REMOTE_ADDR"])
+    return f"client {name}", THREADS_PER_CLIENT
+
+
+def _in_parts(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    part = bytearray()
+    for chunk in chunks:
+        part += chunk
+        if len(part) >= PART_BYTES:
+            yield bytes(part)
+            part.clear()
+    yield bytes(part)
+
+
+def _busy(why: str) -> list[Message]:
+    response = error_response(503, "server_busy", f"{why} Try again shortly.")
+    response["Retry-After"] = 1
+    return _as_messages(response)
+
+
+def _as_messages(response: HttpResponse) -> list[Message]:
+    return [_start_message(response.status_code, response.items()), _body_message(response.content)]
+
+
+def _start_message(status: int, headers: Iterable[tuple[str, str]]) -> Message:
+    encoded = [(name.encode("latin-1"), value.strip().encode("latin-1")) for name, value in headers]
+    return {"type": "http.response.start", "status": status, "headers": encoded}
+
+
+def _body_message(body: bytes) -> Message:
+    return {"type": "http.response.body", "body": body}

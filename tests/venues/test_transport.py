@@ -1,0 +1,71 @@
+"""Replies that never end, and what many accounts and threads leave open."""
+
+import gc
+import gzip
+import json
+import socket
+import threading
+import time
+from contextlib import suppress
+
+import pytest
+
+from orders.venues import clients, transport, venue_for
+from orders.venues.base import VenueError
+from sibyl.access.models import Account
+from tests.support.desk import at_once
+from tests.support.exchange import CREATE, TICKER, Answer
+
+HEAD = b"HTTP/1.1 200 OK\r\nContent-Length: 600\r\n\r\n"
+
+
+@pytest.mark.parametrize("at_first", [b"", HEAD], ids=["in its headers", "in its body"])
+def test_a_reply_that_drips_is_given_up_on(monkeypatch, at_first):
+    monkeypatch.setattr(transport, "USUAL_REPLY", (1, 10_000))
+    whole, finished = HEAD + b" " * 600, threading.Event()
+
+    def drip():
+        with listener.accept()[0] as peer, suppress(ConnectionError):
+            peer.sendall(at_first)
+            for byte in whole[len(at_first) :]:
+                time.sleep(0.05)
+                peer.sendall(bytes([byte]))
+            finished.set()
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=drip, daemon=True).start()
+        with pytest.raises(OSError, match="timed out"):
+            transport.Transport().get(f"http://127.0.0.1:{listener.getsockname()[1]}")
+
+    assert not finished.is_set()
+
+
+@pytest.mark.parametrize("is_compressed", [False, True])
+def test_a_reply_that_is_too_large_is_not_read_and_proves_nothing(live, binance, is_compressed):
+    def padded(act):
+        body = json.dumps(act().body).encode() + b" " * 17 * transport.MB
+        if is_compressed:
+            return Answer(200, gzip.compress(body, 1), {"Content-Encoding": "gzip"})
+        return Answer(200, body)
+
+    order = live.preview(price="49000")
+    binance.script(CREATE, padded)
+    assert live.confirm(order)["status"] == "unknown"
+
+    binance.script(TICKER, padded)
+    with pytest.raises(VenueError):
+        venue_for(Account.objects.get(pk="main"), None).quote("BTC/USDT")
+
+
+def test_threads_share_clients_and_only_so_many_are_kept(live, monkeypatch):
+    account, used = Account.objects.get(pk="main"), []
+    for _ in range(5):
+        at_once([lambda: used.append(venue_for(account, None)._client)])
+    assert len(set(map(id, used))) == 1
+
+    monkeypatch.setattr(clients, "MAX_IDLE", 3)
+    in_use = [venue_for(account, None) for _ in range(5)]
+    assert len({id(venue._client) for venue in in_use}) == 5
+    del in_use
+    gc.collect()
+    assert len(clients._idle) == 3
