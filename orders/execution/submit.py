@@ -120,14 +120,15 @@ def _admit(order: Order, consent: Consent) -> Admission | None:
         return None
     if consent.phrase is not None:
         check_phrase(consent.phrase, order.confirmation)
-    check_may_send(order)
+    with cache.checked_once():
+        check_may_send(order)
+        limits_set = admission.limits_set(order.author, order.account, order.symbol)
     if replace_send.withdraw_if_overtaken(order):
         return None
     venue = venue_for(order.account, order.trader)
     venue.prepare()
     market = market_rules.active_market(venue, order.symbol)
     market_rules.check_terms(order, market)
-    limits_set = admission.limits_set(order.author, order.account, order.symbol)
     refresh_marks_if_needed(order, limits_set)
     prices = gather_prices(venue, order, _funds_if_needed(venue, order, limits_set))
     if order.replaces_id:

@@ -9,19 +9,24 @@ from orders.models import Import, RestoreHold
 from orders.venues.base import Venue
 from sibyl.access.models import Account, User
 from sibyl.access.tokens import require_officer
-from sibyl.core import sql
 from sibyl.core.audit import SIBYL, record
+from sibyl.core.cache import cached_until_changed
 from sibyl.core.errors import Conflict, Invalid
 from sibyl.core.locks import write_lock
 
 
 def require_compared(account: Account) -> None:
-    if not account.is_demo and sql.row_where(RestoreHold, account_id=account.pk):
+    if not account.is_demo and account.pk in _accounts_on_hold():
         detail = (
             f"Sibyl was restored from a backup, and {account} is not yet compared with its venue. "
             "If you sent this order before, it may be there. Repeat it later, with the same key."
         )
         raise Conflict("not_compared", detail)
+
+
+@cached_until_changed
+def _accounts_on_hold() -> frozenset[str]:
+    return frozenset(RestoreHold.objects.values_list("account", flat=True))
 
 
 def missing_since(job: Import) -> datetime | None:

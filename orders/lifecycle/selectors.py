@@ -45,11 +45,9 @@ def read_order(order_id: UUID) -> Order:
 
 def order_where(**unique_columns: object) -> Order | None:
     """Read one order, with its account, its trader and its polling state."""
-    order = sql.row_where(Order, **unique_columns)
-    # Without its polling state, it has just been deleted.
-    if not (order and (polling := sql.row_where(PollingState, order_id=order.pk))):
+    if (found := sql.order_and_polling(Order, PollingState, **unique_columns)) is None:
         return None
-    known = directory()
+    (order, polling), known = found, directory()
     order.polling, order.account = polling, known.account(order.account_id)
     order.trader = known.user(order.trader_id) if order.trader_id else None
     order.remember_values()

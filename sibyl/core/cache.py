@@ -10,13 +10,14 @@ from contextvars import ContextVar
 from datetime import datetime
 from functools import wraps
 from typing import Any, TypeVar
+from zlib import crc32
 
 from django.apps import apps
 from django.db import connection
 from django.utils import timezone
 
 from sibyl.core import sql
-from sibyl.core.locks import needs_write_lock, write_lock
+from sibyl.core.locks import write_lock
 from sibyl.core.models import CacheVersion
 
 T = TypeVar("T")
@@ -29,6 +30,7 @@ WATCHED_MODELS = (
     "access.User_groups",
     "auth.Group",
     "core.Install",
+    "orders.RestoreHold",
     "paper.PinnedPrice",
     "riskguard.Assignment",
     "riskguard.Freeze",
@@ -36,6 +38,8 @@ WATCHED_MODELS = (
     "riskguard.Profile",
     "riskguard.Rate",
 )
+# The row's id stands for that list, so that a longer list is not trusted until it has its triggers.
+ROW_ID = crc32(" ".join(WATCHED_MODELS).encode())
 # A version is random. A counter would repeat after a rollback or a restore, with other contents.
 NEW_VERSION = {
     "sqlite": "UPDATE core_cacheversion SET version = hex(randomblob(16))",
@@ -45,6 +49,11 @@ NEW_VERSION = {
 _checked: ContextVar[str | None] = ContextVar("checked_version", default=None)
 
 
+def current_version() -> str | None:
+    """None while caching is off."""
+    return sql.cache_version(ROW_ID)
+
+
 def cached_until_changed(load: Callable[[], T]) -> Callable[[], T]:
     """Run `load` again only after a watched table has changed. All threads share its result."""
     kept: tuple[str, datetime, T] | None = None
@@ -52,26 +61,25 @@ def cached_until_changed(load: Callable[[], T]) -> Callable[[], T]:
     @wraps(load)
     def current() -> T:
         nonlocal kept
-        version, now, found = _checked.get() or sql.cache_version(), timezone.now(), kept
+        version, now, found = _checked.get() or current_version(), timezone.now(), kept
         # If the clock was put back, a row that had expired at the load may apply again.
         if found and found[0] == version and found[1] <= now:
             return found[2]
         value = load()
         # Keep it only if nothing has changed since the version was read.
-        kept = (version, now, value) if version and version == sql.cache_version() else None
+        kept = (version, now, value) if version and version == current_version() else None
         return value
 
     return current
 
 
 @contextmanager
-@needs_write_lock
 def checked_once() -> Iterator[None]:
-    """Read the version once for this block, as limits and freezes change only under the lock.
+    """Read the version only once, so that the block uses the cached values as of its start.
 
-    Do not use a cached value after changing a watched table inside the block.
+    Under the write lock, no limit or freeze can change meanwhile, unless the block changes it.
     """
-    token = _checked.set(sql.cache_version())
+    token = _checked.set(current_version())
     try:
         yield
     finally:
@@ -96,7 +104,7 @@ def resume(**signal: Any) -> None:
     with write_lock(), connection.cursor() as cursor:
         for statement in _triggers_on(tables):
             cursor.execute(statement)
-        CacheVersion.objects.get_or_create(pk=1)
+        CacheVersion.objects.get_or_create(pk=ROW_ID)
         cursor.execute(NEW_VERSION[connection.vendor])
 
 

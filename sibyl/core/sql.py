@@ -18,6 +18,7 @@ from django.db.models import TextChoices
 from sibyl.core.amounts import plain
 
 M = TypeVar("M", bound=models.Model)
+N = TypeVar("N", bound=models.Model)
 Span = tuple[datetime, datetime]
 
 # Give this to `bulk_create`: PostgreSQL takes at most 65,535 parameters in a statement.
@@ -41,8 +42,23 @@ def row_where(model: type[M], **columns: object) -> M | None:
     return next(iter(rows_where(model, **columns)), None)
 
 
-def cache_version() -> str | None:
-    rows = _fetch("SELECT version FROM core_cacheversion")
+def order_and_polling(order: type[M], polling: type[N], **unique: object) -> tuple[M, N] | None:
+    where, values = _equal(unique)
+    first, second = _columns_of(order), _columns_of(polling)
+    query = f"""
+        SELECT {first.listed}, {second.listed}
+        FROM orders_order JOIN orders_pollingstate ON order_id = id WHERE {where}
+    """
+    for row in _typed(_fetch(query, *values), *first.types, *second.types):
+        return (
+            order.from_db(DEFAULT_DB_ALIAS, first.names, row[: len(first.names)]),
+            polling.from_db(DEFAULT_DB_ALIAS, second.names, row[len(first.names) :]),
+        )
+    return None
+
+
+def cache_version(row_id: int) -> str | None:
+    rows = _fetch("SELECT version FROM core_cacheversion WHERE id = %s", row_id)
     return rows[0][0] if rows else None
 
 
@@ -213,17 +229,22 @@ def next_to_cancel(
 
 def _select(model: type[M], where: str, *values: object) -> list[M]:
     """As `Manager.raw`, which spends most of its time on working out the columns again."""
-    query, names, types = _columns_of(model)
-    rows = _typed(_fetch(f"{query} WHERE {where}", *values), *types)
-    return [model.from_db(DEFAULT_DB_ALIAS, names, row) for row in rows]
+    listed, names, types = _columns_of(model)
+    rows = _fetch(f"SELECT {listed} FROM {model._meta.db_table} WHERE {where}", *values)
+    return [model.from_db(DEFAULT_DB_ALIAS, names, row) for row in _typed(rows, *types)]
+
+
+class _Columns(NamedTuple):
+    listed: str
+    names: list[str]
+    types: list[Callable[[Any], Any]]
 
 
 @cache
-def _columns_of(model: type[models.Model]) -> tuple[str, list[str], list[Callable[[Any], Any]]]:
-    fields = model._meta.fields
-    columns = ", ".join(f'"{field.column}"' for field in fields)
-    query = f"SELECT {columns} FROM {model._meta.db_table}"
-    return query, [field.attname for field in fields], [_type_of(field) for field in fields]
+def _columns_of(model: type[models.Model]) -> _Columns:
+    table, fields = model._meta.db_table, model._meta.fields
+    listed = ", ".join(f'{table}."{field.column}"' for field in fields)
+    return _Columns(listed, [field.attname for field in fields], [*map(_type_of, fields)])
 
 
 def _type_of(field: "models.Field[Any, Any]") -> Callable[[Any], Any]:

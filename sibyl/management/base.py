@@ -8,9 +8,9 @@ from django.db.migrations.executor import MigrationExecutor
 
 from sibyl.access.models import User
 from sibyl.access.users import password_path
+from sibyl.core import cache
 from sibyl.core.errors import Problem, in_one_sentence
 from sibyl.core.locks import migration_lock
-from sibyl.core.models import CacheVersion
 
 # Where `serve` last listened, so that other commands print links that work.
 ADDRESS_FILE = "address"
@@ -42,8 +42,8 @@ def needs_migrating() -> bool:
 
 def _migrate() -> None:
     with migration_lock():
-        # The cache's version is missing if a migration was interrupted just before it finished.
-        if needs_migrating() or not CacheVersion.objects.exists():
+        # Migrating also adds the cache's triggers, if an upgrade or an interruption left any out.
+        if needs_migrating() or not cache.current_version():
             call_command("migrate", verbosity=0, interactive=False)
 
 

@@ -8,14 +8,17 @@ import pytest
 from django.contrib.auth.models import Group
 from django.core.management import call_command
 from django.db import connection
+from django.utils import timezone
 
+from orders.imports import restore_hold
 from orders.lifecycle import client_ids
+from orders.models import RestoreHold
 from paper import prices
 from riskguard.models import Freeze, Limit, Profile, Rate
 from riskguard.policy import snapshot
 from sibyl.access.directory import directory
 from sibyl.access.models import Account, User
-from sibyl.core import cache, sql
+from sibyl.core import cache
 from sibyl.core.locks import write_lock
 from sibyl.core.models import CacheVersion
 from tests.support.desk import at_once, refusal, verdict
@@ -32,7 +35,14 @@ def order_limit():
 
 
 @pytest.mark.parametrize(
-    "cached", [directory, snapshot._policies, prices._pins, client_ids._install_id]
+    "cached",
+    [
+        directory,
+        snapshot._policies,
+        prices._pins,
+        client_ids._install_id,
+        restore_hold._accounts_on_hold,
+    ],
 )
 def test_a_cached_function_reads_only_watched_tables(live, officer, cached):
     Group.objects.create(name="juniors").user_set.add(live.user)
@@ -50,12 +60,13 @@ def test_any_change_to_a_watched_table_gives_a_new_version(live, officer):
     Group.objects.create(name="juniors").user_set.add(live.user)
     officer.limit(trader="alice", max_order_value="100")
     officer.freeze()
+    RestoreHold.objects.create(account_id="main", since=timezone.now())
     Rate.objects.create(profile_id="crypto", asset="EUR", rate=Decimal(1))
 
     for table in cache.watched_tables():
         column = connection.introspection.get_primary_key_column(connection.cursor(), table)
         with suppress(ZeroDivisionError), write_lock():
-            versions = [sql.cache_version()]
+            versions = [cache.current_version()]
             for change in (
                 f"UPDATE {table} SET {column} = {column}",
                 f"CREATE TEMPORARY TABLE kept AS SELECT * FROM {table}",
@@ -63,7 +74,7 @@ def test_any_change_to_a_watched_table_gives_a_new_version(live, officer):
                 f"INSERT INTO {table} SELECT * FROM kept",
             ):
                 run_sql(change)
-                versions.append(sql.cache_version())
+                versions.append(cache.current_version())
             raise ZeroDivisionError
         assert len(set(versions)) == 4, table
 
