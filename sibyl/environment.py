@@ -84,7 +84,7 @@ def database_setting(home: Path) -> dict[str, Any]:
         **database.get("OPTIONS", {}),
         "isolation_level": READ_COMMITTED,
     }
-    return database | {"CONN_MAX_AGE": 0, "CONN_HEALTH_CHECKS": True, "OPTIONS": options}
+    return database | {"CONN_MAX_AGE": 0, "OPTIONS": options}
 
 
 def keys_setting(name: str) -> list[str]:

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from orders.controls.kill_worker import unfinished_targets
 from orders.imports import worker as import_worker
-from orders.models import Import, PollingState
+from orders.models import Import, Kill, PollingState
 from orders.tracking import fetch_fills, schedule
 from orders.venues.pacing import paused_until
 from sibyl.access.models import Account
@@ -45,6 +45,7 @@ def _too_far_ahead() -> list[tuple["QuerySet[Any]", str]]:
         (imports, "next_run_at"),
         (cancels.exclude(order__account__venue__in=paused), "next_try_at"),
         (unfinished_targets().filter(next_read_at__gt=soon), "next_read_at"),
+        (Kill.objects.filter(alert_at__gt=soon + USUAL_WAIT), "alert_at"),
         (Alert.objects.filter(next_attempt_at__gt=soon + alerts.LONGEST_WAIT), "next_attempt_at"),
     ]
 

@@ -19,7 +19,7 @@ from sibyl.core.locks import quick_write
 
 MINUTE = timedelta(minutes=1)
 # Past a limit, a program's exit is still previewed, unless the trader has left this many sells
-# unsent in the last minute.
+# in its market unsent in the last minute.
 MAX_UNSENT_EXITS = 10
 
 
@@ -54,9 +54,16 @@ def _of_the_last_minute(order: Order) -> QuerySet[Order]:
 
 @exact
 def _is_spared(order: Order, by_person: bool) -> bool:
+    """Whether the order is an exit. Raises if it is one that must wait."""
     position, being_sold = position_to_exit(order)
     if not 0 < left_to_send(order) <= position - being_sold:
         return False
-    sells = _of_the_last_minute(order).filter(side=Side.SELL)
-    unsent = sells.filter(status__in=[Status.PREVIEW, Status.BLOCKED])
-    return by_person or unsent.count() < MAX_UNSENT_EXITS
+    sells = _of_the_last_minute(order).filter(side=Side.SELL, symbol=order.symbol)
+    unsent = sells.filter(account=order.account_id, status__in=[Status.PREVIEW, Status.BLOCKED])
+    if by_person or unsent.count() < MAX_UNSENT_EXITS:
+        return True
+    wait = unsent[MAX_UNSENT_EXITS - 1].created_at + MINUTE - timezone.now()
+    detail = (
+        f"You have left {MAX_UNSENT_EXITS} sells of {order.symbol} unsent. Confirm one of them."
+    )
+    raise TooMany("too_many_previews", detail, wait=wait)

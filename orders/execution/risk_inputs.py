@@ -42,7 +42,7 @@ def refresh_marks_if_needed(order: Order, limits_set: Set[str]) -> None:
     This reads venues, so call it before fetching the order's own quote, which must be fresh.
     """
     if order.side == Side.BUY and "max_daily_loss" in limits_set:
-        marks.refresh(traders_positions(order.account))
+        marks.refresh(traders_positions(order.account), waiting_only_on=order.account.venue)
 
 
 def risk_request_for(

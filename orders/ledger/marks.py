@@ -55,9 +55,16 @@ def opening_price(mark: Mark | None, day: datetime) -> Decimal | None:
     return mark.opening if mark and mark.day_start == day else None
 
 
-def refresh(positions: QuerySet[Position]) -> None:
-    """Read the prices that these positions need now. Demo's cost nothing, so they are all read."""
-    stale = _without_a_mark(positions, priced_at__gt=timezone.now() - FRESH)
+def refresh(positions: QuerySet[Position], waiting_only_on: str | None = None) -> None:
+    """Read the prices that these positions need now. Demo's cost nothing, so they are all read.
+
+    Given a venue, it leaves the others to the worker, unless that has not tried them in time.
+    """
+    now = timezone.now()
+    stale = _without_a_mark(positions, priced_at__gt=now - FRESH)
+    if waiting_only_on:
+        untried = ~Exists(_marks(tried_at__gt=now - LIFETIME))
+        stale = stale.filter(Q(account__venue=waiting_only_on) | untried)
     due = stale.exclude(account=DEMO) | _watched(positions).filter(account=DEMO)
     for account, assets in _assets_by_account(due).items():
         _read(account, assets)
@@ -83,8 +90,11 @@ def _watched(positions: QuerySet[Position]) -> QuerySet[Position]:
 
 
 def _without_a_mark(positions: QuerySet[Position], **such_that: object) -> QuerySet[Position]:
-    marks = Mark.objects.filter(account=OuterRef("account"), asset=OuterRef("asset"), **such_that)
-    return _watched(positions).filter(~Exists(marks))
+    return _watched(positions).filter(~Exists(_marks(**such_that)))
+
+
+def _marks(**such_that: object) -> QuerySet[Mark]:
+    return Mark.objects.filter(account=OuterRef("account"), asset=OuterRef("asset"), **such_that)
 
 
 def _assets_by_account(positions: QuerySet[Position]) -> dict[Account, set[str]]:

@@ -4,14 +4,20 @@ import http.client
 import io
 import socket
 import time
+from contextvars import ContextVar
+from datetime import datetime
 from typing import Any
 
 from requests.adapters import HTTPAdapter
 from urllib3.connection import HTTPConnection, HTTPSConnection
 from urllib3.connectionpool import HTTPConnectionPool, HTTPSConnectionPool
 
+from orders.venues.base import NotSent
+
 # Idle connections are kept to this many hosts, and this many to each. Others close after their use.
 HOSTS, IDLE_PER_HOST = 16, 4
+# When the order or cancel that this thread is sending must have left.
+send_deadline: ContextVar[datetime | None] = ContextVar("send_deadline", default=None)
 
 
 class _Deadline(io.RawIOBase):
@@ -47,9 +53,15 @@ class _Response(http.client.HTTPResponse):
 class _Connection(HTTPConnection):
     response_class = _Response
 
+    def connect(self) -> None:
+        """No timeout covers looking up the host, and each of its addresses gets a whole one."""
+        super().connect()
+        if deadline := send_deadline.get():
+            NotSent.unless_before(deadline)
 
-class _SecureConnection(HTTPSConnection):
-    response_class = _Response
+
+class _SecureConnection(_Connection, HTTPSConnection):
+    pass
 
 
 class _Pool(HTTPConnectionPool):

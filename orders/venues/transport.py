@@ -11,7 +11,7 @@ from django.utils import timezone
 from django.utils.http import parse_http_date_safe
 
 from orders.venues.base import NotSent
-from orders.venues.connections import shared_adapter
+from orders.venues.connections import send_deadline, shared_adapter
 from orders.venues.replies import Reply, parse_json
 from sibyl.core.connections import release_connection
 
@@ -66,9 +66,14 @@ class Transport(requests.Session):
         request.register_hook("response", partial(_read_up_to, most_bytes))
         self.has_sent = True
         started = time.monotonic_ns()
+        token = send_deadline.set(self.send_by)
         try:
             self.response = super().send(request, **kwargs)
+        except NotSent:
+            self.has_sent = False
+            raise
         finally:
+            send_deadline.reset(token)
             self.took_microseconds = (time.monotonic_ns() - started) // 1000
         self.answered_at = timezone.now()
         return self.response

@@ -18,6 +18,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from riskguard.engine.facts import Case
 from riskguard.engine.findings import Finding, refused
 from riskguard.plugins.base import NO_OBJECTION, Health, Plugin, plugin_refusal, sha256_of
+from sibyl.core.connections import release_connection
 from sibyl.core.models import PlainEncoder
 
 ANSWER_SECONDS = 1.0
@@ -64,6 +65,7 @@ class Program(Plugin):
         self._hangs = 0
 
     def evaluate(self, case: Case) -> Finding:
+        release_connection()
         hangs_before = self._hangs
         if not self._turn.acquire(timeout=QUEUE_SECONDS):
             return self._unavailable("is too busy to answer")

@@ -1,5 +1,7 @@
 """Sharing out the database's connections."""
 
+from typing import Any
+
 from django.db import connection
 
 
@@ -14,3 +16,14 @@ def close_connections() -> None:
     connection.close()
     if connection.vendor == "postgresql":
         connection.close_pool()  # type: ignore[attr-defined]
+
+
+def replace_if_dead(connection: Any, **signal: Any) -> None:
+    """Check each connection that comes from the pool.
+
+    After an outage all are dead. The pool's own check would sleep between one and the next.
+    """
+    if getattr(connection, "pool", None) and not connection.is_usable():
+        connection.close()
+        connection.pool.check()
+        connection.connect()

@@ -1,8 +1,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable
-from itertools import chain
+from collections.abc import Iterable, Iterator
 
 from django.http import StreamingHttpResponse
 
@@ -20,9 +19,14 @@ def as_text(cells: Iterable[str]) -> list[str]:
 
 def csv_download(name: str, header: list[str], rows: Iterable[list[str]]) -> StreamingHttpResponse:
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    return StreamingHttpResponse(_lines(header, rows), "text/csv; charset=utf-8", headers=headers)
+
+
+def _lines(header: list[str], rows: Iterable[list[str]]) -> Iterator[str]:
+    """A generator, so that closing the response drops `rows`, and closes any cursor behind them."""
     # The byte-order mark tells Excel that this is UTF-8.
-    lines = chain(["\N{BYTE ORDER MARK}"], map(_line, chain([header], rows)))
-    return StreamingHttpResponse(lines, "text/csv; charset=utf-8", headers=headers)
+    yield "\N{BYTE ORDER MARK}" + _line(header)
+    yield from map(_line, rows)
 
 
 def _line(cells: list[str]) -> str:

@@ -26,7 +26,7 @@ Message = dict[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 
-# More than may wait on venues (`slots.MAX_IN_ALL`), so that an officer can always freeze.
+# More than may wait on venues (`slots.MAX_IN_ALL`).
 THREADS = 48
 # One token or browser may have this many threads. Its other requests wait here, with none.
 THREADS_PER_CLIENT = 36
@@ -37,14 +37,22 @@ MAX_EXPORTS = 4
 # How long a body may take to arrive, a request may wait for its turn, and a client may take to
 # accept one part of an export.
 BODY_SECONDS, TURN_SECONDS, PART_SECONDS = 10, 20, 30
+CROWDED_BODY_SECONDS = 2
 PART_BYTES = 64 * 1024
+# A freeze or a kill waits on no venue, and has threads of its own. The admin's home page freezes.
+CONTROLS = re.compile(r"/api/v1/(risk/freezes|kills)|/kills?/|/admin/($|riskguard/freeze/)")
+THREADS_FOR_CONTROLS = 3
 SESSION = re.compile(rf"{settings.SESSION_COOKIE_NAME}=(\w+)")
 
 
 class Bridge:
-    def __init__(self, django: WSGIHandler) -> None:
+    def __init__(self, django: WSGIHandler, most_stalled: int = 2048) -> None:
         self._django = django
         self._threads = ThreadPoolExecutor(THREADS, thread_name_prefix="web")
+        self._control_threads = ThreadPoolExecutor(THREADS_FOR_CONTROLS, "controls")
+        # The deadlines of the bodies that are arriving, oldest first.
+        self._arriving: dict[asyncio.Timeout, None] = {}
+        self._most_stalled = most_stalled
         self._exports = threading.BoundedSemaphore(MAX_EXPORTS)
         # For each client that has requests here: its share of threads, and how many requests.
         self._shares: dict[str, asyncio.Semaphore] = {}
@@ -53,17 +61,32 @@ class Bridge:
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         environ = _environ_of(scope)
         try:
-            async with asyncio.timeout(BODY_SECONDS):
+            async with self._body_deadline():
                 environ["wsgi.input"] = await _read_body(environ, receive)
         except TimeoutError:
-            detail = f"The request's body did not arrive within {BODY_SECONDS} s."
-            last = _as_messages(error_response(408, "request_timeout", detail))
+            late = error_response(408, "request_timeout", "The request's body came too slowly.")
+            late["Connection"] = "close"
+            last = _as_messages(late)
         except ConnectionError:
             return
         else:
             last = await self._respond(environ, send)
         for message in last:
             await send(message)
+
+    @asynccontextmanager
+    async def _body_deadline(self) -> AsyncIterator[None]:
+        """If too many clients stall, the oldest gets less time, so that others can connect."""
+        if len(self._arriving) >= self._most_stalled:
+            del self._arriving[oldest := next(iter(self._arriving))]
+            if not oldest.expired():
+                oldest.reschedule((oldest.when() or 0) - BODY_SECONDS + CROWDED_BODY_SECONDS)
+        async with asyncio.timeout(BODY_SECONDS) as deadline:
+            self._arriving[deadline] = None
+            try:
+                yield
+            finally:
+                self._arriving.pop(deadline, None)
 
     async def _respond(self, environ: Message, send: Send) -> list[Message]:
         loop = asyncio.get_running_loop()
@@ -78,7 +101,8 @@ class Bridge:
         async with self._turn_of(environ) as has_turn:
             if not has_turn:
                 return _busy("Too many of your requests are waiting.")
-            return await loop.run_in_executor(self._threads, self._run, environ, send_now)
+            threads = self._control_threads if _is_control(environ) else self._threads
+            return await loop.run_in_executor(threads, self._run, environ, send_now)
 
     @asynccontextmanager
     async def _turn_of(self, environ: Message) -> AsyncIterator[bool]:
@@ -109,7 +133,7 @@ class Bridge:
             slots.for_one_request(),
             closing(self._django(environ, start_response)) as response,  # type: ignore[arg-type]
         ):
-            if not response.streaming or response.has_header("Content-Length"):
+            if not (response.streaming and "attachment" in response.get("Content-Disposition", "")):
                 return [start, _body_message(b"".join(response))]
             if not self._exports.acquire(blocking=False):
                 return _busy("Too many exports are running.")
@@ -148,7 +172,15 @@ def _client_of(environ: Message) -> tuple[str, int]:
         return "sign-ins", THREADS_FOR_SIGN_INS
     session = SESSION.search(environ.get("HTTP_COOKIE", ""))
     name = environ.get("HTTP_AUTHORIZATION") or (session[1] if session else environ["REMOTE_ADDR"])
-    return f"client {name}", THREADS_PER_CLIENT
+    # Freezes, kills and cancels do not wait behind the same client's other requests.
+    if _is_control(environ):
+        return f"controls of {name}", 1
+    kind = "cancels" if "/cancel" in environ["PATH_INFO"] else "requests"
+    return f"{kind} of {name}", THREADS_PER_CLIENT
+
+
+def _is_control(environ: Message) -> bool:
+    return environ["REQUEST_METHOD"] == "POST" and bool(CONTROLS.match(environ["PATH_INFO"]))
 
 
 def _in_parts(chunks: Iterable[bytes]) -> Iterator[bytes]:

@@ -95,7 +95,7 @@ def _load_in_child(address: str, host_names: list[str]) -> Any:
     fallback_worker.start()
     # Exempt everything loaded so far from garbage collection, whose scans would stall orders.
     gc.freeze()
-    return Bridge(application)
+    return Bridge(application, most_stalled=_connections_allowed() // 3)
 
 
 def _exit_with_parent() -> None:

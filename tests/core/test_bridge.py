@@ -6,8 +6,9 @@ import threading
 
 import pytest
 from django.core.wsgi import get_wsgi_application
-from django.http import HttpResponse, StreamingHttpResponse
+from django.http import HttpResponse
 
+from sibyl.core.spreadsheets import csv_download
 from sibyl.server import bridge
 
 
@@ -26,7 +27,7 @@ async def call(application, path="/", headers=(), body=(), method="GET", query=b
     async def send(message):
         sent.append(message)
         if read:
-            await read()
+            await read(message)
 
     await application(scope, receive, send)
     return (sent[0]["status"], b"".join(each["body"] for each in sent[1:])) if sent else None
@@ -111,14 +112,23 @@ def test_one_client_cannot_take_every_thread(monkeypatch, flood, threads):
 
 def test_exports_that_nobody_reads_are_limited_and_then_dropped(monkeypatch):
     monkeypatch.setattr(bridge, "PART_SECONDS", 2)
-    site = serving(lambda environ: StreamingHttpResponse(b"%d," % n for n in range(50_000)))
+    closed_in = []
+
+    def rows():
+        try:
+            yield from ([str(n)] for n in range(20_000))
+        finally:
+            closed_in.append(threading.current_thread().name[:3])
+
+    site = serving(lambda environ: csv_download("a.csv", ["n"], rows()))
 
     async def scenario():
         started = asyncio.Semaphore(0)
 
-        async def never():
-            started.release()
-            await asyncio.Event().wait()
+        async def never(message):
+            if "body" in message:
+                started.release()
+                await asyncio.Event().wait()
 
         stalled = [asyncio.create_task(call(site, read=never)) for _ in range(4)]
         for _ in stalled:
@@ -127,5 +137,35 @@ def test_exports_that_nobody_reads_are_limited_and_then_dropped(monkeypatch):
         endings = await asyncio.gather(*stalled, return_exceptions=True)
         return refused[0], set(map(type, endings)), await call(site)
 
-    whole = b"".join(b"%d," % n for n in range(50_000))
+    whole = "\N{BYTE ORDER MARK}".encode() + b'"n"\r\n'
+    whole += b"".join(b'"%d"\r\n' % n for n in range(20_000))
     assert asyncio.run(scenario()) == (503, {TimeoutError}, (200, whole))
+    assert closed_in == ["web"] * 5
+
+
+def test_a_browsers_checks_of_its_cached_files_are_no_exports(monkeypatch):
+    monkeypatch.setattr(bridge, "MAX_EXPORTS", 0)
+    site = bridge.Bridge(get_wsgi_application())
+    since = {"if-modified-since": "Fri, 01 Jan 2100 00:00:00 GMT"}
+
+    assert asyncio.run(call(site, "/static/admin/css/base.css", since)) == (304, b"")
+
+
+@pytest.mark.parametrize(
+    "path", ["/api/v1/risk/freezes", "/admin/", "/api/v1/kills/preview", "/kill/"]
+)
+def test_a_freeze_or_a_kill_answers_while_clients_take_every_other_thread(path):
+    release = threading.Event()
+    site = serving(lambda e: HttpResponse(e["PATH_INFO"] == path or release.wait(30)))
+
+    async def scenario():
+        tokens = [{"authorization": f"Bearer {n % 2}"} for n in range(100)]
+        flood = [asyncio.create_task(call(site, headers=token)) for token in tokens]
+        await asyncio.sleep(0)
+        answer = await call(site, path, tokens[0], method="POST")
+        none_done = not any(each.done() for each in flood)
+        release.set()
+        await asyncio.gather(*flood)
+        return answer, none_done
+
+    assert asyncio.run(scenario()) == ((200, b"True"), True)

@@ -48,5 +48,6 @@ def test_past_the_limit_a_program_may_leave_only_ten_exits_a_minute_unsent(alice
     alice.place("buy", "0.02")
 
     assert [alice.try_preview("sell").status_code for _ in range(11)] == [200] * 10 + [429]
+    assert alice.try_preview("sell")["Retry-After"] == "60"
     clock.advance(60)
     assert alice.place("sell")["status"] == "filled"

@@ -1,5 +1,6 @@
 """Positions, profit, and the limits on them. BTC is at 49,990 / 50,000."""
 
+from contextlib import closing
 from decimal import Decimal
 from fractions import Fraction
 
@@ -8,6 +9,7 @@ from django.core.management import call_command
 from hypothesis import given
 from hypothesis import strategies as st
 
+from orders.accounts.manage import add_account
 from orders.ledger import marks, snapshots
 from orders.ledger.average_cost import NOTHING, Trade, after, profit_since
 from orders.ledger.fills import book_fills
@@ -15,12 +17,14 @@ from orders.models import Fill, Posting
 from orders.venues.base import Execution
 from riskguard.models import Assignment, Rate
 from riskguard.policy.limits import save_rule
+from sibyl.access.credentials import Credentials
 from sibyl.access.models import Account
 from sibyl.core.errors import Invalid
 from sibyl.core.locks import write_lock
 from tests.support.desk import verdict
 from tests.support.exchange import FILLS, HANG_UP, TICKER, now_ms
 from tests.support.jobs import run_job
+from tests.venues.fake_binance import FakeBinanceUs
 
 
 def positions(desk, *names):
@@ -320,3 +324,19 @@ def test_an_account_that_has_traded_keeps_its_currency(live, officer):
     assign("practice")
     with pytest.raises(Invalid, match="has traded in USD"):
         assign("india-equities")
+
+
+def test_a_buy_leaves_another_venues_prices_to_the_worker(live, officer, settings, clock):
+    with closing(FakeBinanceUs()) as other:
+        settings.SIBYL_VENUE_URLS |= {other.venue: other.url}
+        terms = {"venue": other.venue, "members": ["alice"], "profile": "crypto", "actor": "test"}
+        add_account(account_id="other", credentials=Credentials(*other.keys), **terms)
+        live.on("other").place("buy", "0.01")
+        officer.limit("crypto", trader="alice", max_daily_loss="1000")
+        run_job(marks.JOB)
+        clock.advance(30)
+        other.requests.clear()
+
+        assert (verdict(live.place("buy", "0.02")), other.requests) == ("allowed", [])
+        clock.advance(100)
+        assert (verdict(live.place("buy", "0.03")), len(other.calls(TICKER))) == ("allowed", 1)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.desk import eventually
+from tests.support.desk import at_once, eventually
 from tests.support.exchange import CANCEL, CREATE, TICKER
 
 
@@ -135,3 +135,14 @@ def test_without_redis_orders_and_cancels_work_and_pages_say_that_tracking_is_la
     assert "Tracking is late" not in browser.get(f"{install.url}/orders/").text
     redis.stop()
     assert (install.ctrl_c(), len(binance.calls(CREATE))) == (0, 2)
+
+
+def test_the_first_request_after_a_restart_of_the_database_works(install, postgres):
+    install.env["DATABASE_URL"] = postgres.url(postgres.new_database())
+    desk = install.start().desk()
+    at_once([desk.preview] * 20)
+
+    postgres.stop()
+    postgres.start()
+
+    assert desk.try_preview().status_code == 200

@@ -73,6 +73,7 @@ def test_a_freeze_and_a_cancel_go_through_while_a_venue_hangs_and_100_connection
 ):
     desk = set_up({"main": "binance", "other": "binanceus"})
     healthy, troubled = desk.on("main"), desk.on("other")
+    install.most_open_files = 256
     install.start()
     resting = rest(healthy)
     requests = [partial(troubled.try_preview, price=str(49_000 + n)) for n in range(40)]

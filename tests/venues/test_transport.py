@@ -4,17 +4,22 @@ import gc
 import gzip
 import json
 import socket
+import ssl
+import subprocess
 import threading
 import time
 from contextlib import suppress
 
 import pytest
+from urllib3.util import connection
 
+from orders.models import Order
 from orders.venues import clients, transport, venue_for
 from orders.venues.base import VenueError
 from sibyl.access.models import Account
 from tests.support.desk import at_once
-from tests.support.exchange import CREATE, TICKER, Answer
+from tests.support.exchange import CREATE, TICKER, Answer, Handler, Server
+from tests.support.services import program
 
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Length: 600\r\n\r\n"
 
@@ -69,3 +74,52 @@ def test_threads_share_clients_and_only_so_many_are_kept(live, monkeypatch):
     del in_use
     gc.collect()
     assert len(clients._idle) == 3
+
+
+def test_an_order_is_not_sent_if_connecting_took_it_past_its_deadline(
+    live, binance, clock, monkeypatch
+):
+    def slowly(*args, real=connection.create_connection, **options):
+        clock.advance(11 * bool(Order.objects.filter(status="submitting")))
+        return real(*args, **options)
+
+    order = live.preview(price="49000")
+    monkeypatch.setattr(connection, "create_connection", slowly)
+
+    assert (live.confirm(order)["status"], binance.calls(CREATE)) == ("withdrawn", [])
+
+
+def test_https_works_and_checks_the_certificate(binance, tmp_path):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    subprocess.run(
+        [
+            program("openssl"),
+            "req",
+            "-x509",
+            "-newkey",
+            "rsa:2048",
+            "-nodes",
+            "-subj",
+            "/CN=test",
+            "-addext",
+            "subjectAltName=IP:127.0.0.1",
+            "-keyout",
+            key,
+            "-out",
+            certificate,
+        ],
+        check=True,
+        capture_output=True,
+    )
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    with Server(("127.0.0.1", 0), Handler) as server:
+        server.venue, server.socket = binance, tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        url = f"https://127.0.0.1:{server.server_port}/api/v3/exchangeInfo"
+        try:
+            assert transport.Transport().get(url, verify=str(certificate)).json()["symbols"]
+            with pytest.raises(OSError, match="CERTIFICATE_VERIFY_FAILED"):
+                transport.Transport().get(url)
+        finally:
+            server.shutdown()
