@@ -3,6 +3,7 @@ from django.contrib.auth.models import PermissionsMixin
 from django.core.validators import RegexValidator
 from django.db import models
 from django.utils import timezone
+from django_otp.plugins.otp_totp.models import TOTPDevice
 
 DEMO = "demo"
 # The venue of a gate-only account, whose program talks to its own broker.
@@ -103,6 +104,17 @@ class Token(models.Model):
     @property
     def works(self) -> bool:
         return self.revoked_at is None and timezone.now() < self.expires_at
+
+
+class SecondFactor(TOTPDevice):  # type: ignore[misc]
+    """An authenticator app, whose key is stored encrypted and not in django-otp's own column."""
+
+    # What that column holds. It is not hexadecimal, so no code can ever be checked against it.
+    NO_PLAIN_KEY = "encrypted"
+
+    sealed_key = models.TextField(editable=False)
+    # django-otp checks codes against this. It is set, in memory only, once the key is decrypted.
+    bin_key: bytes | None = None
 
 
 class RecoveryCode(models.Model):

@@ -1,11 +1,13 @@
-"""Rotate the key that encrypts venue keys. An interruption at any point leaves them readable."""
+"""Rotate the credentials key. An interruption at any point leaves every secret readable."""
+
+from dataclasses import asdict, dataclass
 
 from cryptography.fernet import Fernet
 from django.conf import settings
 from filelock import FileLock
 
-from sibyl.access.credentials import current_keys, unseal
-from sibyl.access.models import Account
+from sibyl.access.encryption import current_keys, unseal
+from sibyl.access.models import Account, SecondFactor
 from sibyl.access.users import SHELL
 from sibyl.core.audit import record
 from sibyl.core.disk import replace_secret
@@ -13,45 +15,63 @@ from sibyl.core.errors import Conflict
 from sibyl.core.locks import write_lock
 
 
+@dataclass(frozen=True)
+class Resealed:
+    accounts: int
+    second_factors: int
+
+
 def rotation_lock() -> FileLock:
     """Return the lock that stops a rotation from overlapping another rotation or a backup."""
     return FileLock(settings.SIBYL_HOME / "rotation.lock", mode=0o600)
 
 
-def rotate_key_file() -> int:
+def rotate_key_file() -> Resealed:
     """Rotate the key. The new one is saved before its first use; the old is removed last."""
     with rotation_lock():
         old, new = current_keys(), Fernet.generate_key().decode()
-        # Fail before changing anything if some account's keys cannot be decrypted.
-        _opened(old)
+        # Fail before changing anything if some secret cannot be decrypted.
+        _account_keys(old)
+        _app_keys(old)
         replace_secret(settings.SIBYL_CREDENTIALS_FILE, "\n".join([new, *old]))
-        accounts = reseal()
+        resealed = reseal()
         replace_secret(settings.SIBYL_CREDENTIALS_FILE, new)
-    return accounts
+    return resealed
 
 
-def reseal() -> int:
-    """Encrypt every account's keys under the newest key, in one commit. Returns how many."""
+def reseal() -> Resealed:
+    """Encrypt every stored secret under the newest key, in one commit."""
     keys = current_keys()
+    newest = Fernet(keys[0])
     with write_lock(durable=True):
-        opened = _opened(keys)
-        for account_id, text in opened.items():
-            sealed = Fernet(keys[0]).encrypt(text).decode()
+        account_keys, app_keys = _account_keys(keys), _app_keys(keys)
+        for account_id, secret in account_keys.items():
+            sealed = newest.encrypt(secret).decode()
             Account.objects.filter(pk=account_id).update(sealed_credentials=sealed)
-        after = {"accounts": len(opened)}
-        record("key_rotated", actor=SHELL, subject="The credentials key", after=after)
-    return len(opened)
+        for name, secret in app_keys.items():
+            sealed = newest.encrypt(secret).decode()
+            SecondFactor.objects.filter(user__username=name).update(sealed_key=sealed)
+        resealed = Resealed(len(account_keys), len(app_keys))
+        record("key_rotated", actor=SHELL, subject="The credentials key", after=asdict(resealed))
+    return resealed
 
 
-def _opened(keys: list[str]) -> dict[str, bytes]:
-    stored = dict(
-        Account.objects.exclude(sealed_credentials="").values_list("pk", "sealed_credentials")
-    )
-    opened = {pk: text for pk, sealed in stored.items() if (text := unseal(sealed, keys))}
-    if unreadable := ", ".join(pk for pk in stored if pk not in opened):
+def _account_keys(keys: list[str]) -> dict[str, bytes]:
+    stored = Account.objects.exclude(sealed_credentials="").values_list("pk", "sealed_credentials")
+    return _opened(dict(stored), keys, "keys", "replace or remove those accounts' keys")
+
+
+def _app_keys(keys: list[str]) -> dict[str, bytes]:
+    stored = SecondFactor.objects.values_list("user__username", "sealed_key")
+    return _opened(dict(stored), keys, "second factor", "reset those users' second factors")
+
+
+def _opened(stored: dict[str, str], keys: list[str], what: str, remedy: str) -> dict[str, bytes]:
+    opened = {name: secret for name, sealed in stored.items() if (secret := unseal(sealed, keys))}
+    if unreadable := ", ".join(name for name in stored if name not in opened):
         detail = (
-            f"No key here opens the keys of {unreadable}, so nothing was rotated. "
-            "Supply the old key too, or replace or remove those accounts' keys."
+            f"No key here opens the {what} of {unreadable}, so nothing was rotated. "
+            f"Supply the old key too, or {remedy}."
         )
         raise Conflict("no_credentials", detail)
     return opened

@@ -5,9 +5,9 @@ import secrets
 from django.conf import settings
 from django.utils import timezone
 from django_otp.oath import TOTP
-from django_otp.plugins.otp_totp.models import TOTPDevice
 
-from sibyl.access.models import Mode, RecoveryCode, User
+from sibyl.access.encryption import current_keys, encrypt, unseal
+from sibyl.access.models import Mode, RecoveryCode, SecondFactor, User
 from sibyl.access.tokens import digest_of
 from sibyl.core.audit import record
 from sibyl.core.errors import Conflict, Invalid, TooMany
@@ -26,11 +26,12 @@ def is_required_of(user: User) -> bool:
     return user.is_staff or (user.is_trader and user.accounts.filter(mode=Mode.LIVE).exists())
 
 
-def device_of(user: User) -> TOTPDevice | None:
-    return TOTPDevice.objects.filter(user=user).first()
+def device_of(user: User) -> SecondFactor | None:
+    device: SecondFactor | None = SecondFactor.objects.filter(user=user).first()
+    return device
 
 
-def enrol(user: User, *, key: str, code: str) -> tuple[TOTPDevice, list[str]]:
+def enrol(user: User, *, key: str, code: str) -> tuple[SecondFactor, list[str]]:
     """Store the key once a code shows that the app has it. Returns the recovery codes too."""
     totp, typed = TOTP(bytes.fromhex(key)), _bare(code)
     if not (_is_from_app(typed) and totp.verify(int(typed), tolerance=1)):
@@ -38,12 +39,18 @@ def enrol(user: User, *, key: str, code: str) -> tuple[TOTPDevice, list[str]]:
     with write_lock():
         if device_of(user):
             raise Conflict("enrolled", "You have a second factor already.")
-        device = TOTPDevice.objects.create(user=user, name="app", key=key, last_t=totp.t())
+        device = SecondFactor.objects.create(
+            user=user,
+            name="app",
+            key=SecondFactor.NO_PLAIN_KEY,
+            sealed_key=encrypt(totp.key),
+            last_t=totp.t(),
+        )
         record("second_factor_enrolled", actor=user, subject=user)
         return device, _new_recovery_codes(user)
 
 
-def verify(user: User, code: str) -> TOTPDevice:
+def verify(user: User, code: str) -> SecondFactor:
     """Verify and consume a TOTP or recovery code. Each failure doubles the wait before a retry."""
     with write_lock():
         device = device_of(user)
@@ -78,13 +85,20 @@ def remove(user: User, *, code: str) -> None:
 def clear_second_factor(user: User, *, actor: object) -> None:
     with write_lock():
         user.recovery_codes.all().delete()
-        deleted, _ = TOTPDevice.objects.filter(user=user).delete()
+        deleted, _ = SecondFactor.objects.filter(user=user).delete()
         if deleted:
             record("second_factor_removed", actor=actor, subject=user)
 
 
-def _use_up(user: User, device: TOTPDevice, typed: str) -> bool:
+def _use_up(user: User, device: SecondFactor, typed: str) -> bool:
     if _is_from_app(typed):
+        device.bin_key = unseal(device.sealed_key, current_keys())
+        if device.bin_key is None:
+            detail = (
+                "Your app's key was stored under another credentials.key, so its codes cannot be "
+                "checked. Use a recovery code, or ask a superuser to reset your second factor."
+            )
+            raise Conflict("no_credentials", detail)
         return bool(device.verify_token(typed))
     deleted, _ = user.recovery_codes.filter(digest=digest_of(typed)).delete()
     if deleted:

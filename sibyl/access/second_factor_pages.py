@@ -14,6 +14,7 @@ from django.views.decorators.http import require_http_methods
 from django_otp.plugins.otp_totp.models import TOTPDevice
 
 from sibyl.access import second_factor
+from sibyl.access.encryption import current_keys, encrypt, unseal
 from sibyl.access.middleware import PASSED_DEVICE
 from sibyl.access.pages import PageRequest, page
 from sibyl.core.errors import Problem, TooMany
@@ -52,7 +53,7 @@ def ask(request: PageRequest) -> HttpResponse:
 def enrol(request: PageRequest) -> HttpResponse:
     if second_factor.device_of(request.user):
         return redirect("security")
-    key = request.session.setdefault(OFFERED_KEY, secrets.token_hex(20))
+    key = _offered_key(request)
     form, refusal = CodeForm(request.POST or None), None
     if form.is_valid():
         try:
@@ -88,6 +89,15 @@ def overview(request: PageRequest) -> HttpResponse:
         "codes_left": user.recovery_codes.count(),
     }
     return _render(request, "access/security.html", form, refusal, **context)
+
+
+def _offered_key(request: PageRequest) -> str:
+    """The key for this session to enrol. Sessions are in the database, so it is encrypted too."""
+    key = unseal(request.session.get(OFFERED_KEY, ""), current_keys())
+    if key is None:
+        key = secrets.token_bytes(20)
+        request.session[OFFERED_KEY] = encrypt(key)
+    return key.hex()
 
 
 def _let_in(request: PageRequest, device: TOTPDevice) -> None:

@@ -5,60 +5,22 @@ from axes.models import AccessAttempt
 from django.test import Client
 
 from sibyl.access.models import Account, RecoveryCode
-from sibyl.access.users import add_user, password_path
+from sibyl.access.users import add_user
 from sibyl.core.models import Alert, AuditEvent
+from tests.access.steps import (
+    NEW_PASSWORD,
+    PASSWORD,
+    after_password,
+    codes_on,
+    follow_password_link,
+    give,
+    is_in,
+    offered_key,
+    recorded,
+    try_password,
+)
 from tests.support.authenticator import code_for
 from tests.support.desk import at_once
-
-PASSWORD = "a long enough one"
-NEW_PASSWORD = {"new_password1": PASSWORD, "new_password2": PASSWORD}
-
-
-def follow_password_link(user):
-    client = Client()
-    client.landing = client.post(client.get(password_path(user)).url, NEW_PASSWORD, follow=True)
-    return client
-
-
-def try_password(password, name="carol", **meta):
-    return Client(**meta).post("/sign-in/", {"username": name, "password": password})
-
-
-def after_password():
-    return try_password(PASSWORD).client
-
-
-def give(client, code):
-    return client.post("/sign-in/code/", {"code": code})
-
-
-def is_in(client):
-    return client.get("/orders/").status_code == 200
-
-
-def offered_key(client):
-    return re.search(r'id="key">([^<]+)', client.get("/security/enrol/").text)[1]
-
-
-def codes_on(response):
-    return re.findall(r"<li><code>([^<]+)", response.text)
-
-
-def recorded(kind):
-    return list(AuditEvent.objects.filter(kind=kind).values_list("actor", flat=True))
-
-
-@pytest.fixture
-def carol(database, clock):
-    return follow_password_link(add_user("carol", ["trader"]))
-
-
-@pytest.fixture
-def enrolled(carol, clock):
-    carol.key = offered_key(carol)
-    carol.codes = codes_on(carol.post("/security/enrol/", {"code": code_for(carol.key)}))
-    clock.advance(30)
-    return carol
 
 
 def test_five_wrong_passwords_lock_a_name_however_it_is_spelt_or_sent(carol, clock):

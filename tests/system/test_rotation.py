@@ -7,7 +7,8 @@ from cryptography.fernet import Fernet
 from django.core.management import CommandError, call_command
 
 from orders.accounts.manage import replace_keys
-from sibyl.access.credentials import Credentials, credentials_of, unseal
+from sibyl.access.credentials import Credentials, credentials_of
+from sibyl.access.encryption import unseal
 from sibyl.access.models import Account
 from tests.support.desk import at_once
 from tests.support.exchange import API_KEY, API_SECRET

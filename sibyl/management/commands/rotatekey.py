@@ -17,7 +17,7 @@ If every process reads this very file, add --everywhere. Otherwise use SIBYL_CRE
 
 
 class Command(SibylCommand):
-    help = "Encrypt the stored venue keys under a new key. It is safe on a running server."
+    help = "Encrypt venue keys and second factors under a new key. It is safe on a running server."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument(
@@ -30,14 +30,17 @@ class Command(SibylCommand):
         if keys := settings.SIBYL_CREDENTIALS_KEYS:
             if not everywhere or len(set(keys)) < 2:
                 raise CommandError(STEPS)
-            accounts = reseal()
+            resealed = reseal()
             advice = "Only the first key in SIBYL_CREDENTIALS_KEY is needed now."
         elif connection.vendor != "sqlite" and not everywhere:
             raise CommandError(OWN_FILES)
         else:
             try:
-                accounts = rotate_key_file()
+                resealed = rotate_key_file()
             except OSError as error:
                 raise CommandError(f"{error}. The stored keys still work. Run it again.") from None
-            advice = f"It is in {settings.SIBYL_CREDENTIALS_FILE}. No restart is needed."
-        self.stdout.write(f"Accounts encrypted under the new key: {accounts}. {advice}")
+            advice = f"The key is in {settings.SIBYL_CREDENTIALS_FILE}. No restart is needed."
+        self.stdout.write(
+            f"Accounts encrypted under the new key: {resealed.accounts}. "
+            f"Second factors: {resealed.second_factors}. {advice}"
+        )
