@@ -93,6 +93,7 @@ MIDDLEWARE = [
     "sibyl.core.middleware.limit_body",
     "sibyl.core.middleware.refuse_nul",
     "sibyl.core.middleware.api_errors_as_json",
+    "sibyl.access.repeated_forms.OncePerForm",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -101,6 +102,8 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "sibyl.access.middleware.SecondFactorGuard",
+    "sibyl.access.middleware.ReportDroppedForm",
+    "sibyl.access.lockouts.RememberBrowser",
     "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "sibyl.urls"

@@ -1,5 +1,6 @@
 from django.contrib import admin
 from django.urls import include, path
+from django.views.generic import RedirectView
 
 from orders.admin import home
 from riskguard.admin import pages as risk_office
@@ -13,6 +14,10 @@ urlpatterns = [
     path("metrics", metrics.scrape),
     path("api/v1/", api.urls),
     path("admin/login/", views.admin_sign_in),
+    path(
+        "admin/password_change/",
+        admin.site.admin_view(RedirectView.as_view(pattern_name="password")),
+    ),
     path("admin/", admin.site.admin_view(home.home), name="office"),
     path("admin/lift/<int:freeze_id>/", admin.site.admin_view(home.home), name="office-lift"),
     path("admin/queue/", admin.site.admin_view(home.queue), name="office-queue"),

@@ -53,16 +53,38 @@ function followShortcut(event) {
   document.querySelector(`a[data-key="${CSS.escape(event.key)}"]`)?.click();
 }
 
+// Why each part of the page last failed to update. One part's success says nothing of another.
+const failures = new Map();
+
+function whyFailed(status) {
+  if (status === 403 || status === 404) return "you no longer have access to what this page shows.";
+  if (status === 0 || status >= 502) return "Sibyl cannot be reached, so this page may be out of date.";
+  return "Sibyl answered with an error, so this page may be out of date.";
+}
+
+function noteOutcome(event, why) {
+  for (const part of failures.keys()) {
+    // A button's request is not repeated, so its failure lasts only until the next reply.
+    if (part === event.target || !part.isConnected || !part.hasAttribute("hx-get")) failures.delete(part);
+  }
+  if (why) failures.set(event.target, why);
+  const band = document.getElementById("offline");
+  const [first] = failures.values();
+  const text = first ? `Not updating: ${first}` : "";
+  if (band.textContent !== text) band.textContent = text;
+  band.hidden = !first;
+}
+
 document.addEventListener("keydown", followShortcut);
 document.addEventListener("change", fitTicket);
 document.addEventListener("htmx:afterSettle", fitTicket);
 window.addEventListener("pageshow", fitTicket);
 document.addEventListener("htmx:afterRequest", (event) => {
   if (event.detail.successful && event.detail.elt.id === "market") quotedAt = Date.now();
-  if (event.detail.successful) document.getElementById("offline").hidden = true;
+  if (event.detail.successful) noteOutcome(event, null);
 });
 for (const failure of ["htmx:sendError", "htmx:timeout", "htmx:responseError"]) {
-  document.addEventListener(failure, () => (document.getElementById("offline").hidden = false));
+  document.addEventListener(failure, (event) => noteOutcome(event, whyFailed(event.detail.xhr.status)));
 }
 // A hidden tab need not spend the venue's allowance on quotes and balances.
 document.addEventListener("htmx:beforeRequest", (event) => {

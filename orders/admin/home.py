@@ -20,6 +20,7 @@ from riskguard.policy.coverage import coverage_of
 from riskguard.policy.selectors import active_freezes
 from sibyl.access.backoffice import AnswerForm, actor, admin_page, is_officer, officer_of
 from sibyl.access.models import Account
+from sibyl.access.users import recent_user_changes
 from sibyl.core.errors import Problem
 
 ROWS = 10
@@ -63,6 +64,7 @@ def home(request: HttpRequest, freeze_id: int | None = None) -> HttpResponse:
         "inactive": Account.objects.filter(is_active=False).exclude(connected_by=None),
         "near": overview.near_limits(working_orders, exposures_to_show),
         "refusals": refusals[:ROWS],
+        "user_changes": recent_user_changes(),
         "gaps": list(overview.gaps()),
     }
     return admin.site.index(request, context)

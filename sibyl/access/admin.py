@@ -9,8 +9,8 @@ from sibyl.access import audit_admin  # noqa: F401 (importing it registers its p
 from sibyl.access.backoffice import AdminAction, RecordAdmin, actor
 from sibyl.access.locking_admin import LockingAdmin
 from sibyl.access.models import Token, User
-from sibyl.access.tokens import revoke_if_no_longer_officer, revoke_token
-from sibyl.access.users import other_officers
+from sibyl.access.tokens import revoke_token
+from sibyl.access.users import other_officers, record_user_change, require_superuser
 from sibyl.core.audit import record_change, stored_values
 
 admin.site.site_header = admin.site.site_title = "Sibyl risk office"
@@ -18,16 +18,38 @@ admin.site.index_title = "Today"
 admin.site.index_template = "admin/home.html"
 admin.site.enable_nav_sidebar = False
 admin.site.unregister(Group)
-# Its admin page would show a superuser everyone's TOTP key, and allow unaudited removal.
+# Its admin page would let a superuser remove anyone's second factor, unaudited.
 admin.site.unregister(TOTPDevice)
+
+HELP = {
+    "is_active": {
+        "help_text": "Making a user inactive ends their sessions and revokes their tokens."
+    },
+    "is_superuser": {"help_text": "May invite users, reset their sign-in and change their roles."},
+}
 
 
 @admin.register(User)
 class UserAdmin(LockingAdmin[User]):
-    """For superusers. `sibyl adduser` adds people."""
+    """For superusers, who invite people under Security."""
 
-    list_display = ["username", "is_trader", "is_officer", "is_active", "last_login"]
-    fields = ["username", "is_active", "is_trader", "is_officer", "groups", "last_login"]
+    list_display = [
+        "username",
+        "is_trader",
+        "is_officer",
+        "is_superuser",
+        "is_active",
+        "last_login",
+    ]
+    fields = [
+        "username",
+        "is_active",
+        "is_trader",
+        "is_officer",
+        "is_superuser",
+        "groups",
+        "last_login",
+    ]
     search_fields = ["username"]
     filter_horizontal = ["groups"]
 
@@ -38,19 +60,29 @@ class UserAdmin(LockingAdmin[User]):
         return False
 
     def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
+        require_superuser(actor(request))
         form.before = stored_values(obj)
         obj.save()
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         # Groups are saved after the user, so the change is recorded here.
         super().save_related(request, form, formsets, change)
-        record_change("user_changed", form.instance, actor=request.user, before=form.before)
-        revoke_if_no_longer_officer(form.instance, actor=request.user)
+        record_user_change(form.instance, actor=actor(request), before=form.before)
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        return super().formfield_for_dbfield(
+            db_field, request, **kwargs | HELP.get(db_field.name, {})
+        )
 
     def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> list[str]:
-        # Changing one's own groups would be a way to loosen one's own limits.
-        is_own = obj == request.user and other_officers(actor(request)).exists()
-        return ["username", "last_login", *(["groups"] if is_own else [])]
+        fields = ["username", "last_login"]
+        if obj == request.user:
+            # Only another superuser can remove one, so that one always remains.
+            fields += ["is_active", "is_superuser"]
+            # Changing one's own groups would be a way to loosen one's own limits.
+            if other_officers(actor(request)).exists():
+                fields.append("groups")
+        return fields
 
 
 @admin.register(Group)

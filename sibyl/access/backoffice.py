@@ -9,7 +9,7 @@ from django.contrib import admin, messages
 from django.contrib.admin.utils import quote, unquote
 from django.core.exceptions import PermissionDenied
 from django.db.models import Model
-from django.http import Http404, HttpRequest, HttpResponse, HttpResponseNotAllowed
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import URLPattern, path, reverse
 
@@ -159,7 +159,7 @@ class OfficerAdmin(admin.ModelAdmin[M]):
             return redirect(admin_url(row))
         if action.asks is None:
             if request.method != "POST":
-                return HttpResponseNotAllowed(["POST"])
+                return redirect(admin_url(row))
             return self._run(request, action, row, "") or redirect(admin_url(row))
         form = AnswerForm(request.POST if request.method == "POST" else None)
         if form.is_valid():

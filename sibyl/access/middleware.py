@@ -1,8 +1,10 @@
 from typing import Any
 
+from django.contrib import messages
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse
 from django.http.request import split_domain_port
+from django.urls import reverse
 from django.utils.deprecation import MiddlewareMixin
 from django_htmx.http import HttpResponseClientRefresh
 
@@ -39,6 +41,20 @@ def _step_owed(request: PageRequest) -> str | None:
     if device := second_factor.device_of(request.user):
         return None if request.session.get(PASSED_DEVICE) == device.pk else "ask-code"
     return "enrol" if second_factor.is_required_of(request.user) else None
+
+
+class ReportDroppedForm(MiddlewareMixin):
+    """Says that a form was not carried out, when it leads to the sign-in page instead."""
+
+    def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
+        target = response.get("Location", "")
+        if request.method == "POST" and "?" in target:
+            doors = map(reverse, ("sign-in", "admin:login", "ask-code", "enrol"))
+            here = request.resolver_match and request.resolver_match.view_name
+            if target.partition("?")[0] in doors and here not in (*BEFORE_THE_CODE, "ask-code"):
+                detail = "Nothing was done, as you must sign in first. Then send the form again."
+                messages.warning(request, detail)
+        return response
 
 
 class PlainOnLoopback(MiddlewareMixin):

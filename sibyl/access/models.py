@@ -3,6 +3,7 @@ from django.contrib.auth.models import PermissionsMixin
 from django.core.validators import RegexValidator
 from django.db import models
 from django.utils import timezone
+from django.utils.text import get_text_list
 from django_otp.plugins.otp_totp.models import TOTPDevice
 
 DEMO = "demo"
@@ -37,6 +38,19 @@ class User(AbstractBaseUser, PermissionsMixin):
     @property
     def is_staff(self) -> bool:
         return self.is_officer or self.is_superuser
+
+    @property
+    def roles(self) -> list[str]:
+        held = {
+            "trader": self.is_trader,
+            "risk officer": self.is_officer,
+            "superuser": self.is_superuser,
+        }
+        return [role for role, is_held in held.items() if is_held]
+
+    @property
+    def roles_in_words(self) -> str:
+        return f"a {get_text_list([*self.roles], 'and') or 'user with no role'}"
 
 
 class Mode(models.TextChoices):
@@ -125,3 +139,18 @@ class RecoveryCode(models.Model):
 
     def __str__(self) -> str:
         return f"A recovery code of {self.user}"
+
+
+class FormSubmission(models.Model):
+    """A form that a browser has posted, kept so that posting it again does nothing twice."""
+
+    digest = models.CharField(primary_key=True, max_length=64)
+    browser = models.CharField(max_length=64)
+    started_at = models.DateTimeField(default=timezone.now)
+    finished_at = models.DateTimeField(null=True)
+    # Encrypted under a key that only the same submission gives. Empty once it is too old to repeat.
+    sealed_response = models.TextField(blank=True)
+    showed_secret = models.BooleanField(default=False)
+
+    def __str__(self) -> str:
+        return f"A form posted at {self.started_at}"

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from functools import wraps
+from pathlib import PurePosixPath
 from typing import Any
 
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
-from django.shortcuts import render
+from django.shortcuts import redirect, render
+from django.urls import is_valid_path
 from django.views.decorators.cache import never_cache
 from django_htmx.http import HttpResponseClientRefresh
 from django_htmx.middleware import HtmxDetails
@@ -34,9 +36,18 @@ def page(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBas
                 return HttpResponseClientRefresh()
             return redirect_to_login(request.get_full_path())
         try:
-            return view(request, **kwargs)
+            response = view(request, **kwargs)
         except Problem as problem:
             context = {"detail": problem.detail}
             return render(request, "problem.html", context, status=problem.status)
+        if response.status_code == 405 and request.method == "GET":
+            # A reload or a new sign-in has led to the address of a button.
+            return redirect(_page_above(request.path))
+        return response
 
     return guarded
+
+
+def _page_above(path: str) -> str:
+    parents = (f"{str(parent).rstrip('/')}/" for parent in PurePosixPath(path).parents)
+    return next(filter(is_valid_path, parents))

@@ -82,12 +82,14 @@ def remove(user: User, *, code: str) -> None:
     clear_second_factor(user, actor=user)
 
 
-def clear_second_factor(user: User, *, actor: object) -> None:
+def clear_second_factor(user: User, *, actor: object, alert: str | None = None) -> bool:
+    """Return whether there was one."""
     with write_lock():
         user.recovery_codes.all().delete()
         deleted, _ = SecondFactor.objects.filter(user=user).delete()
         if deleted:
-            record("second_factor_removed", actor=actor, subject=user)
+            record("second_factor_removed", actor=actor, subject=user, alert=alert)
+    return bool(deleted)
 
 
 def _use_up(user: User, device: SecondFactor, typed: str) -> bool:

@@ -17,6 +17,7 @@ from sibyl.access import second_factor
 from sibyl.access.encryption import current_keys, encrypt, unseal
 from sibyl.access.middleware import PASSED_DEVICE
 from sibyl.access.pages import PageRequest, page
+from sibyl.access.repeated_forms import shows_secret
 from sibyl.core.errors import Problem, TooMany
 
 # In the session, so that nobody else with the password is shown the key that will be enrolled.
@@ -114,7 +115,8 @@ def _next(request: PageRequest) -> str:
 
 
 def _show_once(request: PageRequest, codes: list[str], then: str) -> HttpResponse:
-    return render(request, "access/recovery_codes.html", {"codes": codes, "then": then})
+    context = {"codes": codes, "then": then}
+    return shows_secret(render(request, "access/recovery_codes.html", context))
 
 
 def _render(

@@ -36,7 +36,8 @@ def sign_in_failed(request: HttpRequest, credentials: dict[str, str], **kwargs: 
 def locked_out(request: HttpRequest, **kwargs: Any) -> None:
     if _was_locked_out_already(request):
         return
-    if user := _user_named(request.POST.get("username", "")):
+    credentials = getattr(request, "axes_credentials", None) or {}
+    if user := _user_named(credentials.get("username", "")):
         _record("locked_out", user, request, alert=f"{user} is locked out after wrong passwords")
 
 

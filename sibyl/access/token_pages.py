@@ -12,6 +12,7 @@ from django.views.decorators.http import require_http_methods, require_POST
 
 from sibyl.access.models import Token, User
 from sibyl.access.pages import PageRequest, page
+from sibyl.access.repeated_forms import shows_secret
 from sibyl.access.tokens import DEFAULT_DAYS, MAX_DAYS, issue_token, revoke_token
 from sibyl.core.errors import Problem
 
@@ -61,7 +62,8 @@ def tokens(request: PageRequest) -> HttpResponse:
     rows = _tokens_of(request.user).order_by(F("revoked_at").desc(nulls_first=True), "-expires_at")
     listed = Paginator(rows, PAGE_SIZE).get_page(request.GET.get("page"))
     context = {"form": form, "secret": secret, "tokens": listed}
-    return render(request, "access/tokens.html", context, status=status)
+    response = render(request, "access/tokens.html", context, status=status)
+    return shows_secret(response) if secret else response
 
 
 @page

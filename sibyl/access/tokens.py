@@ -16,7 +16,7 @@ from sibyl.access.directory import directory
 from sibyl.access.models import Token, User
 from sibyl.core import sql
 from sibyl.core.audit import record
-from sibyl.core.errors import Forbidden, Invalid
+from sibyl.core.errors import Conflict, Forbidden, Invalid
 from sibyl.core.locks import quick_write, write_lock
 
 ROLE_FOR_SCOPE = {
@@ -45,6 +45,8 @@ def issue_token(
     """Return the new token; only its digest is stored. A non-User `actor` means the shell."""
     if isinstance(actor, User):
         _check_issuer(actor, user, scopes)
+    if not user.is_active:
+        raise Conflict("user_inactive", f"{user} is inactive, so a token would not work.")
     if not 1 <= days <= MAX_DAYS:
         raise Invalid("invalid_input", f"A token lasts from 1 to {MAX_DAYS} days.", field="days")
     if not scopes or not set(scopes) <= ROLE_FOR_SCOPE.keys():

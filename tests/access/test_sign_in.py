@@ -70,9 +70,11 @@ def test_the_admin_takes_no_password(database):
     assert not is_in(client)
 
 
-def test_a_new_password_is_recorded_from_the_link_and_from_the_admin(database):
+def test_a_new_password_is_recorded_from_the_link_and_from_the_page(database):
     client = follow_password_link(add_user("carol", ["officer"]))
-    client.post("/admin/password_change/", NEW_PASSWORD | {"old_password": PASSWORD})
+    client.post(
+        client.get("/admin/password_change/").url, NEW_PASSWORD | {"old_password": PASSWORD}
+    )
     assert recorded("password_set") == ["carol", "carol"]
 
 

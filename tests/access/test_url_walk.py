@@ -63,6 +63,7 @@ class Walk:
             "token_id": live.user.tokens.earliest("pk").pk,
             "content_type_id": ContentType.objects.get_for_model(Order).pk,
             "object_id": order["id"],
+            "user_id": live.user.pk,
             "account_id": "main",
             "connection_id": "main",
             "action": "discovery",

@@ -45,6 +45,9 @@ RULES = {
     "GET sign-in/code/": (SIGN_IN, 302, SIGN_IN, 302),
     "GET security/": SIGNED_IN,
     "GET security/enrol/": SIGNED_IN,
+    "GET security/password/": SIGNED_IN,
+    "GET security/users/": office(403),
+    "GET security/users/<user_id>/": office(403),
     "GET security/tokens/": SIGNED_IN,
     "POST security/tokens/<token_id>/revoke/": (SIGN_IN, 404, SIGN_IN, 404),
     # Trading
@@ -141,7 +144,7 @@ RULES = {
     "GET admin/queue/": office(200),
     "GET admin/checks/": office(200),
     "GET admin/try/": office(200),
-    "GET admin/password_change/": office(200),
+    "GET admin/password_change/": office(302),
     "GET admin/password_change/done/": office(200),
     "GET admin/autocomplete/": office(403),
     "GET admin/jsi18n/": office(200),

@@ -105,7 +105,9 @@ def test_an_officer_recovers_pauses_and_cancels_through_the_use_cases(live, bina
 
 def test_an_act_needs_a_post(alice, office):
     alice.place(price="49000")
-    assert office.get(admin_url(Order.objects.get(), "act", "pause")).status_code == 405
+    order = Order.objects.get()
+    assert office.get(admin_url(order, "act", "pause")).url == admin_url(order)
+    assert Order.objects.get().polling.is_enabled
 
 
 def test_an_officer_marks_an_order_not_placed_with_a_note(live, binance, office, clock):
