@@ -23,7 +23,7 @@ from orders.models import Latency, Order, PollingState
 from orders.models.statuses import Status
 from orders.venues.latency import BOUNDS_MS
 from riskguard.models import Decision
-from sibyl.access.models import Account
+from sibyl.access.accounts import tracked_accounts
 from sibyl.access.tokens import BearerToken
 from sibyl.core.responses import error_response, token_required
 
@@ -74,7 +74,7 @@ def _tracker_lag() -> Metric:
     metric = GaugeMetricFamily("sibyl_tracker_lag_seconds", about, labels=["account"])
     tracked = PollingState.objects.filter(is_enabled=True, next_check_at__isnull=False)
     times = tracked.order_by("next_check_at").values_list("next_check_at", flat=True)
-    for account in Account.objects.filter(is_active=True):
+    for account in tracked_accounts():
         metric.add_metric([account.pk], _seconds_since(times.filter(account=account).first()))
     return metric
 

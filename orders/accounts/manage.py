@@ -1,10 +1,17 @@
 """Connecting and managing an exchange account, which touches its keys, members and profile."""
 
 import hashlib
+import unicodedata
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from copy import copy
+
+from django.db.models import QuerySet
 
 from orders.accounts.restore import compare_if_restored
+from orders.lifecycle.selectors import live_among
+from orders.models import Order, Position
+from orders.models.statuses import UNFINISHED, Status
 from orders.venues import EXCHANGES, is_exchange, venue_class
 from riskguard.models import Assignment
 from riskguard.policy.selectors import profile_named, profile_of
@@ -13,8 +20,8 @@ from sibyl.access.models import EXTERNAL, Account, Mode, User
 from sibyl.access.tokens import require_officer
 from sibyl.access.users import user_named
 from sibyl.core.audit import record, record_change, stored_values
-from sibyl.core.errors import Conflict, Forbidden, Invalid
-from sibyl.core.locks import write_lock
+from sibyl.core.errors import Conflict, Forbidden, Invalid, NotFound
+from sibyl.core.locks import needs_write_lock, write_lock
 
 # A user, or the name of the shell, which may do anything.
 Actor = User | str
@@ -63,8 +70,25 @@ def may_manage(actor: Actor, account: Account) -> bool:
     return not isinstance(actor, User) or actor.is_officer or actor == account.connected_by
 
 
+def needs_approval(actor: Actor, account: Account) -> bool:
+    """Whether new keys or members from this actor make the account wait for an officer."""
+    return account.is_live and isinstance(actor, User) and not actor.is_officer
+
+
+def working_on(account: Account) -> QuerySet[Order]:
+    """The orders that are at the venue, may be, or may yet be sent without another review."""
+    return live_among(
+        Order.objects.filter(account=account), UNFINISHED | {Status.AWAITING_APPROVAL}
+    )
+
+
+def held_on(account: Account) -> list[str]:
+    held = Position.objects.filter(account=account, is_held=True, trader__isnull=False)
+    return sorted(set(held.values_list("asset", flat=True)))
+
+
 def replace_keys(*, account: Account, credentials: Credentials, actor: Actor) -> None:
-    with _changing(account, actor):
+    with changing(account, actor):
         account.sealed_credentials = _sealed(account, credentials)
         _needs_an_officer_again(account, actor)
         record("keys_replaced", actor=actor, subject=account)
@@ -72,13 +96,14 @@ def replace_keys(*, account: Account, credentials: Credentials, actor: Actor) ->
 
 def remove_keys(*, account: Account, actor: Actor) -> None:
     """Orders that are open stay so at the venue, where Sibyl can no longer see or cancel them."""
-    with _changing(account, actor):
-        account.sealed_credentials, account.is_active = "", False
+    with changing(account, actor):
+        account.sealed_credentials = ""
+        switch_off(account)
         record("keys_removed", actor=actor, subject=account)
 
 
 def set_members(*, account: Account, members: Collection[str], actor: Actor) -> None:
-    with _changing(account, actor):
+    with changing(account, actor):
         traders = _traders_named(members)
         # Each new member adds their own budget, so an officer must approve the account again.
         if set(traders) - set(account.members.all()):
@@ -87,18 +112,24 @@ def set_members(*, account: Account, members: Collection[str], actor: Actor) -> 
 
 
 def deactivate(*, account: Account, actor: Actor) -> None:
-    with _changing(account, actor):
-        account.is_active = False
+    with changing(account, actor):
+        switch_off(account)
+
+
+def switch_off(account: Account) -> None:
+    account.is_active = account.awaits_officer = False
 
 
 def activate(*, account: Account, officer: User, seen: str) -> None:
     """Switch an account on, if it is still as it was when the officer saw its limits."""
-    with _changing(account, require_officer(officer)):
+    with changing(account, require_officer(officer)):
+        if account.is_archived:
+            raise Conflict("account_inactive", "The account is archived. Unarchive it first.")
         if seen != fingerprint(account):
             raise Conflict("changed", "The account has changed since you looked. Look again.")
         if not (account.sealed_credentials or account.is_gate_only or account.is_demo):
             raise Conflict("no_credentials", "Give the account its keys first.")
-        account.is_active = True
+        account.is_active, account.awaits_officer = True, False
 
 
 def fingerprint(account: Account) -> str:
@@ -107,31 +138,65 @@ def fingerprint(account: Account) -> str:
 
 
 @contextmanager
-def _changing(account: Account, actor: Actor) -> Iterator[None]:
+def changing(account: Account, actor: Actor) -> Iterator[None]:
     with write_lock():
-        account.refresh_from_db()
-        if not may_manage(actor, account):
-            raise Forbidden("not_yours", "Only an officer, or whoever connected it, can change it.")
-        before = stored_values(account)
+        reread_to_manage(account, actor)
+        was, before = copy(account), stored_values(account)
         yield
         account.save()
-        record_change("account_changed", account, actor=actor, before=before)
+        alert = _alert_for(was, account, actor)
+        record_change("account_changed", account, actor=actor, before=before, alert=alert)
+
+
+@needs_write_lock
+def reread_to_manage(account: Account, actor: Actor) -> None:
+    try:
+        account.refresh_from_db()
+    except Account.DoesNotExist:
+        raise NotFound("not_found", f"The account {account} has been deleted.") from None
+    if not may_manage(actor, account):
+        raise Forbidden("not_yours", "Only an officer, or whoever connected it, can change it.")
+
+
+def _alert_for(was: Account, account: Account, actor: Actor) -> str | None:
+    if account.awaits_officer and not was.awaits_officer:
+        return f"{actor} changed {account}, which takes no orders until an officer switches it on"
+    if was.is_tracked and not account.is_tracked and (count := working_on(account).count()):
+        return f"{actor} stopped the tracking of {account}, which has working orders: {count}"
+    if account.is_archived and not was.is_archived and held_on(account):
+        return f"{actor} archived the account {account}, where traders still hold positions"
+    return None
 
 
 def _needs_an_officer_again(account: Account, actor: Actor) -> None:
-    if account.is_live and isinstance(actor, User) and not actor.is_officer:
-        account.is_active = False
+    if account.is_active and needs_approval(actor, account):
+        account.is_active, account.awaits_officer = False, True
 
 
 def _sealed(account: Account, credentials: Credentials | None) -> str:
     if account.is_demo or account.is_gate_only:
         raise Invalid("invalid_input", f"{account} has no keys.")
+    credentials = credentials and credentials.without_invisible_characters()
     if not (credentials and credentials.key and credentials.secret):
         raise Invalid("invalid_input", "Give both the API key and its secret.")
     venue = venue_class(account.venue)
     if venue.needs_passphrase and not credentials.passphrase:
         raise Invalid("invalid_input", f"{venue.name} also needs the key's passphrase.")
+    _require_ascii("API key", credentials.key)
+    _require_ascii("passphrase", credentials.passphrase)
+    # A PEM secret has several lines.
+    _require_ascii("secret", credentials.secret.replace("\r", "").replace("\n", ""))
     return seal(credentials)
+
+
+def _require_ascii(label: str, text: str) -> None:
+    """Such a character cannot go into a request, which would look like a venue that is down."""
+    if odd := next((c for c in text if not (c.isascii() and c.isprintable())), None):
+        name = unicodedata.name(odd, "a control character").lower()
+        detail = (
+            f"The {label} has a character that no key has ({name}). Copy it again from the venue."
+        )
+        raise Invalid("invalid_input", detail)
 
 
 def _traders_named(names: Collection[str]) -> list[User]:

@@ -61,7 +61,9 @@ def home(request: HttpRequest, freeze_id: int | None = None) -> HttpResponse:
         .order_by("confirmed_at"),
         "unknown": unknown[:ROWS],
         "unknown_count": unknown.count(),
-        "inactive": Account.objects.filter(is_active=False).exclude(connected_by=None),
+        "inactive": Account.objects.filter(is_active=False, is_archived=False).exclude(
+            connected_by=None
+        ),
         "near": overview.near_limits(working_orders, exposures_to_show),
         "refusals": refusals[:ROWS],
         "user_changes": recent_user_changes(),

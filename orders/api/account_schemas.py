@@ -23,6 +23,10 @@ class DiscoveryIn(Input):
     enabled: StrictBool
 
 
+class StopHistoryIn(Input):
+    connection_id: Name
+
+
 class HistoryIn(Input):
     connection_id: Name
     days: StrictInt = 30
@@ -62,6 +66,10 @@ class AccountOut(Schema):
     venue: str
     mode: str
     is_active: bool
+    is_tracked: bool = Field(
+        description="Whether Sibyl follows its orders, as it may while inactive."
+    )
+    is_archived: bool
     profile: str | None = Field(None, alias="assignment.profile_id")
     order_types: list[OrderType]
     limit_options: list[str] = Field(description="Which of post_only, IOC and FOK it takes.")

@@ -6,7 +6,7 @@ from ninja import Query, Router, Schema
 
 from orders.api import account_schemas as schemas
 from orders.execution.market_rules import active_market
-from orders.imports.jobs import set_discovery, start_history
+from orders.imports.jobs import set_discovery, start_history, stop_history
 from orders.ledger import marks
 from orders.ledger.valuation import valued, visible_positions
 from orders.lifecycle.selectors import visible_fills
@@ -73,6 +73,15 @@ def import_history(request: ApiRequest, body: schemas.HistoryIn) -> Import:
     user = caller(request, "preview", "confirm", "risk")
     account = account_among(visible_accounts(user), body.connection_id)
     return start_history(account=account, days=body.days, more_markets=body.symbols)
+
+
+@router.post("/fills/import/stop", response=schemas.ImportOut)
+def stop_importing_history(request: ApiRequest, body: schemas.StopHistoryIn) -> Import:
+    """Stop the import of past fills. What it has imported stays."""
+    user = caller(request, "preview", "confirm", "risk")
+    return stop_history(
+        user=user, account=account_among(visible_accounts(user), body.connection_id)
+    )
 
 
 @router.get("/accounts/{connection_id}/imports", response=list[schemas.ImportOut])

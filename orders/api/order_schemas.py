@@ -137,7 +137,7 @@ class OrderOut(Schema):
     def resolve_next_check_at(order: Order) -> datetime | None:
         return (
             order.polling.next_check_at
-            if order.polling.is_enabled and order.account.is_active
+            if order.polling.is_enabled and order.account.is_tracked
             else None
         )
 

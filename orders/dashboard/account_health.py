@@ -61,8 +61,12 @@ def health_of_accounts(user: User) -> list[Health]:
     found = []
     for account in accounts:
         orders: Mapping[str, Any] = of_orders.get(account.pk, {})
+        if account.is_archived and not (orders or unpriced[account.pk]):
+            continue
         troubles = list(_troubles_of(orders))
-        if orders and not account.is_active:
+        if account.awaits_officer:
+            troubles.append("It takes no orders, not even exits, until an officer switches it on.")
+        if orders and not account.is_tracked:
             troubles.append("It is inactive, so its working orders are not tracked.")
         if assets := unpriced[account.pk]:
             troubles.append(f"No current price for {', '.join(sorted(assets))}.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from orders.ledger.valuation import PositionValuation, visible_positions
@@ -78,7 +78,10 @@ class Refusals:
 
 def tabs_of(user: User) -> list[Tab]:
     """The user's tabs, live ones first."""
-    assigned = Assignment.objects.filter(account__in=visible_accounts(user))
+    # What is held on an archived account still counts towards limits, so it stays in sight.
+    holding = visible_positions(user).filter(is_held=True, trader__isnull=False).values("account")
+    accounts = visible_accounts(user).filter(Q(is_archived=False) | Q(pk__in=holding))
+    assigned = Assignment.objects.filter(account__in=accounts)
     tabs = {Tab(a.profile, a.account.mode) for a in assigned.select_related("profile", "account")}
     return sorted(tabs, key=lambda tab: (Mode.values.index(tab.mode), tab.key))
 

@@ -9,8 +9,8 @@ from orders.models import Import
 from orders.venues import venue_for
 from sibyl.access.models import Account, User
 from sibyl.core.audit import record
-from sibyl.core.errors import Invalid
-from sibyl.core.locks import write_lock
+from sibyl.core.errors import Conflict, Invalid
+from sibyl.core.locks import needs_write_lock, write_lock
 
 DISCOVERY_RANGE = timedelta(days=1)
 MAX_DAYS = 3650
@@ -21,6 +21,8 @@ def set_discovery(*, user: User, account: Account, enabled: bool) -> Import:
     if enabled and not venue.supports.discovery:
         raise Invalid("not_supported", f"{venue.name} has no orders from elsewhere to list.")
     with write_lock():
+        if enabled:
+            _require_not_archived(account)
         job = job_of(account, Import.Kind.DISCOVERY)
         if job.is_on != enabled:
             restart(job, timezone.now() - DISCOVERY_RANGE)
@@ -37,12 +39,37 @@ def start_history(*, account: Account, days: int, more_markets: Sequence[str] = 
     if not 1 <= days <= MAX_DAYS:
         raise Invalid("invalid_input", f"Choose from 1 to {MAX_DAYS:,} days.", field="days")
     with write_lock():
+        _require_not_archived(account)
         job = job_of(account, Import.Kind.HISTORY)
         restart(job, timezone.now() - timedelta(days=days))
         job.more_markets, job.fills_added, job.finished_at = list(more_markets), 0, None
         job.next_run_at = job.until
         job.save()
     return job
+
+
+def stop_history(*, user: User, account: Account) -> Import:
+    """Stop the import of past fills, if it is under way. What it has imported stays."""
+    with write_lock():
+        job = account.imports.filter(kind=Import.Kind.HISTORY).first()
+        if job is None:
+            raise Conflict("no_import", f"No past fills are being imported for {account}.")
+        stop(job, actor=user)
+    return job
+
+
+@needs_write_lock
+def stop(job: Import, *, actor: object) -> None:
+    if job.is_on:
+        # Without its holder, a worker that is reading a page cannot switch the job on again.
+        job.next_run_at, job.holder, job.failures, job.last_error = None, None, 0, ""
+        job.save()
+        record("import_stopped", actor=actor, subject=job)
+
+
+def _require_not_archived(account: Account) -> None:
+    if Account.objects.filter(pk=account.pk, is_archived=True).exists():
+        raise Conflict("account_inactive", f"The account {account} is archived.")
 
 
 def restart(job: Import, since: datetime) -> None:

@@ -17,6 +17,7 @@ from orders.models import Import, Order
 from orders.venues import venue_for
 from orders.venues.base import Execution, NotSent, Page, Span, Venue, VenueError
 from orders.venues.pacing import Caller, calling_as
+from sibyl.access.accounts import tracked_accounts
 from sibyl.core.errors import Problem
 from sibyl.core.jobs import Job, Work
 from sibyl.core.locks import quick_write, write_lock
@@ -43,7 +44,7 @@ JOB = Job("imports", _find_work, threads_per_group=2, shared_threads=1)
 
 
 def _due() -> QuerySet[Import]:
-    due = Import.objects.filter(next_run_at__lte=timezone.now(), account__is_active=True)
+    due = Import.objects.filter(next_run_at__lte=timezone.now(), account__in=tracked_accounts())
     return due.order_by("next_run_at")
 
 

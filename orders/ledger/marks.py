@@ -18,6 +18,7 @@ from riskguard.engine.facts import Prices, Rules
 from riskguard.engine.usage import day_start
 from riskguard.engine.valuation import rate_of
 from riskguard.policy.snapshot import policy_of
+from sibyl.access.accounts import tracked_accounts
 from sibyl.access.models import DEMO, Account
 from sibyl.core.amounts import divide_up
 from sibyl.core.errors import Problem
@@ -74,7 +75,9 @@ JOB = Job("prices", _find_work, threads_per_group=4, shared_threads=3)
 
 
 def _due() -> QuerySet[Position]:
-    now, positions = timezone.now(), Position.objects.filter(account__is_active=True)
+    # What is held on an archived account still counts towards limits.
+    is_priced = Q(account__in=tracked_accounts()) | Q(account__is_archived=True)
+    now, positions = timezone.now(), Position.objects.filter(is_priced)
     return _without_a_mark(positions, tried_at__range=(now - EVERY, now + EVERY))
 
 

@@ -56,19 +56,30 @@ class ConnectForm(MembersForm, KeysForm):
     id = forms.CharField(
         label="Name, such as kraken-main", max_length=40, widget=forms.TextInput(NO_HELP)
     )
-    venue = forms.ChoiceField(
-        required=False,
-        choices=[
-            *((venue_id, venue.name) for venue_id, venue in EXCHANGES.items()),
-            (EXTERNAL, "Gate-only, with no keys"),
-            ("", "Another exchange, read-only"),
-        ],
+    venue = forms.CharField(
+        max_length=40,
+        widget=forms.TextInput(
+            {"list": "venues", "placeholder": "Choose one, or type a ccxt id", **NO_HELP}
+        ),
     )
-    ccxt_id = forms.CharField(label="For another exchange, its ccxt id", required=False)
-    field_order = ["id", "venue", "ccxt_id", "key", "secret", "passphrase", "members"]
+    field_order = ["id", "venue", "key", "secret", "passphrase", "members"]
 
     def __init__(self, user: User, *args: Any) -> None:
-        super().__init__(user, *args, initial={"members": [user], "venue": next(iter(EXCHANGES))})
+        super().__init__(user, *args, initial={"members": [user]})
+        self.venues = {venue_id: venue.name for venue_id, venue in EXCHANGES.items()}
+        self.venues[EXTERNAL] = "Gate-only"
+        self.fields["venue"].help_text = (
+            f"Sibyl trades at {', '.join(EXCHANGES)}. Any other ccxt id, such as mexc, connects "
+            f"read-only. For a gate-only account, which has no keys, choose {EXTERNAL}."
+        )
+
+    def clean_venue(self) -> str:
+        # An earlier release's page had a second field, and its venue may be only the default.
+        if self.data.get("ccxt_id"):
+            raise forms.ValidationError("This form has changed. Name the venue here.")
+        typed: str = self.cleaned_data["venue"].lower()
+        by_name = {name.lower(): venue_id for venue_id, name in self.venues.items()}
+        return typed if typed in self.venues else by_name.get(typed, typed)
 
     def clean_id(self) -> str:
         account_id: str = self.cleaned_data["id"].lower()
@@ -79,7 +90,7 @@ class ConnectForm(MembersForm, KeysForm):
         data = self.cleaned_data
         return {
             "account_id": data["id"],
-            "venue": data["venue"] or data["ccxt_id"].lower(),
+            "venue": data["venue"],
             "members": self.names(),
             "profile": "crypto",
             "credentials": self.credentials(),

@@ -9,19 +9,17 @@ from django.shortcuts import redirect, render
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
-from orders.accounts import manage
+from orders.accounts import manage, retire
 from orders.accounts.connection_test import try_reads
-from orders.imports.jobs import set_discovery, start_history
-from orders.lifecycle.selectors import live_among
-from orders.models import Import, Order
-from orders.models.statuses import WORKING
+from orders.imports.jobs import set_discovery, start_history, stop_history
+from orders.models import Import
 from orders.pages.account_forms import ConnectForm, HistoryForm, KeysForm, MembersForm
 from orders.pages.limits import limit_lines
 from orders.venues import venue_for
 from riskguard.policy.selectors import profile_of
 from sibyl.access import edit_conflicts as conflicts
 from sibyl.access.accounts import account_among, visible_accounts
-from sibyl.access.models import Account
+from sibyl.access.models import Account, User
 from sibyl.access.pages import PageRequest, page
 from sibyl.access.tokens import require_officer
 from sibyl.core.errors import Invalid, NotFound, Problem
@@ -39,7 +37,7 @@ class MembersChanged(Exception):
 @require_GET
 def index(request: PageRequest) -> HttpResponse:
     accounts = visible_accounts(request.user).select_related("assignment")
-    context = {"accounts": accounts.prefetch_related("members")}
+    context = {"accounts": accounts.prefetch_related("members").order_by("is_archived", "pk")}
     return render(request, "orders/accounts.html", context)
 
 
@@ -52,9 +50,9 @@ def new(request: PageRequest) -> HttpResponse:
         try:
             account = manage.add_account(actor=request.user, **form.terms())
         except Problem as problem:
-            form.add_error(problem.field, problem.detail)
+            form.add_error(problem.field if problem.field in form.fields else None, problem.detail)
         else:
-            messages.info(request, f"{account} is connected.")
+            messages.info(request, _connected_in_words(account, request.user))
             return redirect("account", account.pk)
     return render(
         request, "orders/connect.html", {"form": form}, status=422 if form.errors else 200
@@ -88,7 +86,6 @@ def change(request: PageRequest, account_id: str, action: str) -> HttpResponse:
     account = _account(request, account_id)
     if action not in ACTIONS:
         raise NotFound("not_found", "There is no page here.")
-    was_active = account.is_active
     try:
         messages.info(request, ACTIONS[action](request, account))
     except MembersChanged as conflict:
@@ -96,8 +93,8 @@ def change(request: PageRequest, account_id: str, action: str) -> HttpResponse:
     except Problem as problem:
         messages.error(request, problem.detail)
     else:
-        if was_active and not account.is_active and action in ("keys", "members"):
-            messages.warning(request, "It is inactive until a risk officer switches it on again.")
+        if action == "delete":
+            return redirect("accounts")
     return redirect("account", account.pk)
 
 
@@ -125,6 +122,14 @@ def _account(request: PageRequest, account_id: str) -> Account:
     return account_among(visible_accounts(request.user), account_id)
 
 
+def _connected_in_words(account: Account, user: User) -> str:
+    if account.is_gate_only:
+        return f"{account} is connected, gate-only."
+    venue = venue_for(account, user)
+    limitation = "" if venue.supports.order_types else ", read-only"
+    return f"{account} is connected to {venue.name}{limitation}."
+
+
 def _jobs(account: Account) -> dict[str, Import]:
     return {job.kind: job for job in account.imports.all()}
 
@@ -139,7 +144,10 @@ def _render(request: PageRequest, account: Account, status: int = 200, **more: A
         "account": account,
         "venue": None if account.is_gate_only else venue_for(account, request.user),
         "may_manage": manage.may_manage(request.user, account),
-        "working": live_among(Order.objects.filter(account=account), WORKING).count(),
+        "working": manage.working_on(account).count(),
+        "held": manage.held_on(account),
+        "has_history": retire.has_history(account),
+        "needs_approval": account.is_active and manage.needs_approval(request.user, account),
         "members_form": members_form,
         **conflicts.snapshot_context(members_form),
         "keys_form": KeysForm(),
@@ -156,6 +164,11 @@ def _valid(form: Any) -> Any:
     return form
 
 
+def _require_name(request: PageRequest, account: Account, purpose: str) -> None:
+    if request.POST.get("confirmation", "").strip().lower() != account.pk:
+        raise Invalid("wrong_phrase", f"Type {account} to {purpose}.")
+
+
 def _replace_keys(request: PageRequest, account: Account) -> str:
     credentials = _valid(KeysForm(request.POST)).credentials()
     manage.replace_keys(account=account, credentials=credentials, actor=request.user)
@@ -163,8 +176,7 @@ def _replace_keys(request: PageRequest, account: Account) -> str:
 
 
 def _remove_keys(request: PageRequest, account: Account) -> str:
-    if request.POST.get("confirmation", "").strip().lower() != account.pk:
-        raise Invalid("wrong_phrase", f"Type {account} to remove its keys.")
+    _require_name(request, account, "remove its keys")
     manage.remove_keys(account=account, actor=request.user)
     return "The keys are removed from Sibyl. Delete them at the venue too."
 
@@ -194,6 +206,23 @@ def _deactivate(request: PageRequest, account: Account) -> str:
     return "The account takes no orders and is not tracked. Its open orders stay open."
 
 
+def _delete(request: PageRequest, account: Account) -> str:
+    _require_name(request, account, "delete it")
+    retire.delete_account(account=account, actor=request.user)
+    advice = " Delete its keys at the venue too." if account.sealed_credentials else ""
+    return f"{account} is deleted.{advice}"
+
+
+def _archive(request: PageRequest, account: Account) -> str:
+    retire.archive(account=account, actor=request.user)
+    return f"{account} is archived."
+
+
+def _unarchive(request: PageRequest, account: Account) -> str:
+    retire.unarchive(account=account, actor=request.user)
+    return f"{account} is no longer archived."
+
+
 def _switch_discovery(request: PageRequest, account: Account) -> str:
     enabled = request.POST.get("enabled") == "true"
     set_discovery(user=request.user, account=account, enabled=enabled)
@@ -205,6 +234,11 @@ def _import_history(request: PageRequest, account: Account) -> str:
     return "The import has started."
 
 
+def _stop_history(request: PageRequest, account: Account) -> str:
+    job = stop_history(user=request.user, account=account)
+    return "The import had finished already." if job.finished_at else "The import is stopped."
+
+
 ACTIONS: dict[str, Callable[[PageRequest, Account], str]] = {
     "keys": _replace_keys,
     "remove-keys": _remove_keys,
@@ -212,4 +246,8 @@ ACTIONS: dict[str, Callable[[PageRequest, Account], str]] = {
     "deactivate": _deactivate,
     "discovery": _switch_discovery,
     "history": _import_history,
+    "stop-history": _stop_history,
+    "archive": _archive,
+    "unarchive": _unarchive,
+    "delete": _delete,
 }

@@ -17,6 +17,7 @@ from orders.tracking.fetch_open_orders import read_in_bulk
 from orders.tracking.fetch_order import refresh_order
 from orders.venues import venue_class
 from orders.venues.pacing import Caller, calling_as
+from sibyl.access.accounts import tracked_accounts
 from sibyl.access.models import Account
 from sibyl.core import leases
 from sibyl.core.errors import Problem
@@ -41,7 +42,7 @@ def _find_work() -> list[Work]:
     )
     return [
         Work(account.pk, account.venue, partial(_check_account, account))
-        for account in Account.objects.filter(has_work, is_active=True)
+        for account in tracked_accounts().filter(has_work)
     ]
 
 

@@ -21,6 +21,11 @@ def visible_accounts(user: User) -> QuerySet[Account]:
     return Account.objects.all() if user.is_officer else trading_accounts(user)
 
 
+def tracked_accounts() -> QuerySet[Account]:
+    """The accounts whose orders, prices and imports the worker reads."""
+    return Account.objects.filter(Q(is_active=True) | Q(awaits_officer=True))
+
+
 def rows_traded_by(user: User, *, trader_field: str) -> Q:
     """Match every row on the trader's accounts, but on Demo only the trader's own rows."""
     if not user.is_trader:
@@ -48,6 +53,8 @@ def account_among(accounts: QuerySet[Account], connection_id: str) -> Account:
 
 
 def require_active(account: Account) -> None:
+    if account.is_archived:
+        raise Conflict("account_inactive", f"The account {account} is archived.")
     if not account.is_active:
         detail = f"The account {account} is inactive. A risk officer can switch it on."
         raise Conflict("account_inactive", detail)

@@ -1,7 +1,8 @@
 """An account's API keys, which are stored encrypted."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
+from unicodedata import category
 
 from sibyl.access.encryption import current_keys, encrypt, unseal
 from sibyl.access.models import Account
@@ -14,6 +15,11 @@ class Credentials:
     key: str
     secret: str
     passphrase: str = ""
+
+    def without_invisible_characters(self) -> "Credentials":
+        """Drop what a paste from a web page or a chat can add, such as a zero-width space."""
+        visible = ("".join(c for c in part if category(c) != "Cf") for part in astuple(self))
+        return Credentials(*(part.strip() for part in visible))
 
 
 @needs_write_lock
@@ -32,4 +38,4 @@ def credentials_of(account: Account) -> Credentials:
     if text is None:
         detail = f"The keys of {account} were stored under another credentials.key. {advice}"
         raise Conflict("no_credentials", detail)
-    return Credentials(**json.loads(text))
+    return Credentials(**json.loads(text)).without_invisible_characters()

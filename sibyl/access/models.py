@@ -74,8 +74,12 @@ class Account(models.Model):
     venue = models.CharField(max_length=40, editable=False)
     mode = models.CharField(max_length=5, choices=Mode, editable=False)
     is_active = models.BooleanField(
-        "active", default=True, help_text="An inactive account takes no orders and is not tracked."
+        "active", default=True, help_text="An inactive account takes no orders."
     )
+    # A trader's change made it inactive. Nobody chose to stop tracking it, so tracking goes on.
+    awaits_officer = models.BooleanField(default=False)
+    # An archived account is also inactive.
+    is_archived = models.BooleanField("archived", default=False)
     members = models.ManyToManyField(User, blank=True, related_name="accounts")
     connected_by = models.ForeignKey(
         User, models.PROTECT, null=True, blank=True, editable=False, related_name="+"
@@ -99,6 +103,10 @@ class Account(models.Model):
     @property
     def is_live(self) -> bool:
         return self.mode == Mode.LIVE
+
+    @property
+    def is_tracked(self) -> bool:
+        return self.is_active or self.awaits_officer
 
 
 class Token(models.Model):

@@ -85,6 +85,7 @@ class Walk:
             "cancel": {"cancel_id": review["cancel_id"], "confirmation": review["confirmation"]},
             "discovery": {"connection_id": "main", "enabled": False},
             "import": {"connection_id": "main"},
+            "import/stop": {"connection_id": "main"},
             "prices": {"symbol": "ETH/USDT", "bid": "3000", "ask": "3001"},
             "check": {"connection_id": "broker", **broker_order},
             "limits": {"profile": "practice", "symbol": "LINK/USDT", "max_quantity": "5"},

@@ -124,6 +124,7 @@ RULES = {
     "GET api/v1/accounts/<connection_id>/imports": API_READ_HERS,
     "GET api/v1/fills": API_READ,
     "POST api/v1/fills/import": API_CHANGE_HERS,
+    "POST api/v1/fills/import/stop": API_CHANGE_HERS,
     "GET api/v1/paper/balances": API_READ,
     "POST api/v1/paper/prices": API_OFFICERS,
     "GET api/v1/risk/status": API_READ_HERS,

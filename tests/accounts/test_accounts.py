@@ -4,32 +4,17 @@ import io
 import pytest
 
 from orders.accounts.manage import fingerprint
-from sibyl.access.credentials import credentials_of
+from orders.ledger import marks, snapshots
+from orders.models import Mark
+from sibyl.access.credentials import Credentials, credentials_of, seal
 from sibyl.access.models import Account
+from sibyl.core.locks import write_lock
+from sibyl.core.models import Alert
+from tests.accounts.steps import KEYS, switch_on
 from tests.support.desk import refusal
 from tests.support.exchange import API_KEY, API_SECRET
-
-KEYS = {"key": API_KEY, "secret": API_SECRET}
-
-
-@pytest.fixture
-def browser(alice, signed_in):
-    return signed_in(alice)
-
-
-@pytest.fixture
-def connected(browser, binance, settings):
-    """Alice has connected the account `mine` in the browser."""
-    settings.SIBYL_VENUE_URLS = {"binance": binance.url}
-    settings.SIBYL_ALLOW_LIVE_TRADING = True
-    browser.post("/connect/", {"id": "Mine", "venue": "binance", **KEYS})
-    return Account.objects.get(pk="mine")
-
-
-def switch_on(client, account):
-    seen = client.get("/accounts/mine/activate/").context["seen"]
-    client.post("/accounts/mine/activate/", {"seen": seen})
-    account.refresh_from_db()
+from tests.support.forms import OpenForm
+from tests.support.jobs import run_job
 
 
 def test_a_live_account_waits_until_an_officer_has_seen_its_limits(
@@ -62,7 +47,13 @@ def test_keys_are_never_shown_again_not_even_in_a_refused_form(connected, browse
     [
         ({"id": "a b"}, "only letters"),
         ({"secret": ""}, "both the API key and its secret"),
-        ({"venue": "", "ccxt_id": "nowhere"}, "Choose a venue"),
+        ({"venue": "nowhere"}, "Choose a venue"),
+        ({"venue": "demo"}, "Choose a venue"),
+        ({"venue": ""}, "is required"),
+        ({"ccxt_id": "mexc"}, "This form has changed"),
+        ({"key": "\N{CYRILLIC SMALL LETTER A}bc"}, "API key has a character that no key has (cyr"),
+        ({"secret": "a\N{NO-BREAK SPACE}b"}, "secret has a character that no key has (no-break"),
+        ({"key": "\N{ZERO WIDTH SPACE}"}, "both the API key and its secret"),
     ],
 )
 def test_a_bad_connection_is_refused(browser, fields, words):
@@ -154,3 +145,84 @@ def test_history_is_filtered_and_exported(alice, live, bob, browser, binance, cl
 def test_testing_an_account_whose_keys_cannot_be_read_lists_the_steps(connected, browser):
     Account.objects.update(sealed_credentials="sealed-under-another-key")
     assert browser.post("/accounts/mine/test/").context["steps"][-1].title == "Key"
+
+
+@pytest.mark.parametrize(
+    ("typed", "venue", "words"),
+    [("MEXC", "mexc", "MEXC Global, read-only."), ("Gate-only", "external", "gate-only.")],
+)
+def test_the_one_venue_field_has_no_default_and_the_reply_names_the_venue(
+    browser, typed, venue, words
+):
+    form = OpenForm(browser.get("/connect/"), having="venue")
+    assert form["venue"] == ""
+
+    page = browser.post("/connect/", {"id": "x", "venue": typed, **KEYS}, follow=True)
+
+    assert (Account.objects.get(pk="x").venue, words in page.text) == (venue, True)
+
+
+@pytest.mark.parametrize("stored_earlier", [False, True])
+def test_a_key_pasted_with_invisible_characters_works(connected, browser, stored_earlier):
+    pasted = {"key": f"\ufeff{API_KEY}\u200b\xa0", "secret": f"\u200e{API_SECRET}"}
+    if stored_earlier:
+        with write_lock():
+            Account.objects.filter(pk="mine").update(sealed_credentials=seal(Credentials(**pasted)))
+    else:
+        assert "are replaced" in browser.post("/accounts/mine/keys/", pasted, follow=True).text
+    assert "Accepted. Assets held" in browser.post("/accounts/mine/test/").text
+
+
+@pytest.mark.parametrize("action", ["members", "keys"])
+def test_an_account_that_waits_for_an_officer_again_is_still_tracked_and_raises_an_alert(
+    mine, bob, browser, office, binance, track, action
+):
+    order = mine.place(price="49000")
+
+    browser.post(f"/accounts/mine/{action}/", {"members": [bob.user.pk], **KEYS})
+
+    assert "alice changed mine, which takes no" in Alert.objects.latest("pk").title
+    assert "until an officer switches it on" in office.get("/desk/").text
+    assert refusal(mine.try_preview()) == (409, "account_inactive")
+    assert mine.read(order)["next_check_at"]
+    [resting] = binance.open_orders()
+    binance.add_fill(resting, resting.quantity)
+    for _ in range(3):
+        track(10)
+    assert mine.read(order)["status"] == "filled"
+    snapshots.post_backlog()
+    run_job(marks.JOB)
+    assert Mark.objects.get(account="mine", asset="BTC").price
+
+
+@pytest.mark.parametrize("action", ["deactivate", "remove-keys"])
+def test_stopping_the_tracking_of_working_orders_raises_an_alert(mine, browser, action):
+    order = mine.place(price="49000")
+    browser.post("/accounts/mine/keys/", KEYS)
+
+    browser.post(f"/accounts/mine/{action}/", {"confirmation": "mine"})
+
+    title = "alice stopped the tracking of mine, which has working orders: 1"
+    assert Alert.objects.latest("pk").title == title
+    browser.post("/accounts/mine/keys/", KEYS)
+    assert mine.read(order)["next_check_at"] is None
+
+
+def test_a_failing_import_can_be_stopped(mine, browser, binance, run_imports):
+    assert refusal(mine.request("POST", "/fills/import/stop", {"connection_id": "mine"})) == (
+        409,
+        "no_import",
+    )
+    browser.post("/accounts/mine/history/", {"days": 30})
+    binance.keys = ("another", "key", "")
+    run_imports()
+    assert "An import fails" in browser.get("/desk/").text
+
+    page = OpenForm(browser.get("/accounts/mine/"), "csrfmiddlewaretoken", "stop-history").send()
+
+    assert "Stopped before it finished" in page.text
+    assert "An import fails" not in browser.get("/desk/").text
+    requests = len(binance.requests)
+    run_imports(3600)
+    assert len(binance.requests) == requests
+    assert not mine.post("/fills/import/stop", connection_id="mine")["enabled"]
