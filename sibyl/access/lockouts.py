@@ -14,6 +14,7 @@ from django.shortcuts import render
 from django.utils.crypto import constant_time_compare, salted_hmac
 from django.utils.deprecation import MiddlewareMixin
 
+from sibyl.access.middleware import BEFORE_THE_CODE
 from sibyl.access.models import User
 from sibyl.access.pages import PageRequest
 from sibyl.core.audit import record
@@ -25,6 +26,9 @@ class RememberBrowser(MiddlewareMixin):
     """Gives a cookie to a browser whose user has passed every step of the sign-in."""
 
     def process_response(self, request: PageRequest, response: HttpResponse) -> HttpResponse:
+        # The guard judged the user who made the request. These pages can sign in another.
+        if request.resolver_match and request.resolver_match.view_name in BEFORE_THE_CODE:
+            return response
         is_in = not getattr(request, "owes_second_factor", True) and request.user.is_authenticated
         if is_in and not _is_known_browser(request, request.user):
             response.set_cookie(

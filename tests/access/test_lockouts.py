@@ -30,7 +30,8 @@ def test_known_browsers_share_five_guesses_of_their_own(carol):
 
 
 def test_a_password_without_its_code_does_not_make_a_browser_known(enrolled):
-    halfway = after_password()
+    halfway = follow_password_link(add_user("dave", ["trader"]))
+    sign_in(halfway)
     halfway.get("/", follow=True)
     lock_out()
 

@@ -1,6 +1,10 @@
+import re
+from urllib.parse import urlsplit
+
+import pytest
 from playwright.sync_api import expect
 
-from tests.browser.steps import PASSWORD, go
+from tests.browser.steps import PASSWORD, go, set_password
 from tests.support.authenticator import code_for
 from tests.support.desk import Desk, eventually
 
@@ -75,3 +79,41 @@ def test_every_kind_of_page_loads_under_the_policy(page, install, desk):
         for first_row in links("#result_list tbody th a")[:1]:
             assert page.goto(first_row).status == 200, first_row
     assert f"{install.url}/admin/riskguard/limit/add/" in pages
+
+
+@pytest.fixture
+def member(browser, open_page, install, binance):
+    """Ann's page, on a server where she is the only member of the account `main`."""
+    link = re.search(r"http\S+", install.ok("adduser", "ann"))[0]
+    install.connect(binance, member="ann")
+    install.start()
+    return set_password(open_page(), install.url + urlsplit(link).path)
+
+
+def test_a_page_that_a_post_led_to_comes_back_after_the_session_ends(member, install):
+    member.goto(f"{install.url}/accounts/main/")
+    member.get_by_role("button", name="Test the connection").click()
+    expect(member.locator("#test")).to_contain_text("Accepted.")
+
+    member.context.clear_cookies(name="sibyl_session")
+    member.get_by_label("Username").fill("ann")
+    expect(member.get_by_text("Nothing was done")).to_have_count(0)
+    member.get_by_label("Password").fill(PASSWORD)
+    member.get_by_role("button", name="Sign in").click()
+
+    expect(member).to_have_url(f"{install.url}/accounts/main/")
+
+
+def test_a_removed_members_open_page_says_so_and_keeps_saying_so(member, install):
+    member.goto(f"{install.url}/?account=main")
+    install.ok("adduser", "root", "--role", "officer")
+    officer = install.sign_in("root")
+    token = {"csrfmiddlewaretoken": officer.cookies["sibyl_csrf"]}
+    officer.post(f"{install.url}/accounts/main/members/", token)
+
+    band = member.locator("#offline")
+    expect(band).to_contain_text("you no longer have access")
+    member.evaluate("""() => new Promise((done) =>
+      document.getElementById("poll").addEventListener("htmx:afterRequest", () => setTimeout(done)))
+    """)
+    assert band.is_visible()

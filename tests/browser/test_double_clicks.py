@@ -1,0 +1,328 @@
+"""Every form that creates or sends something, double-clicked over a slow connection.
+
+With scripts, the page posts once. Without them it posts twice, and the server acts once.
+"""
+
+import csv
+import io
+import re
+from collections import Counter
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.steps import PASSWORD, set_password
+from tests.support.authenticator import code_for
+from tests.support.desk import Desk, eventually
+from tests.support.exchange import API_KEY, API_SECRET, CANCEL, CREATE, HANG_UP, READ, Answer
+from tests.upgrade.stored import Postgresql, Sqlite
+
+LATENCY_MS, CLICK_MS = 400, 50
+TROUBLE = ".notice.error, .field-error, .errorlist, .errornote, .messagelist .error, #conflict"
+
+
+class Person:
+    def __init__(self, page, url, has_scripts):
+        self.page, self.url, self.has_scripts, self.posts = page, url, has_scripts, []
+        self.network = page.context.new_cdp_session(page)
+        self.network.send("Network.enable")
+        page.on("request", self._count)
+
+    def _count(self, request):
+        if request.method == "POST" and self.posts:
+            self.posts[-1] += 1
+
+    def _set_latency(self, latency):
+        speeds = {"downloadThroughput": -1, "uploadThroughput": -1}
+        conditions = {"offline": False, "latency": latency, **speeds}
+        self.network.send("Network.emulateNetworkConditions", conditions)
+
+    def open(self, path):
+        self.page.goto(path if path.startswith("http") else self.url + path)
+        return self
+
+    def fill(self, **typed):
+        for name, value in typed.items():
+            self.page.locator(f"[name={name}]:visible").last.fill(value)
+        return self
+
+    def expand(self, summary):
+        self.page.locator("summary", has_text=summary).click()
+        return self
+
+    def follow(self, link):
+        self.page.get_by_role("link", name=link).first.click()
+        self.page.wait_for_load_state()
+        return self
+
+    def double_click(self, name, then_shows, trouble=0):
+        button = self.page.get_by_role("button", name=re.compile(f"^{name}$")).last
+        button.hover()
+        box = button.bounding_box()
+        self.posts.append(0)
+        self._set_latency(LATENCY_MS)
+        with self.page.expect_event("domcontentloaded"):
+            self.page.mouse.dblclick(
+                box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, delay=CLICK_MS
+            )
+        self._set_latency(0)
+        self.page.wait_for_load_state()
+        expect(self.page.locator("body")).to_contain_text(then_shows)
+        expect(self.page.locator(TROUBLE)).to_have_count(trouble)
+        assert self.posts[-1] == 1 or not self.has_scripts, name
+        return self
+
+    def text(self, selector):
+        return self.page.locator(selector).first.inner_text()
+
+    def audited(self, *kinds):
+        export = self.page.request.get(f"{self.url}/admin/core/auditevent/export.csv")
+        counts = Counter(row["kind"] for row in csv.DictReader(io.StringIO(export.text())))
+        return [counts[kind] for kind in kinds]
+
+
+@pytest.fixture(params=[True, False], ids=["with scripts", "without scripts"])
+def person(request, open_page, install):
+    people = []
+
+    def new():
+        page = open_page(java_script_enabled=request.param)
+        people.append(Person(page, install.url, request.param))
+        return people[-1]
+
+    yield new
+    assert request.param or 2 in [count for each in people for count in each.posts]
+
+
+@pytest.fixture
+def owner(person, install, desk):
+    owner = person()
+    set_password(owner.page, install.password_link)
+    return owner
+
+
+@pytest.fixture
+def venue(install, binance):
+    """It must come before the fixtures that start the server."""
+    install.env |= {"SIBYL_VENUE_URL_BINANCE": binance.url, "SIBYL_ALLOW_LIVE_TRADING": "true"}
+    return binance
+
+
+def test_signing_in_security_and_users(owner, person, install):
+    owner.open("/security/users/").fill(name="ann").double_click("Invite", "Send this link to ann")
+    link = owner.text("#link")
+    owner.page.reload()
+
+    ann = person().open(link).fill(new_password1=PASSWORD, new_password2=PASSWORD)
+    ann.double_click("Save and sign in", "New order").open("/security/enrol/")
+    ann.fill(code=code_for(ann.text("#key"))).double_click("Turn it on", "Save your recovery codes")
+    code = ann.text(".codes code")
+    ann.open("/security/").fill(code=code).double_click("Replace the recovery codes", "Save your")
+    codes = ann.page.locator(".codes code").all_inner_texts()
+    ann.page.reload()
+    ann.open("/security/password/").fill(old_password=PASSWORD)
+    ann.fill(new_password1=PASSWORD * 2, new_password2=PASSWORD * 2)
+    ann.double_click("Change the password", "Your password is changed")
+    ann.double_click("Sign out", "Sign in").fill(username="ann", password=PASSWORD * 2)
+    ann.double_click("Sign in", "Enter your code").fill(code=codes[0])
+    ann.double_click("Continue", "New order")
+
+    ann.open("/security/tokens/").fill(name="Reports").double_click(
+        "Create token", "Copy the token"
+    )
+    reports = Desk(ann.text("#secret"), install.url)
+    ann.page.reload()
+    expect(ann.page.get_by_role("row", name="Reports")).to_have_count(1)
+    assert reports.get("/accounts")
+    ann.double_click("Revoke", "no longer works")
+    ann.open("/security/").fill(code=codes[1]).double_click("Remove", "second factor is removed")
+    ann.open("/security/enrol/").fill(code=code_for(ann.text("#key")))
+    ann.double_click("Turn it on", "Save your recovery codes")
+
+    owner.open("/security/users/").follow("ann")
+    owner.expand("End a lockout").double_click("End the lockout", "not locked out")
+    owner.expand("second factor").double_click("Reset the second factor", "ann is signed out")
+    owner.expand("password").double_click("Reset the password", "Send this link to ann")
+    link = owner.text("#link")
+    owner.page.reload()
+    set_password(ann.page, link)
+    kinds = ("user_invited", "recovery_codes_renewed", "token_revoked", "second_factor_failed")
+    assert owner.audited(*kinds) == [1, 1, 1, 0]
+
+
+def test_orders_approvals_and_kills(owner, person, install, desk):
+    ann = person()
+    set_password(ann.page, re.search(r"http\S+", install.ok("adduser", "ann"))[0])
+    desk.limit(trader="ann", approval_above="3000")
+
+    def review(quantity, trouble=0):
+        ann.open("/?order_type=limit").fill(quantity=quantity, limit_price="49000")
+        return ann.double_click("Review order", f"BUY {quantity} BTC", trouble)
+
+    def send_for_approval(quantity):
+        review(quantity).fill(confirmation=f"BUY {quantity} BTC")
+        ann.double_click("Send PAPER order for approval", "Awaiting approval")
+
+    review("0.01").fill(confirmation="BUY 0.01 BTC").double_click("Send PAPER order", "Open")
+    ann.follow("Change…").fill(limit_price="48000").double_click("Review change", "48,000")
+    ann.fill(confirmation=ann.text(".phrase")).double_click("Replace PAPER order", "Open")
+    ann.double_click("Cancel…", "Cancel this order?").fill(confirmation="CANCEL BTC/USDT")
+    ann.double_click("Cancel PAPER order", "Canceled")
+
+    send_for_approval("0.07")
+    ann.double_click("Withdraw", "Withdrawn")
+    send_for_approval("0.08")
+    owner.open("/admin/").follow("Approve BUY").fill(note="No").double_click("Decline", "Withdrawn")
+    send_for_approval("0.09")
+    owner.open("/admin/").follow("Approve BUY").fill(note="Yes")
+    owner.double_click("Approve and send PAPER order", "Open")
+
+    review("0.12", trouble=1).follow("Request a limit increase").fill(reason="Rebalancing")
+    ann.double_click("Ask a risk officer", "officers are alerted", trouble=1)
+    owner.open("/admin/").follow("Limit increase for").fill(reason="Agreed")
+    owner.double_click("Grant the exception", "granted it until", trouble=1)
+
+    ann.open("/kill/mine/").double_click("Review", "to confirm").fill(
+        confirmation=ann.text(".phrase")
+    )
+    ann.double_click("Cancel.*", "Canceling")
+    owner.open("/kill/").fill(reason="A drill").double_click("Review", "to confirm")
+    owner.fill(confirmation=owner.text(".phrase")).double_click("Freeze.*", "Canceling")
+
+    def statuses():
+        return Counter(order["status"] for order in desk.get("/exchange-orders"))
+
+    eventually(lambda: statuses()["canceled"] == 3)
+    assert (statuses()["withdrawn"], statuses()["open"], statuses()["blocked"]) == (2, 0, 0)
+    kinds = ("room_requested", "room_granted", "orders_killed", "frozen")
+    assert owner.audited(*kinds) == [1, 1, 2, 1]
+
+
+def test_accounts_and_orders_at_a_venue(venue, owner, desk):
+    def connect(name):
+        owner.open("/connect/").fill(id=name, venue="binance", key=API_KEY, secret=API_SECRET)
+        return owner.double_click("Connect", f"{name} is connected to Binance")
+
+    connect("oops").expand("Delete").fill(confirmation="oops")
+    owner.double_click("Delete the account", "oops is deleted")
+
+    connect("main").double_click("Test the connection", "Accepted. Assets held")
+    owner.page.reload()
+    owner.follow("Switch on…").double_click("Switch on this LIVE account", "main is active")
+    owner.expand("Choose members").double_click("Save members", "members are saved")
+    owner.expand("new keys").fill(key=API_KEY, secret=API_SECRET).double_click(
+        "Save keys", "replaced"
+    )
+    owner.double_click("Turn discovery on", "Discovery is on")
+    owner.double_click("Turn discovery off", "Discovery is off")
+
+    owner.open("/?account=main&order_type=limit").fill(quantity="0.01", limit_price="49000")
+    owner.double_click("Review order", "BUY 0.01 BTC").fill(confirmation=owner.text(".phrase"))
+    owner.double_click("Send LIVE order", "Open")
+    [order] = desk.get("/exchange-orders")
+    owner.open(f"/admin/orders/order/{order['id']}/change/").double_click("Pause", "is paused")
+    owner.double_click("Resume", "is resumed").double_click("Refresh", "is open")
+    owner.double_click("Reconcile", "Fills: 0").double_click("Review cancel", "CANCEL BTC/USDT")
+    owner.fill(answer=re.search(r"CANCEL [A-Z/ ]*[A-Z]\b", owner.text("form.row-action"))[0])
+    owner.double_click("Confirm cancel", "ancel")
+    eventually(lambda: desk.read(order)["status"] == "canceled")
+    assert (len(venue.calls(CREATE)), len(venue.calls(CANCEL))) == (1, 1)
+
+    owner.open("/accounts/main/").expand("Deactivate").double_click("Deactivate", "is not tracked")
+    owner.double_click("Import past fills", "has started").double_click(
+        "Stop the import", "stopped"
+    )
+    owner.expand("Archive").double_click("Archive the account", "main is archived")
+    owner.double_click("Unarchive", "no longer archived").expand("Remove the keys")
+    owner.fill(confirmation="main").double_click("Remove the keys", "keys are removed")
+    kinds = (
+        "account_deleted",
+        "keys_replaced",
+        "discovery_switched",
+        "import_stopped",
+        "keys_removed",
+    )
+    assert owner.audited(*kinds) == [1, 1, 2, 1, 1]
+
+
+def test_resolving_trouble_at_a_venue(venue, owner, install, desk):
+    install.connect(venue)
+    url, main = install.env.get("DATABASE_URL"), desk.on("main")
+    database = Postgresql(url) if url else Sqlite(install.home / "sibyl.sqlite3")
+    venue.answer(CREATE, HANG_UP)
+    order = main.place(price="49000")
+    owner.open("/admin/queue/").double_click("Look again", "is unknown")
+    database.execute("UPDATE orders_order SET submitted_at = '2020-01-01 00:00:00'")
+    owner.follow("Mark not placed…").fill(answer="Not there")
+    owner.double_click("Mark not placed", "budget is given back")
+    found = venue.add_order("BTC/USDT", "buy", "0.01", "49000")
+    owner.follow("Attach a venue id…").fill(answer=found.id, note="Same terms")
+    owner.double_click("Attach a venue id", "is attached")
+
+    venue.add_fill(found, found.quantity / 2)
+    main.act(order, "refresh")
+    owner.open(f"/orders/{order['id']}/").double_click("Reconcile", "The fills")
+    venue.answer(CANCEL, Answer(503), times=1000)
+    owner.open("/kill/mine/").double_click("Review", "to confirm")
+    owner.fill(confirmation=owner.text(".phrase")).double_click("Cancel LIVE orders", "may still")
+    owner.expand("Stop canceling").fill(reason="By hand")
+    owner.double_click("Stop canceling", "has stopped canceling")
+    owner.double_click("Review what is left…", "to confirm")
+
+    venue.answer(READ, Answer(503), times=1000)
+    owner.open(f"/orders/{order['id']}/").double_click("Cancel…", "could not be read")
+    owner.double_click("Review on stale figures", "Stale.")
+    database.execute("UPDATE orders_pollingstate SET needs_review = TRUE")
+    owner.open("/admin/queue/").follow("Close…").fill(answer="Gone")
+    owner.double_click("Close", "Closed without a final status")
+    database.execute(
+        "INSERT INTO orders_restorehold (account_id, since) VALUES ('main', '2020-01-01 00:00:00')"
+    )
+    owner.open("/admin/orders/restorehold/main/change/").follow("Mark compared…")
+    owner.fill(answer="All there").double_click("Mark compared", "compare")
+
+    assert owner.audited("orders_killed", "kill_stopped", "account_compared") == [1, 1, 1]
+    assert (main.read(order)["status"], len(venue.calls(CREATE))) == ("closed", 1)
+
+
+def test_the_admin(owner, desk):
+    owner.open("/admin/").fill(reason="A drill").double_click("Freeze", "Trading is frozen")
+    owner.fill(answer="Over").double_click("Lift", "The freeze is lifted")
+    owner.open("/admin/riskguard/freeze/add/").fill(reason="Again").double_click("Save", "frozen")
+    owner.open(f"/admin/riskguard/freeze/{desk.get('/risk/freezes')[0]['id']}/change/").follow(
+        "Lift…"
+    )
+    owner.fill(answer="Over").double_click("Lift", "lifted")
+
+    owner.open("/admin/riskguard/limit/add/").page.select_option("[name=profile]", "practice")
+    owner.fill(symbol="ETH/USDT", max_quantity="5", reason="Thin").double_click("Save", "ETH/USDT")
+    [limit] = desk.get("/risk/limits")
+    row = f"/admin/riskguard/limit/{limit['id']}/change/"
+    owner.open(row).fill(max_quantity="4", reason="Thinner").double_click("Save", "max quantity 4")
+    owner.open(row).follow("Remove…").fill(answer="Over").double_click("Remove", "removed")
+
+    owner.open("/admin/riskguard/profile/practice/change/").fill(
+        max_order_value="4000", reason="Less"
+    )
+    owner.double_click("Save", "practice")
+    owner.open("/admin/riskguard/rate/add/").page.select_option("[name=profile]", "crypto")
+    owner.fill(asset="EUR", rate="1.1", reason="Today's").double_click("Save", "EUR")
+    owner.open("/admin/paper/pinnedprice/add/").page.select_option("[name=symbol]", "ETH/USDT")
+    owner.fill(bid="3000", ask="3001")
+    owner.double_click("Save", "ETH/USDT").follow("ETH/USDT").double_click("Unpin", "BTC/USDT")
+    owner.open("/admin/auth/group/add/").fill(name="Juniors").double_click("Save", "Juniors")
+    owner.follow("Juniors").follow("Delete").double_click("Yes, I.m sure", "deleted")
+    owner.open("/admin/try/?profile=practice").double_click("Try these limits", "no decisions")
+    owner.open("/admin/access/user/1/change/").page.uncheck("[name=is_trader]")
+    owner.double_click("Save", "changed successfully")
+    owner.open("/admin/access/token/1/change/").double_click("Revoke", "no longer works")
+
+    kinds = (
+        "frozen",
+        "freeze_lifted",
+        "limit_changed",
+        "profile_changed",
+        "rate_changed",
+        "group_changed",
+    )
+    assert owner.audited(*kinds) == [2, 2, 3, 1, 1, 2]
