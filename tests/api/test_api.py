@@ -144,6 +144,8 @@ def test_an_account_gives_what_a_ticket_needs(live):
         "venue": "binance",
         "mode": "live",
         "is_active": True,
+        "is_tracked": True,
+        "is_archived": False,
         "profile": "crypto",
     }
 
