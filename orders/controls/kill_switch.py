@@ -24,6 +24,7 @@ from sibyl.access.users import other_officers
 from sibyl.core import sql
 from sibyl.core.amounts import ZERO
 from sibyl.core.audit import link_to, record
+from sibyl.core.clock import MAX_SKEW
 from sibyl.core.errors import Conflict, Forbidden, NotFound, required_text
 from sibyl.core.locks import needs_write_lock, write_lock
 
@@ -42,7 +43,7 @@ def review_cancel_mine(
     *, trader: User, account: Account | None = None, symbol: str = "", include_stops: bool = False
 ) -> Kill:
     if not trader.is_trader:
-        raise Forbidden("role_required", "Only a trader has orders of their own.")
+        raise Forbidden("role_required", "Only a trader can cancel their own orders.")
     scope = {"trader": trader, "account": account, "symbol": symbol}
     return _store(Kill(author=trader, include_stops=include_stops, **scope))
 
@@ -68,7 +69,7 @@ def confirm_kill(*, user: User, kill: Kill, phrase: str) -> Kill:
         kill.refresh_from_db()
         if kill.confirmed_at:
             return kill
-        if timezone.now() >= kill.expires_at:
+        if not kill.created_at - MAX_SKEW <= timezone.now() < kill.expires_at:
             raise Conflict("lapsed", "This review has lapsed, and nothing was done. Review again.")
         _commit(kill)
     fallback_worker.start()
@@ -99,11 +100,13 @@ def stop_kill(*, user: User, kill: Kill, reason: str = "") -> Kill:
     if kill.level or user != kill.author:
         require_officer(user)
     if kill.level and kill.trader == user and other_officers(user).exists():
-        raise Forbidden("own_freeze", "This kill is on you. Ask another officer to stop it.")
+        raise Forbidden(
+            "own_freeze", "This kill is of your own orders. Ask another officer to stop it."
+        )
     with write_lock():
         kill.refresh_from_db()
         if not kill.confirmed_at:
-            raise Conflict("wrong_state", "Nobody confirmed this review, so it cancels nothing.")
+            raise Conflict("wrong_state", "This kill was never confirmed, so it cannot be stopped.")
         if left := unfinished_targets().filter(kill=kill).count():
             end_attempts(Kill.objects.filter(pk=kill.pk), user.username)
             record(
