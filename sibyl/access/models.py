@@ -3,6 +3,8 @@ from django.contrib.auth.models import PermissionsMixin
 from django.core.validators import RegexValidator
 from django.db import models
 from django.utils import timezone
+from django.utils.text import get_text_list
+from django_otp.plugins.otp_totp.models import TOTPDevice
 
 DEMO = "demo"
 # The venue of a gate-only account, whose program talks to its own broker.
@@ -37,6 +39,19 @@ class User(AbstractBaseUser, PermissionsMixin):
     def is_staff(self) -> bool:
         return self.is_officer or self.is_superuser
 
+    @property
+    def roles(self) -> list[str]:
+        held = {
+            "trader": self.is_trader,
+            "risk officer": self.is_officer,
+            "superuser": self.is_superuser,
+        }
+        return [role for role, is_held in held.items() if is_held]
+
+    @property
+    def roles_in_words(self) -> str:
+        return f"a {get_text_list([*self.roles], 'and') or 'user with no role'}"
+
 
 class Mode(models.TextChoices):
     LIVE = "live"
@@ -59,8 +74,12 @@ class Account(models.Model):
     venue = models.CharField(max_length=40, editable=False)
     mode = models.CharField(max_length=5, choices=Mode, editable=False)
     is_active = models.BooleanField(
-        "active", default=True, help_text="An inactive account takes no orders and is not tracked."
+        "active", default=True, help_text="An inactive account takes no orders."
     )
+    # A trader's change made it inactive. Nobody chose to stop tracking it, so tracking goes on.
+    awaits_officer = models.BooleanField(default=False)
+    # An archived account is also inactive.
+    is_archived = models.BooleanField("archived", default=False)
     members = models.ManyToManyField(User, blank=True, related_name="accounts")
     connected_by = models.ForeignKey(
         User, models.PROTECT, null=True, blank=True, editable=False, related_name="+"
@@ -85,6 +104,10 @@ class Account(models.Model):
     def is_live(self) -> bool:
         return self.mode == Mode.LIVE
 
+    @property
+    def is_tracked(self) -> bool:
+        return self.is_active or self.awaits_officer
+
 
 class Token(models.Model):
     user = models.ForeignKey(User, models.PROTECT, related_name="tokens")
@@ -105,6 +128,17 @@ class Token(models.Model):
         return self.revoked_at is None and timezone.now() < self.expires_at
 
 
+class SecondFactor(TOTPDevice):  # type: ignore[misc]
+    """An authenticator app, whose key is stored encrypted and not in django-otp's own column."""
+
+    # What that column holds. It is not hexadecimal, so no code can ever be checked against it.
+    NO_PLAIN_KEY = "encrypted"
+
+    sealed_key = models.TextField(editable=False)
+    # django-otp checks codes against this. It is set, in memory only, once the key is decrypted.
+    bin_key: bytes | None = None
+
+
 class RecoveryCode(models.Model):
     """A single-use substitute for a code from the authenticator app."""
 
@@ -113,3 +147,18 @@ class RecoveryCode(models.Model):
 
     def __str__(self) -> str:
         return f"A recovery code of {self.user}"
+
+
+class FormSubmission(models.Model):
+    """A form that a browser has posted, kept so that posting it again does nothing twice."""
+
+    digest = models.CharField(primary_key=True, max_length=64)
+    browser = models.CharField(max_length=64)
+    started_at = models.DateTimeField(default=timezone.now)
+    finished_at = models.DateTimeField(null=True)
+    # Encrypted under a key that only the same submission gives. Empty once it is too old to repeat.
+    sealed_response = models.TextField(blank=True)
+    showed_secret = models.BooleanField(default=False)
+
+    def __str__(self) -> str:
+        return f"A form posted at {self.started_at}"
