@@ -19,7 +19,7 @@ MAX_DAYS = 3650
 def set_discovery(*, user: User, account: Account, enabled: bool) -> Import:
     venue = venue_for(account, user)
     if enabled and not venue.supports.discovery:
-        raise Invalid("not_supported", f"{venue.name} has no orders from elsewhere to list.")
+        raise Invalid("not_supported", f"Sibyl cannot list outside orders at {venue.name}.")
     with write_lock():
         if enabled:
             _require_not_archived(account)

@@ -28,6 +28,7 @@ from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from sibyl.access.models import FormSubmission
+from sibyl.core.connections import release_connection
 from sibyl.core.locks import quick_write
 from sibyl.core.middleware import Handler
 
@@ -117,6 +118,7 @@ class Submission:
         try:
             deadline = time.monotonic() + WAIT_SECONDS
             while self.row.filter(finished_at=None).exists() and time.monotonic() < deadline:
+                release_connection()
                 time.sleep(POLL_SECONDS)
         finally:
             _waiting.release()

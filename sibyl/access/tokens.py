@@ -74,7 +74,7 @@ def _check_issuer(issuer: User, owner: User, scopes: Collection[str]) -> None:
         raise Forbidden("role_required", detail)
     # With another officer's risk token, one officer could do what requires two.
     if issuer != owner and "risk" in scopes:
-        raise Forbidden("not_yours", "Officers issue the scope risk only to themselves.")
+        raise Forbidden("not_yours", "Only its own user can issue a token with the scope risk.")
 
 
 def revoke_token(token: Token, *, actor: object) -> None:
