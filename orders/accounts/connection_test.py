@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from orders.execution.market_rules import usual_market
 from orders.venues.base import Span, Venue
+from orders.venues.pacing import Caller, calling_as
 from sibyl.core.errors import Problem
 
 # Venues reject a timestamp one second ahead, and a Date header is only accurate to a second.
@@ -55,7 +56,8 @@ def try_reads(venue: Venue, symbol: str | None = None) -> Iterator[Step]:
 
 def _step(title: str, read: Callable[[], str]) -> Step:
     try:
-        return Step(title, True, read())
+        with calling_as(Caller(may_probe=True)):
+            return Step(title, True, read())
     except (Problem, Fault) as fault:
         return Step(title, False, str(fault))
 
@@ -88,4 +90,7 @@ def _clock(venue: Venue) -> str:
 def _permissions(venue: Venue) -> str:
     if faults := venue.key_faults():
         raise Fault(" ".join(faults))
-    return f"{venue.name} shows no fault. Only an order proves that the key may trade."
+    finding = f"{venue.name} shows no fault."
+    if not venue.shows_withdrawal_rights:
+        finding = f"Sibyl cannot see whether the key may withdraw. Check that at {venue.name}."
+    return f"{finding} Only an order proves that the key may trade."

@@ -13,7 +13,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
 from orders.execution.cancel import commit_cancel, send_cancel
-from orders.lifecycle.selectors import read_order
+from orders.lifecycle.selectors import as_venue_order, read_order
 from orders.models import Cancellation, Kill, KillTarget, Order
 from orders.models.statuses import CANCELABLE, ENDED, CancelState, Status
 from orders.tracking.apply_report import MISMATCH
@@ -133,6 +133,9 @@ def _cancel_one(account_id: str) -> bool:
         if (target := _next_to_cancel(account_id)) is None:
             return True
         target.order = read_order(target.order_id)
+        if wait := venue.wait_before_cancel(as_venue_order(target.order)):
+            _hold_market(target.order, wait)
+            return True
         attempt = _commit_attempt(target)
     if error := send_cancel(venue, attempt):
         _back_off(target, attempt.pk, error, needs_read=not _did_nothing(error))
@@ -207,6 +210,16 @@ def _back_off(
         _as_of(target, attempt_id).update(**{"next_read_at": None} | times, last_error=error.detail)
         if isinstance(error, RateLimited):
             _hold_account(target, error, wait)
+        elif isinstance(error, pacing.Banned):
+            _hold_account(target, error, error.retry_after)
+
+
+def _hold_market(order: Order, wait: timedelta) -> None:
+    """Wait for the market's own limit. Older orders can cost less to cancel, so they do not."""
+    until = timezone.now() + wait
+    alike = _ITS_ORDER.filter(symbol=order.symbol, submitted_at__gte=order.submitted_at or until)
+    held = _on_account(order.account_id).filter(Q(Exists(alike)) | Q(order=order.pk))
+    held.filter(next_try_at__lt=until).update(next_try_at=until)
 
 
 def _hold_account(target: KillTarget, error: Problem, wait: timedelta) -> None:

@@ -77,7 +77,7 @@ def _advance(job: Import, venue: Venue) -> None:
         job.steps = _plan(job, venue)
     else:
         what, symbol = job.steps[job.steps_done]
-        page = _read(venue, what, Span(symbol, job.since, job.until), job.cursor)
+        page = _read(job, venue, what, Span(symbol, job.since, job.until))
         _store(job, venue, what, page)
         if page.cursor is not None and (page.cursor == job.cursor or job.pages >= MAX_PAGES):
             raise VenueError("venue_unreadable", f"{venue.name}'s pages do not come to an end.")
@@ -130,15 +130,17 @@ def _markets_in_use(job: Import, venue: Venue) -> list[str]:
     return chosen
 
 
-def _read(venue: Venue, what: str, span: Span, cursor: Any) -> Page[Any]:
+def _read(job: Import, venue: Venue, what: str, span: Span) -> Page[Any]:
     try:
         if what == "open":
             return Page(venue.open_orders(span.symbol) or [])
-        return (venue.orders_page if what == "orders" else venue.fills_page)(span, cursor)
+        return (venue.orders_page if what == "orders" else venue.fills_page)(span, job.cursor)
     except NotSent as error:
-        if error.code == "market_delisted":
-            return Page([])
-        raise
+        if error.code != "market_delisted":
+            raise
+    if span.symbol not in job.markets_left_out:
+        job.markets_left_out.append(span.symbol)
+    return Page([])
 
 
 def _store(job: Import, venue: Venue, what: str, page: Page[Any]) -> None:

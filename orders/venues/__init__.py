@@ -1,15 +1,25 @@
 from orders.venues.base import Venue
 from orders.venues.exchanges.binance import Binance, BinanceTestnet, BinanceUs
 from orders.venues.exchanges.bitstamp import Bitstamp
-from orders.venues.exchanges.bybit import Bybit
+from orders.venues.exchanges.bybit import (
+    Bybit,
+    BybitEu,
+    BybitGeorgia,
+    BybitIndonesia,
+    BybitJapan,
+    BybitKazakhstan,
+    BybitNetherlands,
+    BybitTurkey,
+    BybitUae,
+)
 from orders.venues.exchanges.coinbase import Coinbase
 from orders.venues.exchanges.coinbase_sandbox import CoinbaseSandbox
 from orders.venues.exchanges.demo import Demo
 from orders.venues.exchanges.gemini import Gemini
 from orders.venues.exchanges.kraken import Kraken
 from orders.venues.exchanges.kucoin import Kucoin
-from orders.venues.exchanges.okx import Okx
-from orders.venues.exchanges.read_only import ReadOnly, ccxt_ids
+from orders.venues.exchanges.okx import Okx, OkxEea, OkxUs
+from orders.venues.exchanges.read_only import ReadOnly, ccxt_ids, why_unusable
 from sibyl.access.models import DEMO, Account, User
 from sibyl.core.errors import Invalid
 
@@ -21,7 +31,17 @@ EXCHANGES: dict[str, type[Venue]] = {
     "coinbase-sandbox": CoinbaseSandbox,
     "kraken": Kraken,
     "okx": Okx,
+    "okx-eea": OkxEea,
+    "okx-us": OkxUs,
     "bybit": Bybit,
+    "bybit-ae": BybitUae,
+    "bybit-eu": BybitEu,
+    "bybit-ge": BybitGeorgia,
+    "bybit-id": BybitIndonesia,
+    "bybit-jp": BybitJapan,
+    "bybit-kz": BybitKazakhstan,
+    "bybit-nl": BybitNetherlands,
+    "bybit-tr": BybitTurkey,
     "kucoin": Kucoin,
     "bitstamp": Bitstamp,
     "gemini": Gemini,
@@ -29,7 +49,14 @@ EXCHANGES: dict[str, type[Venue]] = {
 
 
 def is_exchange(venue: str) -> bool:
-    return venue in EXCHANGES or venue in ccxt_ids()
+    """Whether an account can be added there. It raises for a ccxt id that could never be read."""
+    if venue in EXCHANGES:
+        return True
+    if venue not in ccxt_ids():
+        return False
+    if reason := why_unusable(venue):
+        raise Invalid("unknown_venue", f"Sibyl cannot read {venue}: {reason}.", field="venue")
+    return True
 
 
 def venue_class(venue: str) -> type[Venue]:

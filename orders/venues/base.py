@@ -37,6 +37,10 @@ class VenueRejected(VenueError):
     """The venue's own reply proves that it refused the request."""
 
 
+class RateLimitRejected(RateLimited, VenueRejected):
+    """The venue's own reply proves that it refused an order or a cancel for its rate limit."""
+
+
 class NotSent(VenueError):
     """The request never left this process."""
 
@@ -192,6 +196,8 @@ class Venue(Protocol):
     mode: ClassVar[Mode]
     supports: Supports = Supports()
     needs_passphrase: bool = False
+    # Whether `key_faults` can tell that a key may withdraw.
+    shows_withdrawal_rights: bool = True
     # Whether past orders and fills can only be listed one market at a time.
     lists_by_market: bool = False
     # The terms of a Report that the venue leaves out when it is asked for one order.
@@ -230,6 +236,10 @@ class Venue(Protocol):
 
     def cancel(self, order: VenueOrder, send_by: datetime) -> Decimal | None:
         """Returns the filled quantity, if the venue's reply states it. More may yet fill."""
+
+    def wait_before_cancel(self, order: VenueOrder) -> timedelta:
+        """How long a limit on the order's market would hold up its cancel. It makes no request."""
+        return timedelta(0)
 
     def catch_up(self, order: VenueOrder) -> None:
         """Let a simulated venue match the order. This does nothing at a real venue."""

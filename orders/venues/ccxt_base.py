@@ -30,7 +30,7 @@ from orders.venues.base import (
     VenueRejected,
 )
 from orders.venues.causes import Cause
-from orders.venues.ccxt_calls import CcxtCalls
+from orders.venues.ccxt_calls import CcxtCalls, Write
 from orders.venues.replies import Reply
 from sibyl.access.models import Mode
 from sibyl.core.amounts import Funds, parse_amount, plain
@@ -111,7 +111,7 @@ class CcxtVenue(CcxtCalls, Venue):
             return parsing.parse_funds(self._balance(client))
 
     def place(self, order: VenueOrder, send_by: datetime) -> Report:
-        with self._calling(order.symbol, send_by) as client:
+        with self._calling(order.symbol, Write(order, send_by, is_cancel=False)) as client:
             quantity = plain(order.quantity)
             _refuse_if_rounded(quantity, client.amount_to_precision(order.symbol, quantity))
             for price in map(plain, filter(None, (order.limit_price, order.trigger_price))):
@@ -119,7 +119,7 @@ class CcxtVenue(CcxtCalls, Venue):
             return self._report(self._create(client, order))
 
     def cancel(self, order: VenueOrder, send_by: datetime) -> Decimal | None:
-        with self._calling(order.symbol, send_by) as client:
+        with self._calling(order.symbol, Write(order, send_by, is_cancel=True)) as client:
             if not self._cancel(client, order):
                 raise ValueError("The reply acknowledges no cancel of this order.")
             if self.cancel_filled_field:
@@ -144,8 +144,9 @@ class CcxtVenue(CcxtCalls, Venue):
     def order_fills(self, order: VenueOrder) -> Sequence[Execution]:
         with self._calling(order.symbol) as client:
             trades = self._all_pages(partial(self._order_fills_page, client, order))
-            executions = map(self._execution, trades)
-            return [each for each in executions if each.order_id == order.venue_id]
+            # Pages and time windows can overlap.
+            fills = {(each.order_id, each.id): each for each in map(self._execution, trades)}
+            return [each for each in fills.values() if each.order_id == order.venue_id]
 
     def orders_page(self, span: Span, cursor: Any) -> Page[Report]:
         with self._calling(span.symbol) as client:
@@ -256,9 +257,12 @@ class CcxtVenue(CcxtCalls, Venue):
 
 
 def _parsed(rows: list[Raw], parse: Callable[[Raw], T], cursor: Any) -> Page[T]:
-    """Parse a page, skipping bad rows so that they do not block other rows and later pages."""
-    spot, items = list(filter(parsing.is_spot, rows)), []
-    for row in spot:
+    """Parse a page, skipping bad rows so that they do not block other rows and later pages.
+
+    Those are counted, and so are rows in a delisted market, whose assets are not known.
+    """
+    spot, items = [row for row in rows if not parsing.is_other_product(row)], []
+    for row in filter(parsing.is_spot, spot):
         with suppress(ValueError, ArithmeticError, LookupError):
             items.append(parse(row))
     return Page(items, cursor, len(spot) - len(items))

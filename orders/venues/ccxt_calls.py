@@ -5,7 +5,7 @@ import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import partial
@@ -18,10 +18,20 @@ from django.db import DatabaseError
 from django.utils.functional import cached_property
 
 from orders.venues import latency, pacing, parsing, slots
-from orders.venues.base import Market, NotSent, RateLimited, Supports, VenueError, VenueRejected
+from orders.venues.base import (
+    Market,
+    NotSent,
+    RateLimited,
+    RateLimitRejected,
+    Supports,
+    VenueError,
+    VenueOrder,
+    VenueRejected,
+)
 from orders.venues.catalogs import Catalog, shared_catalog
-from orders.venues.causes import Cause
+from orders.venues.causes import ABOUT_AN_EXISTING_ORDER, Cause, safe_code
 from orders.venues.clients import borrow_client, new_client
+from orders.venues.pacing import Limit
 from orders.venues.replies import Reply
 from riskguard.policy.coverage import record_markets
 from sibyl.access.credentials import Credentials, credentials_of
@@ -34,12 +44,23 @@ RATE_MARGIN = Decimal("1.25")
 LONGEST_PUBLIC_BURST = timedelta(seconds=5)
 
 
+@dataclass(frozen=True)
+class Write:
+    """An order or a cancel: one request, which leaves by `send_by` or not at all."""
+
+    order: VenueOrder
+    send_by: datetime
+    is_cancel: bool
+
+
 class CcxtCalls(ABC):
     name: str
     ccxt_id: str
     supports: Supports
     options: ClassVar[Mapping[str, Any]] = {}
     sandbox = False
+    # In place of ccxt's host name, for a regional site.
+    hostname: ClassVar[str | None] = None
     # How far requests may run ahead of the steady rate, and whether that rate is for each key
     # rather than for this server's address.
     burst = timedelta(seconds=1)
@@ -54,8 +75,43 @@ class CcxtCalls(ABC):
     def refusal_in(self, reply: Reply) -> Cause | None:
         """The cause, if this reply proves that the venue did not act on the request."""
 
+    def code_in(self, reply: Reply) -> str:
+        """The venue's error code, or nothing. It is shown only if `safe_code` passes it."""
+        return ""
+
     def is_rate_limit(self, reply: Reply) -> bool:
-        return reply.status in (418, 429)
+        """Whether to pause. Only `refusal_in` says whether the venue may have acted."""
+        is_stated = self.refusal_in(reply) is Cause.RATE_LIMIT
+        return is_stated or reply.status in (418, 429) or self.ban_in(reply) is not None
+
+    def ban_in(self, reply: Reply) -> timedelta | None:
+        """If the reply is a ban, how long that lasts unless Retry-After says."""
+        return None
+
+    def _weight(
+        self, client: Any, api: Any, method: str, path: str, params: Any, config: Any
+    ) -> Any:
+        return client.calculate_rate_limiter_cost(api, method, path, params, config)
+
+    def _limits(self, client: Any, is_private: bool, cost: timedelta) -> list[Limit]:
+        """The limits that a request counts against, the narrowest first."""
+        if not self.limits_each_key:
+            return [Limit(self._address_key, cost, self.burst)]
+        if is_private:
+            return [Limit(self._own_key(client), cost, self.burst)]
+        # A key's own rate limit says nothing about the venue's limit for this IP address.
+        return [Limit(self._address_key, cost, min(self.burst, LONGEST_PUBLIC_BURST))]
+
+    def _keys_to_pause(self, client: Any, reply: Reply, limits: list[Limit]) -> list[str]:
+        """Which limits a rate-limit reply is about."""
+        return [limits[0].key]
+
+    @property
+    def _address_key(self) -> str:
+        return pacing.address_key(self.account.venue)
+
+    def _own_key(self, client: Any) -> str:
+        return f"{self._address_key}:{_digest(client)}"
 
     def _load_markets(self, client: Any) -> Mapping[str, Any]:
         """Load ccxt's markets into a client that has no keys, and so makes no private call."""
@@ -98,6 +154,7 @@ class CcxtCalls(ABC):
 
     def _new_client(self, credentials: Credentials | None) -> Any:
         client = new_client(self.ccxt_id, self.options, self.sandbox, self.origin, credentials)
+        client.hostname = self.hostname or client.hostname
         # Not this object's own method, or the client would keep its borrower alive.
         detached = type(self)(self.account, None)
         client.fetch2 = partial(detached._request, client, client.fetch2)
@@ -107,17 +164,22 @@ class CcxtCalls(ABC):
         self, client: Any, send: Any, path: str, api: Any, method: str, params: Any, config: Any
     ) -> Any:
         """Every request that ccxt makes comes through here."""
-        transport = client.session
-        key = self._pace_key(client, api)
-        weight = Decimal(str(client.calculate_rate_limiter_cost(api, method, path, params, config)))
+        transport, write = client.session, client.write_under_way
+        weight = Decimal(str(self._weight(client, api, method, path, params, config)))
         cost = timedelta(
             microseconds=int(weight * Decimal(str(client.rateLimit)) * RATE_MARGIN * 1000)
         )
         transport.next_request()
-        # A key's own rate limit says nothing about the venue's limit for this IP address.
-        is_public = self.limits_each_key and key == self.account.venue
-        burst = min(self.burst, LONGEST_PUBLIC_BURST) if is_public else self.burst
-        pacing.take_turn(key, self.name, cost, burst, transport.send_by)
+        limits, is_cancel = (
+            self._limits(client, _is_private(api), cost),
+            bool(write and write.is_cancel),
+        )
+        with pacing.after_callers_gap():
+            probed = [
+                limit.key
+                for limit in limits
+                if pacing.take_turn(limit, self.name, transport.send_by, is_cancel=is_cancel)
+            ]
         with latency.measured(self.account.venue, transport), ExitStack() as held:
             if self.needs_rising_nonces and _is_private(api):
                 sole_use = pacing.sole_use_of_key(
@@ -126,34 +188,43 @@ class CcxtCalls(ABC):
                 nonce = held.enter_context(sole_use)
                 client.nonce = lambda: nonce
             try:
-                return send(path, api, method, params, config)
+                answer = send(path, api, method, params, config)
             except Exception:
-                if (reply := transport.reply()) and self.is_rate_limit(reply):
-                    pacing.pause(key, reply.retry_after)
+                self._heed(client, limits, probed)
                 raise
+        self._end_bans(client, probed)
+        return answer
 
-    def _pace_key(self, client: Any, api: Any) -> str:
-        is_own = self.limits_each_key and _is_private(api)
-        return f"{self.account.venue}:{_digest(client)}" if is_own else self.account.venue
+    def _heed(self, client: Any, limits: list[Limit], probed: list[str]) -> None:
+        """After a failed request, pause if the venue is limiting, or end a ban if it is not."""
+        if (reply := client.session.reply()) is None:
+            return
+        if self.is_rate_limit(reply):
+            for key in self._keys_to_pause(client, reply, limits):
+                pacing.pause(key, reply.retry_after or self.ban_in(reply))
+        elif self.refusal_in(reply):
+            self._end_bans(client, probed)
+
+    def _end_bans(self, client: Any, keys: list[str]) -> None:
+        for key in keys:
+            pacing.end_ban(key)
 
     @contextmanager
     def _calling(
-        self, symbol: str | None = None, send_by: datetime | None = None, client: Any = None
+        self, symbol: str | None = None, write: Write | None = None, client: Any = None
     ) -> Iterator[Any]:
-        """Turn whatever a call and its parsing raise into an error that is safe to keep.
-
-        With `send_by`, the call is an order or a cancel, and may make one request only.
-        """
+        """Turn whatever a call and its parsing raise into an error that is safe to keep."""
         slots.take(self.account.venue)
         client = client or self._client
         if symbol is not None and symbol not in client.markets:
             detail = f"{self.name} no longer lists {symbol}. Look for this order at the venue."
             raise NotSent("market_delisted", detail)
-        client.session.begin(send_by)
+        client.write_under_way = write
+        client.session.begin(write.send_by if write else None)
         try:
             yield client
         except Exception as error:
-            may_have_acted = send_by and client.session.has_sent
+            may_have_acted = write and client.session.has_sent
             if isinstance(error, VenueError) and not may_have_acted:
                 raise
             if isinstance(error, DatabaseError) and not may_have_acted:
@@ -161,29 +232,36 @@ class CcxtCalls(ABC):
                 raise pacing.Busy("database_unavailable", detail) from None
             # Only the class: the text and the traceback hold signed URLs and raw replies.
             logger.info("A call for %s failed with %s", self.account, type(error).__name__)
-            raise self._explain(client.session.reply(), client.session.has_sent) from None
+            raise self._explain(client, client.session.reply()) from None
 
-    def _explain(self, reply: Reply | None, has_sent: bool) -> VenueError:
+    def _explain(self, client: Any, reply: Reply | None) -> VenueError:
         """Classify a failure by the HTTP request and reply.
 
         ccxt's exception classes prove nothing.
         """
-        name = self.name
-        if not has_sent:
+        name, write = self.name, client.write_under_way
+        if not client.session.has_sent:
             detail = f"The request to {name} could not be built or signed. Check the keys."
             return NotSent("not_sent", detail)
         if reply is None:
             return VenueError("venue_unreachable", f"{name} did not answer.")
+        cause = self.refusal_in(reply) if reply.status < 500 else None
+        if write and not write.is_cancel and cause in ABOUT_AN_EXISTING_ORDER:
+            cause = None
+        code = safe_code(self.code_in(reply), (client.apiKey, client.secret, client.password))
+        its_code = f" Its code was {code}." if code else ""
         if self.is_rate_limit(reply):
-            limited = RateLimited("venue_rate_limit", f"{name} is limiting requests.")
-            limited.retry_after = reply.retry_after
+            is_proof = cause is Cause.RATE_LIMIT
+            kind = RateLimitRejected if write and is_proof else RateLimited
+            limited = kind("venue_rate_limit", f"{name} is limiting requests.{its_code}")
+            # A ban that is only suspected must not put a kill to sleep.
+            limited.retry_after = reply.retry_after or (self.ban_in(reply) if is_proof else None)
             return limited
-        if reply.status < 500 and (cause := self.refusal_in(reply)):
-            return VenueRejected(cause.code, f"{name} refused it: {cause.value}.")
-        if reply.status >= 300:
-            return VenueError(
-                "venue_error", f"{name} answered with an error (HTTP {reply.status})."
-            )
+        if cause:
+            return VenueRejected(cause.code, f"{name} refused it: {cause.value}.{its_code}")
+        if reply.status >= 300 or code:
+            status = f" (HTTP {reply.status})" if reply.status >= 300 else ""
+            return VenueError("venue_error", f"{name} answered with an error{status}.{its_code}")
         return VenueError("venue_unreadable", f"{name} sent a reply that could not be read.")
 
 

@@ -21,15 +21,43 @@ from sibyl.core.waits import backoff
 # The longest that a read waits. This keeps the queue short enough for an order to leave in time.
 WAIT_TIMEOUT = timedelta(seconds=4)
 BACKGROUND_WAIT_TIMEOUT = timedelta(seconds=30)
+# How much of its time a request keeps for connecting. An order gives up sooner than a cancel, so
+# the end of the queue is always free for cancels.
+ORDER_MARGIN, CANCEL_MARGIN = timedelta(seconds=2), timedelta(milliseconds=500)
+# A pause that is longer than any that Sibyl guesses is a ban.
 FIRST_PAUSE, LONGEST_GUESSED_PAUSE = timedelta(seconds=1), timedelta(seconds=64)
+# During a ban, one request in this time may find out whether the ban is over.
+PROBE_INTERVAL = timedelta(minutes=1)
 # Longer than a request can take. After it, a dead process's lock on a key expires.
 KEY_HOLD = timedelta(seconds=25)
 POLL = timedelta(milliseconds=20)
 NO_TIME = timedelta(0)
 
 
+# These ccxt ids reach the same exchange as an id of Sibyl's, and count against the same limits.
+_SAME_EXCHANGE = {"bybiteu": "bybit", "myokx": "okx", "okxus": "okx"}
+
+
 class Busy(NotSent):
     status = 503
+
+
+class Banned(Busy):
+    """A ban is in force, and another request has just probed it."""
+
+    # How long until the next probe may go.
+    retry_after: timedelta
+
+
+@dataclass(frozen=True)
+class Limit:
+    """What a request costs under one rate limit. Usage may run `burst` ahead of the clock."""
+
+    key: str
+    cost: timedelta
+    burst: timedelta
+    # Whether a waiting request holds its place. If not, any request that does goes first.
+    holds_place: bool = True
 
 
 @dataclass
@@ -38,6 +66,8 @@ class Caller:
 
     # Background jobs use only the rate limit that users and the tracker leave unused.
     is_background: bool = False
+    # A connection test may find out whether a ban is over, as a cancel may.
+    may_probe: bool = False
     # The tracker leaves a gap between its requests, over several pages too.
     gap: timedelta = NO_TIME
     last_at: datetime | None = None
@@ -60,36 +90,62 @@ def sleep(duration: timedelta) -> None:
     time.sleep(duration.total_seconds())
 
 
-def take_turn(
-    key: str, name: str, cost: timedelta, burst: timedelta, send_by: datetime | None
-) -> None:
-    """Wait until the rate limit allows a request. Usage may run up to `burst` ahead of the clock.
+def address_key(venue_id: str) -> str:
+    """The key of the limit on this server's address, which an exchange's regional hosts share."""
+    exchange = venue_id.partition("-")[0]
+    return exchange if exchange in ("bybit", "okx") else _SAME_EXCHANGE.get(venue_id, venue_id)
 
-    An order or a cancel, which has a `send_by`, is sent even during a pause.
+
+def take_turn(
+    limit: Limit, name: str, send_by: datetime | None = None, *, is_cancel: bool = False
+) -> bool:
+    """Wait until the limit allows a request. Return whether it goes out during a ban, as a probe.
+
+    An order or a cancel has a `send_by`. Only a cancel is sent during a pause.
     """
     if send_by:
         NotSent.unless_before(send_by)
     caller = _caller.get() or Caller()
+    timeout = BACKGROUND_WAIT_TIMEOUT if caller.is_background else WAIT_TIMEOUT
+    latest = timezone.now() + timeout
+    if send_by:
+        latest = send_by - (CANCEL_MARGIN if is_cancel else ORDER_MARGIN)
+    burst = limit.burst / 2 if caller.is_background else limit.burst
+    # Background callers reserve no future slot, so other callers can always go first.
+    holds_place = limit.holds_place and not caller.is_background
+    while True:
+        with _pace(limit.key) as (pace, now):
+            start, latest = max(now, pace.spent_until - burst), max(latest, now)
+            is_probe = _is_banned(pace, now) and (is_cancel or caller.may_probe)
+            if not (is_cancel or is_probe):
+                start = max(start, pace.paused_until)
+            if is_ours := start <= (latest if holds_place else now):
+                pace.spent_until = max(pace.spent_until, start) + limit.cost
+        if start > latest:
+            raise Busy("venue_rate_limit", _limiting(name, start, now))
+        if is_ours and is_probe:
+            _claim_probe(limit.key, name, pace.paused_until)
+        _sleep_until(start)
+        if is_ours:
+            return is_probe
+
+
+@contextmanager
+def after_callers_gap() -> Iterator[None]:
+    """Leave the caller's gap since its last request, then take this one's turns inside."""
+    caller = _caller.get() or Caller()
     if caller.last_at:
         leases.renew()
         _sleep_until(min(caller.last_at, timezone.now()) + caller.gap)
-    timeout = BACKGROUND_WAIT_TIMEOUT if caller.is_background else WAIT_TIMEOUT
-    latest = send_by or timezone.now() + timeout
-    while True:
-        with _pace(key) as (pace, now):
-            start = max(now, pace.spent_until - (burst / 2 if caller.is_background else burst))
-            start = start if send_by else max(start, pace.paused_until)
-            # Background callers reserve no future slot, so other callers can always go first.
-            is_ours = start <= (now if caller.is_background else latest)
-            if is_ours:
-                pace.spent_until = max(pace.spent_until, start) + cost
-        if start > latest:
-            detail = f"{name} is limiting requests until {start:%H:%M:%S} UTC."
-            raise Busy("venue_rate_limit", detail)
-        _sleep_until(start)
-        if is_ours:
-            caller.last_at = timezone.now()
-            return
+    yield
+    caller.last_at = timezone.now()
+
+
+def wait_for(limit: Limit) -> timedelta:
+    """How long a cancel would wait for its turn, without taking it."""
+    if (pace := sql.row_where(RateLimitBucket, key=limit.key)) is None:
+        return NO_TIME
+    return max(pace.spent_until - limit.burst - max(timezone.now(), pace.seen_at), NO_TIME)
 
 
 def pause(key: str, retry_after: timedelta | None) -> None:
@@ -99,17 +155,46 @@ def pause(key: str, retry_after: timedelta | None) -> None:
             return  # Requests that are rejected during one pause count as one.
         is_repeat = now - pace.paused_until < LONGEST_GUESSED_PAUSE
         guess = backoff(pace.last_pause, 1, LONGEST_GUESSED_PAUSE) if is_repeat else NO_TIME
-        pace.last_pause = retry_after or max(guess, FIRST_PAUSE)
-        pace.paused_until = max(pace.paused_until, now + pace.last_pause)
+        length = retry_after or max(guess, FIRST_PAUSE)
+        pace.last_pause = max(length, pace.last_pause) if _is_banned(pace, now) else length
+        pace.paused_until = max(pace.paused_until, now + length)
+
+
+def end_ban(key: str) -> None:
+    """The venue has served a probe, so the ban is over, or this server has another address."""
+    with suppress(DatabaseError), _pace(key) as (pace, now):
+        pace.paused_until, pace.last_pause = min(pace.paused_until, now), NO_TIME
 
 
 def paused_until(venue_id: str) -> datetime | None:
     """When the venue's last rate-limit pause ends, or None if it has none in force."""
-    now = timezone.now()
-    paces = RateLimitBucket.objects.filter(Q(key=venue_id) | Q(key__startswith=f"{venue_id}:"))
+    now, key = timezone.now(), address_key(venue_id)
+    paces = RateLimitBucket.objects.filter(Q(key=key) | Q(key__startswith=f"{key}:"))
     # If the clock was set back, keep a pause's duration rather than its end time.
     ends = (pace.paused_until - max(pace.seen_at - now, NO_TIME) for pace in paces)
     return max((end for end in ends if end > now), default=None)
+
+
+def _is_banned(pace: RateLimitBucket, now: datetime) -> bool:
+    return now < pace.paused_until and pace.last_pause > LONGEST_GUESSED_PAUSE
+
+
+def _claim_probe(key: str, name: str, ban_ends_at: datetime) -> None:
+    """Raise Busy if the last probe was too recent, as requests during a ban can prolong it."""
+    with _pace(f"probe:{key}") as (probe, now):
+        if probe.spent_until <= now:
+            probe.spent_until = now + PROBE_INTERVAL
+            return
+    next_at = min(probe.spent_until, ban_ends_at)
+    detail = f"{_limiting(name, ban_ends_at, now)} You can try again at {next_at:%H:%M:%S} UTC."
+    banned = Banned("venue_rate_limit", detail)
+    banned.retry_after = next_at - now
+    raise banned
+
+
+def _limiting(name: str, until: datetime, now: datetime) -> str:
+    day = f" on {until:%Y-%m-%d}" if until.date() != now.date() else ""
+    return f"{name} is limiting requests until {until:%H:%M:%S} UTC{day}."
 
 
 @contextmanager

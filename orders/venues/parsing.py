@@ -1,7 +1,7 @@
 """From ccxt's unified structures to Sibyl's, taking nothing that ccxt made up."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any
@@ -15,6 +15,8 @@ from sibyl.core.order_types import STOPS
 _ID = re.compile(r"[\w.:/#-]{1,100}", re.ASCII)
 _ASSET = re.compile(r"[\w.-]{1,50}")
 _SPOT = re.compile(r"[\w.$-]{1,24}/[\w.$-]{1,24}")
+# ccxt's symbols, and the ids of Gemini's and Coinbase's contracts, which ccxt has not loaded.
+_DERIVATIVE = re.compile(r":|perp$|^\w+-\w+-\w+", re.IGNORECASE)
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # ccxt counts post-only among the times in force.
@@ -83,6 +85,22 @@ def parse_funds(balance: dict[str, Any]) -> dict[str, Funds]:
     return funds
 
 
+@exact
+def unborrowed(rows: Mapping[str, Sequence[Any]]) -> dict[str, Any]:
+    """Balances in ccxt's structure, cut down to what the account owns.
+
+    Each asset has the venue's figures for what is free, what is used, the balance and the debt.
+    """
+    balance: dict[str, Any] = {"free": {}, "used": {}}
+    for asset, figures in rows.items():
+        free, used, total, debt = (number(None if each == "" else each) for each in figures)
+        free, used = free or ZERO, used or ZERO
+        owned = max((free + used if total is None else total) - abs(debt or ZERO), ZERO)
+        free = max(min(free, owned), ZERO)
+        balance["free"][asset], balance["used"][asset] = free, min(used, owned - free)
+    return balance
+
+
 def is_id(text: str | None) -> bool:
     return bool(_ID.fullmatch(text or ""))
 
@@ -98,13 +116,15 @@ def undashed(client_id: str | None) -> str | None:
 
 
 def is_spot(item: dict[str, Any]) -> bool:
-    """Whether the row is in a spot market.
+    """Whether the row is in a known spot market. ccxt gives a delisted one's id as its symbol."""
+    return not is_other_product(item) and bool(_SPOT.fullmatch(item["symbol"]))
 
-    Lists can also hold derivatives, and delisted markets, which ccxt leaves unnamed.
-    """
+
+def is_other_product(item: dict[str, Any]) -> bool:
+    """Whether the row is a derivative's, or a venue's module has taken its symbol away."""
     if not item["id"]:
         raise ValueError("A list of things without ids is no list.")
-    return bool(_SPOT.fullmatch(item["symbol"] or ""))
+    return not item["symbol"] or bool(_DERIVATIVE.search(item["symbol"]))
 
 
 def moment(milliseconds: int | None) -> datetime | None:

@@ -44,7 +44,7 @@ def test_quick_writes_under_one_name_lose_no_update(database):
 def pacing_latency_leases_and_heartbeats_do_not_wait_for_an_admission(database):
     second = timedelta(seconds=1)
     writes = [
-        lambda: pacing.take_turn("binance", "Binance", second, second, None),
+        lambda: pacing.take_turn(pacing.Limit("binance", second, second), "Binance"),
         lambda: latency.count("binance", "read", 7),
         lambda: leases.claim("work"),
         heartbeat.beat,

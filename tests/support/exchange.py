@@ -33,6 +33,7 @@ MARKETS, TICKER, ACCOUNT, CREATE, READ, CANCEL = (
 LIST, PAST_ORDERS, FILLS, CANDLES, OTHER = "list", "past orders", "fills", "candles", "other"
 BOOK = "book"
 PUBLIC = (MARKETS, TICKER, CANDLES, BOOK)
+PRIVATE = (ACCOUNT, CREATE, READ, CANCEL, LIST, PAST_ORDERS, FILLS, OTHER)
 
 # The price step, the quantity step, the bid and the ask.
 LISTED = {
@@ -128,6 +129,22 @@ class Fill:
     at_ms: int
 
 
+class RateLimit(NamedTuple):
+    """At most this weight of these kinds of request, in any span of this many seconds."""
+
+    kinds: tuple
+    most: int
+    seconds: int
+    # Whether it counts a request's weight, or each request as one.
+    is_weighted: bool = False
+    # The refusal, if it is not the venue's usual one.
+    answer: Answer | None = None
+
+
+class Refusal(Exception):
+    """Ends a request with this answer."""
+
+
 class Candle(NamedTuple):
     # In seconds.
     start: int
@@ -164,7 +181,11 @@ class Exchange:
     rejections: dict
     # The venue's own errors that prove nothing.
     unclear: list
-    rate_limit = Answer(429)
+    # Its documented refusal of a request over its limits, and those limits.
+    rate_limit: Answer
+    rate_limits = ()
+    # Its answer to a banned address or key, and the seconds that Sibyl must then wait.
+    ban, ban_seconds = None, 0
     # The most past orders that it sends in one reply.
     most_orders_a_page = 100
     # The assets that it can take a fee in: "base", "quote" and "third".
@@ -176,9 +197,14 @@ class Exchange:
         # By market, the bids and the asks as (price, quantity), sent in the order given.
         # Without an entry, the order book follows `book`. Fills take no account of these.
         self.levels = {}
+        # Totals, with what open orders hold. Fills move them.
         self.balances = {"USDT": "1000000", "BTC": "10", "ETH": "50"}
         self.orders, self.fills, self.requests = [], [], []
         self.clock_ahead = 0
+        # The kinds of the requests that it has refused for a rate limit or a ban.
+        self.over_limit = []
+        self.banned_until_ms = 0
+        self._counted = defaultdict(deque)
         # By market, oldest first. The last is of the candle that still runs.
         self.closes = defaultdict(list)
         # How much an IOC or FOK order finds at the best price.
@@ -212,7 +238,69 @@ class Exchange:
         """A create request's fields, without those that only sign it."""
         return params
 
+    def weight_of(self, kind, request):
+        return 1
+
+    # Rate limits.
+
+    def check_limits(self, kind, request):
+        if self.is_banned(kind):
+            return self.ban
+        for limit in self.rate_limits:
+            if kind in limit.kinds:
+                counted, now = self._counted[id(limit)], now_ms()
+                # A test can also set the clock back.
+                while counted and not 0 <= now - counted[0] < limit.seconds * 1000:
+                    counted.popleft()
+                weight = self.weight_of(kind, request) if limit.is_weighted else 1
+                if len(counted) + weight > limit.most:
+                    return self.exceeded(limit)
+                counted.extend([now] * weight)
+        return None
+
+    def exceeded(self, limit):
+        if limit.answer and limit.answer is self.ban:
+            self.start_ban()
+        return limit.answer or self.rate_limit
+
+    def start_ban(self, seconds=None):
+        self.banned_until_ms = now_ms() + (seconds or self.ban_seconds) * 1000
+
+    def is_banned(self, kind):
+        return now_ms() < self.banned_until_ms
+
     # The books.
+
+    def funds(self):
+        """By asset: the free, the held and the total amount, as text."""
+        held = defaultdict(Decimal)
+        for order in self.open_orders():
+            left, price = order.quantity - order.filled, order.price or order.trigger
+            asset, amount = self.needed_for(order.symbol, order.side, left, price)
+            held[asset] += amount
+        funds = {}
+        for asset, text in self.balances.items():
+            # A test can add orders and fills that the balance does not cover.
+            used = min(held[asset], total := Decimal(text))
+            funds[asset] = [f"{amount:f}" for amount in (total - used, used, total)]
+        return funds
+
+    def needed_for(self, symbol, side, quantity, price):
+        base, _, quote = symbol.partition("/")
+        if side == "sell":
+            return base, Decimal(quantity)
+        return quote, Decimal(quantity) * Decimal(price or self.book[symbol][1])
+
+    def credit(self, asset, amount):
+        if (total := Decimal(self.balances.get(asset, 0)) + amount) > 0 or asset in self.balances:
+            self.balances[asset] = f"{max(total, Decimal(0)):f}"
+
+    def place_order(self, symbol, side, quantity, price, client_id, trigger=None, option=None):
+        """Book an order that came in a request, if the free funds cover it."""
+        asset, amount = self.needed_for(symbol, side, quantity, price or trigger)
+        if amount > Decimal(self.funds().get(asset, ["0"])[0]):
+            raise Refusal(self.rejections["funds"])
+        return self.add_order(symbol, side, quantity, price, client_id, None, trigger, option)
 
     def add_order(
         self, symbol, side, quantity, price, client_id=None, at_ms=None, trigger=None, option=None
@@ -269,6 +357,10 @@ class Exchange:
         fill = Fill(len(self.fills) + 1, order, *terms, at_ms or now_ms())
         order.fills.append(fill)
         self.fills.append(fill)
+        (base, _, quote), sign = order.symbol.partition("/"), 1 if order.side == "buy" else -1
+        self.credit(base, sign * fill.quantity)
+        self.credit(quote, -sign * fill.quantity * fill.price)
+        self.credit(fee_asset, -fill.fee)
         if order.filled == order.quantity:
             order.state = "filled"
 
@@ -353,8 +445,14 @@ class Exchange:
 
         def act():
             with self._lock:
+                if refusal := self.check_limits(kind, request):
+                    self.over_limit.append(kind)
+                    return refusal
                 refusal = None if kind in PUBLIC else self.check_key(request)
-                result = refusal or getattr(self, handler)(request.params)
+                try:
+                    result = refusal or getattr(self, handler)(request.params)
+                except Refusal as refused:
+                    [result] = refused.args
                 return result if isinstance(result, Answer) else Answer(body=result)
 
         with self._lock:

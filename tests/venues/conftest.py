@@ -16,6 +16,9 @@ FAKES = {
     if isinstance(fake, type) and issubclass(fake, Exchange) and hasattr(fake, "venue")
 }
 
+# A regional site differs from its exchange's main one only in its host.
+MAIN_SITES = [venue_id for venue_id, venue in EXCHANGES.items() if not venue.hostname]
+
 
 def pytest_generate_tests(metafunc):
     """A test that takes `venue` runs on every exchange, unless it or its file names some."""
@@ -23,7 +26,7 @@ def pytest_generate_tests(metafunc):
         "venue" in m.args[0] for m in metafunc.definition.iter_markers("parametrize")
     )
     if "venue" in metafunc.fixturenames and not names_its_own:
-        names = getattr(metafunc.module, "VENUES", EXCHANGES)
+        names = getattr(metafunc.module, "VENUES", MAIN_SITES)
         metafunc.parametrize("venue", list(names), indirect=True)
 
 
@@ -33,6 +36,8 @@ def venue(request):
     yield fake
     fake.close()
     assert not [sent.path for kind, sent in fake.requests if kind == "no such route"]
+    # A test that means to run into a limit or a ban clears this.
+    assert not fake.over_limit
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import hashlib
 import hmac
 
 from tests.support import exchange as x
-from tests.support.exchange import Answer, Exchange, now_ms, wire
+from tests.support.exchange import Answer, Exchange, RateLimit, now_ms, wire
 
 
 def error(code, message, status=400, **headers):
@@ -19,6 +19,7 @@ class FakeBinance(Exchange):
         ("GET", "/api/v3/klines", x.CANDLES, "candles"),
         ("GET", "/api/v3/depth", x.BOOK, "order_book"),
         ("GET", "/api/v3/avgPrice", x.TICKER, "average"),
+        ("GET", "/api/v3/referencePrice", x.TICKER, "reference"),
         ("GET", "/api/v3/account", x.ACCOUNT, "account"),
         ("POST", "/api/v3/order", x.CREATE, "create"),
         ("GET", "/api/v3/order", x.READ, "read"),
@@ -78,14 +79,40 @@ class FakeBinance(Exchange):
         error(-2010, "Duplicate order sent."),
     ]
     rate_limit = error(-1003, "Too many requests.", 429)
+    too_many_orders = error(-1015, "Too many new orders.", 429, Retry_After=10)
+    rate_limits = (
+        RateLimit((*x.PUBLIC, *x.PRIVATE), 6000, 60, is_weighted=True),
+        RateLimit((x.CREATE,), 50, 10, answer=too_many_orders),
+    )
+    # By kind, and for the open orders of all markets.
+    weights = {x.MARKETS: 20, x.ACCOUNT: 20, x.PAST_ORDERS: 20, x.FILLS: 20, x.BOOK: 5}
+    weights |= {x.TICKER: 2, x.CANDLES: 2, x.READ: 4, x.LIST: 6, "all markets": 80}
+    ban_seconds = 3 * 24 * 60 * 60
     most_orders_a_page = 1_000
 
     def __init__(self):
         super().__init__()
         self.halted, self.more_filters = set(), []
+        self.reference_prices = {}
         # Fields to change in what is shown of an order, by its id.
         self.order_extras = {}
         self.key = {"enableSpotAndMarginTrading": True, "enableWithdrawals": False}
+
+    @property
+    def ban(self):
+        left = -((now_ms() - self.banned_until_ms) // 1000)
+        return error(-1003, f"IP banned until {self.banned_until_ms}.", 418, Retry_After=left)
+
+    def weight_of(self, kind, request):
+        is_for_all = kind == x.LIST and "symbol" not in request.params
+        return self.weights.get("all markets" if is_for_all else kind, 1)
+
+    def exceeded(self, limit):
+        """A client that does not back off is banned."""
+        if limit.is_weighted and len(self.over_limit) >= 10:
+            self.start_ban(120)
+            return self.ban
+        return super().exceeded(limit)
 
     def check_key(self, request):
         signed, _, signature = (request.query or request.text).rpartition("&signature=")
@@ -150,9 +177,15 @@ class FakeBinance(Exchange):
     def average(self, params):
         return {"mins": 5, "price": wire(40_000)}
 
+    def reference(self, params):
+        if (symbol := self.symbol_in(params)) not in self.reference_prices:
+            return error(-2043, "No reference price.")
+        return {"symbol": params["symbol"], "referencePrice": self.reference_prices[symbol]}
+
     def account(self, params):
         rows = [
-            {"asset": a, "free": wire(free), "locked": wire(0)} for a, free in self.balances.items()
+            {"asset": a, "free": wire(free), "locked": wire(held)}
+            for a, (free, held, _) in self.funds().items()
         ]
         return {"canTrade": True, "accountType": "SPOT", "balances": rows}
 
@@ -195,7 +228,7 @@ class FakeBinance(Exchange):
         if refusal := self.refusal_of(symbol, side, price, **more):
             return refusal
         terms = (symbol, side, params["quantity"], price, params["newClientOrderId"])
-        order = self.add_order(*terms, **more)
+        order = self.place_order(*terms, **more)
         fills = [self.priced(fill) | {"tradeId": fill.number} for fill in order.fills]
         reply = self.shown(order) | {"transactTime": now_ms(), "fills": fills}
         del reply["time"], reply["isWorking"]
@@ -249,6 +282,13 @@ class FakeBinance(Exchange):
 
 class FakeBinanceUs(FakeBinance):
     venue = "binanceus"
+    routes = [route for route in FakeBinance.routes if route[3] != "reference"]
+    rate_limits = (
+        RateLimit((*x.PUBLIC, *x.PRIVATE), 1200, 60, is_weighted=True),
+        RateLimit((x.CREATE,), 100, 10, answer=FakeBinance.too_many_orders),
+    )
+    weights = {x.MARKETS: 10, x.ACCOUNT: 10, x.PAST_ORDERS: 10, x.FILLS: 10}
+    weights |= {x.READ: 2, x.LIST: 3, "all markets": 40}
 
 
 class FakeBinanceTestnet(FakeBinance):

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 from tests.support import exchange as x
-from tests.support.exchange import DAY_MS, Answer, Exchange, now_ms, wire
+from tests.support.exchange import DAY_MS, Answer, Exchange, RateLimit, now_ms, wire
 
 STATUSES = {"open": "Open", "filled": "Finished", "canceled": "Canceled", "expired": "Expired"}
 OPTIONS = {"moc_order": "post_only", "ioc_order": "IOC", "fok_order": "FOK"}
@@ -76,6 +76,10 @@ class FakeBitstamp(Exchange):
         error("Insufficient balance.", 502, response_code="400.009"),
     ]
     rate_limit = error("Request rejected due to exceeded rate limit.", 400, response_code="400.002")
+    rate_limits = (
+        RateLimit((*x.PUBLIC, *x.PRIVATE), 400, 1),
+        RateLimit((*x.PUBLIC, *x.PRIVATE), 10_000, 600),
+    )
     fee_assets = ("quote",)
 
     def __init__(self):
@@ -149,8 +153,8 @@ class FakeBitstamp(Exchange):
 
     def account(self, params):
         return [
-            {"currency": asset.lower(), "total": free, "available": free, "reserved": "0"}
-            for asset, free in self.balances.items()
+            {"currency": asset.lower(), "total": total, "available": free, "reserved": held}
+            for asset, (free, held, total) in self.funds().items()
         ]
 
     def shown(self, order):
@@ -167,7 +171,7 @@ class FakeBitstamp(Exchange):
             return self.unclear[1]
         terms = (params["route"].split("/")[0], params["amount"], params.get("price"))
         [option] = [OPTIONS[flag] for flag in OPTIONS if params.get(flag) == "True"] or [None]
-        order = self.add_order(
+        order = self.place_order(
             self.symbol_in(params), *terms, params["client_order_id"], option=option
         )
         price = order.price or order.fills[0].price

@@ -5,7 +5,7 @@ import re
 from decimal import Decimal
 
 from tests.support import exchange as x
-from tests.support.exchange import DAY_MS, Answer, Exchange, now_ms
+from tests.support.exchange import DAY_MS, Answer, Exchange, RateLimit, now_ms
 
 WEEK_MS = 7 * DAY_MS
 
@@ -76,10 +76,20 @@ class FakeBybit(Exchange):
         error(170141, "Duplicate clientOrderId"),
         error(10001, "OrderLinkedID is duplicate"),
         error(170131, "Insufficient balance.", 502),
-        Answer(403, b"access too frequent"),
+        error(170139, "Order has been filled."),
+        error(170035, "Submitted."),
+        error(429, "High server load."),
+        Answer(403, b"<html>Forbidden</html>"),
         Answer(body=ok({})),
     ]
     rate_limit = error(10006, "Too many visits.")
+    ban, ban_seconds = Answer(403, b"403, access too frequent"), 10 * 60
+    rate_limits = (
+        RateLimit((*x.PUBLIC, *x.PRIVATE), 600, 5, answer=ban),
+        *(RateLimit((kind,), 20, 1) for kind in (x.CREATE, x.CANCEL)),
+        RateLimit((x.READ, x.LIST), 50, 1),
+        *(RateLimit((kind,), 50, 1) for kind in (x.ACCOUNT, x.PAST_ORDERS, x.FILLS)),
+    )
     most_orders_a_page = 50
 
     def __init__(self):
@@ -87,6 +97,10 @@ class FakeBybit(Exchange):
         self.key = {"uta": 1, "readOnly": 0, "permissions": {"Spot": ["SpotTrade"], "Wallet": []}}
         # After a restart, only the history has finished orders.
         self.has_restarted = False
+        # By asset, the part of its balance that is borrowed.
+        self.borrowed = {}
+        # Bybit does not say whether a request for one order's fills obeys its times.
+        self.ignores_times_with_an_id = False
         # Fields to change in what is shown of an order, by its id.
         self.order_extras = {}
 
@@ -161,8 +175,9 @@ class FakeBybit(Exchange):
         if (params["accountType"], self.key["uta"]) != ("UNIFIED", 1):
             return error(10001, "Request parameter error")
         coins = [
-            {"coin": asset, "walletBalance": total, "locked": "0", "availableToWithdraw": ""}
-            for asset, total in self.balances.items()
+            {"coin": asset, "walletBalance": total, "locked": held, "availableToWithdraw": ""}
+            | {"spotBorrow": self.borrowed.get(asset, "0")}
+            for asset, (_, held, total) in self.funds().items()
         ]
         return ok({"list": [{"accountType": "UNIFIED", "coin": coins}]})
 
@@ -209,7 +224,7 @@ class FakeBybit(Exchange):
             quantity = Decimal(quantity) / Decimal(self.book[symbol][1])
         option = params.get("timeInForce", "GTC").replace("PostOnly", "post_only")
         terms = (symbol, side, quantity, params.get("price"), params["orderLinkId"])
-        order = self.add_order(*terms, option=option)
+        order = self.place_order(*terms, option=option)
         return ok(self.ids(order))
 
     def cancel(self, params):
@@ -263,4 +278,5 @@ class FakeBybit(Exchange):
             | {"execFee": text(fill.fee), "feeCurrency": fill.fee_asset, "isMaker": True}
             for fill in self.fills
         ]
-        return self.week(rows, params, "execTime", 100)
+        is_whole = self.ignores_times_with_an_id and "orderId" in params
+        return (self.page if is_whole else self.week)(rows, params, "execTime", 100)

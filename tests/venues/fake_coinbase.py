@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed25519, utils
 
 from orders.venues.parsing import milliseconds, moment
 from tests.support import exchange as x
-from tests.support.exchange import Answer, Exchange, wire
+from tests.support.exchange import Answer, Exchange, RateLimit, wire
 
 ROOT = "/api/v3/brokerage"
 EC_KEY, ED_KEY = ec.generate_private_key(ec.SECP256R1()), ed25519.Ed25519PrivateKey.generate()
@@ -20,6 +20,9 @@ PEM = EC_KEY.private_bytes(
     serialization.Encoding.PEM,
     serialization.PrivateFormat.TraditionalOpenSSL,
     serialization.NoEncryption(),
+).decode()
+ED_PEM = ED_KEY.private_bytes(
+    serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
 ).decode()
 ED_SECRET = base64.b64encode(
     ED_KEY.private_bytes_raw() + ED_KEY.public_key().public_bytes_raw()
@@ -138,10 +141,12 @@ class FakeCoinbase(Exchange):
         failure("DUPLICATE_CLIENT_ORDER_ID"),
         error(400, "INVALID_ARGUMENT", "Duplicate client_order_id"),
         error(500, "INTERNAL", "INSUFFICIENT_FUND"),
+        error(429, "resource_exhausted", "Too many requests"),
         Answer(body={"success": True}),
         Answer(body={"success": False, "success_response": {"order_id": "1"}}),
     ]
-    rate_limit = error(429, "resource_exhausted", "Too many requests")
+    rate_limit = Answer(429, {"errors": [{"id": "rate_limit_exceeded", "message": "Slow down"}]})
+    rate_limits = (RateLimit(x.PUBLIC, 10, 1), RateLimit(x.PRIVATE, 30, 1))
     most_orders_a_page = 250
     fee_assets = ("quote",)
 
@@ -224,9 +229,9 @@ class FakeCoinbase(Exchange):
                 "currency": asset,
                 "type": "ACCOUNT_TYPE_CRYPTO",
                 "available_balance": {"value": wire(free), "currency": asset},
-                "hold": {"value": "0", "currency": asset},
+                "hold": {"value": wire(held), "currency": asset},
             }
-            for asset, free in self.balances.items()
+            for asset, (free, held, _) in self.funds().items()
         ]
         return self.page("accounts", enumerate(rows), params, 49, 250)
 
@@ -276,7 +281,7 @@ class FakeCoinbase(Exchange):
         price = terms.get("limit_price")
         if refusal := self.refusal_of(symbol, side, price, **more):
             return refusal
-        order = self.find(client_id=params["client_order_id"]) or self.add_order(
+        order = self.find(client_id=params["client_order_id"]) or self.place_order(
             symbol, side, terms["base_size"], price, params["client_order_id"], **more
         )
         return {"success": True, "success_response": self.named(order)}

@@ -7,7 +7,7 @@ import time
 import uuid
 
 from tests.support import exchange as x
-from tests.support.exchange import Answer, Exchange, wire
+from tests.support.exchange import Answer, Exchange, RateLimit, wire
 from tests.venues.fake_coinbase import is_within, iso, product
 
 
@@ -70,6 +70,8 @@ class FakeCoinbaseSandbox(Exchange):
         Answer(403, b"<html>Forbidden</html>"),
     ]
     rate_limit = error("Private rate limit exceeded", 429)
+    # A second of its steady rate, and its burst.
+    rate_limits = (RateLimit(x.PUBLIC, 10 + 15, 1), RateLimit(x.PRIVATE, 15 + 30, 1))
     most_orders_a_page = 1_000
     fee_assets = ("quote",)
 
@@ -136,8 +138,8 @@ class FakeCoinbaseSandbox(Exchange):
 
     def accounts(self, params):
         return [
-            {"currency": asset, "balance": wire(free), "available": wire(free), "hold": wire(0)}
-            for asset, free in self.balances.items()
+            {"currency": asset, "balance": wire(total), "available": wire(free), "hold": wire(held)}
+            for asset, (free, held, total) in self.funds().items()
         ]
 
     def shown(self, order):
@@ -167,7 +169,7 @@ class FakeCoinbaseSandbox(Exchange):
             return error("Invalid client_oid")
         terms = (params["side"], params["size"], params.get("price"), client_id.hex)
         option = "post_only" if params.get("post_only") else params.get("time_in_force")
-        order = self.add_order(params["product_id"].replace("-", "/"), *terms, option=option)
+        order = self.place_order(params["product_id"].replace("-", "/"), *terms, option=option)
         if order.state == "canceled" and not order.fills:
             self.orders.remove(order)
             if order.post_only:

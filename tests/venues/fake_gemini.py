@@ -6,7 +6,7 @@ import hmac
 import json
 
 from tests.support import exchange as x
-from tests.support.exchange import Answer, Exchange, now_ms, wire
+from tests.support.exchange import Answer, Exchange, RateLimit, now_ms, wire
 
 OPTIONS = {"maker-or-cancel": "post_only", "immediate-or-cancel": "IOC", "fill-or-kill": "FOK"}
 
@@ -70,6 +70,8 @@ class FakeGemini(Exchange):
         Answer(406, b"InsufficientFunds"),
     ]
     rate_limit = error("RateLimit", status=429)
+    # Its steady rates, and the five requests that it queues.
+    rate_limits = (RateLimit(x.PUBLIC, 2 + 5, 1), RateLimit(x.PRIVATE, 10 + 5, 1))
     most_orders_a_page = 500
     fee_assets = ("base", "quote")
 
@@ -148,8 +150,8 @@ class FakeGemini(Exchange):
 
     def account(self, params):
         return [
-            {"type": "exchange", "currency": asset, "amount": wire(free), "available": wire(free)}
-            for asset, free in self.balances.items()
+            {"type": "exchange", "currency": asset, "amount": wire(total), "available": wire(free)}
+            for asset, (free, _, total) in self.funds().items()
         ]
 
     def key_roles(self, params):
@@ -195,7 +197,7 @@ class FakeGemini(Exchange):
     def create(self, params):
         terms = (params["side"], params["amount"], params["price"], params["client_order_id"])
         [option] = [OPTIONS[name] for name in params.get("options", ())] or [None]
-        return self.shown(self.add_order(self.symbol_in(params), *terms, option=option))
+        return self.shown(self.place_order(self.symbol_in(params), *terms, option=option))
 
     def read(self, params):
         with_fills = params.get("include_trades")

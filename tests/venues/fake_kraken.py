@@ -12,6 +12,8 @@ from tests.support.exchange import Answer, Exchange, now_ms, wire
 LONG = {"BTC": "XXBT", "ETH": "XETH", "DOGE": "XXDG"}
 SHORT = {"BTC": "XBT", "DOGE": "XDG"}
 POINTS = {"AddOrder": 0, "CancelOrder": 0, "TradesHistory": 2}
+# What a cancel adds to its pair's counter, if the order is under this many seconds old.
+CANCEL_POINTS = [(5, 8), (10, 6), (15, 5), (45, 4), (90, 2), (300, 1)]
 
 
 def error(*messages, status=200):
@@ -53,6 +55,7 @@ class FakeKraken(Exchange):
     keys = (x.API_KEY, base64.b64encode(x.API_SECRET.encode()).decode(), "")
     routes = [
         ("GET", "/0/public/AssetPairs", x.MARKETS, "asset_pairs"),
+        ("GET", "/0/public/Assets", x.MARKETS, "assets"),
         ("GET", "/0/public/Ticker", x.TICKER, "ticker"),
         ("GET", "/0/public/OHLC", x.CANDLES, "candles"),
         ("GET", "/0/public/Depth", x.BOOK, "order_book"),
@@ -120,6 +123,8 @@ class FakeKraken(Exchange):
         Answer(body=ok({"descr": {"order": "buy 0.01 XBTUSDT @ limit 49000"}})),
     ]
     rate_limit = error("EAPI:Rate limit exceeded")
+    pair_limit = error("EOrder:Rate limit exceeded")
+    ban, ban_seconds = error("EGeneral:Temporary lockout"), 15 * 60
     most_orders_a_page = 50
     fee_assets = ("quote",)
 
@@ -127,7 +132,10 @@ class FakeKraken(Exchange):
         super().__init__()
         self.nonce, self.refused_nonces = 0, []
         self.points, self.counted_at = 0, 0
-        self.statuses, self.holds = {}, {}
+        # By symbol, the points on its counter and when they were counted.
+        self.pair_counters = {}
+        # By symbol, and by Kraken's name of an asset.
+        self.statuses, self.decimals = {}, {}
         # Fields to lay over an order's, its description's or its fills' own, by the order's id.
         self.order_extras, self.descr_extras, self.fill_extras = {}, {}, {}
         self.permissions = ["query-funds", "query-open-trades", "query-closed-trades"]
@@ -150,7 +158,21 @@ class FakeKraken(Exchange):
     def count(self, points):
         decay = (now_ms() - self.counted_at) * 0.00033
         self.points, self.counted_at = max(self.points - decay, 0) + points, now_ms()
-        return self.rate_limit if points and self.points > 15 else None
+        if points and self.points > 15:
+            self.over_limit.append(x.READ)
+            return self.rate_limit
+        return None
+
+    def count_on_pair(self, kind, symbol, points):
+        before, counted_at = self.pair_counters.get(symbol, (0, 0))
+        after = max(before - abs(now_ms() - counted_at) / 1000, 0) + points
+        if after > 60:
+            self.over_limit.append(kind)
+            raise x.Refusal(self.pair_limit)
+        self.pair_counters[symbol] = (after, now_ms())
+
+    def is_banned(self, kind):
+        return kind not in x.PUBLIC and super().is_banned(kind)
 
     def error_saying(self, text):
         return error(f"EGeneral:Invalid arguments:{text}")
@@ -163,6 +185,10 @@ class FakeKraken(Exchange):
 
     def symbol_in(self, params):
         return next(s for s in self.book if params["pair"] in (pair_id(s), altname(s)))
+
+    def assets(self, params):
+        names = {LONG.get(asset, asset) for symbol in self.markets for asset in symbol.split("/")}
+        return ok({name: {"decimals": self.decimals.get(name, 10)} for name in names})
 
     def asset_pairs(self, params):
         return ok({pair_id(symbol): self.listing(symbol) for symbol in self.markets})
@@ -201,8 +227,8 @@ class FakeKraken(Exchange):
     def balance(self, params):
         return ok(
             {
-                LONG.get(a, a): {"balance": wire(total), "hold_trade": wire(self.holds.get(a, 0))}
-                for a, total in self.balances.items()
+                LONG.get(a, a): {"balance": wire(total), "hold_trade": wire(held)}
+                for a, (_, held, total) in self.funds().items()
             }
         )
 
@@ -265,12 +291,13 @@ class FakeKraken(Exchange):
         } | self.fill_extras.get(fill.order.id, {})
 
     def create(self, params):
+        self.count_on_pair(x.CREATE, self.symbol_in(params), 1)
         price, trigger = params.get("price"), None
         if params["ordertype"].startswith("stop-loss"):
             price, trigger = params.get("price2"), price
         option = "post_only" if "post" in params["oflags"].split(",") else params.get("timeinforce")
         terms = (params["type"], params["volume"], price, params["cl_ord_id"])
-        order = self.add_order(self.symbol_in(params), *terms, trigger=trigger, option=option)
+        order = self.place_order(self.symbol_in(params), *terms, trigger=trigger, option=option)
         return ok({"descr": {"order": self.described(order)}, "txid": [order.id]})
 
     def read(self, params):
@@ -281,6 +308,9 @@ class FakeKraken(Exchange):
         order = self.find(params["txid"])
         if order is None or order.state != "open":
             return error("EOrder:Unknown order")
+        age = (now_ms() - order.at_ms) / 1000
+        points = max((points for under, points in CANCEL_POINTS if age < under), default=0)
+        self.count_on_pair(x.CANCEL, order.symbol, points)
         order.state = "canceled"
         return ok({"count": 1})
 

@@ -5,7 +5,7 @@ import hmac
 import math
 
 from tests.support import exchange as x
-from tests.support.exchange import DAY_MS, Answer, Exchange, now_ms, wire
+from tests.support.exchange import DAY_MS, Answer, Exchange, RateLimit, now_ms, wire
 
 
 def error(code, message, status=200):
@@ -83,13 +83,27 @@ class FakeKucoin(Exchange):
         Answer(body=success(None)),
     ]
     rate_limit = error("429000", "Too Many Requests", 429)
+    # Its pools for public data, for account management and for spot trading.
+    rate_limits = (
+        RateLimit(x.PUBLIC, 2000, 30, is_weighted=True),
+        RateLimit((x.ACCOUNT, x.OTHER), 2000, 30, is_weighted=True),
+        RateLimit(
+            (x.CREATE, x.CANCEL, x.READ, x.LIST, x.PAST_ORDERS, x.FILLS), 4000, 30, is_weighted=True
+        ),
+    )
+    weights = {x.CREATE: 1, x.CANCEL: 1, x.CANDLES: 3, x.MARKETS: 4, x.ACCOUNT: 5}
 
     def __init__(self):
         super().__init__()
         self.mode, self.permissions = "CLASSIC", "General,Spot,InnerTransfer"
         self.is_high_frequency = False
+        # KuCoin's documentation gives both 3 and 7.
+        self.days_of_recent_fills = 7
         # Funds outside the trading wallet, by the wallet's type.
         self.wallets = {"main": {"SOL": "500"}}
+
+    def weight_of(self, kind, request):
+        return self.weights.get(kind, 2)
 
     def signature(self, text):
         digest = hmac.digest(self.keys[1].encode(), text.encode(), "sha256")
@@ -151,10 +165,14 @@ class FakeKucoin(Exchange):
         return success({"time": now_ms(), "price": ask, "bestBid": bid, "bestAsk": ask})
 
     def accounts(self, params):
+        others = {
+            kind: {asset: (total, "0", total) for asset, total in wallet.items()}
+            for kind, wallet in self.wallets.items()
+        }
         rows = [
-            {"currency": asset, "type": kind, "balance": free, "available": free, "holds": "0"}
-            for kind, held in ({"trade": self.balances} | self.wallets).items()
-            for asset, free in held.items()
+            {"currency": asset, "type": kind, "balance": total, "available": free, "holds": held}
+            for kind, wallet in ({"trade": self.funds()} | others).items()
+            for asset, (free, held, total) in wallet.items()
         ]
         return success(rows)
 
@@ -204,7 +222,7 @@ class FakeKucoin(Exchange):
     def create(self, params):
         terms = (params["side"], params["size"], params.get("price"), params["clientOid"])
         option = "post_only" if params.get("postOnly") else params.get("timeInForce")
-        order = self.add_order(self.symbol_in(params), *terms, option=option)
+        order = self.place_order(self.symbol_in(params), *terms, option=option)
         return success({"orderId": order.id, "clientOid": order.client_id})
 
     def order_in(self, params):
@@ -258,7 +276,9 @@ class FakeKucoin(Exchange):
         return [fill for fill in fills if params.get("orderId") in (None, fill.order.id)]
 
     def recent_fills(self, params):
-        rows = [(f.number, self.shown_fill(f) | {"id": f.number}) for f in self.fills_in(params)]
+        oldest = now_ms() - self.days_of_recent_fills * DAY_MS
+        kept = [fill for fill in self.fills_in(params) if fill.at_ms >= oldest]
+        rows = [(fill.number, self.shown_fill(fill) | {"id": fill.number}) for fill in kept]
         return self.page_before_id(rows, params)
 
     def old_fills(self, params):

@@ -7,7 +7,7 @@ from datetime import datetime
 from decimal import Context
 
 from tests.support import exchange as x
-from tests.support.exchange import DAY_MS, Answer, Exchange, now_ms
+from tests.support.exchange import DAY_MS, Answer, Exchange, RateLimit, now_ms
 
 OPTIONS = {"post_only": "post_only", "ioc": "IOC", "fok": "FOK"}
 
@@ -87,6 +87,18 @@ class FakeOkx(Exchange):
         Answer(body=ok()),
     ]
     rate_limit = error("50011", "Rate limit reached.")
+    # Each endpoint has a limit of its own. Of two for one kind, this is the higher.
+    rate_limits = tuple(
+        RateLimit((kind,), most, 2)
+        for most, kinds in {
+            5: [x.OTHER],
+            10: [x.ACCOUNT],
+            20: [x.MARKETS, x.TICKER],
+            40: [x.BOOK, x.CANDLES, x.PAST_ORDERS],
+            60: [x.CREATE, x.CANCEL, x.READ, x.LIST, x.FILLS],
+        }.items()
+        for kind in kinds
+    )
     fee_assets = ("base", "quote")
 
     def __init__(self):
@@ -126,6 +138,7 @@ class FakeOkx(Exchange):
             "instId": f"{base}-{quote}",
             "baseCcy": base,
             "quoteCcy": quote,
+            "tradeQuoteCcyList": ["USD", "USDC"] if quote == "USDC" else [quote],
             "settleCcy": "",
             "tickSz": tick,
             "lotSz": step,
@@ -154,8 +167,8 @@ class FakeOkx(Exchange):
 
     def balance(self, params):
         details = [
-            {"ccy": asset, "eq": free, "availEq": "", "availBal": free, "frozenBal": "0"}
-            for asset, free in self.balances.items()
+            {"ccy": asset, "eq": total, "cashBal": total, "availBal": free, "frozenBal": held}
+            for asset, (free, held, total) in self.funds().items()
         ]
         return ok({"uTime": str(now_ms()), "details": details})
 
@@ -198,7 +211,7 @@ class FakeOkx(Exchange):
             return order_error("51000", "Parameter tdMode error")
         terms = (params["instId"].replace("-", "/"), params["side"], params["sz"], params.get("px"))
         option = OPTIONS.get(params["ordType"])
-        return self.acknowledged(self.add_order(*terms, params["clOrdId"], option=option))
+        return self.acknowledged(self.place_order(*terms, params["clOrdId"], option=option))
 
     def order_in(self, params):
         order = self.find(params.get("ordId"), params.get("clOrdId"))

@@ -1,3 +1,7 @@
+from decimal import Decimal
+
+import pytest
+
 from orders.models import Order
 from tests.support.desk import refusal
 from tests.support.exchange import CREATE
@@ -32,3 +36,13 @@ def test_take_profits_trailing_stops_and_legs_of_a_list_are_no_stops(venue, disc
     assert list(found.values_list("order_type", "limit_price", "status")) == [
         ("other", None, status) for status in ("open", "open", "open", "filled")
     ]
+
+
+@pytest.mark.parametrize(("reference", "highest"), [("45000", 90_000), (None, 80_000)])
+def test_the_band_is_around_the_reference_price_or_else_the_average(
+    venue, reader, reference, highest
+):
+    band = {"multiplierUp": "2", "multiplierDown": "0.5", "avgPriceMins": 5}
+    venue.more_filters = [{"filterType": "PERCENT_PRICE", **band}]
+    venue.reference_prices["BTC/USDT"] = reference
+    assert reader.price_band(reader.quote("BTC/USDT"), "buy") == (Decimal(highest) / 4, highest)

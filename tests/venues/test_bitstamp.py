@@ -42,12 +42,13 @@ def test_a_lost_order_that_is_open_must_have_the_same_quantity(desk, venue):
     assert desk.act(order, "recover")["status"] == "unknown"
 
 
-def test_a_market_order_that_finishes_short_is_not_filled(desk, venue):
+@pytest.mark.parametrize(("filled", "left"), [("150", "0"), ("199.99999999", "0.00000001")])
+def test_a_market_order_that_finishes_short_is_not_filled(desk, venue, filled, left):
     order = desk.place("buy", "200", symbol="DOGE/USDT")
-    venue.fills[0].quantity = Decimal(150)
-    venue.amend(x.READ, amount_remaining="0")
+    venue.fills[0].quantity = Decimal(filled)
+    venue.amend(x.READ, amount_remaining=left)
     order = desk.act(order, "refresh")
-    assert (order["status"], order["filled"]) == ("canceled", "150")
+    assert (order["status"], order["filled"]) == ("canceled", filled)
 
 
 def test_a_twin_without_a_client_id_cannot_be_attached(desk, venue, officer):
@@ -88,3 +89,13 @@ def test_history_goes_on_past_a_page_of_deposits_and_past_30_days(desk, venue, r
 def test_a_last_bid_at_zero_is_left_out_of_the_book(venue, reader):
     venue.levels["ETH/BTC"] = ([("3", "1"), ("0", "5")], [("4", "1")])
     assert reader.order_book("ETH/BTC").bids == ((3, 1),)
+
+
+@pytest.mark.parametrize("mark", [{"subtype": "STOP_LIMIT"}, {"stop_price": "2100"}])
+def test_a_stop_limit_is_not_discovered_as_a_limit(venue, discover, mark):
+    venue.add_order("ETH/USDT", "sell", "1", "3000")
+    [row] = venue.list_open({})
+    venue.other_orders = [row | {"id": "7"} | mark, row | {"id": "8", "subtype": "LIMIT"}]
+    discover()
+    found = Order.objects.order_by("exchange_order_id").values_list("order_type", flat=True)
+    assert list(found) == ["limit", "other", "limit"]

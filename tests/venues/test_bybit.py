@@ -107,3 +107,24 @@ def test_a_stop_is_no_limit_order_and_a_sum_to_spend_no_quantity(venue, reader):
     }
     terms = {each.venue_id: (each.order_type, each.quantity) for each in reader.open_orders(None)}
     assert terms == {stop.id: ("triggered", 2), spend.id: ("market", None)}
+
+
+def test_borrowed_coins_are_not_held(venue, reader):
+    venue.borrowed = {"BTC": "7", "ETH": "60"}
+    funds = reader.funds()
+    assert (funds["BTC"].free, funds["BTC"].total, "ETH" in funds) == (3, 3, False)
+
+
+def test_an_orders_fills_count_once_if_bybit_ignores_the_times(desk, venue, resting, clock):
+    venue.ignores_times_with_an_id = True
+    venue.fill("4")
+    clock.advance(weeks=30)
+    venue.fill()
+    result = desk.act(resting, "reconcile")
+    assert (len(result["fills"]), result["quantity_difference"]) == (2, "0")
+
+
+def test_a_403_for_the_country_is_no_ban(desk, venue):
+    venue.answer(x.ACCOUNT, Answer(403, b"Access from your country is blocked"))
+    assert refusal(try_balances(desk)) == (502, "venue_error")
+    assert try_balances(desk).status_code == 200

@@ -7,7 +7,7 @@ from orders.models import Fill, Order
 from tests.support import exchange as x
 from tests.support.desk import refusal
 from tests.support.exchange import HANG_UP, Answer
-from tests.venues.fake_coinbase import ED_SECRET, PEM
+from tests.venues.fake_coinbase import ED_PEM, ED_SECRET, PEM
 from tests.venues.steps import try_balances, use_keys
 
 VENUES = ["coinbase"]
@@ -17,6 +17,7 @@ SECRETS = {
     "joined": PEM.replace("\n", ""),
     "spaced": PEM.replace("\n", " "),
     "ed25519": ED_SECRET,
+    "ed25519 as PEM": ED_PEM.replace("\n", "\\n"),
 }
 
 
@@ -99,7 +100,8 @@ def test_a_stop_that_takes_a_profit_is_no_stop_and_futures_are_left_out(desk, ve
     discover()
 
     assert [(each.order_type, each.quantity) for each in Order.objects.all()] == [("other", 2)]
-    assert (Fill.objects.count(), desk.get("/accounts/main/imports")[0]["last_error"]) == (0, None)
+    [job] = desk.get("/accounts/main/imports")
+    assert (Fill.objects.count(), job["last_error"], job["rows_left_out"]) == (0, None, 0)
 
 
 def test_a_fill_sized_in_the_quote_keeps_its_price_and_a_reversal_adds_nothing(
@@ -123,3 +125,26 @@ def test_a_refused_cancel_says_why(desk, venue):
     venue.fill()
     desk.cancel(order, review)
     assert "no such open order" in str(list(Order.objects.get().events.all()))
+
+
+def test_a_usdc_order_may_come_back_under_its_usd_alias(desk, venue, discover):
+    for symbol in ("BTC/USD", "BTC/USDC"):
+        venue.markets[symbol], venue.book[symbol] = (
+            venue.markets["BTC/USDT"],
+            venue.book["BTC/USDT"],
+        )
+    venue.overrides["BTC/USDC"], venue.balances["USDC"] = {"alias": "BTC-USD"}, "9000"
+    venue.act_then(x.CREATE, HANG_UP)
+    order = desk.place(price="49000", symbol="BTC/USDC")
+    venue.orders[0].symbol = "BTC/USD"
+    venue.fill("0.004")
+    venue.add_order("BTC/USD", "sell", "1", None)
+
+    assert desk.act(order, "recover")["status"] == "open"
+    assert desk.act(order, "reconcile")["quantity_difference"] == "0"
+    discover()
+
+    expected = [("BTC/USD", "sell"), ("BTC/USDC", "buy")]
+    for rows in (Order.objects, Fill.objects):
+        assert sorted(rows.values_list("symbol", "side")) == expected
+    assert desk.read(order)["last_error"] is None

@@ -18,7 +18,10 @@ def test_an_order_purged_after_an_acknowledged_cancel_is_canceled(desk, venue, t
     track(20)
 
     assert (venue.orders, order["status"], order["cancel_state"]) == ([], "canceled", "confirmed")
-    assert (desk.read(order)["last_error"], Order.objects.get().next_check_at) == (None, None)
+    assert (desk.read(order)["last_error"], Order.objects.get().polling.next_check_at) == (
+        None,
+        None,
+    )
 
 
 def test_an_order_gone_after_an_unacknowledged_cancel_is_not_taken_for_canceled(desk, venue):

@@ -13,7 +13,7 @@ from django.utils import timezone
 from orders.imports.attach import attach_venue_id
 from orders.lifecycle.selectors import as_venue_order
 from orders.models import Fill, Order
-from orders.venues import EXCHANGES, catalogs, venue_for
+from orders.venues import EXCHANGES, catalogs, pacing, venue_for
 from orders.venues.base import VenueError
 from sibyl.access.models import Account
 from sibyl.core.errors import Invalid
@@ -103,7 +103,7 @@ def test_anything_short_of_proof_is_unknown_and_sent_once(desk, venue, clock):
         Answer(401, b"<html>401 Unauthorized</html>"),
         redirect,
     ]
-    answers = [*failures, *GARBAGE, Answer(body=[]), *venue.unclear, venue.rate_limit]
+    answers = [*failures, *GARBAGE, Answer(body=[]), *venue.unclear, Answer(429), Answer(418)]
     for answer in answers:
         venue.answer(CREATE, answer)
         order = desk.place(price="49000")
@@ -112,6 +112,32 @@ def test_anything_short_of_proof_is_unknown_and_sent_once(desk, venue, clock):
         Order.objects.update(status="not_placed")
         clock.advance(days=1)
     assert len(venue.calls(CREATE)) == len(answers)
+
+
+def test_a_rate_limit_in_the_venues_own_words_is_a_rejection(desk, venue):
+    venue.answer(CREATE, venue.rate_limit)
+    order = desk.place(price="49000")
+
+    assert (order["status"], "limiting requests" in order["last_error"]) == ("rejected", True)
+    assert (desk.used_today(), bool(pacing.paused_until(venue.venue))) == ((0, "0"), True)
+    assert desk.place(price="49000")["status"] in ("submitted", "open")
+
+
+def test_an_order_holds_funds_and_its_fills_move_them(desk, venue, reader):
+    def held(asset):
+        funds = reader.funds()[asset]
+        return funds.free, funds.used
+
+    venue.balances["USDT"] = "1000"
+    second = desk.preview("buy", "9", "95", "SOL/USDT")
+    order = desk.place("buy", "10", "95", "SOL/USDT")
+    assert held("USDT") == (50, 950)
+    assert desk.confirm(second)["status"] in ("blocked", "rejected")
+
+    venue.add_fill(venue.orders[0], "4", fee="1")
+    assert (held("USDT"), held("SOL")) == ((49, 570), (4, 0))
+    desk.cancel(order)
+    assert held("USDT") == (619, 0)
 
 
 def test_a_timeout_is_unknown(desk, venue, monkeypatch):

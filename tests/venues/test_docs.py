@@ -4,6 +4,9 @@ from tests.support.install import ROOT
 
 
 def row(venue_id, venue):
+    if venue.hostname:
+        host = "api." * venue_id.startswith("bybit") + venue.hostname
+        return f"| `{venue_id}` | {venue.name} | `{host}` |"
     can = venue.supports
     cells = [f"`{venue_id}`", venue.name, venue.mode, ", ".join(can.order_types)]
     note = "It needs a passphrase. " * venue.needs_passphrase + can.note

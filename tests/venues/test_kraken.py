@@ -1,4 +1,7 @@
 import uuid
+from decimal import Decimal
+
+import pytest
 
 from orders.models import Fill, Order
 from tests.support import exchange as x
@@ -50,10 +53,18 @@ def test_the_tick_and_the_status_of_a_market_are_obeyed(desk, venue):
 
 def test_balances_have_common_names_and_leave_out_what_is_held(reader, venue):
     venue.markets["LUNA2/USDT"] = ("0.01", "1", "1", "1.01")
-    venue.balances = {"BTC": "3", "XBT.F": "2", "DOT.S": "7", "LUNA": "900", "LUNA2": "4"}
-    venue.holds = {"BTC": "1"}
+    venue.balances = {"BTC": "3", "XBT.F": "2", "XBT.M": "7", "LUNA": "900", "LUNA2": "4"}
+    venue.balances |= {"XREP": "5", "REPV2": "6"}
+    venue.add_order("BTC/USDT", "sell", "1", "60000")
     funds = {asset: (each.free, each.used) for asset, each in reader.funds().items()}
-    assert funds == {"BTC": (4, 1), "DOT.S": (7, 0), "LUNC": (900, 0), "LUNA": (4, 0)}
+    assert funds == {
+        "BTC": (4, 1),
+        "BTC.M": (7, 0),
+        "LUNC": (900, 0),
+        "LUNA": (4, 0),
+        "REPV1": (5, 0),
+        "REP": (6, 0),
+    }
 
 
 def test_discovery_leaves_out_margin_and_takes_no_take_profit_for_a_stop(venue, discover):
@@ -130,3 +141,34 @@ def test_a_keys_faults_are_named(reader, venue):
     venue.permissions = ["query-funds", "query-open-trades", "close-trades", "withdraw-funds"]
     trade, withdraw, history = reader.key_faults()
     assert ("trade" in trade, "withdraw" in withdraw, "Query closed" in history) == (True,) * 3
+
+
+def test_the_quantity_step_is_no_finer_than_kraken_keeps_the_asset(desk, venue):
+    venue.decimals = {"XETH": 2}
+    assert refusal(desk.try_preview("buy", "1.005", "2400", "ETH/USDT")) == (422, "invalid_step")
+    assert desk.place("buy", "1.01", "2400", "ETH/USDT")["status"] == "submitted"
+
+
+def test_markets_load_though_the_assets_do_not(venue, reader):
+    venue.answer(x.MARKETS, Answer(503))
+    assert reader.markets()["ETH/USDT"].quantity_step == Decimal("0.0001")
+
+
+def test_an_account_that_was_never_funded_is_empty(venue, reader):
+    venue.answer(x.ACCOUNT, error())
+    assert reader.funds() == {}
+
+
+@pytest.mark.parametrize("is_lost", [False, True])
+def test_a_fired_stop_limit_may_show_its_limit_in_place_of_its_trigger(desk, venue, is_lost):
+    if is_lost:
+        venue.act_then(CREATE, HANG_UP)
+    terms = {"order_type": "stop_limit", "trigger_price": "2550.5"}
+    order = desk.place("buy", "1.5", "2560.25", "ETH/USDT", **terms)
+    venue.fire()
+    venue.descr_extras[venue.orders[0].id] = {"price": "2560.25", "price2": "0"}
+
+    order = desk.act(order, "recover" if is_lost else "refresh")
+
+    shown = [order[name] for name in ("status", "trigger_price", "limit_price", "last_error")]
+    assert shown == ["open", "2550.5", "2560.25", None]

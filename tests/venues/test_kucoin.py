@@ -91,3 +91,18 @@ def test_no_fill_is_lost_or_doubled_between_windows_or_their_pages(desk, venue, 
     run_imports()
 
     assert Fill.objects.count() == len(venue.fills)
+
+
+def test_no_fill_is_lost_if_the_recent_list_keeps_only_three_days(
+    desk, venue, resting, clock, run_imports
+):
+    venue.days_of_recent_fills = 3
+    venue.fill("4")
+    venue.add_order("ETH/USDT", "sell", "1", None)
+    clock.advance(days=4)
+    venue.fill("5", index=0)
+
+    assert desk.act(resting, "reconcile")["quantity_difference"] == "0"
+    desk.post("/fills/import", connection_id="main", days=5)
+    run_imports()
+    assert Fill.objects.count() == 3

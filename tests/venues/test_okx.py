@@ -4,6 +4,7 @@ from decimal import Decimal
 import pytest
 from django.utils import timezone
 
+from orders.models import Fill, Order
 from orders.venues.base import Span
 from tests.support import exchange as x
 from tests.support.desk import refusal
@@ -84,3 +85,40 @@ def test_old_orders_and_their_fills_come_from_the_archives(desk, venue, reader, 
     clock.advance(days=8)
     assert len(reader.orders_page(last(9), None).items) == 1
     assert len(desk.act(order, "reconcile")["fills"]) == 1
+
+
+def test_borrowed_funds_are_not_held_and_a_bots_are(venue, reader):
+    rows = [
+        {"ccy": "USDT", "availBal": "0", "frozenBal": "300", "cashBal": "20"},
+        {"ccy": "BTC", "availBal": "3", "frozenBal": "0", "cashBal": "3", "liab": "1"},
+        {"ccy": "ETH", "availBal": "4", "frozenBal": "6", "cashBal": "4", "stgyEq": "6"},
+        {"ccy": "SOL", "availBal": "0", "frozenBal": "0", "cashBal": "-5", "liab": "5"},
+    ]
+    venue.answer(x.ACCOUNT, Answer(body=ok({"details": rows})))
+    funds = {asset: (each.free, each.used) for asset, each in reader.funds().items()}
+    assert funds == {"USDT": (0, 20), "BTC": (2, 0), "ETH": (4, 6)}
+
+
+@pytest.fixture
+def usdc(venue):
+    venue.markets["BTC/USDC"] = venue.markets["BTC/USDT"]
+    venue.book["BTC/USDC"], venue.balances["USDC"] = venue.book["BTC/USDT"], "9000"
+
+
+def test_an_order_on_a_shared_book_names_the_asset_that_pays(desk, venue, usdc):
+    desk.place(price="49000", symbol="BTC/USDC")
+    assert venue.calls(x.CREATE)[0]["tradeQuoteCcy"] == "USDC"
+
+
+def test_an_order_paid_in_usd_on_the_usdc_book_is_a_usd_order(desk, venue, usdc, discover):
+    order = venue.add_order("BTC/USDC", "buy", "0.1", "49000")
+    venue.order_extras[order.id] = venue.fill_extras[order.id] = {"tradeQuoteCcy": "USD"}
+    venue.fill("0.04")
+
+    discover()
+    venue.fill()
+
+    found = desk.act({"id": Order.objects.get().pk}, "refresh")
+    assert (found["symbol"], found["status"]) == ("BTC/USD", "filled")
+    assert set(Fill.objects.values_list("symbol", flat=True)) == {"BTC/USD"}
+    assert refusal(desk.try_preview(price="49000", symbol="BTC/USD"))[1] == "unknown_market"

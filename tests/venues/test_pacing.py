@@ -15,9 +15,11 @@ SECOND, MINUTE = timedelta(seconds=1), timedelta(minutes=1)
 def waited(database, clock):
     """How long a request that costs a second waits, with a burst of two."""
 
-    def turn(send_by=None):
+    def turn(send_by=None, is_cancel=False):
         before = clock.now
-        pacing.take_turn("venue", "Venue", SECOND, 2 * SECOND, send_by)
+        limit = pacing.Limit("venue", SECOND, 2 * SECOND)
+        with pacing.after_callers_gap():
+            pacing.take_turn(limit, "Venue", send_by, is_cancel=is_cancel)
         return (clock.now - before).total_seconds()
 
     return turn
@@ -57,8 +59,26 @@ def test_a_pause_doubles_while_429s_keep_coming_and_lets_a_cancel_out(waited, cl
         pacing.pause("venue", None)
         pauses.append(waited())
     assert pauses == [1, 2, 4]
-    pacing.pause("venue", 600 * SECOND)
-    assert waited(send_by=clock.now + 10 * SECOND) == 0
+    pacing.pause("venue", MINUTE)
+    assert [waited(clock.now + 10 * SECOND, is_cancel=True) for _ in range(2)] == [0, 0]
+
+
+def test_an_order_waits_out_a_short_pause_and_is_not_sent_in_a_long_one(waited, clock):
+    pacing.pause("venue", 3 * SECOND)
+    assert waited(clock.now + 10 * SECOND) == 3
+    pacing.pause("venue", 9 * SECOND)
+    with pytest.raises(pacing.Busy):
+        waited(clock.now + 10 * SECOND)
+
+
+def test_a_queue_that_is_full_of_orders_has_room_for_a_cancel(waited, clock, monkeypatch):
+    monkeypatch.setattr(pacing, "sleep", lambda wait: None)
+    send_by = clock.now + 10 * SECOND
+    for _ in range(11):
+        waited(send_by)
+    with pytest.raises(pacing.Busy):
+        waited(send_by)
+    waited(send_by, is_cancel=True)
 
 
 def test_429s_that_arrive_together_double_the_pause_once(waited):

@@ -1,11 +1,14 @@
-"""Binance spot. The codes are from errors.md in Binance's spot API documentation."""
+"""Binance spot."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from decimal import Decimal
 from typing import Any
+
+from django.utils import timezone
 
 from orders.venues.base import (
     LIMIT_OPTIONS,
@@ -19,39 +22,14 @@ from orders.venues.base import (
 )
 from orders.venues.causes import Cause, cause_in, faults_of_key
 from orders.venues.ccxt_base import BOOK_DEPTH, CcxtVenue, Raw, RawBook, RawPage, listed
-from orders.venues.parsing import above_zero, milliseconds
+from orders.venues.error_codes.binance import ENGINE_ERROR, MESSAGES, REFUSALS, TOO_MANY_ORDERS
+from orders.venues.pacing import Limit
+from orders.venues.parsing import above_zero, milliseconds, moment
 from orders.venues.replies import Reply
 from sibyl.access.models import Mode
 from sibyl.core.amounts import exact
 from sibyl.core.order_types import ORDER_TYPES
 
-# Each is raised before, or instead of, acting. Any other code leaves the outcome unknown.
-REFUSALS = {
-    -1013: Cause.MARKET_RULE,
-    -1021: Cause.CLOCK_SKEW,
-    -1022: Cause.BAD_KEY,
-    -1100: Cause.REFUSED,
-    -1102: Cause.REFUSED,
-    -1111: Cause.MARKET_RULE,
-    -1121: Cause.MARKET_CLOSED,
-    -2010: Cause.REFUSED,
-    -2011: Cause.REFUSED,
-    -2013: Cause.ORDER_NOT_FOUND,
-    -2014: Cause.BAD_KEY,
-    -2015: Cause.BAD_KEY,
-}
-# The matching engine's codes, -2010 and -2011, tell their causes apart only by message.
-MESSAGES = {
-    # The client id is in use, so the order may well exist.
-    "duplicate order": None,
-    "insufficient balance": Cause.INSUFFICIENT_FUNDS,
-    "unknown order": Cause.ORDER_NOT_FOUND,
-    "market is closed": Cause.MARKET_CLOSED,
-    "for this account": Cause.MARKET_CLOSED,
-    "filter failure": Cause.MARKET_RULE,
-    "would immediately match": Cause.WOULD_TAKE,
-    "would trigger immediately": Cause.WOULD_TRIGGER,
-}
 KINDS = {
     "MARKET": "market",
     "LIMIT": "limit",
@@ -59,6 +37,9 @@ KINDS = {
     "STOP_LOSS_LIMIT": "stop_limit",
 }
 PAGE_SIZE = 1000
+SHORTEST_BAN, LONGEST_BAN = timedelta(minutes=2), timedelta(days=3)
+# An account may send 50 orders in 10 s. These let 48 through at most.
+ORDER_COST, ORDER_BURST = timedelta(milliseconds=400), timedelta(seconds=9)
 
 
 class Binance(CcxtVenue):
@@ -82,16 +63,42 @@ class Binance(CcxtVenue):
     )
     # Binance's rate limit is per minute. This burst keeps every minute within it.
     burst = timedelta(seconds=12)
+    has_reference_prices = True
+
+    def code_in(self, reply: Reply) -> str:
+        code = reply.fields.get("code")
+        return str(code) if isinstance(code, int) else ""
 
     def refusal_in(self, reply: Reply) -> Cause | None:
-        code = reply.fields.get("code")
-        if reply.status not in (400, 401) or not isinstance(code, int) or code not in REFUSALS:
+        code = self.code_in(reply)
+        if (cause := REFUSALS.get(code)) is Cause.RATE_LIMIT:
+            return cause if reply.status in (400, 418, 429) else None
+        if reply.status not in (400, 401) or not (cause or code == ENGINE_ERROR):
             return None
-        return cause_in(reply.fields.get("msg"), MESSAGES, otherwise=REFUSALS[code])
+        return cause_in(reply.fields.get("msg"), MESSAGES, otherwise=cause)
+
+    def ban_in(self, reply: Reply) -> timedelta | None:
+        """A 418 is a ban. A 403 is from Binance's firewall, and can be one."""
+        if reply.status not in (403, 418):
+            return None
+        stated = re.search(r"banned until (\d{13})\b", reply.text)
+        ends_at, now = moment(int(stated[1])) if stated else None, timezone.now()
+        return min(ends_at - now, LONGEST_BAN) if ends_at and ends_at > now else SHORTEST_BAN
+
+    def _limits(self, client: Any, is_private: bool, cost: timedelta) -> list[Limit]:
+        limits, write = super()._limits(client, is_private, cost), client.write_under_way
+        if write and not write.is_cancel:
+            return [Limit(self._own_key(client), ORDER_COST, ORDER_BURST), *limits]
+        return limits
+
+    def _keys_to_pause(self, client: Any, reply: Reply, limits: list[Limit]) -> list[str]:
+        """Too many orders stop only this account's new orders."""
+        is_own = self.code_in(reply) == TOO_MANY_ORDERS and not self.ban_in(reply)
+        return [self._own_key(client) if is_own else self._address_key]
 
     @exact
     def price_band(self, quote: Quote, side: str) -> tuple[Decimal | None, Decimal | None]:
-        """Multiples of the recent average price, from the market's PERCENT_PRICE filters."""
+        """From the market's PERCENT_PRICE filters: multiples of its reference or average price."""
         info = self._client.market(quote.symbol)["info"]
         filters = {each["filterType"]: each for each in info["filters"]}
         if band := filters.get("PERCENT_PRICE_BY_SIDE"):
@@ -100,13 +107,13 @@ class Binance(CcxtVenue):
             prefix = "multiplier"
         else:
             return None, None
-        reference = quote.last
-        if band.get("avgPriceMins"):
-            # If this fails, the last price stands in: Binance enforces its band in any case.
-            with suppress(VenueError), self._calling() as client:
-                reference = above_zero(
-                    client.publicGetAvgPrice({"symbol": info["symbol"]})["price"]
-                )
+        reference = None
+        if self.has_reference_prices:
+            reference = self._price("publicGetReferencePrice", info["symbol"], "referencePrice")
+        if not reference and band.get("avgPriceMins"):
+            reference = self._price("publicGetAvgPrice", info["symbol"], "price")
+        # If those fail, the last price stands in: Binance enforces its band in any case.
+        reference = reference or quote.last
         down, up = above_zero(band.get(f"{prefix}Down")), above_zero(band.get(f"{prefix}Up"))
         return reference and down and reference * down, reference and up and reference * up
 
@@ -114,6 +121,11 @@ class Binance(CcxtVenue):
         with self._calling() as client:
             key = client.sapiGetAccountApiRestrictions()
             return faults_of_key(key["enableSpotAndMarginTrading"], key["enableWithdrawals"])
+
+    def _price(self, endpoint: str, market_id: str, field: str) -> Decimal | None:
+        with suppress(VenueError), self._calling() as client:
+            return above_zero(getattr(client, endpoint)({"symbol": market_id})[field])
+        return None
 
     def _market(self, market: Raw) -> Market | None:
         offered = market["info"].get("orderTypes", ())
@@ -164,11 +176,20 @@ class Binance(CcxtVenue):
 class BinanceUs(Binance):
     name = "Binance.US"
     ccxt_id = "binanceus"
+    has_reference_prices = False
+    shows_withdrawal_rights = False
 
     def key_faults(self) -> Sequence[str]:
         """Check the account's permissions, as Binance.US does not report a key's."""
         with self._calling() as client:
             return faults_of_key(self._balance(client)["info"]["canTrade"], False)
+
+    def _weight(
+        self, client: Any, api: Any, method: str, path: str, params: Any, config: Any
+    ) -> Any:
+        """ccxt lists Binance.US's own weights, but its methods pass those of Binance.com."""
+        own = client.api.get("".join(api), {}).get(method.lower(), {}).get(path, config)
+        return super()._weight(client, api, method, path, params, own)
 
 
 class BinanceTestnet(BinanceUs):
@@ -177,6 +198,7 @@ class BinanceTestnet(BinanceUs):
     name = "Binance Testnet"
     ccxt_id = "binance"
     sandbox = True
+    has_reference_prices = True
     mode = Mode.TEST
     supports = replace(Binance.supports, note="It needs keys of its own.")
 

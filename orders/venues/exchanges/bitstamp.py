@@ -1,9 +1,10 @@
-"""Bitstamp spot. The codes and messages are from Bitstamp's API reference.
+"""Bitstamp spot.
 
 Orders and fills are read from Bitstamp's own fields. ccxt takes an open order's remainder for its
 quantity, and any field with an underscore for a fill's market.
 """
 
+import re
 from dataclasses import replace
 from datetime import timedelta
 from decimal import Decimal
@@ -14,42 +15,11 @@ from django.utils import timezone
 from orders.venues.base import LIMIT_OPTIONS, Market, Report, Span, Supports, VenueOrder
 from orders.venues.causes import Cause, cause_in
 from orders.venues.ccxt_base import CcxtVenue, Raw, RawBook, RawPage, listed
+from orders.venues.error_codes.bitstamp import MESSAGES, REFUSALS
 from orders.venues.parsing import above_zero, milliseconds, number
 from orders.venues.replies import Reply
 from sibyl.core.amounts import ZERO, exact
 
-# Each is raised before, or instead of, acting. Any other code leaves the outcome unknown.
-REFUSALS = {
-    "API0001": Cause.BAD_KEY,
-    "API0002": Cause.BAD_KEY,
-    "API0003": Cause.NO_PERMISSION,
-    "API0005": Cause.BAD_KEY,
-    "API0006": Cause.MARKET_CLOSED,
-    "API0008": Cause.BAD_KEY,
-    "API0011": Cause.BAD_KEY,
-    "API0017": Cause.CLOCK_SKEW,
-    "400.003": Cause.MARKET_CLOSED,
-    "400.009": Cause.INSUFFICIENT_FUNDS,
-    "400.020": Cause.MARKET_RULE,
-    "400.021": Cause.MARKET_RULE,
-    "400.026": Cause.MARKET_RULE,
-    "400.037": Cause.MARKET_RULE,
-    "400.038": Cause.MARKET_RULE,
-    "400.039": Cause.MARKET_RULE,
-    "400.041": Cause.MARKET_RULE,
-    "400.046": Cause.MARKET_RULE,
-    "403.004": Cause.MARKET_CLOSED,
-    "404.002": Cause.ORDER_NOT_FOUND,
-}
-# For errors that come without a code.
-MESSAGES = {
-    "check your account balance": Cause.INSUFFICIENT_FUNDS,
-    "minimum order size is": Cause.MARKET_RULE,
-    "maximum market buy amount": Cause.MARKET_RULE,
-    "price is more than": Cause.MARKET_RULE,
-    "order not found": Cause.ORDER_NOT_FOUND,
-}
-RATE_LIMITS = ("400.002", "400.067", "400.068")
 STATUSES = {
     "In Queue": "open",
     "Open": "open",
@@ -61,6 +31,7 @@ STATUSES = {
 SIDES = {"0": "buy", "1": "sell"}
 FLAGS = {"IOC": "ioc_order", "FOK": "fok_order"}
 TRADE = "2"
+CONDITIONAL = re.compile("STOP|PROFIT|TRAILING")
 # Pages overlap, in case transactions of the same moment change places between two requests.
 PAGE_SIZE, PAGE_STEP = 1000, 900
 # Bitstamp refuses a start time that is over 30 days old.
@@ -75,6 +46,7 @@ class Bitstamp(CcxtVenue):
     filled_field = "filled"
     cost_field = "cost"
     reports_carry_fills = True
+    shows_withdrawal_rights = False
     # Only a search that finds the order still open gives its quantity.
     unreported = frozenset({"quantity", "limit_price"})
     candles_path = ("data", "ohlc")
@@ -86,14 +58,15 @@ class Bitstamp(CcxtVenue):
     )
     burst = timedelta(seconds=5)
 
-    def refusal_in(self, reply: Reply) -> Cause | None:
+    def code_in(self, reply: Reply) -> str:
         error = _error_in(reply)
-        if code := error.get("response_code") or error.get("code"):
-            return REFUSALS.get(str(code))
-        return cause_in(error.get("reason") or error.get("error"), MESSAGES)
+        return str(error.get("response_code") or error.get("code") or "")
 
-    def is_rate_limit(self, reply: Reply) -> bool:
-        return super().is_rate_limit(reply) or _error_in(reply).get("response_code") in RATE_LIMITS
+    def refusal_in(self, reply: Reply) -> Cause | None:
+        if code := self.code_in(reply):
+            return REFUSALS.get(code)
+        error = _error_in(reply)
+        return cause_in(error.get("reason") or error.get("error"), MESSAGES)
 
     def _market(self, market: Raw) -> Market | None:
         parsed = super()._market(market)
@@ -176,11 +149,15 @@ def _stated(client: Any, row: Raw) -> Raw:
     """What the list of open orders and the status of one have in common."""
     name = row.get("market") or row.get("currency_pair")
     market_id = name.replace("/", "").lower() if name else None
+    is_stop = above_zero(row.get("stop_price") or None) or CONDITIONAL.search(
+        str(row.get("subtype"))
+    )
     return _order(
         client.safe_string(row, "id"),
         clientOrderId=client.safe_string(row, "client_order_id"),
         # A market that is gone keeps its id, and a perpetual gets a symbol that is not spot.
         symbol=market_id and client.safe_symbol(market_id),
+        type="triggered" if is_stop else None,
         side=SIDES.get(str(row.get("type"))),
         timestamp=client.parse8601(row.get("datetime")),
     )
@@ -223,7 +200,8 @@ def _past_fill(client: Any, pairs: dict[str, Raw], row: Raw) -> Raw:
     """Parse a past fill. Only the name of its price field, such as "btc_usd", gives its market."""
     pair = next((name for name in row if name in pairs and above_zero(row[name])), None)
     if pair is None:
-        return {"id": row["id"], "symbol": None}
+        is_perpetual = any(name.endswith("perp") for name in row)
+        return {"id": row["id"], "symbol": None if is_perpetual else "delisted"}
     side = "sell" if _figure(row[pairs[pair]["baseId"].lower()]) < 0 else "buy"
     of_order = {"order": client.safe_string(row, "order_id"), "side": side}
     return _fill(client, pairs[pair], row, row["id"], row[pair]) | of_order

@@ -1,9 +1,10 @@
-"""Bybit spot, on a unified account. The codes are from Bybit's v5 API documentation."""
+"""Bybit spot, on a unified account."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 
 from django.utils import timezone
@@ -20,52 +21,22 @@ from orders.venues.base import (
 )
 from orders.venues.causes import Cause, faults_of_key
 from orders.venues.ccxt_base import BOOK_DEPTH, CcxtVenue, Raw, RawBook, RawPage, listed
-from orders.venues.parsing import above_zero, milliseconds, moment, parse_report
+from orders.venues.error_codes.bybit import ADDRESS_LIMIT, OVERLOADED, REFUSALS
+from orders.venues.pacing import Limit
+from orders.venues.parsing import above_zero, milliseconds, moment, parse_report, unborrowed
 from orders.venues.replies import Reply
+from sibyl.access.credentials import Credentials
 from sibyl.core.amounts import Funds
 from sibyl.core.errors import Conflict
 
-# Each is raised before, or instead of, acting. Any other code leaves the outcome unknown.
-REFUSALS = {
-    -2015: Cause.BAD_KEY,
-    10001: Cause.REFUSED,
-    10002: Cause.CLOCK_SKEW,
-    10003: Cause.BAD_KEY,
-    10004: Cause.BAD_KEY,
-    10005: Cause.NO_PERMISSION,
-    10007: Cause.BAD_KEY,
-    10010: Cause.BAD_KEY,
-    10024: Cause.MARKET_CLOSED,
-    10029: Cause.MARKET_CLOSED,
-    33004: Cause.BAD_KEY,
-    110001: Cause.ORDER_NOT_FOUND,
-    170121: Cause.MARKET_CLOSED,
-    170124: Cause.MARKET_RULE,
-    170131: Cause.INSUFFICIENT_FUNDS,
-    170132: Cause.MARKET_RULE,
-    170133: Cause.MARKET_RULE,
-    170134: Cause.MARKET_RULE,
-    170136: Cause.MARKET_RULE,
-    170137: Cause.MARKET_RULE,
-    170140: Cause.MARKET_RULE,
-    170151: Cause.MARKET_CLOSED,
-    170157: Cause.MARKET_CLOSED,
-    170193: Cause.MARKET_RULE,
-    170194: Cause.MARKET_RULE,
-    170213: Cause.ORDER_NOT_FOUND,
-    170217: Cause.MARKET_RULE,
-    170218: Cause.WOULD_TAKE,
-    170381: Cause.MARKET_RULE,
-    170382: Cause.MARKET_RULE,
-    170810: Cause.MARKET_RULE,
-}
-RATE_LIMITS = (429, 10006, 10018, 170005, 170222)
 NOT_UNIFIED = "This Bybit account is not a Unified Trading Account. Upgrade it at Bybit."
 ORDERS_A_PAGE, FILLS_A_PAGE = 50, 100
 # One request covers a week at most, and none may reach back two years.
 WINDOW, HISTORY = timedelta(days=7), timedelta(days=729)
 # For the difference between Bybit's clock and this one.
 SLACK = timedelta(minutes=5)
+# An address may make 600 requests in 5 s, whatever the accounts and the hosts, or it is banned.
+ADDRESS_COST, BAN = timedelta(milliseconds=11), timedelta(minutes=10)
 
 
 class Bybit(CcxtVenue):
@@ -85,17 +56,29 @@ class Bybit(CcxtVenue):
     )
     # Bybit limits each endpoint per second. This burst keeps each within its limit.
     burst = timedelta(milliseconds=200)
+    limits_each_key = True
+
+    def code_in(self, reply: Reply) -> str:
+        code = reply.fields.get("retCode")
+        return str(code) if code and isinstance(code, int) else ""
 
     def refusal_in(self, reply: Reply) -> Cause | None:
+        text = reply.text.lower()
         # A wrong key can get this, with no body.
-        if reply.status == 401 and not reply.text.strip():
+        if reply.status == 401 and not text.strip():
             return Cause.BAD_KEY
+        if reply.status == 403 and "access too frequent" in text:
+            return Cause.RATE_LIMIT
         # Whatever the code, a client id that is in use means that the order may well exist.
-        return None if "duplicate" in reply.text.lower() else REFUSALS.get(_code_in(reply))
+        return None if "duplicate" in text else REFUSALS.get(self.code_in(reply))
 
     def is_rate_limit(self, reply: Reply) -> bool:
-        is_banned = reply.status == 403 and "too frequent" in reply.text.lower()
-        return super().is_rate_limit(reply) or is_banned or _code_in(reply) in RATE_LIMITS
+        return super().is_rate_limit(reply) or self.code_in(reply) == OVERLOADED
+
+    def ban_in(self, reply: Reply) -> timedelta | None:
+        # Bybit also answers 403 to an address in a country that it does not serve.
+        has_other_cause = self.code_in(reply) or "country" in reply.text.lower()
+        return BAN if reply.status == 403 and not has_other_cause else None
 
     def prepare(self) -> None:
         super().prepare()
@@ -120,6 +103,19 @@ class Bybit(CcxtVenue):
             can_trade = not key["readOnly"] and "SpotTrade" in granted.get("Spot", ())
             faults = faults_of_key(can_trade, "Withdraw" in granted.get("Wallet", ()))
             return faults + [NOT_UNIFIED] * (key["uta"] != 1)
+
+    def _limits(self, client: Any, is_private: bool, cost: timedelta) -> list[Limit]:
+        limits = super()._limits(client, is_private, cost)
+        return limits + [Limit(self._address_key, ADDRESS_COST, self.burst)] * is_private
+
+    def _keys_to_pause(self, client: Any, reply: Reply, limits: list[Limit]) -> list[str]:
+        is_address = reply.status == 403 or self.code_in(reply) == ADDRESS_LIMIT
+        return [self._address_key if is_address else limits[0].key]
+
+    def _new_client(self, credentials: Credentials | None) -> Any:
+        client = super()._new_client(credentials)
+        client.sign = partial(_without_broker_tag, client.sign)
+        return client
 
     def _require_unified(self) -> None:
         """Require a unified account.
@@ -160,7 +156,10 @@ class Bybit(CcxtVenue):
         [wallet] = balance["info"]["result"]["list"]
         if wallet["accountType"] != "UNIFIED" or not isinstance(wallet["coin"], list):
             raise ValueError("Not a unified wallet.")
-        return balance
+        # Bybit's balance includes borrowed coins.
+        debts = {client.safe_currency_code(r["coin"]): r.get("spotBorrow") for r in wallet["coin"]}
+        parts = [*(balance[part] for part in ("free", "used", "total")), debts]
+        return unborrowed({asset: [part[asset] for part in parts] for asset in debts})
 
     def _read(self, client: Any, order: VenueOrder) -> list[Raw]:
         return _find(client, order, {"orderId": order.venue_id})
@@ -186,7 +185,14 @@ class Bybit(CcxtVenue):
             for found in self._read(client, order):
                 until = moment(found["lastUpdateTimestamp"]) or until
         span = Span(order.symbol, order.created_at - SLACK, until + SLACK)
-        return _fills(client, {"orderId": order.venue_id}, span, cursor)
+        week: list[Any] = cursor[0] if cursor else [milliseconds(span.until), None]
+        fills, following = _fills(client, {"orderId": order.venue_id}, span, week)
+        # A fill outside the week shows that Bybit ignores the times: other weeks would repeat it.
+        start = week[0] - WINDOW // timedelta(milliseconds=1)
+        is_outside = any(not start <= fill["timestamp"] <= week[0] for fill in fills)
+        is_whole = is_outside or bool(cursor and cursor[1])
+        is_last = following is None or (is_whole and following[1] is None)
+        return fills, None if is_last else (following, is_whole)
 
     def _fills_page(self, client: Any, span: Span, cursor: Any) -> RawPage:
         return _fills(client, {}, span, cursor)
@@ -201,11 +207,43 @@ class Bybit(CcxtVenue):
         return parse_report(order, filled, cost)
 
 
-def _code_in(reply: Reply) -> int:
-    match reply.body:
-        case {"retCode": int(code)}:
-            return code
-    return 0
+class BybitEu(Bybit):
+    name, hostname = "Bybit EU", "bybit.eu"
+
+
+class BybitGeorgia(Bybit):
+    name, hostname = "Bybit Georgia", "bybitgeorgia.ge"
+
+
+class BybitIndonesia(Bybit):
+    name, hostname = "Bybit Indonesia", "bybit.id"
+
+
+class BybitJapan(Bybit):
+    name, hostname = "Bybit Japan", "manepa.jp"
+
+
+class BybitKazakhstan(Bybit):
+    name, hostname = "Bybit Kazakhstan", "bybit.kz"
+
+
+class BybitNetherlands(Bybit):
+    name, hostname = "Bybit Netherlands", "bybit.nl"
+
+
+class BybitTurkey(Bybit):
+    name, hostname = "Bybit Turkey", "bybit.tr"
+
+
+class BybitUae(Bybit):
+    name, hostname = "Bybit UAE", "bybit.ae"
+
+
+def _without_broker_tag(sign: Callable[..., Raw], *args: Any) -> Raw:
+    """ccxt names itself as the broker of every order, and has no option to stop that."""
+    request = sign(*args)
+    (request["headers"] or {}).pop("Referer", None)
+    return request
 
 
 def _query(client: Any, symbol: str | None, limit: int) -> Raw:

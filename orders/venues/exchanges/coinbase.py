@@ -1,59 +1,40 @@
 """Coinbase Advanced Trade. The names are from the reference of its brokerage API, version 3."""
 
+import base64
 import re
 import textwrap
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from functools import partial
 from typing import Any
 
-from orders.venues.base import LIMIT_OPTIONS, Execution, Market, Report, Span, Supports, VenueOrder
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
+
+from orders.venues.base import (
+    LIMIT_OPTIONS,
+    Execution,
+    Market,
+    Page,
+    Report,
+    Span,
+    Supports,
+    VenueOrder,
+)
 from orders.venues.causes import Cause, faults_of_key
 from orders.venues.ccxt_base import BOOK_DEPTH, CcxtVenue, Raw, RawBook, RawPage, listed
+from orders.venues.error_codes.coinbase import ERRORS, FAILURES
+from orders.venues.exchanges.coinbase_aliases import as_ordered, as_recorded
 from orders.venues.parsing import parse_market
 from orders.venues.replies import Reply
 from sibyl.access.credentials import Credentials
 from sibyl.core.amounts import plain
 
-# Why an order or a cancel failed. Any other reason leaves the outcome unknown.
-FAILURES = {
-    "INSUFFICIENT_FUND": Cause.INSUFFICIENT_FUNDS,
-    "INSUFFICIENT_FUNDS": Cause.INSUFFICIENT_FUNDS,
-    "INSUFFICIENT_LEDGER_BALANCE": Cause.INSUFFICIENT_FUNDS,
-    "BREACHED_PRICE_LIMIT": Cause.MARKET_RULE,
-    "INVALID_BASE_SIZE_TOO_LARGE": Cause.MARKET_RULE,
-    "INVALID_BASE_SIZE_TOO_SMALL": Cause.MARKET_RULE,
-    "INVALID_LIMIT_PRICE": Cause.MARKET_RULE,
-    "INVALID_LIMIT_PRICE_PRECISION": Cause.MARKET_RULE,
-    "INVALID_PRICE_PRECISION": Cause.MARKET_RULE,
-    "INVALID_PRICE_TOO_LARGE": Cause.MARKET_RULE,
-    "INVALID_QUOTE_SIZE_TOO_LARGE": Cause.MARKET_RULE,
-    "INVALID_QUOTE_SIZE_TOO_SMALL": Cause.MARKET_RULE,
-    "INVALID_SIZE_PRECISION": Cause.MARKET_RULE,
-    "LIMIT_PRICE_TOO_FAR_FROM_MARKET": Cause.MARKET_RULE,
-    "INVALID_STOP_PRICE": Cause.MARKET_RULE,
-    "INVALID_STOP_PRICE_PRECISION": Cause.MARKET_RULE,
-    "STOP_PRICE_ABOVE_LIMIT_PRICE": Cause.MARKET_RULE,
-    "STOP_PRICE_BELOW_LIMIT_PRICE": Cause.MARKET_RULE,
-    "STOP_PRICE_ABOVE_LAST_TRADE_PRICE": Cause.WOULD_TRIGGER,
-    "STOP_PRICE_BELOW_LAST_TRADE_PRICE": Cause.WOULD_TRIGGER,
-    "INVALID_LIMIT_PRICE_POST_ONLY": Cause.WOULD_TAKE,
-    "INVALID_NO_LIQUIDITY": Cause.NO_LIQUIDITY,
-    "FOK_DISABLED": Cause.MARKET_RULE,
-    "GEOFENCING_RESTRICTION": Cause.MARKET_CLOSED,
-    "INELIGIBLE_PAIR": Cause.MARKET_CLOSED,
-    "INVALID_PRODUCT_ID": Cause.MARKET_CLOSED,
-    "NOT_ALLOWED_BY_MARKET_STATE": Cause.MARKET_CLOSED,
-    "ORDER_ENTRY_DISABLED": Cause.MARKET_CLOSED,
-    "UNTRADABLE_PRODUCT": Cause.MARKET_CLOSED,
-    "UNSUPPORTED_ORDER_CONFIGURATION": Cause.REFUSED,
-    "INVALID_CANCEL_REQUEST": Cause.REFUSED,
-    "UNKNOWN_CANCEL_ORDER": Cause.ORDER_NOT_FOUND,
-}
 REASON_FIELDS = ("new_order_failure_reason", "error", "preview_failure_reason", "failure_reason")
-ERRORS = {(400, "INVALID_ARGUMENT"): Cause.REFUSED, (403, "PERMISSION_DENIED"): Cause.NO_PERMISSION}
 # ccxt has no word for the queued states, and calls an expired or failed order canceled.
 STATUSES = {
     **dict.fromkeys(("PENDING", "QUEUED", "OPEN", "CANCEL_QUEUED", "EDIT_QUEUED"), "open"),
@@ -94,7 +75,14 @@ class Coinbase(CcxtVenue):
     # them.
     burst = timedelta(milliseconds=125)
 
+    def code_in(self, reply: Reply) -> str:
+        reasons = _reasons_in(reply.fields) or [str(reply.fields.get("error") or "")]
+        return next((each for each in reasons if not each.endswith("FAILURE_REASON")), reasons[0])
+
     def refusal_in(self, reply: Reply) -> Cause | None:
+        match reply.status, reply.body:
+            case 429, {"errors": [{"id": "rate_limit_exceeded"}]}:
+                return Cause.RATE_LIMIT
         text = reply.text.lower()
         if reply.status == 401 and (text.strip() == "unauthorized" or isinstance(reply.body, dict)):
             # A wrong key and a token that is out of date get the same answer.
@@ -104,7 +92,30 @@ class Coinbase(CcxtVenue):
             return None
         if reply.status == 404 and "order with this orderid was not found" in text:
             return Cause.ORDER_NOT_FOUND
-        return _failure_in(reply.body) or ERRORS.get((reply.status, str(reply.body.get("error"))))
+        causes = (FAILURES.get(each.removeprefix("PREVIEW_")) for each in _reasons_in(reply.body))
+        general = ERRORS.get((reply.status, str(reply.body.get("error"))))
+        return next(filter(None, causes), general)
+
+    def read(self, order: VenueOrder) -> Report | None:
+        report = super().read(order)
+        return report and as_ordered(self._client, order, [report])[0]
+
+    def search(self, order: VenueOrder) -> Sequence[Report]:
+        return as_ordered(self._client, order, super().search(order))
+
+    def order_fills(self, order: VenueOrder) -> Sequence[Execution]:
+        return as_ordered(self._client, order, super().order_fills(order))
+
+    def open_orders(self, symbol: str | None) -> Sequence[Report]:
+        return as_recorded(self._client, self.account, super().open_orders(symbol))
+
+    def orders_page(self, span: Span, cursor: Any) -> Page[Report]:
+        page = super().orders_page(span, cursor)
+        return replace(page, items=as_recorded(self._client, self.account, page.items))
+
+    def fills_page(self, span: Span, cursor: Any) -> Page[Execution]:
+        page = super().fills_page(span, cursor)
+        return replace(page, items=as_recorded(self._client, self.account, page.items))
 
     def key_faults(self) -> Sequence[str]:
         with self._calling() as client:
@@ -112,7 +123,7 @@ class Coinbase(CcxtVenue):
             return faults_of_key(key["can_trade"], key["can_transfer"])
 
     def _new_client(self, credentials: Credentials | None) -> Any:
-        mended = credentials and replace(credentials, secret=_with_line_breaks(credentials.secret))
+        mended = credentials and replace(credentials, secret=_usable(credentials.secret))
         return super()._new_client(mended)
 
     def _load_markets(self, client: Any) -> Mapping[str, Any]:
@@ -162,7 +173,7 @@ class Coinbase(CcxtVenue):
 
     def _search(self, client: Any, order: VenueOrder) -> list[Raw]:
         window = {
-            "product_ids": client.market_id(order.symbol),
+            **_only(client, order.symbol),
             "start_date": timestamp(order.created_at - SEARCH_MARGIN),
             "end_date": timestamp(order.created_at + SEARCH_MARGIN),
         }
@@ -172,8 +183,7 @@ class Coinbase(CcxtVenue):
         return [each for each in orders if each["clientOrderId"] == order.client_id]
 
     def _open_page(self, client: Any, symbol: str | None, cursor: Any) -> RawPage:
-        market = {"product_ids": client.market_id(symbol)} if symbol else {}
-        return _orders(client, {"order_status": "OPEN", **market}, cursor)
+        return _orders(client, {"order_status": "OPEN", **_only(client, symbol)}, cursor)
 
     def _orders_page(self, client: Any, span: Span, cursor: Any) -> RawPage:
         return _orders(client, {"start_date": timestamp(span.since)}, cursor)
@@ -238,6 +248,22 @@ def _configuration(order: VenueOrder) -> Raw:
     return {LIMITS[order.time_in_force]: terms | {"post_only": True} if order.post_only else terms}
 
 
+def _only(client: Any, symbol: str | None) -> Raw:
+    """The filter for one market. A market with an alias gets none: its orders can bear either."""
+    market = client.market(symbol) if symbol else None
+    return {"product_ids": market["id"]} if market and not market["info"].get("alias") else {}
+
+
+def _usable(secret: str) -> str:
+    """The secret as ccxt can sign with it: an Ed25519 key in base64, and any other as PEM."""
+    secret = _with_line_breaks(secret)
+    with suppress(ValueError, TypeError, UnsupportedAlgorithm):
+        if isinstance(key := load_pem_private_key(secret.encode(), None), Ed25519PrivateKey):
+            pair = key.private_bytes_raw() + key.public_key().public_bytes_raw()
+            return base64.b64encode(pair).decode()
+    return secret
+
+
 def _with_line_breaks(secret: str) -> str:
     """Restore a PEM key's line breaks.
 
@@ -249,16 +275,15 @@ def _with_line_breaks(secret: str) -> str:
     return "\n".join([pem[1], *lines, pem[3], ""])
 
 
-def _failure_in(body: Raw) -> Cause | None:
+def _reasons_in(body: Raw) -> list[str]:
     match body:
         case {"success": False, "error_response": dict(failure)}:
             pass
         case {"results": [{"success": False} as failure]}:
             pass
         case _:
-            return None
-    reasons = (str(failure.get(field)).removeprefix("PREVIEW_") for field in REASON_FIELDS)
-    return next((FAILURES[reason] for reason in reasons if reason in FAILURES), None)
+            return []
+    return [str(failure[field]) for field in REASON_FIELDS if failure.get(field)]
 
 
 def _page(client: Any, endpoint: Any, name: str, query: Raw, cursor: Any) -> RawPage:

@@ -17,6 +17,7 @@ from sibyl.core.amounts import ZERO
 
 # Errors have a message and no code. Any other message leaves the outcome unknown.
 MESSAGES = {
+    "^(private|public) rate limit exceeded": Cause.RATE_LIMIT,
     "insufficient funds": Cause.INSUFFICIENT_FUNDS,
     "timestamp expired|invalid timestamp": Cause.CLOCK_SKEW,
     "invalid (api key|signature|passphrase)": Cause.BAD_KEY,
@@ -37,6 +38,7 @@ class CoinbaseSandbox(CcxtVenue):
     sandbox = True
     mode = Mode.TEST
     needs_passphrase = True
+    shows_withdrawal_rights = False
     filled_field = "filled_size"
     cost_field = "executed_value"
     lists_by_market = True
@@ -48,7 +50,7 @@ class CoinbaseSandbox(CcxtVenue):
 
     def refusal_in(self, reply: Reply) -> Cause | None:
         message = reply.fields.get("message")
-        if reply.status not in (400, 401, 403, 404) or not isinstance(message, str):
+        if reply.status not in (400, 401, 403, 404, 429) or not isinstance(message, str):
             return None
         return cause_in(message, MESSAGES, otherwise=DENIALS.get(reply.status))
 

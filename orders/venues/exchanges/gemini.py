@@ -1,4 +1,4 @@
-"""Gemini spot. The fields and reasons are from the OpenAPI description of Gemini's REST API."""
+"""Gemini spot. The fields are from the OpenAPI description of Gemini's REST API."""
 
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
@@ -18,25 +18,11 @@ from orders.venues.base import (
 )
 from orders.venues.causes import Cause, faults_of_key
 from orders.venues.ccxt_base import BOOK_DEPTH, CcxtVenue, Raw, RawBook, RawPage, listed
+from orders.venues.error_codes.gemini import REFUSALS
 from orders.venues.replies import Reply
 from sibyl.access.credentials import Credentials
 from sibyl.core.amounts import ZERO, exact, plain
 
-# Any other reason, such as System, leaves the outcome unknown.
-REFUSALS = {
-    "InsufficientFunds": Cause.INSUFFICIENT_FUNDS,
-    "InvalidPrice": Cause.MARKET_RULE,
-    "InvalidQuantity": Cause.MARKET_RULE,
-    "InvalidSymbol": Cause.MARKET_CLOSED,
-    "MarketNotOpen": Cause.MARKET_CLOSED,
-    "InvalidApiKey": Cause.BAD_KEY,
-    "InvalidSignature": Cause.BAD_KEY,
-    "ApiKeyIpFilteringFailure": Cause.BAD_KEY,
-    "RemoteAddressForbidden": Cause.BAD_KEY,
-    "MissingRole": Cause.NO_PERMISSION,
-    "InvalidNonce": Cause.NONCE,
-    "OrderNotFound": Cause.ORDER_NOT_FOUND,
-}
 PAGE_SIZE = 500
 
 
@@ -55,18 +41,20 @@ class Gemini(CcxtVenue):
     # Gemini queues five requests beyond its rate, and refuses the rest.
     burst = timedelta(milliseconds=500)
 
+    def code_in(self, reply: Reply) -> str:
+        return str(reply.fields.get("reason", "")) if reply.fields.get("result") == "error" else ""
+
     def refusal_in(self, reply: Reply) -> Cause | None:
-        body = reply.fields
-        is_error = reply.status in (400, 401, 403, 404, 406) and body.get("result") == "error"
-        return REFUSALS.get(str(body.get("reason"))) if is_error else None
+        is_refusal = reply.status in (400, 401, 403, 404, 406, 429)
+        return REFUSALS.get(self.code_in(reply)) if is_refusal else None
 
     def key_faults(self) -> Sequence[str]:
         with self._calling() as client:
             roles = client.privatePostV1Roles()
             return faults_of_key(roles["isTrader"], roles["isFundManager"])
 
-    def _explain(self, reply: Reply | None, has_sent: bool) -> VenueError:
-        error = super()._explain(reply, has_sent)
+    def _explain(self, client: Any, reply: Reply | None) -> VenueError:
+        error = super()._explain(client, reply)
         if error.code == Cause.NONCE.code and reply and "server time" in reply.text:
             detail = "Gemini refused it: the key uses a time-based nonce. Make one that does not."
             return VenueRejected(error.code, detail)

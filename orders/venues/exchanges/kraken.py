@@ -1,48 +1,33 @@
-"""Kraken spot. The errors and limits are from Kraken's spot REST documentation."""
+"""Kraken spot. The limits are from Kraken's spot REST documentation."""
 
-import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
-from orders.venues.base import LIMIT_OPTIONS, Market, Report, Span, Supports, VenueOrder
+from django.utils import timezone
+
+from orders.venues import pacing
+from orders.venues.base import LIMIT_OPTIONS, Market, Report, Span, Supports, VenueError, VenueOrder
 from orders.venues.causes import Cause, faults_of_key
 from orders.venues.ccxt_base import BOOK_DEPTH, CcxtVenue, Raw, RawBook, RawPage, listed
+from orders.venues.error_codes.kraken import (
+    ABOUT_THE_CLIENT_ID,
+    LOCKOUT,
+    PAIR_LIMIT,
+    RATE_LIMIT,
+    REFUSALS,
+)
+from orders.venues.pacing import Limit
 from orders.venues.parsing import above_zero, dashed, milliseconds, number, undashed
 from orders.venues.replies import Reply
-from sibyl.core.amounts import ZERO, exact
+from sibyl.access.credentials import Credentials
+from sibyl.core.amounts import ZERO, exact, plain
 from sibyl.core.order_types import ORDER_TYPES
 
-# By how the error starts. Any other error leaves the outcome unknown.
-REFUSALS = {
-    "EAPI:Invalid key": Cause.BAD_KEY,
-    "EAPI:Invalid signature": Cause.BAD_KEY,
-    "EAPI:Invalid nonce": Cause.NONCE,
-    "EGeneral:Permission denied": Cause.NO_PERMISSION,
-    "EGeneral:Invalid arguments:volume": Cause.MARKET_RULE,
-    "EGeneral:Invalid arguments:price": Cause.MARKET_RULE,
-    "EGeneral:Invalid arguments": Cause.REFUSED,
-    "EAccount:Invalid permissions": Cause.MARKET_CLOSED,
-    "EQuery:Unknown asset pair": Cause.MARKET_CLOSED,
-    "EService:Market in cancel_only mode": Cause.MARKET_CLOSED,
-    "EService:Market in post_only mode": Cause.MARKET_CLOSED,
-    "EService:Market in limit_only mode": Cause.MARKET_CLOSED,
-    "EOrder:Insufficient funds": Cause.INSUFFICIENT_FUNDS,
-    "EOrder:Order minimum not met": Cause.MARKET_RULE,
-    "EOrder:Cost minimum not met": Cause.MARKET_RULE,
-    "EOrder:Tick size check failed": Cause.MARKET_RULE,
-    "EOrder:Invalid price": Cause.MARKET_RULE,
-    "EOrder:Orders limit exceeded": Cause.MARKET_RULE,
-    "EOrder:Post only order": Cause.WOULD_TAKE,
-    "EOrder:Unknown order": Cause.ORDER_NOT_FOUND,
-    "EOrder:Invalid order": Cause.ORDER_NOT_FOUND,
-}
-# The client id may be in use, so the order may well exist.
-ABOUT_THE_CLIENT_ID = re.compile("cl_ord_id|duplicate|unique", re.IGNORECASE)
-RATE_LIMIT = re.compile("rate limit exceeded|too many requests|throttled|lockout", re.IGNORECASE)
 PERMISSIONS = {
     "query-funds": "Query funds",
     "query-open-trades": "Query open orders & trades",
@@ -54,6 +39,13 @@ STOPS = {"stop-loss": "stop_market", "stop-loss-limit": "stop_limit"}
 # Otherwise Kraken merges a taker's fills, and one fill could be booked under two ids.
 UNMERGED = {"consolidate_taker": "false"}
 FILLS_A_QUERY = 20
+LOCKOUT_LENGTH = timedelta(minutes=15)
+# Each pair has a counter of its own. On the lowest tier it may reach 60, and falls by one a second.
+POINT = timedelta(seconds=1)
+# A cancel's points, by the seconds that the order's age is under. An older order's cancel is free.
+CANCEL_POINTS = {5: 8, 10: 6, 15: 5, 45: 4, 90: 2, 300: 1}
+# New orders stop short, so that there is always room for a cancel.
+MOST_FOR_CANCELS, MOST_FOR_ORDERS = 59, 51
 
 
 class Kraken(CcxtVenue):
@@ -75,6 +67,10 @@ class Kraken(CcxtVenue):
     # Longer than a read's cost, so the tracker never uses up the rate limit that a preview needs.
     request_gap = timedelta(seconds=5)
 
+    def code_in(self, reply: Reply) -> str:
+        """The category and the kind of the first error. Free text can follow them."""
+        return ":".join(next(iter(_errors_in(reply)), "").split(":")[:2])
+
     def refusal_in(self, reply: Reply) -> Cause | None:
         causes = [_cause_of(error) for error in _errors_in(reply)]
         is_proof = reply.status == 200 and causes and all(causes) and not reply.body.get("result")
@@ -83,6 +79,19 @@ class Kraken(CcxtVenue):
     def is_rate_limit(self, reply: Reply) -> bool:
         return super().is_rate_limit(reply) or any(map(RATE_LIMIT.search, _errors_in(reply)))
 
+    def ban_in(self, reply: Reply) -> timedelta | None:
+        return LOCKOUT_LENGTH if self.code_in(reply) == LOCKOUT else None
+
+    def wait_before_cancel(self, order: VenueOrder) -> timedelta:
+        return pacing.wait_for(self._pair_limit(self._client, order, is_cancel=True))
+
+    def read(self, order: VenueOrder) -> Report | None:
+        report = super().read(order)
+        return report and _with_trigger(report, order)
+
+    def search(self, order: VenueOrder) -> Sequence[Report]:
+        return [_with_trigger(report, order) for report in super().search(order)]
+
     def key_faults(self) -> Sequence[str]:
         with self._calling() as client:
             held = client.privatePostGetApiKeyInfo()["result"]["permissions"]
@@ -90,9 +99,56 @@ class Kraken(CcxtVenue):
             faults = faults_of_key("modify-trades" in held, "withdraw-funds" in held)
             return faults + [f'The key lacks the permission "{name}".' for name in lacking]
 
-    def _pace_key(self, client: Any, api: Any) -> str:
-        """Orders and cancels cost no points, so they need not queue behind reads."""
-        return super()._pace_key(client, api) + (":orders" if client.session.send_by else "")
+    def _limits(self, client: Any, is_private: bool, cost: timedelta) -> list[Limit]:
+        """Orders and cancels cost none of the key's points, so they do not queue behind reads."""
+        if not (write := client.write_under_way):
+            return super()._limits(client, is_private, cost)
+        any_pair = Limit(self._writes_key(client), timedelta(0), self.burst)
+        return [self._pair_limit(client, write.order, is_cancel=write.is_cancel), any_pair]
+
+    def _pair_limit(self, client: Any, order: VenueOrder, *, is_cancel: bool) -> Limit:
+        key = f"{self._own_key(client)}:{order.symbol}"
+        if not is_cancel:
+            return Limit(key, POINT, (MOST_FOR_ORDERS - 1) * POINT, holds_place=False)
+        # The order reached Kraken a little after this time.
+        age = timezone.now() - order.created_at - timedelta(seconds=1)
+        points = next((n for under, n in CANCEL_POINTS.items() if age.total_seconds() < under), 0)
+        # A free cancel waits for nothing, however many others are waiting.
+        burst = (MOST_FOR_CANCELS - points) * POINT if points else timedelta(days=1)
+        return Limit(key, points * POINT, burst)
+
+    def _writes_key(self, client: Any) -> str:
+        return f"{self._own_key(client)}:orders"
+
+    def _keys_to_pause(self, client: Any, reply: Reply, limits: list[Limit]) -> list[str]:
+        if limits[0].key != self._address_key and self.ban_in(reply):
+            return [self._own_key(client), self._writes_key(client)]
+        return [limits[0 if self.code_in(reply) == PAIR_LIMIT else -1].key]
+
+    def _end_bans(self, client: Any, keys: list[str]) -> None:
+        if keys and keys != [self._address_key]:
+            keys = [self._own_key(client), self._writes_key(client)]
+        super()._end_bans(client, keys)
+
+    def _new_client(self, credentials: Credentials | None) -> Any:
+        client = super()._new_client(credentials)
+        # ccxt would give the old Augur token the name of the new, which Kraken calls REPV2.
+        client.commonCurrencies["XREP"] = "REPV1"
+        return client
+
+    def _load_markets(self, client: Any) -> Mapping[str, Any]:
+        """Kraken keeps some assets to fewer places than their pairs allow."""
+        steps = {}
+        # Without these, orders can still be read and canceled.
+        with suppress(VenueError), self._calling(client=client):
+            assets = client.publicGetAssets()["result"].items()
+            steps = {name: Decimal(1).scaleb(-int(row["decimals"])) for name, row in assets}
+        markets = super()._load_markets(client)
+        for market in markets.values():
+            step, precision = steps.get(market["info"]["base"]), market["precision"]
+            if step and step > (number(precision["amount"]) or step):
+                precision["amount"] = plain(step)
+        return markets
 
     def _market(self, market: Raw) -> Market | None:
         info = market["info"]
@@ -119,9 +175,12 @@ class Kraken(CcxtVenue):
         """
         free: defaultdict[str, Decimal] = defaultdict(Decimal)
         used: defaultdict[str, Decimal] = defaultdict(Decimal)
-        for name, row in client.privatePostBalanceEx()["result"].items():
+        reply = client.privatePostBalanceEx()
+        # An account that was never funded gets no result.
+        for name, row in ({} if reply == {"error": []} else reply["result"]).items():
             # Balances that earn rewards automatically, such as "XBT.F", can still be traded.
-            asset = client.common_currency_code(name.removesuffix(".F"))
+            own_name, dot, product = name.removesuffix(".F").partition(".")
+            asset = client.common_currency_code(own_name) + dot + product
             held = number(row.get("hold_trade")) or ZERO
             free[asset] += (number(row["balance"]) or ZERO) - held
             used[asset] += held
@@ -182,10 +241,20 @@ class Kraken(CcxtVenue):
         if kind in STOPS:
             # Not the order's `stopprice`, which becomes the price of the trade that fired it.
             kind, price, trigger = STOPS[kind], terms.get("price2"), terms["price"]
+            if kind == "stop_limit" and not above_zero(price):
+                # Once it has fired, `price` may be the limit, so it does not give the trigger.
+                price, trigger = above_zero(order["info"].get("limitprice")) or trigger, None
         stated = {"type": kind, "price": price, "triggerPrice": trigger, "clientOrderId": client_id}
         if isinstance(notes := order["info"].get("misc"), str):
             stated["isTriggered"] = "stopped" in notes.split(",")
         return super()._report(order | stated)
+
+
+def _with_trigger(report: Report, order: VenueOrder) -> Report:
+    """A stop-limit of Sibyl's that no longer shows its trigger is known by its client id."""
+    is_lost = report.order_type == "stop_limit" and report.trigger_price is None
+    is_ours = report.client_id == order.client_id
+    return replace(report, trigger_price=order.trigger_price) if is_lost and is_ours else report
 
 
 def _errors_in(reply: Reply) -> list[str]:

@@ -1,10 +1,13 @@
-"""KuCoin spot, on classic accounts. The codes are from KuCoin's table of spot errors."""
+"""KuCoin spot, on classic accounts."""
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
+
+from django.utils import timezone
 
 from orders.venues.base import (
     LIMIT_OPTIONS,
@@ -18,46 +21,18 @@ from orders.venues.base import (
 )
 from orders.venues.causes import Cause, cause_in, faults_of_key
 from orders.venues.ccxt_base import CcxtVenue, Raw, RawBook, RawPage, listed
+from orders.venues.error_codes.kucoin import MESSAGES, REFUSALS
 from orders.venues.parsing import above_zero, milliseconds
 from orders.venues.replies import Reply
 from sibyl.access.credentials import Credentials
 
-# Each is raised before, or instead of, acting. Any other code leaves the outcome unknown.
-REFUSALS = {
-    "126043": Cause.ORDER_NOT_FOUND,
-    "200001": Cause.MARKET_CLOSED,
-    "200002": Cause.MARKET_CLOSED,
-    "200003": Cause.MARKET_RULE,
-    "200004": Cause.INSUFFICIENT_FUNDS,
-    "200009": Cause.MARKET_CLOSED,
-    "400001": Cause.BAD_KEY,
-    "400002": Cause.CLOCK_SKEW,
-    "400003": Cause.BAD_KEY,
-    "400004": Cause.BAD_KEY,
-    "400005": Cause.BAD_KEY,
-    "400006": Cause.BAD_KEY,
-    "400007": Cause.NO_PERMISSION,
-    "400100": Cause.REFUSED,
-    "400200": Cause.MARKET_CLOSED,
-    "400500": Cause.MARKET_CLOSED,
-    "400600": Cause.MARKET_CLOSED,
-    "400700": Cause.MARKET_CLOSED,
-    "411100": Cause.MARKET_CLOSED,
-    "600203": Cause.MARKET_CLOSED,
-    "900001": Cause.MARKET_CLOSED,
-}
-# 400100, "parameter error", tells its causes apart only by message.
-MESSAGES = {
-    # The client id is in use, so the order may well exist.
-    "duplicate|repeat|clientoid": None,
-    "order.{0,6}not.?exist": Cause.ORDER_NOT_FOUND,
-    "account.available.amount|insufficient": Cause.INSUFFICIENT_FUNDS,
-    "increment|minimum": Cause.MARKET_RULE,
-}
 UNIFIED = "This is a unified account. Sibyl trades on classic KuCoin accounts only."
 PAGE_SIZE, OPEN_PAGE_SIZE, ARCHIVE_PAGE_SIZE = 100, 50, 500
 # The current lists reach seven days back. One day is a margin for the import's running time.
 RECENT = timedelta(days=6)
+# The current list of fills may reach only three days back, so older fills are also read from the
+# archive.
+SURELY_RECENT = timedelta(days=2)
 ARCHIVE_WINDOW, ARCHIVE_REACH = timedelta(days=7), timedelta(days=365)
 
 
@@ -86,14 +61,14 @@ class Kucoin(CcxtVenue):
     burst = timedelta(seconds=5)
     limits_each_key = True
 
-    def refusal_in(self, reply: Reply) -> Cause | None:
-        code = _code_in(reply)
-        if code != "400100":
-            return REFUSALS.get(code)
-        return cause_in(reply.fields.get("msg"), MESSAGES, otherwise=REFUSALS[code])
+    def code_in(self, reply: Reply) -> str:
+        code = str(reply.fields.get("code", ""))
+        return "" if code == "200000" else code
 
-    def is_rate_limit(self, reply: Reply) -> bool:
-        return super().is_rate_limit(reply) or _code_in(reply) == "429000"
+    def refusal_in(self, reply: Reply) -> Cause | None:
+        if (cause := REFUSALS.get(self.code_in(reply))) is not Cause.REFUSED:
+            return cause
+        return cause_in(reply.fields.get("msg"), MESSAGES, otherwise=cause)
 
     def key_faults(self) -> Sequence[str]:
         with self._calling() as client:
@@ -110,10 +85,28 @@ class Kucoin(CcxtVenue):
             symbols = [client.safe_symbol(each) for each in in_use if each in client.markets_by_id]
         return [report for each in symbols for report in self.open_orders(each)]
 
+    def order_fills(self, order: VenueOrder) -> Sequence[Execution]:
+        fills, now = {fill.id: fill for fill in super().order_fills(order)}, timezone.now()
+        if now - order.created_at > SURELY_RECENT:
+            # The archive is deprecated, and its failure must not lose the recent fills.
+            with suppress(VenueError), self._calling(order.symbol) as client:
+                span = Span(order.symbol, now - SURELY_RECENT - ARCHIVE_WINDOW, now - SURELY_RECENT)
+                week = {
+                    "start": milliseconds(span.since),
+                    "end": milliseconds(span.until),
+                    "page": 1,
+                }
+                by_id = {"orderId": order.venue_id}
+                older = self._all_pages(lambda at: _archive_page(client, span, by_id, **at or week))
+                fills = {fill.id: fill for fill in map(self._execution, older)} | fills
+        return [fill for fill in fills.values() if fill.order_id == order.venue_id]
+
     def _new_client(self, credentials: Credentials | None) -> Any:
         client = super()._new_client(credentials)
         # ccxt's rate is that of orders. Prices and balances may use only 2,000 in 30 seconds.
         client.rateLimit = 15
+        # Otherwise ccxt names itself as the broker of every order.
+        client.options["partner"] = {}
         return client
 
     def _market(self, market: Raw) -> Market | None:
@@ -172,10 +165,10 @@ class Kucoin(CcxtVenue):
     def _fills_page(self, client: Any, span: Span, cursor: Any) -> RawPage:
         """The recent fills, whose cursor is an id, and then the older ones."""
         if isinstance(cursor, dict):
-            return _archive_page(client, span, **cursor)
+            return _archive_page(client, span, {}, **cursor)
         query = _recent(client, span)
         trades, cursor = _page(client.privateGetHfFills, client.parse_trade, query, cursor)
-        return trades, cursor or _window_before(query["startAt"], span)
+        return trades, cursor or _window_before(milliseconds(span.until - SURELY_RECENT), span)
 
     def _report(self, order: Raw) -> Report:
         # ccxt says "canceled" once any part is, though the rest may still trade.
@@ -187,10 +180,6 @@ class Kucoin(CcxtVenue):
         # ccxt guesses the asset of a fee that names none.
         is_named = trade["info"].get("feeCurrency")
         return super()._execution(trade if is_named else trade | {"fee": None})
-
-
-def _code_in(reply: Reply) -> str:
-    return str(reply.fields.get("code"))
 
 
 def _is_unified(client: Any) -> bool:
@@ -227,9 +216,9 @@ def _recent(client: Any, span: Span) -> Raw:
     return {"symbol": client.market_id(span.symbol), "startAt": start, "endAt": end}
 
 
-def _archive_page(client: Any, span: Span, start: int, end: int, page: int) -> RawPage:
+def _archive_page(client: Any, span: Span, by_id: Raw, start: int, end: int, page: int) -> RawPage:
     """Only the deprecated list of fills goes further back, a week at a time."""
-    query = {"symbol": client.market_id(span.symbol), "tradeType": "TRADE"}
+    query = {"symbol": client.market_id(span.symbol), "tradeType": "TRADE"} | by_id
     query |= {"startAt": start, "endAt": end, "currentPage": page, "pageSize": ARCHIVE_PAGE_SIZE}
     data = client.privateGetFills(query)["data"]
     trades = [client.parse_trade(row) for row in _rows(data)]

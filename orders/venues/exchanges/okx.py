@@ -1,6 +1,6 @@
-"""OKX spot. The codes are from the error code tables in OKX's v5 API documentation."""
+"""OKX spot."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -8,46 +8,14 @@ from typing import Any
 
 from django.utils import timezone
 
-from orders.venues.base import LIMIT_OPTIONS, Market, Report, Span, Supports, VenueOrder
+from orders.venues.base import LIMIT_OPTIONS, Execution, Market, Report, Span, Supports, VenueOrder
 from orders.venues.causes import Cause, faults_of_key
 from orders.venues.ccxt_base import BOOK_DEPTH, CcxtVenue, Raw, RawBook, RawPage, listed
-from orders.venues.parsing import milliseconds, number, parse_report
+from orders.venues.error_codes.okx import REFUSALS
+from orders.venues.parsing import milliseconds, number, parse_report, unborrowed
 from orders.venues.replies import Reply
 from sibyl.core.amounts import ZERO, divide_down, exact
 
-# Each is raised before, or instead of, acting. Any other code leaves the outcome unknown.
-REFUSALS = {
-    "50030": Cause.NO_PERMISSION,
-    "50101": Cause.BAD_KEY,
-    "50102": Cause.CLOCK_SKEW,
-    "50105": Cause.BAD_KEY,
-    "50110": Cause.BAD_KEY,
-    "50111": Cause.BAD_KEY,
-    "50113": Cause.BAD_KEY,
-    "50114": Cause.BAD_KEY,
-    "50119": Cause.BAD_KEY,
-    "50120": Cause.NO_PERMISSION,
-    "51000": Cause.REFUSED,
-    "51001": Cause.MARKET_CLOSED,
-    "51006": Cause.MARKET_RULE,
-    "51008": Cause.INSUFFICIENT_FUNDS,
-    "51010": Cause.MARKET_CLOSED,
-    "51020": Cause.MARKET_RULE,
-    "51024": Cause.MARKET_CLOSED,
-    "51121": Cause.MARKET_RULE,
-    "51131": Cause.INSUFFICIENT_FUNDS,
-    "51137": Cause.MARKET_RULE,
-    "51138": Cause.MARKET_RULE,
-    "51155": Cause.MARKET_CLOSED,
-    "51174": Cause.MARKET_RULE,
-    "51185": Cause.MARKET_RULE,
-    "51201": Cause.MARKET_RULE,
-    "51202": Cause.MARKET_RULE,
-    "51203": Cause.MARKET_RULE,
-    "51400": Cause.ORDER_NOT_FOUND,
-    "51603": Cause.ORDER_NOT_FOUND,
-}
-RATE_LIMITS = ("50011", "50040", "50061")
 # Spot mode and Futures mode. The others trade spot on margin only, which Sibyl never asks for.
 CASH_MODES = ("1", "2")
 PAGE_SIZE = 100
@@ -71,11 +39,16 @@ class Okx(CcxtVenue):
     burst = timedelta(milliseconds=400)
     limits_each_key = True
 
-    def refusal_in(self, reply: Reply) -> Cause | None:
-        return REFUSALS.get(_code_in(reply))
+    def code_in(self, reply: Reply) -> str:
+        """The order's own code, or else the general one."""
+        match reply.body:
+            case {"code": "0" | "1", "data": [{"sCode": str(code)}]} | {"code": str(code)}:
+                return "" if code == "0" else code
+        return ""
 
-    def is_rate_limit(self, reply: Reply) -> bool:
-        return super().is_rate_limit(reply) or _code_in(reply) in RATE_LIMITS
+    def refusal_in(self, reply: Reply) -> Cause | None:
+        # A code can have a sub-code, as in 51008_1000.
+        return REFUSALS.get(self.code_in(reply).partition("_")[0])
 
     def key_faults(self) -> Sequence[str]:
         with self._calling() as client:
@@ -85,6 +58,18 @@ class Okx(CcxtVenue):
             if account["acctLv"] not in CASH_MODES:
                 faults.append("The account trades on margin. Switch it to Spot or Futures mode.")
             return faults
+
+    def _load_markets(self, client: Any) -> Mapping[str, Any]:
+        """One book can take several quote assets: BTC-USDC also takes USD.
+
+        Sibyl sends orders in the book's own only, but can read those that were paid in another.
+        """
+        markets = dict(super()._load_markets(client))
+        for market in markets.values():
+            for quote in market["info"].get("tradeQuoteCcyList") or ():
+                symbol = f"{market['base']}/{quote}"
+                client.markets.setdefault(symbol, market | {"symbol": symbol, "quote": quote})
+        return markets
 
     def _market(self, market: Raw) -> Market | None:
         # ccxt's bound is in USDT whatever the quote asset, and holds for market orders only.
@@ -100,14 +85,19 @@ class Okx(CcxtVenue):
         [account] = client.privateGetAccountBalance()["data"]
         if not isinstance(account["details"], list):
             raise ValueError("Not an account.")
+        # In a margin mode, orders can freeze more than the account has, by borrowing.
         held = {client.safe_currency_code(row["ccy"]): row for row in account["details"]}
-        return {
-            "free": {asset: row["availBal"] or None for asset, row in held.items()},
-            "used": {asset: row.get("frozenBal") or None for asset, row in held.items()},
-        }
+        return unborrowed(
+            {
+                asset: (row["availBal"], row.get("frozenBal"), _held(row), row.get("liab"))
+                for asset, row in held.items()
+            }
+        )
 
     def _order_params(self, order: VenueOrder) -> Raw:
-        params = super()._order_params(order)
+        params, market = super()._order_params(order), self._client.market(order.symbol)
+        if set(market["info"].get("tradeQuoteCcyList") or ()) - {market["quoteId"]}:
+            params["tradeQuoteCcy"] = market["quoteId"]
         # Otherwise OKX shrinks a market order to fit the funds.
         return params if order.limit_price else params | {"banAmend": True}
 
@@ -141,18 +131,33 @@ class Okx(CcxtVenue):
         if info.get("ordType") == "limit":
             # Post-only, IOC and FOK are types of their own.
             own |= {"timeInForce": "GTC", "postOnly": False}
-        return parse_report(order | own, filled, _cost(filled, number(info.get("avgPx") or None)))
+        cost = _cost(filled, number(info.get("avgPx") or None))
+        return parse_report(_as_paid(order) | own, filled, cost)
+
+    def _execution(self, trade: Raw) -> Execution:
+        return super()._execution(_as_paid(trade))
 
 
-def _code_in(reply: Reply) -> str:
-    """The error code, preferring the order's own to the general one.
+class OkxEea(Okx):
+    name, hostname = "OKX EEA", "eea.okx.com"
 
-    Either can have a sub-code, as in 51008_1000.
-    """
-    match reply.body:
-        case {"code": "0" | "1", "data": [{"sCode": str(code)}]} | {"code": str(code)}:
-            return code.partition("_")[0]
-    return ""
+
+class OkxUs(Okx):
+    name, hostname = "OKX US", "us.okx.com"
+
+
+@exact
+def _held(row: Raw) -> Decimal | None:
+    """The cash, and what bots and isolated positions hold, which OKX counts as frozen."""
+    cash, *parts = (number(row.get(name) or None) for name in ("cashBal", "stgyEq", "isoEq"))
+    return None if cash is None else sum(filter(None, parts), cash)
+
+
+def _as_paid(parsed: Raw) -> Raw:
+    """Name an order's or a fill's market by the asset that paid for it."""
+    paid_in = parsed["info"].get("tradeQuoteCcy")
+    base, slash, _ = (parsed["symbol"] or "").partition("/")
+    return parsed | {"symbol": f"{base}/{paid_in}"} if paid_in and slash else parsed
 
 
 @exact

@@ -17,13 +17,31 @@ from sibyl.core.amounts import FINEST_STEP
 
 # At these exchanges ccxt's nonce is the request's timestamp, in other units than Sibyl's
 # milliseconds.
-SIGNS_WITH_THE_TIME = frozenset({"bigone", "bitflyer", "coinbaseexchange", "paradex"})
+SIGNS_WITH_THE_TIME = frozenset({"bigone", "bitflyer", "coinbaseexchange"})
+# All that an account can store, by ccxt's names.
+STORED_CREDENTIALS = frozenset({"apiKey", "secret", "password"})
 
 
 def ccxt_ids() -> list[str]:
     import ccxt
 
     return list(ccxt.exchanges)
+
+
+@cache
+def why_unusable(ccxt_id: str) -> str | None:
+    """Why no account at this exchange could ever be read, if so."""
+    import ccxt
+
+    exchange = getattr(ccxt, ccxt_id)()
+    needed = {name for name, is_needed in exchange.requiredCredentials.items() if is_needed}
+    if not exchange.has.get("spot"):
+        return "it has no spot markets"
+    if needed - STORED_CREDENTIALS:
+        return "it needs other credentials than a key, a secret and a passphrase"
+    if ccxt_id == "alpaca":
+        return "it lists its markets only to a key, and Sibyl loads them without one"
+    return None
 
 
 @cache
@@ -44,6 +62,7 @@ class ReadOnly(CcxtVenue):
     )
     # Many exchanges need a market, and nearly all take one.
     lists_by_market = True
+    shows_withdrawal_rights = False
 
     def __init__(self, account: Account, trader: User | None) -> None:
         super().__init__(account, trader)
