@@ -79,11 +79,13 @@ def test_an_empty_side_has_no_price_and_an_empty_book_is_no_error(venue, reader)
         assert (book.bid, book.ask, book.bids, book.asks) == expected
 
 
-def test_garbage_is_no_book(venue, reader):
+def test_garbage_is_no_book(venue, reader, clock):
     error = Answer(200, venue.error_saying("Something went wrong").body)
     for answer in [HANG_UP, *GARBAGE, Answer(body=[]), Answer(500), error, *venue.unclear]:
         venue.answer(BOOK, answer)
         failure_of(reader)
+        # Some of these start a pause.
+        clock.advance(hours=1)
     venue.levels[SYMBOL] = ([], LONG_ASKS)
     name = "b" if venue.venue == "bybit" else "bids"
     for side in ("null", "{}", '""', '["12"]', "[[]]", '[["1"]]', '[{"price": "1"}]'):

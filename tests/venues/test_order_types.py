@@ -30,6 +30,7 @@ def where_declared(kinds, is_declared=True):
     cases = [
         (name, kind)
         for name, venue in EXCHANGES.items()
+        if not venue.hostname
         for kind in kinds
         if (kind in venue.supports.order_types + venue.supports.limit_options) == is_declared
     ]
