@@ -20,6 +20,7 @@ from riskguard.policy.coverage import coverage_of
 from riskguard.policy.selectors import active_freezes
 from sibyl.access.backoffice import AnswerForm, actor, admin_page, is_officer, officer_of
 from sibyl.access.models import Account
+from sibyl.access.users import recent_user_changes
 from sibyl.core.errors import Problem
 
 ROWS = 10
@@ -60,9 +61,12 @@ def home(request: HttpRequest, freeze_id: int | None = None) -> HttpResponse:
         .order_by("confirmed_at"),
         "unknown": unknown[:ROWS],
         "unknown_count": unknown.count(),
-        "inactive": Account.objects.filter(is_active=False).exclude(connected_by=None),
+        "inactive": Account.objects.filter(is_active=False, is_archived=False).exclude(
+            connected_by=None
+        ),
         "near": overview.near_limits(working_orders, exposures_to_show),
         "refusals": refusals[:ROWS],
+        "user_changes": recent_user_changes(),
         "gaps": list(overview.gaps()),
     }
     return admin.site.index(request, context)
