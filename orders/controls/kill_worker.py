@@ -97,7 +97,9 @@ def _to_read(now: datetime) -> Q:
     An order is read after a cancel, while it is unknown, and for its final reads if the tracker
     skips it.
     """
-    untracked = Q(polling__is_enabled=False) | Q(account__is_active=False)
+    untracked = Q(polling__is_enabled=False) | Q(
+        account__is_active=False, account__awaits_officer=False
+    )
     needs_reading = Q(status=Status.UNKNOWN) | Q(
         untracked, status__in=ENDED, polling__next_check_at__lte=now
     )
@@ -155,7 +157,7 @@ def _commit_attempt(target: KillTarget) -> Cancellation:
         order, directory().user(kill.author_id), f"Asked{again} to cancel, with {kill}."
     )
     wait = timedelta(0)
-    if order.polling.is_enabled and order.account.is_active:
+    if order.polling.is_enabled and order.account.is_tracked:
         wait = max(TRACKERS_TURN, _wait_after(target.tries))
     elif target.attempt_id:
         wait = _wait_after(target.tries)

@@ -81,7 +81,7 @@ def _advance(job: Import, venue: Venue) -> None:
         page = _read(job, venue, what, Span(symbol, job.since, job.until))
         _store(job, venue, what, page)
         if page.cursor is not None and (page.cursor == job.cursor or job.pages >= MAX_PAGES):
-            raise VenueError("venue_unreadable", f"{venue.name}'s pages do not come to an end.")
+            raise VenueError("venue_unreadable", f"{venue.name} keeps sending more pages.")
         job.cursor, job.pages = page.cursor, job.pages + 1
         job.rows_left_out += page.unreadable
         job.steps_done += page.cursor is None

@@ -5,7 +5,7 @@ from typing import Any
 from django import forms
 from django.contrib import messages
 from django.contrib.auth import authenticate, update_session_auth_hash, views
-from django.contrib.auth.forms import PasswordChangeForm
+from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse_lazy
@@ -19,7 +19,24 @@ from sibyl.core.errors import Conflict
 from sibyl.core.locks import write_lock
 
 
+class LinkPasswordForm(SetPasswordForm):  # type: ignore[type-arg]
+    def save(self, commit: bool = True) -> User:
+        linked_hash = self.user.password
+        user: User = super().save(commit=False)
+        with write_lock():
+            _save_password(user, unless_changed_from=linked_hash)
+        return user
+
+
+def _save_password(user: User, *, unless_changed_from: str) -> None:
+    """Hashing is slow, and a reset or a change of role in the meantime must stay in force."""
+    if not User.objects.filter(pk=user.pk, password=unless_changed_from, is_active=True).exists():
+        raise Conflict("changed", "Your password was changed or reset in the meantime.")
+    user.save(update_fields=["password"])
+
+
 class SetPassword(views.PasswordResetConfirmView):
+    form_class = LinkPasswordForm
     template_name = "access/set_password.html"
     post_reset_login = True
     post_reset_login_backend = "django.contrib.auth.backends.ModelBackend"
@@ -28,6 +45,12 @@ class SetPassword(views.PasswordResetConfirmView):
     def get_user(self, uidb64: str) -> Any:
         user = super().get_user(uidb64)
         return user if user and user.is_active else None
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        try:
+            return super().form_valid(form)
+        except Conflict:
+            return redirect(self.request.path)  # That page now says that the link has ended.
 
 
 class ChangePasswordForm(PasswordChangeForm):
@@ -57,10 +80,7 @@ def change(request: PageRequest) -> HttpResponse:
     # Hash it before taking the lock, which orders wait for.
     user = form.save(commit=False)
     with write_lock():
-        # Hashing is slow, and a reset or a change of role in the meantime must stay in force.
-        if not User.objects.filter(pk=user.pk, password=form.checked_hash).exists():
-            raise Conflict("changed", "Your password was changed or reset in the meantime.")
-        user.save(update_fields=["password"])
+        _save_password(user, unless_changed_from=form.checked_hash)
         clear_lockout(user, actor=user)
     update_session_auth_hash(request, user)
     messages.info(request, "Your password is changed, and your other sessions have ended.")

@@ -20,7 +20,7 @@ from cryptography.fernet import Fernet
 from django.conf import settings
 from django.contrib import messages
 from django.db import DatabaseError
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.middleware.csrf import CSRF_TOKEN_LENGTH
 from django.shortcuts import redirect, render
@@ -38,6 +38,10 @@ REPEAT_WINDOW = timedelta(seconds=10)
 REMEMBER_FOR = timedelta(days=30)
 # A repeat holds a thread while it waits for the first post, so few may wait, and not for long.
 MAX_WAITING, WAIT_SECONDS, POLL_SECONDS = 4, 5, 0.05
+# A post that has not finished by now has died, so it may be made again.
+ABANDONED_AFTER = timedelta(minutes=2)
+# Freezing again is harmless, and must work even if the first freeze was lifted a moment ago.
+FREEZE_FORMS = ("/admin/", "/admin/riskguard/freeze/add/")
 LOCK = "forms"
 
 _waiting = threading.BoundedSemaphore(MAX_WAITING)
@@ -67,8 +71,8 @@ class OncePerForm:
         except DatabaseError:
             # Never stand between a person and a cancel. The view reports its own failure to write.
             return self.get_response(request)
-        if earlier and earlier.sealed_response:
-            return submission.response_of(earlier)
+        if earlier and earlier.sealed_response and (repeated := submission.response_of(earlier)):
+            return repeated
         if earlier:
             request.earlier_submission = earlier  # type: ignore[attr-defined]
             return self.get_response(request)
@@ -94,6 +98,7 @@ class Submission:
         self.digest = _keyed("digest", posted).hex()
         self.browser = _keyed("browser", request.COOKIES[settings.CSRF_COOKIE_NAME]).hex()
         self.cipher = Fernet(base64.urlsafe_b64encode(_keyed("response", posted)))
+        self.cookies = [request.COOKIES.get(name, "") for name in _own_cookies()]
         self.row = FormSubmission.objects.filter(pk=self.digest)
 
     def claim(self) -> FormSubmission | None:
@@ -101,7 +106,8 @@ class Submission:
         rows = FormSubmission.objects.all()
         with quick_write(LOCK):
             now = timezone.now()
-            rows.filter(started_at__lt=now - REMEMBER_FOR).delete()
+            died = Q(finished_at=None, started_at__lt=now - ABANDONED_AFTER)
+            rows.filter(died | Q(started_at__lt=now - REMEMBER_FOR)).delete()
             _drop_responses(
                 rows.exclude(finished_at__range=(now - REPEAT_WINDOW, now + REPEAT_WINDOW))
             )
@@ -135,8 +141,14 @@ class Submission:
             else:
                 self.row.delete()
 
-    def response_of(self, earlier: FormSubmission) -> HttpResponse:
-        status, headers, cookies, text = json.loads(self.cipher.decrypt(earlier.sealed_response))
+    def response_of(self, earlier: FormSubmission) -> HttpResponse | None:
+        """None for another browser: this one has the cookies of before or after that response."""
+        sealed = json.loads(self.cipher.decrypt(earlier.sealed_response))
+        status, headers, cookies, text, before = sealed
+        given = {name: value for name, value, _ in cookies}
+        after = [given.get(name, old) for name, old in zip(_own_cookies(), before, strict=True)]
+        if self.cookies not in (before, after):
+            return None
         response = HttpResponse(text, status=status, headers=headers)
         if "Location" in headers:
             response = HttpResponseRedirect(headers["Location"], status=status, headers=headers)
@@ -148,12 +160,17 @@ class Submission:
     def _sealed(self, response: HttpResponse) -> str:
         cookies = [(name, each.value, dict(each)) for name, each in response.cookies.items()]
         parts = [response.status_code, dict(response.headers), cookies, response.content.decode()]
-        return self.cipher.encrypt(json.dumps(parts).encode()).decode()
+        return self.cipher.encrypt(json.dumps([*parts, self.cookies]).encode()).decode()
+
+
+def _own_cookies() -> tuple[str, str]:
+    return settings.CSRF_COOKIE_NAME, settings.SESSION_COOKIE_NAME
 
 
 def _is_page_form(request: HttpRequest) -> bool:
     return (
         request.method == "POST"
+        and request.path not in FREEZE_FORMS
         and request.content_type == "application/x-www-form-urlencoded"
         and settings.CSRF_COOKIE_NAME in request.COOKIES
         # Refresh and Pause, which HTMX posts without leaving the page, are meant to be repeated.

@@ -1,7 +1,7 @@
 """Adding users, and resetting how they sign in.
 
-Whoever holds a user's password link can become that user. So everything that a superuser does to
-another's access raises an alert, and shows on the officers' home page.
+Whoever holds a user's password link can become that user. So every invitation, reset and change of
+role raises an alert, and shows on the officers' home page.
 """
 
 from collections.abc import Collection
@@ -118,6 +118,10 @@ def record_user_change(user: User, *, actor: object, before: dict[str, Any]) -> 
         alert = f"{actor} made {user} {user.roles_in_words if user.is_active else 'inactive'}"
     record_change("user_changed", user, actor=actor, before=before, alert=alert)
     revoke_if_no_longer_officer(user, actor=actor)
+    if changed and not user.has_usable_password():
+        # A new hash ends any link, which was issued for other powers.
+        user.set_unusable_password()
+        user.save(update_fields=["password"])
     # On reactivation too, as earlier releases left an inactive user's tokens unrevoked.
     if "is_active" in changed:
         for token in user.tokens.filter(revoked_at=None):

@@ -177,3 +177,34 @@ def test_a_post_after_the_session_ended_says_so_and_returns_to_a_page(carol, but
 
 def test_a_freeze_after_the_session_ended_says_that_nothing_was_done(database):
     assert "Nothing was done" in Client().post("/admin/", {"reason": "Now"}, follow=True).text
+
+
+def test_a_freeze_that_was_lifted_a_moment_ago_is_imposed_again(office, officer):
+    form = Form(office, "/admin/", reason="A drill", level="halt")
+    form.post()
+    officer.ok("DELETE", f"/risk/freezes/{active_freezes().get().pk}")
+
+    form.post()
+
+    assert active_freezes().count() == 1
+
+
+def test_another_browser_with_the_same_post_gets_no_session_and_no_secret(enrolled):
+    stranger = Client(enforce_csrf_checks=True)
+    stranger.cookies["sibyl_csrf"] = "x"
+    sign_in = Form(after_password(), "/sign-in/code/", code=enrolled.codes[0])
+    token = Form(enrolled, "/security/tokens/", **TOKEN)
+
+    for form in (sign_in, token):
+        form.post()
+        assert (secret_on(form.post(stranger)), is_in(stranger)) == ([], False)
+
+
+def test_a_post_that_died_can_be_made_again_after_two_minutes(carol, clock, monkeypatch):
+    form = Form(carol, "/security/tokens/", **TOKEN)
+    with monkeypatch.context() as patch:
+        patch.setattr(repeated_forms.Submission, "finish", lambda *arguments: None)
+        form.post()
+    clock.advance(121)
+
+    assert secret_on(form.post())

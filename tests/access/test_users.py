@@ -160,6 +160,7 @@ def test_a_superuser_cannot_deactivate_or_demote_themselves_but_another_can(
     assert (me.is_active, me.roles) == (True, ["trader", "superuser"])
 
     edit(signed_in(desk_for("second", superuser=True)), "root", is_superuser=[])
+    root.force_login(User.objects.get(username="root"))
     assert root.get("/security/users/").status_code == 403
 
 
@@ -223,3 +224,23 @@ def test_a_reset_during_a_change_of_password_stays_in_force(carol, monkeypatch):
     page = carol.post("/security/password/", ANOTHER | {"old_password": PASSWORD})
 
     assert (page.status_code, User.objects.get().has_usable_password()) == (409, False)
+
+
+@pytest.mark.parametrize("when", ["before the link is opened", "while the password is hashed"])
+def test_a_change_of_role_ends_an_invitation(root, monkeypatch, when):
+    def demote_first(user, password, real=User.set_password):
+        edit(root, "dave", is_superuser=False)
+        real(user, password)
+
+    link = link_on(root.post("/security/users/", {"name": "dave", "roles": ["superuser"]}))
+    browser = Client()
+    form = browser.get(link).url
+    if when == "before the link is opened":
+        edit(root, "dave", is_superuser=False)
+    else:
+        monkeypatch.setattr(User, "set_password", demote_first)
+
+    browser.post(form, ANOTHER)
+
+    dave = User.objects.get(username="dave")
+    assert (dave.is_superuser, dave.has_usable_password(), is_in(browser)) == (False,) * 3

@@ -60,6 +60,7 @@ class Blank:
             for sql in connection.ops.sql_flush(no_style(), tables, reset_sequences=True):
                 cursor.execute(sql)
             for model, rows in self.rows.items():
-                model._base_manager.bulk_create(rows)
+                if rows:
+                    model._base_manager.bulk_create(rows)
             for sql in connection.ops.sequence_reset_sql(no_style(), list(self.rows)):
                 cursor.execute(sql)
