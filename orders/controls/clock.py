@@ -13,7 +13,6 @@ from orders.controls.kill_worker import unfinished_targets
 from orders.imports import worker as import_worker
 from orders.models import Import, Kill, PollingState
 from orders.tracking import fetch_fills, schedule
-from orders.venues.pacing import paused_until
 from sibyl.access.models import Account
 from sibyl.core import alerts
 from sibyl.core.jobs import Job, Work
@@ -35,15 +34,13 @@ def _too_far_ahead() -> list[tuple["QuerySet[Any]", str]]:
     fills = polled.filter(Q(fill_imports=0) | longest, fills_due_at__gt=soon)
     longest = Q(next_run_at__gt=soon + import_worker.LONGEST_WAIT)
     imports = Import.objects.filter(Q(failures=0) | longest, next_run_at__gt=soon)
-    # A kill waits longer than this only when its venue has asked for a pause.
-    cancels = unfinished_targets().filter(next_try_at__gt=soon)
-    venues = set(cancels.values_list("order__account__venue", flat=True))
-    paused = [venue for venue in venues if paused_until(venue)]
+    # The kill job sees to the targets that have an error, as they may be waiting out a ban.
+    cancels = unfinished_targets().filter(next_try_at__gt=soon, last_error="")
     return [
         (checks, "next_check_at"),
         (fills, "fills_due_at"),
         (imports, "next_run_at"),
-        (cancels.exclude(order__account__venue__in=paused), "next_try_at"),
+        (cancels, "next_try_at"),
         (unfinished_targets().filter(next_read_at__gt=soon), "next_read_at"),
         (Kill.objects.filter(alert_at__gt=soon + USUAL_WAIT), "alert_at"),
         (Alert.objects.filter(next_attempt_at__gt=soon + alerts.LONGEST_WAIT), "next_attempt_at"),

@@ -12,7 +12,7 @@ from uuid import UUID
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
-from orders.execution.cancel import commit_cancel, send_cancel
+from orders.execution.cancel import commit_cancel, prepare_to_cancel, send_cancel
 from orders.lifecycle.selectors import as_venue_order, read_order
 from orders.models import Cancellation, Kill, KillTarget, Order
 from orders.models.statuses import CANCELABLE, ENDED, CancelState, Status
@@ -58,6 +58,7 @@ def _find_work() -> list[Work]:
     if ended.exists():
         with write_lock():
             ended.update(next_try_at=None)
+    _resume_after_pauses()
     now = timezone.now()
     due = _active().filter(_to_cancel(now) | _to_read(now))
     accounts = due.annotate(account=Subquery(_ITS_ORDER.order_by().values("account")))
@@ -85,6 +86,18 @@ def unfinished_targets() -> QuerySet[KillTarget]:
 
 def _active() -> QuerySet[KillTarget]:
     return KillTarget.objects.filter(next_try_at__isnull=False)
+
+
+def _resume_after_pauses() -> None:
+    """Make targets due that wait for a pause which has ended early, as a ban does after a probe."""
+    now = timezone.now()
+    held = _active().filter(next_try_at__gt=now + LONGEST_WAIT).exclude(last_error="")
+    accounts = held.annotate(account=Subquery(_ITS_ORDER.order_by().values("account")))
+    for account_id in sorted(set(accounts.values_list("account", flat=True))):
+        if not pacing.paused_until(directory().account(account_id).venue):
+            with write_lock():
+                here = held.filter(Exists(_ITS_ORDER.filter(account=account_id)))
+                here.update(next_try_at=now, last_error="")
 
 
 def _to_cancel(now: datetime) -> Q:
@@ -125,7 +138,7 @@ def _cancel_one(account_id: str) -> bool:
         return False
     venue = venue_for(directory().account(account_id), None)
     try:
-        venue.prepare()
+        prepare_to_cancel(venue)
     except Problem as problem:
         with write_lock():
             _hold_account(next_up, problem, _wait_after(next_up.tries))

@@ -14,6 +14,7 @@ from orders.models.statuses import CancelState, Status
 from orders.tracking.fetch_order import refresh_order
 from orders.venues import slots, venue_for
 from orders.venues.base import Venue, VenueError
+from orders.venues.pacing import Caller, calling_as
 from sibyl.access.models import User
 from sibyl.core import sql
 from sibyl.core.clock import MAX_SKEW
@@ -78,7 +79,7 @@ def confirm_cancel(*, user: User, order: Order, cancel_id: UUID, phrase: str) ->
     check_phrase(phrase, review.confirmation)
     slots.take(order.account.venue, for_a_cancel=True)
     venue = venue_for(order.account, order.trader)
-    venue.prepare()
+    prepare_to_cancel(venue)
 
     with write_lock(durable=True):
         review.refresh_from_db()
@@ -96,6 +97,12 @@ def confirm_cancel(*, user: User, order: Order, cancel_id: UUID, phrase: str) ->
         logs.crashed("cancel_unclear", order, error)
         order.cancel_state = CancelState.UNKNOWN
         return order
+
+
+def prepare_to_cancel(venue: Venue) -> None:
+    """After a restart this loads the markets, which a ban must not stop: a cancel may probe it."""
+    with calling_as(Caller(may_probe=True)):
+        venue.prepare()
 
 
 def _commit_attempt(review: Cancellation, order: Order, user: User) -> bool:

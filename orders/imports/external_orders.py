@@ -10,6 +10,7 @@ from orders.lifecycle.selectors import all_orders
 from orders.lifecycle.transitions import log, named
 from orders.models import Order, OrderType, Origin, Side, TimeInForce
 from orders.models.statuses import FINAL, UNLOCATED, Status
+from orders.tracking.amendments import is_renamed
 from orders.tracking.apply_report import describes, observe
 from orders.tracking.fetch_order import matches_fully
 from orders.venues.base import Report, Venue
@@ -25,7 +26,10 @@ SAME_TIME = timedelta(minutes=1)
 def take_in(account: Account, venue: Venue, report: Report) -> bool:
     """Update the order that the report is about, or add it. True if it was added."""
     ours = all_orders().filter(account=account)
-    if known := ours.filter(symbol=report.symbol, exchange_order_id=report.venue_id).first():
+    # Some venues number each market's orders separately.
+    same_id = ours.filter(exchange_order_id=report.venue_id).order_by()
+    matches = (each for each in same_id if each.symbol == report.symbol or is_renamed(each, report))
+    if known := next(matches, None):
         has_news = known.status not in FINAL or (report.filled or 0) > (known.filled or 0)
         if has_news and known.polling.is_enabled and report.status:
             observe(known, report)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
+from operator import attrgetter
 
 from django.utils import timezone
 
@@ -35,9 +36,29 @@ def book_fills(
         owner = order if is_given else _order_under(account.pk, symbol, venue_id)
         new_fills += [_as_fill(account, owner, each) for each in of_one_order.values()]
     if executions:
+        new_fills = _without_renamed(account, new_fills)
         Fill.objects.bulk_create(new_fills, sql.BATCH_SIZE)
         post_fills(account)
     return len(new_fills)
+
+
+def _without_renamed(account: Account, fills: list[Fill]) -> list[Fill]:
+    """Leave out the fills that are stored under another name for their market.
+
+    Coinbase and OKX have two names for one book. If the stored fill has no order, it gets this one.
+    """
+    times = {fill.executed_at for fill in fills if fill.executed_at}
+    if account.is_demo or not times:
+        return fills
+    same = attrgetter("exchange_order_id", "exchange_fill_id", "executed_at", "quantity", "price")
+    stored = {
+        same(each): each for each in Fill.objects.filter(account=account, counted_at__in=times)
+    }
+    for fill in fills:
+        if (twin := stored.get(same(fill))) and fill.order and twin.order_id is None:
+            unpost(account, None, twin.counted_at)
+            Fill.objects.filter(pk=twin.pk).update(order=fill.order, symbol=fill.symbol)
+    return [fill for fill in fills if same(fill) not in stored]
 
 
 def _add_late_fee(account: Account, fill: Fill, again: Execution) -> None:

@@ -49,8 +49,17 @@ def follow_amendment(order: Order, report: Report) -> None:
         _record(order, changes)
 
 
+def is_renamed(order: Order, report: Report) -> bool:
+    """Whether the report is of this imported order, but has another name for its market."""
+    stored = (Origin.IMPORTED, order.exchange_order_id, order.side, order.created_at)
+    is_same = (order.origin, report.venue_id, report.side, report.created_at) == stored
+    return is_same and report.symbol != order.symbol
+
+
 def _follow_imported(order: Order, report: Report) -> None:
     """Whoever placed an order elsewhere may change it there."""
+    if report.symbol and is_renamed(order, report):
+        order.symbol = report.symbol
     if report.quantity and report.quantity >= (order.filled or 0):
         order.quantity = report.quantity
     order.limit_price = report.limit_price or order.limit_price

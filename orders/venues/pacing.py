@@ -122,11 +122,13 @@ def take_turn(
             if is_ours := start <= (latest if holds_place else now):
                 pace.spent_until = max(pace.spent_until, start) + limit.cost
         if start > latest:
-            raise Busy("venue_rate_limit", _limiting(name, start, now))
+            advice = " To try sooner, test the connection." * _is_banned(pace, now)
+            raise Busy("venue_rate_limit", _limiting(name, start, now) + advice)
         if is_ours and is_probe:
             _claim_probe(limit.key, name, pace.paused_until)
         _sleep_until(start)
-        if is_ours:
+        # A pause may have begun while this waited, and more requests could turn it into a ban.
+        if is_ours and (is_cancel or is_probe or start <= now or not _is_paused(limit.key)):
             return is_probe
 
 
@@ -173,6 +175,11 @@ def paused_until(venue_id: str) -> datetime | None:
     # If the clock was set back, keep a pause's duration rather than its end time.
     ends = (pace.paused_until - max(pace.seen_at - now, NO_TIME) for pace in paces)
     return max((end for end in ends if end > now), default=None)
+
+
+def _is_paused(key: str) -> bool:
+    pace = sql.row_where(RateLimitBucket, key=key)
+    return pace is not None and timezone.now() < pace.paused_until
 
 
 def _is_banned(pace: RateLimitBucket, now: datetime) -> bool:

@@ -255,3 +255,18 @@ def test_a_step_of_many_slow_requests_keeps_its_claim(live, binance, run_imports
     )
     run_imports(turns=1)
     assert claims == [None]
+
+
+def test_what_was_imported_under_another_name_for_its_market_is_not_added_again(
+    live, binance, run_imports
+):
+    binance.add_order("BTC/USDT", "buy", "0.02", "49000")
+    binance.fill("0.01")
+    live.post("/exchange-orders/discovery", connection_id="main", enabled=True)
+    run_imports(1)
+    for model in (Order, Fill):
+        assert model.objects.update(symbol="BTC/USDC") == 1
+
+    run_imports(31)
+
+    assert (Order.objects.get().symbol, Fill.objects.count()) == ("BTC/USDT", 1)

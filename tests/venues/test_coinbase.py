@@ -3,6 +3,7 @@ from decimal import Decimal
 
 import pytest
 
+from orders.ledger import verify
 from orders.models import Fill, Order
 from tests.support import exchange as x
 from tests.support.desk import refusal
@@ -148,3 +149,30 @@ def test_a_usdc_order_may_come_back_under_its_usd_alias(desk, venue, discover):
     for rows in (Order.objects, Fill.objects):
         assert sorted(rows.values_list("symbol", "side")) == expected
     assert desk.read(order)["last_error"] is None
+
+
+def test_a_fill_imported_under_the_alias_while_its_order_was_unknown_is_booked_once(
+    desk, venue, run_imports
+):
+    for symbol in ("BTC/USD", "BTC/USDC"):
+        venue.markets[symbol], venue.book[symbol] = (
+            venue.markets["BTC/USDT"],
+            venue.book["BTC/USDT"],
+        )
+    venue.overrides["BTC/USDC"], venue.balances["USDC"] = {"alias": "BTC-USD"}, "9000"
+    venue.act_then(x.CREATE, x.HANG_UP)
+    order = desk.place(price="49000", symbol="BTC/USDC")
+    venue.orders[0].symbol = "BTC/USD"
+    venue.fill("0.004")
+    desk.post("/fills/import", connection_id="main")
+    run_imports(2)
+    assert Fill.objects.get().symbol == "BTC/USD"
+
+    desk.act(order, "recover")
+    desk.act(order, "reconcile")
+
+    assert (Fill.objects.get().symbol, str(Fill.objects.get().order_id)) == (
+        "BTC/USDC",
+        order["id"],
+    )
+    assert verify.discrepancies() == []

@@ -11,7 +11,7 @@ from orders.accounts.manage import add_account
 from orders.controls import kill_worker
 from orders.lifecycle.selectors import as_venue_order
 from orders.models import Cancellation, Order
-from orders.venues import pacing, venue_for
+from orders.venues import catalogs, pacing, venue_for
 from orders.venues.base import NotSent, Span, VenueOrder, VenueRejected
 from sibyl.access.credentials import Credentials
 from tests.support import exchange as x
@@ -200,3 +200,33 @@ def test_a_ban_on_the_address_holds_for_every_account_and_host(desk, venue, read
     with pytest.raises(pacing.Busy):
         other.open_orders(None)
     assert pacing.paused_until("bybit-nl")
+
+
+@at("binance")
+@pytest.mark.parametrize("has_restarted", [False, True])
+def test_a_kill_goes_on_as_soon_as_its_probe_has_ended_a_ban(
+    desk, venue, officer, work, has_restarted
+):
+    rest(desk, 6)
+    pacing.pause("binance", timedelta(minutes=2))
+    if has_restarted:
+        catalogs._shelves.clear()
+    switch(officer)
+
+    work()
+    work(1)
+
+    assert venue.open_orders() == []
+
+
+def test_a_read_that_is_waiting_for_its_turn_heeds_a_new_pause(database, clock, monkeypatch):
+    def pause_meanwhile(wait):
+        pacing.pause("binance", timedelta(minutes=1))
+        clock.advance(wait.total_seconds())
+
+    limit = pacing.Limit("binance", timedelta(seconds=1), timedelta(0))
+    pacing.take_turn(limit, "Binance")
+    monkeypatch.setattr(pacing, "sleep", pause_meanwhile)
+
+    with pytest.raises(pacing.Busy):
+        pacing.take_turn(limit, "Binance")
