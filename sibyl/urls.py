@@ -8,11 +8,12 @@ from sibyl import metrics, views
 from sibyl.api import api
 
 urlpatterns = [
+    # First, so that a program's order is not matched against every page's pattern.
+    path("api/v1/", api.urls),
     path("", include("orders.pages.urls")),
     path("", include("sibyl.access.urls")),
     path("healthz", views.healthz),
     path("metrics", metrics.scrape),
-    path("api/v1/", api.urls),
     path("admin/login/", views.admin_sign_in),
     path(
         "admin/password_change/",

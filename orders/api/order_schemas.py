@@ -89,9 +89,9 @@ class MonitorQuery(PageQuery):
 class OrderOut(Schema):
     id: UUID
     connection_id: str = Field(alias="account_id")
-    exchange: str = Field(alias="account.venue")
-    mode: str = Field(alias="account.mode")
-    trader: str | None = Field(None, alias="trader.username")
+    exchange: str
+    mode: str
+    trader: str | None = None
     symbol: str
     side: Side
     order_type: OrderType
@@ -120,14 +120,22 @@ class OrderOut(Schema):
     cost: Amount | None
     average_price: Amount | None
     cancel_state: CancelState | None
-    tracking: bool = Field(alias="polling.is_enabled")
+    tracking: bool
     observed_at: datetime | None
     next_check_at: datetime | None
     last_error: str | None
-    in_doubt: bool = Field(alias="polling.needs_review")
+    in_doubt: bool
     risk: RiskOut | None
     warnings: list[str]
-    approver: str | None = Field(None, alias="approver.username")
+    approver: str | None = None
+
+    # Not dotted aliases, which ninja looks up slowly, through Django's template engine.
+    resolve_exchange = staticmethod(lambda order: order.account.venue)
+    resolve_mode = staticmethod(lambda order: order.account.mode)
+    resolve_trader = staticmethod(lambda order: order.trader and order.trader.username)
+    resolve_approver = staticmethod(lambda order: order.approver and order.approver.username)
+    resolve_tracking = staticmethod(lambda order: order.polling.is_enabled)
+    resolve_in_doubt = staticmethod(lambda order: order.polling.needs_review)
 
     @staticmethod
     def resolve_cancel_state(order: Order) -> str | None:

@@ -21,6 +21,7 @@ from orders.tracking.fetch_order import refresh_order
 from orders.venues import pacing, venue_for
 from orders.venues.base import NotSent, RateLimited, VenueRejected
 from orders.venues.causes import Cause
+from sibyl.access.accounts import tracked_accounts
 from sibyl.access.directory import directory
 from sibyl.core import sql
 from sibyl.core.audit import SIBYL, link_to, record
@@ -60,9 +61,7 @@ def _find_work() -> list[Work]:
             ended.update(next_try_at=None)
     _resume_after_pauses()
     now = timezone.now()
-    due = _active().filter(_to_cancel(now) | _to_read(now))
-    accounts = due.annotate(account=Subquery(_ITS_ORDER.order_by().values("account")))
-    counts, known = Counter(accounts.values_list("account", flat=True)), directory()
+    counts, known = _by_account(_active().filter(_to_cancel(now) | _to_read(now))), directory()
     # Every account's first lane comes before any account's second.
     return [
         Work(
@@ -88,12 +87,16 @@ def _active() -> QuerySet[KillTarget]:
     return KillTarget.objects.filter(next_try_at__isnull=False)
 
 
+def _by_account(targets: QuerySet[KillTarget]) -> Counter[str]:
+    accounts = targets.annotate(account=Subquery(_ITS_ORDER.order_by().values("account")))
+    return Counter(accounts.values_list("account", flat=True))
+
+
 def _resume_after_pauses() -> None:
     """Make targets due that wait for a pause which has ended early, as a ban does after a probe."""
     now = timezone.now()
     held = _active().filter(next_try_at__gt=now + LONGEST_WAIT).exclude(last_error="")
-    accounts = held.annotate(account=Subquery(_ITS_ORDER.order_by().values("account")))
-    for account_id in sorted(set(accounts.values_list("account", flat=True))):
+    for account_id in sorted(_by_account(held)):
         if not pacing.paused_until(directory().account(account_id).venue):
             with write_lock():
                 here = held.filter(Exists(_ITS_ORDER.filter(account=account_id)))
@@ -101,6 +104,7 @@ def _resume_after_pauses() -> None:
 
 
 def _to_cancel(now: datetime) -> Q:
+    """`sql.next_to_cancel` must match the same targets."""
     return Q(Exists(_CANCELABLE), _NEEDS_NO_READ, next_try_at__lte=now)
 
 
@@ -110,9 +114,7 @@ def _to_read(now: datetime) -> Q:
     An order is read after a cancel, while it is unknown, and for its final reads if the tracker
     skips it.
     """
-    untracked = Q(polling__is_enabled=False) | Q(
-        account__is_active=False, account__awaits_officer=False
-    )
+    untracked = Q(polling__is_enabled=False) | ~Q(account__in=tracked_accounts())
     needs_reading = Q(status=Status.UNKNOWN) | Q(
         untracked, status__in=ENDED, polling__next_check_at__lte=now
     )

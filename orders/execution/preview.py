@@ -7,10 +7,9 @@ from typing import Any
 
 from django.utils import timezone
 
-from orders.execution import market_rules
+from orders.execution import market_rules, preview_limits
 from orders.execution.confirmation import REVIEW_LIFETIME
 from orders.execution.other_orders import other_orders
-from orders.execution.preview_limits import check_rate, count_preview
 from orders.execution.risk_inputs import (
     funds_for,
     gather_prices,
@@ -76,9 +75,7 @@ def store_preview(
     if stored := _stored_under_key(order):
         return stored
     try:
-        if token:
-            count_preview(order, token)
-        check_rate(order, by_person)
+        preview_limits.take_turn(order, token, by_person)
         complete(order)
         _review(order, by_person)
     except Problem:
@@ -90,8 +87,7 @@ def store_preview(
     with write_lock():
         if stored := _stored_under_key(order):
             return stored
-        # The first check only saved requests to the venue. This one, under the lock, is exact.
-        check_rate(order, by_person)
+        preview_limits.check_rate(order)
         order.created_at = timezone.now()
         order.expires_at = order.created_at + REVIEW_LIFETIME
         log(order, "Drafted for review.", trader)

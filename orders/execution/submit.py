@@ -21,7 +21,7 @@ from orders.execution.timeouts import lapse_if_due
 from orders.imports.restore_hold import require_compared
 from orders.lifecycle import logs
 from orders.lifecycle.client_ids import client_id_for
-from orders.lifecycle.selectors import as_venue_order, order_where, reread
+from orders.lifecycle.selectors import as_venue_order, reread
 from orders.lifecycle.transitions import move
 from orders.models import Cancellation, Order, PollingState
 from orders.models.statuses import Status, may_move
@@ -31,7 +31,7 @@ from orders.venues.base import Market, NotSent, Report, Venue, VenueError, Venue
 from riskguard.gate import admission
 from riskguard.gate.inputs import RiskRequest
 from sibyl.access.models import User
-from sibyl.core import cache
+from sibyl.core import cache, sql
 from sibyl.core.amounts import Funds
 from sibyl.core.errors import Conflict, Forbidden, Problem
 from sibyl.core.locks import write_lock
@@ -169,9 +169,9 @@ def _funds_if_needed(
 
 def _unused_client_id(order: Order) -> str:
     client_id = client_id_for(order.author, order.idempotency_key)
-    if sent := order_where(client_order_id=client_id):
+    if sent := sql.order_with_client_id(client_id):
         # This preview is from a restored backup, and was confirmed after the backup was taken.
-        raise Conflict("already_sent", f"This order is at the venue already, as order {sent.pk}.")
+        raise Conflict("already_sent", f"This order is at the venue already, as order {sent}.")
     return client_id
 
 

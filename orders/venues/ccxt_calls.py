@@ -243,6 +243,10 @@ class CcxtCalls(ABC):
         if not client.session.has_sent:
             detail = f"The request to {name} could not be built or signed. Check the keys."
             return NotSent("not_sent", detail)
+        if client.session.was_too_large:
+            return VenueError(
+                "venue_unreadable", f"{name} sent a reply that was too large to read."
+            )
         if reply is None:
             return VenueError("venue_unreachable", f"{name} did not answer.")
         cause = self.refusal_in(reply) if reply.status < 500 else None

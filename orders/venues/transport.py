@@ -18,7 +18,10 @@ from sibyl.core.connections import release_connection
 # The longest ban that a venue documents is Binance's three days.
 LONGEST_PAUSE_SECONDS = 3 * 24 * 60 * 60
 MB = 1024 * 1024
+# Looking up the host, connecting and TLS, together.
 CONNECT_SECONDS = 10
+# All the requests of one call together, such as the pages of a list.
+CALL_SECONDS = 60
 # The most seconds and bytes that one reply may take, from the request to its last byte.
 USUAL_REPLY = (10, 16 * MB)
 # Binance's list of markets alone can be over 15 MB.
@@ -47,6 +50,8 @@ class Transport(requests.Session):
         self.send_by = send_by
         self.has_sent = False
         self.response: requests.Response | None = None
+        self.was_too_large = False
+        self._seconds_left: float = CALL_SECONDS
 
     def next_request(self) -> None:
         """Forget the previous reply, which proves nothing about the next request."""
@@ -56,13 +61,15 @@ class Transport(requests.Session):
 
     def send(self, request: requests.PreparedRequest, **kwargs: Any) -> requests.Response:
         reply_seconds, most_bytes = self.reply_limits or USUAL_REPLY
-        connect_seconds: float = CONNECT_SECONDS
+        # Half each at most, so that connecting and the reply together stay within the call's time.
+        half = max(self._seconds_left / 2, 0.001)
+        connect_seconds = min(CONNECT_SECONDS, half)
         release_connection()
         if self.send_by:
             NotSent.unless_before(self.send_by)
             # Connecting must not take the request past its deadline either.
             connect_seconds = max((self.send_by - timezone.now()).total_seconds(), 0.001)
-        kwargs |= {"timeout": (connect_seconds, reply_seconds), "stream": True}
+        kwargs |= {"timeout": (connect_seconds, min(reply_seconds, half)), "stream": True}
         request.register_hook("response", partial(_read_up_to, most_bytes))
         self.has_sent = True
         started = time.monotonic_ns()
@@ -72,9 +79,13 @@ class Transport(requests.Session):
         except NotSent:
             self.has_sent = False
             raise
+        except ReplyTooLarge:
+            self.was_too_large = True
+            raise
         finally:
             send_deadline.reset(token)
             self.took_microseconds = (time.monotonic_ns() - started) // 1000
+            self._seconds_left -= self.took_microseconds / 1e6
         self.answered_at = timezone.now()
         return self.response
 

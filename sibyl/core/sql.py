@@ -5,14 +5,15 @@ for every order. Each returns the same Python types on SQLite and on PostgreSQL.
 """
 
 import json
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 from uuid import UUID
 
-from django.db import DEFAULT_DB_ALIAS, connection, models
+from django.db import DEFAULT_DB_ALIAS, connections, models
+from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import TextChoices
 
 from sibyl.core.amounts import plain
@@ -44,17 +45,19 @@ def row_where(model: type[M], **columns: object) -> M | None:
 
 def order_and_polling(order: type[M], polling: type[N], **unique: object) -> tuple[M, N] | None:
     where, values = _equal(unique)
-    first, second = _columns_of(order), _columns_of(polling)
+    first, second = _columns_of(order, "o."), _columns_of(polling, "p.")
     query = f"""
         SELECT {first.listed}, {second.listed}
-        FROM orders_order JOIN orders_pollingstate ON order_id = id WHERE {where}
+        FROM orders_order o JOIN orders_pollingstate p ON order_id = id WHERE {where}
     """
-    for row in _typed(_fetch(query, *values), *first.types, *second.types):
-        return (
-            order.from_db(DEFAULT_DB_ALIAS, first.names, row[: len(first.names)]),
-            polling.from_db(DEFAULT_DB_ALIAS, second.names, row[len(first.names) :]),
-        )
+    for row in _fetch(query, *values):
+        return first.build(row[: len(first.names)]), second.build(row[len(first.names) :])
     return None
+
+
+def order_with_client_id(client_id: str) -> UUID | None:
+    rows = _fetch("SELECT id FROM orders_order WHERE client_order_id = %s", client_id)
+    return _uuid(rows[0][0]) if rows else None
 
 
 def cache_version(row_id: int) -> str | None:
@@ -229,27 +232,37 @@ def next_to_cancel(
 
 def _select(model: type[M], where: str, *values: object) -> list[M]:
     """As `Manager.raw`, which spends most of its time on working out the columns again."""
-    listed, names, types = _columns_of(model)
-    rows = _fetch(f"SELECT {listed} FROM {model._meta.db_table} WHERE {where}", *values)
-    return [model.from_db(DEFAULT_DB_ALIAS, names, row) for row in _typed(rows, *types)]
+    columns = _columns_of(model)
+    rows = _fetch(f"SELECT {columns.listed} FROM {model._meta.db_table} WHERE {where}", *values)
+    return [columns.build(row) for row in rows]
 
 
-class _Columns(NamedTuple):
-    listed: str
-    names: list[str]
-    types: list[Callable[[Any], Any]]
+class _Columns:
+    """A model's columns, and how to build an instance from their values."""
+
+    def __init__(self, model: type[models.Model], prefix: str = "") -> None:
+        fields = model._meta.fields
+        self.model, self.names = model, [field.attname for field in fields]
+        self.listed = ",".join(f'{prefix}"{field.column}"' for field in fields)
+        self._types = [(at, to) for at, to in enumerate(map(_type_of, fields)) if to]
+
+    def build(self, row: Sequence[Any]) -> Any:
+        values = list(row)
+        for at, to in self._types:
+            if values[at] is not None:
+                values[at] = to(values[at])
+        return self.model.from_db(DEFAULT_DB_ALIAS, self.names, values)
 
 
-@cache
-def _columns_of(model: type[models.Model]) -> _Columns:
-    table, fields = model._meta.db_table, model._meta.fields
-    listed = ", ".join(f'{table}."{field.column}"' for field in fields)
-    return _Columns(listed, [field.attname for field in fields], [*map(_type_of, fields)])
+_columns_of = cache(_Columns)
 
 
-def _type_of(field: "models.Field[Any, Any]") -> Callable[[Any], Any]:
+def _type_of(field: "models.Field[Any, Any]") -> Callable[[Any], Any] | None:
+    """How to convert what the database returns, or None if that needs no converting."""
     if isinstance(field, models.ForeignKey):
         return _type_of(field.target_field)
+    if isinstance(field, models.CharField | models.TextField | models.IntegerField):
+        return None
     if isinstance(field, models.DateTimeField):
         return _utc
     if isinstance(field, models.JSONField):
@@ -260,8 +273,10 @@ def _type_of(field: "models.Field[Any, Any]") -> Callable[[Any], Any]:
 
 
 def _fetch(query: str, *values: object) -> list[Any]:
-    with connection.cursor() as cursor:
-        cursor.execute(query.strip(), [_adapt(value) for value in values])
+    # Looked up once: `django.db.connection` would look it up again at each use.
+    database = connections[DEFAULT_DB_ALIAS]
+    with database.cursor() as cursor:
+        cursor.execute(query.strip(), [_adapt(value, database) for value in values])
         rows: list[Any] = cursor.fetchall()
     return rows
 
@@ -289,11 +304,11 @@ def _list(values: Collection[object]) -> str:
     return f"({', '.join(['%s'] * len(values)) or 'NULL'})"
 
 
-def _adapt(value: object) -> Any:
+def _adapt(value: object, database: BaseDatabaseWrapper) -> Any:
     if isinstance(value, datetime):
-        return _DATETIME.get_db_prep_value(value, connection)
+        return _DATETIME.get_db_prep_value(value, database)
     if isinstance(value, UUID):
-        return _UUID.get_db_prep_value(value, connection)
+        return _UUID.get_db_prep_value(value, database)
     if isinstance(value, Decimal):
         return plain(value)
     return value.value if isinstance(value, TextChoices) else value

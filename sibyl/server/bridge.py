@@ -112,7 +112,7 @@ class Bridge:
         has_turn = False
         try:
             with suppress(TimeoutError):
-                async with asyncio.timeout(TURN_SECONDS):
+                async with asyncio.timeout(TURN_SECONDS if share.locked() else None):
                     has_turn = await share.acquire()
             yield has_turn
         finally:

@@ -15,6 +15,7 @@ from typing import Any
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from granian.constants import HTTPModes, Interfaces
+from granian.http import HTTP1Settings
 from granian.log import LogLevels
 from granian.server import MPServer
 
@@ -22,6 +23,8 @@ from sibyl.core.connections import close_connections
 
 # The most connections that clients may have open, and the files that the server needs beside them.
 MAX_CONNECTIONS, OWN_FILES = 4096, 140
+# How long a connection may stay idle, or take over a request's headers.
+HEADER_SECONDS = 5
 # Long enough for a confirmation in flight to record its answer.
 SHUTDOWN_SECONDS = 25
 
@@ -34,6 +37,7 @@ class WebServer(MPServer):
             port=port,
             interface=Interfaces.ASGINL,
             http=HTTPModes.http1,
+            http1_settings=HTTP1Settings(header_read_timeout=HEADER_SECONDS * 1000),
             websockets=False,
             backpressure=_connections_allowed(),
             workers_kill_timeout=SHUTDOWN_SECONDS,
@@ -95,6 +99,8 @@ def _load_in_child(address: str, host_names: list[str]) -> Any:
     fallback_worker.start()
     # Exempt everything loaded so far from garbage collection, whose scans would stall orders.
     gc.freeze()
+    # By default it runs several times in each request, whose objects are still in use.
+    gc.set_threshold(10_000)
     return Bridge(application, most_stalled=_connections_allowed() // 3)
 
 

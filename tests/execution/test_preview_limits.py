@@ -1,5 +1,9 @@
-import pytest
+from datetime import timedelta
 
+import pytest
+from django.utils import timezone
+
+from orders.venues import pacing
 from sibyl.access.tokens import issue_token
 from tests.support.desk import Desk, at_once, refusal
 
@@ -43,11 +47,26 @@ def test_no_limit_on_previews_stops_an_exit(alice, settings, limit, no_pacing):
     assert refusal(alice.try_preview("sell", "0.01")) == TOO_MANY
 
 
-def test_past_the_limit_a_program_may_leave_only_ten_exits_a_minute_unsent(alice, settings, clock):
+def test_past_the_limit_a_programs_exits_are_slowed_and_never_refused(alice, settings, clock):
     settings.SIBYL_PREVIEWS_PER_DAY = 1
     alice.place("buy", "0.02")
+    started = timezone.now()
 
-    assert [alice.try_preview("sell").status_code for _ in range(11)] == [200] * 10 + [429]
-    assert alice.try_preview("sell")["Retry-After"] == "60"
-    clock.advance(60)
+    assert [alice.try_preview("sell").status_code for _ in range(10)] == [200] * 10
+    assert timezone.now() == started
+    assert [alice.try_preview("sell").status_code for _ in range(5)] == [200] * 5
+    assert timezone.now() - started == timedelta(seconds=10)
     assert alice.place("sell")["status"] == "filled"
+
+
+def test_past_the_limit_only_a_few_exits_from_one_position_wait_at_once(
+    alice, settings, monkeypatch
+):
+    settings.SIBYL_PREVIEWS_PER_DAY = 1
+    alice.place("buy", "0.02")
+    monkeypatch.setattr(pacing, "sleep", lambda wait: None)
+
+    answers = [alice.try_preview("sell") for _ in range(13)]
+
+    assert [answer.status_code for answer in answers] == [200] * 12 + [429]
+    assert answers[-1]["Retry-After"] == "2"

@@ -95,6 +95,21 @@ def test_a_freeze_and_a_cancel_go_through_while_a_venue_hangs_and_100_connection
             assert not any(each.done() for each in waiting)
 
 
+def test_a_freeze_goes_through_while_clients_that_stall_in_their_headers_fill_the_server(install):
+    install.add_owner()
+    desk, install.most_open_files = install.desk(), 256
+    install.start()
+
+    with ExitStack() as opened:
+        address = ("127.0.0.1", install.port)
+        stalled = [opened.enter_context(socket.create_connection(address, 20)) for _ in range(150)]
+        for each in stalled:
+            each.send(STALLED_POST[:30])
+
+        assert stalled[0].recv(1000) == b""
+        assert desk.freeze()["id"]
+
+
 def test_a_cancel_goes_through_while_previews_take_all_of_its_venues_threads(
     install, set_up, binance
 ):

@@ -11,14 +11,13 @@ import time
 from contextlib import suppress
 
 import pytest
-from urllib3.util import connection
 
 from orders.models import Order
-from orders.venues import clients, transport, venue_for
+from orders.venues import clients, connections, transport, venue_for
 from orders.venues.base import VenueError
 from sibyl.access.models import Account
 from tests.support.desk import at_once
-from tests.support.exchange import CREATE, TICKER, Answer, Handler, Server
+from tests.support.exchange import CREATE, MARKETS, TICKER, Answer, Handler, Server
 from tests.support.services import program
 
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Length: 600\r\n\r\n"
@@ -45,6 +44,59 @@ def test_a_reply_that_drips_is_given_up_on(monkeypatch, at_first):
     assert not finished.is_set()
 
 
+def test_a_look_up_that_hangs_is_given_up_on_and_holds_one_thread(monkeypatch):
+    release, asked = threading.Event(), []
+
+    def hang(host, port, **options):
+        asked.append(host)
+        release.wait(30)
+        raise socket.gaierror
+
+    monkeypatch.setattr(transport, "CONNECT_SECONDS", 0.05)
+    monkeypatch.setattr(socket, "getaddrinfo", hang)
+    try:
+        for _ in range(3):
+            with pytest.raises(OSError, match="Timeout"):
+                transport.Transport().get("http://localhost:9")
+    finally:
+        release.set()
+
+    assert asked == ["localhost"]
+
+
+def test_a_hosts_addresses_share_one_timeout_and_a_dead_one_leaves_time(binance, monkeypatch):
+    port, timeouts = int(binance.url.rpartition(":")[2]), []
+
+    def addresses(host, port, *args, real=socket.getaddrinfo, **options):
+        return real("127.0.0.1", port, *args, **options) * (4 if host == "localhost" else 1)
+
+    def dead_at_first(address, timeout, *options, real=connections.create_connection):
+        timeouts.append(timeout)
+        if len(timeouts) == 1:
+            raise TimeoutError
+        return real(address, timeout, *options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", addresses)
+    monkeypatch.setattr(connections, "create_connection", dead_at_first)
+
+    assert transport.Transport().get(f"http://localhost:{port}/api/v3/exchangeInfo").ok
+    assert len(timeouts) == 2
+    assert timeouts[0] <= transport.CONNECT_SECONDS / 4
+
+
+def test_the_pages_of_one_call_share_a_deadline(binance, monkeypatch):
+    monkeypatch.setattr(transport, "CALL_SECONDS", 2)
+    binance.script(MARKETS, lambda act: time.sleep(0.3) or act(), times=20)
+    session, url = transport.Transport(), f"{binance.url}/api/v3/exchangeInfo"
+
+    with pytest.raises(OSError, match="timed out"):
+        [session.get(url) for _ in range(8)]
+
+    binance.behave()
+    session.begin(None)
+    assert session.get(url).ok
+
+
 @pytest.mark.parametrize("is_compressed", [False, True])
 def test_a_reply_that_is_too_large_is_not_read_and_proves_nothing(live, binance, is_compressed):
     def padded(act):
@@ -58,7 +110,7 @@ def test_a_reply_that_is_too_large_is_not_read_and_proves_nothing(live, binance,
     assert live.confirm(order)["status"] == "unknown"
 
     binance.script(TICKER, padded)
-    with pytest.raises(VenueError):
+    with pytest.raises(VenueError, match="too large to read"):
         venue_for(Account.objects.get(pk="main"), None).quote("BTC/USDT")
 
 
@@ -79,12 +131,12 @@ def test_threads_share_clients_and_only_so_many_are_kept(live, monkeypatch):
 def test_an_order_is_not_sent_if_connecting_took_it_past_its_deadline(
     live, binance, clock, monkeypatch
 ):
-    def slowly(*args, real=connection.create_connection, **options):
+    def slowly(*args, real=connections.create_connection, **options):
         clock.advance(11 * bool(Order.objects.filter(status="submitting")))
         return real(*args, **options)
 
     order = live.preview(price="49000")
-    monkeypatch.setattr(connection, "create_connection", slowly)
+    monkeypatch.setattr(connections, "create_connection", slowly)
 
     assert (live.confirm(order)["status"], binance.calls(CREATE)) == ("withdrawn", [])
 
