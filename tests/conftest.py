@@ -1,3 +1,4 @@
+import gc
 import os
 from datetime import UTC, datetime, timedelta
 
@@ -31,6 +32,9 @@ from tests.venues.fake_binance import FakeBinance
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
+
+# With Django and ccxt loaded, collecting at the usual rate takes a large part of a run.
+gc.set_threshold(50_000, 20, 50)
 
 NOON = datetime(2026, 3, 10, 12, tzinfo=UTC)
 

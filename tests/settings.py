@@ -14,7 +14,9 @@ for name in [*os.environ]:
 POSTGRES = Postgres() if os.environ.get("TEST_ON_POSTGRES") else None
 if POSTGRES:
     os.environ["DATABASE_URL"] = POSTGRES.url("sibyl")
-os.environ["SIBYL_HOME"] = tempfile.mkdtemp(prefix="sibyl-test-")
+# In memory where there is such a folder, so that a commit does not wait for the disk.
+MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+os.environ["SIBYL_HOME"] = tempfile.mkdtemp(prefix="sibyl-test-", dir=MEMORY)
 atexit.register(shutil.rmtree, os.environ["SIBYL_HOME"], ignore_errors=True)
 
 from sibyl.settings import *  # noqa: E402, F403

@@ -37,6 +37,7 @@ def fail_for(venue, seconds, answer):
     return until
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("seconds", "answer"),
     [(6, RATE_LIMIT), (40, RATE_LIMIT), (8, Answer(503)), (8, HANG_UP), (4, BAD_TIME)],

@@ -110,6 +110,7 @@ def test_one_client_cannot_take_every_thread(monkeypatch, flood, threads):
     assert site._shares == {}
 
 
+@pytest.mark.slow
 def test_exports_that_nobody_reads_are_limited_and_then_dropped(monkeypatch):
     monkeypatch.setattr(bridge, "PART_SECONDS", 2)
     closed_in = []

@@ -130,6 +130,7 @@ def test_a_misbehaving_program_refuses_the_order_and_the_next_starts_it_afresh(
     assert [is_running(pid) for pid in starts(plugin_folder)] == [False, True]
 
 
+@pytest.mark.slow
 def test_a_hanging_program_is_ended_and_its_late_answer_never_used(
     alice, office, plugin_folder, monkeypatch
 ):
@@ -251,6 +252,7 @@ def test_a_check_from_an_entry_point(alice, plugin_folder, monkeypatch, source, 
     assert len(alice.get("/risk/checks")) == 25
 
 
+@pytest.mark.slow
 def test_orders_that_queued_behind_a_hanging_program_do_not_each_wait_for_it(
     alice, plugin_folder, monkeypatch
 ):

@@ -201,6 +201,7 @@ def test_a_formula_in_the_file_stays_text(replay):
     assert (row["note"], row["profit"]) == ("'=1+1", "-5.5")
 
 
+@pytest.mark.slow
 def test_it_holds_only_what_its_windows_need():
     replay = Replay(Limits(duplicate_window_seconds=30), Rules("USD", Decimal(2), Decimal(2)))
 

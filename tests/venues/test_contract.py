@@ -140,6 +140,7 @@ def test_an_order_holds_funds_and_its_fills_move_them(desk, venue, reader):
     assert held("USDT") == (619, 0)
 
 
+@pytest.mark.slow
 def test_a_timeout_is_unknown(desk, venue, monkeypatch):
     order = desk.preview(price="49000")
     monkeypatch.setattr("orders.venues.transport.USUAL_REPLY", (2, 100_000))
@@ -354,6 +355,7 @@ def test_open_orders_are_read_in_bulk_through_all_pages(desk, venue, track, cloc
     assert state(desk.read(orders[2])) == ("filled", "0.02")
 
 
+@pytest.mark.slow
 def test_discovery_finds_orders_from_elsewhere_once_and_ours_never_twice(
     desk, venue, resting, run_imports, clock, discover
 ):

@@ -97,6 +97,7 @@ def test_a_clock_that_is_set_back_neither_stalls_requests_nor_lowers_a_nonce(wai
     assert (waited(), nonce()) == (0, first + 1)
 
 
+@pytest.mark.slow
 def test_threads_that_wait_for_the_markets_share_one_failed_load(live, binance):
     binance.script(MARKETS, lambda act: time.sleep(2) or HANG_UP, times=9)
 

@@ -23,6 +23,7 @@ from tests.support.services import program
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Length: 600\r\n\r\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("at_first", [b"", HEAD], ids=["in its headers", "in its body"])
 def test_a_reply_that_drips_is_given_up_on(monkeypatch, at_first):
     monkeypatch.setattr(transport, "USUAL_REPLY", (1, 10_000))
@@ -84,6 +85,7 @@ def test_a_hosts_addresses_share_one_timeout_and_a_dead_one_leaves_time(binance,
     assert timeouts[0] <= transport.CONNECT_SECONDS / 4
 
 
+@pytest.mark.slow
 def test_the_pages_of_one_call_share_a_deadline(binance, monkeypatch):
     monkeypatch.setattr(transport, "CALL_SECONDS", 2)
     binance.script(MARKETS, lambda act: time.sleep(0.3) or act(), times=20)
