@@ -120,4 +120,4 @@ def _add(trader_id: int, asset: str, amount: Decimal) -> None:
         trader_id=trader_id, asset=asset, total=OPENING_BALANCES[asset]
     )
     wallet.total += amount
-    wallet.save(update_fields=["total"] if wallet.pk else None)
+    sql.save_fields(wallet, "total")

@@ -144,7 +144,7 @@ def _post(
         Fill.objects.filter(pk__in=ids).update(rate=rate, is_posted=True)
     for position in dict.fromkeys(posting.position for posting in postings):
         position.is_held, position.changed_at = bool(held[position.asset].quantity), timezone.now()
-        position.save(update_fields=["is_held", "changed_at"])
+        sql.save_fields(position, "is_held", "changed_at")
 
 
 def _holding(posting: Posting) -> Holding:

@@ -6,6 +6,7 @@ from django.db import models
 
 from orders.models.orders import Order, index_where_set
 from sibyl.access.models import Account
+from sibyl.core import sql
 from sibyl.core.locks import needs_write_lock
 
 
@@ -49,4 +50,5 @@ class PollingState(models.Model):
         changed = [name for name, value in values.items() if getattr(self, name) != value]
         for name in changed:
             setattr(self, name, values[name])
-        self.save(update_fields=changed)
+        if changed:
+            sql.save_fields(self, *changed)

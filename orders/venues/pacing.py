@@ -245,7 +245,7 @@ def _pace(key: str) -> Iterator[tuple[RateLimitBucket, datetime]]:
             pace.paused_until -= pace.seen_at - now
         pace.seen_at = now
         yield pace, now
-        pace.save()
+        sql.save_fields(pace, "spent_until", "paused_until", "seen_at", "last_pause", "nonce")
 
 
 def _sleep_until(moment: datetime) -> None:

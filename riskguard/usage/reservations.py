@@ -26,7 +26,7 @@ def reserve(decision: Decision, trader_usage: TraderUsage, rules: Rules) -> None
         record("new_day", actor=trader_usage.trader, subject=trader_usage, **days)  # type: ignore[arg-type]
     trader_usage.day_start = today
     trader_usage.running = decision.running = with_order(trader_usage.running, decision.value)
-    _save(trader_usage, "day_start", "running_orders", "running_total", "running_squares")
+    sql.save_fields(trader_usage, "day_start", "running_orders", "running_total", "running_squares")
 
     decision.charged_to = total = _total_for(decision, decision.at, rules)
     _charge(decision, total, +1)
@@ -106,9 +106,4 @@ def _add_value(total: DayTotal, value: Decimal, at: datetime) -> None:
     total.value += value
     hour = str((at - total.day_start) // timedelta(hours=1))
     total.by_hour = total.by_hour | {hour: Decimal(total.by_hour.get(hour, 0)) + value}
-    _save(total, "charged_at", "orders", "value", "token_exit_value", "by_hour")
-
-
-def _save(row: TraderUsage | DayTotal, *changed: str) -> None:
-    """Leave the key out of an update, which spares its index."""
-    row.save(update_fields=changed if row.pk else None)
+    sql.save_fields(total, "charged_at", "orders", "value", "token_exit_value", "by_hour")

@@ -1,7 +1,8 @@
-"""The reads on an order's path, as SQL. Everything else uses the ORM.
+"""The reads on an order's path, and its updates of running totals, as SQL.
 
-Building a query takes Django ten to twenty times as long as SQLite needs to run it, and these run
-for every order. Each returns the same Python types on SQLite and on PostgreSQL.
+Everything else uses the ORM. Building a query takes Django ten to twenty times as long as SQLite
+needs to run it, and these run for every order. Each returns the same Python types on SQLite and on
+PostgreSQL.
 """
 
 import json
@@ -12,7 +13,7 @@ from functools import cache
 from typing import Any, NamedTuple, TypeVar
 from uuid import UUID
 
-from django.db import DEFAULT_DB_ALIAS, connections, models
+from django.db import DEFAULT_DB_ALIAS, DatabaseError, connections, models
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import TextChoices
 
@@ -41,6 +42,22 @@ def rows_where(model: type[M], **columns: object) -> list[M]:
 def row_where(model: type[M], **columns: object) -> M | None:
     """As `rows_where`, for columns that are unique together."""
     return next(iter(rows_where(model, **columns)), None)
+
+
+def save_fields(row: models.Model, *names: str) -> None:
+    """As `row.save(update_fields=names)`, but with no signals. A new row is saved whole."""
+    if row._state.adding:
+        row.save()
+        return
+    database, meta = connections[DEFAULT_DB_ALIAS], row._meta
+    by_name = {field.name: field for field in meta.fields}
+    fields = [*(by_name[name] for name in names), meta.pk]
+    *changes, where = (f'"{field.column}" = %s' for field in fields)
+    values = [field.get_db_prep_save(getattr(row, field.attname), database) for field in fields]
+    with database.cursor() as cursor:
+        cursor.execute(f"UPDATE {meta.db_table} SET {', '.join(changes)} WHERE {where}", values)
+        if cursor.rowcount != 1:
+            raise DatabaseError(f"{meta.label} {row.pk} no longer exists.")
 
 
 def order_and_polling(order: type[M], polling: type[N], **unique: object) -> tuple[M, N] | None:

@@ -1,8 +1,13 @@
-"""The hand-written reads give what the ORM gives."""
+"""The hand-written statements give what the ORM gives."""
 
+from decimal import Decimal
+
+import pytest
 from django.apps import apps
+from django.db import DatabaseError
 
 from orders.models import KillTarget, Order, Posting, RateLimitBucket
+from riskguard.models import DayTotal
 from sibyl.core import sql
 
 
@@ -36,3 +41,17 @@ def test_none_matches_null_and_text_stays_text(alice):
     price = Order.objects.get(pk=limit).limit_price
     assert (ids(limit_price=None), ids(limit_price=price)) == ([market], [limit])
     assert ids(symbol="' OR ''='") == ids(symbol="%") == []
+
+
+def test_only_the_named_fields_are_saved_and_a_missing_row_is_an_error(alice):
+    alice.place("buy", "0.01")
+    total = DayTotal.objects.get()
+    total.orders, total.value, total.by_hour = 7, Decimal("1E-18"), {"3": Decimal("0.10")}
+
+    sql.save_fields(total, "value", "by_hour")
+
+    stored = DayTotal.objects.values_list("orders", "value", "by_hour").get()
+    assert stored == (1, Decimal("1E-18"), {"3": "0.1"})
+    total.pk += 1
+    with pytest.raises(DatabaseError, match="no longer exists"):
+        sql.save_fields(total, "value")
