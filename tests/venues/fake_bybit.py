@@ -87,6 +87,7 @@ class FakeBybit(Exchange):
     rate_limits = (
         RateLimit((*x.PUBLIC, *x.PRIVATE), 600, 5, answer=ban),
         *(RateLimit((kind,), 20, 1) for kind in (x.CREATE, x.CANCEL)),
+        RateLimit((x.OTHER,), 10, 1),
         RateLimit((x.READ, x.LIST), 50, 1),
         *(RateLimit((kind,), 50, 1) for kind in (x.ACCOUNT, x.PAST_ORDERS, x.FILLS)),
     )

@@ -7,8 +7,11 @@ import time
 import uuid
 
 from tests.support import exchange as x
-from tests.support.exchange import Answer, Exchange, RateLimit, wire
+from tests.support.exchange import Answer, Exchange, wire
 from tests.venues.fake_coinbase import is_within, iso, product
+
+# Token buckets, by the kinds of request that they count: the size, and the tokens gained a second.
+BUCKETS = {x.PUBLIC: (15, 10), (x.FILLS,): (20, 10), x.PRIVATE: (30, 15)}
 
 
 def error(message, status=400):
@@ -70,8 +73,6 @@ class FakeCoinbaseSandbox(Exchange):
         Answer(403, b"<html>Forbidden</html>"),
     ]
     rate_limit = error("Private rate limit exceeded", 429)
-    # A second of its steady rate, and its burst.
-    rate_limits = (RateLimit(x.PUBLIC, 10 + 15, 1), RateLimit(x.PRIVATE, 15 + 30, 1))
     most_orders_a_page = 1_000
     fee_assets = ("quote",)
 
@@ -79,6 +80,23 @@ class FakeCoinbaseSandbox(Exchange):
         super().__init__()
         # Fields that replace the usual ones: by symbol and by order id.
         self.overrides = {}
+        # By bucket: its tokens, and when they were counted.
+        self.tokens = {}
+
+    def check_limits(self, kind, request):
+        now = x.now_ms()
+        for kinds, (size, rate) in BUCKETS.items():
+            if kind in kinds:
+                before, counted_at = self.tokens.get(kinds, (size, now))
+                # A test can also set the clock back.
+                tokens = min(before + abs(now - counted_at) * rate / 1000, size)
+                if tokens < 1:
+                    is_public = kind in x.PUBLIC
+                    return (
+                        error("Public rate limit exceeded", 429) if is_public else self.rate_limit
+                    )
+                self.tokens[kinds] = (tokens - 1, now)
+        return None
 
     def check_key(self, request):
         key, sent_at, signature, passphrase = (

@@ -5,7 +5,24 @@ import hmac
 import math
 
 from tests.support import exchange as x
-from tests.support.exchange import DAY_MS, Answer, Exchange, RateLimit, now_ms, wire
+from tests.support.exchange import DAY_MS, Answer, Exchange, now_ms, wire
+
+# Each pool's quota on the lowest tier. It is renewed 30 s after the first request that uses it.
+QUOTAS, PERIOD_MS = {"public": 2000, "management": 2000, "spot": 4000}, 30_000
+# A request's pool and weight, by its path or else its kind. The rest cost the spot pool 2.
+COSTS = {
+    "/api/v1/user/api-key": ("management", 20),
+    "/api/ua/v2/account/mode": ("management", 30),
+    "/api/v1/hf/accounts/opened": ("spot", 30),
+    "/api/v1/fills": ("spot", 10),
+    x.MARKETS: ("public", 4),
+    x.CANDLES: ("public", 3),
+    x.TICKER: ("public", 2),
+    x.BOOK: ("public", 2),
+    x.ACCOUNT: ("management", 5),
+    x.CREATE: ("spot", 1),
+    x.CANCEL: ("spot", 1),
+}
 
 
 def error(code, message, status=200):
@@ -80,18 +97,10 @@ class FakeKucoin(Exchange):
         error("200004", "Balance insufficient!", 503),
         error("102426", "Duplicate user-defined unique order ID"),
         error("400100", "clientOid duplicate"),
+        Answer(403, b"<html>Forbidden</html>"),
         Answer(body=success(None)),
     ]
     rate_limit = error("429000", "Too Many Requests", 429)
-    # Its pools for public data, for account management and for spot trading.
-    rate_limits = (
-        RateLimit(x.PUBLIC, 2000, 30, is_weighted=True),
-        RateLimit((x.ACCOUNT, x.OTHER), 2000, 30, is_weighted=True),
-        RateLimit(
-            (x.CREATE, x.CANCEL, x.READ, x.LIST, x.PAST_ORDERS, x.FILLS), 4000, 30, is_weighted=True
-        ),
-    )
-    weights = {x.CREATE: 1, x.CANCEL: 1, x.CANDLES: 3, x.MARKETS: 4, x.ACCOUNT: 5}
 
     def __init__(self):
         super().__init__()
@@ -101,9 +110,20 @@ class FakeKucoin(Exchange):
         self.days_of_recent_fills = 7
         # Funds outside the trading wallet, by the wallet's type.
         self.wallets = {"main": {"SOL": "500"}}
+        # By pool: when its period began, and the weight used since.
+        self.pools = {}
 
-    def weight_of(self, kind, request):
-        return self.weights.get(kind, 2)
+    def check_limits(self, kind, request):
+        pool, weight = COSTS.get(request.path) or COSTS.get(kind, ("spot", 2))
+        now = now_ms()
+        began, used = self.pools.get(pool, (now, 0))
+        if not 0 <= now - began < PERIOD_MS:
+            began, used = now, 0
+        if used + weight > QUOTAS[pool]:
+            reset = {"gw-ratelimit-reset": began + PERIOD_MS - now}
+            return Answer(429, self.rate_limit.body, reset)
+        self.pools[pool] = (began, used + weight)
+        return None
 
     def signature(self, text):
         digest = hmac.digest(self.keys[1].encode(), text.encode(), "sha256")

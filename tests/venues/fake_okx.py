@@ -10,6 +10,8 @@ from tests.support import exchange as x
 from tests.support.exchange import DAY_MS, Answer, Exchange, RateLimit, now_ms
 
 OPTIONS = {"post_only": "post_only", "ioc": "IOC", "fok": "FOK"}
+# The archives have lower limits than the recent lists.
+OLD_ORDERS, OLD_FILLS = "/api/v5/trade/orders-history-archive", "/api/v5/trade/fills-history"
 
 
 def ok(*rows):
@@ -87,13 +89,14 @@ class FakeOkx(Exchange):
         Answer(body=ok()),
     ]
     rate_limit = error("50011", "Rate limit reached.")
-    # Each endpoint has a limit of its own. Of two for one kind, this is the higher.
+    # Each endpoint has a limit of its own. OKX counts CREATE, CANCEL and READ for each market, so
+    # this is stricter.
     rate_limits = tuple(
         RateLimit((kind,), most, 2)
         for most, kinds in {
             5: [x.OTHER],
-            10: [x.ACCOUNT],
-            20: [x.MARKETS, x.TICKER],
+            10: [x.ACCOUNT, OLD_FILLS],
+            20: [x.MARKETS, x.TICKER, OLD_ORDERS],
             40: [x.BOOK, x.CANDLES, x.PAST_ORDERS],
             60: [x.CREATE, x.CANCEL, x.READ, x.LIST, x.FILLS],
         }.items()
@@ -106,6 +109,10 @@ class FakeOkx(Exchange):
         self.config = {"acctLv": "1", "perm": "read_only,trade"}
         # Fields to change in what is shown of an order or its fills, by the order's id.
         self.order_extras, self.fill_extras = {}, {}
+
+    def check_limits(self, kind, request):
+        is_archive = request.path in (OLD_ORDERS, OLD_FILLS)
+        return super().check_limits(request.path if is_archive else kind, request)
 
     def check_key(self, request):
         headers, (key, secret, passphrase) = request.headers, self.keys

@@ -26,8 +26,8 @@ CODES = {
     ),
     "okx": (
         lambda code: fake_okx.order_error(code, "No."),
-        ["50123", "54109", "51022", "50061", "51008_1020"],
-        ["50042", "51011", "51400", "59999"],
+        ["50123", "54109", "51022", "50061", "51008_1020", "59200", "59508"],
+        ["50042", "51011", "51400", "51784", "59999"],
     ),
     "bybit": (
         lambda code: fake_bybit.error(int(code), "No."),
@@ -36,18 +36,28 @@ CODES = {
     ),
     "kucoin": (
         lambda code: fake_kucoin.error(code, "No."),
-        ["400760", "300000", "102421"],
-        ["126044", "408000", "999999"],
+        ["400760", "300000", "102421", "400008", "400302", "400303", "411200"],
+        ["126044", "408000", "126022", "429001", "600101", "999999"],
     ),
     "kraken": (
         lambda code: fake_kraken.error(f"{code}:raw-venue-text"),
-        ["EOrder:Rate limit exceeded", "ETrade:User Locked"],
-        ["EService:Throttled", "EOrder:Unknown order", "EOrder:Something new"],
+        [
+            "EOrder:Rate limit exceeded",
+            "ETrade:Invalid request",
+            "EAPI:Permission denied",
+            "EOrder:Trading agreement required",
+        ],
+        [
+            "EService:Throttled",
+            "EOrder:Unknown order",
+            "ETrade:User Locked",
+            "EOrder:Something new",
+        ],
     ),
     "coinbase": (
         lambda code: fake_coinbase.failure("UNKNOWN_FAILURE_REASON", code),
         ["PREVIEW_INVALID_LEDGER_BALANCE", "PREVIEW_TRADING_DISABLED"],
-        ["PREVIEW_STOP_TRIGGERED", "PREVIEW_SOMETHING_NEW"],
+        ["PREVIEW_STOP_TRIGGERED", "INVALID_REQUEST", "PREVIEW_SOMETHING_NEW"],
     ),
     "bitstamp": (
         lambda code: fake_bitstamp.error("No.", response_code=code),
@@ -71,6 +81,13 @@ def test_an_order_is_rejected_only_on_proof_and_always_shows_the_code(desk, venu
         # Out of the way of the next order, which an unknown one would block.
         Order.objects.update(status="not_placed")
         clock.advance(100)
+
+
+@pytest.mark.parametrize("venue", ["kraken"], indirect=True)
+def test_a_buy_over_the_canadian_limit_is_rejected(desk, venue):
+    venue.answer(CREATE, fake_kraken.error("EBM:limit exceeded:CAL"))
+    order = desk.place(price="49000")
+    assert (order["status"], "account is restricted" in order["last_error"]) == ("rejected", True)
 
 
 @pytest.mark.parametrize("venue", ["bybit"], indirect=True)

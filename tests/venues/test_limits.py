@@ -3,6 +3,7 @@
 from contextlib import suppress
 from datetime import timedelta
 from decimal import Decimal
+from functools import partial
 
 import pytest
 
@@ -18,6 +19,7 @@ from tests.support import exchange as x
 from tests.support.desk import refusal
 from tests.support.exchange import CANCEL, CREATE, Answer
 from tests.support.kills import counts, rest, switch
+from tests.venues import fake_kraken
 from tests.venues.steps import try_balances
 
 WINDOW = timedelta(seconds=10)
@@ -48,6 +50,91 @@ def test_a_rush_of_orders_stays_within_the_limits(venue, reader, clock):
     for number in range(65):
         send(reader, clock, number)
     assert (len(venue.orders), venue.over_limit) == (65, [])
+
+
+@pytest.mark.parametrize(
+    ("venue", "kind", "path", "most", "seconds"),
+    [
+        ("okx", x.PAST_ORDERS, "/api/v5/trade/orders-history", 40, 2),
+        ("okx", x.PAST_ORDERS, "/api/v5/trade/orders-history-archive", 20, 2),
+        ("okx", x.FILLS, "/api/v5/trade/fills", 60, 2),
+        ("okx", x.FILLS, "/api/v5/trade/fills-history", 10, 2),
+        ("bybit", x.OTHER, "/v5/user/query-api", 10, 1),
+        ("kucoin", x.OTHER, "/api/v1/user/api-key", 2000 // 20, 30),
+        ("kucoin", x.OTHER, "/api/ua/v2/account/mode", 2000 // 30, 30),
+        ("kucoin", x.OTHER, "/api/v1/hf/accounts/opened", 4000 // 30, 30),
+        ("kucoin", x.FILLS, "/api/v1/fills", 4000 // 10, 30),
+        ("coinbase-sandbox", x.MARKETS, "/products", 15, 1.5),
+        ("coinbase-sandbox", x.ACCOUNT, "/accounts", 30, 2),
+        ("coinbase-sandbox", x.FILLS, "/fills", 20, 2),
+    ],
+    indirect=["venue"],
+)
+def test_a_fake_serves_only_the_documented_number_at_once(venue, clock, kind, path, most, seconds):
+    request = x.Request("GET", path, "", "", {}, {})
+    for _ in range(2):
+        served = [venue.check_limits(kind, request) is None for _ in range(most + 1)]
+        assert served == [True] * most + [False]
+        clock.advance(seconds)
+
+
+@at("okx", "bybit", "kucoin", "coinbase-sandbox")
+def test_a_rush_of_each_scarce_read_stays_within_the_limits(venue, reader, clock):
+    last_month = Span("BTC/USDT", clock.now - timedelta(days=30), clock.now)
+    for read in (
+        reader.key_faults,
+        reader.funds,
+        partial(reader.quote, "BTC/USDT"),
+        partial(reader.orders_page, last_month, None),
+        partial(reader.fills_page, last_month, None),
+    ):
+        clock.advance(30)
+        for _ in range(55):
+            read()
+    assert venue.over_limit == []
+
+
+@at("kucoin")
+def test_a_used_up_quota_pauses_requests_until_it_is_renewed(desk, venue, reader, clock):
+    reader.prepare()
+    venue.pools["management"] = (x.now_ms() - 10_000, 2000)
+
+    assert refusal(try_balances(desk)) == (502, "venue_rate_limit")
+    assert pacing.paused_until("kucoin") == clock.now + timedelta(seconds=20)
+    assert venue.over_limit.pop() == x.ACCOUNT
+
+    clock.advance(20)
+    assert try_balances(desk).status_code == 200
+
+
+@at("kucoin")
+@pytest.mark.parametrize(("reset", "seconds"), [("9" * 30, 30), ("soon", 1), ("0", 1)])
+def test_an_odd_reset_time_still_gives_a_short_pause(desk, venue, reader, clock, reset, seconds):
+    reader.prepare()
+    venue.answer(x.ACCOUNT, Answer(429, venue.rate_limit.body, {"gw-ratelimit-reset": reset}))
+    try_balances(desk)
+    assert pacing.paused_until("kucoin") == clock.now + timedelta(seconds=seconds)
+
+
+@at("kucoin")
+def test_a_403_pauses_requests_unless_its_code_gives_another_cause(desk, venue):
+    venue.answer(x.ACCOUNT, venue.rejections["permission that"])
+    assert refusal(try_balances(desk)) == (502, "no_permission")
+    assert pacing.paused_until("kucoin") is None
+
+    venue.answer(x.ACCOUNT, Answer(403, b"<html>Forbidden</html>"))
+    assert refusal(try_balances(desk)) == (502, "venue_rate_limit")
+    assert pacing.paused_until("kucoin")
+
+
+@at("kraken")
+@pytest.mark.parametrize(("ahead", "seconds"), [(40, 40), (-5, 1), (86_400, 15 * 60)])
+def test_a_throttled_key_waits_for_the_stated_time(desk, venue, reader, clock, ahead, seconds):
+    reader.prepare()
+    until = x.now_ms() // 1000 + ahead
+    venue.answer(x.ACCOUNT, fake_kraken.error(f"EService: Throttled: {until}"))
+    try_balances(desk)
+    assert pacing.paused_until("kraken") == clock.now + timedelta(seconds=seconds)
 
 
 @at("binanceus")

@@ -1,10 +1,14 @@
-"""From the failure reasons in Coinbase's reference, without their prefix "PREVIEW_".
+"""Coinbase's failure reasons, without their prefix "PREVIEW_".
+
+Those with that prefix are from Preview Order in Coinbase's reference. Those of Create Order and
+Cancel Orders are from other clients' copies of the reference. ERRORS is from other clients too.
 
 These prove nothing:
 - the three that start with UNKNOWN and end with FAILURE_REASON, and RISK_PROXY_FAILURE;
-- COMMANDER_REJECTED_NEW_ORDER and COMMANDER_REJECTED_CANCEL_ORDER, which are not explained;
-- those that imply that the order exists: DUPLICATE_CLIENT_ORDER_ID, STOP_TRIGGERED and
-  ORDER_IS_PENDING_CANCEL.
+- COMMANDER_REJECTED_NEW_ORDER, COMMANDER_REJECTED_CANCEL_ORDER and INVALID_REQUEST, which are not
+  explained;
+- those that imply that the order exists: DUPLICATE_CLIENT_ORDER_ID, DUPLICATE_CANCEL_REQUEST,
+  STOP_TRIGGERED, STOP_ALREADY_TRIGGERED, ORDER_IS_PENDING_CANCEL and TOO_MANY_PENDING_REPLACES.
 """
 
 from orders.venues.causes import Cause

@@ -1,7 +1,14 @@
-"""From Kraken's spot documentation and support pages, and the errors that other clients have met.
+"""From Kraken's guides to spot errors and rate limits, and from its own SDK, kraken-api-sdk.
 
-These prove nothing: EService:Unavailable, EService:Busy, EService:Deadline elapsed, and the
-internal errors of EGeneral and EDatabase.
+The SDK takes every error of EOrder for a refusal. Two of those here, "Post only order" and "Trading
+agreement required", are named only by other clients.
+
+These prove nothing:
+- faults and timeouts: EService:Unavailable, EService:Busy, EService:Deadline elapsed, and the
+  internal errors of EGeneral and EDatabase;
+- EService:Throttled, which does not say that the request was dropped;
+- those that only other clients name, such as ETrade:Locked, ETrade:User Locked, EAPI:Feature
+  disabled, EQuery:Invalid asset pair and EService:Market in limit_only mode.
 """
 
 import re
@@ -21,19 +28,21 @@ REFUSALS = {
     "EAPI:Invalid key": Cause.BAD_KEY,
     "EAPI:Invalid signature": Cause.BAD_KEY,
     "EAPI:Invalid nonce": Cause.NONCE,
+    "EAPI:Permission denied": Cause.NO_PERMISSION,
     "EGeneral:Permission denied": Cause.NO_PERMISSION,
     "EGeneral:Invalid arguments:volume": Cause.MARKET_RULE,
     "EGeneral:Invalid arguments:price": Cause.MARKET_RULE,
     "EGeneral:Invalid arguments": Cause.INVALID_REQUEST,
+    "ETrade:Invalid request": Cause.INVALID_REQUEST,
     "EAuth:Account temporary disabled": Cause.ACCOUNT_RESTRICTED,
     "EAuth:Account unconfirmed": Cause.ACCOUNT_RESTRICTED,
-    "ETrade:User Locked": Cause.ACCOUNT_RESTRICTED,
+    "EOrder:Trading agreement required": Cause.ACCOUNT_RESTRICTED,
+    # The limit on what a resident of Canada may buy.
+    "EBM:limit exceeded": Cause.ACCOUNT_RESTRICTED,
     "EAccount:Invalid permissions": Cause.MARKET_CLOSED,
-    "EQuery:Invalid asset pair": Cause.MARKET_CLOSED,
     "EQuery:Unknown asset": Cause.MARKET_CLOSED,
     "EService:Market in cancel_only mode": Cause.MARKET_CLOSED,
     "EService:Market in post_only mode": Cause.MARKET_CLOSED,
-    "EService:Market in limit_only mode": Cause.MARKET_CLOSED,
     "EOrder:Insufficient funds": Cause.INSUFFICIENT_FUNDS,
     "EOrder:Margin level too low": Cause.INSUFFICIENT_FUNDS,
     "EOrder:Order minimum not met": Cause.MARKET_RULE,
@@ -49,5 +58,7 @@ REFUSALS = {
 }
 # The client id may be in use, so the order may well exist.
 ABOUT_THE_CLIENT_ID = re.compile("cl_ord_id|duplicate|unique", re.IGNORECASE)
+# It ends with the Unix time at which to try again.
+THROTTLED_UNTIL = re.compile(r"EService: ?Throttled: ?(\d{10})\b", re.ASCII)
 # Any error like these calls for a pause, even where it proves nothing.
 RATE_LIMIT = re.compile("rate limit exceeded|too many requests|throttled|lockout", re.IGNORECASE)

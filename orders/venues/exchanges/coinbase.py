@@ -71,7 +71,7 @@ class Coinbase(CcxtVenue):
     # The fee is held on top of the cost, and the lowest tier's is above 1%.
     buy_margin = Decimal("0.015")
     limits_each_key = True
-    # Coinbase's limits are 30 private and 10 public requests a second. This burst stays within
+    # ccxt gives the limits as 30 private and 10 public requests a second. This burst stays within
     # them.
     burst = timedelta(milliseconds=125)
 

@@ -15,7 +15,8 @@ from orders.venues.replies import Reply
 from sibyl.access.models import Mode
 from sibyl.core.amounts import ZERO
 
-# Errors have a message and no code. Any other message leaves the outcome unknown.
+# Errors have a message and no code. These messages are those that ccxt and other clients have met.
+# Any other leaves the outcome unknown.
 MESSAGES = {
     "^(private|public) rate limit exceeded": Cause.RATE_LIMIT,
     "insufficient funds": Cause.INSUFFICIENT_FUNDS,

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -20,6 +20,7 @@ from orders.venues.error_codes.kraken import (
     PAIR_LIMIT,
     RATE_LIMIT,
     REFUSALS,
+    THROTTLED_UNTIL,
 )
 from orders.venues.pacing import Limit
 from orders.venues.parsing import above_zero, dashed, milliseconds, number, undashed
@@ -80,7 +81,12 @@ class Kraken(CcxtVenue):
         return super().is_rate_limit(reply) or any(map(RATE_LIMIT.search, _errors_in(reply)))
 
     def ban_in(self, reply: Reply) -> timedelta | None:
-        return LOCKOUT_LENGTH if self.code_in(reply) == LOCKOUT else None
+        if self.code_in(reply) == LOCKOUT:
+            return LOCKOUT_LENGTH
+        if not (throttled := THROTTLED_UNTIL.match(next(iter(_errors_in(reply)), ""))):
+            return None
+        wait = datetime.fromtimestamp(int(throttled[1]), UTC) - timezone.now()
+        return min(wait, LOCKOUT_LENGTH) if wait > timedelta(0) else None
 
     def wait_before_cancel(self, order: VenueOrder) -> timedelta:
         return pacing.wait_for(self._pair_limit(self._client, order, is_cancel=True))

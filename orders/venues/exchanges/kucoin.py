@@ -9,6 +9,7 @@ from typing import Any
 
 from django.utils import timezone
 
+from orders.venues import pacing
 from orders.venues.base import (
     LIMIT_OPTIONS,
     Execution,
@@ -22,6 +23,7 @@ from orders.venues.base import (
 from orders.venues.causes import Cause, cause_in, faults_of_key
 from orders.venues.ccxt_base import CcxtVenue, Raw, RawBook, RawPage, listed
 from orders.venues.error_codes.kucoin import MESSAGES, REFUSALS
+from orders.venues.pacing import Limit
 from orders.venues.parsing import above_zero, milliseconds
 from orders.venues.replies import Reply
 from sibyl.access.credentials import Credentials
@@ -34,6 +36,7 @@ RECENT = timedelta(days=6)
 # archive.
 SURELY_RECENT = timedelta(days=2)
 ARCHIVE_WINDOW, ARCHIVE_REACH = timedelta(days=7), timedelta(days=365)
+QUOTA_PERIOD = timedelta(seconds=30)
 
 
 class Kucoin(CcxtVenue):
@@ -70,6 +73,10 @@ class Kucoin(CcxtVenue):
             return cause
         return cause_in(reply.fields.get("msg"), MESSAGES, otherwise=cause)
 
+    def is_rate_limit(self, reply: Reply) -> bool:
+        # KuCoin also answers too many requests with a 403, which has no code.
+        return super().is_rate_limit(reply) or (reply.status == 403 and not self.code_in(reply))
+
     def key_faults(self) -> Sequence[str]:
         with self._calling() as client:
             granted = set(re.findall(r"\w+", client.privateGetUserApiKey()["data"]["permission"]))
@@ -100,6 +107,14 @@ class Kucoin(CcxtVenue):
                 older = self._all_pages(lambda at: _archive_page(client, span, by_id, **at or week))
                 fills = {fill.id: fill for fill in map(self._execution, older)} | fills
         return [fill for fill in fills.values() if fill.order_id == order.venue_id]
+
+    def _heed(self, client: Any, limits: list[Limit], probed: list[str]) -> None:
+        """KuCoin says in a header of its own, in milliseconds, when a used-up quota is renewed."""
+        super()._heed(client, limits, probed)
+        if (reply := client.session.reply()) and self.refusal_in(reply) is Cause.RATE_LIMIT:
+            reset = client.session.response.headers.get("gw-ratelimit-reset", "")[:10]
+            if reset.isdecimal():
+                pacing.pause(limits[0].key, min(timedelta(milliseconds=int(reset)), QUOTA_PERIOD))
 
     def _new_client(self, credentials: Credentials | None) -> Any:
         client = super()._new_client(credentials)
