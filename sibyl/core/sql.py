@@ -55,7 +55,7 @@ def save_fields(row: models.Model, *names: str) -> None:
     *changes, where = (f'"{field.column}" = %s' for field in fields)
     values = [field.get_db_prep_save(getattr(row, field.attname), database) for field in fields]
     with database.cursor() as cursor:
-        cursor.execute(f"UPDATE {meta.db_table} SET {', '.join(changes)} WHERE {where}", values)
+        cursor.execute(f'UPDATE "{meta.db_table}" SET {", ".join(changes)} WHERE {where}', values)
         if cursor.rowcount != 1:
             raise DatabaseError(f"{meta.label} {row.pk} no longer exists.")
 
