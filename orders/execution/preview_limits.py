@@ -1,6 +1,6 @@
 """How many previews a trader and a token may make. Each is stored, or has cost venue requests.
 
-No limit refuses an exit. Past one, a program's exits are slowed down instead.
+Past a limit, exits still go on. A program's are slowed down, and only a few may wait at once.
 """
 
 from datetime import UTC, datetime, time, timedelta
@@ -32,7 +32,7 @@ def take_turn(order: Order, token: Token | None, by_person: bool) -> None:
         if not _is_exit(order):
             raise refusal
         if not by_person:
-            _wait_for_exit(order)
+            _wait_for_exit(order, token)
 
 
 def check_rate(order: Order) -> None:
@@ -72,11 +72,12 @@ def _is_exit(order: Order) -> bool:
     return 0 < left_to_send(order) <= position - being_sold
 
 
-def _wait_for_exit(order: Order) -> None:
+def _wait_for_exit(order: Order, token: Token | None) -> None:
     position = crc32(f"{order.account_id} {order.base}".encode())
-    limit = pacing.Limit(f"exits:{order.trader_id}:{position}", EXIT_INTERVAL, EXIT_BURST)
+    key = f"exits:{order.trader_id}:{token and token.pk}:{position}"
+    limit = pacing.Limit(key, EXIT_INTERVAL, EXIT_BURST)
     try:
         pacing.take_turn(limit, "Sibyl")
     except pacing.Busy:
-        detail = f"Other sells of your {order.base} are waiting for their turn. Send one at a time."
+        detail = f"This token's other sells of {order.base} await their turn. Send one at a time."
         raise TooMany("too_many_previews", detail, wait=EXIT_INTERVAL) from None

@@ -19,6 +19,8 @@ from orders.venues.base import NotSent
 
 # Idle connections are kept to this many hosts, and this many to each. Others close after their use.
 HOSTS, IDLE_PER_HOST = 16, 4
+# One address gets at least this long, which any round trip fits into.
+LEAST_CONNECT_SECONDS = 2
 # When the order or cancel that this thread is sending must have left.
 send_deadline: ContextVar[datetime | None] = ContextVar("send_deadline", default=None)
 
@@ -87,7 +89,8 @@ class _Connection(HTTPConnection):
         untried = [found[4][:2] for found in _look_up(self.host, self.port).result(self.timeout)]
         while True:
             # Each address gets a share, so that a dead one leaves time for the next.
-            share = _time_until(ends_at) / len(untried)
+            left = _time_until(ends_at)
+            share = min(max(left / len(untried), LEAST_CONNECT_SECONDS), left)
             try:
                 sock = create_connection(untried.pop(0), share, None, self.socket_options)
             except OSError:
@@ -98,8 +101,15 @@ class _Connection(HTTPConnection):
                 return sock
 
     def connect(self) -> None:
-        super().connect()
-        if deadline := send_deadline.get():
+        deadline = send_deadline.get()
+        try:
+            super().connect()
+        except OSError:
+            if deadline is None:
+                raise
+            detail = "Sibyl could not connect to the venue, so it was not sent."
+            raise NotSent("venue_unreachable", detail) from None
+        if deadline:
             NotSent.unless_before(deadline)
 
 

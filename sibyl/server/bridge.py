@@ -11,7 +11,7 @@ import threading
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, closing, suppress
+from contextlib import AbstractContextManager, asynccontextmanager, closing, nullcontext, suppress
 from typing import Any
 
 from asgiref.wsgi import WsgiToAsgiInstance
@@ -46,8 +46,13 @@ SESSION = re.compile(rf"{settings.SESSION_COOKIE_NAME}=(\w+)")
 
 
 class Bridge:
-    def __init__(self, django: WSGIHandler, most_stalled: int = 2048) -> None:
-        self._django = django
+    def __init__(
+        self,
+        django: WSGIHandler,
+        most_stalled: int = 2048,
+        while_serving: Callable[[tuple[str, int]], AbstractContextManager[Any]] = nullcontext,
+    ) -> None:
+        self._django, self._while_serving = django, while_serving
         self._threads = ThreadPoolExecutor(THREADS, thread_name_prefix="web")
         self._control_threads = ThreadPoolExecutor(THREADS_FOR_CONTROLS, "controls")
         # The deadlines of the bodies that are arriving, oldest first.
@@ -59,6 +64,11 @@ class Bridge:
         self._requests: Counter[str] = Counter()
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
+        host, port = scope["client"]
+        with self._while_serving((host, int(port))):
+            await self._serve(scope, receive, send)
+
+    async def _serve(self, scope: Message, receive: Receive, send: Send) -> None:
         environ = _environ_of(scope)
         try:
             async with self._body_deadline():

@@ -15,16 +15,14 @@ from typing import Any
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from granian.constants import HTTPModes, Interfaces
-from granian.http import HTTP1Settings
 from granian.log import LogLevels
 from granian.server import MPServer
 
 from sibyl.core.connections import close_connections
+from sibyl.server.idle_connections import IdleConnections
 
 # The most connections that clients may have open, and the files that the server needs beside them.
 MAX_CONNECTIONS, OWN_FILES = 4096, 140
-# How long a connection may stay idle, or take over a request's headers.
-HEADER_SECONDS = 5
 # Long enough for a confirmation in flight to record its answer.
 SHUTDOWN_SECONDS = 25
 
@@ -37,7 +35,6 @@ class WebServer(MPServer):
             port=port,
             interface=Interfaces.ASGINL,
             http=HTTPModes.http1,
-            http1_settings=HTTP1Settings(header_read_timeout=HEADER_SECONDS * 1000),
             websockets=False,
             backpressure=_connections_allowed(),
             workers_kill_timeout=SHUTDOWN_SECONDS,
@@ -49,7 +46,7 @@ class WebServer(MPServer):
         """Serve until SIGINT or SIGTERM."""
         # A connection must not cross a fork.
         close_connections()
-        load = partial(_load_in_child, self.bind_addr, host_names)
+        load = partial(_load_in_child, self.bind_addr, self.bind_port, host_names)
         self.serve(target_loader=load, wrap_loader=False)
 
     def startup(self, spawn_target: Any, target_loader: Any) -> None:
@@ -82,7 +79,7 @@ def _connections_allowed() -> int:
     return max(files - OWN_FILES, 16) if 0 < files < wanted else MAX_CONNECTIONS
 
 
-def _load_in_child(address: str, host_names: list[str]) -> Any:
+def _load_in_child(address: str, port: int, host_names: list[str]) -> Any:
     # Set here, as a child that is spawned and not forked inherits no settings.
     settings.ALLOWED_HOSTS += host_names
     settings.SIBYL_EXPOSED |= not ip_address(address).is_loopback
@@ -101,7 +98,10 @@ def _load_in_child(address: str, host_names: list[str]) -> Any:
     gc.freeze()
     # By default it runs several times in each request, whose objects are still in use.
     gc.set_threshold(10_000)
-    return Bridge(application, most_stalled=_connections_allowed() // 3)
+    allowed = _connections_allowed()
+    idle = IdleConnections(port, allowed)
+    idle.start()
+    return Bridge(application, most_stalled=allowed // 3, while_serving=idle.while_serving)
 
 
 def _exit_with_parent() -> None:

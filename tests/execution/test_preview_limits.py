@@ -47,7 +47,7 @@ def test_no_limit_on_previews_stops_an_exit(alice, settings, limit, no_pacing):
     assert refusal(alice.try_preview("sell", "0.01")) == TOO_MANY
 
 
-def test_past_the_limit_a_programs_exits_are_slowed_and_never_refused(alice, settings, clock):
+def test_past_the_limit_exits_that_come_one_by_one_are_only_slowed(alice, settings, clock):
     settings.SIBYL_PREVIEWS_PER_DAY = 1
     alice.place("buy", "0.02")
     started = timezone.now()
@@ -59,10 +59,8 @@ def test_past_the_limit_a_programs_exits_are_slowed_and_never_refused(alice, set
     assert alice.place("sell")["status"] == "filled"
 
 
-def test_past_the_limit_only_a_few_exits_from_one_position_wait_at_once(
-    alice, settings, monkeypatch
-):
-    settings.SIBYL_PREVIEWS_PER_DAY = 1
+def test_past_the_limit_only_a_few_of_one_tokens_exits_wait_at_once(alice, settings, monkeypatch):
+    settings.SIBYL_PREVIEWS_PER_MINUTE = 1
     alice.place("buy", "0.02")
     monkeypatch.setattr(pacing, "sleep", lambda wait: None)
 
@@ -70,3 +68,5 @@ def test_past_the_limit_only_a_few_exits_from_one_position_wait_at_once(
 
     assert [answer.status_code for answer in answers] == [200] * 12 + [429]
     assert answers[-1]["Retry-After"] == "2"
+    other = Desk(issue_token(alice.user, ["preview"], actor="test"))
+    assert other.try_preview("sell").status_code == 200

@@ -102,12 +102,13 @@ def test_a_freeze_goes_through_while_clients_that_stall_in_their_headers_fill_th
 
     with ExitStack() as opened:
         address = ("127.0.0.1", install.port)
-        stalled = [opened.enter_context(socket.create_connection(address, 20)) for _ in range(150)]
+        stalled = [opened.enter_context(socket.create_connection(address, 20)) for _ in range(200)]
         for each in stalled:
             each.send(STALLED_POST[:30])
 
-        assert stalled[0].recv(1000) == b""
-        assert desk.freeze()["id"]
+        # The server would wait 30 s for their headers.
+        with ThreadPoolExecutor(1) as thread:
+            assert thread.submit(desk.freeze).result(timeout=20)["id"]
 
 
 def test_a_cancel_goes_through_while_previews_take_all_of_its_venues_threads(

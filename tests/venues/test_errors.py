@@ -50,7 +50,7 @@ CODES = {
         [
             "EService:Throttled",
             "EOrder:Unknown order",
-            "ETrade:User Locked",
+            "ETrade:Locked",
             "EOrder:Something new",
         ],
     ),

@@ -143,6 +143,18 @@ def test_an_order_is_not_sent_if_connecting_took_it_past_its_deadline(
     assert (live.confirm(order)["status"], binance.calls(CREATE)) == ("withdrawn", [])
 
 
+def test_an_order_is_withdrawn_if_no_connection_could_be_made(live, binance, monkeypatch):
+    def refuse(*args, real=connections.create_connection):
+        if Order.objects.filter(status="submitting"):
+            raise ConnectionRefusedError
+        return real(*args)
+
+    order = live.preview(price="49000")
+    monkeypatch.setattr(connections, "create_connection", refuse)
+
+    assert (live.confirm(order)["status"], binance.calls(CREATE)) == ("withdrawn", [])
+
+
 def test_https_works_and_checks_the_certificate(binance, tmp_path):
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
     subprocess.run(

@@ -1,14 +1,14 @@
 """From Kraken's guides to spot errors and rate limits, and from its own SDK, kraken-api-sdk.
 
-The SDK takes every error of EOrder for a refusal. Two of those here, "Post only order" and "Trading
-agreement required", are named only by other clients.
+The SDK takes every error of EOrder for a refusal. These are named only by other clients, and their
+words leave no doubt: "Post only order", "Trading agreement required", "User Locked", "Invalid asset
+pair" and "Market in limit_only mode".
 
 These prove nothing:
 - faults and timeouts: EService:Unavailable, EService:Busy, EService:Deadline elapsed, and the
   internal errors of EGeneral and EDatabase;
 - EService:Throttled, which does not say that the request was dropped;
-- those that only other clients name, such as ETrade:Locked, ETrade:User Locked, EAPI:Feature
-  disabled, EQuery:Invalid asset pair and EService:Market in limit_only mode.
+- ETrade:Locked and EAPI:Feature disabled, for which no explanation was found.
 """
 
 import re
@@ -36,12 +36,15 @@ REFUSALS = {
     "ETrade:Invalid request": Cause.INVALID_REQUEST,
     "EAuth:Account temporary disabled": Cause.ACCOUNT_RESTRICTED,
     "EAuth:Account unconfirmed": Cause.ACCOUNT_RESTRICTED,
+    "ETrade:User Locked": Cause.ACCOUNT_RESTRICTED,
     "EOrder:Trading agreement required": Cause.ACCOUNT_RESTRICTED,
     # The limit on what a resident of Canada may buy.
     "EBM:limit exceeded": Cause.ACCOUNT_RESTRICTED,
     "EAccount:Invalid permissions": Cause.MARKET_CLOSED,
     "EQuery:Unknown asset": Cause.MARKET_CLOSED,
     "EService:Market in cancel_only mode": Cause.MARKET_CLOSED,
+    "EQuery:Invalid asset pair": Cause.MARKET_CLOSED,
+    "EService:Market in limit_only mode": Cause.MARKET_CLOSED,
     "EService:Market in post_only mode": Cause.MARKET_CLOSED,
     "EOrder:Insufficient funds": Cause.INSUFFICIENT_FUNDS,
     "EOrder:Margin level too low": Cause.INSUFFICIENT_FUNDS,

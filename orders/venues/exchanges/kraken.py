@@ -46,7 +46,7 @@ POINT = timedelta(seconds=1)
 # A cancel's points, by the seconds that the order's age is under. An older order's cancel is free.
 CANCEL_POINTS = {5: 8, 10: 6, 15: 5, 45: 4, 90: 2, 300: 1}
 # New orders stop short, so that there is always room for a cancel.
-MOST_FOR_CANCELS, MOST_FOR_ORDERS = 59, 51
+MAX_FOR_CANCELS, MAX_FOR_ORDERS = 59, 51
 
 
 class Kraken(CcxtVenue):
@@ -115,12 +115,12 @@ class Kraken(CcxtVenue):
     def _pair_limit(self, client: Any, order: VenueOrder, *, is_cancel: bool) -> Limit:
         key = f"{self._own_key(client)}:{order.symbol}"
         if not is_cancel:
-            return Limit(key, POINT, (MOST_FOR_ORDERS - 1) * POINT, holds_place=False)
+            return Limit(key, POINT, (MAX_FOR_ORDERS - 1) * POINT, holds_place=False)
         # The order reached Kraken a little after this time.
         age = timezone.now() - order.created_at - timedelta(seconds=1)
         points = next((n for under, n in CANCEL_POINTS.items() if age.total_seconds() < under), 0)
         # A free cancel waits for nothing, however many others are waiting.
-        burst = (MOST_FOR_CANCELS - points) * POINT if points else timedelta(days=1)
+        burst = (MAX_FOR_CANCELS - points) * POINT if points else timedelta(days=1)
         return Limit(key, points * POINT, burst)
 
     def _writes_key(self, client: Any) -> str:
