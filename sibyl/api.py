@@ -18,6 +18,7 @@ from ninja.responses import NinjaJSONEncoder
 
 import orders.api.accounts
 import orders.api.controls
+import orders.api.ledger
 import orders.api.limit_requests
 import orders.api.orders
 import paper.api
@@ -69,6 +70,7 @@ api = Api(
 )
 api.add_router("", orders.api.orders.router)
 api.add_router("", orders.api.accounts.router)
+api.add_router("", orders.api.ledger.router)
 api.add_router("", orders.api.controls.router)
 api.add_router("", orders.api.limit_requests.router)
 api.add_router("/risk", riskguard.api.endpoints.router)

@@ -16,7 +16,8 @@ if not django.conf.settings.configured:
 from orders.controls import kill_worker, market_lists
 from orders.controls.fallback_worker import run_essential_steps
 from orders.imports import worker as import_worker
-from orders.ledger import marks, snapshots
+from orders.ledger import chain_heads, marks, pegs, posting, transfers
+from orders.reconciliation import compare
 from orders.tracking import heartbeat
 from sibyl.core.jobs import Runner, run_step
 
@@ -24,6 +25,7 @@ app = Celery("sibyl")
 app.config_from_object("django.conf:settings", namespace="CELERY")
 
 runner = Runner()
+JOBS = (import_worker.JOB, compare.JOB, posting.JOB, marks.JOB, pegs.JOB, market_lists.JOB)
 
 
 def track() -> None:
@@ -32,9 +34,10 @@ def track() -> None:
     # Pages and the fallback worker take the heartbeat to mean that these steps are running.
     if run_essential_steps(runner):
         run_step("heartbeat", _beat)
-    for job in (import_worker.JOB, marks.JOB, market_lists.JOB):
+    for job in JOBS:
         runner.tick(job)
-    run_step("positions", snapshots.post_backlog)
+    run_step("transfers", transfers.correct_arrivals)
+    run_step("chain head", chain_heads.announce_if_due)
 
 
 def _beat() -> None:

@@ -9,6 +9,7 @@ from copy import copy
 from django.db.models import QuerySet
 
 from orders.accounts.restore import compare_if_restored
+from orders.imports.jobs import discover_by_default
 from orders.lifecycle.selectors import live_among
 from orders.models import Order, Position
 from orders.models.statuses import UNFINISHED, Status
@@ -61,6 +62,8 @@ def add_account(
         account.members.set(_traders_named(members))
         Assignment.objects.create(account=account, profile=profile_named(profile))
         compare_if_restored(account)
+        if not account.is_gate_only:
+            discover_by_default(account)
         waiting = f"The account {account} waits for an officer" * (not account.is_active)
         record_change("account_changed", account, actor=actor, before={}, alert=waiting)
     return account
@@ -83,7 +86,7 @@ def working_on(account: Account) -> QuerySet[Order]:
 
 
 def held_on(account: Account) -> list[str]:
-    held = Position.objects.filter(account=account, is_held=True, trader__isnull=False)
+    held = Position.objects.filter(account=account, is_held=True)
     return sorted(set(held.values_list("asset", flat=True)))
 
 
@@ -164,7 +167,7 @@ def _alert_for(was: Account, account: Account, actor: Actor) -> str | None:
     if was.is_tracked and not account.is_tracked and (count := working_on(account).count()):
         return f"{actor} stopped the tracking of {account}, which has working orders: {count}"
     if account.is_archived and not was.is_archived and held_on(account):
-        return f"{actor} archived the account {account}, where traders still hold positions"
+        return f"{actor} archived the account {account}, which still holds assets"
     return None
 
 

@@ -4,7 +4,7 @@ from django.db.models import PROTECT, ForeignObjectRel, Q
 
 from orders.accounts.manage import Actor, changing, reread_to_manage, switch_off, working_on
 from orders.imports.jobs import stop
-from orders.models import Import, Mark, PollingState, RestoreHold
+from orders.models import DailyPrice, Entry, Import, Mark, PollingState, Position, RestoreHold
 from riskguard.models import Assignment
 from sibyl.access.models import Account
 from sibyl.core.audit import record, stored_values
@@ -12,12 +12,16 @@ from sibyl.core.errors import Conflict
 from sibyl.core.locks import write_lock
 
 # These rows only serve the account, and go with it. Any other row that names it is history.
-OWN_ROWS = (Assignment, Import, Mark, RestoreHold)
+OWN_ROWS = (Assignment, DailyPrice, Import, Mark, Position, RestoreHold)
 
 
 def has_history(account: Account) -> bool:
-    """Whether any order, fill, decision, limit, freeze or kill names the account."""
-    return any(
+    """Whether any order, fill, decision, limit, freeze or kill names the account.
+
+    Its opening balances are no history, but any other ledger entry is.
+    """
+    entries = Entry.objects.filter(ledger__account=account, fill=None)
+    return entries.exclude(kind=Entry.Kind.OPENING).exists() or any(
         link.related_model._default_manager.filter(**{link.field.name: account}).exists()
         for link in Account._meta.get_fields(include_hidden=True)
         if isinstance(link, ForeignObjectRel)

@@ -12,9 +12,11 @@ from sibyl.access.models import Account
 from sibyl.core.schemas import (
     Amount,
     Input,
+    Moment,
     Name,
     PageQuery,
     Symbol,
+    Text,
 )
 
 
@@ -35,6 +37,16 @@ class HistoryIn(Input):
 
 class AccountQuery(PageQuery):
     connection_id: Name | None = None
+
+
+class FillQuery(AccountQuery):
+    since: Moment | None = None
+    symbol: Symbol | None = None
+
+
+class PositionQuery(AccountQuery):
+    trader: Text | None = None
+    as_of: Moment | None = None
 
 
 class QuoteQuery(Schema):
@@ -144,8 +156,11 @@ class PositionOut(Schema):
     profit_today: Amount | None
     fees: dict[str, Amount] = Field(alias="holding.fees")
     fills_without_fee: int = Field(alias="holding.fills_without_fee")
-    sold_without_cost: Amount = Field(alias="holding.sold_unseen")
+    sold_without_cost: Amount = Field(alias="holding.sold_without_cost")
     provisional: bool = Field(alias="is_provisional")
+    unpriced: bool = Field(
+        alias="is_unpriced", description="No market prices it, so totals and limits leave it out."
+    )
 
 
 class PositionPageOut(Schema):

@@ -8,14 +8,17 @@ from orders.api import account_schemas as schemas
 from orders.execution.market_rules import active_market
 from orders.imports.jobs import set_discovery, start_history, stop_history
 from orders.ledger import marks
-from orders.ledger.valuation import valued, visible_positions
-from orders.lifecycle.selectors import visible_fills
+from orders.ledger.opening import open_demo_wallet, read_funds
+from orders.ledger.transfers import INSTANT
+from orders.ledger.valuation import valued, valued_before, visible_positions
+from orders.lifecycle.selectors import visible_fills, where_given
 from orders.models import Import
 from orders.venues import venue_for
 from orders.venues.base import Market, Quote, Venue
 from sibyl.access.accounts import account_among, visible_accounts
 from sibyl.access.models import Account, User
 from sibyl.access.tokens import ApiRequest, caller
+from sibyl.access.users import user_named
 from sibyl.core.schemas import BalancesOut, by_asset
 
 M = TypeVar("M", bound=Model)
@@ -35,7 +38,8 @@ def markets(request: ApiRequest, connection_id: str) -> list[Market]:
 
 @router.get("/accounts/{connection_id}/balances", response=BalancesOut)
 def balances(request: ApiRequest, connection_id: str) -> BalancesOut:
-    return by_asset(_venue(request, connection_id).funds())
+    user = caller(request, "read")
+    return by_asset(read_funds(account_among(visible_accounts(user), connection_id), user))
 
 
 @router.get("/accounts/{connection_id}/quote", response=schemas.QuoteOut)
@@ -45,17 +49,24 @@ def quote(request: ApiRequest, connection_id: str, query: Query[schemas.QuoteQue
 
 
 @router.get("/fills", response=schemas.FillPageOut)
-def fills(request: ApiRequest, query: Query[schemas.AccountQuery]) -> dict[str, Any]:
+def fills(request: ApiRequest, query: Query[schemas.FillQuery]) -> dict[str, Any]:
     found = _on_the_account(request, query, visible_fills)
+    found = found.filter(where_given(counted_at__gte=query.since, symbol=query.symbol))
     return {"items": found[query.rows], "count": found.count()}
 
 
 @router.get("/positions", response=schemas.PositionPageOut)
-def positions(request: ApiRequest, query: Query[schemas.AccountQuery]) -> dict[str, Any]:
-    """List positions by account, trader and asset, computed from fills. Null means unknown."""
+def positions(request: ApiRequest, query: Query[schemas.PositionQuery]) -> dict[str, Any]:
+    """List positions by account, owner and asset. The house has no trader. Null means unknown."""
     found = _on_the_account(request, query, visible_positions)
-    marks.refresh(found.filter(trader__isnull=False))
-    items = valued(found)
+    open_demo_wallet(request.auth.user)
+    if query.trader:
+        found = found.filter(trader=user_named(query.trader))
+    if query.as_of:
+        items = valued_before(found, query.as_of + INSTANT)
+    else:
+        marks.refresh(found)
+        items = valued(found)
     return {"items": items[query.rows], "count": len(items)}
 
 

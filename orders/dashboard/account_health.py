@@ -1,6 +1,6 @@
 """Each account's connection health, from stored data. It makes no request to an exchange."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -12,15 +12,16 @@ from django.utils import timezone
 
 from orders.controls.kill_worker import unfinished_targets
 from orders.ledger import marks
-from orders.ledger.valuation import visible_positions
+from orders.ledger.valuation import valued, visible_positions
 from orders.lifecycle.selectors import live_among, visible_orders
-from orders.models import Import, Mark, RestoreHold
+from orders.models import Break, Import, Ledger, Mark, RestoreHold
 from orders.models.statuses import WORKING, CancelState, Status
 from orders.venues.pacing import paused_until
 from sibyl.access.accounts import visible_accounts
 from sibyl.access.models import DEMO, Account, User
 
 BEHIND_AFTER = timedelta(seconds=30)
+DISAGREES_AFTER = timedelta(minutes=5)
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,10 @@ def health_of_accounts(user: User) -> list[Health]:
     failing = Import.objects.filter(failures__gt=0, next_run_at__isnull=False)
     import_errors = dict(failing.values_list("account", "last_error"))
     pauses = {venue: paused_until(venue) for venue in {account.venue for account in accounts}}
+    ledgers = {each.account_id: each for each in Ledger.objects.filter(trader=None)}
+    breaks = Counter(
+        Break.objects.filter(status=Break.Status.OPEN).values_list("ledger__account", flat=True)
+    )
 
     found = []
     for account in accounts:
@@ -70,6 +75,8 @@ def health_of_accounts(user: User) -> list[Health]:
             troubles.append("It is inactive, so its working orders are not tracked.")
         if assets := unpriced[account.pk]:
             troubles.append(f"No current price for {', '.join(sorted(assets))}.")
+        if account.is_tracked:
+            troubles += _troubles_with_books(ledgers.get(account.pk), breaks[account.pk])
         if until := pauses[account.venue]:
             troubles.append(f"The venue limits requests until {until:%H:%M:%S}.")
         if error := import_errors.get(account.pk):
@@ -82,13 +89,23 @@ def health_of_accounts(user: User) -> list[Health]:
 
 
 def _unpriced_assets(user: User) -> defaultdict[str, set[str]]:
-    """The assets that traders hold but that have no current price, by account."""
-    priced = {(m.account_id, m.asset) for m in Mark.objects.all() if marks.price_now(m)}
-    held = visible_positions(user).filter(is_held=True, trader__isnull=False)
+    """The assets whose price is late or failing, by account. Dust and airdrops are no trouble."""
     unpriced = defaultdict(set)
-    for account_id, asset in set(held.values_list("account", "asset")) - priced:
-        unpriced[account_id].add(asset)
+    for each in valued(
+        visible_positions(user).filter(is_held=True).exclude(account__assignment=None)
+    ):
+        if each.counted_value is None:
+            unpriced[each.position.account_id].add(each.position.asset)
     return unpriced
+
+
+def _troubles_with_books(ledger: Ledger | None, breaks: int) -> Iterator[str]:
+    if breaks:
+        yield f"Open breaks, where the books differed from the venue: {breaks}."
+    if ledger and ledger.last_error:
+        yield f"Its balances cannot be read. {ledger.last_error}"
+    elif ledger and (at := ledger.agreed_at) and (ledger.checked_at or at) - at > DISAGREES_AFTER:
+        yield f"Its books last agreed with the venue at {at:%Y-%m-%d %H:%M} UTC."
 
 
 def _troubles_of(orders: Mapping[str, Any]) -> Iterator[str]:

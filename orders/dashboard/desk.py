@@ -1,7 +1,7 @@
 """What the desk page shows. It reads running totals and bounded rows, never all of history."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -16,8 +16,10 @@ from riskguard.engine.limits import Kind, limits_in_force
 from riskguard.models import Assignment, DayTotal, Decision, Profile
 from riskguard.policy.selectors import current_rows
 from sibyl.access.accounts import visible_accounts
-from sibyl.access.models import Mode, User
-from sibyl.core.amounts import ZERO, exact
+from sibyl.access.models import EXTERNAL, Account, Mode, User
+from sibyl.core.amounts import ZERO, exact, total_of
+from sibyl.core.errors import NotFound
+from sibyl.core.symbols import is_cash
 
 HOUR = timedelta(hours=1)
 # A program that is refused in a loop must not slow the page that shows it.
@@ -38,11 +40,12 @@ class Tab:
 
 @dataclass(frozen=True)
 class Totals:
-    """Totals of the traders' positions. A sum with an unknown part is None."""
+    """Totals of some positions, without the unpriced ones. A sum with an unknown part is None."""
 
     profit_today: Decimal | None
     open_profit: Decimal | None
     realised: Decimal | None
+    # Of everything but cash.
     value: Decimal | None
     # The largest first, after any whose value is not known.
     by_asset: Sequence[tuple[str, Decimal | None]]
@@ -79,11 +82,25 @@ class Refusals:
 def tabs_of(user: User) -> list[Tab]:
     """The user's tabs, live ones first."""
     # What is held on an archived account still counts towards limits, so it stays in sight.
-    holding = visible_positions(user).filter(is_held=True, trader__isnull=False).values("account")
+    holding = visible_positions(user).filter(is_held=True).values("account")
     accounts = visible_accounts(user).filter(Q(is_archived=False) | Q(pk__in=holding))
     assigned = Assignment.objects.filter(account__in=accounts)
     tabs = {Tab(a.profile, a.account.mode) for a in assigned.select_related("profile", "account")}
     return sorted(tabs, key=lambda tab: (Mode.values.index(tab.mode), tab.key))
+
+
+def tab_named(user: User, profile: str | None, mode: str | None) -> Tab:
+    """The user's first tab with this profile and mode. None matches any."""
+    for tab in tabs_of(user):
+        if profile in (None, tab.profile.name) and mode in (None, tab.mode):
+            return tab
+    raise NotFound("not_found", "You have no account under this profile and mode.")
+
+
+def accounts_in(tab: Tab, user: User) -> QuerySet[Account]:
+    """The accounts that have books."""
+    theirs = visible_accounts(user).filter(mode=tab.mode, assignment__profile=tab.profile)
+    return theirs.exclude(venue=EXTERNAL)
 
 
 def positions_in(tab: Tab, user: User, trader: User | None) -> QuerySet[Position]:
@@ -94,17 +111,17 @@ def positions_in(tab: Tab, user: User, trader: User | None) -> QuerySet[Position
 
 
 def totals_of(positions: Sequence[PositionValuation]) -> Totals:
-    ours = [each for each in positions if each.position.trader_id]
+    ours = [each for each in positions if not each.is_unpriced]
     values = defaultdict(list)
     for each in ours:
-        if each.holding.quantity:
+        if each.holding.quantity and not is_cash(each.position.asset, each.currency):
             values[each.position.asset].append(each.value)
-    by_asset = [(asset, _sum(parts)) for asset, parts in values.items()]
+    by_asset = [(asset, total_of(parts)) for asset, parts in values.items()]
     return Totals(
-        profit_today=_sum(each.profit_today for each in ours),
-        open_profit=_sum(each.open_profit for each in ours),
-        realised=_sum(each.holding.realised for each in ours),
-        value=_sum(each.value for each in ours),
+        profit_today=total_of(each.profit_today for each in positions),
+        open_profit=total_of(each.open_profit for each in ours),
+        realised=total_of(each.holding.realised for each in positions),
+        value=total_of(value for _, value in by_asset),
         by_asset=sorted(by_asset, key=lambda pair: (pair[1] is None, pair[1] or 0), reverse=True),
         largest=max((value or ZERO for _, value in by_asset), default=ZERO),
         is_provisional=any(each.is_provisional for each in ours),
@@ -155,16 +172,6 @@ def refusals_in(tab: Tab, trader: User | None, day: datetime) -> Refusals:
     latest = list(refused.order_by("-at").values_list("trader", "reason", "at")[:MAX_REFUSALS])
     reasons = Counter(reason for whose, reason, _ in latest if not trader or whose == trader.pk)
     return Refusals(reasons.most_common(), latest[-1][2] if len(latest) == MAX_REFUSALS else None)
-
-
-@exact
-def _sum(parts: Iterable[Decimal | None]) -> Decimal | None:
-    total = ZERO
-    for part in parts:
-        if part is None:
-            return None
-        total += part
-    return total
 
 
 @exact

@@ -8,7 +8,7 @@ from uuid import UUID
 from django.db.models import QuerySet
 
 from orders.ledger import marks
-from orders.ledger.valuation import valued
+from orders.ledger.valuation import PositionValuation, valued, valued_in_transit
 from orders.models import Order, Origin, Position
 from orders.models.statuses import UNFINISHED
 from orders.tracking.amendments import Admitted
@@ -16,24 +16,20 @@ from riskguard.engine.facts import Exposure
 from riskguard.policy.snapshot import policy_of
 from sibyl.access.models import Account
 from sibyl.core.amounts import ZERO, divide_up, exact
-from sibyl.core.symbols import acquired_by, base_of
+from sibyl.core.symbols import CASH, acquired_by, base_of
 
 
-def traders_positions(account: Account) -> QuerySet[Position]:
-    """Traders' positions on every account that shares this account's budgets."""
-    shared = policy_of(account).accounts_sharing_budgets
-    return Position.objects.filter(account__in=shared, trader__isnull=False)
+def positions_sharing_budgets(account: Account) -> QuerySet[Position]:
+    """Everything that is held on the accounts that share this account's budgets."""
+    return Position.objects.filter(account__in=policy_of(account).accounts_sharing_budgets)
 
 
 @exact
 def exposures(account: Account, but_for: UUID | None = None) -> list[Exposure]:
-    """Traders' positions on accounts sharing this one's budgets, and what open orders may add."""
-    found, policy = [], policy_of(account)
-    for each in valued(traders_positions(account)):
-        position, profit = each.position, each.profit_today
-        place = (str(position.trader), position.account_id, position.asset)
-        held, loss = each.holding.quantity, profit and -profit
-        found.append(Exposure(*place, held=held, loss_today=loss, price=each.price))
+    """What is held on accounts sharing this one's budgets, and what open orders may add."""
+    policy = policy_of(account)
+    held = valued(positions_sharing_budgets(account))
+    found = [*map(_exposure_in, held + valued_in_transit(policy.accounts_sharing_budgets))]
     currency = policy.rules.currency
     for other in _unfinished_on(policy.accounts_sharing_budgets):
         whose = (other.trader__username, other.account)
@@ -45,10 +41,25 @@ def exposures(account: Account, but_for: UUID | None = None) -> list[Exposure]:
     return found
 
 
+def _exposure_in(valuation: PositionValuation) -> Exposure:
+    position, holding, profit = valuation.position, valuation.holding, valuation.profit_today
+    held = holding.bought_cash if position.asset in CASH else holding.quantity
+    is_left_out = valuation.is_unpriced or position.asset == valuation.currency
+    return Exposure(
+        position.trader.username if position.trader else "",
+        position.account_id,
+        position.asset,
+        held=ZERO if is_left_out else held,
+        loss_today=profit and -profit,
+        price=valuation.price,
+        value=valuation.counted_value,
+    )
+
+
 def exposures_to_show(account: Account) -> list[Exposure]:
     """The worker keeps exchanges' prices fresh, so that a hung venue cannot hang a page."""
     if account.is_demo:
-        marks.refresh(traders_positions(account))
+        marks.refresh(positions_sharing_budgets(account))
     return exposures(account)
 
 

@@ -3,21 +3,22 @@
 from collections.abc import Sequence
 from decimal import Decimal
 from functools import partial
-from typing import Any
 from uuid import UUID
 
 from orders.execution.exposure import exposures
-from orders.ledger.valuation import quantity_held
+from orders.ledger.entries import find_ledger, locked_by_trader
+from orders.ledger.valuation import quantities_held
 from orders.lifecycle.selectors import all_orders, is_traded_by, working_orders
 from orders.models import Order, Origin, Side
 from orders.models.statuses import UNFINISHED, Status
+from riskguard.engine.exits import exited_by
 from riskguard.engine.facts import Prices, Rules
 from riskguard.policy.snapshot import policy_of
 from riskguard.usage.queries import OtherOrders
 from sibyl.access.directory import directory
 from sibyl.core import sql
-from sibyl.core.amounts import ZERO, exact
-from sibyl.core.symbols import base_of, is_sale_for_cash, quote_of
+from sibyl.core.amounts import ZERO, divide_down, divide_up, exact
+from sibyl.core.symbols import CASH
 
 # Beside these, a duplicate has the same trader, account, market, side, quantity and prices.
 KIND = ("order_type", "time_in_force", "post_only")
@@ -25,7 +26,7 @@ ON_ITS_WAY = (Status.AWAITING_CANCEL, Status.SUBMITTING)
 
 
 def other_orders(order: Order, prices: Prices) -> OtherOrders:
-    position, being_sold = position_to_exit(order)
+    position, being_sold = position_to_exit(order, prices)
     resting_price, resting_order = _best_resting_against(order, prices)
     return OtherOrders(
         working=working_orders(order.account, but_for=order.replaces_id),
@@ -40,24 +41,29 @@ def other_orders(order: Order, prices: Prices) -> OtherOrders:
 
 
 @exact
-def position_to_exit(order: Order) -> tuple[Decimal, Decimal]:
-    """The trader's position in what the order sells, and what other orders may take from it."""
-    if order.side != Side.SELL:
+def position_to_exit(order: Order, prices: Prices | None = None) -> tuple[Decimal, Decimal]:
+    """The position that the order may exit, and what the trader's other orders may take from it.
+
+    Both are in units of the order's quantity.
+    """
+    rules = (
+        policy_of(order.account).rules if order.side == Side.SELL or order.base in CASH else None
+    )
+    if not (rules and (asset := exited_by(order.symbol, order.side, rules))):
         return ZERO, ZERO
-    rules = policy_of(order.account).rules
-    if not is_sale_for_cash(order.symbol, order.side, rules.currency):
+    trader = order.author
+    if (ledger := find_ledger(order.account, trader.pk)) is None:
         return ZERO, ZERO
     # Read orders before the position: a review holds no lock, and a fill between the two reads must
     # not be missed by both.
-    unfinished, being_sold = _unfinished_of(order), ZERO
-    for pk, symbol, side, quantity, filled, *prices in unfinished:
-        left = ZERO if pk == order.replaces_id else quantity - (filled or ZERO)
-        if side == Side.SELL and base_of(symbol) == order.base:
-            being_sold += left
-        elif side == Side.BUY and quote_of(symbol) == order.base:
-            # A buy of ETH/BTC sells BTC.
-            being_sold += left * next(filter(None, prices), ZERO)
-    return quantity_held(order.account, order.author, order.base, rules), being_sold
+    being_sold = locked_by_trader(ledger, asset, but_for=order.replaces_id).get(trader.pk, ZERO)
+    held = quantities_held(order.account, trader, asset)
+    # Cash is mostly the house's, and any trader may take it out of a failing stablecoin.
+    position = held.get(trader.pk, ZERO) + held.get(None, ZERO) * (asset in rules.off_peg)
+    if order.side == Side.SELL:
+        return position, being_sold
+    price = order.limit_price or order.trigger_price or (prices and prices.ask) or Decimal(1)
+    return divide_down(position, price), divide_up(being_sold, price)
 
 
 def _best_resting_against(order: Order, prices: Prices) -> tuple[Decimal | None, str]:
@@ -129,10 +135,3 @@ def _is_version_of(order: Order, earlier: Order) -> bool:
 def _of_trader(order: Order) -> dict[str, object]:
     # Filtering on origin lets the status index serve this, instead of the trader's whole history.
     return {"account_id": order.account_id, "origin": Origin.LOCAL, "trader_id": order.trader_id}
-
-
-def _unfinished_of(order: Order) -> list[tuple[Any, ...]]:
-    """The unfinished orders of this order's trader, on its account."""
-    theirs = Order.objects.filter(**_of_trader(order), status__in=UNFINISHED).order_by()
-    prices = ("limit_price", "trigger_price", "reviewed_price")
-    return list(theirs.values_list("pk", "symbol", "side", "quantity", "filled", *prices))

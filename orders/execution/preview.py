@@ -10,6 +10,7 @@ from django.utils import timezone
 from orders.execution import market_rules, preview_limits
 from orders.execution.confirmation import REVIEW_LIFETIME
 from orders.execution.other_orders import other_orders
+from orders.execution.own_funds import check_owns_funds
 from orders.execution.risk_inputs import (
     funds_for,
     gather_prices,
@@ -107,6 +108,7 @@ def _review(order: Order, by_person: bool) -> None:
     order.reviewed_price = prices.taken_by(order.side)
     market_rules.check_cost(order, market)
     market_rules.check_funds(order, funds, venue.buy_margin)
+    check_owns_funds(order)
 
     risk_request = risk_request_for(order, prices, confirmed=True, by_person=by_person)
     order.risk = admission.advise(risk_request, other_orders(order, prices))
@@ -122,8 +124,9 @@ def current_advice(order: Order) -> dict[str, Any]:
 
 
 def _read_venue(venue: Venue, order: Order) -> tuple[Mapping[str, Funds], Prices]:
-    refresh_marks_if_needed(order, admission.limits_set(order.author, order.account, order.symbol))
+    # The first read of the funds opens the books, whose holdings then need their prices.
     funds = funds_for(venue, order)
+    refresh_marks_if_needed(order, admission.limits_set(order.author, order.account, order.symbol))
     return funds, gather_prices(venue, order, funds)
 
 

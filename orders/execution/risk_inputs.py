@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Set
 from decimal import Decimal
 
-from orders.execution.exposure import traders_positions
+from orders.execution.exposure import positions_sharing_budgets
 from orders.execution.market_rules import check_trigger
 from orders.ledger import marks
+from orders.ledger.opening import read_funds
+from orders.ledger.venue_prices import dollar_price
 from orders.models import Order, OrderType, Side
 from orders.tracking.amendments import Admitted
 from orders.venues.base import Venue, VenueError
@@ -15,6 +17,7 @@ from riskguard.gate.admission import new_request
 from riskguard.gate.inputs import RiskRequest
 from riskguard.policy.snapshot import policy_of
 from sibyl.core.amounts import FINEST_STEP, ZERO, Funds, divide_down, exact
+from sibyl.core.symbols import is_sale_for_cash
 
 
 def gather_prices(venue: Venue, order: Order, funds: Mapping[str, Funds] | None) -> facts.Prices:
@@ -37,12 +40,15 @@ def gather_prices(venue: Venue, order: Order, funds: Mapping[str, Funds] | None)
 
 
 def refresh_marks_if_needed(order: Order, limits_set: Set[str]) -> None:
-    """Refresh marks for the daily loss limit.
+    """Refresh marks for the limits on loss and concentration.
 
     This reads venues, so call it before fetching the order's own quote, which must be fresh.
     """
-    if order.side == Side.BUY and "max_daily_loss" in limits_set:
-        marks.refresh(traders_positions(order.account), waiting_only_on=order.account.venue)
+    is_for_cash = is_sale_for_cash(
+        order.symbol, order.side, policy_of(order.account).rules.currency
+    )
+    if not (is_for_cash or limits_set.isdisjoint(["max_daily_loss", "max_concentration_percent"])):
+        marks.refresh(positions_sharing_budgets(order.account), waiting_only_on=order.account.venue)
 
 
 def risk_request_for(
@@ -75,7 +81,7 @@ def risk_request_for(
 @exact
 def funds_for(venue: Venue, order: Order) -> Mapping[str, Funds]:
     """The balances. For a replacement, funds held by the old order count as free."""
-    funds = dict(venue.funds())
+    funds = dict(read_funds(order.account, order.trader))
     if old := order.replaces:
         asset, held = old.base, old.remaining or ZERO
         if old.side == Side.BUY:
@@ -122,6 +128,6 @@ def _keeps_its_exit_charge(order: Order) -> bool:
 def _cross(venue: Venue, asset: str) -> tuple[Decimal, str] | None:
     """The asset's dollar rate, from the side of the book that values it higher."""
     try:
-        return marks.dollar_price(venue, asset, "buy")
+        return dollar_price(venue, asset, "buy")
     except VenueError:
         return None  # The gate falls back on an officer's rate, or refuses.

@@ -10,6 +10,7 @@ from django.utils import timezone
 from orders.execution import market_rules, replace_send
 from orders.execution.confirmation import APPROVAL_LIFETIME, SEND_WINDOW, check_phrase
 from orders.execution.other_orders import other_orders
+from orders.execution.own_funds import check_owns_funds
 from orders.execution.preconditions import check_may_send
 from orders.execution.risk_inputs import (
     funds_for,
@@ -152,6 +153,7 @@ def _admit(order: Order, consent: Consent) -> Admission | None:
         check_may_send(order)
         if replace_send.withdraw_if_overtaken(order):
             return None
+        check_owns_funds(order)
         cancel = _decide(order, risk_request, consent)
     return Admission(order, venue, market, cancel) if order.client_order_id else None
 

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from orders.imports.outside_trading import report_outside
 from orders.ledger.fills import claim_fills
 from orders.lifecycle.client_ids import is_ours, sender_of
 from orders.lifecycle.selectors import all_orders
@@ -86,6 +87,7 @@ def _add(account: Account, report: Report) -> bool:
     )
     if not _adopt(order, report):
         log(order, "Found at the venue. It was not placed through Sibyl.")
+        report_outside(account, order, order.created_at)
     order.polling.change(next_check_at=now)
     claim_fills(order)
     if report.status:

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from orders.models import Import
-from orders.venues import venue_for
+from orders.venues import venue_class, venue_for
 from sibyl.access.models import Account, User
 from sibyl.core.audit import record
 from sibyl.core.errors import Conflict, Invalid
@@ -30,6 +30,18 @@ def set_discovery(*, user: User, account: Account, enabled: bool) -> Import:
             record("discovery_switched", actor=user, subject=account, after={"enabled": enabled})
         job.save()
     return job
+
+
+def discover_by_default(account: Account) -> None:
+    """Switch discovery on for a live account, unless someone has ever switched it off."""
+    stored = account.imports.filter(kind=Import.Kind.DISCOVERY)
+    if account.is_live and venue_class(account.venue).supports.discovery and not stored.exists():
+        with write_lock():
+            if not stored.exists() and Account.objects.filter(pk=account.pk).exists():
+                job = job_of(account, Import.Kind.DISCOVERY)
+                restart(job, timezone.now() - DISCOVERY_RANGE)
+                job.next_run_at = job.until
+                job.save()
 
 
 def start_history(*, account: Account, days: int, more_markets: Sequence[str] = ()) -> Import:

@@ -12,8 +12,11 @@ from django.utils import timezone
 from orders.imports import restore_hold
 from orders.imports.external_orders import take_in
 from orders.imports.jobs import DISCOVERY_RANGE, restart
+from orders.imports.outside_trading import report_outside
+from orders.ledger import marks
 from orders.ledger.fills import book_fills
-from orders.models import Import, Order
+from orders.models import Fill, Import, Order
+from orders.models.statuses import UNLOCATED
 from orders.venues import venue_for
 from orders.venues.base import Execution, NotSent, Page, Span, Venue, VenueError
 from orders.venues.pacing import Caller, calling_as
@@ -31,8 +34,8 @@ FIRST_RETRY, LONGEST_WAIT = timedelta(seconds=2), timedelta(minutes=15)
 TRIES_BEFORE_RESTART = 4
 MAX_MARKETS = 200
 MAX_PAGES = 100_000
-# Orders are stored a few at a time, so that the write lock is never held for long.
-BATCH = 20
+# Orders and fills are stored a few at a time, so that the write lock is never held for long.
+BATCH, FILL_BATCH = 20, 100
 
 
 def _find_work() -> list[Work]:
@@ -149,13 +152,26 @@ def _store(job: Import, venue: Venue, what: str, page: Page[Any]) -> None:
         fills: list[Execution] = [
             fill for fill in page.items if (fill.at or job.since) >= job.since
         ]
-        with write_lock():
-            job.fills_added += book_fills(job.account, fills)
+        marks.refresh_for_fills(job.account, fills)
+        for start in range(0, len(fills), FILL_BATCH):
+            with write_lock():
+                added = book_fills(job.account, fills[start : start + FILL_BATCH])
+                job.fills_added += len(added)
+                if job.kind == Import.Kind.DISCOVERY and "finished" not in venue.supports.discovery:
+                    _report_fills_without_order(job, added)
         return
     for start in range(0, len(page.items), BATCH):
         with write_lock():
             reports = page.items[start : start + BATCH]
             job.orders_added += sum(take_in(job.account, venue, report) for report in reports)
+
+
+def _report_fills_without_order(job: Import, fills: list[Fill]) -> None:
+    """This venue lists no finished orders, so its fills are the only sign of one."""
+    unlocated = Order.objects.filter(account=job.account, status__in=UNLOCATED)
+    for fill in {fill.exchange_order_id: fill for fill in fills if fill.order is None}.values():
+        if not unlocated.filter(symbol=fill.symbol, side=fill.side).exists():
+            report_outside(job.account, fill, fill.counted_at)
 
 
 def _back_off(job: Import, error: str) -> None:

@@ -1,4 +1,4 @@
-"""The one ledger of fills."""
+"""Store each fill once, and book it in its account's ledger."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,7 +7,8 @@ from operator import attrgetter
 
 from django.utils import timezone
 
-from orders.ledger.snapshots import post_fills, unpost, watch
+from orders.ledger.fill_entries import correct_fills, enter_fills
+from orders.ledger.marks import watch
 from orders.models import Fill, Order, Origin
 from orders.venues.base import Execution
 from sibyl.access.models import Account
@@ -19,8 +20,8 @@ from sibyl.core.locks import needs_write_lock
 @needs_write_lock
 def book_fills(
     account: Account, executions: Sequence[Execution], order: Order | None = None
-) -> int:
-    """Store new fills and return how many.
+) -> list[Fill]:
+    """Store and book the fills that are new, and return them.
 
     Without `order`, each is matched by its venue order id.
     """
@@ -38,8 +39,8 @@ def book_fills(
     if executions:
         new_fills = _without_renamed(account, new_fills)
         Fill.objects.bulk_create(new_fills, sql.BATCH_SIZE)
-        post_fills(account)
-    return len(new_fills)
+        enter_fills(account, new_fills)
+    return new_fills
 
 
 def _without_renamed(account: Account, fills: list[Fill]) -> list[Fill]:
@@ -55,16 +56,18 @@ def _without_renamed(account: Account, fills: list[Fill]) -> list[Fill]:
         same(each): each for each in Fill.objects.filter(account=account, counted_at__in=times)
     }
     for fill in fills:
-        if (twin := stored.get(same(fill))) and fill.order and twin.order_id is None:
-            unpost(account, None, twin.counted_at)
-            Fill.objects.filter(pk=twin.pk).update(order=fill.order, symbol=fill.symbol)
+        if (same_fill := stored.get(same(fill))) and fill.order and same_fill.order_id is None:
+            same_fill.order, same_fill.symbol = fill.order, fill.symbol
+            same_fill.save(update_fields=["order", "symbol"])
+            correct_fills(account, [same_fill], "Its order has been found.")
     return [fill for fill in fills if same(fill) not in stored]
 
 
 def _add_late_fee(account: Account, fill: Fill, again: Execution) -> None:
     if fill.fee is None and again.fee is not None:
-        unpost(account, fill.order.trader_id if fill.order else None, fill.counted_at)
-        Fill.objects.filter(pk=fill.pk).update(fee=again.fee, fee_asset=again.fee_asset)
+        fill.fee, fill.fee_asset = again.fee, again.fee_asset
+        fill.save(update_fields=["fee", "fee_asset"])
+        correct_fills(account, [fill], "The venue has stated its fee.")
 
 
 def _as_fill(account: Account, order: Order | None, execution: Execution) -> Fill:
@@ -87,10 +90,11 @@ def claim_fills(order: Order) -> None:
     orphans = [fill for fill in fills if fill.order_id is None]
     if not orphans:
         return
-    if order.trader_id:
-        unpost(order.account, None, min(fill.counted_at for fill in orphans))
     Fill.objects.filter(pk__in=[fill.pk for fill in orphans]).update(order=order)
-    post_fills(order.account)
+    if order.trader_id:
+        for fill in orphans:
+            fill.order = order
+        correct_fills(order.account, orphans, "Its order has been found.")
 
 
 @exact

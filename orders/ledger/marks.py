@@ -1,59 +1,87 @@
-"""The prices that positions are valued at. They are stored, so that the gate can use them under
-its lock, and so that each day has an opening price.
+"""The prices that holdings are valued at. They are stored, so that the gate can use them under
+its lock, and so that each day has an opening and a closing price.
 """
 
 from collections import defaultdict
-from datetime import datetime, timedelta
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from functools import partial
+from typing import Any, NamedTuple
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from orders.models import Mark, Position
+from orders.ledger import pegs
+from orders.ledger.venue_prices import bid_along, route_to_price
+from orders.models import DailyPrice, Mark, Order, Position
 from orders.venues import venue_for
-from orders.venues.base import Venue, VenueRejected
+from orders.venues.base import Execution, Venue, VenueRejected
 from orders.venues.pacing import Caller, calling_as
-from riskguard.engine.facts import Prices, Rules
-from riskguard.engine.usage import day_start
-from riskguard.engine.valuation import rate_of
+from riskguard.engine.facts import Rules
+from riskguard.engine.usage import date_of, day_start, start_of
+from riskguard.engine.valuation import fixed_rate
 from riskguard.policy.snapshot import policy_of
 from sibyl.access.accounts import tracked_accounts
-from sibyl.access.models import DEMO, Account
-from sibyl.core.amounts import divide_up
+from sibyl.access.directory import directory
+from sibyl.access.models import Account
+from sibyl.core import leases, sql
+from sibyl.core.amounts import ZERO, exact
 from sibyl.core.errors import Problem
 from sibyl.core.jobs import Job, Work
-from sibyl.core.locks import quick_write
-from sibyl.core.symbols import DOLLARS
+from sibyl.core.locks import needs_write_lock, quick_write
+from sibyl.core.symbols import DOLLARS, quote_of
 
 # How old a price may be before the worker reads it again, before a person's request does, and
 # before it counts as missing.
 EVERY, FRESH, LIFETIME = timedelta(seconds=60), timedelta(seconds=10), timedelta(seconds=120)
+# A holding worth less than this is priced less often, and its last price stands in meanwhile.
+SMALL, SMALL_EVERY = Decimal(10), timedelta(minutes=15)
+# A request waits for the prices of this many of an account's holdings, the largest first.
+MOST_REFRESHED = 5
 # A position that was closed today still needs its opening price.
 LONGEST_DAY = timedelta(hours=25)
+# An entry this near in time to the latest price is valued at that, and any other at its day's last.
+NEAR = timedelta(minutes=15)
 
 
-def dollar_price(venue: Venue, asset: str, side: str) -> tuple[Decimal, str] | None:
-    """The venue's price to buy or sell one unit, and the dollar asset that it is quoted in."""
-    if asset in DOLLARS:
-        return None
-    markets = venue.markets()
-    for dollar in DOLLARS:
-        for symbol, is_inverse in ((f"{asset}/{dollar}", False), (f"{dollar}/{asset}", True)):
-            if symbol in markets:
-                quote = venue.quote(symbol)
-                if price := quote.ask if (side == "buy") != is_inverse else quote.bid:
-                    return (divide_up(Decimal(1), price) if is_inverse else price), dollar
-    return None
+def fixed_price(asset: str, rules: Rules) -> Decimal | None:
+    """The price of the currency or a stablecoin, which needs no mark."""
+    return fixed_rate(asset, rules) if asset == rules.currency or asset in DOLLARS else None
 
 
 def price_now(mark: Mark | None) -> Decimal | None:
     is_fresh = mark and mark.priced_at and abs(timezone.now() - mark.priced_at) < LIFETIME
-    return mark.price if mark and is_fresh else None
+    return mark.price if mark and mark.has_market and is_fresh else None
 
 
 def opening_price(mark: Mark | None, day: datetime) -> Decimal | None:
     return mark.opening if mark and mark.day_start == day else None
+
+
+def price_at(account: Account, asset: str, at: datetime) -> Decimal | None:
+    """The best stored price for a moment. It asks no exchange."""
+    rules = policy_of(account).rules
+    is_recent = timezone.now() - at <= NEAR
+    if asset == rules.currency or (is_recent and asset in DOLLARS and fixed_rate(asset, rules)):
+        return fixed_rate(asset, rules)
+    if account.is_demo and is_recent:
+        return _ask(venue_for(account, None), asset, rules)[1]
+    mark = sql.row_where(Mark, account_id=account.pk, asset=asset)
+    if mark and mark.priced_at and mark.has_market and abs(mark.priced_at - at) <= NEAR:
+        return mark.price
+    that_day = DailyPrice.objects.filter(account=account, asset=asset, day=date_of(at, rules))
+    return that_day.values_list("closing", flat=True).first() or fixed_rate(asset, rules)
+
+
+@needs_write_lock
+def watch(order: Order) -> None:
+    """Have the order's assets priced before its fills are imported."""
+    for asset in (order.base, order.quote):
+        if not fixed_price(asset, policy_of(order.account).rules):
+            key: dict[str, Any] = {"account": order.account, "trader": order.trader, "asset": asset}
+            Position.objects.update_or_create(**key, defaults={"is_held": True})
 
 
 def refresh(positions: QuerySet[Position], waiting_only_on: str | None = None) -> None:
@@ -62,20 +90,69 @@ def refresh(positions: QuerySet[Position], waiting_only_on: str | None = None) -
     Given a venue, it leaves the others to the worker, unless that has not tried them in time.
     """
     now = timezone.now()
-    stale = _without_a_mark(positions, priced_at__gt=now - FRESH)
-    if waiting_only_on:
-        untried = ~Exists(_marks(tried_at__gt=now - LIFETIME))
-        stale = stale.filter(Q(account__venue=waiting_only_on) | untried)
-    due = stale.exclude(account=DEMO) | _watched(positions).filter(account=DEMO)
-    for account, assets in _assets_by_account(due).items():
-        _read(account, assets)
+    for account, watched in _watched(positions).items():
+        if account.is_demo:
+            read(account, watched)
+            continue
+        largest = sorted(watched, key=lambda asset: watched[asset].worth or ZERO, reverse=True)
+        largest = [asset for asset in largest if asset not in DOLLARS][:MOST_REFRESHED]
+        is_awaited = waiting_only_on in (None, account.venue)
+        due = []
+        for asset, (mark, worth) in watched.items():
+            if worth is not None and worth < SMALL:
+                continue
+            is_stale = not (mark and mark.priced_at and mark.priced_at > now - FRESH)
+            is_wanted = is_awaited and (asset in largest or asset in DOLLARS)
+            if is_stale and (is_wanted or not (mark and mark.tried_at > now - LIFETIME)):
+                due.append(asset)
+        read(account, due)
+
+
+def refresh_for_fills(account: Account, executions: Iterable[Execution]) -> None:
+    """Before booking fills in a market such as ETH/BTC, read what its quote asset is worth now."""
+    now = timezone.now()
+    quotes = {quote_of(each.symbol) for each in executions if now - (each.at or now) <= NEAR}
+    if not account.is_demo and (quotes := quotes - {*DOLLARS}):
+        with suppress(Problem):
+            read(account, quotes)
+
+
+def _is_watched() -> Q:
+    return Q(is_held=True) | Q(changed_at__gt=timezone.now() - LONGEST_DAY)
+
+
+class _Watched(NamedTuple):
+    mark: Mark | None
+    # What the account's holding was last worth, or None if it has never had a price.
+    worth: Decimal | None
+
+
+@exact
+def _watched(positions: QuerySet[Position]) -> dict[Account, dict[str, _Watched]]:
+    held: defaultdict[str, defaultdict[str, Decimal]] = defaultdict(lambda: defaultdict(Decimal))
+    columns = ("account", "asset", "figures", "opening_figures")
+    for account_id, asset, *figures in (
+        positions.filter(_is_watched()).order_by().values_list(*columns)
+    ):
+        held[account_id][asset] += max(Decimal(each.get("quantity", 0)) for each in figures)
+    watched, known = {}, directory()
+    for account_id, quantities in held.items():
+        marks = {mark.asset: mark for mark in sql.rows_where(Mark, account_id=account_id)}
+        watched[known.account(account_id)] = {
+            # Nothing is booked yet for an order whose fills are awaited.
+            asset: _Watched(
+                mark, quantity * mark.price if mark and mark.price and quantity else None
+            )
+            for asset, quantity in quantities.items()
+            for mark in [marks.get(asset)]
+        }
+    return watched
 
 
 def _find_work() -> list[Work]:
-    return [
-        Work(account.pk, account.venue, partial(_read_in_the_background, account))
-        for account in _assets_by_account(_due())
-    ]
+    due, known = _due().values_list("account", flat=True).distinct(), directory()
+    accounts = map(known.account, due.order_by("account"))
+    return [Work(each.pk, each.venue, partial(_read_in_the_background, each)) for each in accounts]
 
 
 JOB = Job("prices", _find_work, threads_per_group=4, shared_threads=3)
@@ -84,63 +161,95 @@ JOB = Job("prices", _find_work, threads_per_group=4, shared_threads=3)
 def _due() -> QuerySet[Position]:
     # What is held on an archived account still counts towards limits.
     is_priced = Q(account__in=tracked_accounts()) | Q(account__is_archived=True)
-    now, positions = timezone.now(), Position.objects.filter(is_priced)
-    return _without_a_mark(positions, tried_at__range=(now - EVERY, now + EVERY))
-
-
-def _watched(positions: QuerySet[Position]) -> QuerySet[Position]:
-    return positions.filter(Q(is_held=True) | Q(changed_at__gt=timezone.now() - LONGEST_DAY))
-
-
-def _without_a_mark(positions: QuerySet[Position], **such_that: object) -> QuerySet[Position]:
-    return _watched(positions).filter(~Exists(_marks(**such_that)))
-
-
-def _marks(**such_that: object) -> QuerySet[Mark]:
-    return Mark.objects.filter(account=OuterRef("account"), asset=OuterRef("asset"), **such_that)
-
-
-def _assets_by_account(positions: QuerySet[Position]) -> dict[Account, set[str]]:
-    assets = defaultdict(set)
-    for position in positions.select_related("account"):
-        assets[position.account].add(position.asset)
-    return assets
+    now, its_mark = timezone.now(), Q(account=OuterRef("account"), asset=OuterRef("asset"))
+    tried = Mark.objects.filter(its_mark, tried_at__range=(now - EVERY, now + EVERY))
+    return Position.objects.filter(is_priced, _is_watched(), ~Exists(tried))
 
 
 def _read_in_the_background(account: Account) -> None:
-    assets = set(_due().filter(account=account).values_list("asset", flat=True))
+    now, due = timezone.now(), []
+    watched = _watched(_due().filter(account=account)).get(account, {})
     with quick_write(f"marks:{account.pk}"):
-        for asset in sorted(assets):
-            tried = {"tried_at": timezone.now()}
-            Mark.objects.update_or_create(account=account, asset=asset, defaults=tried)
+        for asset, (mark, worth) in sorted(watched.items()):
+            Mark.objects.update_or_create(account=account, asset=asset, defaults={"tried_at": now})
+            is_recent = mark and mark.priced_at and abs(now - mark.priced_at) < SMALL_EVERY
+            if not (is_recent and worth is not None and worth < SMALL):
+                due.append(asset)
     with calling_as(Caller(is_background=True)):
-        _read(account, assets)
+        read(account, due)
 
 
-def _read(account: Account, assets: set[str]) -> None:
-    rules, venue = policy_of(account).rules, venue_for(account, None)
-    is_down = False
-    for asset in sorted(assets):
-        asked_at, cross = timezone.now(), None
+def read(account: Account, assets: Iterable[str]) -> None:
+    """Read these assets' prices from the venue, and store them."""
+    if not (assets := sorted(assets)):
+        return
+    venue, is_down = venue_for(account, None), False
+    if not (account.is_demo or set(assets).isdisjoint(DOLLARS)):
+        pegs.refresh(account, FRESH)
+    rules = policy_of(account).rules
+    for asset in assets:
+        asked_at, has_market, price = timezone.now(), True, fixed_price(asset, rules)
         try:
-            cross = None if is_down else dollar_price(venue, asset, "sell")
+            if not (price or is_down):
+                has_market, price = _ask(venue, asset, rules)
         except Problem as problem:
             # After any error but a rejection, skip the other assets: each would wait and fail too.
             is_down = not isinstance(problem, VenueRejected)
-        if price := rate_of(asset, Prices(None, None, asked_at, cross), rules):
-            _store(account, asset, price, asked_at, rules, is_the_venues=cross is not None)
+        _store(account, asset, price, asked_at, rules, has_market)
+        leases.renew()
+
+
+def _ask(venue: Venue, asset: str, rules: Rules) -> tuple[bool, Decimal | None]:
+    """Whether the venue has a market that prices the asset, and its bid in the currency."""
+    if price := fixed_price(asset, rules):
+        return True, price
+    route = route_to_price(venue, asset, rules.currency)
+    return bool(route), bid_along(venue, route, rules) if route else None
 
 
 def _store(
-    account: Account, asset: str, price: Decimal, at: datetime, rules: Rules, *, is_the_venues: bool
+    account: Account,
+    asset: str,
+    price: Decimal | None,
+    at: datetime,
+    rules: Rules,
+    has_market: bool,
 ) -> None:
-    key, day = {"account": account, "asset": asset}, day_start(at, rules)
+    key, day = {"account_id": account.pk, "asset": asset}, day_start(at, rules)
+    mark = sql.row_where(Mark, **key)
+    # An officer's rate is used only once the venue's price is too old.
+    if price is None and not (has_market and price_now(mark)):
+        price = fixed_rate(asset, rules)
+    is_stored = mark and mark.priced_at and (mark.price, mark.day_start) == (price, day)
+    if (
+        mark
+        and mark.priced_at
+        and is_stored
+        and account.is_demo
+        and abs(at - mark.priced_at) < FRESH
+    ):
+        return
+    if price is None and has_market and (mark is None or mark.has_market):
+        return
     with quick_write(f"marks:{account.pk}"):
-        mark = Mark.objects.filter(**key).first() or Mark(**key)
-        if not is_the_venues and price_now(mark):
-            return  # An officer's rate is used only once the venue's price is too old.
-        if mark.day_start != day:
-            was_nearer = mark.priced_at and abs(day - mark.priced_at) < at - day
-            mark.day_start, mark.opening = day, mark.price if was_nearer else price
-        mark.price, mark.priced_at, mark.tried_at = price, at, at
-        mark.save()
+        mark = sql.row_where(Mark, **key) or Mark(**key)
+        mark.tried_at, mark.has_market = at, has_market or price is not None
+        if price is not None:
+            if mark.day_start != day:
+                was_nearer = mark.priced_at and abs(day - mark.priced_at) < at - day
+                mark.day_start, mark.opening = day, mark.price if was_nearer else price
+            mark.price, mark.priced_at = price, at
+            _store_closing(mark, date_of(at, rules), rules)
+        changed = ("tried_at", "has_market", "price", "priced_at", "day_start", "opening")
+        sql.save_fields(mark, *changed)
+
+
+def _store_closing(mark: Mark, day: date, rules: Rules) -> None:
+    assert mark.price is not None
+    key: dict[str, Any] = {"account_id": mark.account_id, "asset": mark.asset, "day": day}
+    ends_at = start_of(day + timedelta(days=1), rules)
+    daily = sql.row_where(DailyPrice, **key) or DailyPrice(
+        **key, ends_at=ends_at, opening=mark.opening
+    )
+    daily.closing = mark.price
+    sql.save_fields(daily, "closing")

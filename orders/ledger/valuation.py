@@ -1,7 +1,7 @@
-"""Value positions and their P&L, from postings, stored prices and unbooked fills."""
+"""Value positions and their profit, from their figures, stored prices and unbooked fills."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 from datetime import datetime
 from decimal import Decimal
 from itertools import groupby
@@ -9,35 +9,48 @@ from itertools import groupby
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from orders.ledger import average_cost, marks
-from orders.ledger.average_cost import NOTHING, Holding, Trade, profit_since, worth_of
+from orders.ledger import marks
+from orders.ledger.entries import find_ledger
+from orders.ledger.fill_entries import entry_for
 from orders.ledger.fills import unbooked
-from orders.ledger.snapshots import has_backlog, holdings_of, holdings_on, rate_for
-from orders.models import Mark, Order, Position
+from orders.ledger.holding import NOTHING, Holding, profit_between, worth_of
+from orders.ledger.ownership import Holdings, Owner, Parcel, apply
+from orders.ledger.posting import holdings_before, holdings_in, opening_of, positions_of
+from orders.ledger.transfers import in_transit
+from orders.models import Entry, Fill, Ledger, Mark, Order, Position
 from riskguard.engine.facts import Rules
 from riskguard.engine.usage import day_start
 from riskguard.policy.snapshot import policy_of
 from sibyl.access.accounts import rows_visible_to
+from sibyl.access.directory import directory
 from sibyl.access.models import Account, User
 from sibyl.core import sql
-from sibyl.core.amounts import exact
+from sibyl.core.amounts import ZERO, divide_down, exact
 
 
 @dataclass(frozen=True)
 class PositionValuation:
-    """A position's current valuation. None means unknown, never zero."""
+    """A position's valuation. None means unknown, never zero."""
 
     position: Position
     currency: str
     holding: Holding
     price: Decimal | None
     profit_today: Decimal | None
-    # Whether some of its fills, and so its fees, are yet to be imported or posted.
-    is_provisional: bool
+    # Whether some of its fills are yet to be imported, or its ledger is being posted again.
+    is_provisional: bool = False
+    # No market prices it, so it is left out of totals and limits.
+    is_unpriced: bool = False
+    # For coins in transit, the account that they are going to.
+    going_to: str | None = None
 
     @property
     def value(self) -> Decimal | None:
         return worth_of(self.holding.quantity, self.price)
+
+    @property
+    def counted_value(self) -> Decimal | None:
+        return ZERO if self.is_unpriced else self.value
 
     @property
     @exact
@@ -51,59 +64,127 @@ def visible_positions(user: User) -> QuerySet[Position]:
 
 
 def valued(positions: QuerySet[Position]) -> list[PositionValuation]:
-    """Value positions at stored prices, by account, trader and asset. See `marks.refresh`."""
-    in_order = positions.order_by("account", "trader__username", "asset")
-    by_account = groupby(in_order.select_related("account", "trader"), lambda each: each.account)
-    return [each for account, found in by_account for each in _valued_on(account, [*found])]
+    """Value positions at stored prices, by account, owner and asset. See `marks.refresh`."""
+    return [each for account, found in _by_account(positions) for each in _valued(account, found)]
 
 
-def quantity_held(account: Account, trader: User, asset: str, rules: Rules) -> Decimal:
-    """The quantity that `valued` would report, without loading prices."""
-    holding = holdings_of(account, trader).get(asset, NOTHING)
-    for trader_id, _, trade in _unbooked_trades(account, rules):
-        if trader_id == trader.pk:
-            holding = _after(holding, asset, trade, rules)
-    return holding.quantity
+def valued_before(positions: QuerySet[Position], at: datetime) -> list[PositionValuation]:
+    """The positions as they were just before a time, at the stored prices nearest to it."""
+    found = []
+    for account, its_positions in _by_account(positions):
+        then, rules = holdings_before({"account_id": account.pk}, at), policy_of(account).rules
+        is_stale = account.ledgers.filter(repost_at__lte=at).exists()
+        for position in its_positions:
+            if holding := then.get(position.pk):
+                price = marks.price_at(account, position.asset, at)
+                found.append(
+                    PositionValuation(position, rules.currency, holding, price, None, is_stale)
+                )
+    return found
 
 
-def _valued_on(account: Account, positions: list[Position]) -> Iterator[PositionValuation]:
-    rules = policy_of(account).rules
-    day = day_start(timezone.now(), rules)
-    now, opening = holdings_on(account), holdings_on(account, before=day)
-    prices = {mark.asset: mark for mark in sql.rows_where(Mark, account_id=account.pk)}
-    pending = list(_unbooked_trades(account, rules))
-    is_behind = any(each.trader_id is None for each in positions) and has_backlog(account)
-    for position in positions:
-        mark, booked = prices.get(position.asset), now.get(position.pk, NOTHING)
-        holding, then = booked, opening.get(position.pk, NOTHING)
-        for trader_id, seen_at, trade in pending:
-            if trader_id == position.trader_id:
-                holding = _after(holding, position.asset, trade, rules)
-                then = _after(then, position.asset, trade, rules) if seen_at < day else then
-        price = marks.price_now(mark)
-        profit = profit_since(then, holding, marks.opening_price(mark, day), price)
-        is_provisional = holding != booked or (position.trader_id is None and is_behind)
-        yield PositionValuation(position, rules.currency, holding, price, profit, is_provisional)
-
-
-def _after(holding: Holding, asset: str, trade: Trade, rules: Rules) -> Holding:
-    return average_cost.after({asset: holding}, trade, rules.currency).get(asset, holding)
-
-
-def _unbooked_trades(
-    account: Account, rules: Rules
-) -> Iterator[tuple[int | None, datetime, Trade]]:
-    for order in sorted(_lacking_fills(account.pk), key=lambda order: order.updated_at):
-        quantity, amount = unbooked(order)
-        if quantity > 0:
-            rate = rate_for(order.symbol, order.decision, rules) if amount > 0 else None
-            yield (
-                order.trader_id,
-                order.updated_at,
-                Trade(order.symbol, order.side, quantity, amount, rate),
+@exact
+def valued_in_transit(accounts: Collection[str]) -> list[PositionValuation]:
+    """The coins that have left these accounts for another of the firm's, and not yet arrived."""
+    found, known = [], directory()
+    for transfer in in_transit().filter(departure__ledger__account__in=accounts):
+        departure = transfer.departure
+        account = known.account(str(departure.ledger.account_id))
+        rules, mark = policy_of(account).rules, _marks_of(account).get(departure.asset)
+        for owner, quantity, cost in map(Parcel.from_json, transfer.parcels):
+            value = worth_of(quantity, departure.rate)
+            holding = Holding(
+                quantity, cost, invested=value or ZERO, unvalued=quantity * (not value)
             )
+            then = holding if departure.at < day_start(timezone.now(), rules) else NOTHING
+            trader = known.user(owner) if owner else None
+            position = Position(account=account, trader=trader, asset=departure.asset)
+            valuation = _valuation(position, then, holding, mark, rules)
+            found.append(replace(valuation, going_to=transfer.to_account_id))
+    return found
 
 
-def _lacking_fills(account_id: str) -> QuerySet[Order]:
-    lacking = Order.objects.filter(polling__account=account_id, polling__fills_due_at__isnull=False)
-    return lacking.order_by()
+def current_holdings(ledger: Ledger, assets: Collection[str] | None = None) -> Holdings:
+    """The holdings, with what has filled but has no fills in the ledger yet."""
+    holdings = holdings_in(positions_of(ledger, assets).values())
+    for entry in unbooked_entries(ledger):
+        apply(holdings, entry)
+    return holdings
+
+
+def quantities_held(account: Account, trader: User, asset: str) -> dict[Owner, Decimal]:
+    """What each owner holds of an asset, on the account or in the trader's Demo wallet."""
+    ledger = find_ledger(account, trader.pk)
+    owned = current_holdings(ledger, [asset]).get(asset, {}) if ledger else {}
+    return {owner: holding.quantity for owner, holding in owned.items()}
+
+
+def unbooked_entries(ledger: Ledger) -> Iterator[Entry]:
+    """Unsaved entries, with no fees, for filled quantities whose fills are yet to be imported."""
+    lacking = Order.objects.filter(
+        polling__account=ledger.account_id, polling__fills_due_at__isnull=False
+    )
+    for order in sorted(lacking.order_by(), key=lambda order: order.updated_at):
+        quantity, amount = unbooked(order)
+        if quantity > 0 and ledger.trader_id in (None, order.trader_id):
+            terms = {"symbol": order.symbol, "side": order.side, "counted_at": order.updated_at}
+            price = divide_down(max(amount, ZERO), quantity)
+            entry = entry_for(
+                ledger, Fill(order=order, quantity=quantity, price=price, fee=ZERO, **terms)
+            )
+            entry.rate = entry.rate if price else None
+            yield entry
+
+
+def _by_account(positions: QuerySet[Position]) -> Iterator[tuple[Account, list[Position]]]:
+    known = directory()
+    rows = list(positions.order_by())
+    for row in rows:
+        row.account = known.account(row.account_id)
+        row.trader = known.user(row.trader_id) if row.trader_id else None
+    rows.sort(key=lambda row: (row.account_id, row.trader is None, str(row.trader), row.asset))
+    return ((account, [*found]) for account, found in groupby(rows, lambda row: row.account))
+
+
+def _valued(account: Account, positions: list[Position]) -> Iterator[PositionValuation]:
+    rules, prices = policy_of(account).rules, _marks_of(account)
+    today, ledgers = day_start(timezone.now(), rules), sql.rows_where(Ledger, account_id=account.pk)
+    reposting = {ledger.trader_id for ledger in ledgers if ledger.repost_at}
+    # Demo reports each fill with its order.
+    pending = {} if account.is_demo or not ledgers else _with_unbooked(ledgers[0])
+    for position in positions:
+        holding = pending.get((position.asset, position.trader_id))
+        is_provisional = bool(holding or reposting & {None, position.trader_id})
+        then, now = opening_of(position, today), holding or Holding.from_json(position.figures)
+        valuation = _valuation(position, then, now, prices.get(position.asset), rules)
+        yield replace(valuation, is_provisional=True) if is_provisional else valuation
+
+
+def _with_unbooked(ledger: Ledger) -> dict[tuple[str, Owner], Holding]:
+    entries, changed = list(unbooked_entries(ledger)), dict[tuple[str, Owner], Holding]()
+    holdings = holdings_in(positions_of(ledger).values()) if entries else {}
+    for entry in entries:
+        changed |= apply(holdings, entry).changed
+    return changed
+
+
+@exact
+def _valuation(
+    position: Position, then: Holding, now: Holding, mark: Mark | None, rules: Rules
+) -> PositionValuation:
+    fixed = marks.fixed_price(position.asset, rules)
+    price, last = fixed or marks.price_now(mark), mark.price if mark else None
+    is_unpriced = not fixed and mark is not None and not mark.has_market
+    if price is None and last and max(then.quantity, now.quantity) * last < marks.SMALL:
+        price = last
+    # A coin that loses its market keeps the profit or loss that it had made until then.
+    latest = last if is_unpriced else price
+    opening = marks.opening_price(mark, day_start(timezone.now(), rules)) or latest
+    profit = profit_between(then, now, opening, latest)
+    if is_unpriced:
+        price, profit = None, profit or ZERO
+    return PositionValuation(position, rules.currency, now, price, profit, is_unpriced=is_unpriced)
+
+
+def _marks_of(account: Account) -> dict[str, Mark]:
+    return {mark.asset: mark for mark in sql.rows_where(Mark, account_id=account.pk)}

@@ -1,16 +1,18 @@
-"""Check orders against their budget reservations and their fills."""
+"""Check orders against their reservations and fills, and positions against the ledger."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from decimal import Decimal
 from itertools import groupby
 
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 
-from orders.ledger.average_cost import Holding, after
-from orders.ledger.snapshots import holdings_on, trade_of
-from orders.models import Fill, Order, Position
+from orders.ledger.holding import NOTHING, Holding
+from orders.ledger.ownership import Holdings, apply
+from orders.ledger.posting import positions_of
+from orders.models import Entry, Fill, Ledger, Order, Position, Posting
 from orders.models.statuses import VOID, Status
-from riskguard.policy.snapshot import policy_of
-from sibyl.access.models import DEMO, Account
+from sibyl.access.models import DEMO
 from sibyl.core.amounts import ZERO, exact, plain
 
 
@@ -28,24 +30,61 @@ def discrepancies() -> list[str]:
     faults += [
         f"Fills: order {order.pk} has filled, but no fill is on record." for order in unbooked
     ]
-    return faults + _fills_that_differ() + _positions_that_differ()
-
-
-def _positions_that_differ() -> list[str]:
-    faults = []
-    for account in Account.objects.filter(pk__in=Position.objects.values("account")):
-        rules, stored = policy_of(account).rules, holdings_on(account)
-        held: defaultdict[int | None, dict[str, Holding]] = defaultdict(dict)
-        fills = Fill.objects.filter(account=account, is_posted=True).order_by("counted_at", "id")
-        for fill in fills.select_related("order").iterator():
-            theirs = held[fill.order.trader_id if fill.order else None]
-            theirs |= after(theirs, trade_of(fill), rules.currency)
-        faults += [
-            f"Position: {position} differs from what its fills add up to."
-            for position in Position.objects.filter(account=account)
-            if stored.get(position.pk) != held[position.trader_id].get(position.asset)
-        ]
+    faults += [*_fills_that_differ(), *_fills_without_their_entry()]
+    for ledger in Ledger.objects.exclude(account=None):
+        faults += _balances_that_differ(ledger)
+        if ledger.repost_at is None:
+            faults += _positions_that_differ(ledger)
     return faults
+
+
+def _positions_that_differ(ledger: Ledger) -> Iterator[str]:
+    """Derive the positions and postings from the entries again."""
+    holdings: Holdings = {}
+    positions = positions_of(ledger)
+    ours = Posting.objects.filter(position__in=Position.objects.filter(**ledger.its_positions))
+    rows = ours.order_by("at", "entry").values_list("entry", "position", "figures").iterator()
+    stored, is_sound = groupby(rows, key=lambda row: row[0]), True
+    for entry in Entry.objects.filter(ledger=ledger).in_effect().order_by("at", "pk").iterator():
+        if (changed := apply(holdings, entry).changed) and is_sound:
+            derived = {
+                getattr(positions.get(k), "pk", None): h.as_json() for k, h in changed.items()
+            }
+            entry_id, postings = next(stored, (None, ()))
+            if (entry_id, {row[1]: row[2] for row in postings}) != (entry.pk, derived):
+                yield f"Posting: those of entry {entry.pk} differ from what the entries add up to."
+                is_sound = False
+    for (asset, owner), position in positions.items():
+        if Holding.from_json(position.figures) != holdings.get(asset, {}).pop(owner, NOTHING):
+            yield f"Position: {position} differs from what its entries add up to."
+    for asset in (asset for asset, unstored in holdings.items() if unstored):
+        yield f"Position: one in {asset} on {ledger} is missing."
+
+
+@exact
+def _balances_that_differ(ledger: Ledger) -> Iterator[str]:
+    """Even during a repost, the owners together hold what all the entries add up to."""
+    totals: defaultdict[str, Decimal] = defaultdict(Decimal)
+    for entry in ledger.entries.iterator():
+        for asset, change in entry.changes.items():
+            totals[asset] += change
+    for (asset, _), position in positions_of(ledger).items():
+        totals[asset] -= Holding.from_json(position.figures).balance
+    for asset, difference in sorted(totals.items()):
+        if difference:
+            yield f"Ledger: {ledger} has {plain(difference)} {asset} that nobody owns."
+
+
+@exact
+def _fills_without_their_entry() -> Iterator[str]:
+    booked = Entry.objects.filter(kind=Entry.Kind.FILL).in_effect()
+    for fill in Fill.objects.filter(~Exists(booked.filter(fill=OuterRef("pk")))):
+        yield f"Ledger: fill {fill.pk} has no entry."
+    columns = ("quantity", "quote_quantity", "fee", "fill__quantity", "fill__price", "fill__fee")
+    rows = booked.values_list("pk", *columns).iterator()
+    for pk, quantity, amount, fee, its_quantity, its_price, its_fee in rows:
+        if (abs(quantity), abs(amount), fee) != (its_quantity, its_quantity * its_price, its_fee):
+            yield f"Ledger: entry {pk} differs from its fill."
 
 
 @exact

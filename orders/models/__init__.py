@@ -1,4 +1,5 @@
 from orders.models.controls import Kill, KillTarget
+from orders.models.fills import Fill
 from orders.models.jobs import (
     Heartbeat,
     Import,
@@ -7,7 +8,16 @@ from orders.models.jobs import (
     RateLimitBucket,
     RestoreHold,
 )
-from orders.models.ledger import Fill, Mark, Position, Posting
+from orders.models.ledger import (
+    BalanceReading,
+    Break,
+    Entry,
+    Ledger,
+    Position,
+    Posting,
+    Transfer,
+    VenueMovement,
+)
 from orders.models.limit_requests import LimitRequest
 from orders.models.orders import (
     SENT_OR_ABOUT_TO_BE,
@@ -20,16 +30,22 @@ from orders.models.orders import (
     TimeInForce,
 )
 from orders.models.polling import PollingState
+from orders.models.prices import DailyPrice, Mark, StablecoinQuote
 
 __all__ = [
     "SENT_OR_ABOUT_TO_BE",
+    "BalanceReading",
+    "Break",
     "Cancellation",
+    "DailyPrice",
+    "Entry",
     "Fill",
     "Heartbeat",
     "Import",
     "Kill",
     "KillTarget",
     "Latency",
+    "Ledger",
     "LimitRequest",
     "Mark",
     "Order",
@@ -43,5 +59,8 @@ __all__ = [
     "RateLimitBucket",
     "RestoreHold",
     "Side",
+    "StablecoinQuote",
     "TimeInForce",
+    "Transfer",
+    "VenueMovement",
 ]

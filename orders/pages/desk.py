@@ -13,6 +13,7 @@ from orders.controls.kill_progress import unfinished_kill_reports
 from orders.dashboard import desk
 from orders.dashboard.account_health import health_of_accounts
 from orders.ledger import marks
+from orders.ledger.opening import open_demo_wallet
 from orders.ledger.valuation import valued
 from orders.models import Heartbeat
 from riskguard.engine.usage import day_start
@@ -57,6 +58,7 @@ def _trader(request: PageRequest) -> User | None:
 
 
 def _figures(tab: desk.Tab, user: User, trader: User | None) -> dict[str, Any]:
+    open_demo_wallet(user)
     rules, stored = rules_of(tab.profile), desk.positions_in(tab, user, trader)
     # The worker keeps exchanges' prices fresh, so that a hung venue cannot hang this page.
     marks.refresh(stored.filter(account=DEMO))

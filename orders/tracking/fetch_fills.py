@@ -8,6 +8,7 @@ from decimal import Decimal
 
 from django.utils import timezone
 
+from orders.ledger import marks
 from orders.ledger.fills import book_fills, unbooked
 from orders.lifecycle.selectors import as_venue_order, reread
 from orders.models import Fill, Order
@@ -45,6 +46,7 @@ def import_fills(order: Order) -> None:
     executions: Sequence[Execution] = ()
     try:
         executions = venue_for(order.account, order.trader).order_fills(as_venue_order(order))
+        marks.refresh_for_fills(order.account, executions)
     finally:
         with write_lock():
             order = reread(order)

@@ -1,5 +1,6 @@
 """Reading one order from its venue, for the tracker or for a person."""
 
+from orders.ledger import marks
 from orders.lifecycle.selectors import as_venue_order, reread
 from orders.models import Order
 from orders.models.statuses import UNLOCATED
@@ -29,6 +30,8 @@ def refresh_order(order: Order) -> Order:
             schedule.back_off(reread(order), problem.detail, outage=outage)
         raise
 
+    if isinstance(answer, Report):
+        marks.refresh_for_fills(order.account, answer.executions)
     with write_lock():
         current = reread(order)
         if isinstance(answer, Report):

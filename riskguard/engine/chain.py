@@ -49,6 +49,7 @@ CHECKS = (
     Check(400, "quantity_limit", "Quantity", size.quantity_limit, strike=True),
     Check(450, "open_orders", "Open orders", budgets.open_orders),
     Check(475, "position", "Position", positions.position, strike=True),
+    Check(480, "concentration", "Concentration", positions.concentration),
     Check(500, "daily_order_count", "Orders today", budgets.daily_order_count, strike=True),
     Check(600, "per_second_rate", "Orders a second", budgets.per_second_rate, strike=True),
     Check(700, "rate_limit", "Orders a minute", budgets.rate_limit, strike=True),

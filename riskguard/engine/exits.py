@@ -6,12 +6,26 @@ The limits on taking risk must never trap a trader in a position, so an exit ski
 from collections.abc import Sequence
 from decimal import Decimal
 
-from riskguard.engine.facts import Budget, Case
+from riskguard.engine.facts import Budget, Case, Rules
 from riskguard.engine.headroom import least_headroom
 from sibyl.core.amounts import ZERO, divide_down, exact
-from sibyl.core.symbols import is_sale_for_cash
+from sibyl.core.symbols import base_of, is_cash, is_sale_for_cash, quote_of
 
 ONE = Decimal(1)
+
+
+def exited_by(symbol: str, side: str, rules: Rules) -> str | None:
+    """The asset that such an order can be an exit from.
+
+    It is one that is sold for cash, or a stablecoin off its peg that is traded for other cash, on
+    either side of the market.
+    """
+    if is_sale_for_cash(symbol, side, rules.currency):
+        return base_of(symbol)
+    base, quote = base_of(symbol), quote_of(symbol)
+    leaves, comes = (base, quote) if side == "sell" else (quote, base)
+    is_safe = is_cash(comes, rules.currency) and comes not in rules.off_peg
+    return leaves if leaves in rules.off_peg and is_safe else None
 
 
 @exact
@@ -22,7 +36,7 @@ def exit_quantity(case: Case) -> Decimal:
     """
     order, history = case.order, case.past
     sellable = history.position - history.being_sold
-    if sellable <= 0 or not is_sale_for_cash(order.symbol, order.side, case.rules.currency):
+    if sellable <= 0 or not exited_by(order.symbol, order.side, case.rules):
         return ZERO
     quantity = divide_down(sellable, ONE, order.quantity_step)
     if order.by_person or not case.unit_value:

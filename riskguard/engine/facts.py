@@ -6,7 +6,7 @@ from datetime import UTC, datetime, time, tzinfo
 from decimal import Decimal
 
 from riskguard.engine.limit_table import Limits
-from sibyl.core.amounts import FINEST_STEP, ZERO, exact
+from sibyl.core.amounts import FINEST_STEP, ZERO, divide_up, exact
 from sibyl.core.order_types import order_type_of
 from sibyl.core.symbols import names_market
 
@@ -95,6 +95,8 @@ class Rules:
     quiet_hours: tuple[time, time] | None = None
     session: tuple[time, time] | None = None
     closed_on_weekends: bool = False
+    # The stablecoins that are off their peg, and their prices in dollars.
+    off_peg: Mapping[str, Decimal] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,11 +139,13 @@ class Working:
 
 @dataclass(frozen=True, slots=True)
 class Exposure:
-    """Part of one trader's exposure to one asset."""
+    """Part of one owner's exposure to one asset."""
 
+    # Empty for the house, which only caps that name no trader or group cover.
     trader: str
     connection_id: str
     asset: str
+    # What counts against a position limit. Of cash, that is only what was bought with other cash.
     held: Decimal = ZERO
     # The value of what working orders may still buy.
     buying: Decimal = ZERO
@@ -149,6 +153,8 @@ class Exposure:
     loss_today: Decimal | None = ZERO
     # The stored price of one unit of what is held, if there is one.
     price: Decimal | None = None
+    # What all of the holding is worth, or None if that is not known.
+    value: Decimal | None = ZERO
 
 
 @dataclass(frozen=True, slots=True)
@@ -171,8 +177,8 @@ class OrderHistory:
     has_unknown: bool
     # The same order is waiting for approval.
     has_waiting_duplicate: bool
-    # For a sale for cash: the trader's position on the account, and how much of it their other
-    # working orders may still sell.
+    # For an order that may be an exit: the trader's position on the account, and how much of it
+    # their other working orders may still sell. Both are in units of the order's quantity.
     position: Decimal
     being_sold: Decimal
     # The price of the firm's best resting order on the other side of this market at the venue, and
@@ -208,6 +214,19 @@ class Usage:
     loss_today: Decimal | None = ZERO
     # Used when no order names an asset: the value of the largest position, or None if unknown.
     largest_position: Decimal | None = ZERO
+    # What the scope holds of that asset, and all that anyone holds on its accounts, by value.
+    asset_value: Decimal | None = ZERO
+    total_value: Decimal | None = ZERO
+    # Used when no order names an asset: the largest `share_with`, of any asset but cash.
+    largest_share: Decimal | None = ZERO
+
+    @exact
+    def share_with(self, more: Decimal = ZERO) -> Decimal | None:
+        """The asset's share of the total, with working buys and `more`, in percent rounded up."""
+        if self.asset_value is None or self.total_value is None:
+            return None
+        value = self.asset_value + self.buying + more
+        return value and divide_up(100 * value, max(self.total_value, value), Decimal("0.01"))
 
     @exact
     def position_at(self, price: Decimal) -> Decimal:

@@ -70,6 +70,13 @@ class Limits:
         used_by="largest_position",
         needs_tracking=True,
     )
+    max_concentration_percent: Decimal | None = _limit(
+        "Share of one asset, in percent",
+        Unit.PERCENT,
+        "Of the value of everything on the accounts that it covers, cash included.",
+        used_by="largest_share",
+        needs_tracking=True,
+    )
     max_daily_loss: Decimal | None = _limit(
         "Loss a day", Unit.MONEY, "Past it, only sells pass.", used_by="loss", needs_tracking=True
     )

@@ -3,12 +3,12 @@
 from collections import Counter, deque
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
 from riskguard.engine.facts import Baseline, Exposure, Order, Rules, Scope, Usage
-from sibyl.core.amounts import ZERO, exact
+from sibyl.core.amounts import ZERO, exact, total_of
 from sibyl.core.symbols import CASH, market_key
 
 SECOND = timedelta(seconds=1)
@@ -20,12 +20,17 @@ STRIKES_TO_FREEZE = 3
 
 
 def day_start(now: datetime, rules: Rules) -> datetime:
-    today = now.astimezone(rules.zone).date()
-    start = datetime.combine(today, rules.day_starts_at, rules.zone).astimezone(UTC)
-    if start <= now:
-        return start
-    yesterday = today - timedelta(days=1)
-    return datetime.combine(yesterday, rules.day_starts_at, rules.zone).astimezone(UTC)
+    return start_of(date_of(now, rules), rules)
+
+
+def date_of(moment: datetime, rules: Rules) -> date:
+    """The date on which the profile's day that holds this moment began."""
+    local = moment.astimezone(rules.zone).date()
+    return local if start_of(local, rules) <= moment else local - timedelta(days=1)
+
+
+def start_of(day: date, rules: Rules) -> datetime:
+    return datetime.combine(day, rules.day_starts_at, rules.zone).astimezone(UTC)
 
 
 class Meter:
@@ -78,12 +83,14 @@ def with_exposures(usage: Usage, scope: Scope, exposures: Sequence[Exposure], as
         if scope.covers(each.trader, each.connection_id, scope.symbol)
         and (scope.symbol is None or each.asset == asset)
     ]
-    losses = [each.loss_today for each in covered]
+    on_its_accounts = [e for e in exposures if scope.connection_id in (None, e.connection_id)]
     return replace(
         usage,
         held=sum((each.held for each in covered if each.asset == asset), ZERO),
         buying=sum((each.buying for each in covered if each.asset == asset), ZERO),
-        loss_today=None if None in losses else sum(filter(None, losses), ZERO),
+        loss_today=total_of(each.loss_today for each in covered),
+        asset_value=total_of(each.value for each in covered if each.asset == asset),
+        total_value=total_of(each.value for each in on_its_accounts),
     )
 
 
@@ -96,12 +103,19 @@ def with_worst_exposures(usage: Usage, scope: Scope, exposures: Sequence[Exposur
     prices = {each.asset: each.price for each in theirs if each.price}
     positions: list[Decimal | None] = []
     losses: list[Decimal | None] = []
+    shares: list[Decimal | None] = []
     for asset in assets:
-        of_asset = with_exposures(usage, scope, theirs, asset)
+        of_asset = with_exposures(usage, scope, exposures, asset)
         is_priced = asset in prices or not of_asset.held
         positions.append(of_asset.position_at(prices.get(asset, ZERO)) if is_priced else None)
         losses.append(of_asset.loss)
-    return replace(usage, largest_position=_largest(positions), loss_today=_largest(losses))
+        shares.append(ZERO if asset in CASH else of_asset.share_with())
+    return replace(
+        usage,
+        largest_position=_largest(positions),
+        largest_share=_largest(shares),
+        loss_today=_largest(losses),
+    )
 
 
 def _largest(amounts: Sequence[Decimal | None]) -> Decimal | None:

@@ -3,7 +3,7 @@
 from decimal import Decimal
 
 from riskguard.engine.facts import Order, Prices, Rules, market_price_of
-from sibyl.core.amounts import exact
+from sibyl.core.amounts import divide_down, exact
 from sibyl.core.symbols import DOLLARS, quote_of
 
 # A market order may fill a little worse than the quote.
@@ -42,12 +42,20 @@ def _rate_of(asset: str, prices: Prices, rules: Rules) -> Decimal | None:
     return fixed_rate(asset, rules)
 
 
-# For outside callers. `valuation_of` is already `@exact`, and a second wrapper would slow it.
-rate_of = exact(_rate_of)
-
-
 def fixed_rate(asset: str, rules: Rules) -> Decimal | None:
+    """The rate of an asset that needs no market of its own: par, or what an officer has set.
+
+    For a stablecoin that is off its peg, it is the market's price instead.
+    """
     if asset == rules.currency:
         return PAR
     at_par = asset in DOLLARS and rules.currency in DOLLARS
-    return rules.rates.get(asset, PAR if at_par else None)
+    if at_par and (asset in rules.off_peg or rules.currency in rules.off_peg):
+        return divide_down(rules.off_peg.get(asset, PAR), rules.off_peg.get(rules.currency, PAR))
+    rate = rules.rates.get(asset, PAR if at_par else None)
+    return _times(rate, rules.off_peg[asset]) if rate and asset in rules.off_peg else rate
+
+
+@exact
+def _times(rate: Decimal, price: Decimal) -> Decimal:
+    return rate * price

@@ -1,7 +1,7 @@
 """Each account's profile, limits and freezes, kept in memory until one of them changes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from django.utils import timezone
@@ -9,7 +9,7 @@ from django.utils import timezone
 from riskguard.engine import facts
 from riskguard.engine.limit_table import Limits
 from riskguard.engine.limits import InForce, Row, limits_in_force
-from riskguard.models import Assignment
+from riskguard.models import Assignment, Depeg
 from riskguard.policy import selectors
 from sibyl.access.models import Account
 from sibyl.core.cache import cached_until_changed
@@ -41,11 +41,15 @@ def policy_of(account: Account) -> Policy:
     return policy
 
 
+def has_profile(account: Account) -> bool:
+    return account.pk in _policies()
+
+
 @cached_until_changed
 def _policies() -> dict[str, Policy]:
     now, freezes = timezone.now(), list(selectors.active_freezes())
     assignments = list(Assignment.objects.select_related("account", "profile").order_by("pk"))
-    policies = {}
+    policies, depegs = {}, list(Depeg.objects.all())
     for profile in dict.fromkeys(each.profile for each in assignments):
         rules, rows = selectors.rules_of(profile), tuple(selectors.current_rows(profile, now))
         accounts = [each.account for each in assignments if each.profile == profile]
@@ -54,7 +58,9 @@ def _policies() -> dict[str, Policy]:
                 account_id=account.pk,
                 profile_id=profile.pk,
                 defaults=profile.limits,
-                rules=rules,
+                rules=replace(
+                    rules, off_peg={d.asset: d.price for d in depegs if d.mode == account.mode}
+                ),
                 rows=rows,
                 freezes={
                     freeze.pk: selectors.as_fact(freeze, account)

@@ -26,6 +26,8 @@ from sibyl.access.models import User
 from sibyl.core import sql
 from sibyl.core.clock import MAX_SKEW
 
+ON_HOLDINGS = ("max_position_value", "max_concentration_percent", "max_daily_loss")
+
 
 @dataclass(frozen=True)
 class OtherOrders:
@@ -115,8 +117,7 @@ def with_exposures(
     asset: str | None = None,
 ) -> list[Budget]:
     """Add positions and losses if any budget limits them: for `asset`, or else the worst asset."""
-    limits = [(b.limits.max_position_value, b.limits.max_daily_loss) for b in budgets]
-    if all(pair == (None, None) for pair in limits):
+    if all(getattr(each.limits, name) is None for each in budgets for name in ON_HOLDINGS):
         return budgets
     add = partial(usage.with_exposures, asset=asset) if asset else usage.with_worst_exposures
     exposures = read()

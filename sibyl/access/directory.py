@@ -25,6 +25,9 @@ class Directory:
     def accounts_at(self, venue: str) -> list[str]:
         return [pk for pk, account in self._accounts.items() if account.venue == venue]
 
+    def members_of(self, account: Account) -> list[int]:
+        return [user_id for user_id, account_id in self._memberships if account_id == account.pk]
+
     def is_member(self, user: User, account: Account) -> bool:
         return (user.pk, account.pk) in self._memberships
 

@@ -100,7 +100,8 @@ def caller(request: ApiRequest, *any_of: str, query: BaseModel | None = None) ->
     """
     token = request.auth
     if scopes_within_roles(token.user).intersection(token.scopes, any_of):
-        if unknown := sorted(set(request.GET) - set(type(query).model_fields if query else ())):
+        fields = type(query).model_fields if query else {}
+        if unknown := sorted(set(request.GET) - {f.alias or name for name, f in fields.items()}):
             raise Invalid("invalid_input", f"{unknown[0][:50]}: There is no such parameter.")
         return token.user
     if set(any_of).isdisjoint(token.scopes):

@@ -2,7 +2,7 @@
 
 import decimal
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import wraps
@@ -72,6 +72,17 @@ def divide_up(dividend: Decimal, divisor: Decimal, step: Decimal = FINEST_STEP) 
     return quotient if quotient * divisor == dividend else quotient + step
 
 
+@exact
+def total_of(amounts: Iterable[Decimal | None]) -> Decimal | None:
+    """The sum, or None if any part of it is not known."""
+    total = ZERO
+    for amount in amounts:
+        if amount is None:
+            return None
+        total += amount
+    return total
+
+
 def plain(amount: Decimal) -> str:
     """Every digit, with no exponent, separator or trailing zero."""
     if not amount:
@@ -123,4 +134,10 @@ def parse_typed_amount(typed: str) -> Decimal:
 def positive(amount: Decimal) -> Decimal:
     if amount <= 0:
         raise ValueError("Enter a number above zero.")
+    return amount
+
+
+def not_negative(amount: Decimal) -> Decimal:
+    if amount < 0:
+        raise ValueError("Enter zero or more.")
     return amount

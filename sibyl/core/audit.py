@@ -1,5 +1,6 @@
 """The audit trail."""
 
+from contextlib import nullcontext
 from typing import Any
 
 from django.conf import settings
@@ -8,6 +9,8 @@ from django.db.models import Model
 from django.dispatch import Signal
 from django.forms.models import model_to_dict
 
+from sibyl.core import chain
+from sibyl.core.locks import holds_write_lock, write_lock
 from sibyl.core.models import Alert, AuditEvent
 
 # The actor of what Sibyl does by itself.
@@ -26,7 +29,7 @@ def record(
     before: dict[str, Any] | None = None,
     after: dict[str, Any] | None = None,
     alert: str | None = None,
-) -> None:
+) -> AuditEvent:
     """Add an audit event in the caller's transaction. `alert` also queues an alert so titled."""
     event = AuditEvent(
         kind=kind,
@@ -36,10 +39,12 @@ def record(
         before=before or {},
         after=after or {},
     )
-    event.save()
-    if alert:
-        Alert.objects.create(event=event, title=alert[:200])
-    transaction.on_commit(lambda: event_recorded.send_robust(AuditEvent, event=event))
+    with nullcontext() if holds_write_lock() else write_lock():
+        chain.append([event])
+        if alert:
+            Alert.objects.create(event=event, title=alert[:200])
+        transaction.on_commit(lambda: event_recorded.send_robust(AuditEvent, event=event))
+    return event
 
 
 def link_to(path: str) -> str:

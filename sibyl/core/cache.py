@@ -33,6 +33,7 @@ WATCHED_MODELS = (
     "orders.RestoreHold",
     "paper.PinnedPrice",
     "riskguard.Assignment",
+    "riskguard.Depeg",
     "riskguard.Freeze",
     "riskguard.Limit",
     "riskguard.Profile",

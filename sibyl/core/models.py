@@ -28,9 +28,28 @@ class Install(models.Model):
         return str(self.id)
 
 
-class AuditEvent(models.Model):
-    """Append-only: triggers in the database refuse to change or delete a row."""
+class Chained(models.Model):
+    """Append-only: triggers refuse to change or delete a row. Add rows with `chain.append`."""
 
+    hash = models.CharField(max_length=64, editable=False)
+
+    class Meta:
+        abstract = True
+
+
+class ChainHead(models.Model):
+    """The newest hash in a chained table, which shows if its last rows were removed."""
+
+    name = models.CharField(primary_key=True, max_length=40)
+    hash = models.CharField(max_length=64)
+    # When it last went out with the alerts.
+    announced_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class AuditEvent(Chained):
     at = models.DateTimeField(default=timezone.now, db_index=True)
     kind = models.CharField(max_length=40)
     actor = models.CharField(max_length=150)

@@ -7,7 +7,7 @@ PostgreSQL.
 
 import json
 from collections.abc import Callable, Collection, Mapping, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
@@ -29,8 +29,6 @@ BATCH_SIZE = 1_000
 # These convert a parameter as the ORM would.
 _DATETIME: "models.DateTimeField[Any, Any]" = models.DateTimeField()
 _UUID: "models.UUIDField[Any, Any]" = models.UUIDField()
-# Joined on the trader, a database may walk all their orders, not the few fills that wait.
-_FILLS_TRADER = "(SELECT trader_id FROM orders_order o WHERE o.id = order_id)"
 
 
 def rows_where(model: type[M], **columns: object) -> list[M]:
@@ -189,36 +187,46 @@ def running_sums_at(whose: Mapping[str, object], at: datetime) -> tuple[Any, ...
     return next(iter(_typed(_fetch(query, *values, at), int, Decimal, Decimal)), None)
 
 
-def traders_with_unposted_fills(account_id: str) -> list[int | None]:
-    """Here and below, the trader None stands for whoever traded outside Sibyl."""
-    query = f"""
-        SELECT DISTINCT {_FILLS_TRADER} FROM orders_fill WHERE account_id = %s AND NOT is_posted
-    """
-    return [trader_id for (trader_id,) in _fetch(query, account_id)]
+def positions(
+    model: type[M], columns: Mapping[str, object], assets: Collection[str] | None
+) -> list[M]:
+    where, values = _equal(columns)
+    if assets is None:
+        return _select(model, where, *values)
+    return _select(model, f"{where} AND asset IN {_list(assets)}", *values, *assets)
 
 
-def unposted_fills(model: type[M], account_id: str, trader_id: int | None, limit: int) -> list[M]:
-    where, values = _equal({"account_id": account_id, _FILLS_TRADER: trader_id})
-    oldest_first = "ORDER BY counted_at, id LIMIT %s"
-    return _select(model, f"{where} AND NOT is_posted {oldest_first}", *values, limit)
+def latest_entry_at(ledger_id: int) -> datetime | None:
+    query = "SELECT at FROM orders_entry WHERE ledger_id = %s ORDER BY at DESC LIMIT 1"
+    return next((_utc(at) for (at,) in _fetch(query, ledger_id)), None)
 
 
 def latest_postings(
-    model: type[M], positions: Mapping[str, object], before: datetime | None = None
+    model: type[M], positions: Mapping[str, object], at: datetime, up_to_entry: int
 ) -> list[M]:
-    """The latest posting of each position that has these values, or the latest before a time."""
+    """The latest posting of each position that has these values, up to a time and an entry."""
     where, values = _equal(positions)
-    latest = f"""
-        SELECT id FROM orders_posting WHERE position_id = p.id {"AND at < %s" if before else ""}
-        ORDER BY at DESC, id DESC LIMIT 1
+    latest = """
+        SELECT id FROM orders_posting WHERE position_id = p.id AND (at, entry_id) <= (%s, %s)
+        ORDER BY at DESC, entry_id DESC LIMIT 1
     """
     of_each = f"id IN (SELECT ({latest}) FROM orders_position p WHERE {where})"
-    return _select(model, of_each, *([before] if before else []), *values)
+    return _select(model, of_each, at, up_to_entry, *values)
 
 
-def decision_of_order(model: type[M], order_id: UUID) -> M | None:
-    found = _select(model, "id = (SELECT decision_id FROM orders_order WHERE id = %s)", order_id)
-    return next(iter(found), None)
+def closing_figures(positions: Mapping[str, object], since: date) -> list[tuple[Any, ...]]:
+    """For each of these positions and each day with a price: the day's end, price and figures."""
+    where, values = _equal({f"p.{name}": value for name, value in positions.items()})
+    query = f"""
+        SELECT d.ends_at, d.closing, (
+            SELECT figures FROM orders_posting WHERE position_id = p.id AND at < d.ends_at
+            ORDER BY at DESC, entry_id DESC LIMIT 1
+        )
+        FROM orders_position p
+        JOIN orders_dailyprice d ON d.account_id = p.account_id AND d.asset = p.asset
+        WHERE {where} AND d.day >= %s
+    """
+    return _typed(_fetch(query, *values, since), _utc, Decimal, json.loads)
 
 
 def demo_totals_and_holds(trader_id: int) -> list[tuple[str, Decimal, bool]]:
@@ -324,6 +332,8 @@ def _list(values: Collection[object]) -> str:
 def _adapt(value: object, database: BaseDatabaseWrapper) -> Any:
     if isinstance(value, datetime):
         return _DATETIME.get_db_prep_value(value, database)
+    if isinstance(value, date):
+        return database.ops.adapt_datefield_value(value)
     if isinstance(value, UUID):
         return _UUID.get_db_prep_value(value, database)
     if isinstance(value, Decimal):

@@ -2,7 +2,8 @@ import re
 from functools import lru_cache
 
 MAX_SYMBOL_LENGTH = 50
-DOLLARS = ("USDT", "USDC", "USD")
+STABLECOINS = ("USDT", "USDC")
+DOLLARS = (*STABLECOINS, "USD")
 CASH = (*DOLLARS, "EUR")
 
 _PAIR = re.compile(r"([^\W_]+) ?[/_ -] ?([^\W_]+)")
@@ -15,6 +16,15 @@ def parse_symbol(typed: str) -> str:
     if not match:
         raise ValueError("Name the market by its two assets, such as BTC/USDT.")
     return f"{match[1]}/{match[2]}"
+
+
+def parse_asset(typed: str) -> str:
+    text = typed.strip().upper()
+    if not (
+        len(text) <= MAX_SYMBOL_LENGTH and re.fullmatch(r"[^\s/]+", text) and text.isprintable()
+    ):
+        raise ValueError("Name one asset, such as BTC.")
+    return text
 
 
 def parse_market_name(typed: str) -> str:

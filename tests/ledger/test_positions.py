@@ -8,10 +8,10 @@ import pytest
 from django.core.management import call_command
 from hypothesis import given
 from hypothesis import strategies as st
+from orders.ledger.average_cost import NOTHING, Trade, after, profit_since
 
 from orders.accounts.manage import add_account
 from orders.ledger import marks, snapshots
-from orders.ledger.average_cost import NOTHING, Trade, after, profit_since
 from orders.ledger.fills import book_fills
 from orders.models import Fill, Posting
 from orders.venues.base import Execution

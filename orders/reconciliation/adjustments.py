@@ -1,0 +1,301 @@
+"""The entries that an officer records, and their explanations of breaks."""
+
+import hashlib
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from orders.ledger import marks, transfers
+from orders.ledger.booking import book, reduce_break, unexplained_entry, unsettled_breaks
+from orders.ledger.entries import account_of, ledger_of, new_entry, reversal_of
+from orders.ledger.opening import is_open, read_funds
+from orders.ledger.ownership import Owner
+from orders.ledger.posting import post
+from orders.ledger.valuation import current_holdings
+from orders.models import Break, Entry, Ledger, Posting, Transfer
+from orders.reconciliation import opening_costs
+from orders.reconciliation.compare import compare, latest_comparison
+from orders.reconciliation.permission import refuse_own_position, require_books
+from sibyl.access.accounts import rows_visible_to, trades_on
+from sibyl.access.models import Account, User
+from sibyl.access.tokens import require_officer
+from sibyl.core.amounts import ZERO, exact, readable
+from sibyl.core.audit import record
+from sibyl.core.errors import Conflict, Invalid, Problem, required_text
+from sibyl.core.locks import needs_write_lock, write_lock
+
+Kind = Entry.Kind
+# What can explain a break in which the venue has more than the books, and one in which it has less.
+COMING_IN = (Kind.DEPOSIT, Kind.INCOME, Kind.TRANSFER)
+GOING_OUT = (Kind.WITHDRAWAL, Kind.EXPENSE, Kind.TRANSFER)
+# The kinds that an officer can record, and the optional terms that each takes.
+TERMS_OF = {
+    Kind.OPENING: {"cost", "trader"},
+    Kind.DEPOSIT: {"cost", "trader", "at"},
+    Kind.INCOME: {"cost", "trader", "at"},
+    Kind.WITHDRAWAL: {"trader", "fee", "at"},
+    Kind.EXPENSE: {"trader", "at"},
+    Kind.TRANSFER: {"trader", "fee", "other_account", "at"},
+    Kind.ASSIGNMENT: {"trader", "from_trader", "at"},
+}
+API_NAMES = {"other_account": "to_connection_id"}
+
+
+@dataclass(frozen=True)
+class Adjustment:
+    kind: str
+    note: str
+    # What the coins that come in had cost, in total.
+    cost: Decimal | None = None
+    # Who gets what comes in, or whose coins leave first. In an assignment, None is the house.
+    trader: User | None = None
+    from_trader: User | None = None
+    # The other end of a transfer.
+    other_account: Account | None = None
+    # What left the account on top of the quantity.
+    fee: Decimal | None = None
+    at: datetime | None = None
+
+
+def visible_entries(user: User) -> QuerySet[Entry]:
+    ledgers = Ledger.objects.filter(rows_visible_to(user, trader_field="trader"))
+    return Entry.objects.filter(ledger__in=ledgers).select_related("ledger", "giver", "receiver")
+
+
+def record_entry(
+    *, officer: User, account: Account, asset: str, quantity: Decimal, terms: Adjustment, key: str
+) -> Entry:
+    """Record an entry for a positive quantity. Repeating a key returns the stored entry."""
+    require_officer(officer)
+    _check(account, terms)
+    if not is_open(account, None):
+        read_funds(account, None)
+    marks.read(account, [asset])
+    with write_lock():
+        request = _as_asked(account, asset, quantity, terms)
+        if stored := Entry.objects.filter(author=officer.username, idempotency_key=key).first():
+            if stored.details.get("request") != request:
+                raise Conflict("key_reused", "This idempotency key was used for another entry.")
+            return stored
+        ledger = ledger_of(account, None)
+        if terms.kind == Kind.OPENING:
+            row = opening_costs.Row(asset, quantity, terms.cost, terms.trader)
+            entries = opening_costs.entries_adding(ledger, officer, row, terms.note)
+            [entry] = (each for each in entries if each.author and not each.reverses_id)
+        else:
+            entries = [entry := _entry_for(ledger, officer, asset, quantity, terms)]
+        entry.idempotency_key, entry.details = key, entry.details | {"request": request}
+        owners = post(ledger, entries) if terms.kind == Kind.OPENING else book(ledger, entries)
+        _finish(officer, entry, owners)
+        record("entry_recorded", actor=officer, subject=f"{entry} on {account}", reason=entry.note)
+    _look_for_arrival(entry)
+    return entry
+
+
+def explain_break(*, officer: User, found: Break, terms: Adjustment) -> Break:
+    """Replace a break's unexplained entry with one that says what happened."""
+    require_officer(officer)
+    _check(account_of(found.ledger), terms)
+    if terms.at or terms.fee:
+        raise Invalid("invalid_input", "A break has its own time and quantity.")
+    with write_lock():
+        found = Break.objects.get(pk=found.pk)
+        if found.status != Break.Status.OPEN:
+            detail = f"{found.explained_by} has explained this break already: {found.explanation}"
+            raise Conflict("wrong_state", detail)
+        if terms.kind not in (kinds := COMING_IN if found.unexplained > 0 else GOING_OUT):
+            detail = f"Explain this break as one of: {', '.join(kinds)}."
+            raise Invalid("invalid_input", detail, field="kind")
+        if terms.kind == Kind.TRANSFER and found.unexplained > 0:
+            source, terms = _break_at_the_source(found, terms)
+            entry = _explain(officer, source, terms)
+        else:
+            entry = _explain(officer, found, terms)
+    _look_for_arrival(entry)
+    return Break.objects.get(pk=found.pk)
+
+
+def reverse_entry(*, officer: User, entry: Entry, note: str) -> Entry:
+    """Take back an officer's entry, with both halves of a transfer. Repeating it is safe."""
+    name, note = require_officer(officer).username, required_text(note, "note")
+    with write_lock():
+        if stored := entry.reversals.first():
+            return stored
+        if not entry.author or entry.reverses_id or entry.ledger.account_id is None:
+            raise Conflict("wrong_state", "Only an entry that an officer recorded can be reversed.")
+        if entry.kind == Kind.OPENING:
+            raise Conflict("wrong_state", "To correct an opening cost, enter the costs again.")
+        halves = [entry]
+        if entry.kind == Kind.TRANSFER:
+            transfer = Transfer.objects.get(
+                **{"departure" if entry.quantity < 0 else "arrival": entry}
+            )
+            halves = [*filter(None, (transfer.departure, transfer.arrival))]
+            Transfer.objects.filter(pk=transfer.pk).update(arrival=None, needs_correction=False)
+        for half in halves:
+            owners = _owners_in([half])
+            ledger = ledger_of(account_of(half.ledger), None)
+            refuse_own_position(officer, owners | book(ledger, [reversal_of(half, note, name)]))
+        record("entry_reversed", actor=officer, subject=f"{entry} on {entry.ledger}", reason=note)
+        return entry.reversals.get()
+
+
+def _check(account: Account, terms: Adjustment) -> None:
+    require_books(account)
+    required_text(terms.note, "note")
+    if terms.kind not in TERMS_OF:
+        raise Invalid("invalid_input", f"Choose one of: {', '.join(TERMS_OF)}.", field="kind")
+    for name, value in vars(terms).items():
+        if value is not None and name not in {"kind", "note", *TERMS_OF[Kind(terms.kind)]}:
+            detail = f"An entry of the kind {terms.kind} takes no {API_NAMES.get(name, name)}."
+            raise Invalid("invalid_input", detail, field=name)
+    if terms.at and terms.at > timezone.now():
+        raise Invalid("invalid_input", "An entry cannot be dated in the future.", field="at")
+    receives = terms.kind not in GOING_OUT
+    if receives and terms.trader and not trades_on(terms.trader, account):
+        raise Invalid(
+            "not_a_member", f"{terms.trader} does not trade on {account}.", field="trader"
+        )
+    if terms.kind == Kind.ASSIGNMENT and terms.trader == terms.from_trader:
+        raise Invalid("invalid_input", "Name two different owners.", field="trader")
+    if terms.kind == Kind.TRANSFER:
+        other = terms.other_account
+        if other is None or other == account or other.mode != account.mode:
+            detail = f"Name the transfer's other account, which must be a {account.mode} one too."
+            raise Invalid("invalid_input", detail, field="other_account")
+        require_books(other)
+        if not is_open(other, None):
+            raise Conflict("books_not_open", f"Sibyl has not yet read the balances of {other}.")
+
+
+def _as_asked(account: Account, asset: str, quantity: Decimal, terms: Adjustment) -> str:
+    parts = [account, asset, quantity, *vars(terms).values()]
+    return hashlib.sha256(repr([*map(str, parts)]).encode()).hexdigest()[:16]
+
+
+@exact
+def _entry_for(
+    ledger: Ledger, officer: User, asset: str, quantity: Decimal, terms: Adjustment
+) -> Entry:
+    assert ledger.opened_at
+    is_inside = terms.kind in (Kind.ASSIGNMENT, Kind.TRANSFER)
+    if is_inside and terms.at and terms.at < ledger.opened_at:
+        detail = f"The books of {ledger} were opened at {ledger.opened_at:%Y-%m-%d %H:%M:%S} UTC."
+        raise Invalid("invalid_input", f"{detail} Date it after that.", field="at")
+    signed = -quantity if terms.kind in GOING_OUT else quantity
+    breaks = [each for each in unsettled_breaks(ledger, asset) if each.unexplained * signed > 0]
+    breaks = [each for each in breaks if not each.is_dust and terms.kind != Kind.ASSIGNMENT]
+    held = {owner: each.quantity for owner, each in current_holdings(ledger).get(asset, {}).items()}
+    if terms.kind == Kind.ASSIGNMENT:
+        whose = terms.from_trader or "The house"
+        _require(quantity, held.get(_id_of(terms.from_trader), ZERO), f"{whose} holds", asset)
+    elif signed < 0 and not (terms.at and terms.at < ledger.opened_at):
+        there = sum(held.values(), ZERO) - sum(each.unexplained for each in breaks)
+        _require(quantity + (terms.fee or ZERO), there, f"The books of {ledger} hold", asset)
+    # With no time given, it is what an open break stands for.
+    at = terms.at or (unexplained_entry(breaks[0]).at if breaks else timezone.now())
+    return _as_entry(ledger, officer, asset, signed, at, terms)
+
+
+def _require(needed: Decimal, held: Decimal, who_holds: str, asset: str) -> None:
+    if needed > held:
+        detail = f"{who_holds} only {readable(held)} {asset}."
+        raise Invalid("insufficient_funds", detail, field="quantity")
+
+
+def _as_entry(
+    ledger: Ledger,
+    officer: User,
+    asset: str,
+    quantity: Decimal,
+    at: datetime,
+    terms: Adjustment,
+    **more: Any,
+) -> Entry:
+    if terms.kind == Kind.ASSIGNMENT:
+        more |= {"giver_id": _id_of(terms.from_trader), "receiver_id": _id_of(terms.trader)}
+    elif terms.trader:
+        more["giver_id" if quantity < 0 else "receiver_id"] = terms.trader.pk
+    if terms.fee:
+        more |= {"fee": terms.fee, "fee_asset": asset}
+    if terms.other_account:
+        more["other_account"] = terms.other_account.pk
+    more |= {"cost": terms.cost, "author": officer.username, "note": terms.note.strip()}
+    return new_entry(ledger, terms.kind, asset, quantity, at, **more)
+
+
+@needs_write_lock
+def _explain(officer: User, found: Break, terms: Adjustment) -> Entry:
+    ledger, was = ledger_of(account_of(found.ledger), None), unexplained_entry(found)
+    same = {"rate": was.rate, "of_break": found, "details": was.details}
+    entry = _as_entry(ledger, officer, was.asset, was.quantity, was.at, terms, **same)
+    why, owners = f"{terms.kind.capitalize()}: {entry.note}", _owners_in([was])
+    reversal = reduce_break(found, found.unexplained, why, officer.username)
+    _finish(officer, entry, owners | post(ledger, [*reversal, entry]))
+    return entry
+
+
+@exact
+def _break_at_the_source(found: Break, terms: Adjustment) -> tuple[Break, Adjustment]:
+    """A transfer is explained where the coins left, so that their owners and cost come along."""
+    assert terms.other_account
+    there = unsettled_breaks(ledger_of(terms.other_account, None), found.asset)
+    fitting = [
+        b for b in there if 0 < -b.unexplained * transfers.LEAST_ARRIVING <= found.unexplained
+    ]
+    fitting = [each for each in fitting if not each.is_dust]
+    if not fitting:
+        detail = (
+            f"{terms.other_account} has no open break for that much {found.asset} leaving it. "
+            "Record the transfer on that account, or wait until it has been compared."
+        )
+        raise Conflict("no_break_there", detail, field="other_account")
+    source = min(fitting, key=lambda each: abs(each.unexplained + found.unexplained))
+    return source, replace(terms, other_account=account_of(found.ledger))
+
+
+@needs_write_lock
+def _finish(officer: User, entry: Entry, owners: Collection[Owner]) -> None:
+    if entry.kind == Kind.TRANSFER:
+        transfer = Transfer.objects.get(departure=entry)
+        owners = {*owners, *transfers.arrive_as_a_break(transfer, officer.username)}
+    refuse_own_position(officer, owners)
+
+
+def _look_for_arrival(departure: Entry) -> None:
+    """Complete a transfer now, if its destination has the coins. Otherwise a comparison will."""
+    if (transfer := transfers.in_transit().filter(departure=departure).first()) is None:
+        return
+    with suppress(Problem):
+        compare(transfer.to_account)
+        with write_lock():
+            ledger, asset = ledger_of(transfer.to_account, None), departure.asset
+            comparison = latest_comparison(ledger)
+            more = comparison.difference_in(asset) if comparison else ZERO
+            if ledger.agreed_at and (awaited := transfers.awaited(ledger, asset, more)) == transfer:
+                assert awaited
+                at = min(ledger.agreed_at + transfers.INSTANT, timezone.now())
+                transfers.arrive(
+                    awaited, min(more, departure.quantity.copy_abs()), at, departure.author
+                )
+
+
+def _owners_in(entries: Iterable[Entry]) -> set[Owner]:
+    """Whose holdings these entries changed."""
+    return {
+        owner
+        for entry in entries
+        for owner in Posting.objects.filter(
+            position__account=entry.ledger.account_id, at=entry.at, entry=entry
+        ).values_list("position__trader", flat=True)
+    }
+
+
+def _id_of(trader: User | None) -> Owner:
+    return trader.pk if trader else None

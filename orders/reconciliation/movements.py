@@ -1,0 +1,161 @@
+"""Import the deposits, withdrawals and internal transfers that a venue lists."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+from orders.ledger import marks, transfers
+from orders.ledger.booking import book, unexplained_entry, unsettled_breaks
+from orders.ledger.entries import (
+    account_of,
+    find_ledger,
+    ledger_of,
+    new_entry,
+    replacement_for,
+    reversal_of,
+)
+from orders.ledger.posting import post
+from orders.models import Break, Entry, Ledger, Transfer, VenueMovement
+from orders.venues import venue_for
+from orders.venues.base import Movement, VenueError
+from orders.venues.causes import Cause
+from sibyl.access.models import Account
+from sibyl.core.amounts import exact
+from sibyl.core.locks import needs_write_lock, write_lock
+
+Kind = Entry.Kind
+# How often they are read while the books agree, and while a break is open.
+EVERY, WITH_A_BREAK = timedelta(hours=1), timedelta(minutes=2)
+# A movement can be listed long after its own time, as a deposit is once it has been confirmed.
+OVERLAP, LONGEST = timedelta(days=1), timedelta(days=6)
+NO_PERMISSION = (
+    "Its key may not list deposits and withdrawals, so each shows as a break, "
+    "for a risk officer to explain."
+)
+
+
+def import_if_due(account: Account) -> None:
+    """A failure is noted on the ledger. Without the list, a movement becomes a break."""
+    venue, ledger = venue_for(account, None), find_ledger(account, None)
+    if not (venue.supports.movements and ledger and ledger.opened_at and _is_due(ledger)):
+        return
+    now = timezone.now()
+    since = max((ledger.movements_read_at or ledger.opened_at) - OVERLAP, ledger.opened_at)
+    outcome = {"movements_tried_at": now, "movements_read_at": now, "movements_error": ""}
+    try:
+        listed = venue.movements(min(max(since, now - LONGEST), now))
+    except VenueError as error:
+        is_forbidden = error.code == Cause.NO_PERMISSION.code
+        why = NO_PERMISSION if is_forbidden else f"Its deposits could not be read. {error.detail}"
+        listed, outcome = [], {"movements_tried_at": now, "movements_error": why}
+    _store(account, ledger, [each for each in listed if each.at >= ledger.opened_at])
+    with write_lock():
+        Ledger.objects.filter(pk=ledger.pk).update(**outcome)
+
+
+def _is_due(ledger: Ledger) -> bool:
+    if ledger.movements_tried_at is None or ledger.agreed_at != ledger.checked_at:
+        return True
+    has_break = ledger.breaks.filter(status=Break.Status.OPEN).exists()
+    wait = WITH_A_BREAK if has_break and not ledger.movements_error else EVERY
+    return abs(timezone.now() - ledger.movements_tried_at) >= wait
+
+
+def _store(account: Account, ledger: Ledger, listed: Sequence[Movement]) -> None:
+    stored = VenueMovement.objects.filter(ledger=ledger)
+    known = stored.filter(venue_id__in=[each.id for each in listed])
+    transaction_ids = dict(known.values_list("venue_id", "transaction_id"))
+    news = [each for each in listed if transaction_ids.get(each.id) != _transaction_of(each)]
+    marks.read(account, {each.asset for each in news if each.id not in transaction_ids})
+    for movement in sorted(news, key=lambda each: each.at):
+        with write_lock():
+            row = stored.filter(venue_id=movement.id).first()
+            if row is None:
+                entry = _book(ledger_of(account, None), movement)
+                row = VenueMovement(ledger=ledger, venue_id=movement.id, entry=entry)
+            row.transaction_id = _transaction_of(movement)
+            row.save()
+            _match_by_transaction(row)
+
+
+def _transaction_of(movement: Movement) -> str:
+    """Venues write the same hash with and without 0x, and in either case."""
+    return movement.transaction_id.lower().removeprefix("0x")[:200]
+
+
+@needs_write_lock
+@exact
+def _book(ledger: Ledger, movement: Movement) -> Entry:
+    asset, change = movement.asset, movement.quantity - movement.fee
+    if recorded := _recorded_already(ledger, movement):
+        return recorded
+    at = _time_of(ledger, movement)
+    transfer = transfers.awaited(ledger, asset, change)
+    if transfer and movement.kind != "income" and change <= -transfer.departure.quantity:
+        transfers.arrive(transfer, change, at)
+        return Entry.objects.get(transfer_in=transfer)
+    kind = Kind.DEPOSIT if movement.quantity > 0 else Kind.WITHDRAWAL
+    if movement.kind == "income" and change > 0:
+        kind = Kind.INCOME
+    entry = new_entry(ledger, kind, asset, movement.quantity, at)
+    entry.note = "To or from another wallet of the account." * (movement.kind == "internal")
+    if movement.fee:
+        entry.fee, entry.fee_asset = movement.fee, asset
+    book(ledger, [entry])
+    return entry
+
+
+@exact
+def _time_of(ledger: Ledger, movement: Movement) -> datetime:
+    """Unless a break stands for it, it came after the balances last agreed, whatever its time."""
+    change, now = movement.quantity - movement.fee, timezone.now()
+    for each in unsettled_breaks(ledger, movement.asset):
+        if each.unexplained * change > 0 and not each.is_dust and each.found_at >= movement.at:
+            return unexplained_entry(each).at
+    assert ledger.agreed_at
+    return min(max(movement.at, ledger.agreed_at + transfers.INSTANT), now)
+
+
+@exact
+def _recorded_already(ledger: Ledger, movement: Movement) -> Entry | None:
+    """The entry of an officer, or of a transfer, that was booked before the venue listed it."""
+    near = (movement.at - OVERLAP, movement.at + OVERLAP)
+    others = Entry.objects.filter(ledger=ledger, fill=None, at__range=near, asset=movement.asset)
+    others = others.exclude(kind__in=[Kind.OPENING, Kind.UNEXPLAINED]).in_effect()
+    change = movement.quantity - movement.fee
+    unlisted = others.filter(movements=None).order_by("at")
+    return next((each for each in unlisted if each.changes[each.asset] == change), None)
+
+
+@needs_write_lock
+@exact
+def _match_by_transaction(row: VenueMovement) -> None:
+    """Turn a withdrawal and a deposit with one transaction id into the halves of a transfer."""
+    if not row.transaction_id:
+        return
+    same = VenueMovement.objects.filter(
+        transaction_id=row.transaction_id,
+        entry__asset=row.entry.asset,
+        entry__reversals=None,
+        ledger__account__mode=account_of(row.ledger).mode,
+    ).select_related("entry", "ledger")
+    for sent in same.filter(entry__kind=Kind.WITHDRAWAL):
+        for came in same.filter(entry__kind=Kind.DEPOSIT).exclude(ledger=sent.ledger):
+            arrived = came.entry.changes[came.entry.asset]
+            if -sent.entry.quantity * transfers.LEAST_ARRIVING <= arrived <= -sent.entry.quantity:
+                _make_transfer(sent, came)
+                return
+
+
+def _make_transfer(sent: VenueMovement, came: VenueMovement) -> None:
+    why = "It is one half of a transfer, by its transaction id."
+    source, destination = account_of(sent.ledger), account_of(came.ledger)
+    departure = replacement_for(sent.entry, kind=Kind.TRANSFER, other_account=destination.pk)
+    post(ledger_of(source, None), [reversal_of(sent.entry, why), departure])
+    transfer = Transfer.objects.get(departure=departure)
+    arrival = transfers.arrival_of(transfer, came.entry.changes[came.entry.asset], came.entry.at)
+    post(ledger_of(destination, None), [reversal_of(came.entry, why), arrival])
+    Transfer.objects.filter(pk=transfer.pk).update(arrival=arrival)
+    for row, entry in ((sent, departure), (came, arrival)):
+        VenueMovement.objects.filter(pk=row.pk).update(entry=entry)
