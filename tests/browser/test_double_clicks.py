@@ -1,14 +1,18 @@
 """Every form that creates or sends something, double-clicked over a slow connection.
 
 With scripts, the page posts once. Without them it posts twice, and the server acts once.
+Each test names what it posts to, and tests/access/test_double_click_coverage.py finds what is left.
 """
 
 import csv
 import io
 import re
 from collections import Counter
+from functools import wraps
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
+from django.urls import resolve
 from playwright.sync_api import expect
 
 from tests.browser.steps import PASSWORD, set_password
@@ -19,11 +23,37 @@ from tests.upgrade.stored import Postgresql, Sqlite
 
 LATENCY_MS, CLICK_MS = 400, 50
 TROUBLE = ".notice.error, .field-error, .errorlist, .errornote, .messagelist .error, #conflict"
+DOUBLE_CLICKED = set()
+
+
+def posts_to(*lines):
+    """Fail the test unless its double clicks post to exactly these views and actions."""
+    names = set(" ".join(lines).split())
+    DOUBLE_CLICKED.update(names)
+
+    def decorate(test):
+        @wraps(test)
+        def checked(**fixtures):
+            test(**fixtures)
+            assert fixtures["owner"].posted_to == names
+
+        return checked
+
+    return decorate
+
+
+def name_of(post):
+    """The view's name and, if it has several actions, the one that the address or form names."""
+    view = resolve(urlsplit(post.url).path)
+    [in_form] = parse_qs(post.post_data).get("action", [None])
+    action = view.kwargs.get("action") or view.kwargs.get("name") or in_form
+    return f"{view.view_name}/{action}" if action else view.view_name
 
 
 class Person:
-    def __init__(self, page, url, has_scripts):
+    def __init__(self, page, url, has_scripts, posted_to):
         self.page, self.url, self.has_scripts, self.posts = page, url, has_scripts, []
+        self.posted_to = posted_to
         self.network = page.context.new_cdp_session(page)
         self.network.send("Network.enable")
         page.on("request", self._count)
@@ -55,18 +85,26 @@ class Person:
         self.page.wait_for_load_state()
         return self
 
-    def double_click(self, name, then_shows, trouble=0):
+    def double_click(self, name, then_shows, trouble=0, in_place=False):
         button = self.page.get_by_role("button", name=re.compile(f"^{name}$")).last
         button.hover()
         box = button.bounding_box()
         self.posts.append(0)
         self._set_latency(LATENCY_MS)
-        with self.page.expect_event("domcontentloaded"):
+        # With scripts, a button that acts in place loads no new page.
+        answered = (
+            self.page.expect_response(lambda response: response.request.redirected_from)
+            if in_place and self.has_scripts
+            else self.page.expect_event("domcontentloaded")
+        )
+        with answered, self.page.expect_request(lambda request: request.method == "POST") as post:
             self.page.mouse.dblclick(
                 box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, delay=CLICK_MS
             )
         self._set_latency(0)
+        self.posted_to.add(name_of(post.value))
         self.page.wait_for_load_state()
+        expect(self.page.locator("form.htmx-request")).to_have_count(0)
         expect(self.page.locator("body")).to_contain_text(then_shows)
         expect(self.page.locator(TROUBLE)).to_have_count(trouble)
         assert self.posts[-1] == 1 or not self.has_scripts, name
@@ -83,11 +121,11 @@ class Person:
 
 @pytest.fixture(params=[True, False], ids=["with scripts", "without scripts"])
 def person(request, open_page, install):
-    people = []
+    people, posted_to = [], set()
 
     def new():
         page = open_page(java_script_enabled=request.param)
-        people.append(Person(page, install.url, request.param))
+        people.append(Person(page, install.url, request.param, posted_to))
         return people[-1]
 
     yield new
@@ -108,6 +146,10 @@ def venue(install, binance):
     return binance
 
 
+@posts_to(
+    "sign-in sign-out ask-code set-password password enrol security",
+    "users user tokens revoke-token admin:logout",
+)
 def test_signing_in_security_and_users(owner, person, install):
     owner.open("/security/users/").fill(name="ann").double_click("Invite", "Send this link to ann")
     link = owner.text("#link")
@@ -149,7 +191,17 @@ def test_signing_in_security_and_users(owner, person, install):
     kinds = ("user_invited", "recovery_codes_renewed", "token_revoked", "second_factor_failed")
     assert owner.audited(*kinds) == [1, 1, 1, 0]
 
+    owner.open("/admin/").double_click("Log out", "Sign in")
+    expect(owner.open("/admin/").page.get_by_role("button", name="Sign in")).to_be_visible()
+    owner.fill(username="owner", password=PASSWORD).double_click("Sign in", "Freezes")
+    # The other is Ann's.
+    assert owner.audited("signed_out") == [2]
 
+
+@posts_to(
+    "ticket review change cancel cancel-review approval limit-request",
+    "cancel-mine kill-switch kill",
+)
 def test_orders_approvals_and_kills(owner, person, install, desk):
     ann = person()
     set_password(ann.page, re.search(r"http\S+", install.ok("adduser", "ann"))[0])
@@ -177,6 +229,10 @@ def test_orders_approvals_and_kills(owner, person, install, desk):
     owner.open("/admin/").follow("Approve BUY").fill(note="Yes")
     owner.double_click("Approve and send PAPER order", "Open")
 
+    review("0.13", trouble=1).follow("Request a limit increase").fill(reason="A hunch")
+    ann.double_click("Ask a risk officer", "officers are alerted", trouble=1)
+    owner.open("/admin/").follow("Limit increase for").fill(reason="Too much")
+    owner.double_click("Decline", "owner declined: “Too much”", trouble=1)
     review("0.12", trouble=1).follow("Request a limit increase").fill(reason="Rebalancing")
     ann.double_click("Ask a risk officer", "officers are alerted", trouble=1)
     owner.open("/admin/").follow("Limit increase for").fill(reason="Agreed")
@@ -194,10 +250,79 @@ def test_orders_approvals_and_kills(owner, person, install, desk):
 
     eventually(lambda: statuses()["canceled"] == 3)
     assert (statuses()["withdrawn"], statuses()["open"], statuses()["blocked"]) == (2, 0, 0)
-    kinds = ("room_requested", "room_granted", "orders_killed", "frozen")
-    assert owner.audited(*kinds) == [1, 1, 2, 1]
+    kinds = ("room_requested", "room_declined", "room_granted", "orders_killed", "frozen")
+    assert owner.audited(*kinds) == [2, 1, 1, 2, 1]
 
 
+@posts_to(
+    "limit-request cancel-mine kill kill-rest",
+)
+def test_an_officers_own_increase_and_canceling_stops(owner, desk):
+    large = desk.preview(quantity="0.12")
+    owner.open(f"/orders/{large['id']}/room/").double_click("Grant the exception", "BUY 0.12 BTC")
+    assert owner.audited("room_requested", "room_granted") == [1, 1]
+
+    desk.place()
+    desk.place(price="49000")
+    stop = desk.place("sell", order_type="stop_market", trigger_price="48000")
+    owner.open("/kill/mine/").double_click("Review", "to confirm")
+    owner.fill(confirmation=owner.text(".phrase")).double_click("Cancel", "Canceling")
+    owner.double_click("Review with the stops…", "stops are canceled too")
+    owner.fill(confirmation=owner.text(".phrase")).double_click("Cancel", "Canceling")
+    eventually(lambda: desk.read(stop)["status"] == "canceled")
+    assert owner.audited("orders_killed") == [2]
+
+
+@posts_to(
+    "refresh tracking admin:orders_order_changelist/refresh",
+    "admin:orders_order_changelist/pause admin:orders_order_changelist/resume",
+)
+def test_refreshing_and_pausing(venue, owner, install, desk):
+    install.connect(venue)
+    order = desk.on("main").place(price="49000")
+    [at_venue] = venue.open_orders()
+
+    def click(name, then_shows, trouble=0):
+        owner.double_click(name, then_shows, trouble, in_place=True)
+
+    def run_on_the_list(action, then_shows):
+        owner.open("/admin/orders/order/").page.check("[name=_selected_action]")
+        owner.page.select_option("[name=action]", action)
+        owner.double_click("Go", then_shows)
+        expect(owner.page.locator(".messagelist li")).to_have_count(1)
+
+    # While tracking is paused, every read at the venue comes from a click.
+    for path, filled in [(f"/orders/{order['id']}/", "0.001"), ("/orders/", "0.002")]:
+        owner.open(path)
+        click("Pause", "Paused")
+        reads = len(venue.calls(READ))
+        venue.add_fill(at_venue, at_venue.quantity / 10)
+        click("Refresh", filled)
+        assert len(venue.calls(READ)) == reads + 1
+        click("Resume", "Pause")
+        expect(owner.page.get_by_text("Paused", exact=True)).to_have_count(0)
+
+    run_on_the_list("pause", "is paused")
+    reads = len(venue.calls(READ))
+    run_on_the_list("refresh", "is open")
+    assert len(venue.calls(READ)) == reads + 1
+    run_on_the_list("resume", "is resumed")
+
+    timeline = owner.open(f"/orders/{order['id']}/").text(".timeline")
+    assert re.findall(r"Tracking (\w+)", timeline) == ["paused", "resumed"] * 3
+    venue.answer(READ, Answer(503), times=1000)
+    click("Refresh", "could not be read", trouble=1)
+
+
+@posts_to(
+    "connect account-test account-activate ticket review",
+    "account-change/delete account-change/members account-change/keys account-change/discovery",
+    "account-change/deactivate account-change/history account-change/stop-history",
+    "account-change/archive account-change/unarchive account-change/remove-keys",
+    "admin:orders_order_act/pause admin:orders_order_act/resume admin:orders_order_act/refresh",
+    "admin:orders_order_act/reconcile admin:orders_order_act/cancel",
+    "admin:orders_cancellation_act/confirm",
+)
 def test_accounts_and_orders_at_a_venue(venue, owner, desk):
     def connect(name):
         owner.open("/connect/").fill(id=name, venue="binance", key=API_KEY, secret=API_SECRET)
@@ -245,12 +370,24 @@ def test_accounts_and_orders_at_a_venue(venue, owner, desk):
     assert owner.audited(*kinds) == [1, 1, 2, 1, 1]
 
 
+@posts_to(
+    "refresh reconcile cancel cancel-mine kill kill-stop kill-rest",
+    "admin:orders_order_act/recover admin:orders_order_act/not-placed",
+    "admin:orders_order_act/attach admin:orders_order_act/close",
+    "admin:orders_restorehold_act/compared",
+)
 def test_resolving_trouble_at_a_venue(venue, owner, install, desk):
     install.connect(venue)
     url, main = install.env.get("DATABASE_URL"), desk.on("main")
     database = Postgresql(url) if url else Sqlite(install.home / "sibyl.sqlite3")
     venue.answer(CREATE, HANG_UP)
     order = main.place(price="49000")
+    main.act(order, "tracking", enabled=False)
+    owner.open(f"/orders/{order['id']}/")
+    reads = len(venue.calls(READ))
+    owner.double_click("Recover", "has not shown this order", in_place=True)
+    assert len(venue.calls(READ)) == reads + 1
+    main.act(order, "tracking", enabled=True)
     owner.open("/admin/queue/").double_click("Look again", "is unknown")
     database.execute("UPDATE orders_order SET submitted_at = '2020-01-01 00:00:00'")
     owner.follow("Mark not placed…").fill(answer="Not there")
@@ -285,6 +422,15 @@ def test_resolving_trouble_at_a_venue(venue, owner, install, desk):
     assert (main.read(order)["status"], len(venue.calls(CREATE))) == ("closed", 1)
 
 
+@posts_to(
+    "office office-lift office-try admin:riskguard_freeze_add admin:riskguard_freeze_act/lift",
+    "admin:riskguard_limit_add admin:riskguard_limit_change admin:riskguard_limit_act/remove",
+    "admin:riskguard_profile_add admin:riskguard_profile_change admin:riskguard_assignment_change",
+    "admin:riskguard_rate_add admin:riskguard_rate_change admin:riskguard_rate_act/remove",
+    "admin:paper_pinnedprice_add admin:paper_pinnedprice_change admin:paper_pinnedprice_act/unpin",
+    "admin:auth_group_add admin:auth_group_change admin:auth_group_delete",
+    "admin:access_user_change admin:access_token_act/revoke",
+)
 def test_the_admin(owner, desk):
     owner.open("/admin/").fill(reason="A drill").double_click("Freeze", "Trading is frozen")
     owner.fill(answer="Over").double_click("Lift", "The freeze is lifted")
@@ -307,22 +453,37 @@ def test_the_admin(owner, desk):
     owner.double_click("Save", "practice")
     owner.open("/admin/riskguard/rate/add/").page.select_option("[name=profile]", "crypto")
     owner.fill(asset="EUR", rate="1.1", reason="Today's").double_click("Save", "EUR")
+    owner.follow("EUR").fill(rate="1.2", reason="Tomorrow's")
+    owner.double_click("Save and continue editing", "changed successfully")
+    owner.follow("Remove…").fill(answer="Unused").double_click("Remove", "The rate is removed")
+    owner.open("/admin/riskguard/profile/add/").fill(name="careful", currency="USD", reason="New")
+    owner.double_click("Save and add another", "added successfully")
+    owner.open("/admin/riskguard/assignment/demo/change/").fill(reason="Stricter")
+    owner.page.select_option("[name=profile]", "careful")
+    owner.double_click("Save", "changed successfully")
+    expect(owner.page.get_by_role("row", name="demo")).to_contain_text("careful")
     owner.open("/admin/paper/pinnedprice/add/").page.select_option("[name=symbol]", "ETH/USDT")
     owner.fill(bid="3000", ask="3001")
-    owner.double_click("Save", "ETH/USDT").follow("ETH/USDT").double_click("Unpin", "BTC/USDT")
+    owner.double_click("Save", "ETH/USDT").follow("ETH/USDT").fill(ask="3002")
+    owner.double_click("Save", "3,002").follow("ETH/USDT").double_click("Unpin", "drifts again")
     owner.open("/admin/auth/group/add/").fill(name="Juniors").double_click("Save", "Juniors")
-    owner.follow("Juniors").follow("Delete").double_click("Yes, I.m sure", "deleted")
+    owner.follow("Juniors").fill(name="Seniors").double_click("Save", "changed successfully")
+    owner.follow("Seniors").follow("Delete").double_click("Yes, I.m sure", "deleted")
     owner.open("/admin/try/?profile=practice").double_click("Try these limits", "no decisions")
     owner.open("/admin/access/user/1/change/").page.uncheck("[name=is_trader]")
     owner.double_click("Save", "changed successfully")
     owner.open("/admin/access/token/1/change/").double_click("Revoke", "no longer works")
 
-    kinds = (
-        "frozen",
-        "freeze_lifted",
-        "limit_changed",
-        "profile_changed",
-        "rate_changed",
-        "group_changed",
-    )
-    assert owner.audited(*kinds) == [2, 2, 3, 1, 1, 2]
+    expected = {
+        "frozen": 2,
+        "freeze_lifted": 2,
+        "limit_changed": 3,
+        "profile_changed": 2,
+        "assignment_changed": 1,
+        "rate_changed": 3,
+        # The first is BTC's, from before the test.
+        "price_pinned": 4,
+        "group_changed": 3,
+        "token_revoked": 1,
+    }
+    assert dict(zip(expected, owner.audited(*expected), strict=True)) == expected
