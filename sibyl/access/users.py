@@ -8,6 +8,7 @@ from collections.abc import Collection
 from datetime import timedelta
 from typing import Any
 
+from django.conf import settings
 from django.contrib.auth import SESSION_KEY
 from django.contrib.auth.tokens import default_token_generator
 from django.contrib.sessions.models import Session
@@ -23,12 +24,13 @@ from sibyl.access.tokens import revoke_if_no_longer_officer, revoke_token
 from sibyl.core.audit import record, record_change, stored_values
 from sibyl.core.errors import Conflict, Forbidden, Invalid
 from sibyl.core.locks import needs_write_lock, write_lock
-from sibyl.core.models import Alert
+from sibyl.core.models import Alert, AuditEvent
 
 ROLES = ("trader", "officer")
 SHELL = "(shell)"
 POWERS = ("is_active", "is_trader", "is_officer", "is_superuser")
 USER_EVENTS = ("user_invited", "user_changed", "password_reset", "second_factor_removed")
+LINK_EVENTS = ("user_invited", "password_reset")
 SHOW_CHANGES_FOR = timedelta(days=14)
 
 
@@ -118,10 +120,11 @@ def record_user_change(user: User, *, actor: object, before: dict[str, Any]) -> 
         alert = f"{actor} made {user} {user.roles_in_words if user.is_active else 'inactive'}"
     record_change("user_changed", user, actor=actor, before=before, alert=alert)
     revoke_if_no_longer_officer(user, actor=actor)
-    if changed and not user.has_usable_password():
-        # A new hash ends any link, which was issued for other powers.
-        user.set_unusable_password()
-        user.save(update_fields=["password"])
+    if changed:
+        # It was issued for other powers.
+        _end_link(user)
+    if changed and before["is_superuser"] and not (user.is_active and user.is_superuser):
+        _end_links_issued_by(user)
     # On reactivation too, as earlier releases left an inactive user's tokens unrevoked.
     if "is_active" in changed:
         for token in user.tokens.filter(revoked_at=None):
@@ -168,6 +171,25 @@ def _clear_password(user: User, *, actor: object, alert: str | None = None) -> N
     user.save(update_fields=["password"])
     record("password_reset", actor=actor, subject=user, alert=alert)
     clear_lockout(user, actor=actor)
+
+
+def _end_link(user: User) -> None:
+    """End the user's link with a new hash. A user who has a password has no link."""
+    if not user.has_usable_password():
+        user.set_unusable_password()
+        user.save(update_fields=["password"])
+
+
+def _end_links_issued_by(issuer: User) -> None:
+    """The issuer has seen those links, and could otherwise still become those users."""
+    # Twice a link's life, as a link is made a moment after its event.
+    since = timezone.now() - 2 * timedelta(seconds=settings.PASSWORD_RESET_TIMEOUT)
+    events = AuditEvent.objects.filter(at__gte=since, kind__in=LINK_EVENTS).order_by("pk")
+    # Only a user's latest link works.
+    latest_issuers = dict(events.values_list("subject", "actor"))
+    names = [name for name, actor in latest_issuers.items() if actor == issuer.username]
+    for user in User.objects.filter(username__in=names):
+        _end_link(user)
 
 
 def _end_sessions(user: User) -> None:

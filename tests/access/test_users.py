@@ -244,3 +244,34 @@ def test_a_change_of_role_ends_an_invitation(root, monkeypatch, when):
 
     dave = User.objects.get(username="dave")
     assert (dave.is_superuser, dave.has_usable_password(), is_in(browser)) == (False,) * 3
+
+
+@pytest.mark.parametrize("lost", ["is_active", "is_superuser"])
+def test_removing_a_superuser_ends_the_unused_links_that_they_issued(
+    root, carol, desk_for, signed_in, clock, lost
+):
+    def invite(name):
+        return link_on(root.post("/security/users/", {"name": name, "roles": ["trader"]}))
+
+    def still_working():
+        pages = {name: Client().get(link, follow=True) for name, link in links.items()}
+        return {name for name, page in pages.items() if "no longer works" not in page.text}
+
+    second = signed_in(desk_for("second", superuser=True))
+    links = {name: invite(name) for name in ("dave", "reissued", "shell")}
+    links["carol"] = link_on(reset(root, "password"))
+    links["reissued"] = link_on(reset(second, "password", "reissued"))
+    links["shell"] = password_path(add_user("shell", []))
+    used = open_link(invite("erin"))
+    clock.advance(hours=23)
+    for browser, name in [(second, "second"), (used, "erin")]:
+        browser.force_login(User.objects.get(username=name))
+    edit(second, "root", is_officer=[])
+    assert still_working() == set(links)
+
+    edit(second, "root", **{lost: []})
+    edit(second, "root", **{lost: "on"})
+
+    assert still_working() == {"reissued", "shell"}
+    assert is_in(used)
+    assert is_in(open_link(link_on(reset(second, "password", "dave"))))
