@@ -4,6 +4,7 @@ from cryptography.fernet import Fernet
 from django.db import migrations
 
 from sibyl.access.encryption import current_keys, unseal
+from sibyl.access.migrations._credentials_key import require_the_servers_key
 
 
 def encrypt_keys(apps: Any, schema_editor: Any) -> None:
@@ -33,6 +34,8 @@ class Migration(migrations.Migration):
     atomic = False
     dependencies = [("access", "0003_second_factor")]
     operations = [
+        # Again, as an interrupted upgrade may go on from another shell.
+        migrations.RunPython(require_the_servers_key),
         migrations.RunPython(encrypt_keys, atomic=True),
         migrations.RunPython(erase_old_copies),
     ]
