@@ -50,6 +50,18 @@ def name_of(post):
     return f"{view.view_name}/{action}" if action else view.view_name
 
 
+def database_of(install):
+    url = install.env.get("DATABASE_URL")
+    return Postgresql(url) if url else Sqlite(install.home / "sibyl.sqlite3")
+
+
+def reads_once_idle(venue, install):
+    """A pause does not stop a check that the tracker has begun, so wait for that to end."""
+    at_work = "SELECT key FROM core_lease WHERE holder IS NOT NULL"
+    eventually(lambda: not database_of(install).query(at_work))
+    return len(venue.calls(READ))
+
+
 class Person:
     def __init__(self, page, url, has_scripts, posted_to):
         self.page, self.url, self.has_scripts, self.posts = page, url, has_scripts, []
@@ -295,7 +307,7 @@ def test_refreshing_and_pausing(venue, owner, install, desk):
     for path, filled in [(f"/orders/{order['id']}/", "0.001"), ("/orders/", "0.002")]:
         owner.open(path)
         click("Pause", "Paused")
-        reads = len(venue.calls(READ))
+        reads = reads_once_idle(venue, install)
         venue.add_fill(at_venue, at_venue.quantity / 10)
         click("Refresh", filled)
         assert len(venue.calls(READ)) == reads + 1
@@ -303,7 +315,7 @@ def test_refreshing_and_pausing(venue, owner, install, desk):
         expect(owner.page.get_by_text("Paused", exact=True)).to_have_count(0)
 
     run_on_the_list("pause", "is paused")
-    reads = len(venue.calls(READ))
+    reads = reads_once_idle(venue, install)
     run_on_the_list("refresh", "is open")
     assert len(venue.calls(READ)) == reads + 1
     run_on_the_list("resume", "is resumed")
@@ -378,13 +390,12 @@ def test_accounts_and_orders_at_a_venue(venue, owner, desk):
 )
 def test_resolving_trouble_at_a_venue(venue, owner, install, desk):
     install.connect(venue)
-    url, main = install.env.get("DATABASE_URL"), desk.on("main")
-    database = Postgresql(url) if url else Sqlite(install.home / "sibyl.sqlite3")
+    database, main = database_of(install), desk.on("main")
     venue.answer(CREATE, HANG_UP)
     order = main.place(price="49000")
     main.act(order, "tracking", enabled=False)
     owner.open(f"/orders/{order['id']}/")
-    reads = len(venue.calls(READ))
+    reads = reads_once_idle(venue, install)
     owner.double_click("Recover", "has not shown this order", in_place=True)
     assert len(venue.calls(READ)) == reads + 1
     main.act(order, "tracking", enabled=True)
