@@ -2,7 +2,7 @@ from django.contrib import admin
 from django.urls import include, path
 from django.views.generic import RedirectView
 
-from orders.admin import home
+from orders.admin import adjustments, home
 from riskguard.admin import pages as risk_office
 from sibyl import metrics, views
 from sibyl.api import api
@@ -22,6 +22,12 @@ urlpatterns = [
     path("admin/", admin.site.admin_view(home.home), name="office"),
     path("admin/lift/<int:freeze_id>/", admin.site.admin_view(home.home), name="office-lift"),
     path("admin/queue/", admin.site.admin_view(home.queue), name="office-queue"),
+    path("admin/record/", admin.site.admin_view(adjustments.record_entry), name="office-record"),
+    path(
+        "admin/explain/<int:break_id>/",
+        admin.site.admin_view(adjustments.explain_break),
+        name="office-explain",
+    ),
     path("admin/checks/", admin.site.admin_view(risk_office.checks), name="office-checks"),
     path("admin/try/", admin.site.admin_view(risk_office.try_limits), name="office-try"),
     path("admin/", admin.site.urls),

@@ -10,6 +10,7 @@
 
   const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
   const clock = (seconds) => new Date(seconds * 1000).toISOString().slice(11, 16);
+  const day = (seconds) => new Date(seconds * 1000).toLocaleDateString("en", { day: "numeric", month: "short", timeZone: "UTC" });
   const figure = (value) => value.toLocaleString("en", { maximumSignificantDigits: 12 });
   const sizeOf = (element) => ({ width: element.clientWidth, height: element.clientHeight });
 
@@ -64,9 +65,10 @@
     const axis = { font: FONT, stroke: () => colour("muted"), ticks: { show: false }, grid: { stroke: () => colour("rule"), width: 1 } };
     const line = { stroke: () => colour("accent"), width: 1.5, points: { show: false } };
     const total = { paths: uPlot.paths.stepped({ align: 1 }), fill: () => colour("accent-soft") };
+    const [when, steps] = chart.spec.isDaily ? [day, { incrs: [1, 2, 7, 14, 30].map((days) => days * 86400) }] : [clock, {}];
     const showPoint = ({ cursor: { idx } }) => {
       const point = chart.spec.points[idx];
-      readout.textContent = point ? `${clock(point[0])} · ${figure(Number(point[1]))} ${chart.spec.unit}` : "";
+      readout.textContent = point ? `${when(point[0])} · ${figure(Number(point[1]))} ${chart.spec.unit}` : "";
     };
     const options = {
       ...sizeOf(element),
@@ -79,7 +81,7 @@
         y: { range: (_, low, high) => range(chart.spec, low, high) },
       },
       axes: [
-        { ...axis, size: 26, space: 64, values: (_, ticks) => ticks.map(clock) },
+        { ...axis, ...steps, size: 26, space: 64, values: (_, ticks) => ticks.map(when) },
         { ...axis, values: (_, ticks) => ticks.map(figure), size: (_, labels) => 14 + 7 * Math.max(3, ...(labels ?? []).map((label) => label.length)) },
       ],
       series: [{}, chart.spec.isTotal ? { ...line, ...total } : line],

@@ -1,5 +1,5 @@
-"""The admin's home page and orders. Django finds the registered models through this import."""
+"""The admin's home page, orders and ledger. Django finds the registered models through this."""
 
-from orders.admin import orders
+from orders.admin import ledger, orders
 
-__all__ = ["orders"]
+__all__ = ["ledger", "orders"]

@@ -9,9 +9,11 @@ from orders.controls.kill_progress import unfinished_kill_reports
 from orders.controls.limit_requests import waiting_requests
 from orders.dashboard.account_health import Health, health_of_accounts
 from orders.execution.exposure import exposures_to_show
+from orders.imports.outside_trading import recent_outside_fills, recent_outside_orders
 from orders.lifecycle.selectors import all_orders, orders_for_an_officer, working_orders
 from orders.models import Kill, RestoreHold
 from orders.models.statuses import Status
+from orders.reconciliation.breaks import open_breaks
 from riskguard.admin import overview
 from riskguard.admin.forms import QuickFreezeForm
 from riskguard.models import Decision, Freeze
@@ -45,7 +47,7 @@ def home(request: HttpRequest, freeze_id: int | None = None) -> HttpResponse:
     if not is_officer(request):
         return admin.site.index(request)
 
-    unknown = orders_for_an_officer()
+    unknown, breaks = orders_for_an_officer(), open_breaks(actor(request))
     reports = unfinished_kill_reports(actor(request))
     refusals = Decision.objects.filter(allowed=False).select_related("trader").order_by("-at")
     context = {
@@ -61,6 +63,10 @@ def home(request: HttpRequest, freeze_id: int | None = None) -> HttpResponse:
         .order_by("confirmed_at"),
         "unknown": unknown[:ROWS],
         "unknown_count": unknown.count(),
+        "breaks": breaks[:ROWS],
+        "break_count": breaks.count(),
+        "outside_orders": recent_outside_orders()[:ROWS],
+        "outside_fills": recent_outside_fills().order_by("-counted_at")[:ROWS],
         "inactive": Account.objects.filter(is_active=False, is_archived=False).exclude(
             connected_by=None
         ),

@@ -210,6 +210,12 @@ class Entry(Chained):
         return f"{kind} of {readable(self.quantity.copy_abs())} {self.asset}"
 
     @property
+    def can_be_reversed(self) -> bool:
+        """By an officer. An opening cost is corrected by entering the costs again."""
+        is_recorded = bool(self.author) and not self.reverses_id
+        return is_recorded and self.kind != self.Kind.OPENING and bool(self.ledger.account_id)
+
+    @property
     def legs(self) -> list[Leg]:
         """Both sides of everything that moves, so each asset's legs add up to zero."""
         other = self.COUNTERPARTS[self.Kind(self.kind)]

@@ -15,6 +15,7 @@ from orders.imports.jobs import set_discovery, start_history, stop_history
 from orders.models import Import
 from orders.pages.account_forms import ConnectForm, HistoryForm, KeysForm, MembersForm
 from orders.pages.limits import limit_lines
+from orders.reports.portfolio import books_of
 from orders.venues import venue_for
 from riskguard.policy.selectors import profile_of
 from sibyl.access import edit_conflicts as conflicts
@@ -146,6 +147,7 @@ def _render(request: PageRequest, account: Account, status: int = 200, **more: A
         "may_manage": manage.may_manage(request.user, account),
         "working": manage.working_on(account).count(),
         "held": manage.held_on(account),
+        "books": books_of([account], request.user)[0],
         "has_history": retire.has_history(account),
         "needs_approval": account.is_active and manage.needs_approval(request.user, account),
         "members_form": members_form,

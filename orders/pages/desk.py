@@ -16,9 +16,10 @@ from orders.ledger import marks
 from orders.ledger.opening import open_demo_wallet
 from orders.ledger.valuation import valued
 from orders.models import Heartbeat
+from orders.pages.tabs import chosen_tab
 from riskguard.engine.usage import day_start
 from riskguard.policy.selectors import rules_of
-from sibyl.access.models import DEMO, Mode, User
+from sibyl.access.models import DEMO, User
 from sibyl.access.pages import PageRequest, page
 from sibyl.core.amounts import plain, readable
 from sibyl.core.errors import NotFound
@@ -28,14 +29,8 @@ from sibyl.core.errors import NotFound
 @require_GET
 def overview(request: PageRequest) -> HttpResponse:
     user, trader = request.user, _trader(request)
-    tabs, wanted = desk.tabs_of(user), request.GET.get("tab")
-    tab = next((tab for tab in tabs if not wanted or tab.key == wanted), None)
-    if wanted and tab is None:
-        raise NotFound("not_found", "You have no account under this profile and mode.")
-    context = {
-        "tabs": tabs,
-        "tab": tab,
-        "is_live": tab and tab.mode == Mode.LIVE,
+    tab, context = chosen_tab(request)
+    context |= {
         "trader": trader,
         "traders": User.objects.filter(is_trader=True),
         **(_figures(tab, user, trader) if tab else {}),

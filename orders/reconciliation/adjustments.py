@@ -63,9 +63,13 @@ class Adjustment:
     at: datetime | None = None
 
 
+def visible_ledgers(user: User) -> QuerySet[Ledger]:
+    return Ledger.objects.filter(rows_visible_to(user, trader_field="trader"))
+
+
 def visible_entries(user: User) -> QuerySet[Entry]:
-    ledgers = Ledger.objects.filter(rows_visible_to(user, trader_field="trader"))
-    return Entry.objects.filter(ledger__in=ledgers).select_related("ledger", "giver", "receiver")
+    theirs = Entry.objects.filter(ledger__in=visible_ledgers(user))
+    return theirs.select_related("ledger", "giver", "receiver")
 
 
 def record_entry(
@@ -98,6 +102,10 @@ def record_entry(
     return entry
 
 
+def kinds_explaining(found: Break) -> list[Entry.Kind]:
+    return [*COMING_IN] if found.unexplained > 0 else [*GOING_OUT]
+
+
 def explain_break(*, officer: User, found: Break, terms: Adjustment) -> Break:
     """Replace a break's unexplained entry with one that says what happened."""
     require_officer(officer)
@@ -109,7 +117,7 @@ def explain_break(*, officer: User, found: Break, terms: Adjustment) -> Break:
         if found.status != Break.Status.OPEN:
             detail = f"{found.explained_by} has explained this break already: {found.explanation}"
             raise Conflict("wrong_state", detail)
-        if terms.kind not in (kinds := COMING_IN if found.unexplained > 0 else GOING_OUT):
+        if terms.kind not in (kinds := kinds_explaining(found)):
             detail = f"Explain this break as one of: {', '.join(kinds)}."
             raise Invalid("invalid_input", detail, field="kind")
         if terms.kind == Kind.TRANSFER and found.unexplained > 0:
@@ -127,10 +135,9 @@ def reverse_entry(*, officer: User, entry: Entry, note: str) -> Entry:
     with write_lock():
         if stored := entry.reversals.first():
             return stored
-        if not entry.author or entry.reverses_id or entry.ledger.account_id is None:
-            raise Conflict("wrong_state", "Only an entry that an officer recorded can be reversed.")
-        if entry.kind == Kind.OPENING:
-            raise Conflict("wrong_state", "To correct an opening cost, enter the costs again.")
+        if not entry.can_be_reversed:
+            detail = "Only an entry that an officer recorded can be reversed."
+            raise Conflict("wrong_state", f"{detail} To correct an opening cost, enter it again.")
         halves = [entry]
         if entry.kind == Kind.TRANSFER:
             transfer = Transfer.objects.get(

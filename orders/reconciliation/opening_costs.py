@@ -1,19 +1,21 @@
 """Say what an account's opening balances had cost, and whose they are."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
 from orders.ledger.booking import opening_entries, resized
-from orders.ledger.entries import find_ledger, ledger_of, new_entry, reversal_of
+from orders.ledger.entries import account_of, find_ledger, new_entry, reversal_of
+from orders.ledger.ownership import Owner
 from orders.ledger.posting import holdings_before, positions_of, post
 from orders.models import Entry, Ledger
 from orders.reconciliation.permission import refuse_own_position, require_books
 from sibyl.access.accounts import trades_on
+from sibyl.access.directory import directory
 from sibyl.access.models import Account, User
 from sibyl.access.tokens import require_officer
-from sibyl.core.amounts import ZERO, exact, readable
+from sibyl.core.amounts import ZERO, divide_down, exact, readable
 from sibyl.core.audit import record
 from sibyl.core.errors import Conflict, Invalid
 from sibyl.core.locks import write_lock
@@ -28,6 +30,10 @@ class Row:
     # None leaves it with the owner that the opening balance has.
     trader: User | None = None
 
+    @property
+    def unit_cost(self) -> Decimal | None:
+        return None if self.cost is None else divide_down(self.cost, self.quantity)
+
 
 @dataclass(frozen=True)
 class OpeningBalance:
@@ -39,67 +45,100 @@ class OpeningBalance:
 
     @property
     @exact
-    def without_cost(self) -> Decimal:
-        return self.quantity - sum(row.quantity for row in self.rows if row.cost is not None)
+    def rest(self) -> Decimal:
+        return self.quantity - sum(row.quantity for row in self.rows)
 
 
 @exact
 def opening_balances(account: Account) -> list[OpeningBalance]:
     ledger = _open_ledger(account)
     quantities, rows = _quantities(ledger), defaultdict(list)
-    for entry in opening_entries(ledger).exclude(author="").select_related("receiver"):
-        rows[entry.asset].append(Row(entry.asset, entry.quantity, entry.cost, entry.receiver))
+    for row in _rows_in(opening_entries(ledger)):
+        rows[row.asset].append(row)
     return [
         OpeningBalance(a, q, rows[a]) for a, q in sorted(quantities.items()) if q > 0 or rows[a]
     ]
 
 
+def version_of(account: Account) -> str:
+    """It changes whenever an opening balance or its cost does."""
+    return str(opening_entries(_open_ledger(account)).values_list("pk", flat=True).last())
+
+
+def preview_costs(officer: User, account: Account, rows: Sequence[Row]) -> list[OpeningBalance]:
+    """What the assets that the rows change would look like. Raises if a row does not fit."""
+    ledger = _open_ledger(account)
+    quantities = _quantities(ledger)
+    return [
+        OpeningBalance(asset, quantities[asset], _rows_in(entries))
+        for asset, entries in _changes(ledger, officer, rows).items()
+    ]
+
+
+def set_costs(*, officer: User, account: Account, rows: Sequence[Row], version: str) -> list[str]:
+    """For each asset that the rows name, they replace what was entered before.
+
+    Return the assets that have changed.
+    """
+    require_officer(officer)
+    with write_lock():
+        ledger = _open_ledger(account)
+        if not (changes := _changes(ledger, officer, rows)):
+            return []
+        if version != version_of(account):
+            detail = "Nothing was saved: the opening balances changed after you opened this page."
+            raise Conflict("changed", f"{detail} Check them, and enter the costs again.")
+        entries = [entry for its_entries in changes.values() for entry in its_entries]
+        refuse_own_position(officer, post(ledger, entries))
+        record("opening_costs_set", actor=officer, subject=account, reason=", ".join(changes))
+    return list(changes)
+
+
+def _changes(ledger: Ledger, officer: User, rows: Sequence[Row]) -> dict[str, list[Entry]]:
+    """By asset, the entries to post. A row with neither cost nor trader only names its asset."""
+    _check_fit(ledger, rows)
+    changes = {}
+    for asset in sorted({row.asset for row in rows}):
+        was = list(opening_entries(ledger).filter(asset=asset))
+        given = [row for row in rows if row.asset == asset and (row.trader or row.cost is not None)]
+        entries = _replacing(ledger, officer, was, given, "")
+        if _rows_in(entries) != _rows_in(was):
+            changes[asset] = entries
+    return changes
+
+
+def _rows_in(entries: Iterable[Entry]) -> list[Row]:
+    entered = (entry for entry in entries if entry.author and not entry.reverses_id)
+    return [Row(each.asset, each.quantity, each.cost, _user(each.receiver_id)) for each in entered]
+
+
+def _user(owner: Owner) -> User | None:
+    return directory().user(owner) if owner else None
+
+
 @exact
-def preview_costs(account: Account, rows: Sequence[Row]) -> list[OpeningBalance]:
-    """What the assets that the rows name would look like. Raises if a row does not fit."""
-    quantities, by_asset = _quantities(_open_ledger(account)), defaultdict(list)
+def _check_fit(ledger: Ledger, rows: Sequence[Row]) -> None:
+    account, totals = account_of(ledger), defaultdict[str, Decimal](Decimal)
     for row in rows:
         if row.quantity <= 0 or (row.cost is not None and row.cost < 0):
             detail = f"{row.asset}: the quantity must be above zero, and the cost not below it."
             raise Invalid("invalid_input", detail)
         if row.trader and not trades_on(row.trader, account):
             raise Invalid("not_a_member", f"{row.trader} does not trade on {account}.")
-        by_asset[row.asset].append(row)
-    for asset, its_rows in by_asset.items():
-        total, held = sum(row.quantity for row in its_rows), max(quantities.get(asset, ZERO), ZERO)
-        if total > held:
+        totals[row.asset] += row.quantity
+    quantities = _quantities(ledger)
+    for asset, total in totals.items():
+        if total > (held := max(quantities.get(asset, ZERO), ZERO)):
             detail = (
                 f"{account} opened with {readable(held)} {asset}, "
                 f"but costs are given for {readable(total)}."
             )
             raise Invalid("over_opening_balance", detail, field="quantity")
-    return [OpeningBalance(asset, quantities[asset], by_asset[asset]) for asset in sorted(by_asset)]
-
-
-@exact
-def set_costs(*, officer: User, account: Account, rows: Sequence[Row], note: str = "") -> None:
-    """For each asset that the rows name, they replace what was entered before."""
-    require_officer(officer)
-    with write_lock():
-        ledger, entries = ledger_of(account, None), []
-        stored = {each.asset: each.rows for each in opening_balances(account)}
-        for balance in preview_costs(account, rows):
-            if list(balance.rows) != list(stored.get(balance.asset, ())):
-                was = list(opening_entries(ledger).filter(asset=balance.asset))
-                entries += _replacing(ledger, officer, was, balance.rows, note)
-        if entries:
-            refuse_own_position(officer, post(ledger, entries))
-            after = {each.asset for each in entries}
-            record(
-                "opening_costs_set", actor=officer, subject=account, reason=", ".join(sorted(after))
-            )
 
 
 def entries_adding(ledger: Ledger, officer: User, row: Row, note: str) -> list[Entry]:
     """The entries that give one more part of an opening balance its cost and owner."""
-    assert ledger.account
-    stored = (each for each in opening_balances(ledger.account) if each.asset == row.asset)
-    preview_costs(ledger.account, [*(earlier for each in stored for earlier in each.rows), row])
+    _check_fit(ledger, [*_rows_in(opening_entries(ledger).filter(asset=row.asset)), row])
     was = list(opening_entries(ledger).filter(asset=row.asset, author=""))
     return _replacing(ledger, officer, was, [row], note)
 

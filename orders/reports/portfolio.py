@@ -67,6 +67,9 @@ class OnAccount(Sum):
     # For coins in transit from that account, the one that they are going to.
     going_to: str | None
 
+    def __str__(self) -> str:
+        return f"In transit to {self.going_to}" if self.going_to else self.connection_id
+
 
 @dataclass(frozen=True)
 class Asset(Sum):
@@ -74,6 +77,10 @@ class Asset(Sum):
     # Of the portfolio's value, from 0 to 1.
     share: Decimal | None
     accounts: Sequence[OnAccount]
+
+    @property
+    def percent(self) -> Decimal | None:
+        return self.share and (self.share * 100).quantize(Decimal("0.1"))
 
 
 @dataclass(frozen=True)
@@ -83,6 +90,18 @@ class Books:
     account: Account
     ledger: Ledger | None
     open_breaks: int
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self.ledger and self.ledger.opened_at)
+
+    @property
+    def is_differing(self) -> bool:
+        return bool(self.ledger and self.ledger.agreed_at != self.ledger.checked_at)
+
+    @property
+    def takes_costs(self) -> bool:
+        return self.is_open and not self.account.is_demo
 
 
 @dataclass(frozen=True)
@@ -95,6 +114,11 @@ class Portfolio:
     items: Sequence[Asset]
     books: Sequence[Books]
     is_provisional: bool
+
+    @property
+    def unread(self) -> list[Account]:
+        """The accounts that the figures leave out, as their balances have never been read."""
+        return [each.account for each in self.books if not (each.is_open or each.account.is_demo)]
 
 
 @exact
@@ -112,18 +136,20 @@ def portfolio_of(user: User, tab: Tab) -> Portfolio:
         for asset, found in groupby(shown, lambda each: each.position.asset)
     ]
     items.sort(key=lambda item: (item.is_unpriced, item.value is not None, -(item.value or ZERO)))
-    breaks = Counter(
-        Break.objects.filter(status=Break.Status.OPEN).values_list("ledger", flat=True)
-    )
-    ledgers = [(account, find_ledger(account, user.pk)) for account in accounts]
     return Portfolio(
         tab,
         total,
         Sum(positions).profit_today,
         items,
-        [Books(account, ledger, breaks[ledger.pk] if ledger else 0) for account, ledger in ledgers],
+        books_of(accounts, user),
         any(each.is_provisional for each in positions),
     )
+
+
+def books_of(accounts: Iterable[Account], user: User) -> list[Books]:
+    still_open = Break.objects.filter(status=Break.Status.OPEN)
+    breaks = Counter(still_open.values_list("ledger__account", flat=True))
+    return [Books(each, find_ledger(each, user.pk), breaks[each.pk]) for each in accounts]
 
 
 def _asset(asset: str, positions: Sequence[PositionValuation], total: Decimal | None) -> Asset:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 
@@ -24,6 +24,7 @@ from sibyl.core.amounts import ZERO, exact, total_of
 from sibyl.core.errors import Invalid
 
 DAY = timedelta(days=1)
+FIRST_DAY, LAST_DAY = date(2000, 1, 1), date(2999, 12, 31)
 
 
 @dataclass
@@ -46,6 +47,9 @@ class Line:
     # trader's statement, on Demo, and if a venue was not read in the period.
     venue: Decimal | None = None
     difference: Decimal | None = None
+
+
+FIGURES = [each.name for each in fields(Line)][1:]
 
 
 @dataclass(frozen=True)
@@ -75,14 +79,27 @@ class Statement:
     def total_profit(self) -> Decimal | None:
         return total_of(each.profit for each in self.profit)
 
+    @property
+    def notes(self) -> list[str]:
+        notes = []
+        if self.is_provisional:
+            notes.append("Provisional: an entry that is dated in the past is still being posted.")
+        if self.unpriced:
+            notes.append(f"The profit leaves out what has no market: {', '.join(self.unpriced)}.")
+        return notes
+
+
+def check_period(first: date, last: date) -> None:
+    if not FIRST_DAY <= first <= last <= LAST_DAY:
+        detail = "Give two dates from the year 2000 on, the first no later than the last."
+        raise Invalid("invalid_input", detail)
+
 
 @exact
 def statement_for(
     user: User, tab: Tab, first: date, last: date, account: Account | None, trader: User | None
 ) -> Statement:
-    if not date(2000, 1, 1) <= first <= last < date(3000, 1, 1):
-        detail = "Give two dates from the year 2000 on, the first no later than the last."
-        raise Invalid("invalid_input", detail)
+    check_period(first, last)
     accounts = [account] if account else list(accounts_in(tab, user))
     statement, lines = Statement(tab, accounts, trader, first, last), dict[str, Line]()
     profits: defaultdict[str | None, list[tuple[Decimal | None, Decimal | None]]] = defaultdict(

@@ -11,11 +11,17 @@ from pydantic import TypeAdapter, ValidationError
 
 from riskguard.engine.facts import Order, Prices, Rules
 from riskguard.gate.external_order import OutsideOrder
-from riskguard.replay.csv.numbers import bare, decimal_mark_in, read_number
-from riskguard.replay.csv.table import REQUIRED, Table, read_table, unreadable
 from riskguard.replay.csv.times import date_order_in, read_time
+from sibyl.core.csv_files.numbers import NumberReader, bare, decimal_mark_in
+from sibyl.core.csv_files.table import EMPTY, Columns, Table, read_table, unreadable
 from sibyl.core.errors import Invalid
 
+COLUMNS = Columns(
+    required=("time", "trader", "symbol", "side", "quantity", "last_price"),
+    optional=tuple(OutsideOrder.model_fields),
+    # If these were ignored, a limit or stop order would look like a market order.
+    aliases={"limitprice": "price", "limit": "price", "stopprice": "trigger_price"},
+)
 # No real account can have this id, so account-specific limit rows never apply.
 ACCOUNT = "(replay)"
 NUMBERS = frozenset(
@@ -30,7 +36,6 @@ NUMBERS = frozenset(
         "margin",
     ]
 )
-EMPTY = ("", "-", "na", "n/a", "null", "none")
 _truth = TypeAdapter(bool)
 
 
@@ -70,22 +75,19 @@ class OrderFile:
             except ValidationError as error:
                 fault = error.errors()[0]
                 where = "".join(
-                    f"{name} is “{self._cell(cells, str(name))}”. " for name in fault["loc"]
+                    f"{name} is “{self.table.cell(cells, str(name))}”. " for name in fault["loc"]
                 )
                 cause = fault["msg"].removeprefix("Value error, ").rstrip(".")
                 raise unreadable(line, f"{where}{cause}.") from None
             yield cells, *order.as_facts(trader, ACCOUNT, at), at
 
-    def _cell(self, cells: list[str], column: str) -> str:
-        return cells[self.table.positions[column]].strip()[:200]
-
     def _values(self, line: int, cells: list[str]) -> dict[str, Any]:
         values: dict[str, Any] = {"confirmed": True, "last_price": None}
         for column in self.table.positions:
-            text = self._cell(cells, column)
+            text = self.table.cell(cells, column)
             if not text or (text.lower() in EMPTY and column not in ("trader", "symbol")):
                 # An empty last price is not a file error: the gate refuses that order itself.
-                if column in REQUIRED and column != "last_price":
+                if column in COLUMNS.required and column != "last_price":
                     raise unreadable(line, f"{column} is empty.")
                 continue
             try:
@@ -96,10 +98,7 @@ class OrderFile:
 
     def _value(self, column: str, text: str) -> Any:
         if column in NUMBERS:
-            number = bare(text, self.rules.currency)
-            if self.decimal_mark and decimal_mark_in(number) not in (None, self.decimal_mark):
-                raise ValueError("That contradicts --decimal.")
-            return read_number(number, self._is_decimal_mark)
+            return self._numbers.read(text, self.rules.currency)
         if column == "time":
             if self.date_order and date_order_in(text) not in (None, self.date_order):
                 raise ValueError("That contradicts --dates.")
@@ -108,13 +107,10 @@ class OrderFile:
             return read_truth(text)
         return text.lower()
 
-    def _is_decimal_mark(self, mark: str) -> bool | None:
-        if self.decimal_mark:
-            return mark == self.decimal_mark
-        marks, separator = self._habits & {".", ","}, self.table.separator
-        if marks == {mark} or (mark == "." and not marks and separator != ";"):
-            return True
-        return None
+    @cached_property
+    def _numbers(self) -> NumberReader:
+        advice, separator = "pass --decimal point or --decimal comma", self.table.separator
+        return NumberReader(self.decimal_mark, "--decimal", advice, separator, lambda: self._habits)
 
     def _order_of_dates(self) -> str | None:
         orders = self._habits & {"dmy", "mdy"}
@@ -128,8 +124,10 @@ class OrderFile:
             return habits
         numbers = NUMBERS.intersection(self.table.positions)
         with open_text(self.path) as file:
-            for _, cells in read_table(file).rows:
-                habits.add(date_order_in(self._cell(cells, "time")))
-                texts = (bare(self._cell(cells, column), self.rules.currency) for column in numbers)
+            for _, cells in read_table(file, COLUMNS).rows:
+                habits.add(date_order_in(self.table.cell(cells, "time")))
+                texts = (
+                    bare(self.table.cell(cells, column), self.rules.currency) for column in numbers
+                )
                 habits.update(map(decimal_mark_in, texts))
         return habits

@@ -15,9 +15,9 @@ from riskguard.engine.limit_table import LIMIT_FIELDS
 from riskguard.engine.replay import Replay
 from riskguard.models import Profile
 from riskguard.policy import selectors
-from riskguard.replay.csv.orders import OrderFile, open_text, read_truth
-from riskguard.replay.csv.table import column_name, read_table
+from riskguard.replay.csv.orders import COLUMNS, OrderFile, open_text, read_truth
 from riskguard.replay.overrides import Overrides
+from sibyl.core.csv_files.table import read_table
 from sibyl.core.spreadsheets import as_text
 from sibyl.management.base import SibylCommand
 
@@ -59,10 +59,10 @@ class Command(SibylCommand):
         output = csv.writer(self.stdout, lineterminator="\n")
 
         with open_text(file) as text:
-            table = read_table(text)
+            table = read_table(text, COLUMNS)
             orders = OrderFile(file, table, rules, MARKS.get(options["decimal"]), options["dates"])
             # A file that was replayed before gets new verdicts in place of the old.
-            names = [column_name(name) for name in table.header]
+            names = [COLUMNS.name_of(name) for name in table.header]
             kept = [n for n, name in enumerate(names) if not ("verdict" in names and name in ADDED)]
             output.writerow(as_text([*(table.header[n] for n in kept), *ADDED]))
             for cells, order, prices, at in tqdm(orders, unit=" orders", disable=None, leave=False):

@@ -2,32 +2,42 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import TextIO
 
-from riskguard.gate.external_order import OutsideOrder
 from sibyl.core.errors import Invalid
 
-REQUIRED = ("time", "trader", "symbol", "side", "quantity", "last_price")
-KNOWN = frozenset([*REQUIRED, *OutsideOrder.model_fields])
-# Column aliases. If they were ignored, a limit or stop order would look like a market order.
-_SQUASHED = {"limitprice": "price", "limit": "price", "stopprice": "trigger_price"}
-_SQUASHED |= {name.replace("_", ""): name for name in KNOWN}
 SEPARATORS = ",;\t|"
 MAX_LINES_ABOVE_HEADER = 100
 LONGEST_LINE = 100_000
+# What people write in a cell that has no value.
+EMPTY = ("", "-", "na", "n/a", "null", "none")
 
 
 def unreadable(line: int, cause: str) -> Invalid:
     return Invalid("unreadable_file", f"Line {line}: {cause}")
 
 
-def column_name(cell: str) -> str:
-    """`Last Price`, `last-price` and `lastPrice` are all `last_price`."""
-    squashed = re.sub(r"[\W_]", "", cell).lower()
-    return _SQUASHED.get(squashed, squashed)
+@dataclass(frozen=True)
+class Columns:
+    """The columns that Sibyl reads in one kind of file."""
+
+    required: Sequence[str]
+    optional: Sequence[str]
+    # Other names for them, in small letters and without separators.
+    aliases: Mapping[str, str]
+
+    @property
+    def known(self) -> set[str]:
+        return {*self.required, *self.optional}
+
+    def name_of(self, cell: str) -> str:
+        """`Last Price`, `last-price` and `lastPrice` are all `last_price`."""
+        squashed = re.sub(r"[\W_]", "", cell).lower()
+        same = (name for name in self.known if name.replace("_", "") == squashed)
+        return next(same, self.aliases.get(squashed, squashed))
 
 
 @dataclass
@@ -39,22 +49,25 @@ class Table:
     # Each row's line number and cells, as many as the header has.
     rows: Iterator[tuple[int, list[str]]]
 
+    def cell(self, cells: list[str], column: str) -> str:
+        return cells[self.positions[column]].strip()[:200]
 
-def read_table(file: TextIO) -> Table:
+
+def read_table(file: TextIO, columns: Columns) -> Table:
     lines = _lines(file)
     closest: list[str] = []
     for number, line in enumerate(islice(lines, MAX_LINES_ABOVE_HEADER), 1):
         for separator in SEPARATORS:
             header = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            names = [name for name in map(column_name, header) if name in KNOWN]
-            if set(REQUIRED) <= set(names):
+            every_name = [columns.name_of(cell) for cell in header]
+            names = [name for name in every_name if name in columns.known]
+            if set(columns.required) <= set(names):
                 if twice := next((name for name in names if names.count(name) > 1), None):
                     raise unreadable(number, f"there are two columns named {twice}.")
-                columns = [column_name(cell) for cell in header]
-                positions = {name: columns.index(name) for name in names}
+                positions = {name: every_name.index(name) for name in names}
                 return Table(separator, header, positions, _rows(lines, separator, header, number))
             closest = max(closest, names, key=len)
-    missing = ", ".join(name for name in REQUIRED if name not in closest)
+    missing = ", ".join(name for name in columns.required if name not in closest)
     raise Invalid("unreadable_file", f"The file has no header row with the columns: {missing}.")
 
 
