@@ -46,8 +46,9 @@ def furnish(venue: str | None) -> dict[str, str]:
     strict = Profile.objects.values().get(name="crypto") | dict.fromkeys(OPTIONAL_LIMITS, HIGH)
     Profile.objects.create(**strict | {"name": "strict", "check_margin": True})
     if venue:
-        terms = {"members": ["trader"], "credentials": Credentials(API_KEY, API_SECRET, "")}
         for account, profile in (("main", "crypto"), ("strict", "strict")):
+            keys = Credentials(f"{API_KEY}-{account}", API_SECRET, "")
+            terms = {"members": ["trader"], "credentials": keys}
             add_account(account_id=account, venue=venue, profile=profile, actor=SHELL, **terms)
 
     browser = Client()

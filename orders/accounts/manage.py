@@ -3,7 +3,7 @@
 import hashlib
 import unicodedata
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import copy
 
 from django.db.models import QuerySet
@@ -13,9 +13,11 @@ from orders.lifecycle.selectors import live_among
 from orders.models import Order, Position
 from orders.models.statuses import UNFINISHED, Status
 from orders.venues import EXCHANGES, is_exchange, venue_class
+from orders.venues.pacing import address_key
 from riskguard.models import Assignment
 from riskguard.policy.selectors import profile_named, profile_of
-from sibyl.access.credentials import Credentials, seal
+from sibyl.access.accounts import trades_on
+from sibyl.access.credentials import Credentials, credentials_of, seal
 from sibyl.access.models import EXTERNAL, Account, Mode, User
 from sibyl.access.tokens import require_officer
 from sibyl.access.users import user_named
@@ -56,7 +58,7 @@ def add_account(
         if isinstance(actor, User):
             account.connected_by, account.is_active = actor, not account.is_live
         if not account.is_gate_only:
-            account.sealed_credentials = _sealed(account, credentials)
+            account.sealed_credentials = _sealed(account, credentials, actor)
         account.save(force_insert=True)
         account.members.set(_traders_named(members))
         Assignment.objects.create(account=account, profile=profile_named(profile))
@@ -89,7 +91,7 @@ def held_on(account: Account) -> list[str]:
 
 def replace_keys(*, account: Account, credentials: Credentials, actor: Actor) -> None:
     with changing(account, actor):
-        account.sealed_credentials = _sealed(account, credentials)
+        account.sealed_credentials = _sealed(account, credentials, actor)
         _needs_an_officer_again(account, actor)
         record("keys_replaced", actor=actor, subject=account)
 
@@ -173,7 +175,7 @@ def _needs_an_officer_again(account: Account, actor: Actor) -> None:
         account.is_active, account.awaits_officer = False, True
 
 
-def _sealed(account: Account, credentials: Credentials | None) -> str:
+def _sealed(account: Account, credentials: Credentials | None, actor: Actor) -> str:
     if account.is_demo or account.is_gate_only:
         raise Invalid("invalid_input", f"{account} has no keys.")
     credentials = credentials and credentials.without_invisible_characters()
@@ -186,7 +188,30 @@ def _sealed(account: Account, credentials: Credentials | None) -> str:
     _require_ascii("passphrase", credentials.passphrase)
     # A PEM secret has several lines.
     _require_ascii("secret", credentials.secret.replace("\r", "").replace("\n", ""))
+    _require_unused(account, credentials.key, actor)
     return seal(credentials)
+
+
+@needs_write_lock
+def _require_unused(account: Account, key: str, actor: Actor) -> None:
+    """Two accounts with one key would count the same balances and fills twice."""
+    if (other := _holder_of(key, account)) is None:
+        return
+    may_see = may_manage(actor, other) or (isinstance(actor, User) and trades_on(actor, other))
+    holder = f"The {'archived ' * other.is_archived}account {other}"
+    detail = f"{holder if may_see else 'Another account'} already uses this API key."
+    raise Conflict("keys_in_use", f"{detail} A key can be connected only once.")
+
+
+def _holder_of(key: str, account: Account) -> Account | None:
+    """Another account with this key at the same exchange, on any of its regional sites."""
+    for other in Account.objects.exclude(pk=account.pk).exclude(sealed_credentials=""):
+        # Keys that cannot be decrypted cannot be used either.
+        with suppress(Conflict):
+            is_same_exchange = address_key(other.venue) == address_key(account.venue)
+            if is_same_exchange and credentials_of(other).key == key:
+                return other
+    return None
 
 
 def _require_ascii(label: str, text: str) -> None:

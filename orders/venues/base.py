@@ -157,6 +157,26 @@ class Report:
 
 
 @dataclass(frozen=True)
+class Movement:
+    """A change to the balance that `Venue.funds` reports, other than a fill."""
+
+    # Unique and stable within the account, across kinds.
+    id: str
+    # "deposit", "withdrawal", "internal" (to or from another wallet of the same account, such as
+    # funding) or "income" (rewards, rebates).
+    kind: str
+    # Named as `funds` names it.
+    asset: str
+    # Signed: positive comes in. Before the fee.
+    quantity: Decimal
+    # In the same asset, and never negative. The balance changes by exactly quantity - fee.
+    fee: Decimal
+    at: datetime
+    # On the blockchain, once known.
+    transaction_id: str = ""
+
+
+@dataclass(frozen=True)
 class Span:
     """A time range of an account's history. No symbol means every market."""
 
@@ -187,6 +207,8 @@ class Supports:
     history: bool = True
     note: str = ""
     limit_options: tuple[str, ...] = ()
+    # A few words on what `Venue.movements` lists; empty if nothing.
+    movements: str = ""
 
 
 class Venue(Protocol):
@@ -231,6 +253,15 @@ class Venue(Protocol):
 
     def funds(self) -> Mapping[str, Funds]:
         """The balances by asset. A missing asset has a zero balance."""
+
+    def movements(self, since: datetime) -> Sequence[Movement]:
+        """What has changed the balances since a time at most 7 days ago, oldest first.
+
+        A deposit is listed once it is credited, and a withdrawal from when it is debited until it
+        fails or is canceled. A key without the permission raises VenueRejected("no_permission").
+        It waits for spare rate limit, which can take minutes, so call it from the worker.
+        """
+        return []
 
     def place(self, order: VenueOrder, send_by: datetime) -> Report: ...
 

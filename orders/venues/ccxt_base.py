@@ -18,6 +18,7 @@ from orders.venues import parsing
 from orders.venues.base import (
     Execution,
     Market,
+    Movement,
     NotSent,
     Page,
     Quote,
@@ -31,6 +32,7 @@ from orders.venues.base import (
 )
 from orders.venues.causes import Cause
 from orders.venues.ccxt_calls import CcxtCalls, Write
+from orders.venues.pacing import Caller, calling_as
 from orders.venues.replies import Reply
 from sibyl.access.models import Mode
 from sibyl.core.amounts import Funds, parse_amount, plain
@@ -58,6 +60,8 @@ class CcxtVenue(CcxtCalls, Venue):
     candles_path: ClassVar[tuple[str, ...]] = ()
     # Where a row of its order book has the price and the quantity.
     level_fields: ClassVar[tuple[int | str, int | str]] = (0, 1)
+    # Whether a key that may not list movements gets the same reply as a wrong key.
+    hides_missing_permission = False
 
     mode = Mode.LIVE
     buy_margin = Decimal("0.01")
@@ -109,6 +113,20 @@ class CcxtVenue(CcxtCalls, Venue):
     def funds(self) -> Mapping[str, Funds]:
         with self._calling() as client:
             return parsing.parse_funds(self._balance(client))
+
+    def movements(self, since: datetime) -> Sequence[Movement]:
+        if not self.supports.movements:
+            return []
+        with calling_as(Caller(is_background=True)):
+            # Some venues date a movement to the second only. Pages and time windows can overlap.
+            start = since.replace(microsecond=0)
+            found = {each.id: each for each in self._listed_movements(start) if each.at >= start}
+            movements = sorted(found.values(), key=lambda each: (each.at, each.id))
+            if any(each.kind in ("deposit", "withdrawal") for each in movements):
+                # Transaction ids can need a further permission, and the amounts do without them.
+                with suppress(VenueRejected), self._calling() as client:
+                    return self._with_transaction_ids(client, movements)
+            return movements
 
     def place(self, order: VenueOrder, send_by: datetime) -> Report:
         with self._calling(order.symbol, Write(order, send_by, is_cancel=False)) as client:
@@ -179,6 +197,26 @@ class CcxtVenue(CcxtCalls, Venue):
     @abstractmethod
     def _balance(self, client: Any) -> Raw:
         """The spot balances. It must raise on a reply that ccxt would take for an empty account."""
+
+    def _movements(self, client: Any, since: datetime) -> list[Movement]:
+        """Earlier movements and repeated ones do no harm."""
+        return []
+
+    def _with_transaction_ids(self, client: Any, found: list[Movement]) -> list[Movement]:
+        """For a venue that keeps them in another list."""
+        return found
+
+    def _listed_movements(self, since: datetime) -> list[Movement]:
+        try:
+            with self._calling() as client:
+                return self._movements(client, since)
+        except VenueRejected as refusal:
+            if not (self.hides_missing_permission and refusal.code == Cause.BAD_KEY.code):
+                raise
+        # This raises if the key itself is wrong.
+        self.funds()
+        cause = Cause.NO_PERMISSION
+        raise VenueRejected(cause.code, f"{self.name} refused it: {cause.value}.")
 
     def _create(self, client: Any, order: VenueOrder) -> Raw:
         # With a price, ccxt would turn a market order's quantity into an amount to spend.

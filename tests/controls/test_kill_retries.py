@@ -136,7 +136,7 @@ def test_slow_accounts_delay_no_other(live, officer, binance, settings):
     settings.SIBYL_VENUE_URLS |= {slow.venue: slow.url}
     for name in ("a", "b", "c"):
         terms = {"venue": slow.venue, "members": ["alice"], "profile": "crypto", "actor": "test"}
-        add_account(account_id=name, credentials=Credentials(*slow.keys), **terms)
+        add_account(account_id=name, credentials=Credentials(*slow.keys_for(name)), **terms)
         rest(live.on(name), 4)
     rest(live, 4)
     slow.script(CANCEL, lambda act: release.wait(60) and act(), times=12)

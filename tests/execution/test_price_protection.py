@@ -82,7 +82,7 @@ def test_the_review_shows_the_estimate_and_an_officer_sets_the_limit(alice, offi
 def colleague(live, bob, binance):
     """Bob, on another account at the same venue."""
     terms = {"venue": "binance", "members": ["bob"], "profile": "crypto", "actor": "test"}
-    add_account(account_id="other", credentials=Credentials(*binance.keys), **terms)
+    add_account(account_id="other", credentials=Credentials(*binance.keys_for("other")), **terms)
     return bob.on("other")
 
 

@@ -31,9 +31,9 @@ MARKETS, TICKER, ACCOUNT, CREATE, READ, CANCEL = (
     "cancel",
 )
 LIST, PAST_ORDERS, FILLS, CANDLES, OTHER = "list", "past orders", "fills", "candles", "other"
-BOOK = "book"
+BOOK, MOVEMENTS = "book", "movements"
 PUBLIC = (MARKETS, TICKER, CANDLES, BOOK)
-PRIVATE = (ACCOUNT, CREATE, READ, CANCEL, LIST, PAST_ORDERS, FILLS, OTHER)
+PRIVATE = (ACCOUNT, CREATE, READ, CANCEL, LIST, PAST_ORDERS, FILLS, MOVEMENTS, OTHER)
 
 # The price step, the quantity step, the bid and the ask.
 LISTED = {
@@ -51,6 +51,12 @@ def now_ms():
 
 
 def wire(amount):
+    """At least eight places, and every digit."""
+    amount = Decimal(amount)
+    return rounded(amount) if Decimal(rounded(amount)) == amount else f"{amount:f}"
+
+
+def rounded(amount):
     return f"{Decimal(amount):.8f}"
 
 
@@ -129,6 +135,36 @@ class Fill:
     at_ms: int
 
 
+@dataclass
+class Move:
+    """A deposit or a withdrawal. At a venue with a funding wallet, a transfer from or to that."""
+
+    # Numbered in order from 1.
+    number: int
+    asset: str
+    is_deposit: bool
+    # What arrives.
+    quantity: Decimal
+    fee: Decimal
+    transaction_id: str
+    at_ms: int
+    # "done", "pending" or "canceled". A pending withdrawal is debited; a pending deposit is not
+    # credited.
+    state: str = "done"
+
+    @property
+    def signed(self):
+        return self.quantity if self.is_deposit else -self.quantity
+
+    @property
+    def change(self):
+        return self.signed - self.fee
+
+    @property
+    def has_moved(self):
+        return self.state == "done" or (self.state == "pending" and not self.is_deposit)
+
+
 class RateLimit(NamedTuple):
     """At most this weight of these kinds of request, in any span of this many seconds."""
 
@@ -190,6 +226,11 @@ class Exchange:
     most_orders_a_page = 100
     # The assets that it can take a fee in: "base", "quote" and "third".
     fee_assets = ("base", "quote", "third")
+    # Whether deposits and withdrawals show only as transfers, with no fee or transaction id.
+    has_funding_wallet = False
+    # Without the permission, a key gets `movements_denied` from the lists of movements.
+    may_list_movements = True
+    movements_denied: Answer
 
     def __init__(self):
         self.markets = dict(LISTED)
@@ -200,6 +241,9 @@ class Exchange:
         # Totals, with what open orders hold. Fills move them.
         self.balances = {"USDT": "1000000", "BTC": "10", "ETH": "50"}
         self.orders, self.fills, self.requests = [], [], []
+        self.moves = []
+        # The last nonce of each key but the usual one.
+        self.other_nonces = {}
         self.clock_ahead = 0
         # The kinds of the requests that it has refused for a rate limit or a ban.
         self.over_limit = []
@@ -220,6 +264,24 @@ class Exchange:
     def close(self):
         self._server.shutdown()
         self._server.server_close()
+
+    def keys_for(self, account):
+        """Keys for a further account. They reach the same orders and balances."""
+        return (f"{self.keys[0]}-{account}", *self.keys[1:])
+
+    def knows_key(self, key):
+        return key == self.keys[0] or str(key).startswith(f"{self.keys[0]}-")
+
+    def takes_nonce(self, key, nonce):
+        """For a venue whose nonces must rise. `self.nonce` is the usual key's last."""
+        is_usual = key == self.keys[0]
+        if nonce <= (self.nonce if is_usual else self.other_nonces.get(key, 0)):
+            return False
+        if is_usual:
+            self.nonce = nonce
+        else:
+            self.other_nonces[key] = nonce
+        return True
 
     # The dialect.
 
@@ -292,8 +354,40 @@ class Exchange:
         return quote, Decimal(quantity) * Decimal(price or self.book[symbol][1])
 
     def credit(self, asset, amount):
-        if (total := Decimal(self.balances.get(asset, 0)) + amount) > 0 or asset in self.balances:
+        """Move a balance up or down, and list it nowhere. It stops at zero."""
+        total = Decimal(self.balances.get(asset, 0)) + Decimal(amount)
+        if total > 0 or asset in self.balances:
             self.balances[asset] = f"{max(total, Decimal(0)):f}"
+
+    def deposit(self, asset, quantity, transaction_id="", state="done"):
+        return self._move(asset, True, quantity, "0", transaction_id, state)
+
+    def withdraw(self, asset, quantity, fee="0", transaction_id="", state="done"):
+        """`quantity` is what arrives. The balance falls by that and the fee."""
+        assert Decimal(quantity) + Decimal(fee) <= Decimal(self.balances[asset])
+        return self._move(asset, False, quantity, fee, transaction_id, state)
+
+    def settle(self, move, state):
+        """Complete or cancel a pending deposit or withdrawal."""
+        with self._lock:
+            had_moved, move.state = move.has_moved, state
+            self.credit(move.asset, move.change * (move.has_moved - had_moved))
+
+    def _move(self, asset, is_deposit, quantity, fee, transaction_id, state):
+        with self._lock:
+            terms = (asset, is_deposit, Decimal(quantity), Decimal(fee), transaction_id, now_ms())
+            self.moves.append(move := Move(len(self.moves) + 1, *terms, state))
+            self.credit(asset, move.change * move.has_moved)
+            return move
+
+    def moves_between(self, start_ms=0, end_ms=None):
+        """Newest first, with both ends included."""
+        end_ms = int(end_ms or now_ms())
+        return [move for move in self.moves[::-1] if int(start_ms) <= move.at_ms <= end_ms]
+
+    def moved_between(self, start_ms=0, end_ms=None):
+        """Those that have changed the balance, as a venue's ledger shows them."""
+        return [move for move in self.moves_between(start_ms, end_ms) if move.has_moved]
 
     def place_order(self, symbol, side, quantity, price, client_id, trigger=None, option=None):
         """Book an order that came in a request, if the free funds cover it."""
@@ -449,6 +543,8 @@ class Exchange:
                     self.over_limit.append(kind)
                     return refusal
                 refusal = None if kind in PUBLIC else self.check_key(request)
+                if kind == MOVEMENTS and not (refusal or self.may_list_movements):
+                    refusal = self.movements_denied
                 try:
                     result = refusal or getattr(self, handler)(request.params)
                 except Refusal as refused:

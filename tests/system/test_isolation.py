@@ -20,7 +20,7 @@ from riskguard.models import Profile
 from sibyl.access.credentials import Credentials
 
 for account, venue in {accounts}.items():
-    keys = Credentials({key!r}, {secret!r}, "")
+    keys = Credentials({key!r} + "-" + account, {secret!r}, "")
     terms = dict(venue=venue, members=["owner"], profile="crypto", actor="test")
     add_account(account_id=account, credentials=keys, **terms)
 rates = ["max_orders_per_second", "max_orders_per_minute", "max_orders_per_day", "max_open_orders"]

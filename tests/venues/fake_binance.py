@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 
+from orders.venues.parsing import moment
 from tests.support import exchange as x
 from tests.support.exchange import Answer, Exchange, RateLimit, now_ms, wire
 
@@ -28,6 +29,9 @@ class FakeBinance(Exchange):
         ("GET", "/api/v3/allOrders", x.PAST_ORDERS, "all_orders"),
         ("GET", "/api/v3/myTrades", x.FILLS, "my_trades"),
         ("GET", "/sapi/v1/account/apiRestrictions", x.OTHER, "restrictions"),
+        ("GET", "/sapi/v1/capital/deposit/hisrec", x.MOVEMENTS, "deposits"),
+        ("GET", "/sapi/v1/capital/withdraw/history", x.MOVEMENTS, "withdrawals"),
+        ("GET", "/sapi/v1/asset/transfer", x.MOVEMENTS, "transfers"),
     ]
     limit_request = {
         "symbol": "PEPEUSDT",
@@ -71,6 +75,7 @@ class FakeBinance(Exchange):
         "clock": error(-1021, "Timestamp for this request is outside of the recvWindow."),
         "key is wrong": error(-2015, "Invalid API-key, IP, or permissions for action.", 401),
     }
+    movements_denied = rejections["key is wrong"]
     unclear = [
         Answer(502, b"Filter failure: LOT_SIZE"),
         error(-2010, "Account has insufficient balance for requested action.", 503),
@@ -94,6 +99,8 @@ class FakeBinance(Exchange):
         super().__init__()
         self.halted, self.more_filters = set(), []
         self.reference_prices = {}
+        # Transfers between wallets, as Binance would send them.
+        self.wallet_transfers = []
         # Fields to change in what is shown of an order, by its id.
         self.order_extras = {}
         self.key = {"enableSpotAndMarginTrading": True, "enableWithdrawals": False}
@@ -117,7 +124,7 @@ class FakeBinance(Exchange):
     def check_key(self, request):
         signed, _, signature = (request.query or request.text).rpartition("&signature=")
         expected = hmac.new(self.keys[1].encode(), signed.encode(), hashlib.sha256).hexdigest()
-        if (request.headers["X-MBX-APIKEY"], signature) != (self.keys[0], expected):
+        if not self.knows_key(request.headers["X-MBX-APIKEY"]) or signature != expected:
             return self.rejections["key is wrong"]
         return self.rejections["clock"] if self.clock_ahead > 5 else None
 
@@ -191,6 +198,40 @@ class FakeBinance(Exchange):
 
     def restrictions(self, params):
         return self.key
+
+    def history(self, params, is_deposit):
+        start, end = int(params["startTime"]), int(params["endTime"])
+        limit = int(params.get("limit", 1000))
+        if end - start >= 90 * x.DAY_MS or limit > 1000:
+            raise x.Refusal(error(-1127, "The interval or the limit is too large."))
+        moves = [move for move in self.moves_between(start, end) if move.is_deposit == is_deposit]
+        return moves[int(params.get("offset", 0)) :][:limit]
+
+    def shown_move(self, move):
+        terms = {"coin": move.asset, "amount": wire(move.quantity), "txId": move.transaction_id}
+        return terms | {"id": str(move.number), "walletType": 0}
+
+    def deposits(self, params):
+        statuses = {"done": 1, "pending": 0, "canceled": 2}
+        return [
+            self.shown_move(move) | {"status": statuses[move.state], "insertTime": move.at_ms}
+            for move in self.history(params, is_deposit=True)
+        ]
+
+    def withdrawals(self, params):
+        statuses = {"done": 6, "pending": 4, "canceled": 1}
+        return [
+            self.shown_move(move)
+            | {"status": statuses[move.state], "transactionFee": wire(move.fee)}
+            | {"applyTime": f"{moment(move.at_ms):%Y-%m-%d %H:%M:%S}"}
+            for move in self.history(params, is_deposit=False)
+        ]
+
+    def transfers(self, params):
+        rows = [row for row in self.wallet_transfers if row["type"] == params["type"]]
+        size = min(int(params.get("size", 10)), 100)
+        page = rows[(int(params.get("current", 1)) - 1) * size :][:size]
+        return {"total": len(rows)} | ({"rows": page} if page else {})
 
     def shown(self, order):
         working = "PARTIALLY_FILLED" if order.filled else "NEW"
@@ -282,7 +323,7 @@ class FakeBinance(Exchange):
 
 class FakeBinanceUs(FakeBinance):
     venue = "binanceus"
-    routes = [route for route in FakeBinance.routes if route[3] != "reference"]
+    routes = [route for route in FakeBinance.routes if route[3] not in ("reference", "transfers")]
     rate_limits = (
         RateLimit((*x.PUBLIC, *x.PRIVATE), 1200, 60, is_weighted=True),
         RateLimit((x.CREATE,), 100, 10, answer=FakeBinance.too_many_orders),
@@ -290,6 +331,11 @@ class FakeBinanceUs(FakeBinance):
     weights = {x.MARKETS: 10, x.ACCOUNT: 10, x.PAST_ORDERS: 10, x.FILLS: 10}
     weights |= {x.READ: 2, x.LIST: 3, "all markets": 40}
 
+    def shown_move(self, move):
+        absent = ("walletType", "id") if move.is_deposit else ("walletType",)
+        return {k: v for k, v in super().shown_move(move).items() if k not in absent}
+
 
 class FakeBinanceTestnet(FakeBinance):
     venue = "binance-testnet"
+    routes = [route for route in FakeBinance.routes if route[2] != x.MOVEMENTS]

@@ -37,6 +37,7 @@ class FakeBitstamp(Exchange):
         ("POST", "/api/v2/cancel_order/", x.CANCEL, "cancel"),
         ("POST", "/api/v2/open_orders/", x.LIST, "list_open"),
         ("POST", "/api/v2/user_transactions/", x.FILLS, "transactions"),
+        ("POST", "/api/v2/crypto-transactions/", x.MOVEMENTS, "crypto_transactions"),
     ]
     limit_request = {
         "route": "buy",
@@ -68,6 +69,7 @@ class FakeBitstamp(Exchange):
         "key is wrong": error("Invalid signature", 403, code="API0005"),
         "permission that": error("No permission found", 403, code="API0003"),
     }
+    movements_denied = rejections["permission that"]
     unclear = [
         error({"__all__": ["Order could not be placed."]}),
         error("Provided client_order_id already exists.", 400, response_code="400.019"),
@@ -90,7 +92,7 @@ class FakeBitstamp(Exchange):
 
     def check_key(self, request):
         headers = request.headers
-        if headers["X-Auth"] != f"BITSTAMP {self.keys[0]}":
+        if not self.knows_key(headers["X-Auth"].partition("BITSTAMP ")[2]):
             return error("API key not found", 403, code="API0001")
         names = ("Content-Type", "X-Auth-Nonce", "X-Auth-Timestamp", "X-Auth-Version")
         # ccxt takes only "https://" off the address that it signs.
@@ -224,7 +226,25 @@ class FakeBitstamp(Exchange):
         traded = self.traded(fill, 1 if fill.order.side == "buy" else -1)
         return {"usd": 0, "btc": 0, "eur": 0} | traded | price | ids | {"self_trade": False}
 
+    def shown_move(self, move):
+        row = {"id": 10**6 + move.number, "type": "0" if move.is_deposit else "1"}
+        row |= {"usd": "0.0", "btc": 0, "eur": 0, "btc_usd": "0.00", "datetime": stamp(move.at_ms)}
+        return row | {move.asset.lower(): wire(move.signed), "fee": wire(move.fee)}
+
+    def crypto_transactions(self, params):
+        moves = self.moved_between(int(params.get("since_timestamp", 0)) * 1000)
+        moves = [move for move in moves if move.transaction_id][int(params.get("offset", 0)) :]
+        lists = {"deposits": [], "withdrawals": []}
+        for move in moves[: min(int(params.get("limit", 100)), 1000)]:
+            row = {"currency": move.asset, "amount": float(move.quantity)}
+            row |= {"txid": move.transaction_id, "datetime": move.at_ms // 1000}
+            lists["deposits" if move.is_deposit else "withdrawals"].append(row)
+        return lists
+
     def transactions(self, params):
+        """Fills and movements share this list, and so its permission."""
+        if not self.may_list_movements:
+            return self.movements_denied
         offset, limit = int(params.get("offset", 0)), int(params.get("limit", 100))
         since_ms = int(params.get("since_timestamp", 0)) * 1000
         if offset > 200_000 or limit > 1000:
@@ -232,6 +252,7 @@ class FakeBitstamp(Exchange):
         if 0 < since_ms < now_ms() - 30 * DAY_MS:
             return error("since_timestamp parameter must be higher than 30 days ago.")
         rows = [*map(self.transaction, self.fills), *self.other_transactions]
+        rows += map(self.shown_move, self.moved_between())
         rows = [row for row in rows if row["datetime"] >= stamp(since_ms)]
         rows.sort(key=lambda row: row["datetime"], reverse=params.get("sort") != "asc")
         return rows[offset : offset + limit]

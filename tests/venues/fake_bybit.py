@@ -37,6 +37,7 @@ class FakeBybit(Exchange):
         ("GET", "/v5/order/realtime#one", x.READ, "read"),
         ("GET", "/v5/order/history", x.PAST_ORDERS, "history"),
         ("GET", "/v5/execution/list", x.FILLS, "executions"),
+        ("GET", "/v5/account/transaction-log", x.MOVEMENTS, "transaction_log"),
     ]
     _always = {"category": "spot", "side": "Buy", "orderLinkId": "CLIENT_ID"}
     limit_request = _always | {
@@ -67,6 +68,8 @@ class FakeBybit(Exchange):
         "key is wrong,": Answer(401, b""),
         "permission": error(10005, "Permission denied, please check your API key permissions."),
     }
+    movements_denied = rejections["permission"]
+    has_funding_wallet = True
     unclear = [
         error(10000, "Server Timeout"),
         error(10016, "Server error."),
@@ -88,6 +91,7 @@ class FakeBybit(Exchange):
         RateLimit((*x.PUBLIC, *x.PRIVATE), 600, 5, answer=ban),
         *(RateLimit((kind,), 20, 1) for kind in (x.CREATE, x.CANCEL)),
         RateLimit((x.OTHER,), 10, 1),
+        RateLimit((x.MOVEMENTS,), 25, 1),
         RateLimit((x.READ, x.LIST), 50, 1),
         *(RateLimit((kind,), 50, 1) for kind in (x.ACCOUNT, x.PAST_ORDERS, x.FILLS)),
     )
@@ -113,10 +117,10 @@ class FakeBybit(Exchange):
         return super().handle(request)
 
     def check_key(self, request):
-        headers, (key, secret, _) = request.headers, self.keys
+        headers, key, secret = request.headers, request.headers["X-BAPI-API-KEY"], self.keys[1]
         at, window = headers["X-BAPI-TIMESTAMP"], headers["X-BAPI-RECV-WINDOW"]
         signed = f"{at}{key}{window}{request.query or request.text}".encode()
-        if headers["X-BAPI-API-KEY"] != key:
+        if not self.knows_key(key):
             return self.rejections["key is wrong"]
         if headers["X-BAPI-SIGN"] != hmac.digest(secret.encode(), signed, "sha256").hex():
             return error(10004, "Error sign, please check your signature generation algorithm.")
@@ -237,7 +241,7 @@ class FakeBybit(Exchange):
 
     def page(self, rows, params, time_field, most):
         """The newest rows first. A cursor comes percent-encoded, and also with the last rows."""
-        assert params["category"] == "spot"
+        assert params.get("category") == "spot" or params["accountType"] == "UNIFIED"
         limit = int(params.get("limit", 20))
         if limit > most:
             return error(10001, "Request parameter error")
@@ -281,3 +285,13 @@ class FakeBybit(Exchange):
         ]
         is_whole = self.ignores_times_with_an_id and "orderId" in params
         return (self.page if is_whole else self.week)(rows, params, "execTime", 100)
+
+    def transaction_log(self, params):
+        rows = [
+            {"id": f"log_{move.number}", "currency": move.asset, "transactionTime": str(move.at_ms)}
+            | {"type": "TRANSFER_IN" if move.is_deposit else "TRANSFER_OUT"}
+            | {"cashFlow": text(move.change), "change": text(move.change), "fee": "0"}
+            for move in self.moved_between()
+        ]
+        rows = [row for row in rows if params.get("type") in (None, row["type"])]
+        return self.week(rows, params, "transactionTime", 50)

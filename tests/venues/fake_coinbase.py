@@ -54,6 +54,10 @@ def product(symbol):
     return symbol.replace("/", "-")
 
 
+def wallet_id(asset):
+    return str(uuid.uuid5(uuid.NAMESPACE_OID, asset))
+
+
 def eth_request(side, kind, **terms):
     ids = {"client_order_id": "CLIENT_ID", "product_id": "ETH-USDT"}
     return ids | {"side": side, "order_configuration": {kind: {"base_size": "1.5", **terms}}}
@@ -90,6 +94,7 @@ class FakeCoinbase(Exchange):
         ("GET", f"{ROOT}/orders/historical/fills", x.FILLS, "list_fills"),
         ("GET", f"{ROOT}/orders/historical/(?P<order_id>[^/]+)", x.READ, "read"),
         ("GET", f"{ROOT}/key_permissions", x.OTHER, "permissions"),
+        ("GET", "/v2/accounts/(?P<wallet>[^/]+)/transactions", x.MOVEMENTS, "transactions"),
     ]
     limit_request = {
         "client_order_id": "CLIENT_ID",
@@ -135,6 +140,7 @@ class FakeCoinbase(Exchange):
         "permission that": error(403, "PERMISSION_DENIED", "Missing required scopes"),
         "key is wrong": UNAUTHORIZED,
     }
+    movements_denied = Answer(403, {"errors": [{"id": "invalid_scope", "message": "No scope"}]})
     unclear = [
         failure("UNKNOWN_FAILURE_REASON"),
         failure("COMMANDER_REJECTED_NEW_ORDER"),
@@ -158,7 +164,7 @@ class FakeCoinbase(Exchange):
 
     def check_key(self, request):
         claims = claims_of(request.headers["Authorization"].removeprefix("Bearer "))
-        if not claims.get("kid") == claims.get("sub") == self.keys[0]:
+        if claims.get("kid") != claims.get("sub") or not self.knows_key(claims.get("kid")):
             return UNAUTHORIZED
         [uri] = claims.get("uris") or [claims["uri"]]
         is_current = claims["nbf"] <= time.time() + self.clock_ahead < claims["exp"]
@@ -226,6 +232,8 @@ class FakeCoinbase(Exchange):
     def accounts(self, params):
         rows = [
             {
+                "uuid": wallet_id(asset),
+                "updated_at": iso(self.changed_at(asset)),
                 "currency": asset,
                 "type": "ACCOUNT_TYPE_CRYPTO",
                 "available_balance": {"value": wire(free), "currency": asset},
@@ -234,6 +242,41 @@ class FakeCoinbase(Exchange):
             for asset, (free, held, _) in self.funds().items()
         ]
         return self.page("accounts", enumerate(rows), params, 49, 250)
+
+    def changed_at(self, asset):
+        times = [move.at_ms for move in self.moves if move.asset == asset]
+        times += [fill.at_ms for fill in self.fills if asset in fill.order.symbol.split("/")]
+        return max(times, default=1)
+
+    def shown_move(self, move):
+        """The amount includes the fee."""
+        network = {"hash": move.transaction_id} if move.transaction_id else {}
+        if not move.is_deposit:
+            network["transaction_fee"] = {"amount": wire(move.fee), "currency": move.asset}
+        return {
+            "id": self.new_id(10**6 + move.number),
+            "type": "send",
+            "status": "completed" if move.state == "done" else move.state,
+            "amount": {"amount": wire(move.change), "currency": move.asset},
+            "created_at": iso(move.at_ms),
+            "network": network,
+        }
+
+    def transactions(self, params):
+        rows = [self.shown_move(move) for move in self.moves] + [
+            {"id": self.new_id(fill.number), "type": "advanced_trade_fill", "status": "completed"}
+            | {"amount": {"amount": wire(amount), "currency": fill.order.symbol.split("/")[0]}}
+            | {"created_at": iso(fill.at_ms)}
+            for fill in self.fills
+            for amount in [fill.quantity if fill.order.side == "buy" else -fill.quantity]
+        ]
+        rows = [row for row in rows if wallet_id(row["amount"]["currency"]) == params["wallet"]]
+        rows = sorted(rows, key=lambda row: row["created_at"])[::-1]
+        if after := params.get("starting_after"):
+            rows = rows[[row["id"] for row in rows].index(after) + 1 :]
+        limit = min(int(params.get("limit", 25)), 100)
+        more = f"?starting_after={rows[limit - 1]['id']}" if len(rows) > limit else None
+        return {"pagination": {"next_uri": more}, "data": rows[:limit]}
 
     def permissions(self, params):
         return self.key

@@ -106,7 +106,7 @@ class FakeCoinbaseSandbox(Exchange):
         target = request.path + f"?{request.query}" * bool(request.query)
         signed = f"{sent_at}{request.method}{target}{request.text}".encode()
         expected = hmac.digest(base64.b64decode(self.keys[1]), signed, "sha256")
-        if key != self.keys[0]:
+        if not self.knows_key(key):
             return self.rejections["key is wrong"]
         if passphrase != self.keys[2]:
             return error("Invalid Passphrase", 401)

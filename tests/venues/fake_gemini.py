@@ -35,6 +35,7 @@ class FakeGemini(Exchange):
         ("POST", "/v1/orders/history", x.PAST_ORDERS, "past_orders"),
         ("POST", "/v1/mytrades", x.FILLS, "my_trades"),
         ("POST", "/v1/roles", x.OTHER, "key_roles"),
+        ("POST", "/v2/transfers", x.MOVEMENTS, "transfers"),
     ]
     # An order with no options is good until canceled.
     limit_request = {
@@ -62,6 +63,7 @@ class FakeGemini(Exchange):
         "lacks a permission": error("MissingRole", status=403),
         "key is wrong": error("InvalidSignature"),
     }
+    movements_denied = rejections["lacks a permission"]
     unclear = [
         error("System", status=500),
         error("System"),
@@ -72,6 +74,7 @@ class FakeGemini(Exchange):
     rate_limit = error("RateLimit", status=429)
     # Its steady rates, and the five requests that it queues.
     rate_limits = (RateLimit(x.PUBLIC, 2 + 5, 1), RateLimit(x.PRIVATE, 10 + 5, 1))
+    rate_limits += (RateLimit((x.MOVEMENTS,), 1, 5),)
     most_orders_a_page = 500
     fee_assets = ("base", "quote")
 
@@ -92,14 +95,14 @@ class FakeGemini(Exchange):
         headers, nonce = request.headers, int(request.params["nonce"])
         payload = headers["X-GEMINI-PAYLOAD"].encode()
         expected = hmac.new(self.keys[1].encode(), payload, hashlib.sha384).hexdigest()
-        if (headers["X-GEMINI-APIKEY"], headers["X-GEMINI-SIGNATURE"]) != (self.keys[0], expected):
+        key = headers["X-GEMINI-APIKEY"]
+        if not self.knows_key(key) or headers["X-GEMINI-SIGNATURE"] != expected:
             return self.rejections["key is wrong"]
         if request.params["request"] != request.path:
             return error("EndpointMismatch")
-        if nonce <= self.nonce:
+        if not self.takes_nonce(key, nonce):
             self.refused_nonces.append(nonce)
             return self.rejections["nonce was too low"]
-        self.nonce = nonce
         return None
 
     def error_saying(self, text):
@@ -168,7 +171,7 @@ class FakeGemini(Exchange):
             "timestampms": order.at_ms,
             "is_live": order.state == "open",
             "is_cancelled": order.state in ("canceled", "expired"),
-            "avg_execution_price": wire(order.filled and order.cost / order.filled),
+            "avg_execution_price": x.rounded(order.filled and order.cost / order.filled),
             "executed_amount": wire(order.filled),
             "remaining_amount": wire(order.quantity - order.filled),
             "options": [name for name, option in OPTIONS.items() if option == order.option],
@@ -235,3 +238,23 @@ class FakeGemini(Exchange):
             self.shown_fill(fill) | {"symbol": market_id(fill.order.symbol).upper()}
             for fill in self.page(self.fills, params, "limit_trades")
         ]
+
+    def transfers(self, params):
+        moves = [move for move in self.moves if move.state != "canceled"]
+        most = {"limit_transfers": min(params.get("limit_transfers", 10), 50)}
+        return [
+            self.shown_move(move) for move in self.page(moves, params | most, "limit_transfers")
+        ]
+
+    def shown_move(self, move):
+        row = {
+            "eid": move.number,
+            "type": "Deposit" if move.is_deposit else "Withdrawal",
+            "status": "Complete" if move.state == "done" else "Pending",
+            "currency": move.asset,
+            "amount": wire(move.quantity),
+            "timestampms": move.at_ms,
+        }
+        if not move.is_deposit:
+            row |= {"feeAmount": wire(move.fee), "feeCurrency": move.asset}
+        return row | ({"txHash": move.transaction_id} if move.transaction_id else {})

@@ -11,7 +11,7 @@ from tests.support.exchange import Answer, Exchange, now_ms, wire
 # Older assets have a long name, for balances and some pairs, and a short one.
 LONG = {"BTC": "XXBT", "ETH": "XETH", "DOGE": "XXDG"}
 SHORT = {"BTC": "XBT", "DOGE": "XDG"}
-POINTS = {"AddOrder": 0, "CancelOrder": 0, "TradesHistory": 2}
+POINTS = {"AddOrder": 0, "CancelOrder": 0, "TradesHistory": 2, "Ledgers": 2}
 # What a cancel adds to its pair's counter, if the order is under this many seconds old.
 CANCEL_POINTS = [(5, 8), (10, 6), (15, 5), (45, 4), (90, 2), (300, 1)]
 
@@ -38,6 +38,10 @@ def places(step):
 
 def txid(fill):
     return f"T{fill.number:05}-FILLS-KRAKEN"
+
+
+def refid(move):
+    return f"F{move.number:06}-MOVES-KRAKEN"
 
 
 def ordertype(order):
@@ -68,6 +72,8 @@ class FakeKraken(Exchange):
         ("POST", "/0/private/QueryTrades", x.FILLS, "query_trades"),
         ("POST", "/0/private/TradesHistory", x.FILLS, "trades_history"),
         ("POST", "/0/private/GetApiKeyInfo", x.OTHER, "key_info"),
+        ("POST", "/0/private/Ledgers", x.MOVEMENTS, "ledgers"),
+        ("POST", "/0/private/(?P<way>Deposit|Withdraw)Status", x.MOVEMENTS, "move_statuses"),
     ]
     limit_request = {
         "pair": "PEPEUSDT",
@@ -112,6 +118,7 @@ class FakeKraken(Exchange):
         "lacks a permission": error("EGeneral:Permission denied"),
         "key is wrong": error("EAPI:Invalid key"),
     }
+    movements_denied = rejections["lacks a permission"]
     unclear = [
         error("EService:Unavailable"),
         error("EService:Deadline elapsed"),
@@ -136,6 +143,8 @@ class FakeKraken(Exchange):
         self.pair_counters = {}
         # By symbol, and by Kraken's name of an asset.
         self.statuses, self.decimals = {}, {}
+        # Further rows of the ledger by their ids, as Kraken would send them.
+        self.other_entries = {}
         # Fields to lay over an order's, its description's or its fills' own, by the order's id.
         self.order_extras, self.descr_extras, self.fill_extras = {}, {}, {}
         self.permissions = ["query-funds", "query-open-trades", "query-closed-trades"]
@@ -145,14 +154,13 @@ class FakeKraken(Exchange):
         nonce = request.params["nonce"]
         signed = request.path.encode() + hashlib.sha256((nonce + request.text).encode()).digest()
         signature = hmac.digest(base64.b64decode(self.keys[1]), signed, "sha512")
-        if request.headers["API-Key"] != self.keys[0]:
+        if not self.knows_key(request.headers["API-Key"]):
             return self.rejections["key is wrong"]
         if base64.b64decode(request.headers["API-Sign"]) != signature:
             return error("EAPI:Invalid signature")
-        if int(nonce) <= self.nonce:
+        if not self.takes_nonce(request.headers["API-Key"], int(nonce)):
             self.refused_nonces.append(nonce)
             return self.rejections["nonce"]
-        self.nonce = int(nonce)
         return self.count(POINTS.get(request.path.rpartition("/")[2], 1))
 
     def count(self, points):
@@ -261,7 +269,7 @@ class FakeKraken(Exchange):
             "vol_exec": wire(order.filled),
             "cost": wire(order.cost),
             "fee": wire(sum(fill.fee for fill in order.fills)),
-            "price": wire(order.filled and order.cost / order.filled),
+            "price": x.rounded(order.filled and order.cost / order.filled),
             "stopprice": wire(order.fired_at or 0),
             "limitprice": wire((order.fired_at and order.price) or 0),
             "misc": "stopped" if order.fired_at else "",
@@ -341,3 +349,43 @@ class FakeKraken(Exchange):
     def trades_history(self, params):
         fills, count = self.page(self.fills, params, lambda fill: fill.at_ms)
         return ok({"trades": {txid(fill): self.shown_fill(fill) for fill in fills}, "count": count})
+
+    def ledger_entries(self):
+        """A canceled withdrawal has a second row, which pays it back."""
+        yield from self.other_entries.items()
+        for fill in self.fills:
+            row = {"type": "trade", "refid": txid(fill), "time": fill.at_ms / 1000}
+            (base, quote), sign = fill.order.symbol.split("/"), (-1, 1)[fill.order.side == "buy"]
+            legs = [(base, fill.quantity, 0), (quote, -fill.quantity * fill.price, fill.fee)]
+            for asset, amount, fee in legs:
+                figures = {"amount": wire(sign * amount), "fee": wire(fee)}
+                yield (
+                    f"L{fill.number:05}-{asset}",
+                    row | figures | {"asset": LONG.get(asset, asset)},
+                )
+        for move in self.moves:
+            row = {"type": "deposit" if move.is_deposit else "withdrawal", "subtype": ""}
+            row |= {"refid": refid(move), "time": move.at_ms / 1000}
+            row["asset"] = LONG.get(move.asset, move.asset)
+            for sign in [1] if move.has_moved else [] if move.is_deposit else [1, -1]:
+                figures = {"amount": wire(sign * move.signed), "fee": wire(sign * move.fee)}
+                yield f"L{move.number:05}-MOVES-{sign + 1}", row | figures
+
+    def ledgers(self, params):
+        wanted = params.get("type", "all")
+        entries = [each for each in self.ledger_entries() if wanted in ("all", each[1]["type"])]
+        entries, count = self.page(entries, params, lambda each: each[1]["time"] * 1000)
+        return ok({"ledger": dict(entries), "count": count})
+
+    def move_statuses(self, params):
+        is_deposit = params["way"] == "Deposit"
+        statuses = {"done": "Success", "pending": "Pending", "canceled": "Failure"}
+        rows = [
+            {"refid": refid(move), "txid": move.transaction_id or None}
+            | {"status": statuses[move.state], "time": move.at_ms // 1000}
+            for move in self.moves_between(int(params["start"]) * 1000)
+            if move.is_deposit == is_deposit
+        ]
+        first = 0 if params["cursor"] == "true" else int(params["cursor"])
+        more = {"next_cursor": str(first + 25)} if first + 25 < len(rows) else {}
+        return ok({"deposits" if is_deposit else "withdrawals": rows[first:][:25], **more})

@@ -15,6 +15,7 @@ COSTS = {
     "/api/ua/v2/account/mode": ("management", 30),
     "/api/v1/hf/accounts/opened": ("spot", 30),
     "/api/v1/fills": ("spot", 10),
+    "/api/v1/accounts/ledgers": ("management", 2),
     x.MARKETS: ("public", 4),
     x.CANDLES: ("public", 3),
     x.TICKER: ("public", 2),
@@ -58,6 +59,8 @@ class FakeKucoin(Exchange):
         ("DELETE", r"/api/v1/hf/orders/(?P<orderId>\w+)", x.CANCEL, "cancel"),
         ("GET", "/api/v1/hf/fills", x.FILLS, "recent_fills"),
         ("GET", "/api/v1/fills", x.FILLS, "old_fills"),
+        ("GET", "/api/v1/accounts/ledgers", x.MOVEMENTS, "ledger"),
+        ("GET", "/api/v1/hf/accounts/ledgers", x.MOVEMENTS, "high_frequency_ledger"),
     ]
     limit_request = {
         "clientOid": "CLIENT_ID",
@@ -91,6 +94,8 @@ class FakeKucoin(Exchange):
         "key is wrong": error("400005", "Invalid KC-API-SIGN.", 401),
         "permission that": error("400007", "Access denied, requires more permission.", 403),
     }
+    movements_denied = rejections["permission that"]
+    has_funding_wallet = True
     unclear = [
         error("500000", "Internal Server Error"),
         error("230005", "The system is busy, please try again later"),
@@ -112,6 +117,8 @@ class FakeKucoin(Exchange):
         self.wallets = {"main": {"SOL": "500"}}
         # By pool: when its period began, and the weight used since.
         self.pools = {}
+        # Further rows of the ledger, as KuCoin would send them.
+        self.other_entries = []
 
     def check_limits(self, kind, request):
         pool, weight = COSTS.get(request.path) or COSTS.get(kind, ("spot", 2))
@@ -131,7 +138,7 @@ class FakeKucoin(Exchange):
 
     def check_key(self, request):
         headers, query = request.headers, request.query and f"?{request.query}"
-        if headers["KC-API-KEY"] != self.keys[0]:
+        if not self.knows_key(headers["KC-API-KEY"]):
             return error("400003", "KC-API-KEY does not exist.", 401)
         if headers["KC-API-PASSPHRASE"] != self.signature(self.keys[2]):
             return error("400004", "Invalid KC-API-PASSPHRASE.", 401)
@@ -309,3 +316,33 @@ class FakeKucoin(Exchange):
         rows = [row | {"tradeId": str(row["tradeId"])} for row in rows]
         page, size = params.get("currentPage", 1), params.get("pageSize", 50)
         return self.numbered_page(rows, page, size, 500)
+
+    def entries_of_day(self, params):
+        """Oldest first. A transfer has a row in each of its two wallets."""
+        start, end = int(params["startAt"]), int(params["endAt"])
+        if end - start > DAY_MS:
+            raise x.Refusal(error("400100", "The time range exceeds a day.", 400))
+        trading = "TRADE_HF" if self.is_high_frequency else "TRADE"
+        rows = [
+            {"id": str(2 * move.number + (wallet == "MAIN")), "accountType": wallet}
+            | {"currency": move.asset, "amount": wire(abs(move.change)), "fee": "0"}
+            | {"direction": "in" if move.is_deposit == (wallet == trading) else "out"}
+            | {"bizType": "Transfer", "createdAt": move.at_ms, "context": ""}
+            for move in self.moved_between()[::-1]
+            for wallet in (trading, "MAIN")
+        ]
+        return [row for row in rows + self.other_entries if start <= row["createdAt"] < end]
+
+    def ledger(self, params):
+        rows = [row for row in self.entries_of_day(params) if row["accountType"] != "TRADE_HF"]
+        page, size = params.get("currentPage", 1), params.get("pageSize", 50)
+        return self.numbered_page(rows, page, size, 500)
+
+    def high_frequency_ledger(self, params):
+        rows = [
+            row | {"bizType": row["bizType"].upper(), "createdAt": str(row["createdAt"])}
+            for row in self.entries_of_day(params)[::-1]
+            if row["accountType"] == "TRADE_HF"
+            and int(row["id"]) < int(params.get("lastId", 2**62))
+        ]
+        return success(rows[: min(int(params.get("limit", 100)), 200)])

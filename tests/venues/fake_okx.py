@@ -12,6 +12,7 @@ from tests.support.exchange import DAY_MS, Answer, Exchange, RateLimit, now_ms
 OPTIONS = {"post_only": "post_only", "ioc": "IOC", "fok": "FOK"}
 # The archives have lower limits than the recent lists.
 OLD_ORDERS, OLD_FILLS = "/api/v5/trade/orders-history-archive", "/api/v5/trade/fills-history"
+OLD_BILLS = "/api/v5/account/bills-archive"
 
 
 def ok(*rows):
@@ -47,6 +48,7 @@ class FakeOkx(Exchange):
         ("GET", "/api/v5/trade/orders-pending", x.LIST, "pending"),
         ("GET", "/api/v5/trade/orders-history(?P<archive>-archive)?", x.PAST_ORDERS, "history"),
         ("GET", "/api/v5/trade/fills(?P<archive>-history)?", x.FILLS, "transactions"),
+        ("GET", "/api/v5/account/bills(?P<archive>-archive)?", x.MOVEMENTS, "bills"),
     ]
     _always = {"tdMode": "cash", "side": "buy", "tgtCcy": "base_ccy", "clOrdId": "CLIENT_ID"}
     # A `limit` order is good till canceled: the other durations are types of their own.
@@ -76,6 +78,8 @@ class FakeOkx(Exchange):
         "key is wrong": error("50111", "Invalid OK-ACCESS-KEY.", 401),
         "permission": error("50120", "This API key doesn't have permission to use this function"),
     }
+    movements_denied = rejections["permission"]
+    has_funding_wallet = True
     unclear = [
         error("50004", "API endpoint request timeout.", 400),
         error("50013", "Systems are busy. Please try again later.", 429),
@@ -94,8 +98,8 @@ class FakeOkx(Exchange):
     rate_limits = tuple(
         RateLimit((kind,), most, 2)
         for most, kinds in {
-            5: [x.OTHER],
-            10: [x.ACCOUNT, OLD_FILLS],
+            5: [x.OTHER, OLD_BILLS],
+            10: [x.ACCOUNT, OLD_FILLS, x.MOVEMENTS],
             20: [x.MARKETS, x.TICKER, OLD_ORDERS],
             40: [x.BOOK, x.CANDLES, x.PAST_ORDERS],
             60: [x.CREATE, x.CANCEL, x.READ, x.LIST, x.FILLS],
@@ -111,15 +115,15 @@ class FakeOkx(Exchange):
         self.order_extras, self.fill_extras = {}, {}
 
     def check_limits(self, kind, request):
-        is_archive = request.path in (OLD_ORDERS, OLD_FILLS)
+        is_archive = request.path in (OLD_ORDERS, OLD_FILLS, OLD_BILLS)
         return super().check_limits(request.path if is_archive else kind, request)
 
     def check_key(self, request):
-        headers, (key, secret, passphrase) = request.headers, self.keys
+        headers, (_, secret, passphrase) = request.headers, self.keys
         at, query = headers["OK-ACCESS-TIMESTAMP"], request.query and f"?{request.query}"
         signed = f"{at}{request.method}{request.path}{query}{request.text}"
         expected = base64.b64encode(hmac.digest(secret.encode(), signed.encode(), "sha256"))
-        if headers["OK-ACCESS-KEY"] != key:
+        if not self.knows_key(headers["OK-ACCESS-KEY"]):
             return self.rejections["key is wrong"]
         if headers["OK-ACCESS-PASSPHRASE"] != passphrase:
             return error("50105", 'Request header "OK-ACCESS-PASSPHRASE" incorrect.', 401)
@@ -270,3 +274,12 @@ class FakeOkx(Exchange):
             for fill in self.fills
         ]
         return self.page(rows, params, "billId", "ts", 90 if params["archive"] else 3)
+
+    def bills(self, params):
+        rows = [
+            {"billId": str(8 * 10**17 + move.number), "ccy": move.asset, "ts": str(move.at_ms)}
+            | {"type": "1", "subType": "11" if move.is_deposit else "12", "instId": "", "ordId": ""}
+            | {"balChg": text(move.change), "fee": "0"}
+            for move in self.moved_between(now_ms() - (90 if params["archive"] else 7) * DAY_MS)
+        ]
+        return self.page(rows, params, "billId", "ts")

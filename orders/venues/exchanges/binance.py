@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from django.utils import timezone
@@ -13,6 +14,7 @@ from django.utils import timezone
 from orders.venues.base import (
     LIMIT_OPTIONS,
     Market,
+    Movement,
     Quote,
     Report,
     Span,
@@ -23,7 +25,8 @@ from orders.venues.base import (
 from orders.venues.causes import Cause, cause_in, faults_of_key
 from orders.venues.ccxt_base import BOOK_DEPTH, CcxtVenue, Raw, RawBook, RawPage, listed
 from orders.venues.error_codes.binance import ENGINE_ERROR, MESSAGES, REFUSALS, TOO_MANY_ORDERS
-from orders.venues.pacing import Limit
+from orders.venues.movements import binance as movements
+from orders.venues.pacing import Limit, take_turn
 from orders.venues.parsing import above_zero, milliseconds, moment
 from orders.venues.replies import Reply
 from sibyl.access.models import Mode
@@ -40,6 +43,8 @@ PAGE_SIZE = 1000
 SHORTEST_BAN, LONGEST_BAN = timedelta(minutes=2), timedelta(days=3)
 # An account may send 50 orders in 10 s. These let 48 through at most.
 ORDER_COST, ORDER_BURST = timedelta(milliseconds=400), timedelta(seconds=9)
+# An account may list its withdrawals 10 times a minute.
+WITHDRAWALS_COST, WITHDRAWALS_BURST = timedelta(seconds=8), timedelta(seconds=20)
 
 
 class Binance(CcxtVenue):
@@ -59,11 +64,14 @@ class Binance(CcxtVenue):
     supports = Supports(
         order_types=ORDER_TYPES,
         limit_options=LIMIT_OPTIONS,
+        movements="crypto deposits and withdrawals, and transfers with the funding wallet",
         note="Past orders and fills are listed one market at a time.",
     )
     # Binance's rate limit is per minute. This burst keeps every minute within it.
     burst = timedelta(seconds=12)
     has_reference_prices = True
+    has_funding_wallet = True
+    hides_missing_permission = True
 
     def code_in(self, reply: Reply) -> str:
         code = reply.fields.get("code")
@@ -143,6 +151,14 @@ class Binance(CcxtVenue):
             raise ValueError("Not an account.")
         return balance
 
+    def _movements(self, client: Any, since: datetime) -> list[Movement]:
+        limit = Limit(f"{self._own_key(client)}:withdrawals", WITHDRAWALS_COST, WITHDRAWALS_BURST)
+        found = movements.deposits(client, since)
+        found += movements.withdrawals(client, since, partial(take_turn, limit, self.name))
+        if self.has_funding_wallet:
+            found += movements.funding_transfers(client, since)
+        return found
+
     def _cancel(self, client: Any, order: VenueOrder) -> bool:
         # Not ccxt's cancel_order, which raises on any figure in the reply that it cannot read.
         target = {"symbol": client.market_id(order.symbol), "orderId": order.venue_id}
@@ -177,7 +193,9 @@ class BinanceUs(Binance):
     name = "Binance.US"
     ccxt_id = "binanceus"
     has_reference_prices = False
+    has_funding_wallet = False
     shows_withdrawal_rights = False
+    supports = replace(Binance.supports, movements="crypto deposits and withdrawals")
 
     def key_faults(self) -> Sequence[str]:
         """Check the account's permissions, as Binance.US does not report a key's."""
@@ -200,7 +218,7 @@ class BinanceTestnet(BinanceUs):
     sandbox = True
     has_reference_prices = True
     mode = Mode.TEST
-    supports = replace(Binance.supports, note="It needs keys of its own.")
+    supports = replace(Binance.supports, note="It needs keys of its own.", movements="")
 
 
 def _kind_of(row: Raw) -> str | None:

@@ -6,16 +6,17 @@ quantity, and any field with an underscore for a fill's market.
 
 import re
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
 from django.utils import timezone
 
-from orders.venues.base import LIMIT_OPTIONS, Market, Report, Span, Supports, VenueOrder
+from orders.venues.base import LIMIT_OPTIONS, Market, Movement, Report, Span, Supports, VenueOrder
 from orders.venues.causes import Cause, cause_in
 from orders.venues.ccxt_base import CcxtVenue, Raw, RawBook, RawPage, listed
 from orders.venues.error_codes.bitstamp import MESSAGES, REFUSALS
+from orders.venues.movements import bitstamp as movements
 from orders.venues.parsing import above_zero, milliseconds, number
 from orders.venues.replies import Reply
 from sibyl.core.amounts import ZERO, exact
@@ -52,6 +53,7 @@ class Bitstamp(CcxtVenue):
     candles_path = ("data", "ohlc")
     supports = Supports(
         limit_options=LIMIT_OPTIONS,
+        movements="deposits, withdrawals, transfers and rewards",
         discovery="open",
         note="Finished orders cannot be listed, and can be read for 30 days; history reaches "
         "the last 200,000 transactions.",
@@ -86,6 +88,12 @@ class Bitstamp(CcxtVenue):
         if not all(row["currency"] for row in listed(client, balance["info"])):
             raise ValueError("Not an account.")
         return balance
+
+    def _movements(self, client: Any, since: datetime) -> list[Movement]:
+        return movements.read(client, since)
+
+    def _with_transaction_ids(self, client: Any, found: list[Movement]) -> list[Movement]:
+        return movements.with_transaction_ids(client, found)
 
     def _order_params(self, order: VenueOrder) -> Raw:
         # ccxt translates none of these. A limit order with no flag stays until canceled.

@@ -12,6 +12,7 @@ from django.utils import timezone
 from orders.venues.base import (
     LIMIT_OPTIONS,
     Market,
+    Movement,
     NotSent,
     Report,
     Span,
@@ -22,6 +23,7 @@ from orders.venues.base import (
 from orders.venues.causes import Cause, faults_of_key
 from orders.venues.ccxt_base import BOOK_DEPTH, CcxtVenue, Raw, RawBook, RawPage, listed
 from orders.venues.error_codes.bybit import ADDRESS_LIMIT, OVERLOADED, REFUSALS
+from orders.venues.movements import bybit as movements
 from orders.venues.pacing import Limit
 from orders.venues.parsing import above_zero, milliseconds, moment, parse_report, unborrowed
 from orders.venues.replies import Reply
@@ -51,6 +53,7 @@ class Bybit(CcxtVenue):
     candles_path = ("result", "list")
     supports = Supports(
         limit_options=LIMIT_OPTIONS,
+        movements="transfers into and out of the trading wallet, airdrops and fee refunds",
         note="It needs a Unified Trading Account, keeps 2 years of history, and may forget an "
         "order a day after it is canceled with nothing filled.",
     )
@@ -160,6 +163,9 @@ class Bybit(CcxtVenue):
         debts = {client.safe_currency_code(r["coin"]): r.get("spotBorrow") for r in wallet["coin"]}
         parts = [*(balance[part] for part in ("free", "used", "total")), debts]
         return unborrowed({asset: [part[asset] for part in parts] for asset in debts})
+
+    def _movements(self, client: Any, since: datetime) -> list[Movement]:
+        return movements.read(client, since)
 
     def _read(self, client: Any, order: VenueOrder) -> list[Raw]:
         return _find(client, order, {"orderId": order.venue_id})

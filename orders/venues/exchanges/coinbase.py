@@ -19,6 +19,7 @@ from orders.venues.base import (
     LIMIT_OPTIONS,
     Execution,
     Market,
+    Movement,
     Page,
     Report,
     Span,
@@ -29,6 +30,7 @@ from orders.venues.causes import Cause, faults_of_key
 from orders.venues.ccxt_base import BOOK_DEPTH, CcxtVenue, Raw, RawBook, RawPage, listed
 from orders.venues.error_codes.coinbase import ERRORS, FAILURES
 from orders.venues.exchanges.coinbase_aliases import as_ordered, as_recorded
+from orders.venues.movements import coinbase as movements
 from orders.venues.parsing import parse_market
 from orders.venues.replies import Reply
 from sibyl.access.credentials import Credentials
@@ -65,12 +67,14 @@ class Coinbase(CcxtVenue):
     supports = Supports(
         order_types=("market", "limit", "stop_limit"),
         limit_options=LIMIT_OPTIONS,
+        movements="deposits, withdrawals, transfers and rewards",
         recovery="by scanning its orders",
         note="Fills that Coinbase later reverses or corrects stay as first reported.",
     )
     # The fee is held on top of the cost, and the lowest tier's is above 1%.
     buy_margin = Decimal("0.015")
     limits_each_key = True
+    hides_missing_permission = True
     # ccxt gives the limits as 30 private and 10 public requests a second. This burst stays within
     # them.
     burst = timedelta(milliseconds=125)
@@ -83,6 +87,8 @@ class Coinbase(CcxtVenue):
         match reply.status, reply.body:
             case 429, {"errors": [{"id": "rate_limit_exceeded"}]}:
                 return Cause.RATE_LIMIT
+            case 403, {"errors": [{"id": "invalid_scope"}]}:
+                return Cause.NO_PERMISSION
         text = reply.text.lower()
         if reply.status == 401 and (text.strip() == "unauthorized" or isinstance(reply.body, dict)):
             # A wrong key and a token that is out of date get the same answer.
@@ -150,11 +156,17 @@ class Coinbase(CcxtVenue):
             raise ValueError("Not this market's book.")
         return book["bids"], book["asks"]
 
-    def _balance(self, client: Any) -> Raw:
+    def _wallets(self, client: Any) -> list[Raw]:
         # ccxt's own paging would take a garbled page for the last.
         read = partial(_page, client, client.v3PrivateGetBrokerageAccounts, "accounts", {})
-        balance: Raw = client.parse_custom_balance({"accounts": self._all_pages(read)})
+        return self._all_pages(read)
+
+    def _balance(self, client: Any) -> Raw:
+        balance: Raw = client.parse_custom_balance({"accounts": self._wallets(client)})
         return balance
+
+    def _movements(self, client: Any, since: datetime) -> list[Movement]:
+        return movements.read(client, since, self._wallets(client))
 
     def _create(self, client: Any, order: VenueOrder) -> Raw:
         # ccxt's create_order makes up a client id, and turns a market buy into an amount to spend.

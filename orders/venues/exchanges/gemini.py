@@ -1,13 +1,15 @@
 """Gemini spot. The fields are from the OpenAPI description of Gemini's REST API."""
 
 from collections.abc import Mapping, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from orders.venues import parsing
 from orders.venues.base import (
     LIMIT_OPTIONS,
+    Movement,
     NotSent,
     Report,
     Span,
@@ -19,11 +21,15 @@ from orders.venues.base import (
 from orders.venues.causes import Cause, faults_of_key
 from orders.venues.ccxt_base import BOOK_DEPTH, CcxtVenue, Raw, RawBook, RawPage, listed
 from orders.venues.error_codes.gemini import REFUSALS
+from orders.venues.movements import gemini as movements
+from orders.venues.pacing import NO_TIME, Limit, take_turn
 from orders.venues.replies import Reply
 from sibyl.access.credentials import Credentials
 from sibyl.core.amounts import ZERO, exact, plain
 
 PAGE_SIZE = 500
+# An account may list its transfers once in 5 s.
+TRANSFERS_COST = timedelta(milliseconds=6250)
 
 
 class Gemini(CcxtVenue):
@@ -32,6 +38,7 @@ class Gemini(CcxtVenue):
     supports = Supports(
         order_types=("limit",),
         limit_options=LIMIT_OPTIONS,
+        movements="deposits, withdrawals and rewards",
         note="Give Sibyl an account key of its own, with the Trader role, and with neither "
         "a time-based nonce nor a heartbeat.",
     )
@@ -85,6 +92,10 @@ class Gemini(CcxtVenue):
         if not all(row["currency"] and row["available"] is not None for row in rows):
             raise ValueError("Not an account.")
         return balance
+
+    def _movements(self, client: Any, since: datetime) -> list[Movement]:
+        limit = Limit(f"{self._own_key(client)}:transfers", TRANSFERS_COST, NO_TIME)
+        return movements.read(client, since, partial(take_turn, limit, self.name))
 
     def _cancel(self, client: Any, order: VenueOrder) -> bool:
         row = client.privatePostV1OrderCancel(_by_id(order))

@@ -11,7 +11,16 @@ from typing import Any
 from django.utils import timezone
 
 from orders.venues import pacing
-from orders.venues.base import LIMIT_OPTIONS, Market, Report, Span, Supports, VenueError, VenueOrder
+from orders.venues.base import (
+    LIMIT_OPTIONS,
+    Market,
+    Movement,
+    Report,
+    Span,
+    Supports,
+    VenueError,
+    VenueOrder,
+)
 from orders.venues.causes import Cause, faults_of_key
 from orders.venues.ccxt_base import BOOK_DEPTH, CcxtVenue, Raw, RawBook, RawPage, listed
 from orders.venues.error_codes.kraken import (
@@ -22,6 +31,7 @@ from orders.venues.error_codes.kraken import (
     REFUSALS,
     THROTTLED_UNTIL,
 )
+from orders.venues.movements import kraken as movements
 from orders.venues.pacing import Limit
 from orders.venues.parsing import above_zero, dashed, milliseconds, number, undashed
 from orders.venues.replies import Reply
@@ -57,6 +67,7 @@ class Kraken(CcxtVenue):
     supports = Supports(
         order_types=ORDER_TYPES,
         limit_options=LIMIT_OPTIONS,
+        movements="deposits, withdrawals, transfers and rewards",
         note="Give Sibyl a key of its own; it may make about one read in four seconds, "
         "and every fee is stated in the quote asset.",
     )
@@ -184,13 +195,17 @@ class Kraken(CcxtVenue):
         reply = client.privatePostBalanceEx()
         # An account that was never funded gets no result.
         for name, row in ({} if reply == {"error": []} else reply["result"]).items():
-            # Balances that earn rewards automatically, such as "XBT.F", can still be traded.
-            own_name, dot, product = name.removesuffix(".F").partition(".")
-            asset = client.common_currency_code(own_name) + dot + product
+            asset = movements.asset_named(client, name)
             held = number(row.get("hold_trade")) or ZERO
             free[asset] += (number(row["balance"]) or ZERO) - held
             used[asset] += held
         return {"free": free, "used": used}
+
+    def _movements(self, client: Any, since: datetime) -> list[Movement]:
+        return movements.read(client, since)
+
+    def _with_transaction_ids(self, client: Any, found: list[Movement]) -> list[Movement]:
+        return movements.with_transaction_ids(client, found)
 
     def _order_params(self, order: VenueOrder) -> Raw:
         # A sell would pay its fee in the base asset, while its fills state it in the quote.

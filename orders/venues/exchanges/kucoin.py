@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.utils import timezone
@@ -14,6 +14,7 @@ from orders.venues.base import (
     LIMIT_OPTIONS,
     Execution,
     Market,
+    Movement,
     Report,
     Span,
     Supports,
@@ -23,6 +24,7 @@ from orders.venues.base import (
 from orders.venues.causes import Cause, cause_in, faults_of_key
 from orders.venues.ccxt_base import CcxtVenue, Raw, RawBook, RawPage, listed
 from orders.venues.error_codes.kucoin import MESSAGES, REFUSALS
+from orders.venues.movements import kucoin as movements
 from orders.venues.pacing import Limit
 from orders.venues.parsing import above_zero, milliseconds
 from orders.venues.replies import Reply
@@ -57,6 +59,7 @@ class Kucoin(CcxtVenue):
     candles_path = ("data",)
     supports = Supports(
         limit_options=LIMIT_OPTIONS,
+        movements="the trading wallet's transfers, deposits, withdrawals and rewards",
         note="Classic accounts only; a canceled order can be read for 2 days and a filled one "
         "for 7, and fills are imported one market at a time, up to a year back.",
     )
@@ -143,9 +146,7 @@ class Kucoin(CcxtVenue):
 
     def _balance(self, client: Any) -> Raw:
         rows = listed(client, client.privateGetAccounts()["data"], "data")
-        # Some older accounts trade from a wallet of their own.
-        has_own = any(row["type"] == "trade_hf" for row in rows) and _is_high_frequency(client)
-        wallet = "trade_hf" if has_own else "trade"
+        wallet = _trading_wallet(client, rows)
         held = {client.safe_currency_code(r["currency"]): r for r in rows if r["type"] == wallet}
         # A unified account keeps its funds elsewhere, and must not pass for an empty one.
         if not any(above_zero(row["balance"]) for row in held.values()) and _is_unified(client):
@@ -154,6 +155,10 @@ class Kucoin(CcxtVenue):
             "free": {asset: row["available"] for asset, row in held.items()},
             "used": {asset: row["holds"] for asset, row in held.items()},
         }
+
+    def _movements(self, client: Any, since: datetime) -> list[Movement]:
+        rows = listed(client, client.privateGetAccounts()["data"], "data")
+        return movements.read(client, since, _trading_wallet(client, rows))
 
     def _read(self, client: Any, order: VenueOrder) -> list[Raw]:
         return _unless_null(client, super()._read(client, order))
@@ -199,6 +204,12 @@ class Kucoin(CcxtVenue):
 
 def _is_unified(client: Any) -> bool:
     return bool(client.utaPrivateGetAccountMode()["data"]["selfAccountMode"] == "UNIFIED")
+
+
+def _trading_wallet(client: Any, balances: list[Raw]) -> str:
+    """Some older accounts trade from a wallet of their own."""
+    has_own = any(row["type"] == "trade_hf" for row in balances) and _is_high_frequency(client)
+    return "trade_hf" if has_own else "trade"
 
 
 def _is_high_frequency(client: Any) -> bool:

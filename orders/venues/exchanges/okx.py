@@ -8,10 +8,20 @@ from typing import Any
 
 from django.utils import timezone
 
-from orders.venues.base import LIMIT_OPTIONS, Execution, Market, Report, Span, Supports, VenueOrder
+from orders.venues.base import (
+    LIMIT_OPTIONS,
+    Execution,
+    Market,
+    Movement,
+    Report,
+    Span,
+    Supports,
+    VenueOrder,
+)
 from orders.venues.causes import Cause, faults_of_key
 from orders.venues.ccxt_base import BOOK_DEPTH, CcxtVenue, Raw, RawBook, RawPage, listed
 from orders.venues.error_codes.okx import REFUSALS
+from orders.venues.movements import okx as movements
 from orders.venues.parsing import milliseconds, number, parse_report, unborrowed
 from orders.venues.replies import Reply
 from sibyl.core.amounts import ZERO, divide_down, exact
@@ -32,6 +42,7 @@ class Okx(CcxtVenue):
     candles_path = ("data",)
     supports = Supports(
         limit_options=LIMIT_OPTIONS,
+        movements="transfers into and out of the trading wallet",
         note="It needs Spot or Futures mode, keeps 3 months of history, and forgets an order "
         "2 hours after it is canceled with nothing filled.",
     )
@@ -93,6 +104,9 @@ class Okx(CcxtVenue):
                 for asset, row in held.items()
             }
         )
+
+    def _movements(self, client: Any, since: datetime) -> list[Movement]:
+        return movements.read(client, since)
 
     def _order_params(self, order: VenueOrder) -> Raw:
         params, market = super()._order_params(order), self._client.market(order.symbol)
