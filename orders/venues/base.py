@@ -1,6 +1,6 @@
 """What Sibyl needs of a venue."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -254,12 +254,15 @@ class Venue(Protocol):
     def funds(self) -> Mapping[str, Funds]:
         """The balances by asset. A missing asset has a zero balance."""
 
-    def movements(self, since: datetime) -> Sequence[Movement]:
+    def movements(self, since: datetime, held: Collection[str] = ()) -> Sequence[Movement]:
         """What has changed the balances since a time at most 7 days ago, oldest first.
 
         A deposit is listed once it is credited, and a withdrawal from when it is debited until it
         fails or is canceled. A key without the permission raises VenueRejected("no_permission").
         It waits for spare rate limit, which can take minutes, so call it from the worker.
+
+        `held` names the assets that the account was last known to hold. A venue that is read one
+        wallet at a time reads theirs even if they are now empty.
         """
         return []
 

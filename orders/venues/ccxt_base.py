@@ -5,7 +5,7 @@ and the cursor of the next page, or None after the last. Cursors are stored as J
 """
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -114,17 +114,18 @@ class CcxtVenue(CcxtCalls, Venue):
         with self._calling() as client:
             return parsing.parse_funds(self._balance(client))
 
-    def movements(self, since: datetime) -> Sequence[Movement]:
+    def movements(self, since: datetime, held: Collection[str] = ()) -> Sequence[Movement]:
         if not self.supports.movements:
             return []
         with calling_as(Caller(is_background=True)):
             # Some venues date a movement to the second only. Pages and time windows can overlap.
             start = since.replace(microsecond=0)
-            found = {each.id: each for each in self._listed_movements(start) if each.at >= start}
+            everything = self._listed_movements(start, held)
+            found = {each.id: each for each in everything if each.at >= start}
             movements = sorted(found.values(), key=lambda each: (each.at, each.id))
             if any(each.kind in ("deposit", "withdrawal") for each in movements):
-                # Transaction ids can need a further permission, and the amounts do without them.
-                with suppress(VenueRejected), self._calling() as client:
+                # Not every key or sub-account may read these, and the amounts do without them.
+                with suppress(VenueError), self._calling() as client:
                     return self._with_transaction_ids(client, movements)
             return movements
 
@@ -198,7 +199,7 @@ class CcxtVenue(CcxtCalls, Venue):
     def _balance(self, client: Any) -> Raw:
         """The spot balances. It must raise on a reply that ccxt would take for an empty account."""
 
-    def _movements(self, client: Any, since: datetime) -> list[Movement]:
+    def _movements(self, client: Any, since: datetime, held: Collection[str]) -> list[Movement]:
         """Earlier movements and repeated ones do no harm."""
         return []
 
@@ -206,10 +207,10 @@ class CcxtVenue(CcxtCalls, Venue):
         """For a venue that keeps them in another list."""
         return found
 
-    def _listed_movements(self, since: datetime) -> list[Movement]:
+    def _listed_movements(self, since: datetime, held: Collection[str]) -> list[Movement]:
         try:
             with self._calling() as client:
-                return self._movements(client, since)
+                return self._movements(client, since, held)
         except VenueRejected as refusal:
             if not (self.hides_missing_permission and refusal.code == Cause.BAD_KEY.code):
                 raise

@@ -241,10 +241,10 @@ class FakeGemini(Exchange):
 
     def transfers(self, params):
         moves = [move for move in self.moves if move.state != "canceled"]
-        most = {"limit_transfers": min(params.get("limit_transfers", 10), 50)}
-        return [
-            self.shown_move(move) for move in self.page(moves, params | most, "limit_transfers")
-        ]
+        params = params | {"limit_transfers": min(params.get("limit_transfers", 10), 50)}
+        # Only those after the time.
+        params["timestamp"] += 1
+        return [self.shown_move(move) for move in self.page(moves, params, "limit_transfers")]
 
     def shown_move(self, move):
         row = {

@@ -39,8 +39,8 @@ def cancel(reader, clock, order):
     reader.cancel(as_venue_order(Order.objects.get(pk=order["id"])), clock.now + WINDOW)
 
 
-def another_account(venue, venue_id=None, key=None):
-    keys = Credentials(key or venue.keys[0], *venue.keys[1:])
+def another_account(venue, venue_id=None):
+    keys = Credentials("another-key", *venue.keys[1:])
     terms = {"members": ["alice"], "profile": "crypto", "credentials": keys, "actor": "test"}
     return venue_for(add_account(account_id="other", venue=venue_id or venue.venue, **terms), None)
 
@@ -187,7 +187,7 @@ def test_too_many_orders_stop_only_that_accounts_new_orders(desk, venue, resting
     assert [desk.place(price="49000")["status"] for _ in range(2)] == ["rejected", "withdrawn"]
     assert desk.cancel(resting)["status"] == "canceled"
     with pytest.raises(VenueRejected, match="key is wrong"):
-        send(another_account(venue, key="another-key"), clock, 1)
+        send(another_account(venue), clock, 1)
     assert clock.now == began
 
 
@@ -275,7 +275,7 @@ def test_a_single_403_hardly_delays_a_kill(desk, venue, officer, work, monkeypat
 @at("bybit")
 def test_a_ban_on_the_address_holds_for_every_account_and_host(desk, venue, reader, settings):
     settings.SIBYL_VENUE_URLS |= {"bybit-nl": venue.url}
-    other = another_account(venue, "bybit-nl", key="another-key")
+    other = another_account(venue, "bybit-nl")
     reader.prepare()
 
     venue.answer(x.ACCOUNT, Answer(body=venue.rate_limit.body, headers={"Retry-After": 30}))

@@ -239,11 +239,54 @@ def test_kraken_reads_by_type_when_fills_crowd_its_ledger(venue, listed):
     assert len(venue.calls(x.MOVEMENTS)) == 6
 
 
+@at("kraken")
+def test_kraken_lists_earn_rewards_but_no_move_within_one_balance(venue, listed):
+    entries = [
+        ("R1", "earn", "reward", "XBT.F", "0.5"),
+        ("R2", "earn", "autoallocation", "XXBT", "-2"),
+        ("R2", "earn", "autoallocation", "XBT.F", "2"),
+        ("R3", "transfer", "", "XXBT", "-4"),
+        ("R3", "transfer", "", "XBT.F", "4"),
+        ("R4", "earn", "allocation", "SOL", "-3"),
+        ("R4", "earn", "allocation", "SOL.B", "3"),
+    ]
+    names = ("refid", "type", "subtype", "asset", "amount")
+    venue.other_entries = {
+        f"L{number}": dict(zip(names, entry, strict=True), time=now_ms() / 1000, fee="0")
+        for number, entry in enumerate(entries)
+    }
+    assert terms(listed()) == [
+        ("income", "BTC", 0.5, 0, ""),
+        ("internal", "SOL", -3, 0, ""),
+        ("internal", "SOL.B", 3, 0, ""),
+    ]
+
+
+@at("gemini")
+def test_gemini_lists_a_deposit_and_its_advance_as_one(venue, listed):
+    advance = venue.shown_move(venue.deposit("USDT", "36")) | {"status": "Advanced"}
+    settled = advance | {"status": "Complete", "eid": 99, "advanceEid": advance["eid"]}
+    venue.answer(x.MOVEMENTS, Answer(body=[advance]))
+    first = listed()
+    venue.answer(x.MOVEMENTS, Answer(body=[settled, advance]))
+    assert (listed(), changes(first)) == (first, [("USDT", 36)])
+
+
+@at("gemini")
+def test_gemini_pages_do_not_part_movements_of_one_millisecond(venue, listed, clock):
+    for _ in range(2):
+        for _ in range(30):
+            venue.deposit("BTC", "1")
+        clock.advance(1)
+    assert len(listed()) == 60
+
+
 @at("kraken", "bitstamp")
-def test_a_key_that_may_not_read_transaction_ids_still_gets_the_amounts(venue, listed):
+@pytest.mark.parametrize("is_denied", [True, False])
+def test_the_amounts_are_listed_when_transaction_ids_cannot_be_read(venue, listed, is_denied):
     venue.deposit("BTC", "1", transaction_id="ab12")
     venue.script(kind_of_request(venue), lambda act: act())
-    venue.answer(x.MOVEMENTS, venue.movements_denied)
+    venue.answer(x.MOVEMENTS, venue.movements_denied if is_denied else Answer(404))
     assert terms(listed()) == [("deposit", "BTC", 1, 0, "")]
 
 
@@ -261,6 +304,26 @@ def test_coinbase_is_not_asked_about_wallets_that_have_long_been_empty(venue, li
     venue.balances = {"BTC": "1", "ETH": "0", "SOL": "0"}
     listed()
     assert len(venue.calls(x.MOVEMENTS)) == 1
+
+
+@at("coinbase")
+def test_coinbase_is_asked_about_an_emptied_wallet_whose_time_is_old(venue, reader, clock):
+    venue.withdraw("ETH", "50")
+    venue.changed_at = lambda asset: 1
+    assert changes(reader.movements(clock.now - WEEK, held=["ETH"])) == [("ETH", -50)]
+
+
+@at("coinbase")
+def test_reading_coinbases_wallets_is_paced_but_holds_up_no_other_request(
+    venue, reader, listed, clock
+):
+    venue.balances = {f"COIN{number}": "1" for number in range(60)}
+    began = clock.now
+    listed()
+    ended = clock.now
+    reader.funds()
+    assert ended - began > timedelta(seconds=20)
+    assert clock.now == ended
 
 
 @at("kucoin")

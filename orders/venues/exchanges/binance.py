@@ -1,7 +1,7 @@
 """Binance spot."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -151,7 +151,7 @@ class Binance(CcxtVenue):
             raise ValueError("Not an account.")
         return balance
 
-    def _movements(self, client: Any, since: datetime) -> list[Movement]:
+    def _movements(self, client: Any, since: datetime, held: Collection[str]) -> list[Movement]:
         limit = Limit(f"{self._own_key(client)}:withdrawals", WITHDRAWALS_COST, WITHDRAWALS_BURST)
         found = movements.deposits(client, since)
         found += movements.withdrawals(client, since, partial(take_turn, limit, self.name))

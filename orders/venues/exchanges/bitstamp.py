@@ -5,6 +5,7 @@ quantity, and any field with an underscore for a fill's market.
 """
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -89,7 +90,7 @@ class Bitstamp(CcxtVenue):
             raise ValueError("Not an account.")
         return balance
 
-    def _movements(self, client: Any, since: datetime) -> list[Movement]:
+    def _movements(self, client: Any, since: datetime, held: Collection[str]) -> list[Movement]:
         return movements.read(client, since)
 
     def _with_transaction_ids(self, client: Any, found: list[Movement]) -> list[Movement]:

@@ -1,6 +1,6 @@
 """Bybit spot, on a unified account."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -107,6 +107,13 @@ class Bybit(CcxtVenue):
             faults = faults_of_key(can_trade, "Withdraw" in granted.get("Wallet", ()))
             return faults + [NOT_UNIFIED] * (key["uta"] != 1)
 
+    def _weight(
+        self, client: Any, api: Any, method: str, path: str, params: Any, config: Any
+    ) -> Any:
+        """The log may be read 25 times a second. ccxt's weight for it allows 30."""
+        own = {"cost": 2} if path == "v5/account/transaction-log" else config
+        return super()._weight(client, api, method, path, params, own)
+
     def _limits(self, client: Any, is_private: bool, cost: timedelta) -> list[Limit]:
         limits = super()._limits(client, is_private, cost)
         return limits + [Limit(self._address_key, ADDRESS_COST, self.burst)] * is_private
@@ -164,7 +171,7 @@ class Bybit(CcxtVenue):
         parts = [*(balance[part] for part in ("free", "used", "total")), debts]
         return unborrowed({asset: [part[asset] for part in parts] for asset in debts})
 
-    def _movements(self, client: Any, since: datetime) -> list[Movement]:
+    def _movements(self, client: Any, since: datetime, held: Collection[str]) -> list[Movement]:
         return movements.read(client, since)
 
     def _read(self, client: Any, order: VenueOrder) -> list[Raw]:

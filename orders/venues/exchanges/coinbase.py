@@ -3,7 +3,7 @@
 import base64
 import re
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -31,6 +31,7 @@ from orders.venues.ccxt_base import BOOK_DEPTH, CcxtVenue, Raw, RawBook, RawPage
 from orders.venues.error_codes.coinbase import ERRORS, FAILURES
 from orders.venues.exchanges.coinbase_aliases import as_ordered, as_recorded
 from orders.venues.movements import coinbase as movements
+from orders.venues.pacing import Limit, take_turn
 from orders.venues.parsing import parse_market
 from orders.venues.replies import Reply
 from sibyl.access.credentials import Credentials
@@ -54,6 +55,8 @@ PAGE_SIZE = 250
 LEAST_SKEW, MAX_SKEW = timedelta(seconds=-5), timedelta(minutes=2)
 # So Coinbase cannot have dated an order further than this from when it was sent.
 SEARCH_MARGIN = timedelta(minutes=10)
+# A key may make 10,000 requests an hour to API v2.
+V2_COST, V2_BURST = timedelta(milliseconds=450), timedelta(seconds=10)
 _PEM = re.compile(r"(-----BEGIN [A-Z ]+-----)([^-]+)(-----END [A-Z ]+-----)")
 
 
@@ -165,8 +168,16 @@ class Coinbase(CcxtVenue):
         balance: Raw = client.parse_custom_balance({"accounts": self._wallets(client)})
         return balance
 
-    def _movements(self, client: Any, since: datetime) -> list[Movement]:
-        return movements.read(client, since, self._wallets(client))
+    def _movements(self, client: Any, since: datetime, held: Collection[str]) -> list[Movement]:
+        limit = Limit(f"{self._own_key(client)}:v2", V2_COST, V2_BURST)
+        wallets = movements.in_use(client, self._wallets(client), since, held)
+        return movements.read(client, since, wallets, partial(take_turn, limit, self.name))
+
+    def _weight(
+        self, client: Any, api: Any, method: str, path: str, params: Any, config: Any
+    ) -> Any:
+        """API v2 is paced on its own. At ccxt's weight, each request would hold up an order."""
+        return 1 if api[0] == "v2" else super()._weight(client, api, method, path, params, config)
 
     def _create(self, client: Any, order: VenueOrder) -> Raw:
         # ccxt's create_order makes up a client id, and turns a market buy into an amount to spend.

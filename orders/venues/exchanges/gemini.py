@@ -1,6 +1,6 @@
 """Gemini spot. The fields are from the OpenAPI description of Gemini's REST API."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import partial
@@ -93,7 +93,7 @@ class Gemini(CcxtVenue):
             raise ValueError("Not an account.")
         return balance
 
-    def _movements(self, client: Any, since: datetime) -> list[Movement]:
+    def _movements(self, client: Any, since: datetime, held: Collection[str]) -> list[Movement]:
         limit = Limit(f"{self._own_key(client)}:transfers", TRANSFERS_COST, NO_TIME)
         return movements.read(client, since, partial(take_turn, limit, self.name))
 

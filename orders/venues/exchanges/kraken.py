@@ -1,7 +1,7 @@
 """Kraken spot. The limits are from Kraken's spot REST documentation."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -201,7 +201,7 @@ class Kraken(CcxtVenue):
             used[asset] += held
         return {"free": free, "used": used}
 
-    def _movements(self, client: Any, since: datetime) -> list[Movement]:
+    def _movements(self, client: Any, since: datetime, held: Collection[str]) -> list[Movement]:
         return movements.read(client, since)
 
     def _with_transaction_ids(self, client: Any, found: list[Movement]) -> list[Movement]:

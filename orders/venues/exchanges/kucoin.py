@@ -1,7 +1,7 @@
 """KuCoin spot, on classic accounts."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -156,7 +156,7 @@ class Kucoin(CcxtVenue):
             "used": {asset: row["holds"] for asset, row in held.items()},
         }
 
-    def _movements(self, client: Any, since: datetime) -> list[Movement]:
+    def _movements(self, client: Any, since: datetime, held: Collection[str]) -> list[Movement]:
         rows = listed(client, client.privateGetAccounts()["data"], "data")
         return movements.read(client, since, _trading_wallet(client, rows))
 

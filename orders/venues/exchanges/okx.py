@@ -1,6 +1,6 @@
 """OKX spot."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -105,7 +105,7 @@ class Okx(CcxtVenue):
             }
         )
 
-    def _movements(self, client: Any, since: datetime) -> list[Movement]:
+    def _movements(self, client: Any, since: datetime, held: Collection[str]) -> list[Movement]:
         return movements.read(client, since)
 
     def _order_params(self, order: VenueOrder) -> Raw:

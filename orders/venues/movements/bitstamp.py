@@ -15,8 +15,8 @@ from sibyl.core.amounts import exact
 KINDS = {
     "0": rows.DEPOSIT,
     "1": rows.WITHDRAWAL,
-    # With a sub-account, and with another account.
-    **dict.fromkeys(("14", "35"), rows.INTERNAL),
+    # With a sub-account, from and to staking, and with another account.
+    **dict.fromkeys(("14", "25", "26", "35"), rows.INTERNAL),
     # Rewards for staking and for referrals.
     **dict.fromkeys(("27", "32"), rows.INCOME),
 }

@@ -1,5 +1,6 @@
 """Coinbase lists transactions only in its API v2, one wallet at a time and fills among them."""
 
+from collections.abc import Callable, Collection
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -16,31 +17,46 @@ KINDS = {
     **dict.fromkeys(("staking_transfer", "unstaking_transfer"), rows.INTERNAL),
     **dict.fromkeys(("intx_deposit", "intx_withdrawal"), rows.INTERNAL),
     **dict.fromkeys(("interest", "earn_payout", "subscription_rebate"), rows.INCOME),
+    "incentives_rewards_payout": rows.INCOME,
 }
 PAGE_SIZE = 100
 
 
-def read(client: Any, since: datetime, wallets: list[Raw]) -> list[Movement]:
-    found = [
-        row
+def in_use(client: Any, wallets: list[Raw], since: datetime, held: Collection[str]) -> list[Raw]:
+    """An account can have hundreds of empty wallets, and each would take a request.
+
+    Coinbase does not always update a wallet's time, so those of `held` assets count in any case.
+    """
+    return [
+        wallet
         for wallet in wallets
-        if wallet["type"] in client.options["v3Accounts"] and not _is_idle(wallet, since)
-        for row in _transactions(client, wallet["uuid"], since)
+        if wallet["type"] in client.options["v3Accounts"]
+        and (client.safe_currency_code(wallet["currency"]) in held or not _is_idle(wallet, since))
+    ]
+
+
+def read(
+    client: Any, since: datetime, wallets: list[Raw], take_turn: Callable[[], Any]
+) -> list[Movement]:
+    found = [
+        row for wallet in wallets for row in _transactions(client, wallet["uuid"], since, take_turn)
     ]
     return rows.readable(found, partial(_movement, client))
 
 
 def _is_idle(wallet: Raw, since: datetime) -> bool:
-    """An account can have hundreds of empty wallets, and each would take a request."""
     is_empty = not any(rows.figure(wallet[part]["value"]) for part in ("available_balance", "hold"))
     changed_at = wallet.get("updated_at")
     return is_empty and bool(changed_at) and rows.parse_time(changed_at) < since
 
 
-def _transactions(client: Any, wallet_id: str, since: datetime) -> list[Raw]:
+def _transactions(
+    client: Any, wallet_id: str, since: datetime, take_turn: Callable[[], Any]
+) -> list[Raw]:
     found: list[Raw] = []
     query = {"account_id": wallet_id, "limit": PAGE_SIZE, "order": "desc"}
     for _ in rows.pages():
+        take_turn()
         reply = client.v2PrivateGetAccountsAccountIdTransactions(query)
         listed = rows.as_list(reply["data"])
         found += listed

@@ -24,7 +24,8 @@ def read(client: Any, since: datetime, take_turn: Callable[[], Any]) -> list[Mov
     start = milliseconds(since)
     for _ in rows.pages():
         take_turn()
-        query = {"timestamp": start, "limit_transfers": PAGE_SIZE}
+        # Gemini documents this both as "after" and as "on or after".
+        query = {"timestamp": start - 1, "limit_transfers": PAGE_SIZE}
         listed = rows.as_list(client.privatePostV2Transfers(query))
         found += listed
         if len(listed) < PAGE_SIZE:
@@ -45,7 +46,8 @@ def _movement(client: Any, row: Raw) -> Movement | None:
         return None
     is_paid = goes_out and row.get("feeCurrency", row["currency"]) == row["currency"]
     return rows.movement(
-        row["eid"],
+        # A deposit that settles an advance was credited with that advance.
+        row.get("advanceEid") or row["eid"],
         kind,
         client.safe_currency_code(row["currency"]),
         rows.figure(row["amount"]) * (-1 if goes_out else 1),

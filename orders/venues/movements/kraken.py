@@ -1,8 +1,10 @@
 """Kraken's ledger, in which each row changes the balance by its amount less its fee."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from decimal import Decimal
 from functools import partial
 from typing import Any
 
@@ -18,7 +20,13 @@ KINDS = {
     "transfer": rows.INTERNAL,
     "staking": rows.INCOME,
     "dividend": rows.INCOME,
+    "reward": rows.INCOME,
+    "earn": rows.INTERNAL,
 }
+# Subtypes of a transfer or of an Earn row.
+INCOME_SUBTYPES = ("airdrop", "reward")
+# The types among those that a request can ask for.
+FILTERS = ("deposit", "withdrawal", "transfer", "staking", "dividend")
 PAGE_SIZE = 50
 # The lists with transaction ids date a deposit from when Kraken first saw it.
 LONGEST_CONFIRMATION = timedelta(days=1)
@@ -34,12 +42,11 @@ def read(client: Any, since: datetime) -> list[Movement]:
     """Read the whole ledger, unless its fills take more requests than one for each type would."""
     start = {"start": milliseconds(since) // 1000 - 1}
     first = client.privatePostLedgers(start)["result"]
-    if int(first["count"]) <= PAGE_SIZE * len(KINDS):
+    if int(first["count"]) <= PAGE_SIZE * len(FILTERS):
         found = _entries(client, start, first)
     else:
-        found = [row for name in KINDS for row in _entries(client, start | {"type": name})]
-    refunded = rows.readable(found, _refunded_reference)
-    return rows.readable(found, partial(_movement, client, refunded))
+        found = [row for name in FILTERS for row in _entries(client, start | {"type": name})]
+    return rows.readable(_without_offsetting(client, found), partial(_movement, client))
 
 
 def with_transaction_ids(client: Any, movements: Sequence[Movement]) -> list[Movement]:
@@ -69,21 +76,34 @@ def _entries(client: Any, query: Raw, first: Raw | None = None) -> list[Raw]:
     return found
 
 
-def _refunded_reference(row: Raw) -> str | None:
-    """A canceled withdrawal keeps its row, and gets a second that pays it back."""
-    is_refund = row["type"] == "withdrawal" and rows.figure(row["amount"]) > 0
-    return row["refid"] if is_refund else None
+@exact
+def _without_offsetting(client: Any, found: list[Raw]) -> list[Raw]:
+    """Leave out rows with one reference that together change nothing.
+
+    A canceled withdrawal gets a second row that pays it back, and a move from "XBT" to "XBT.F"
+    has two rows in what counts as one balance.
+    """
+
+    def terms(row: Raw) -> tuple[Raw, tuple[str, str], Decimal]:
+        group = (str(row["refid"] or row["id"]), asset_named(client, row["asset"]))
+        return row, group, rows.figure(row["amount"])
+
+    # Pages can repeat a row.
+    grouped = rows.readable({row["id"]: row for row in found}.values(), terms)
+    totals: defaultdict[tuple[str, str], Decimal] = defaultdict(Decimal)
+    for _, group, amount in grouped:
+        totals[group] += amount
+    return [row for row, group, _ in grouped if totals[group]]
 
 
 @exact
-def _movement(client: Any, refunded: list[str], row: Raw) -> Movement | None:
-    kind = KINDS.get(row["type"])
-    if kind is None or (kind == rows.WITHDRAWAL and row["refid"] in refunded):
+def _movement(client: Any, row: Raw) -> Movement | None:
+    if (kind := KINDS.get(row["type"])) is None:
         return None
     return rows.movement(
         # The lists with transaction ids know a deposit or a withdrawal by its reference.
         row["refid"] if kind in (rows.DEPOSIT, rows.WITHDRAWAL) else row["id"],
-        rows.INCOME if row.get("subtype") == "airdrop" else kind,
+        rows.INCOME if row.get("subtype") in INCOME_SUBTYPES else kind,
         asset_named(client, row["asset"]),
         rows.figure(row["amount"]),
         rows.parse_time(int(rows.figure(row["time"]) * 1000)),
