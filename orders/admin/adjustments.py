@@ -5,6 +5,7 @@ from uuid import uuid4
 
 from django import forms
 from django.contrib import messages
+from django.core.validators import MinValueValidator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 
@@ -14,9 +15,8 @@ from orders.reconciliation.adjustments import TERMS_OF, Adjustment, kinds_explai
 from orders.reconciliation.breaks import visible_breaks
 from sibyl.access.backoffice import admin_page, admin_url, officer_of
 from sibyl.access.models import DEMO, EXTERNAL, Account, User
-from sibyl.core.amounts import not_negative
 from sibyl.core.errors import Problem
-from sibyl.core.fields import TypedAmountField, TypedSymbolField, validate_positive, validated
+from sibyl.core.fields import TypedAmountField, TypedSymbolField, validate_positive
 from sibyl.core.symbols import parse_asset
 
 ACCOUNTS = Account.objects.exclude(venue__in=[DEMO, EXTERNAL])
@@ -24,8 +24,7 @@ TRADERS = User.objects.filter(is_trader=True).order_by("username")
 
 
 def _amount(help_text: str) -> TypedAmountField:
-    validators = [lambda amount: validated(not_negative, amount)]
-    return TypedAmountField(required=False, validators=validators, help_text=help_text)
+    return TypedAmountField(required=False, validators=[MinValueValidator(0)], help_text=help_text)
 
 
 class AdjustmentForm(forms.Form):

@@ -16,7 +16,7 @@ from orders.ledger.entries import (
     reversal_of,
 )
 from orders.ledger.posting import post
-from orders.models import Break, Entry, Ledger, Transfer, VenueMovement
+from orders.models import Break, Entry, Ledger, Position, Transfer, VenueMovement
 from orders.venues import venue_for
 from orders.venues.base import Movement, VenueError
 from orders.venues.causes import Cause
@@ -42,9 +42,10 @@ def import_if_due(account: Account) -> None:
         return
     now = timezone.now()
     since = max((ledger.movements_read_at or ledger.opened_at) - OVERLAP, ledger.opened_at)
+    held = Position.objects.filter(account=account, is_held=True).values_list("asset", flat=True)
     outcome = {"movements_tried_at": now, "movements_read_at": now, "movements_error": ""}
     try:
-        listed = venue.movements(min(max(since, now - LONGEST), now))
+        listed = venue.movements(min(max(since, now - LONGEST), now), set(held))
     except VenueError as error:
         is_forbidden = error.code == Cause.NO_PERMISSION.code
         why = NO_PERMISSION if is_forbidden else f"Its deposits could not be read. {error.detail}"

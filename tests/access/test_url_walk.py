@@ -19,6 +19,7 @@ from sibyl.access.tokens import issue_token
 from sibyl.api import api
 from tests.access.url_rules import RULES, SIGN_IN
 from tests.support.authenticator import code_for
+from tests.support.books import settle_books
 
 pytestmark = pytest.mark.slow
 
@@ -42,7 +43,7 @@ def routes(patterns, prefix=""):
 class Walk:
     """Alice's things, and requests for them that would succeed if they were allowed."""
 
-    def __init__(self, live, program, officer):
+    def __init__(self, live, program, officer, binance, clock):
         live.on("demo").place()
         live.on("demo").place(price="49000")
         order = live.place(price="49000")
@@ -52,7 +53,14 @@ class Walk:
         officer.limit(symbol="ADA/USDT", max_quantity="5")
         issue_token(live.user, ["read"], actor=officer.user)
         RestoreHold.objects.create(account_id="broker", since=timezone.now())
+        entry = {"kind": "assignment", "connection_id": "main", "asset": "BTC", "quantity": "1"}
+        entry |= {"note": "Seed", "from_trader": "alice", "idempotency_key": "to-the-house"}
+        binance.credit("ETH", "1")
+        settle_books(clock)
         self.values = {
+            "entry_id": officer.post("/ledger/entries", **entry)["id"],
+            "break_id": officer.get("/breaks")["items"][0]["id"],
+            "layout": "beancount",
             "order_id": order["id"],
             "cancel_id": review["cancel_id"],
             "decision_id": program.check()["id"],
@@ -79,6 +87,9 @@ class Walk:
             "approve": {"note": "Seen"},
             "<order_id>/decline": {"note": "Seen"},
             "<request_id>/decline": {"reason": "No"},
+            "entries": entry,
+            "reverse": {"note": "A slip"},
+            "explain": {"kind": "income", "note": "Staking"},
             "room": {"reason": "Large"},
             "grant": {"reason": "Once", "expires_at": "2099-01-01T00:00:00Z"},
             "tracking": {"enabled": True},
@@ -92,6 +103,7 @@ class Walk:
             "freezes": {"reason": "A drill", "symbol": "LINK/USDT"},
         }
         self.queries = {"quote": "?symbol=BTC/USDT", "status": "?connection_id=main"}
+        self.queries["statements"] = "?from=2026-03-01&to=2026-03-31"
 
     def path(self, route):
         values = self.values
@@ -128,8 +140,8 @@ class Walk:
 
 
 @pytest.fixture
-def walk(live, program, officer, no_pacing):
-    return Walk(live, program, officer)
+def walk(live, program, officer, binance, clock, no_pacing):
+    return Walk(live, program, officer, binance, clock)
 
 
 def test_every_url_and_every_operation_has_a_rule():

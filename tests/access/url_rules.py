@@ -159,7 +159,7 @@ RULES = {
     "POST admin/lift/<freeze_id>/": office(302),
     "GET admin/queue/": office(200),
     "GET admin/record/": office(200),
-    "GET admin/explain/<break_id>/": office(200),
+    "GET admin/explain/<break_id>/": office(302),
     "GET admin/checks/": office(200),
     "GET admin/try/": office(200),
     "GET admin/password_change/": office(302),

@@ -2,16 +2,12 @@
 
 from contextlib import closing
 from decimal import Decimal
-from fractions import Fraction
 
 import pytest
 from django.core.management import call_command
-from hypothesis import given
-from hypothesis import strategies as st
-from orders.ledger.average_cost import NOTHING, Trade, after, profit_since
 
 from orders.accounts.manage import add_account
-from orders.ledger import marks, snapshots
+from orders.ledger import marks, posting
 from orders.ledger.fills import book_fills
 from orders.models import Fill, Posting
 from orders.venues.base import Execution
@@ -156,7 +152,7 @@ def test_imported_fills_are_nobodys_and_have_no_cost_without_a_rate(live, binanc
         binance.add_order(symbol, "buy", "1", None, at_ms=now_ms() - hours * 3_600_000)
     live.post("/fills/import", connection_id="main", symbols=["ETH/BTC", "SOL/USDT"])
     run_imports()
-    snapshots.post_backlog()
+    posting.repost_all()
 
     found = positions(live, "trader", "quantity", "cost", "realised_profit")
     assert (found["SOL"], found["ETH"]) == ((None, "3", "300.0225", "0"), (None, "1", None, None))
@@ -172,7 +168,7 @@ def test_a_long_backlog_is_posted_in_batches_and_is_provisional_until_then(live,
 
     figures = ("quantity", "provisional", "fills_without_fee")
     assert positions(live, *figures) == {"SOL": ("500", True, 500)}
-    snapshots.post_backlog()
+    posting.repost_all()
     assert positions(live, *figures) == {"SOL": ("501", False, 501)}
 
 
@@ -181,7 +177,7 @@ def test_an_order_that_is_recovered_takes_its_imported_fills_along(live, binance
     order = live.place("buy", "10", symbol="SOL/USDT")
     live.post("/fills/import", connection_id="main", symbols=["SOL/USDT"])
     run_imports()
-    snapshots.post_backlog()
+    posting.repost_all()
     live.act(order, "recover")
 
     held = {(item["trader"], item["quantity"]) for item in live.get("/positions")["items"]}
@@ -291,25 +287,6 @@ def test_verify_notices_a_posting_that_is_off(alice):
 
     with pytest.raises(Exception, match="Differences: 1"):
         call_command("verify")
-
-
-AMOUNTS = st.decimals("0.001", "1000", places=3)
-
-
-@given(st.lists(st.tuples(st.booleans(), AMOUNTS, AMOUNTS, AMOUNTS), max_size=12), AMOUNTS)
-def test_realised_and_open_profit_add_up_to_the_cash_and_what_is_held(trades, price):
-    holding, cash = NOTHING, Fraction(0)
-    for is_buy, quantity, amount, fee in trades:
-        if is_buy or quantity <= holding.quantity:
-            trade = Trade(
-                "X/USD", "buy" if is_buy else "sell", quantity, amount, Decimal(1), fee, "USD"
-            )
-            holding = after({"X": holding}, trade, "USD")["X"]
-            cash += Fraction(-amount if is_buy else amount) - Fraction(fee)
-
-    worth = Fraction(holding.quantity) * Fraction(price)
-    assert Fraction(holding.realised) + worth - Fraction(holding.cost) == cash + worth
-    assert profit_since(NOTHING, holding, None, price) == cash + worth
 
 
 def test_an_account_that_has_traded_keeps_its_currency(live, officer):

@@ -3,7 +3,7 @@
 import base64
 import re
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -19,6 +19,7 @@ from orders.venues.base import (
     LIMIT_OPTIONS,
     Execution,
     Market,
+    Movement,
     Page,
     Report,
     Span,
@@ -29,6 +30,8 @@ from orders.venues.causes import Cause, faults_of_key
 from orders.venues.ccxt_base import BOOK_DEPTH, CcxtVenue, Raw, RawBook, RawPage, listed
 from orders.venues.error_codes.coinbase import ERRORS, FAILURES
 from orders.venues.exchanges.coinbase_aliases import as_ordered, as_recorded
+from orders.venues.movements import coinbase as movements
+from orders.venues.pacing import Limit, take_turn
 from orders.venues.parsing import parse_market
 from orders.venues.replies import Reply
 from sibyl.access.credentials import Credentials
@@ -52,6 +55,8 @@ PAGE_SIZE = 250
 LEAST_SKEW, MAX_SKEW = timedelta(seconds=-5), timedelta(minutes=2)
 # So Coinbase cannot have dated an order further than this from when it was sent.
 SEARCH_MARGIN = timedelta(minutes=10)
+# A key may make 10,000 requests an hour to API v2.
+V2_COST, V2_BURST = timedelta(milliseconds=450), timedelta(seconds=10)
 _PEM = re.compile(r"(-----BEGIN [A-Z ]+-----)([^-]+)(-----END [A-Z ]+-----)")
 
 
@@ -65,12 +70,14 @@ class Coinbase(CcxtVenue):
     supports = Supports(
         order_types=("market", "limit", "stop_limit"),
         limit_options=LIMIT_OPTIONS,
+        movements="deposits, withdrawals, transfers and rewards",
         recovery="by scanning its orders",
         note="Fills that Coinbase later reverses or corrects stay as first reported.",
     )
     # The fee is held on top of the cost, and the lowest tier's is above 1%.
     buy_margin = Decimal("0.015")
     limits_each_key = True
+    hides_missing_permission = True
     # ccxt gives the limits as 30 private and 10 public requests a second. This burst stays within
     # them.
     burst = timedelta(milliseconds=125)
@@ -83,6 +90,8 @@ class Coinbase(CcxtVenue):
         match reply.status, reply.body:
             case 429, {"errors": [{"id": "rate_limit_exceeded"}]}:
                 return Cause.RATE_LIMIT
+            case 403, {"errors": [{"id": "invalid_scope"}]}:
+                return Cause.NO_PERMISSION
         text = reply.text.lower()
         if reply.status == 401 and (text.strip() == "unauthorized" or isinstance(reply.body, dict)):
             # A wrong key and a token that is out of date get the same answer.
@@ -150,11 +159,25 @@ class Coinbase(CcxtVenue):
             raise ValueError("Not this market's book.")
         return book["bids"], book["asks"]
 
-    def _balance(self, client: Any) -> Raw:
+    def _wallets(self, client: Any) -> list[Raw]:
         # ccxt's own paging would take a garbled page for the last.
         read = partial(_page, client, client.v3PrivateGetBrokerageAccounts, "accounts", {})
-        balance: Raw = client.parse_custom_balance({"accounts": self._all_pages(read)})
+        return self._all_pages(read)
+
+    def _balance(self, client: Any) -> Raw:
+        balance: Raw = client.parse_custom_balance({"accounts": self._wallets(client)})
         return balance
+
+    def _movements(self, client: Any, since: datetime, held: Collection[str]) -> list[Movement]:
+        limit = Limit(f"{self._own_key(client)}:v2", V2_COST, V2_BURST)
+        wallets = movements.in_use(client, self._wallets(client), since, held)
+        return movements.read(client, since, wallets, partial(take_turn, limit, self.name))
+
+    def _weight(
+        self, client: Any, api: Any, method: str, path: str, params: Any, config: Any
+    ) -> Any:
+        """API v2 is paced on its own. At ccxt's weight, each request would hold up an order."""
+        return 1 if api[0] == "v2" else super()._weight(client, api, method, path, params, config)
 
     def _create(self, client: Any, order: VenueOrder) -> Raw:
         # ccxt's create_order makes up a client id, and turns a market buy into an amount to spend.

@@ -1,0 +1,43 @@
+"""Let the worker bring the books up to date, and look at them."""
+
+from decimal import Decimal
+
+from orders.imports import worker
+from orders.ledger import marks, pegs, posting, transfers
+from orders.reconciliation import compare
+from orders.tracking import poller
+from tests.support.jobs import run_job
+
+JOBS = (poller.JOB, worker.JOB, worker.JOB, pegs.JOB, marks.JOB, compare.JOB, posting.JOB)
+
+
+def settle_books(clock, rounds=5, seconds=15):
+    for _ in range(rounds):
+        clock.advance(seconds)
+        for job in JOBS:
+            run_job(job)
+        transfers.correct_arrivals()
+
+
+def holdings(desk, *names, query=""):
+    """By owner and asset, for what is held or has been."""
+    items = desk.get(f"/positions?connection_id={desk.account}{query}")["items"]
+    names = names or ("quantity",)
+    found = {(item["trader"], item["asset"]): [item[name] for name in names] for item in items}
+    return {key: tuple(got) if len(got) > 1 else got[0] for key, got in found.items()}
+
+
+def totals(desk):
+    found = {}
+    for (_, asset), quantity in holdings(desk).items():
+        found[asset] = found.get(asset, 0) + Decimal(quantity)
+    return {asset: total for asset, total in found.items() if total}
+
+
+def balances(venue):
+    return {asset: Decimal(total) for asset, total in venue.balances.items() if Decimal(total)}
+
+
+def breaks(desk, status="open"):
+    items = desk.get(f"/breaks?status={status}")["items"]
+    return sorted((item["connection_id"], item["asset"], item["quantity"]) for item in items)
