@@ -1,6 +1,7 @@
 import gc
 import os
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 
 import pytest
 import time_machine
@@ -14,8 +15,10 @@ from orders.controls import kill_worker
 from orders.controls.fallback_worker import fallback_worker
 from orders.execution.timeouts import apply_timeouts
 from orders.imports import worker
+from orders.models import Import
 from orders.tracking import poller
 from orders.venues import catalogs, clients, pacing
+from paper.listings import OPENING_BALANCES
 from riskguard import plugins
 from riskguard.models import Profile
 from sibyl.access.credentials import Credentials
@@ -166,16 +169,35 @@ def binance():
 
 @pytest.fixture
 def connect(alice, settings):
-    """Puts Alice on the account `main`, at a loopback exchange."""
+    """Puts Alice on an account at a loopback exchange. As its only member, she owns what it holds.
 
-    def to(venue, venue_id=None):
-        settings.SIBYL_VENUE_URLS = {venue_id or venue.venue: venue.url}
+    Discovery is on for a new live account. Here it is off unless asked for, as it adds requests.
+    """
+    settings.SIBYL_VENUE_URLS = {}
+
+    def to(venue, venue_id=None, *, name="main", members=("alice",), discovery=False):
+        settings.SIBYL_VENUE_URLS |= {venue_id or venue.venue: venue.url}
         settings.SIBYL_ALLOW_LIVE_TRADING = True
-        terms = {"venue": venue_id or venue.venue, "members": ["alice"], "profile": "crypto"}
-        add_account(account_id="main", credentials=Credentials(*venue.keys), actor="test", **terms)
-        return alice.on("main")
+        terms = {"venue": venue_id or venue.venue, "members": members, "profile": "crypto"}
+        add_account(account_id=name, credentials=Credentials(*venue.keys), actor="test", **terms)
+        if not discovery:
+            Import.objects.filter(account=name).delete()
+        return alice.on(name)
 
     return to
+
+
+@pytest.fixture
+def shared(connect, binance, bob):
+    """Alice on an account that she shares with Bob, so the house owns what it opens with."""
+    return connect(binance, members=["alice", "bob"])
+
+
+@pytest.fixture
+def cash_only(monkeypatch):
+    """Demo wallets start with no coins, so a trader's position is what they have bought."""
+    for asset in OPENING_BALANCES.keys() - {"USDT"}:
+        monkeypatch.setitem(OPENING_BALANCES, asset, Decimal(0))
 
 
 @pytest.fixture

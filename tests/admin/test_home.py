@@ -80,7 +80,7 @@ def test_a_trader_sees_each_limit_its_source_and_its_use(alice, bob, officer, si
 
 
 def test_a_loss_over_its_limit_shows_on_the_home_and_limits_pages(
-    alice, officer, office, signed_in
+    cash_only, alice, officer, office, signed_in
 ):
     officer.limit(trader="alice", max_daily_loss="100", max_position_value="4000")
     alice.place(quantity="0.07")
@@ -108,7 +108,8 @@ def test_a_tight_exception_rates_and_exits_by_token_show_when_near(alice, office
     assert "Exits by token, value a day 504.89… of 600 84%" in near
 
 
-def test_prices_that_fail_for_two_minutes_name_the_account(live, officer, office, clock):
+def test_prices_that_fail_for_two_minutes_name_the_account(live, binance, officer, office, clock):
+    binance.balances = {"USDT": "5000"}
     live.place()
     officer.limit("crypto", trader="alice", max_daily_loss="100")
     live.get("/positions")

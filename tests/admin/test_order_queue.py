@@ -52,6 +52,7 @@ def test_an_id_is_attached_only_if_its_order_matches(live, lost, binance, office
 def test_an_order_that_the_venue_forgets_or_contradicts_can_be_closed(
     live, binance, office, track, spoil
 ):
+    binance.balances = {"USDT": "5000"}
     order = live.place(price="49000")
     assert "does not apply" in act(office, order, "close", "Gone")
     spoil(binance)

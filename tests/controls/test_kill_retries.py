@@ -12,6 +12,7 @@ from django.utils import timezone
 from orders.accounts.manage import add_account
 from orders.controls import kill_worker
 from orders.controls.fallback_worker import FallbackWorker
+from orders.ledger import marks
 from orders.models import Cancellation
 from orders.tracking import heartbeat
 from riskguard.models import Freeze
@@ -21,7 +22,7 @@ from sibyl.core.jobs import Runner
 from sibyl.core.models import Alert, AuditEvent
 from tests.support.desk import eventually, refusal, verdict
 from tests.support.exchange import CANCEL, HANG_UP, LIST, PAST_ORDERS, READ, Answer
-from tests.support.jobs import start_job
+from tests.support.jobs import run_job, start_job
 from tests.support.kills import confirm, counts, rest, switch
 from tests.venues.fake_binance import FakeBinance, FakeBinanceUs
 
@@ -199,6 +200,7 @@ def test_an_unfinished_kill_alerts_once_after_30_s(stuck, work, officer, binance
     work(15)
     work(15)
     assert (alerts(), officer.get(f"/kills/{stuck}")["finished"]) == (1, True)
+    run_job(marks.JOB)
     home = office.get("/admin/").text
     assert ("Unfinished" in home, "accounted for" in home) == (False, True)
 

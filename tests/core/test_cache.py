@@ -14,7 +14,7 @@ from orders.imports import restore_hold
 from orders.lifecycle import client_ids
 from orders.models import RestoreHold
 from paper import prices
-from riskguard.models import Freeze, Limit, Profile, Rate
+from riskguard.models import Depeg, Freeze, Limit, Profile, Rate
 from riskguard.policy import snapshot
 from sibyl.access.directory import directory
 from sibyl.access.models import Account, User
@@ -62,6 +62,7 @@ def test_any_change_to_a_watched_table_gives_a_new_version(live, officer):
     officer.freeze()
     RestoreHold.objects.create(account_id="main", since=timezone.now())
     Rate.objects.create(profile_id="crypto", asset="EUR", rate=Decimal(1))
+    Depeg.objects.create(asset="USDC", mode="live", price=Decimal("0.9"))
 
     for table in cache.watched_tables():
         column = connection.introspection.get_primary_key_column(connection.cursor(), table)

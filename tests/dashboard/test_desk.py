@@ -11,13 +11,14 @@ from django.utils.html import strip_tags
 
 from orders.accounts.manage import add_account
 from orders.dashboard import desk
-from orders.models import Position
+from orders.ledger import marks
 from orders.pages.notices import latest_fill
 from sibyl.access.credentials import Credentials
 from tests.support.exchange import CANDLES, CREATE, HANG_UP, READ
+from tests.support.jobs import run_job
 from tests.support.statements import statements_in
 
-pytestmark = pytest.mark.usefixtures("no_pacing")
+pytestmark = pytest.mark.usefixtures("no_pacing", "cash_only")
 
 PRACTICE = "/desk/?tab=practice:paper"
 
@@ -64,7 +65,8 @@ def test_an_officer_sees_the_whole_desk_and_a_trader_only_their_own(
     assert "Cancel all mine" in hers.text
 
 
-def test_paper_and_live_are_never_added_up(alice, live, bob, office, signed_in):
+def test_paper_and_live_are_never_added_up(alice, live, binance, bob, office, signed_in):
+    binance.balances = {"USDT": "5000"}
     alice.place("buy", "0.01")
     live.place("buy", "10", symbol="SOL/USDT")
 
@@ -74,8 +76,8 @@ def test_paper_and_live_are_never_added_up(alice, live, bob, office, signed_in):
     assert [asset for asset, _ in first.context["totals"].by_asset] == ["SOL"]
     assert [asset for asset, _ in practice.context["totals"].by_asset] == ["BTC"]
     assert first.context["spending"].orders == practice.context["spending"].orders == 1
-    assert signed_in(bob).get("/desk/?tab=crypto:live").status_code == 404
-    assert office.get("/desk/?trader=nobody").status_code == 404
+    assert signed_in(bob).get("/desk/?tab=crypto:live").status_code == 484
+    assert office.get("/desk/?trader=nobody").status_code == 484
 
 
 def test_a_missing_price_is_missing_in_the_totals_and_no_venue_is_asked(
@@ -93,20 +95,25 @@ def test_a_missing_price_is_missing_in_the_totals_and_no_venue_is_asked(
     assert len(binance.requests) == asked
 
 
-def test_what_was_placed_elsewhere_is_listed_but_not_added_in(alice, bob, office):
-    alice.place("buy", "0.01")
-    bob.place("buy", "0.02")
-    Position.objects.filter(trader=bob.user).update(trader=None)
+def test_what_the_house_holds_is_in_the_firms_figures_and_not_in_a_traders(
+    shared, binance, office, signed_in
+):
+    binance.balances = {"USDT": "5000", "BTC": "1"}
+    shared.place("buy", "0.01")
+    run_job(marks.JOB)
 
-    page = office.get("/desk/")
+    whole, hers = office.get("/desk/"), signed_in(shared).get("/desk/")
 
-    assert page.context["totals"].value == Decimal("499.9")
-    assert "Placed elsewhere" in page.text
+    assert [page.context["totals"].value for page in (whole, hers)] == [
+        Decimal("50489.9"),
+        Decimal("499.9"),
+    ]
+    assert ("House" in whole.text, "House" in hers.text) == (True, False)
 
 
-def test_a_sale_of_what_was_never_seen_bought_is_pointed_out(alice, office):
-    alice.place("sell", "0.03")
-    assert "Sold 0.03 that Sibyl never saw bought" in office.get("/desk/").text
+def test_a_sale_of_coins_without_a_cost_is_pointed_out(live, office):
+    live.place("sell", "0.03")
+    assert "Sold 0.03 whose cost is not known" in office.get("/desk/").text
 
 
 def test_the_budget_adds_up_through_the_day_and_starts_again_the_next(
@@ -144,6 +151,7 @@ def test_refusals_are_counted_by_reason_and_say_when_they_are_too_many(
 
 def test_health_shows_a_venue_that_does_not_answer(live, binance, office, track):
     live.place("buy", "0.01", "49000")
+    run_job(marks.JOB)
     assert "Needs attention" not in office.get("/desk/").text
     binance.answer(READ, HANG_UP, times=5)
     track(21)
@@ -160,11 +168,11 @@ def test_more_orders_fills_and_refusals_take_no_more_queries(alice, office, cloc
         assert office.get("/desk/").status_code == 200
         return len(statements_in(lambda: office.get("/desk/")))
 
-    assert queries_after(1) == queries_after(5) == 40
+    assert queries_after(1) == queries_after(5) == 48
 
 
 def test_the_chart_has_only_the_traders_own_resting_orders(alice, bob, signed_in):
-    alice.place("buy", "0.01")
+    alice.place("buy", "0.02")
     alice.place("buy", "0.01", "49000")
     alice.place("sell", "0.02", order_type="stop_market", trigger_price="48000")
     bob.place("buy", "0.01", "49500")

@@ -178,6 +178,7 @@ SLOTS = [
     (400, "quantity_limit", True),
     (450, "open_order_limit", False),
     (475, "position_limit", True),
+    (480, "concentration_limit", False),
     (500, "daily_order_limit", True),
     (600, "per_second_rate_exceeded", True),
     (700, "rate_limit", True),

@@ -8,6 +8,8 @@ from riskguard.models import Freeze, Profile
 from tests.support.desk import at_once, verdict
 from tests.support.exchange import CREATE, HANG_UP
 
+pytestmark = pytest.mark.usefixtures("cash_only")
+
 STOP = {"order_type": "stop_market", "trigger_price": "48000"}
 
 
@@ -28,13 +30,20 @@ def strikes(desk):
     return desk.status()["strikes"]
 
 
+@pytest.fixture
+def live(shared):
+    """The house holds 10 BTC there, so a trader can sell more than their position."""
+    return shared
+
+
 @pytest.fixture(params=["demo", "main"])
 def holder(request, live):
     build_position(desk := live.on(request.param))
     return desk
 
 
-def test_one_stop_protects_a_position_and_one_order_closes_it(holder):
+def test_one_stop_protects_a_position_and_one_order_closes_it(live):
+    build_position(holder := live)
     stop = holder.place("sell", "0.21", **STOP)
     assert (stop["status"], stop["risk"]["is_exit"]) == ("open", True)
 
@@ -51,13 +60,14 @@ def test_one_stop_protects_a_position_and_one_order_closes_it(holder):
     assert holder.place("sell", "0.21")["status"] == "filled"
 
 
-def test_a_trader_with_no_position_gets_no_exemption(alice, bob, officer):
-    build_position(alice)
+def test_a_trader_with_no_position_gets_no_exemption(live, bob, officer):
+    build_position(live)
+    bob = bob.on("main")
     assert verdict(in_browser(bob, "sell", "0.21")) == "order_value_limit"
     assert strikes(bob) == 1
 
-    officer.limit(trader="bob", max_order_value="40000")
-    officer.limit(max_daily_value="0")
+    officer.limit("crypto", trader="bob", max_order_value="40000")
+    officer.limit("crypto", max_daily_value="0")
     assert verdict(in_browser(bob, "sell", "0.7")) == "daily_value_limit"
 
 
@@ -139,20 +149,20 @@ def test_a_limit_of_0_on_one_order_a_halt_and_approval_still_apply(alice, office
 
 
 @pytest.mark.parametrize("freeze", [None, "reduce_only"])
-def test_a_sell_that_is_partly_an_exit_earns_no_strike_and_names_that_part(alice, officer, freeze):
-    build_position(alice)
-    alice.place("sell", "0.06", "51000")
+def test_a_sell_that_is_partly_an_exit_earns_no_strike_and_names_that_part(live, officer, freeze):
+    build_position(live)
+    live.place("sell", "0.06", "51000")
     if freeze:
         officer.freeze(trader="alice", level=freeze)
 
-    order = alice.place("sell", "0.3")
+    order = live.place("sell", "0.3")
 
-    assert (order["status"], strikes(alice)) == ("blocked", 0)
+    assert (order["status"], strikes(live)) == ("blocked", 0)
     assert order["risk"]["message"].endswith(
         "It is not an exit, as your position is 0.21 BTC, and your other working orders already "
         "sell 0.06. Up to 0.15 BTC would pass."
     )
-    assert alice.place("sell", "0.15")["status"] == "filled"
+    assert live.place("sell", "0.15")["status"] == "filled"
 
 
 def test_an_unknown_sell_counts_against_the_position_but_traps_nothing(live, binance):
@@ -165,10 +175,10 @@ def test_an_unknown_sell_counts_against_the_position_but_traps_nothing(live, bin
     assert verdict(live.preview("sell", "0.01")) == "unresolved_order"
 
 
-def test_a_working_buy_that_spends_the_asset_counts_against_it(alice):
-    build_position(alice)
-    alice.place("buy", "1", "0.05", "ETH/BTC")
-    assert [alice.preview("sell", q)["risk"]["is_exit"] for q in ("0.16", "0.161")] == [True, False]
+def test_a_working_buy_that_spends_the_asset_counts_against_it(live):
+    build_position(live)
+    live.place("buy", "1", "0.05", "ETH/BTC")
+    assert [live.preview("sell", q)["risk"]["is_exit"] for q in ("0.16", "0.161")] == [True, False]
 
 
 def test_a_fill_counts_before_it_is_booked(live, binance):
@@ -180,11 +190,11 @@ def test_a_fill_counts_before_it_is_booked(live, binance):
     assert [live.preview("sell", q)["risk"]["is_exit"] for q in ("0.04", "0.041")] == [True, False]
 
 
-def test_of_exits_that_race_only_as_many_pass_as_the_position_holds(alice):
-    build_position(alice)
-    previews = [alice.preview("sell", "0.2", str(51000 + each)) for each in range(4)]
+def test_of_exits_that_race_only_as_many_pass_as_the_position_holds(live):
+    build_position(live)
+    previews = [live.preview("sell", "0.2", str(51000 + each)) for each in range(4)]
 
-    orders = at_once([lambda order=order: alice.confirm(order) for order in previews])
+    orders = at_once([lambda order=order: live.confirm(order) for order in previews])
 
     assert sorted(order["status"] for order in orders) == ["blocked"] * 3 + ["open"]
 
@@ -257,15 +267,15 @@ def test_cash_for_cash_is_a_buy_of_what_it_receives(connect, binance, officer):
     assert sell() == "global_freeze"
 
 
-def test_the_automatic_freeze_lets_exits_through(alice):
-    build_position(alice)
+def test_the_automatic_freeze_lets_exits_through(live):
+    build_position(live)
     for _ in range(3):
-        order = alice.place("buy", "0.2")
+        order = live.place("buy", "0.2")
 
     assert "You can still sell your own positions" in order["risk"]["message"]
-    assert alice.status()["frozen_level"] == "reduce_only"
-    assert verdict(alice.place("sell", "1", symbol="ETH/USDT")) == "trading_frozen"
-    assert alice.place("sell", "0.21")["status"] == "filled"
+    assert live.status()["frozen_level"] == "reduce_only"
+    assert verdict(live.place("sell", "1", symbol="ETH/USDT")) == "trading_frozen"
+    assert live.place("sell", "0.21")["status"] == "filled"
 
 
 def test_on_a_gate_only_account_an_officers_freeze_passes_sells_and_the_automatic_one_none(

@@ -36,7 +36,8 @@ def test_previews_at_once_do_not_pass_the_daily_limit(alice, settings):
 
 
 @pytest.mark.parametrize("limit", ["SIBYL_PREVIEWS_PER_DAY", "SIBYL_PREVIEWS_PER_MINUTE"])
-def test_no_limit_on_previews_stops_an_exit(alice, settings, limit, no_pacing):
+def test_no_limit_on_previews_stops_an_exit(shared, settings, limit, no_pacing):
+    alice = shared
     setattr(settings, limit, 1)
     alice.place("buy", "0.02")
     assert refusal(alice.try_preview("sell", "0.03")) == TOO_MANY

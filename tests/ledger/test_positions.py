@@ -1,6 +1,7 @@
 """Positions, profit, and the limits on them. BTC is at 49,990 / 50,000."""
 
 from contextlib import closing
+from datetime import timedelta
 from decimal import Decimal
 
 import pytest
@@ -9,23 +10,37 @@ from django.core.management import call_command
 from orders.accounts.manage import add_account
 from orders.ledger import marks, posting
 from orders.ledger.fills import book_fills
-from orders.models import Fill, Posting
+from orders.models import Fill
 from orders.venues.base import Execution
 from riskguard.models import Assignment, Rate
 from riskguard.policy.limits import save_rule
 from sibyl.access.credentials import Credentials
 from sibyl.access.models import Account
+from sibyl.core.amounts import ZERO
 from sibyl.core.errors import Invalid
 from sibyl.core.locks import write_lock
+from tests.support.books import holdings
 from tests.support.desk import verdict
 from tests.support.exchange import FILLS, HANG_UP, TICKER, now_ms
 from tests.support.jobs import run_job
 from tests.venues.fake_binance import FakeBinanceUs
 
+ONE = Decimal(1)
+
+pytestmark = pytest.mark.usefixtures("cash_only")
+
 
 def positions(desk, *names):
+    """Without cash."""
     items = desk.get(f"/positions?connection_id={desk.account}")["items"]
-    return {item["asset"]: tuple(item[name] for name in names) for item in items}
+    coins = [item for item in items if item["asset"] != "USDT"]
+    return {item["asset"]: tuple(item[name] for name in names) for item in coins}
+
+
+@pytest.fixture
+def live(connect, binance):
+    binance.balances = {"USDT": "1000000"}
+    return connect(binance)
 
 
 def check(order, name):
@@ -72,14 +87,16 @@ def test_a_worked_example_with_partial_fills_and_fees_in_three_assets(
     call_command("verify")
 
 
-def test_what_sibyl_never_saw_bought_has_no_cost_and_makes_no_profit(alice, officer):
-    alice.place("buy", "0.01")
-    officer.pin("51000", "51010")
-    alice.place("sell", "0.04")
+def test_the_gain_on_coins_without_a_cost_is_not_known_but_the_days_profit_is(live, binance):
+    binance.balances["BTC"] = "0.03"
+    live.place("buy", "0.01")
+    positions(live)
+    binance.book["BTC/USDT"] = ("51000", "51010")
+    live.place("sell", "0.04")
 
-    # A quarter of 2,040 - 2.04 came in for what had cost 500.5.
-    figures = ("quantity", "average_cost", "realised_profit", "sold_without_cost")
-    assert positions(alice, *figures) == {"BTC": ("0", None, "8.99", "0.03")}
+    # 2,040 came in for what was worth 1,499.7 or had cost 500, less two fees of 0.0075.
+    figures = ("quantity", "realised_profit", "sold_without_cost", "profit_today")
+    assert positions(live, *figures) == {"BTC": ("0", None, "0.04", "40.285")}
 
 
 def test_a_trade_between_two_assets_moves_both(alice, officer):
@@ -107,7 +124,7 @@ def test_a_missing_price_shows_as_missing_and_stops_buys_under_a_loss_limit(
         "SOL": ("10", None, None, None, None)
     }
     assert "not known" in live.preview()["risk"]["message"]
-    assert verdict(live.preview("sell")) == "allowed"
+    assert verdict(live.preview("sell", "1", "90", "SOL/USDT")) == "allowed"
 
 
 def test_a_filled_quantity_counts_until_its_fills_arrive(live, binance, officer, track):
@@ -130,11 +147,10 @@ def test_a_filled_quantity_counts_until_its_fills_arrive(live, binance, officer,
 def test_fills_that_arrive_out_of_order_are_posted_in_the_order_that_they_happened(
     live, binance, clock
 ):
+    buy = live.place("buy", "10", "95", "SOL/USDT")
+    # The venue shows the coins, which the books do not have yet.
     binance.balances["SOL"] = "4"
-    buy, sell = (
-        live.place("buy", "10", "95", "SOL/USDT"),
-        live.place("sell", "4", "105", "SOL/USDT"),
-    )
+    sell = live.place("sell", "4", "105", "SOL/USDT")
     for order in binance.orders:
         clock.advance(1)
         binance.add_fill(order, order.quantity, fee="0")
@@ -147,32 +163,44 @@ def test_fills_that_arrive_out_of_order_are_posted_in_the_order_that_they_happen
     }
 
 
-def test_imported_fills_are_nobodys_and_have_no_cost_without_a_rate(live, binance, run_imports):
-    for hours, symbol in enumerate(["ETH/BTC", "SOL/USDT", "SOL/USDT", "SOL/USDT"], 1):
-        binance.add_order(symbol, "buy", "1", None, at_ms=now_ms() - hours * 3_600_000)
+def test_imported_fills_have_no_cost_without_a_rate(live, binance, run_imports):
+    for hours, symbol in enumerate(["ETH/BTC", "SOL/USDT", "SOL/USDT", "SOL/USDT"], 24):
+        order = binance.add_order(symbol, "buy", "1", None, at_ms=now_ms() - hours * 3_600_000)
+        order.fills[0].at_ms = order.at_ms
     live.post("/fills/import", connection_id="main", symbols=["ETH/BTC", "SOL/USDT"])
     run_imports()
     posting.repost_all()
 
     found = positions(live, "trader", "quantity", "cost", "realised_profit")
-    assert (found["SOL"], found["ETH"]) == ((None, "3", "300.0225", "0"), (None, "1", None, None))
+    assert (found["SOL"], found["ETH"]) == (
+        ("alice", "3", "300.0225", "0"),
+        ("alice", "1", None, "0"),
+    )
 
 
-def test_a_long_backlog_is_posted_in_batches_and_is_provisional_until_then(live, clock):
-    fills = [
-        Execution(str(n), "x", "SOL/USDT", "buy", Decimal(1), Decimal(90), None, "", clock.now)
-        for n in range(snapshots.BATCH + 1)
-    ]
-    with write_lock():
-        book_fills(Account.objects.get(pk="main"), fills)
+def test_an_entry_far_in_the_past_counts_at_once_and_is_provisional_until_reposted(live, clock):
+    def book(number, side, price, seconds_ago):
+        at = clock.now - timedelta(seconds=seconds_ago)
+        fill = Execution(str(number), "x", "SOL/USDT", side, ONE, Decimal(price), ZERO, "USDT", at)
+        with write_lock():
+            book_fills(Account.objects.get(pk="main"), [fill])
 
-    figures = ("quantity", "provisional", "fills_without_fee")
-    assert positions(live, *figures) == {"SOL": ("500", True, 500)}
-    posting.repost_all()
-    assert positions(live, *figures) == {"SOL": ("501", False, 501)}
+    live.preview()
+    clock.advance(1000)
+    for number in range(posting.BATCH * 2):
+        book(number, "buy" if number % 2 == 0 else "sell", 100, 900 - number)
+    book("early", "buy", 40, 950)
+
+    figures = ("quantity", "provisional", "realised_profit")
+    assert positions(live, *figures) == {"SOL": ("1", True, "0")}
+    run_job(posting.JOB)
+    # Each round trip halves what is left of the 60 that the first coin was cheaper by.
+    assert positions(live, *figures) == {"SOL": ("1", False, "60")}
+    call_command("verify")
 
 
-def test_an_order_that_is_recovered_takes_its_imported_fills_along(live, binance, run_imports):
+def test_an_order_that_is_recovered_takes_its_imported_fills_along(shared, binance, run_imports):
+    live = shared
     binance.act_then("create", HANG_UP)
     order = live.place("buy", "10", symbol="SOL/USDT")
     live.post("/fills/import", connection_id="main", symbols=["SOL/USDT"])
@@ -180,8 +208,8 @@ def test_an_order_that_is_recovered_takes_its_imported_fills_along(live, binance
     posting.repost_all()
     live.act(order, "recover")
 
-    held = {(item["trader"], item["quantity"]) for item in live.get("/positions")["items"]}
-    assert held - {(None, "0")} == {("alice", "10")}
+    held = holdings(live)
+    assert (held["alice", "SOL"], held.get((None, "SOL"), "0")) == ("10", "0")
 
 
 def test_a_position_counts_the_holding_working_buys_and_this_buy(alice, officer, no_pacing):
@@ -194,18 +222,19 @@ def test_a_position_counts_the_holding_working_buys_and_this_buy(alice, officer,
     over = alice.preview("buy", "0.01", "50000.01")
     assert (verdict(over), check(over, "position")["used"]) == ("position_limit", "989.9")
     assert verdict(alice.change(resting, quantity="0.02")) == "allowed"
-    assert verdict(alice.preview("sell", "0.05")) == "allowed"
+    assert verdict(alice.preview("sell", "0.01")) == "allowed"
 
 
 def test_a_sell_for_another_asset_counts_as_a_buy_of_it(alice, officer):
     officer.pin("0.05", "0.05001", "ETH/BTC")
+    alice.place("buy", "0.5", symbol="ETH/USDT")
     officer.limit(trader="alice", max_position_value="1000")
     alice.place("sell", "0.1", symbol="ETH/BTC")
     alice.place("sell", "0.2", "0.0505", "ETH/BTC")
 
     assert check(alice.preview("sell", "0.1", symbol="ETH/BTC"), "position")["used"] == "754.75"
     assert verdict(alice.preview("buy", "0.01")) == "position_limit"
-    assert verdict(alice.preview("sell", "0.05")) == "allowed"
+    assert verdict(alice.preview("sell", "0.004")) == "allowed"
 
 
 def test_pausing_an_order_does_not_hide_a_loss(alice, officer):
@@ -281,14 +310,6 @@ def test_the_worker_reads_each_price_once_a_minute(live, binance, clock):
     assert len(binance.calls(TICKER)) - before == 2
 
 
-def test_verify_notices_a_posting_that_is_off(alice):
-    alice.place()
-    Posting.objects.update(cost=Decimal(1))
-
-    with pytest.raises(Exception, match="Differences: 1"):
-        call_command("verify")
-
-
 def test_an_account_that_has_traded_keeps_its_currency(live, officer):
     def assign(profile):
         assignment = Assignment.objects.get(account="main")
@@ -305,6 +326,7 @@ def test_an_account_that_has_traded_keeps_its_currency(live, officer):
 
 def test_a_buy_leaves_another_venues_prices_to_the_worker(live, officer, settings, clock):
     with closing(FakeBinanceUs()) as other:
+        other.balances = {"USDT": "5000"}
         settings.SIBYL_VENUE_URLS |= {other.venue: other.url}
         terms = {"venue": other.venue, "members": ["alice"], "profile": "crypto", "actor": "test"}
         add_account(account_id="other", credentials=Credentials(*other.keys), **terms)

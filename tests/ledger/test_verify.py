@@ -7,7 +7,7 @@ from django.core.management import CommandError, call_command
 
 from orders.imports.jobs import start_history
 from orders.ledger.verify import discrepancies
-from orders.models import Fill, Order, PollingState, Posting
+from orders.models import Fill, Order, PollingState, Position, Posting
 from paper.models import Hold, Wallet
 from riskguard.models import DayTotal, Decision, TraderUsage
 from sibyl.access.models import Account
@@ -51,7 +51,10 @@ def test_verify_passes_sound_books(verify):
             lambda: Decision.objects.update(released_at="2026-01-01T00:00Z"),
             "its reservation was given back",
         ),
-        (lambda: [m.objects.all().delete() for m in (Posting, Fill)], "no fill is on record"),
+        (lambda: Fill.objects.update(order=None), "no fill is on record"),
+        (lambda: Fill.objects.update(price=5), "differs from its fill"),
+        (lambda: Posting.objects.update(figures={}), "Posting: those of entry"),
+        (lambda: Position.objects.filter(asset="BTC").update(figures={}), "BTC that nobody owns"),
         (lambda: Fill.objects.update(quantity=5), "its fills add up to 5"),
     ],
 )

@@ -249,7 +249,7 @@ def test_a_check_from_an_entry_point(alice, plugin_folder, monkeypatch, source, 
     sys.modules.pop("their_checks", None)
 
     assert (verdict(alice.place()), alice.status()["strikes"]) == (expected, 0)
-    assert len(alice.get("/risk/checks")) == 25
+    assert len(alice.get("/risk/checks")) == 26
 
 
 @pytest.mark.slow

@@ -8,8 +8,10 @@ from functools import cache
 
 from orders.controls import kill_progress, kill_worker
 from orders.execution import cancel, other_orders, replace_send, submit
+from orders.ledger import posting
 from orders.models import KillTarget
 from orders.models.statuses import Status
+from orders.reconciliation import compare, movements
 from orders.tracking import apply_report, schedule
 from orders.venues.base import VenueError
 from paper import trading
@@ -18,6 +20,7 @@ from riskguard.gate import admission, inputs
 from riskguard.models import Decision
 from riskguard.usage import reservations
 from sibyl.core import locks
+from sibyl.core.amounts import ZERO
 
 
 @dataclass(frozen=True)
@@ -198,7 +201,7 @@ def give_up_after_one_cancel(patch):
 
 @caught_by("exits_never_exceed_the_position")
 def forget_other_working_sells(patch):
-    patch.setattr(other_orders, "_unfinished_of", lambda *arguments: [])
+    patch.setattr(other_orders, "locked_by_trader", lambda *arguments, **options: {})
 
 
 @caught_by("exits_never_exceed_the_position", focus=None)
@@ -211,7 +214,7 @@ def read_the_position_before_the_lock(patch):
         return risk_request_for(order, *arguments, **options)
 
     patch.setattr(submit, "risk_request_for", read_early)
-    patch.setattr(other_orders, "position_to_exit", lambda o: early.get(o.pk) or read(o))
+    patch.setattr(other_orders, "position_to_exit", lambda o, _: early.get(o.pk) or read(o))
 
 
 @caught_by("the_days_totals_add_up")
@@ -227,3 +230,19 @@ def keep_a_hold(patch):
 @caught_by("every_order_agrees_with_its_venue")
 def stop_tracking_after_a_failure(patch):
     patch.setattr(schedule, "_has_given_up", lambda *arguments: True)
+
+
+@caught_by("the_books_equal_the_venues_balances")
+def book_no_difference(patch):
+    patch.setattr(compare, "book_differences", lambda *arguments: None)
+
+
+@caught_by("no_break_is_left_that_the_venue_explains")
+def forget_a_withdrawals_fee(patch):
+    book = movements._book
+    patch.setattr(movements, "_book", lambda ledger, moved: book(ledger, replace(moved, fee=ZERO)))
+
+
+@caught_by("the_books_verify")
+def post_a_late_entry_out_of_order(patch):
+    patch.setattr(posting, "_start_repost", lambda *arguments: None)

@@ -1,13 +1,15 @@
 """The model exchange's own books, which are right whatever it tells Sibyl."""
 
+from collections import defaultdict
 from dataclasses import replace
 from decimal import Decimal
 
 from orders.models.statuses import Status
-from orders.venues.base import Execution, Report
-from tests.simulation.truth import PRICES
+from orders.venues.base import Execution, Movement, Report
+from tests.simulation.truth import PRICES, UNLISTED
 
 LOT = Decimal("0.0001")
+PLENTY = Decimal(10**7)
 
 
 class Resting:
@@ -36,6 +38,28 @@ class Exchange:
         self.down_until = world.now
         # Requests that timed out for Sibyl, and are still on their way.
         self.in_flight = []
+        # By account.
+        self.movements = defaultdict(list)
+
+    def lists_movements(self, account):
+        return account != UNLISTED or self.world.seed % 2 == 0
+
+    def balances(self, account):
+        totals = dict.fromkeys(("BTC", "ETH", "USDT"), PLENTY)
+        for fill in (fill for resting in self.on(account) for fill in resting.now.executions):
+            bought = fill.quantity if fill.side == "buy" else -fill.quantity
+            totals[fill.symbol.split("/")[0]] += bought
+            totals["USDT"] -= bought * fill.price + fill.fee
+        for movement in self.movements[account]:
+            totals[movement.asset] += movement.quantity - movement.fee
+        return totals
+
+    def move(self, account, asset, quantity, transaction_id=""):
+        kind, fee = ("deposit", Decimal(0)) if quantity > 0 else ("withdrawal", -quantity / 100)
+        terms = (kind, asset, quantity, fee, self.world.now, transaction_id)
+        self.movements[account].append(Movement(str(len(self.movements[account])), *terms))
+        self.world.tally[kind] += 1
+        self.world.note(f"{kind} of {quantity} {asset} on {account}")
 
     def accept(self, account, order):
         """Like some real venues, it takes a client id twice without a word."""

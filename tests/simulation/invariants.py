@@ -10,10 +10,11 @@ import orders.ledger.verify
 import paper.verify
 import riskguard.usage.verify
 from orders.controls.kill_progress import report_on
-from orders.models import Cancellation, Fill, Kill, Order
+from orders.ledger import chain_heads
+from orders.models import Break, Cancellation, Fill, Kill, Order, Position, Transfer
 from paper.models import Hold, PaperOrder, Wallet
 from riskguard.models import DayTotal, Decision
-from tests.simulation.truth import FINAL, NEVER_EXISTED, WORKING
+from tests.simulation.truth import EXCHANGE_ACCOUNTS, FINAL, NEVER_EXISTED, WORKING
 
 SEND_WINDOW = timedelta(seconds=10)
 WAIT_FOR_A_CANCEL = timedelta(seconds=15)
@@ -64,7 +65,7 @@ def position_of(world, ticket):
         sign * max((row.filled or 0) - sum(f.quantity for f in fills if f.order_id == row.id), 0)
         for row, sign in theirs.values()
     ]
-    position = Decimal(0)
+    position = OPENING[ticket.symbol.split("/")[0]] * (ticket.account == "demo")
     for change in [*(theirs[f.order_id][1] * f.quantity for f in fills), *sorted(unbooked)]:
         position = max(position + change, Decimal(0))
     return position
@@ -407,11 +408,44 @@ def discovery_and_history_are_whole(world):
     yield from every_order_agrees_with_its_venue(world)
 
 
+@at("step")
+def no_position_is_negative(world):
+    for row in world.records[Position]:
+        if Decimal(row.figures.get("quantity", 0)) < 0:
+            yield f"{row} is negative."
+
+
+@at("compared")
+def the_books_equal_the_venues_balances(world):
+    for account in EXCHANGE_ACCOUNTS:
+        books = Counter()
+        for row in world.records[Position]:
+            if row.account_id == account:
+                books[row.asset] += Decimal(row.figures.get("quantity", 0))
+        if books != (balances := world.exchange.balances(account)):
+            yield f"{account} has {balances}, but its books have {books}."
+
+
+@at("compared")
+def no_break_is_left_that_the_venue_explains(world):
+    """A fill explains one, and so does a deposit or a withdrawal that the venue lists."""
+    for found in Break.objects.select_related("ledger").order_by("pk"):
+        account = found.ledger.account_id
+        is_unlisted = not world.exchange.lists_movements(account) and any(
+            movement.asset == found.asset for movement in world.exchange.movements[account]
+        )
+        if found.unexplained and not is_unlisted:
+            yield f"There is still {found}."
+
+
 @at("end")
 def the_books_verify(world):
     """Positions among them, which were posted as the fills came, in whatever order."""
     for books in (orders.ledger.verify, paper.verify, riskguard.usage.verify):
         yield from books.discrepancies()
+    yield from chain_heads.faults()
+    world.tally["break"] += Break.objects.count()
+    world.tally["transfer"] += Transfer.objects.count()
 
 
 def _real_fills(world):

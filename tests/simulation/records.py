@@ -4,15 +4,17 @@ from django.apps import apps
 from django.core.management.color import no_style
 from django.db import connection, transaction
 
-from orders.models import Cancellation, Fill, Order
+from orders.models import Cancellation, Fill, Order, Position
 from paper.models import Hold, PaperOrder, Wallet
 from riskguard.models import DayTotal, Freeze
+from tests.support.snapshots import without_triggers
 
 COLUMNS = {
     Order: "id idempotency_key account_id origin status client_order_id exchange_order_id filled "
     "quantity limit_price trigger_price cost cancel_state decision_id",
     Cancellation: "id order_id reviewer_id state submitted_at",
     Fill: "id account_id order_id exchange_order_id exchange_fill_id quantity price counted_at",
+    Position: "id account_id trader_id asset figures",
     DayTotal: "id trader_id account_id symbol day_start orders value",
     Freeze: "id author trader_id mode lifted_at",
     PaperOrder: "id trader_id client_id symbol side quantity limit_price trigger_price state "
@@ -20,8 +22,8 @@ COLUMNS = {
     Hold: "id order_id trader_id asset amount released_at",
     Wallet: "id trader_id asset total",
 }
-# Triggers refuse to empty the audit trail. Nothing that the simulation drives depends on these.
-KEPT = ("core.AuditEvent", "contenttypes.ContentType", "auth.Permission")
+# Nothing that the simulation drives depends on these.
+KEPT = ("contenttypes.ContentType", "auth.Permission")
 
 
 class Records:
@@ -56,7 +58,7 @@ class Blank:
 
     def restore(self):
         tables = [model._meta.db_table for model in self.rows]
-        with transaction.atomic(), connection.cursor() as cursor:
+        with transaction.atomic(), without_triggers(), connection.cursor() as cursor:
             for sql in connection.ops.sql_flush(no_style(), tables, reset_sequences=True):
                 cursor.execute(sql)
             for model, rows in self.rows.items():

@@ -18,7 +18,7 @@ from sibyl.access.credentials import Credentials
 from sibyl.access.models import Account
 from sibyl.access.users import add_user
 from sibyl.core.models import Install
-from tests.simulation import actions, venues
+from tests.simulation import actions, books, venues
 from tests.simulation.breakages import BREAKAGES
 from tests.simulation.exchange import Exchange
 from tests.simulation.truth import EXCHANGE_ACCOUNTS, FINAL, PRICES
@@ -93,6 +93,7 @@ def settle(world):
     world.perform(actions.look_at_a_kill)
     world.perform(_start_imports)
     _catch_up(world, "imported", actions.run_imports, actions.track)
+    _catch_up(world, "compared", books.keep_the_books, actions.run_imports, actions.track)
     world.check("end")
 
 

@@ -48,6 +48,7 @@ def test_the_quick_batch_meets_every_fault_and_keeps_every_invariant(blank):
     unmet = {*FAULTS, *others, "replacement", "replacement cut short"}
     unmet |= {"approval", "cancel by a kill", "clear kill"}
     unmet |= {"repeated cancel by a kill", "exit", "amendment that adds value"}
+    unmet |= {"deposit", "withdrawal", "transfer", "break", "break explained by an officer"}
 
     for runs, seed in enumerate(QUICK_BATCH, 1):
         unmet -= set(+run(seed, blank).tally)

@@ -9,6 +9,8 @@ from datetime import datetime
 from decimal import ROUND_UP, Decimal, localcontext
 
 EXCHANGE_ACCOUNTS = ("north", "south")
+# Its key may not list deposits and withdrawals in one run of two.
+UNLISTED = "south"
 PROFILE_OF = {"demo": "practice"} | dict.fromkeys(EXCHANGE_ACCOUNTS, "crypto")
 MODE_OF = {"demo": "paper"} | dict.fromkeys(EXCHANGE_ACCOUNTS, "live")
 PRICES = {"BTC/USDT": Decimal(50_000), "ETH/USDT": Decimal(2_500)}

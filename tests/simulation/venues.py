@@ -23,11 +23,10 @@ from orders.venues.exchanges.demo import Demo
 from sibyl.access.models import Mode
 from sibyl.core.amounts import Funds
 from sibyl.core.order_types import ORDER_TYPES
-from tests.simulation.exchange import LOT
+from tests.simulation.exchange import LOT, PLENTY
 from tests.simulation.truth import PRICES
 
 MARKETS = {symbol: Market(symbol, Decimal("0.01"), LOT) for symbol in PRICES}
-PLENTY = Funds(Decimal(10**7), Decimal(0), Decimal(10**7))
 PAGE_SIZE = 10
 # Faults before the admission only end the story early, so they are made rarer.
 BEFORE_ADMISSION = 0.2
@@ -44,7 +43,7 @@ class Model(Venue):
 
     name = "Model"
     mode = Mode.LIVE
-    supports = Supports(order_types=ORDER_TYPES, limit_options=LIMIT_OPTIONS)
+    supports = Supports(order_types=ORDER_TYPES, limit_options=LIMIT_OPTIONS, movements="All")
     buy_margin = Decimal("0.01")
     check_interval = timedelta(seconds=20)
     request_gap = timedelta(seconds=1)
@@ -61,11 +60,18 @@ class Model(Venue):
 
     def order_book(self, symbol):
         quote = Model.quote(self, symbol)
-        bids, asks = ([PriceLevel(price, PLENTY.free)] for price in (quote.bid, quote.ask))
+        bids, asks = ([PriceLevel(price, PLENTY)] for price in (quote.bid, quote.ask))
         return replace(quote, bids=bids, asks=asks)
 
     def funds(self):
-        return dict.fromkeys(("BTC", "ETH", "USDT"), PLENTY)
+        totals = self.exchange.balances(self.account.pk)
+        return {asset: Funds(total, Decimal(0), total) for asset, total in totals.items()}
+
+    def movements(self, since, held=()):
+        if not self.exchange.lists_movements(self.account.pk):
+            raise VenueRejected("no_permission", "Model refused it.")
+        listed = self.exchange.movements[self.account.pk]
+        return self._repeating([each for each in listed if each.at >= since])
 
     def place(self, order, send_by):
         if self.world.suffers("rejection"):
@@ -147,6 +153,9 @@ class Wire:
 
     def funds(self):
         return self._call(super().funds, weight=BEFORE_ADMISSION)
+
+    def movements(self, since, held=()):
+        return self._call(super().movements, since, held)
 
     def place(self, order, send_by):
         return self._send(super().place, order, send_by)

@@ -1,6 +1,7 @@
 """Let the worker bring the books up to date, and look at them."""
 
 from decimal import Decimal
+from uuid import uuid4
 
 from orders.imports import worker
 from orders.ledger import marks, pegs, posting, transfers
@@ -41,3 +42,14 @@ def balances(venue):
 def breaks(desk, status="open"):
     items = desk.get(f"/breaks?status={status}")["items"]
     return sorted((item["connection_id"], item["asset"], item["quantity"]) for item in items)
+
+
+def try_record(officer, kind, account="main", **terms):
+    given = {"idempotency_key": str(uuid4()), "note": "Seen at the venue", "connection_id": account}
+    return officer.request("POST", "/ledger/entries", given | {"kind": kind} | terms)
+
+
+def record(*arguments, **terms):
+    response = try_record(*arguments, **terms)
+    assert response.status_code == 200, response.content
+    return response.json()

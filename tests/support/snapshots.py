@@ -1,9 +1,12 @@
 """Saving and restoring the test process's own database."""
 
 import sqlite3
+from contextlib import contextmanager
+from types import SimpleNamespace
 
 from django.db import connection
 
+from sibyl.core import append_only
 from sibyl.core.connections import close_connections
 from tests.settings import POSTGRES
 
@@ -30,3 +33,17 @@ def save_database():
         copy.backup(connection.connection)
 
     return restore
+
+
+@contextmanager
+def without_triggers():
+    """Let the audit trail and the ledger be changed, as whoever owns the database could."""
+    tables = {"core_auditevent": "audit", "orders_entry": "ledger"}
+    with connection.cursor() as cursor:
+        editor = SimpleNamespace(connection=connection, execute=cursor.execute)
+        for table, name in tables.items():
+            append_only.drop_triggers(editor, table, name)
+        yield
+        connection.check_constraints([])
+        for table, name in tables.items():
+            append_only.add_triggers(editor, table, name, "It is append-only.")

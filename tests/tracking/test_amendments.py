@@ -8,6 +8,7 @@ from django.core.management import call_command
 from orders.models import Order
 from sibyl.access.backoffice import admin_url
 from sibyl.core.models import Alert, AuditEvent
+from tests.support.books import holdings, record
 from tests.support.desk import verdict
 from tests.support.exchange import CREATE, FILLS, HANG_UP, READ
 
@@ -65,6 +66,7 @@ def test_an_increase_is_added_once_and_to_the_day_that_saw_it(live, resting, bin
 
 
 def test_a_moved_trigger_counts_against_a_position_limit(live, binance, officer):
+    binance.balances = {"USDT": "5000"}
     stop = live.place("buy", "0.02", order_type="stop_market", trigger_price="51000")
     officer.limit("crypto", trader="alice", max_position_value="1600")
     assert verdict(live.preview()) == "allowed"
@@ -140,8 +142,10 @@ def test_a_refusal_names_the_term_that_differs(live, lost, binance, office, chan
     assert live.read(lost)["status"] == "unknown"
 
 
-def test_another_order_of_sibyls_is_never_attached(live, lost, bob, binance, office):
+def test_another_order_of_sibyls_is_never_attached(live, lost, bob, binance, officer, office):
     bob.user.accounts.add("main")
+    cash = {"asset": "USDT", "quantity": "5000", "from_trader": "alice", "trader": "bob"}
+    record(officer, "assignment", **cash)
     binance.act_then(CREATE, HANG_UP)
     bob.on("main").place("buy", "0.02", "49000")
     assert "another order of Sibyl" in attach(office, lost, "1001", note="Sure")
@@ -158,8 +162,8 @@ def test_the_order_takes_the_place_of_a_copy_that_discovery_imported(
     attach(office, lost, note="I amended it myself")
 
     assert (Order.objects.get().status, live.read(lost)["filled"]) == ("open", "0.005")
-    held = {row["trader"]: row["quantity"] for row in live.get("/positions")["items"]}
-    assert (held["alice"], held.get(None, "0")) == ("0.005", "0")
+    held = holdings(live)
+    assert (held["alice", "BTC"], held.get((None, "BTC"), "0")) == ("10.005", "0")
     call_command("verify")
 
 

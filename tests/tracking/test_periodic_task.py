@@ -38,8 +38,8 @@ def test_orders_are_tracked_after_an_earlier_step_fails_but_the_worker_is_not_ca
 def test_a_failed_import_step_leaves_the_heartbeat_and_the_later_steps(alice, tick, monkeypatch):
     ran = []
     monkeypatch.setattr(celery.import_worker, "_due", fail)
-    monkeypatch.setattr(celery.snapshots, "post_backlog", lambda: ran.append("positions"))
+    monkeypatch.setattr(celery.transfers, "correct_arrivals", lambda: ran.append("transfers"))
 
     tick()
 
-    assert (ran, heartbeat.tracking_is_late()) == (["positions"], False)
+    assert (ran, heartbeat.tracking_is_late()) == (["transfers"], False)
