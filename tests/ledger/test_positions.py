@@ -47,12 +47,6 @@ def check(order, name):
     return next(each for each in order["risk"]["checks"] if each["name"] == name)
 
 
-@pytest.fixture
-def settle(track):
-    """Let the tracker read every order, and import the fills."""
-    return lambda: [track(21) for _ in range(8)]
-
-
 def test_a_worked_example_with_partial_fills_and_fees_in_three_assets(
     live, binance, settle, clock, no_pacing
 ):
@@ -68,7 +62,7 @@ def test_a_worked_example_with_partial_fills_and_fees_in_three_assets(
         for fill in fills:
             clock.advance(1)
             binance.add_fill(binance.orders[-1], *fill)
-    settle()
+    settle(12)
 
     # BTC: 0.09996 came in for 1,960 + 2,934. The 0.03 that left for 1,530 - 1.53 had cost
     # 4,894 * 0.03 / 0.09996 = 1,468.787515006002400960. BNB: 0.0075 of what cost 500.5 left.

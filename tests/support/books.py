@@ -1,7 +1,13 @@
 """Let the worker bring the books up to date, and look at them."""
 
+import io
+import subprocess
+import sys
 from decimal import Decimal
+from pathlib import Path
 from uuid import uuid4
+
+from django.core.management import call_command
 
 from orders.imports import worker
 from orders.ledger import marks, pegs, posting, transfers
@@ -18,6 +24,26 @@ def settle_books(clock, rounds=5, seconds=15):
         for job in JOBS:
             run_job(job)
         transfers.correct_arrivals()
+
+
+def set_price(venue, symbol, bid, ask=None):
+    """List the market, if it is new. Do that before the venue is connected."""
+    venue.markets.setdefault(symbol, ("0.0001", "0.001", bid, ask or bid))
+    venue.book[symbol] = (bid, ask or bid)
+
+
+def exported(*arguments):
+    call_command("export", *arguments, stdout=(text := io.StringIO()), stderr=io.StringIO())
+    return text.getvalue()
+
+
+def bean_check(text, folder):
+    """What the real `bean-check` complains of."""
+    (path := folder / "sibyl.beancount").write_text(text, encoding="utf-8")
+    command = [Path(sys.executable).with_name("bean-check"), "--no-cache", path]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert bool(done.returncode) == bool(done.stdout + done.stderr)
+    return done.stdout + done.stderr
 
 
 def holdings(desk, *names, query=""):

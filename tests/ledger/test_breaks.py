@@ -1,0 +1,302 @@
+"""The comparison with the venue, and what explains a difference."""
+
+from decimal import Decimal
+
+import pytest
+from django.core.management import call_command
+
+from orders.models import Break, Entry
+from sibyl.core.models import Alert
+from tests.support.books import balances, breaks, holdings, record, totals, try_record
+from tests.support.desk import at_once, refusal
+from tests.support.exchange import ACCOUNT, HANG_UP
+
+pytestmark = pytest.mark.usefixtures("no_pacing")
+
+
+@pytest.fixture(autouse=True)
+def the_books_verify(database):
+    yield
+    call_command("verify")
+
+
+@pytest.fixture
+def live(connect, binance, bob, settle):
+    """Alice owns 0.08 BTC that cost 4,000.0075. The house has the cash."""
+    binance.balances = {"USDT": "50000"}
+    desk = connect(binance, members=["alice", "bob"])
+    desk.place("buy", "0.08")
+    settle()
+    return desk
+
+
+@pytest.fixture
+def other(connect, kraken, live, settle):
+    kraken.balances = {"USDT": "100"}
+    desk = connect(kraken, name="other", members=["alice", "bob"])
+    settle()
+    return desk
+
+
+def compare(desk):
+    items = desk.post(f"/accounts/{desk.account}/reconciliation")["items"]
+    return {item["asset"]: item["difference"] for item in items if item["difference"] != "0"}
+
+
+def try_explain(officer, kind, account="main", **terms):
+    [found] = officer.get(f"/breaks?connection_id={account}")["items"]
+    body = {"kind": kind, "note": "Seen at the venue"} | terms
+    return officer.request("POST", f"/breaks/{found['id']}/explain", body)
+
+
+def test_a_difference_is_booked_once_two_reads_ten_seconds_apart_agree(live, binance, clock):
+    binance.credit("BTC", "-0.03")
+    for seconds in (1, 9):
+        clock.advance(seconds)
+        assert (compare(live), breaks(live)) == ({"BTC": "-0.03"}, [])
+
+    clock.advance(1)
+    compare(live)
+
+    assert (breaks(live), compare(live)) == ([("main", "BTC", "-0.03")], {})
+    assert holdings(live)["alice", "BTC"] == "0.05"
+    assert Alert.objects.get().title == "The books of main differ from its venue in BTC"
+
+
+def test_a_difference_that_passes_is_not_booked(live, binance, clock):
+    for change in ("1", "1", "-2"):
+        binance.credit("BTC", change)
+        clock.advance(20)
+        compare(live)
+    assert not Break.objects.exists()
+
+
+def test_coins_that_come_back_get_their_owner_and_cost_back(live, binance, settle):
+    before = holdings(live, "quantity", "cost", "realised_profit")
+    binance.credit("BTC", "-0.08")
+    settle(10)
+    assert holdings(live)["alice", "BTC"] == "0"
+
+    binance.credit("BTC", "0.1")
+    settle(10)
+
+    after = holdings(live, "quantity", "cost", "realised_profit")
+    assert after == before | {(None, "BTC"): ("0.02", None, "0")}
+    assert breaks(live) == [("main", "BTC", "0.02")]
+
+
+def test_dust_is_booked_without_an_alert(live, binance, settle):
+    binance.credit("BTC", "0.00001")
+    settle(10)
+
+    assert totals(live) == balances(binance)
+    assert (live.get("/breaks")["count"], Alert.objects.count()) == (0, 0)
+
+
+def test_a_busy_account_is_still_compared_and_its_fills_are_no_breaks(live, binance, settle):
+    binance.credit("BTC", "0.5")
+    for _ in range(12):
+        live.place("buy", "0.001")
+        settle(1, 7)
+        live.place("sell", "0.001")
+        settle(1, 7)
+
+    assert [each.quantity for each in Break.objects.all()] == [Decimal("0.5")]
+
+
+def test_a_late_fill_explains_its_break(live, binance, settle):
+    order = live.place("buy", "0.02", "49000")
+    live.act(order, "tracking", enabled=False)
+    live.post("/exchange-orders/discovery", connection_id="main", enabled=False)
+    settle(1)
+    binance.fill()
+    settle(24)
+    assert breaks(live) == [("main", "BTC", "0.02"), ("main", "USDT", "-980.0075")]
+
+    live.act(order, "tracking", enabled=True)
+    settle()
+
+    assert (breaks(live), totals(live)) == ([], balances(binance))
+    assert holdings(live, "quantity", "cost")["alice", "BTC"] == ("0.1", "4980.015")
+
+
+def test_past_history_changes_no_balance(live, binance, settle):
+    before = totals(live)
+    kept = dict(binance.balances)
+    old = binance.add_order("ETH/USDT", "buy", "3", None, at_ms=binance.orders[0].at_ms - 10**8)
+    old.fills[0].at_ms, binance.balances = old.at_ms, kept
+
+    live.post("/fills/import", connection_id="main", symbols=["ETH/USDT"])
+    settle(20)
+
+    assert (live.get("/fills")["count"], totals(live)) == (2, before)
+    assert (Break.objects.count(), Alert.objects.count()) == (0, 0)
+
+
+def test_listed_movements_are_booked_once_and_raise_no_break(live, binance, settle):
+    binance.deposit("ETH", "2")
+    binance.withdraw("USDT", "1000", fee="1")
+    settle(10)
+    settle(3, 3600)
+
+    kinds = Entry.objects.filter(kind__in=["deposit", "withdrawal"]).order_by("kind")
+    assert [(each.quantity, each.fee) for each in kinds] == [(2, None), (-1000, 1)]
+    assert (Break.objects.count(), totals(live)) == (0, balances(binance))
+
+
+def test_a_movement_that_an_officer_recorded_is_not_booked_again(live, binance, officer, settle):
+    binance.deposit("ETH", "2")
+    record(officer, "deposit", asset="ETH", quantity="2", cost="4100", trader="bob")
+    settle(3, 3600)
+
+    assert holdings(live, "quantity", "cost")["bob", "ETH"] == ("2", "4100")
+    assert (Break.objects.count(), totals(live)) == (0, balances(binance))
+
+
+def test_a_key_that_may_not_list_movements_is_no_error(live, binance, officer, office, settle):
+    binance.may_list_movements = False
+    binance.deposit("ETH", "2")
+    settle(10)
+    assert "may not list deposits" in office.get("/accounts/main/").text
+    assert "cannot be read" not in office.get("/desk/").text
+
+    assert refusal(try_explain(officer, "withdrawal")) == (422, "invalid_input")
+    assert (
+        try_explain(officer, "deposit", cost="4100", trader="bob").json()["status"] == "explained"
+    )
+
+    assert refusal(try_explain(officer, "income")) == (409, "wrong_state")
+    assert holdings(live, "quantity", "cost")["bob", "ETH"] == ("2", "4100")
+
+
+def test_a_reward_is_profit_once_it_is_explained(live, binance, officer, settle):
+    before = Decimal(officer.get("/portfolio")["profit_today"])
+    binance.credit("ETH", "0.4")
+    settle(10)
+    assert Decimal(officer.get("/portfolio")["profit_today"]) == before
+
+    try_explain(officer, "income")
+
+    assert Decimal(officer.get("/portfolio")["profit_today"]) == before + Decimal("999.9")
+
+
+@pytest.mark.parametrize("how", ["listed", "recorded", "explained", "explained at the far end"])
+def test_the_cost_follows_the_coins(live, other, binance, kraken, officer, settle, how):
+    binance.may_list_movements = kraken.may_list_movements = how == "listed"
+    binance.withdraw("BTC", "0.079", fee="0.001", transaction_id="0xF00D")
+    if how == "recorded":
+        record(officer, "transfer", asset="BTC", quantity="0.08", to_connection_id="other")
+    settle(10)
+    kraken.deposit("BTC", "0.079", transaction_id="f00d")
+    settle(10)
+    if how == "explained":
+        try_explain(officer, "transfer", to_connection_id="other")
+    elif how == "explained at the far end":
+        try_explain(officer, "transfer", "other", from_connection_id="main")
+
+    assert (holdings(live)["alice", "BTC"], breaks(officer)) == ("0", [])
+    assert holdings(other, "quantity", "cost")["alice", "BTC"] == ("0.079", "3950.00740625")
+    assert (totals(live), totals(other)) == (balances(binance), balances(kraken))
+
+
+def test_coins_in_transit_stay_in_the_firms_totals(live, other, binance, officer, settle):
+    before = officer.get("/portfolio")
+    binance.withdraw("BTC", "0.08")
+    record(officer, "transfer", asset="BTC", quantity="0.08", to_connection_id="other")
+    settle(10)
+
+    during = officer.get("/portfolio")
+    assert (during["value"], during["profit_today"]) == (before["value"], before["profit_today"])
+    [coins] = (item for item in during["items"] if item["asset"] == "BTC")
+    assert {a["in_transit_to"]: a["quantity"] for a in coins["accounts"]}["other"] == "0.08"
+
+
+def test_a_cost_that_is_entered_later_follows_a_transfer(connect, binance, kraken, officer, settle):
+    binance.balances, kraken.balances = {"ETH": "4"}, {}
+    _, other = connect(binance), connect(kraken, name="other")
+    settle()
+    binance.withdraw("ETH", "1", transaction_id="aa")
+    kraken.deposit("ETH", "1", transaction_id="aa")
+    settle(10)
+    assert holdings(other, "cost") == {("alice", "ETH"): None}
+
+    record(officer, "opening", asset="ETH", quantity="4", cost="6000")
+    settle(1)
+
+    assert holdings(other, "cost") == {("alice", "ETH"): "1500"}
+
+
+def test_an_entry_is_recorded_once_for_its_key(live, officer):
+    terms = {"asset": "USDT", "quantity": "100", "trader": "bob", "idempotency_key": "the-same-key"}
+    entries = at_once([lambda: record(officer, "assignment", **terms)] * 4)
+
+    assert len({entry["id"] for entry in entries}) == 1
+    assert holdings(live)["bob", "USDT"] == "100"
+    again = try_record(officer, "assignment", **terms | {"quantity": "200"})
+    assert refusal(again) == (409, "key_reused")
+
+
+@pytest.mark.parametrize(
+    ("kind", "terms", "expected"),
+    [
+        ("fill", {}, (422, "invalid_input")),
+        ("unexplained", {}, (422, "invalid_input")),
+        ("withdrawal", {"quantity": "0.081"}, (422, "insufficient_funds")),
+        ("assignment", {"trader": "bob"}, (422, "insufficient_funds")),
+        ("assignment", {"from_trader": "alice", "trader": "officer"}, (422, "not_a_member")),
+        ("transfer", {}, (422, "invalid_input")),
+        ("transfer", {"to_connection_id": "demo"}, (422, "invalid_input")),
+        ("deposit", {"at": "2099-01-01T00:00:00Z"}, (422, "invalid_input")),
+        ("deposit", {"note": " "}, (422, "invalid_input")),
+        ("deposit", {"connection_id": "demo"}, (422, "not_supported")),
+        ("withdrawal", {"cost": "5"}, (422, "invalid_input")),
+        ("opening", {"cost": "5"}, (422, "over_opening_balance")),
+    ],
+)
+def test_an_entry_that_cannot_be_right_is_refused(live, officer, kind, terms, expected):
+    before = Entry.objects.count()
+    answer = try_record(officer, kind, **{"asset": "BTC", "quantity": "0.01"} | terms)
+    assert (refusal(answer), Entry.objects.count()) == (expected, before)
+
+
+def test_an_officer_changes_their_own_position_only_if_there_is_no_other(live, officer, desk_for):
+    boss = desk_for("boss", "trader", "officer")
+    boss.user.accounts.add("main")
+    cash = {"asset": "USDT", "quantity": "100", "trader": "boss"}
+
+    assert refusal(try_record(boss, "assignment", **cash)) == (403, "own_position")
+    entry = record(officer, "assignment", **cash)
+    undo = boss.request("POST", f"/ledger/entries/{entry['id']}/reverse", {"note": "No"})
+    assert refusal(undo) == (403, "own_position")
+    assert refusal(try_record(boss, "withdrawal", asset="USDT", quantity="45950")) == (
+        403,
+        "own_position",
+    )
+
+    officer.user.is_active = False
+    officer.user.save()
+    record(boss, "assignment", **cash)
+    assert holdings(live)["boss", "USDT"] == "200"
+
+
+def test_a_reversal_keeps_both_entries_and_restores_the_books(live, officer):
+    before = holdings(live, "quantity", "cost")
+    entry = record(officer, "assignment", asset="BTC", quantity="0.03", from_trader="alice")
+
+    for _ in range(2):
+        reversal = officer.post(f"/ledger/entries/{entry['id']}/reverse", note="A slip")
+
+    listed = live.get("/ledger/entries?kind=assignment")["items"]
+    assert [each["id"] for each in listed] == [reversal["id"], entry["id"]]
+    assert holdings(live, "quantity", "cost").items() >= before.items()
+
+
+def test_balances_that_cannot_be_read_are_reported_and_change_nothing(
+    live, binance, office, settle
+):
+    before = totals(live)
+    binance.answer(ACCOUNT, HANG_UP, times=50)
+    settle(10)
+
+    assert "Its balances cannot be read" in office.get("/portfolio/").text
+    assert (totals(live), Break.objects.count()) == (before, 0)
