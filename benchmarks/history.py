@@ -1,4 +1,4 @@
-"""Confirming and two pages with a long history, beside the same with a hundredth of it."""
+"""Confirming and the pages with a long history, beside the same with a hundredth of it."""
 
 from collections.abc import Callable
 from contextlib import closing
@@ -14,7 +14,10 @@ ENOUGH_SECONDS = 15
 WORK: dict[str, Callable[[Site, int], list[Request]]] = {
     "The monitor's first page": partial(page_views, path="/orders/", words='<tr id="order-'),
     "The desk page": partial(page_views, path="/desk/?tab=crypto:live", words='<tr id="position-'),
+    "The portfolio page": partial(page_views, path="/portfolio/?tab=crypto:live", words="value-plot"),
+    "This month's statement": partial(page_views, path="/statement/?tab=crypto:live", words="line-BTC"),
     "Confirm": confirmations,
+    "Confirm and book a fill": partial(confirmations, price="50000"),
 }
 
 
@@ -24,7 +27,7 @@ def measure(quick: bool) -> list[Row]:
         for site, share in ((long, 1), (short, 100)):
             seeded = site.call("seed", "history", (stored - today) // share, today // share)
             assert seeded == stored // share
-        sites, sizes = (long, short), f"{stored:,} orders beside {stored // 100:,}"
+        sites, sizes = (long, short), f"{stored:,} orders and entries beside {stored // 100:,}"
         rows = _rows(sites, f"{sizes}, SQLite", rounds, each)
         with postgres_urls(2) as urls, closing(long), closing(short):
             for site, url in zip(sites, urls, strict=True):

@@ -171,7 +171,7 @@ def binance():
 def connect(alice, settings):
     """Puts Alice on an account at a loopback exchange. As its only member, she owns what it holds.
 
-    Discovery is on for a new live account. Here it is off unless asked for, as it adds requests.
+    Discovery adds requests, so unless it is asked for, it starts only with the first comparison.
     """
     settings.SIBYL_VENUE_URLS = {}
 

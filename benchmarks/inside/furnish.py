@@ -18,6 +18,7 @@ from tests.support.exchange import API_KEY, API_SECRET
 
 # No order reaches it, but unlike no limit at all, it leaves the check its work.
 HIGH = 10**9
+HIGHER = 10**15
 USUAL_LIMITS = [
     "max_order_value",
     "max_daily_value",
@@ -43,7 +44,7 @@ def furnish(venue: str | None) -> dict[str, str]:
     # It is always midday, so no run meets the start of a new day.
     day_start = (timezone.now() - timedelta(hours=12)).time().replace(second=0, microsecond=0)
     Profile.objects.update(day_starts_at=day_start, **dict.fromkeys(USUAL_LIMITS, HIGH))
-    strict = Profile.objects.values().get(name="crypto") | dict.fromkeys(OPTIONAL_LIMITS, HIGH)
+    strict = Profile.objects.values().get(name="crypto") | dict.fromkeys(OPTIONAL_LIMITS, HIGHER)
     Profile.objects.create(**strict | {"name": "strict", "check_margin": True})
     if venue:
         for account, profile in (("main", "crypto"), ("strict", "strict")):

@@ -8,11 +8,11 @@ from decimal import Decimal
 from django.utils import timezone
 
 from orders.models.statuses import Status
-from orders.venues.base import Execution, Market, Quote, Report, Venue, VenueOrder
+from orders.venues.base import Execution, Market, Quote, Report, Supports, Venue, VenueOrder
 from sibyl.access.models import Account, Mode, User
 from sibyl.core.amounts import ZERO, Funds
 
-BID, ASK, PLENTY = Decimal(49_990), Decimal(50_000), Decimal(10**9)
+BID, ASK, PLENTY = Decimal(49_990), Decimal(50_000), Decimal(10**8)
 MARKETS = {"BTC/USDT": Market("BTC/USDT", Decimal("0.01"), Decimal("0.00001"))}
 
 
@@ -21,6 +21,7 @@ class Instant(Venue):
 
     name = "Instant"
     mode = Mode.LIVE
+    supports = Supports(discovery="", history=False)
     buy_margin = ZERO
     check_interval = request_gap = timedelta(hours=1)
 
@@ -34,7 +35,7 @@ class Instant(Venue):
         return Quote(symbol, BID, ASK, timezone.now())
 
     def funds(self) -> Mapping[str, Funds]:
-        return {"USDT": Funds(PLENTY, ZERO, PLENTY)}
+        return dict.fromkeys(("USDT", "BTC"), Funds(PLENTY, ZERO, PLENTY))
 
     def place(self, order: VenueOrder, send_by: datetime) -> Report:
         return self.read(order)

@@ -10,14 +10,14 @@ from typing import NamedTuple
 from django.db import connection, models, transaction
 from django.utils import timezone
 
+from benchmarks.inside.seed_ledger import enter_all_fills
 from orders.execution.preview import Terms, preview_order
 from orders.execution.submit import confirm_order
-from orders.models import Fill, Order, OrderEvent, PollingState, Posting
+from orders.models import Fill, Order, OrderEvent, PollingState
 from riskguard.models import DayTotal, Decision, TraderUsage
 from sibyl.access.models import Account, User
 from sibyl.access.users import add_user
 from sibyl.core.amounts import plain
-from sibyl.core.fields import AmountField
 
 TRADERS, DAYS = 10, 365
 DAY, HOUR = timedelta(days=1), timedelta(hours=1)
@@ -83,6 +83,8 @@ def _multiply(copies: list[Copy]) -> None:
         _copy_rows()
         for original, count in Counter(copy.original for copy in copies).items():
             _put_last(original, count + 1)
+        if Fill.objects.exists():
+            enter_all_fills()
     _execute("PRAGMA journal_mode=WAL")
     # Otherwise the kernel would still be writing this out during the measurement.
     with open(connection.settings_dict["NAME"], "rb") as database:
@@ -152,12 +154,6 @@ def _copy_rows() -> None:
     _copy(OrderEvent, of_order, id="NULL", order_id=UUID)
     numbered = dict.fromkeys(["id", "exchange_order_id", "exchange_fill_id"], "number")
     _copy(Fill, of_order, order_id=UUID, **numbered)
-    of_fill = (
-        f"fill_id = (SELECT id FROM temp.original_{Fill._meta.db_table} AS original"
-        f" WHERE {of_order})"
-    )
-    sums = {name: f"times({name}, nth)" for name in _amounts(Posting)}
-    _copy(Posting, of_fill, id="NULL", fill_id="number", **sums)
 
 
 def _copy(model: type[models.Model], matching: str, **changed: str) -> None:
@@ -186,14 +182,6 @@ def _put_last(original: Order, nth: int) -> None:
     }
     Decision.objects.filter(pk=decision.pk).update(**sums)
     TraderUsage.objects.filter(trader=original.trader).update(**sums)
-    for posting in Posting.objects.filter(fill__order=original):
-        for name in _amounts(Posting):
-            setattr(posting, name, nth * getattr(posting, name))
-        posting.save()
-
-
-def _amounts(model: type[models.Model]) -> list[str]:
-    return [field.name for field in model._meta.fields if isinstance(field, AmountField)]
 
 
 def _times(amount: str, count: int) -> str:

@@ -14,14 +14,15 @@ def test_the_desk_updates_in_place_and_keeps_its_chart_and_the_focus(page, desk)
     desk.place("buy", "0.01")
     page.get_by_role("heading", name="New order").click()
     page.keyboard.press("d")
-    expect(page.locator("#profit-today")).to_have_text("-0.60 USD")
+    expect(page.locator("#positions tr", has_text="BTC")).to_contain_text("-0.60")
     canvas = page.locator("#budget-plot canvas").element_handle()
     hours = page.get_by_text("By hour")
     hours.click()
 
     desk.pin("51000", "51010")
 
-    expect(page.locator("#profit-today")).to_have_text("+9.50 USD")
+    # 9.50 on the new 0.01 BTC, and 848.40 on the wallet's first 0.84.
+    expect(page.locator("#positions tr", has_text="BTC")).to_contain_text("+857.90")
     expect(hours).to_be_focused()
     expect(page.locator("#hours dl")).to_be_visible()
     assert canvas.evaluate("canvas => canvas.isConnected")
@@ -69,3 +70,22 @@ def test_a_fill_between_two_pages_shows_once_even_in_the_admin(open_page, page, 
     expect(newcomer.locator("#fill-notices a")).to_have_text(
         ["Filled: BUY 0.02 BTC/USDT on demo (PAPER)"]
     )
+
+
+def test_the_portfolio_follows_prices_and_leads_to_a_statement_and_its_download(page, desk):
+    page.get_by_role("heading", name="New order").click()
+    page.keyboard.press("p")
+    expect(page.locator("#asset-BTC")).to_contain_text("41,991.60")
+    desk.pin("51000", "51010")
+    expect(page.locator("#asset-BTC")).to_contain_text("42,840.00")
+
+    desk.place("buy", "0.01")
+    page.get_by_role("link", name="Statements and exports").click()
+
+    expect(page.locator("#line-BTC [data-label=Closing]")).to_have_text("0.85")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download CSV").click()
+    assert '"BTC","0.84","0.01"' in download.value.path().read_text(encoding="utf-8")
+    page.emulate_media(media="print")
+    expect(page.get_by_role("navigation", name="Main")).to_be_hidden()
+    expect(page.locator("#assets thead")).to_be_visible()

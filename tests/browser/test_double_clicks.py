@@ -45,7 +45,7 @@ def posts_to(*lines):
 def name_of(post):
     """The view's name and, if it has several actions, the one that the address or form names."""
     view = resolve(urlsplit(post.url).path)
-    [in_form] = parse_qs(post.post_data).get("action", [None])
+    [in_form] = parse_qs(post.post_data or "").get("action", [None])
     action = view.kwargs.get("action") or view.kwargs.get("name") or in_form
     return f"{view.view_name}/{action}" if action else view.view_name
 
@@ -498,3 +498,36 @@ def test_the_admin(owner, desk):
         "token_revoked": 1,
     }
     assert dict(zip(expected, owner.audited(*expected), strict=True)) == expected
+
+
+@posts_to(
+    "account-costs account-costs-save",
+    "office-record office-explain admin:orders_entry_act/reverse",
+)
+def test_the_books(venue, owner, desk, install):
+    venue.balances = {"BTC": "2", "USDT": "1000"}
+    install.connect(venue)
+    desk.post("/exchange-orders/discovery", connection_id="main", enabled=False)
+    desk.post("/accounts/main/reconciliation")
+    venue.credit("ETH", "3")
+
+    owner.open("/accounts/main/costs/").fill(**{"form-0-cost": "60000"})
+    owner.double_click("Preview", "Nothing is saved yet")
+    owner.double_click("Save the costs", "The opening costs are saved")
+
+    def opened():
+        desk.post("/accounts/main/reconciliation")
+        return desk.get("/breaks")["count"]
+
+    eventually(opened)
+    owner.open("/admin/").follow("Explain").page.select_option("[name=kind]", "income")
+    owner.fill(note="Staking").double_click("Explain", "owner has explained this break")
+
+    owner.open("/admin/record/").page.select_option("[name=kind]", "assignment")
+    owner.page.select_option("[name=account]", "main")
+    owner.page.select_option("[name=from_trader]", label="owner")
+    owner.fill(asset="BTC", quantity="1", note="Reserve").double_click("Record", "is recorded")
+    owner.follow("Reverse…").fill(answer="A slip").double_click("Reverse", "is reversed")
+
+    kinds = ("opening_costs_set", "break_explained", "entry_recorded", "entry_reversed")
+    assert owner.audited(*kinds) == [1, 1, 1, 1]

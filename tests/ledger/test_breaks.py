@@ -50,6 +50,7 @@ def try_explain(officer, kind, account="main", **terms):
 
 
 def test_a_difference_is_booked_once_two_reads_ten_seconds_apart_agree(live, binance, clock):
+    live.post("/exchange-orders/discovery", connection_id="main", enabled=False)
     binance.credit("BTC", "-0.03")
     for seconds in (1, 9):
         clock.advance(seconds)

@@ -118,7 +118,8 @@ def test_a_missing_price_shows_as_missing_and_stops_buys_under_a_loss_limit(
         "SOL": ("10", None, None, None, None)
     }
     assert "not known" in live.preview()["risk"]["message"]
-    assert verdict(live.preview("sell", "1", "90", "SOL/USDT")) == "allowed"
+    binance.balances["BTC"] = "1"
+    assert verdict(live.preview("sell")) == "allowed"
 
 
 def test_a_filled_quantity_counts_until_its_fills_arrive(live, binance, officer, track):

@@ -59,7 +59,8 @@ def test_coins_that_are_sold_on_the_exchanges_site_leave_the_position(
     connect, binance, bob, officer, settle, discovery
 ):
     binance.balances = {"USDT": "50000"}
-    live = connect(binance, members=["alice", "bob"], discovery=discovery)
+    live = connect(binance, members=["alice", "bob"], )
+    live.post("/exchange-orders/discovery", connection_id="main", enabled=discovery)
     build_position(live)
     officer.limit("crypto", trader="alice", max_position_value="5000")
     assert verdict(live.preview("buy", "0.001")) == "position_limit"
@@ -145,9 +146,9 @@ def test_buying_a_stablecoin_counts_against_the_position_limit_and_cash_from_a_s
 ):
     with_usdc.place("buy", "0.09")
     with_usdc.place("sell", "0.09", symbol="BTC/USDC")
-    officer.limit("crypto", trader="alice", max_position_value="5000")
+    officer.limit("crypto", trader="alice", max_position_value="1500")
 
-    orders = [with_usdc.place("buy", q, symbol="USDC/USDT") for q in ("4000", "1500")]
+    orders = [with_usdc.place("buy", q, symbol="USDC/USDT") for q in ("1000", "600")]
 
     assert [verdict(order) for order in orders] == ["allowed", "position_limit"]
 
@@ -169,7 +170,7 @@ def test_a_depeg_is_a_loss_and_an_alert_and_the_way_out_stays_open(
     assert (verdict(refused), loss_of(refused)) == ("daily_loss_limit", "1200")
     assert alerts()[-1] == "USDC is off its peg"
     officer.freeze(level="reduce_only")
-    assert with_usdc.place("sell", "12000", symbol="USDC/USDT")["status"] == "filled"
+    assert with_usdc.place("sell", "12000", "0.9", "USDC/USDT")["status"] == "open"
     set_price(binance, "USDC/USDT", "1")
     settle()
     assert alerts()[-1] == "USDC is back on its peg"
@@ -182,8 +183,8 @@ def test_a_failing_quote_asset_is_left_by_a_buy(with_usdc, binance, officer, set
     settle()
 
     assert loss_of(with_usdc.preview()) == "10000"
-    order = with_usdc.place("buy", "30000", symbol="USDC/USDT")
-    assert (order["status"], order["risk"]["is_exit"]) == ("filled", True)
+    order = with_usdc.place("buy", "30000", "1.25", "USDC/USDT")
+    assert (order["status"], order["risk"]["is_exit"]) == ("open", True)
 
 
 def test_a_fair_buy_with_a_depegged_coin_is_no_loss(with_usdc, binance, settle):

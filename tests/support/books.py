@@ -15,12 +15,18 @@ from orders.reconciliation import compare
 from orders.tracking import poller
 from tests.support.jobs import run_job
 
-JOBS = (poller.JOB, worker.JOB, worker.JOB, pegs.JOB, marks.JOB, compare.JOB, posting.JOB)
+JOBS = (pegs.JOB, marks.JOB, compare.JOB, posting.JOB)
+MOST_IMPORT_STEPS = 100
 
 
 def settle_books(clock, rounds=5, seconds=15):
     for _ in range(rounds):
         clock.advance(seconds)
+        run_job(poller.JOB)
+        for _ in range(MOST_IMPORT_STEPS):
+            if not worker.JOB.find_work():
+                break
+            run_job(worker.JOB)
         for job in JOBS:
             run_job(job)
         transfers.correct_arrivals()
