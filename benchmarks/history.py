@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 
-from benchmarks.load import Request, Timings, confirmations, page_views
+from benchmarks.load import Request, Timings, confirmations, confirmations_that_fill, page_views
 from benchmarks.report import Row, medians
 from benchmarks.sites import Site, new_site, postgres_urls
 
@@ -14,10 +14,14 @@ ENOUGH_SECONDS = 15
 WORK: dict[str, Callable[[Site, int], list[Request]]] = {
     "The monitor's first page": partial(page_views, path="/orders/", words='<tr id="order-'),
     "The desk page": partial(page_views, path="/desk/?tab=crypto:live", words='<tr id="position-'),
-    "The portfolio page": partial(page_views, path="/portfolio/?tab=crypto:live", words="value-plot"),
-    "This month's statement": partial(page_views, path="/statement/?tab=crypto:live", words="line-BTC"),
+    "The portfolio page": partial(
+        page_views, path="/portfolio/?tab=crypto:live", words="value-plot"
+    ),
+    "This month's statement": partial(
+        page_views, path="/statement/?tab=crypto:live", words="line-BTC"
+    ),
     "Confirm": confirmations,
-    "Confirm and book a fill": partial(confirmations, price="50000"),
+    "Confirm and book a fill": confirmations_that_fill,
 }
 
 

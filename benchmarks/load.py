@@ -98,6 +98,15 @@ def confirmations(site: Site, count: int, account: str = "main") -> list[Request
     ]
 
 
+def confirmations_that_fill(site: Site, count: int) -> list[Request]:
+    sizes = (f"0.{20 + number % 900:05}" for number in itertools.islice(_numbers, count))
+    orders = [site.trader.on("main").preview("buy", size, "50000") for size in sizes]
+    return [
+        _post(site, f"/api/v1/exchange-orders/{o['id']}/confirm", o["confirmation"], "filled")
+        for o in orders
+    ]
+
+
 def bare_confirmations(site: Site, count: int) -> list[Request]:
     return [_post(site, "/api/bare/confirm", "BUY 0.0002 BTC ON MAIN", "open")] * count
 

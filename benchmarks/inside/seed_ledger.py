@@ -40,7 +40,11 @@ def enter_all_fills() -> None:
     rules = rules_of(ledger)
     for back in range(1, DAYS):
         day = date_of(timezone.now(), rules) - timedelta(days=back)
-        same = {"account": ledger.account, "day": day, "ends_at": start_of(day + timedelta(1), rules)}
+        same = {
+            "account": ledger.account,
+            "day": day,
+            "ends_at": start_of(day + timedelta(1), rules),
+        }
         for asset, price in (("BTC", Decimal(50_000)), ("USDT", Decimal(1))):
             DailyPrice.objects.create(**same, asset=asset, opening=price, closing=price)
 

@@ -105,7 +105,7 @@ def explain_break(request: HttpRequest, break_id: int) -> HttpResponse:
     if found.status == Break.Status.OPEN:
         about = f"At {found.found_at:%Y-%m-%d %H:%M:%S} UTC there was {found}."
         return _page(request, "Explain a break", form, about, "Explain")
-    messages.info(request, f"{found.explained_by} has explained this break. {found.explanation}")
+    messages.info(request, f"This break was explained by {found.explained_by}. {found.explanation}")
     return redirect(admin_url(found))
 
 

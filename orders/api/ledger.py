@@ -15,7 +15,7 @@ from orders.models import Break, Entry
 from orders.reconciliation import adjustments
 from orders.reconciliation.adjustments import Adjustment, visible_entries
 from orders.reconciliation.breaks import visible_breaks
-from orders.reconciliation.compare import compare, latest_comparison
+from orders.reconciliation.compare import compare, compare_for_a_request, latest_comparison
 from orders.reports.portfolio import Portfolio, portfolio_of
 from orders.reports.statements import Statement, statement_for
 from riskguard.policy.snapshot import policy_of
@@ -68,7 +68,7 @@ def compare_now(request: ApiRequest, connection_id: str) -> dict[str, Any]:
     """Read the balances now. A difference is booked once two reads, 10 s apart, agree on it."""
     user = caller(request, "read", "confirm", "risk")
     account = account_among(visible_accounts(user), connection_id)
-    compare(account, user)
+    compare_for_a_request(account, user)
     return _comparison(account, user)
 
 

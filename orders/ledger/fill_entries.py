@@ -55,9 +55,7 @@ def entry_for(ledger: Ledger, fill: Fill) -> Entry:
     order, sign = fill.order, 1 if fill.side == Side.BUY else -1
     trader_id, rules = order.trader_id if order else None, rules_of(ledger)
     is_theirs = trader_id and not is_sale_for_cash(fill.symbol, fill.side, rules.currency)
-    # Whatever the venue's clock says, it happened after its order was sent, and not in the future.
-    sent_at = order and order.decision_id and order.submitted_at
-    at = min(max(fill.counted_at, sent_at or fill.counted_at), timezone.now())
+    at = _time_of(ledger, fill)
     quote = quote_of(fill.symbol)
     return Entry(
         ledger_id=ledger.pk,
@@ -74,6 +72,16 @@ def entry_for(ledger: Ledger, fill: Fill) -> Entry:
         receiver_id=trader_id if is_theirs else default_owner(ledger),
         fill_id=fill.pk,
     )
+
+
+def _time_of(ledger: Ledger, fill: Fill) -> datetime:
+    """Whatever the venue's clock says, it came after its order was sent, and not in the future."""
+    sent_at = fill.order and fill.order.decision_id and fill.order.submitted_at
+    at = min(max(fill.counted_at, sent_at or fill.counted_at), timezone.now())
+    # A clock that was set back must not make it a part of the opening balances.
+    if ledger.opened_at and (fill.counted_at >= ledger.opened_at or ledger.trader_id):
+        return max(at, ledger.opened_at)
+    return at
 
 
 def _rate_of(account: Account, fill: Fill, at: datetime) -> Decimal | None:

@@ -91,6 +91,21 @@ def _from_json(value: Any) -> Any:
     return Decimal(value) if isinstance(value, str) else value
 
 
+def profit_basis(holding: Holding) -> Holding:
+    """Only the figures that profit is worked out from."""
+    return Holding(holding.quantity, invested=holding.invested, unvalued=holding.unvalued)
+
+
+@exact
+def with_change(basis: Holding, was: Holding, now: Holding) -> Holding:
+    """The profit basis of an earlier time, had the change from `was` to `now` come before it."""
+    return Holding(
+        basis.quantity + now.quantity - was.quantity,
+        invested=basis.invested + now.invested - was.invested,
+        unvalued=basis.unvalued + now.unvalued - was.unvalued,
+    )
+
+
 @exact
 def profit_between(
     then: Holding, now: Holding, price_then: Decimal | None, price_now: Decimal | None

@@ -14,21 +14,18 @@ from typing import Any
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from orders.ledger.holding import NOTHING, Holding
+from orders.ledger.holding import NOTHING, Holding, profit_basis, with_change
 from orders.ledger.ownership import Effect, Holdings, Owner, Parcel, apply
 from orders.models import Entry, Ledger, Position, Posting, Transfer
 from riskguard.engine.usage import day_start
 from riskguard.policy.snapshot import policy_of
 from sibyl.access.directory import directory
 from sibyl.core import chain, sql
-from sibyl.core.amounts import exact
 from sibyl.core.jobs import Job, Work
 from sibyl.core.locks import needs_write_lock, write_lock
 
 # How many entries are posted again under one hold of the write lock.
 BATCH, BATCHES_IN_A_TURN = 100, 50
-# The figures that profit is worked out from.
-PROFIT_BASIS = ("quantity", "invested", "unvalued")
 Positions = dict[tuple[str, Owner], Position]
 
 
@@ -99,15 +96,11 @@ def _note_parcels(departure: Entry, parcels: list[Parcel]) -> None:
         transfer.save()
 
 
-@exact
 def _change(position: Position, holding: Holding, today: datetime, is_before_today: bool) -> None:
-    opening = opening_of(position, today)
-    figures = {name: getattr(opening, name) for name in PROFIT_BASIS}
+    opening = profit_basis(opening_of(position, today))
     if is_before_today:
-        was = Holding.from_json(position.figures)
-        for name in figures:
-            figures[name] += getattr(holding, name) - getattr(was, name)
-    position.figures, position.opening_figures = holding.as_json(), Holding(**figures).as_json()
+        opening = with_change(opening, Holding.from_json(position.figures), holding)
+    position.figures, position.opening_figures = holding.as_json(), opening.as_json()
     position.is_held, position.changed_at = bool(holding.quantity), timezone.now()
 
 
@@ -177,15 +170,11 @@ def _finish_repost(ledger: Ledger, positions: Positions, holdings: Holdings) -> 
     for (asset, owner), position in positions.items():
         holding, opening = holdings[asset][owner], openings.get(position.pk, NOTHING)
         was = (Holding.from_json(position.figures), opening_of(position, today))
-        if holding != was[0] or _profit_basis(opening) != _profit_basis(was[1]):
+        if holding != was[0] or profit_basis(opening) != profit_basis(was[1]):
             position.opening_figures, position.changed_at = opening.as_json(), timezone.now()
             _change(position, holding, today, is_before_today=False)
             _save(position)
     ledger.repost_at, ledger.repost_after = None, 0
-
-
-def _profit_basis(holding: Holding) -> Holding:
-    return Holding(**{name: getattr(holding, name) for name in PROFIT_BASIS})
 
 
 def repost_all() -> None:

@@ -10,10 +10,10 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from orders.ledger import marks
-from orders.ledger.entries import find_ledger
+from orders.ledger.entries import find_ledger, new_entry
 from orders.ledger.fill_entries import entry_for
 from orders.ledger.fills import unbooked
-from orders.ledger.holding import NOTHING, Holding, profit_between, worth_of
+from orders.ledger.holding import NOTHING, Holding, profit_between, with_change, worth_of
 from orders.ledger.ownership import Holdings, Owner, Parcel, apply
 from orders.ledger.posting import holdings_before, holdings_in, opening_of, positions_of
 from orders.ledger.transfers import in_transit
@@ -133,7 +133,13 @@ def unbooked_entries(ledger: Ledger) -> Iterator[Entry]:
                 ledger, Fill(order=order, quantity=quantity, price=price, fee=ZERO, **terms)
             )
             entry.rate = entry.rate if price else None
+            entry.is_before_opening = ledger.opened_at is None or entry.at < ledger.opened_at
             yield entry
+            if ledger.opened_at and entry.is_before_opening:
+                # The opening balances include it already.
+                for asset, change in entry.changes.items():
+                    opposite = (asset, change.copy_negate(), ledger.opened_at)
+                    yield new_entry(ledger, Entry.Kind.OPENING, *opposite)
 
 
 def _by_account(positions: QuerySet[Position]) -> Iterator[tuple[Account, list[Position]]]:
@@ -151,18 +157,23 @@ def _valued(account: Account, positions: list[Position]) -> Iterator[PositionVal
     today, ledgers = day_start(timezone.now(), rules), sql.rows_where(Ledger, account_id=account.pk)
     reposting = {ledger.trader_id for ledger in ledgers if ledger.repost_at}
     # Demo reports each fill with its order.
-    pending = {} if account.is_demo or not ledgers else _with_unbooked(ledgers[0])
+    unbooked = [] if account.is_demo or not ledgers else list(unbooked_entries(ledgers[0]))
+    pending = _after(unbooked, account)
+    earlier = _after([entry for entry in unbooked if entry.at < today], account)
     for position in positions:
-        holding = pending.get((position.asset, position.trader_id))
-        is_provisional = bool(holding or reposting & {None, position.trader_id})
-        then, now = opening_of(position, today), holding or Holding.from_json(position.figures)
-        valuation = _valuation(position, then, now, prices.get(position.asset), rules)
+        key, booked = (position.asset, position.trader_id), Holding.from_json(position.figures)
+        then = opening_of(position, today)
+        if key in earlier:
+            then = with_change(then, booked, earlier[key])
+        valuation = _valuation(position, then, pending.get(key, booked), prices.get(key[0]), rules)
+        is_provisional = bool(key in pending or reposting & {None, position.trader_id})
         yield replace(valuation, is_provisional=True) if is_provisional else valuation
 
 
-def _with_unbooked(ledger: Ledger) -> dict[tuple[str, Owner], Holding]:
-    entries, changed = list(unbooked_entries(ledger)), dict[tuple[str, Owner], Holding]()
-    holdings = holdings_in(positions_of(ledger).values()) if entries else {}
+def _after(entries: list[Entry], account: Account) -> dict[tuple[str, Owner], Holding]:
+    """The holdings that unsaved entries would change."""
+    changed: dict[tuple[str, Owner], Holding] = {}
+    holdings = holdings_in(Position.objects.filter(account=account)) if entries else {}
     for entry in entries:
         changed |= apply(holdings, entry).changed
     return changed

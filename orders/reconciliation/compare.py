@@ -52,8 +52,15 @@ JOB = Job("comparisons", _find_work, threads_per_group=3, shared_threads=2)
 def _compare_again(account: Account, trader: User | None = None) -> timedelta:
     discover_by_default(account)
     with suppress(Problem), calling_as(Caller(is_background=True)):
+        movements.import_if_due(account)
         return EVERY if compare(account, trader) else SOON
     return EVERY
+
+
+def compare_for_a_request(account: Account, trader: User | None = None) -> None:
+    """Listing movements can take minutes, so a difference only hurries the worker, which does."""
+    if not compare(account, trader):
+        JOB.hurry(account.pk)
 
 
 def compare(account: Account, trader: User | None = None) -> bool:
@@ -68,7 +75,6 @@ def compare(account: Account, trader: User | None = None) -> bool:
         if not is_open(account, trader):
             read_funds(account, trader)
             return True
-        movements.import_if_due(account)
         venue = venue_for(account, trader)
         venue.prepare()
         asked_at, funds = timezone.now(), venue.funds()
@@ -143,7 +149,7 @@ def _account_read_up_to(account: Account, ledger: Ledger) -> datetime:
     """Up to when outside fills and movements have been imported. It hurries discovery along."""
     now = timezone.now()
     times = [now]
-    if venue_class(account.venue).supports.movements:
+    if venue_class(account.venue).supports.movements and not ledger.movements_error:
         times.append(ledger.movements_tried_at or now - GRACE)
     discovery = account.imports.filter(kind=Import.Kind.DISCOVERY, next_run_at__isnull=False)
     times += [at or now - GRACE for at in discovery.values_list("read_up_to", flat=True)]

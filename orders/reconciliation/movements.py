@@ -17,6 +17,7 @@ from orders.ledger.entries import (
 )
 from orders.ledger.posting import post
 from orders.models import Break, Entry, Ledger, Position, Transfer, VenueMovement
+from orders.reconciliation.differences import undecided_readings
 from orders.venues import venue_for
 from orders.venues.base import Movement, VenueError
 from orders.venues.causes import Cause
@@ -25,8 +26,9 @@ from sibyl.core.amounts import exact
 from sibyl.core.locks import needs_write_lock, write_lock
 
 Kind = Entry.Kind
-# How often they are read while the books agree, and while a break is open.
+# How often they are read while the books agree, while a break is open, and while they differ.
 EVERY, WITH_A_BREAK = timedelta(hours=1), timedelta(minutes=2)
+WHILE_DIFFERING = timedelta(seconds=30)
 # A movement can be listed long after its own time, as a deposit is once it has been confirmed.
 OVERLAP, LONGEST = timedelta(days=1), timedelta(days=6)
 NO_PERMISSION = (
@@ -37,11 +39,14 @@ NO_PERMISSION = (
 
 def import_if_due(account: Account) -> None:
     """A failure is noted on the ledger. Without the list, a movement becomes a break."""
+    if account.is_demo:
+        return
     venue, ledger = venue_for(account, None), find_ledger(account, None)
     if not (venue.supports.movements and ledger and ledger.opened_at and _is_due(ledger)):
         return
     now = timezone.now()
-    since = max((ledger.movements_read_at or ledger.opened_at) - OVERLAP, ledger.opened_at)
+    since = (ledger.movements_read_at or ledger.opened_at) - OVERLAP
+    since = max(now - LONGEST if _has_break(ledger) else since, ledger.opened_at)
     held = Position.objects.filter(account=account, is_held=True).values_list("asset", flat=True)
     outcome = {"movements_tried_at": now, "movements_read_at": now, "movements_error": ""}
     try:
@@ -56,18 +61,31 @@ def import_if_due(account: Account) -> None:
 
 
 def _is_due(ledger: Ledger) -> bool:
-    if ledger.movements_tried_at is None or ledger.agreed_at != ledger.checked_at:
+    if (tried_at := ledger.movements_tried_at) is None:
         return True
-    has_break = ledger.breaks.filter(status=Break.Status.OPEN).exists()
-    wait = WITH_A_BREAK if has_break and not ledger.movements_error else EVERY
-    return abs(timezone.now() - ledger.movements_tried_at) >= wait
+    waited = abs(timezone.now() - tried_at)
+    if ledger.movements_error:
+        return waited >= (EVERY if ledger.movements_error == NO_PERMISSION else WITH_A_BREAK)
+    if differing := undecided_readings(ledger):
+        return tried_at < differing[-1].answered_at or waited >= WHILE_DIFFERING
+    return waited >= (WITH_A_BREAK if _has_break(ledger) else EVERY)
+
+
+def _has_break(ledger: Ledger) -> bool:
+    return ledger.breaks.filter(status=Break.Status.OPEN).exists()
 
 
 def _store(account: Account, ledger: Ledger, listed: Sequence[Movement]) -> None:
     stored = VenueMovement.objects.filter(ledger=ledger)
     known = stored.filter(venue_id__in=[each.id for each in listed])
     transaction_ids = dict(known.values_list("venue_id", "transaction_id"))
-    news = [each for each in listed if transaction_ids.get(each.id) != _transaction_of(each)]
+    # A venue may give the transaction id only later, and fail to give it again.
+    news = [
+        each
+        for each in listed
+        if each.id not in transaction_ids
+        or _transaction_of(each) not in ("", transaction_ids[each.id])
+    ]
     marks.read(account, {each.asset for each in news if each.id not in transaction_ids})
     for movement in sorted(news, key=lambda each: each.at):
         with write_lock():
@@ -75,7 +93,7 @@ def _store(account: Account, ledger: Ledger, listed: Sequence[Movement]) -> None
             if row is None:
                 entry = _book(ledger_of(account, None), movement)
                 row = VenueMovement(ledger=ledger, venue_id=movement.id, entry=entry)
-            row.transaction_id = _transaction_of(movement)
+            row.transaction_id = _transaction_of(movement) or row.transaction_id
             row.save()
             _match_by_transaction(row)
 

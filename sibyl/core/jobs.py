@@ -51,6 +51,9 @@ class Job:
     def lease_key(self, work: Work) -> str:
         return f"{self.name}:{work.name}"
 
+    def hurry(self, work_name: str) -> None:
+        leases.end_pause(f"{self.name}:{work_name}")
+
 
 @dataclass
 class _Queue:

@@ -62,6 +62,12 @@ def release(lease: Lease, pause: timedelta, failures: int) -> None:
     _update(lease, holder=None, free_at=timezone.now() + pause, failures=failures)
 
 
+def end_pause(key: str) -> None:
+    """Let the work have its next turn now, unless it is running or has been failing."""
+    with quick_write(key):
+        Lease.objects.filter(key=key, holder=None, failures=0).update(free_at=timezone.now())
+
+
 def _update(lease: Lease, **changes: object) -> bool:
     """Change the lease, unless it has run out and another worker has taken it."""
     with quick_write(lease.key):

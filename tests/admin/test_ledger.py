@@ -26,7 +26,7 @@ def test_a_break_leads_from_the_home_page_to_its_explanation(found, shared, bob,
     assert "Name the transfer" in wrong.text
     for _ in range(2):
         page = office.post(address, typed, follow=True)
-        assert "officer has explained this break. Deposit: From cold storage" in page.text
+        assert "explained by officer. Deposit: From cold storage" in page.text
 
     assert holdings(shared, "quantity", "cost")["bob", "SOL"] == ("2", "150")
     assert 'id="breaks"' not in office.get("/admin/").text

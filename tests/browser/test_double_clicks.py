@@ -521,7 +521,7 @@ def test_the_books(venue, owner, desk, install):
 
     eventually(opened)
     owner.open("/admin/").follow("Explain").page.select_option("[name=kind]", "income")
-    owner.fill(note="Staking").double_click("Explain", "owner has explained this break")
+    owner.fill(note="Staking").double_click("Explain", "explained by owner")
 
     owner.open("/admin/record/").page.select_option("[name=kind]", "assignment")
     owner.page.select_option("[name=account]", "main")

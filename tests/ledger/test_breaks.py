@@ -9,7 +9,7 @@ from orders.models import Break, Entry
 from sibyl.core.models import Alert
 from tests.support.books import balances, breaks, holdings, record, totals, try_record
 from tests.support.desk import at_once, refusal
-from tests.support.exchange import ACCOUNT, HANG_UP
+from tests.support.exchange import ACCOUNT, HANG_UP, MOVEMENTS
 
 pytestmark = pytest.mark.usefixtures("no_pacing")
 
@@ -49,8 +49,12 @@ def try_explain(officer, kind, account="main", **terms):
     return officer.request("POST", f"/breaks/{found['id']}/explain", body)
 
 
-def test_a_difference_is_booked_once_two_reads_ten_seconds_apart_agree(live, binance, clock):
+def test_a_difference_is_booked_once_two_reads_ten_seconds_apart_agree(
+    live, binance, clock, settle
+):
     live.post("/exchange-orders/discovery", connection_id="main", enabled=False)
+    binance.may_list_movements = False
+    settle(1, 3600)
     binance.credit("BTC", "-0.03")
     for seconds in (1, 9):
         clock.advance(seconds)
@@ -62,6 +66,17 @@ def test_a_difference_is_booked_once_two_reads_ten_seconds_apart_agree(live, bin
     assert (breaks(live), compare(live)) == ([("main", "BTC", "-0.03")], {})
     assert holdings(live)["alice", "BTC"] == "0.05"
     assert Alert.objects.get().title == "The books of main differ from its venue in BTC"
+
+
+def test_a_request_leaves_movements_to_the_worker_and_hurries_it(live, binance, clock, settle):
+    settle(1, 60)
+    binance.deposit("ETH", "2")
+    asked = len(binance.calls(MOVEMENTS))
+    clock.advance(1)
+
+    assert (compare(live), len(binance.calls(MOVEMENTS))) == ({"ETH": "2"}, asked)
+    settle(1, 1)
+    assert totals(live) == balances(binance)
 
 
 def test_a_difference_that_passes_is_not_booked(live, binance, clock):

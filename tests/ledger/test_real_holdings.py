@@ -59,7 +59,10 @@ def test_coins_that_are_sold_on_the_exchanges_site_leave_the_position(
     connect, binance, bob, officer, settle, discovery
 ):
     binance.balances = {"USDT": "50000"}
-    live = connect(binance, members=["alice", "bob"], )
+    live = connect(
+        binance,
+        members=["alice", "bob"],
+    )
     live.post("/exchange-orders/discovery", connection_id="main", enabled=discovery)
     build_position(live)
     officer.limit("crypto", trader="alice", max_position_value="5000")

@@ -17,7 +17,7 @@ from orders.imports import worker
 from orders.imports.attach import attach_venue_id
 from orders.imports.jobs import set_discovery
 from orders.lifecycle.selectors import all_orders
-from orders.models import Cancellation, Kill, Order
+from orders.models import Cancellation, Kill, Ledger, Order
 from orders.models.statuses import Status
 from orders.tracking import manual_resolution, poller
 from orders.tracking.fetch_fills import reconcile_order
@@ -562,5 +562,9 @@ def start_an_outage(world):
 def jump_the_clock(world):
     jumps = {-90: 1, -3: 2, 5: 6, 21: 8, 61: 4, 301: 5, 3_600: 1, 90_000: 0.5}
     seconds = world.random.choices(list(jumps), list(jumps.values()))[0]
+    # The model exchange shares this clock. No real one dates a fill before a balance that lacks it.
+    opened = Ledger.objects.filter(trader=None, opened_at__gte=world.now + timedelta(0, seconds))
+    if seconds < 0 and opened.exists():
+        return
     world.tally["clock set back" if seconds < 0 else "clock set forward"] += 1
     world.advance(seconds)

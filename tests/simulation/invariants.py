@@ -426,6 +426,18 @@ def the_books_equal_the_venues_balances(world):
             yield f"{account} has {balances}, but its books have {books}."
 
 
+@at("end")
+def the_books_equal_the_wallets(world):
+    wallets = {(row.trader_id, row.asset): row.total for row in world.records[Wallet]}
+    for row in world.records[Position]:
+        total = wallets.get((row.trader_id, row.asset))
+        if row.account_id == "demo" and total not in (
+            None,
+            Decimal(row.figures.get("quantity", 0)),
+        ):
+            yield f"{row} is not the wallet's {total}."
+
+
 @at("compared")
 def no_break_is_left_that_the_venue_explains(world):
     """A fill explains one, and so does a deposit or a withdrawal that the venue lists."""

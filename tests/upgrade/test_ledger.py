@@ -1,7 +1,5 @@
 """An install of release 0.1.0 opens its books with the venue's balances."""
 
-from decimal import Decimal
-
 import pytest
 
 from tests.support.books import balances, holdings, totals
@@ -31,7 +29,7 @@ def old(install):
 def test_fills_and_realised_profit_stay_and_phantom_positions_go(old):
     old.database.execute(SALE)
     [[fills]] = old.database.query("SELECT COUNT(*) FROM orders_fill")
-    # The release shows Alice with 0.035 BTC, but all BTC has since been sold on the exchange's site.
+    # The release shows Alice with 0.035 BTC, but it has been sold on the exchange's site.
     old.venue.balances = {"USDT": "70000", "ETH": "6", "SOL": "40"}
     old.install.start()
     owner = old.desk("owner")
