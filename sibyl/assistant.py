@@ -99,7 +99,7 @@ def assistant_server(url: str, token: str) -> StrictServer:
 
     @server.tool(annotations=READS)
     def get_positions(connection_id: AccountId, limit: PageSize = 20, offset: Offset = 0) -> Reply:
-        """Positions on an account, from its recorded fills: quantity, average cost and profit."""
+        """What each owner holds on an account, with cost and profit. The house has no trader."""
         return dict(get("/positions", connection_id=connection_id, limit=limit, offset=offset))
 
     @server.tool(annotations=READS)
