@@ -108,7 +108,7 @@ class Migration(migrations.Migration):
                         max_length=12,
                     ),
                 ),
-                ("at", models.DateTimeField()),
+                ("at", models.DateTimeField(verbose_name="time")),
                 ("recorded_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("asset", models.CharField(max_length=50)),
                 ("quantity", sibyl.core.fields.AmountField()),

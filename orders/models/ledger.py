@@ -144,7 +144,7 @@ class Entry(Chained):
 
     ledger = models.ForeignKey(Ledger, models.PROTECT, related_name="entries", db_index=False)
     kind = models.CharField(max_length=12, choices=Kind)
-    at = models.DateTimeField()
+    at = models.DateTimeField("time")
     recorded_at = models.DateTimeField(default=timezone.now)
     asset = models.CharField(max_length=MAX_SYMBOL_LENGTH)
     # Before any fee. For an assignment, what changes hands.

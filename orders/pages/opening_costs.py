@@ -29,15 +29,15 @@ MAX_TYPED, SPARE = 200, 2
 class RowForm(forms.Form):
     asset = TypedSymbolField(parse=parse_asset, required=False)
     quantity = TypedAmountField(validators=[validate_positive], required=False)
-    cost = TypedAmountField(required=False)
-    trader = forms.ChoiceField(required=False)
+    cost = TypedAmountField(required=False, label="Total cost")
+    trader = forms.ChoiceField(required=False, label="Owner")
 
     def __init__(self, *, members: dict[str, User], **options: Any) -> None:
         super().__init__(**options)
         self.members = members
         self.fields["trader"].choices = [("", "Default"), *((name, name) for name in members)]  # type: ignore[attr-defined]
         for name, field in self.fields.items():
-            field.widget.attrs["aria-label"] = name.capitalize()
+            field.widget.attrs["aria-label"] = field.label or name.capitalize()
 
     def clean(self) -> None:
         if not self.errors and any(value not in (None, "") for value in self.cleaned_data.values()):

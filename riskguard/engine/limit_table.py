@@ -71,7 +71,7 @@ class Limits:
         needs_tracking=True,
     )
     max_concentration_percent: Decimal | None = _limit(
-        "Share of one asset, in percent",
+        "Percent in one asset",
         Unit.PERCENT,
         "Of the value of everything on the accounts that it covers, cash included.",
         used_by="largest_share",

@@ -4,6 +4,7 @@ import csv
 import heapq
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
+from itertools import repeat
 from typing import TextIO
 
 from orders.ledger.holding import worth_of
@@ -26,27 +27,26 @@ Amounts = dict[str, tuple[Decimal | None, str]]
 def write(extracts: Sequence[Extract], to: TextIO) -> None:
     writer = csv.writer(to, lineterminator="\n")
     writer.writerow(HEADER)
-    writer.writerows(map(as_text, heapq.merge(*map(_rows, extracts), key=lambda row: row[0])))
+    entries = (zip(each.entries(), repeat(each)) for each in extracts)
+    for entry, extract in heapq.merge(*entries, key=lambda pair: (pair[0].at, pair[0].pk)):
+        # A tax tool knows no owners.
+        if entry.quantity and entry.kind != Kind.ASSIGNMENT:
+            writer.writerows(map(as_text, _rows(entry, extract)))
 
 
-def _rows(extract: Extract) -> Iterator[list[str]]:
-    """An assignment has no row: a tax tool does not know owners."""
-    place = str(extract.ledger)
-    for entry in extract.entries():
-        if entry.kind == Kind.ASSIGNMENT or not entry.quantity:
-            continue
-        amounts: Amounts = {"Net Worth": (_worth(entry), extract.rules.currency)}
-        sides = ((entry.quantity, entry.asset), (entry.quote_quantity, entry.quote_asset))
-        for quantity, asset in sides:
-            if quantity:
-                amounts["Received" if quantity > 0 else "Sent"] = (quantity, asset)
-        if entry.fee and entry.fee > 0:
-            amounts["Fee"] = (entry.fee, entry.fee_asset)
-        words = f"{describe(entry)} ({place}, entry {entry.pk})"
-        yield _row(entry, amounts, LABELS.get(entry.kind, ""), words)
-        if entry.fee and entry.fee < 0:
-            rebate: Amounts = {"Received": (entry.fee, entry.fee_asset)}
-            yield _row(entry, rebate, "income", f"Fee rebate on: {words}")
+def _rows(entry: Entry, extract: Extract) -> Iterator[list[str]]:
+    amounts: Amounts = {"Net Worth": (_worth(entry), extract.rules.currency)}
+    sides = ((entry.quantity, entry.asset), (entry.quote_quantity, entry.quote_asset))
+    for quantity, asset in sides:
+        if quantity:
+            amounts["Received" if quantity > 0 else "Sent"] = (quantity, asset)
+    if entry.fee and entry.fee > 0:
+        amounts["Fee"] = (entry.fee, entry.fee_asset)
+    words = f"{describe(entry)} ({extract.ledger}, entry {entry.pk})"
+    yield _row(entry, amounts, LABELS.get(entry.kind, ""), words)
+    if entry.fee and entry.fee < 0:
+        rebate: Amounts = {"Received": (entry.fee, entry.fee_asset)}
+        yield _row(entry, rebate, "income", f"Fee rebate on: {words}")
 
 
 def _worth(entry: Entry) -> Decimal | None:
