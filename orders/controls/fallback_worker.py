@@ -2,13 +2,16 @@
 
 import logging
 import threading
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db import connection
+from django.db.models import Max
 from django.utils import timezone
 
 from orders.controls import clock, kill_worker
 from orders.execution.timeouts import apply_timeouts
+from orders.imports import worker as import_worker
+from orders.models import Import, Kill
 from orders.tracking import heartbeat, poller
 from sibyl.core import alerts
 from sibyl.core.jobs import Runner, run_step
@@ -16,6 +19,7 @@ from sibyl.core.jobs import Runner, run_step
 logger = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.5
+DISCOVERY_AWAITED = timedelta(hours=1)
 
 
 def run_essential_steps(runner: Runner) -> bool:
@@ -32,6 +36,14 @@ def run_essential_steps(runner: Runner) -> bool:
     runner.tick(alerts.JOB)
     runner.tick(clock.JOB)
     return all(succeeded)
+
+
+def _awaits_discovery() -> bool:
+    """Whether a recent kill cannot say that it is clear until discovery has read an account."""
+    recent = Kill.objects.filter(confirmed_at__gt=timezone.now() - DISCOVERY_AWAITED)
+    at = recent.aggregate(at=Max("confirmed_at"))["at"]
+    running = Import.objects.filter(kind=Import.Kind.DISCOVERY, next_run_at__isnull=False)
+    return bool(at) and running.exclude(read_up_to__gte=at).exists()
 
 
 class FallbackWorker:
@@ -54,14 +66,20 @@ class FallbackWorker:
                 self._asked.wait(TICK_SECONDS)
 
     def _tick(self, runner: Runner) -> bool:
-        """Run one round. Return whether any kill may still be unfinished."""
+        """Run one round. Return whether any kill may still need work."""
         self._asked.clear()
         try:
-            if not kill_worker.unfinished_targets().exists():
+            is_unfinished, awaits_discovery = (
+                kill_worker.unfinished_targets().exists(),
+                _awaits_discovery(),
+            )
+            if not (is_unfinished or awaits_discovery):
                 return False
             assert self._asked_at
-            if not heartbeat.worker_has_kill(self._asked_at):
+            if is_unfinished and not heartbeat.worker_has_kill(self._asked_at):
                 run_essential_steps(runner)
+            if awaits_discovery and heartbeat.tracking_is_late():
+                runner.tick(import_worker.JOB)
         except Exception:
             logger.exception("The fallback worker failed")
         finally:

@@ -65,10 +65,13 @@ def _restate_opening(ledger: Ledger, asset: str, change: Decimal) -> list[Entry]
     assert ledger.opened_at
     if (was := own_opening_entry(ledger, asset)) is None:
         return [new_entry(ledger, Entry.Kind.OPENING, asset, change, ledger.opened_at)]
-    if not change:
+    # Costs that were entered come after it, so that they stand, and the history's coins give way.
+    entered = list(opening_entries(ledger).filter(asset=asset).exclude(author=""))
+    if not (change or entered):
         return []
     why = "Earlier history accounts for a part of this balance."
-    return [reversal_of(was, why), resized(was, was.quantity + change)]
+    reversals = [reversal_of(each, why) for each in (was, *entered)]
+    return [*reversals, resized(was, was.quantity + change), *map(replacement_for, entered)]
 
 
 @exact

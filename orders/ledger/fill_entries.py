@@ -1,6 +1,7 @@
 """The ledger entry of a fill: who gets what, and at which rate."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import cache, partial
@@ -18,11 +19,13 @@ from orders.ledger.entries import (
     rules_of,
 )
 from orders.models import Entry, Fill, Ledger, Side
+from riskguard.engine.exits import exited_by
+from riskguard.engine.facts import Rules
 from riskguard.policy.snapshot import policy_of
 from sibyl.access.models import Account
 from sibyl.core.amounts import divide_down, exact
 from sibyl.core.locks import needs_write_lock
-from sibyl.core.symbols import base_of, is_sale_for_cash, quote_of
+from sibyl.core.symbols import base_of, quote_of
 
 # A fill this soon after its order's admission is valued at the rate that the gate used.
 JUST_ADMITTED = timedelta(seconds=10)
@@ -54,7 +57,7 @@ def entry_for(ledger: Ledger, fill: Fill) -> Entry:
     """What a trader's order buys is theirs. Anything else goes to the default owner."""
     order, sign = fill.order, 1 if fill.side == Side.BUY else -1
     trader_id, rules = order.trader_id if order else None, rules_of(ledger)
-    is_theirs = trader_id and not is_sale_for_cash(fill.symbol, fill.side, rules.currency)
+    is_theirs = trader_id and not exited_by(fill.symbol, fill.side, rules)
     at = _time_of(ledger, fill)
     quote = quote_of(fill.symbol)
     return Entry(
@@ -67,7 +70,7 @@ def entry_for(ledger: Ledger, fill: Fill) -> Entry:
         quote_quantity=-sign * fill.quantity * fill.price,
         fee=fill.fee,
         fee_asset=fill.fee_asset,
-        rate=marks.fixed_price(quote, rules) or _rate_of(account_of(ledger), fill, at),
+        rate=_fixed_rate_of(ledger, quote, at, rules) or _rate_of(account_of(ledger), fill, at),
         giver_id=trader_id,
         receiver_id=trader_id if is_theirs else default_owner(ledger),
         fill_id=fill.pk,
@@ -82,6 +85,14 @@ def _time_of(ledger: Ledger, fill: Fill) -> datetime:
     if ledger.opened_at and (fill.counted_at >= ledger.opened_at or ledger.trader_id):
         return max(at, ledger.opened_at)
     return at
+
+
+def _fixed_rate_of(ledger: Ledger, quote: str, at: datetime, rules: Rules) -> Decimal | None:
+    """Today's depeg says nothing of an earlier time."""
+    if quote == rules.currency or timezone.now() - at <= marks.NEAR:
+        return marks.fixed_price(quote, rules)
+    has_prices = ledger.opened_at and at >= ledger.opened_at
+    return None if has_prices else marks.fixed_price(quote, replace(rules, off_peg={}))
 
 
 def _rate_of(account: Account, fill: Fill, at: datetime) -> Decimal | None:

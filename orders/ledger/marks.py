@@ -5,7 +5,8 @@ its lock, and so that each day has an opening and a closing price.
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import date, datetime, timedelta
+from dataclasses import replace
+from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import partial
 from typing import Any, NamedTuple
@@ -13,14 +14,14 @@ from typing import Any, NamedTuple
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from orders.ledger import pegs
+from orders.ledger import daily_prices, pegs
 from orders.ledger.venue_prices import bid_along, route_to_price
-from orders.models import DailyPrice, Mark, Order, Position
+from orders.models import DailyPrice, Mark, Order, Position, Transfer
 from orders.venues import venue_for
 from orders.venues.base import Execution, Venue, VenueRejected
 from orders.venues.pacing import Caller, calling_as
 from riskguard.engine.facts import Rules
-from riskguard.engine.usage import date_of, day_start, start_of
+from riskguard.engine.usage import date_of, day_start
 from riskguard.engine.valuation import fixed_rate
 from riskguard.policy.snapshot import policy_of
 from sibyl.access.accounts import tracked_accounts
@@ -42,7 +43,7 @@ SMALL, SMALL_EVERY = Decimal(10), timedelta(minutes=15)
 MOST_REFRESHED = 5
 # A position that was closed today still needs its opening price.
 LONGEST_DAY = timedelta(hours=25)
-# An entry this near in time to the latest price is valued at that, and any other at its day's last.
+# A price that was read this near to an entry's time values it, even across the start of a day.
 NEAR = timedelta(minutes=15)
 
 
@@ -68,11 +69,14 @@ def price_at(account: Account, asset: str, at: datetime) -> Decimal | None:
         return fixed_rate(asset, rules)
     if account.is_demo and is_recent:
         return _ask(venue_for(account, None), asset, rules)[1]
-    mark = sql.row_where(Mark, account_id=account.pk, asset=asset)
-    if mark and mark.priced_at and mark.has_market and abs(mark.priced_at - at) <= NEAR:
-        return mark.price
-    that_day = DailyPrice.objects.filter(account=account, asset=asset, day=date_of(at, rules))
-    return that_day.values_list("closing", flat=True).first() or fixed_rate(asset, rules)
+    mark, day = sql.row_where(Mark, account_id=account.pk, asset=asset), date_of(at, rules)
+    if mark and mark.has_market and (prices := daily_prices.read_around(mark, at, rules)):
+        read_at = daily_prices.nearest(prices, at)
+        if abs(read_at - at) <= NEAR or date_of(read_at, rules) == day:
+            return prices[read_at]
+    that_day = DailyPrice.objects.filter(account=account, asset=asset, day=day)
+    closing = that_day.values_list("closing", flat=True).first()
+    return closing or fixed_rate(asset, replace(rules, off_peg={}))
 
 
 @needs_write_lock
@@ -90,7 +94,7 @@ def refresh(positions: QuerySet[Position], waiting_only_on: str | None = None) -
     Given a venue, it leaves the others to the worker, unless that has not tried them in time.
     """
     now = timezone.now()
-    for account, watched in _watched(positions).items():
+    for account, watched in _watched(positions.filter(_is_watched())).items():
         if account.is_demo:
             read(account, watched)
             continue
@@ -131,9 +135,7 @@ class _Watched(NamedTuple):
 def _watched(positions: QuerySet[Position]) -> dict[Account, dict[str, _Watched]]:
     held: defaultdict[str, defaultdict[str, Decimal]] = defaultdict(lambda: defaultdict(Decimal))
     columns = ("account", "asset", "figures", "opening_figures")
-    for account_id, asset, *figures in (
-        positions.filter(_is_watched()).order_by().values_list(*columns)
-    ):
+    for account_id, asset, *figures in positions.order_by().values_list(*columns):
         held[account_id][asset] += max(Decimal(each.get("quantity", 0)) for each in figures)
     watched, known = {}, directory()
     for account_id, quantities in held.items():
@@ -159,11 +161,16 @@ JOB = Job("prices", _find_work, threads_per_group=4, shared_threads=3)
 
 
 def _due() -> QuerySet[Position]:
-    # What is held on an archived account still counts towards limits.
-    is_priced = Q(account__in=tracked_accounts()) | Q(account__is_archived=True)
+    """What is held on an inactive account, or is in transit, counts towards limits too."""
     now, its_mark = timezone.now(), Q(account=OuterRef("account"), asset=OuterRef("asset"))
     tried = Mark.objects.filter(its_mark, tried_at__range=(now - EVERY, now + EVERY))
-    return Position.objects.filter(is_priced, _is_watched(), ~Exists(tried))
+    sent = Transfer.objects.filter(
+        arrival=None,
+        departure__reversals=None,
+        departure__asset=OuterRef("asset"),
+        departure__ledger__account=OuterRef("account"),
+    )
+    return Position.objects.filter(_is_watched() | Q(Exists(sent)), ~Exists(tried))
 
 
 def _read_in_the_background(account: Account) -> None:
@@ -183,9 +190,10 @@ def read(account: Account, assets: Iterable[str]) -> None:
     """Read these assets' prices from the venue, and store them."""
     if not (assets := sorted(assets)):
         return
-    venue, is_down = venue_for(account, None), False
+    source = _source_of_prices(account)
+    venue, is_down = venue_for(source, None), False
     if not (account.is_demo or set(assets).isdisjoint(DOLLARS)):
-        pegs.refresh(account, FRESH)
+        pegs.refresh(source, FRESH)
     rules = policy_of(account).rules
     for asset in assets:
         asked_at, has_market, price = timezone.now(), True, fixed_price(asset, rules)
@@ -199,11 +207,19 @@ def read(account: Account, assets: Iterable[str]) -> None:
         leases.renew()
 
 
+def _source_of_prices(account: Account) -> Account:
+    """An account without keys is priced through another, at its own venue if there is one."""
+    if account.is_demo or account.sealed_credentials:
+        return account
+    others = tracked_accounts().filter(mode=account.mode).exclude(sealed_credentials="")
+    return min(others.order_by("pk"), key=lambda each: each.venue != account.venue, default=account)
+
+
 def _ask(venue: Venue, asset: str, rules: Rules) -> tuple[bool, Decimal | None]:
     """Whether the venue has a market that prices the asset, and its bid in the currency."""
     if price := fixed_price(asset, rules):
         return True, price
-    route = route_to_price(venue, asset, rules.currency)
+    route = route_to_price(venue, asset, rules)
     return bool(route), bid_along(venue, route, rules) if route else None
 
 
@@ -236,20 +252,9 @@ def _store(
         mark.tried_at, mark.has_market = at, has_market or price is not None
         if price is not None:
             if mark.day_start != day:
-                was_nearer = mark.priced_at and abs(day - mark.priced_at) < at - day
-                mark.day_start, mark.opening = day, mark.price if was_nearer else price
+                prices = daily_prices.read_around(mark, day, rules) | {at: price}
+                mark.day_start, mark.opening = day, prices[daily_prices.nearest(prices, day)]
             mark.price, mark.priced_at = price, at
-            _store_closing(mark, date_of(at, rules), rules)
+            daily_prices.store(mark, rules)
         changed = ("tried_at", "has_market", "price", "priced_at", "day_start", "opening")
         sql.save_fields(mark, *changed)
-
-
-def _store_closing(mark: Mark, day: date, rules: Rules) -> None:
-    assert mark.price is not None
-    key: dict[str, Any] = {"account_id": mark.account_id, "asset": mark.asset, "day": day}
-    ends_at = start_of(day + timedelta(days=1), rules)
-    daily = sql.row_where(DailyPrice, **key) or DailyPrice(
-        **key, ends_at=ends_at, opening=mark.opening
-    )
-    daily.closing = mark.price
-    sql.save_fields(daily, "closing")

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from django.utils import timezone
 
-from orders.ledger import marks
+from orders.ledger import marks, pegs
 from orders.ledger.entries import find_ledger, ledger_of, new_entry
 from orders.ledger.holding import worth_of
 from orders.ledger.posting import holdings_in, positions_of, post
@@ -18,6 +18,7 @@ from sibyl.core import sql
 from sibyl.core.amounts import ZERO, Funds, exact
 from sibyl.core.audit import SIBYL, record
 from sibyl.core.locks import write_lock
+from sibyl.core.symbols import STABLECOINS
 
 
 def is_open(account: Account, trader: User | None) -> bool:
@@ -25,10 +26,16 @@ def is_open(account: Account, trader: User | None) -> bool:
     return bool(ledger and ledger.opened_at)
 
 
+def can_open(account: Account, trader: User | None) -> bool:
+    """An account that no officer has switched on must not count towards the firm's caps."""
+    has_wallet = not account.is_demo or bool(trader and trader.is_trader)
+    return has_wallet and account.is_tracked and not account.is_gate_only and has_profile(account)
+
+
 def read_funds(account: Account, trader: User | None) -> Mapping[str, Funds]:
     """Read the venue's balances, and open the books with them if this is the first time."""
     venue = venue_for(account, trader)
-    if account.is_gate_only or not has_profile(account) or is_open(account, trader):
+    if not can_open(account, trader) or is_open(account, trader):
         return venue.funds()
     if account.is_demo:
         marks.read(account, venue.funds())
@@ -38,6 +45,8 @@ def read_funds(account: Account, trader: User | None) -> Mapping[str, Funds]:
         return funds
     venue.prepare()
     asked_at, funds = timezone.now(), venue.funds()
+    if not funds.keys().isdisjoint(STABLECOINS):
+        pegs.refresh(account, marks.FRESH)
     with write_lock():
         _open(account, trader, funds, asked_at)
     return funds

@@ -21,10 +21,13 @@ from sibyl.core.audit import SIBYL, record
 from sibyl.core.errors import Problem
 from sibyl.core.jobs import Job, Work
 from sibyl.core.locks import quick_write, write_lock
+from sibyl.core.models import Alert
 from sibyl.core.symbols import STABLECOINS
 
 ONE, BAND = Decimal(1), Decimal("0.005")
 EVERY, LIFETIME = timedelta(seconds=60), timedelta(minutes=5)
+# A price that hovers at the edge of the band raises each alert once in this time.
+ALERT_GAP = timedelta(minutes=30)
 
 
 def _find_work() -> list[Work]:
@@ -39,7 +42,22 @@ JOB = Job("stablecoins", _find_work)
 def _watch(account: Account) -> timedelta:
     with calling_as(Caller(is_background=True)):
         refresh(account, EVERY / 2)
+    _forget_what_no_venue_prices(account.mode)
     return EVERY
+
+
+def _forget_what_no_venue_prices(mode: str) -> None:
+    """Otherwise a depeg would outlast the only account that could see it end."""
+    quotes = StablecoinQuote.objects.filter(mode=mode, venue__in=tracked_accounts().values("venue"))
+    unseen = Depeg.objects.filter(mode=mode).exclude(asset__in=quotes.values("asset"))
+    if unseen.exists():
+        with write_lock():
+            for depeg in unseen:
+                why = "No active account's venue prices it, so it counts as one dollar again."
+                subject = f"{depeg.asset} on {mode} accounts"
+                title = f"{depeg.asset} is no longer watched"
+                record("stablecoin_repegged", actor=SIBYL, subject=subject, reason=why, alert=title)
+            unseen.delete()
 
 
 def refresh(account: Account, unless_within: timedelta) -> None:
@@ -116,11 +134,13 @@ def _update_peg(asset: str, mode: str) -> None:
 
 def _tell_officers(asset: str, mode: str, price: Decimal, is_off: bool) -> None:
     counts_as = "that price" if is_off else "one dollar again"
+    title = f"{asset} is {'off' if is_off else 'back on'} its peg"
+    lately = Alert.objects.filter(title=title, event__at__gt=timezone.now() - ALERT_GAP)
     record(
         "stablecoin_depegged" if is_off else "stablecoin_repegged",
         actor=SIBYL,
         subject=f"{asset} on {mode} accounts",
         reason=f"It trades at {readable(price)} USD. Limits and profit count it as {counts_as}.",
         after={"price": price},
-        alert=f"{asset} is {'off' if is_off else 'back on'} its peg",
+        alert=None if lately.exists() else title,
     )

@@ -34,7 +34,9 @@ def post(ledger: Ledger, entries: Sequence[Entry]) -> set[Owner]:
     """Store new entries and apply them. Return whose holdings they changed."""
     if not entries:
         return set()
-    entries, latest = sorted(entries, key=lambda entry: entry.at), sql.latest_entry_at(ledger.pk)
+    # A replacement brings its coins in before the reversal takes any, so nobody else's are taken.
+    entries = sorted(entries, key=lambda e: (e.at, bool(e.reverses_id and e.quantity < 0)))
+    latest = sql.latest_entry_at(ledger.pk)
     chain.append(entries)
     is_late = latest is not None and entries[0].at < latest
     is_in_order = not (ledger.repost_at or is_late or any(each.reverses_id for each in entries))

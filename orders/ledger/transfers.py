@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from orders.ledger.booking import book, unexplained_entry, unsettled_breaks
 from orders.ledger.entries import (
@@ -15,6 +15,7 @@ from orders.ledger.entries import (
     reversal_of,
     rules_of,
 )
+from orders.ledger.listed import listed_entries, replace_listed
 from orders.ledger.ownership import Owner, Parcel
 from orders.ledger.posting import post
 from orders.models import Entry, Ledger, Transfer
@@ -30,9 +31,11 @@ NEGLIGIBLE = Decimal("1e-12")
 INSTANT = timedelta(microseconds=1)
 
 
-def in_transit() -> QuerySet[Transfer]:
-    under_way = Transfer.objects.filter(arrival=None, departure__reversals=None)
-    return under_way.select_related("departure__ledger").order_by("pk")
+def in_transit(since: datetime | None = None) -> QuerySet[Transfer]:
+    """Those that are in transit now or, with `since`, have been at any time from then."""
+    is_under_way = Q(arrival=None) | Q(arrival__at__gte=since) if since else Q(arrival=None)
+    under_way = Transfer.objects.filter(is_under_way, departure__reversals=None)
+    return under_way.select_related("departure__ledger", "arrival").order_by("pk")
 
 
 @exact
@@ -75,14 +78,28 @@ def arrival_of(transfer: Transfer, arrived: Decimal, at: datetime, author: str =
 
 @needs_write_lock
 @exact
-def arrive_as_a_break(transfer: Transfer, author: str) -> set[Owner]:
-    """Book the second half if an open break at the destination is that."""
-    ledger, sent = ledger_of(transfer.to_account, None), -transfer.departure.quantity
-    breaks = unsettled_breaks(ledger, transfer.departure.asset)
-    fitting = [each for each in breaks if each.unexplained >= sent * LEAST_ARRIVING]
-    if found := min(fitting, key=lambda each: abs(each.unexplained - sent), default=None):
+def arrive_if_booked(transfer: Transfer, author: str) -> set[Owner]:
+    """Book the second half, if the destination has those coins as a break or a listed deposit."""
+    departure, ledger = transfer.departure, ledger_of(transfer.to_account, None)
+    sent, least = -departure.quantity, -departure.quantity * LEAST_ARRIVING
+    breaks = [b for b in unsettled_breaks(ledger, departure.asset) if b.unexplained >= least]
+    found = min(breaks, key=lambda each: abs(each.unexplained - sent), default=None)
+    listed = listed_entries(ledger, departure.asset, departure.at)
+    deposits = [each for each in listed if least <= each.changes[each.asset] <= sent]
+    deposit = max(deposits, key=lambda each: each.changes[each.asset], default=None)
+    if deposit and not (found and abs(found.unexplained - sent) <= sent - deposit.quantity):
+        return arrive_in_place_of(deposit, transfer, author)
+    if found:
         return arrive(transfer, min(found.unexplained, sent), unexplained_entry(found).at, author)
     return set()
+
+
+@needs_write_lock
+def arrive_in_place_of(deposit: Entry, transfer: Transfer, author: str = "") -> set[Owner]:
+    arrival = arrival_of(transfer, deposit.changes[deposit.asset], deposit.at, author)
+    owners = replace_listed(deposit, arrival, "It is one half of a transfer.")
+    Transfer.objects.filter(pk=transfer.pk).update(arrival=arrival, needs_correction=False)
+    return owners
 
 
 def correct_arrivals() -> None:

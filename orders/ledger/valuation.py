@@ -85,21 +85,28 @@ def valued_before(positions: QuerySet[Position], at: datetime) -> list[PositionV
 
 @exact
 def valued_in_transit(accounts: Collection[str]) -> list[PositionValuation]:
-    """The coins that have left these accounts for another of the firm's, and not yet arrived."""
-    found, known = [], directory()
-    for transfer in in_transit().filter(departure__ledger__account__in=accounts):
-        departure = transfer.departure
+    """The coins that have left these accounts for another of the firm's, and not yet arrived.
+
+    A transfer arrives at the price at which it left. So one from an earlier day that has arrived
+    today is here too, with no quantity, to take those days' profit out of today's.
+    """
+    found, known, now = [], directory(), timezone.now()
+    for transfer in in_transit(since=now - marks.LONGEST_DAY).filter(
+        departure__ledger__account__in=accounts
+    ):
+        departure, arrival = transfer.departure, transfer.arrival
         account = known.account(str(departure.ledger.account_id))
         rules, mark = policy_of(account).rules, _marks_of(account).get(departure.asset)
+        today = day_start(now, rules)
+        if arrival and not (departure.at < today <= arrival.at and arrival.rate == departure.rate):
+            continue
         for owner, quantity, cost in map(Parcel.from_json, transfer.parcels):
             value = worth_of(quantity, departure.rate)
-            holding = Holding(
-                quantity, cost, invested=value or ZERO, unvalued=quantity * (not value)
-            )
-            then = holding if departure.at < day_start(timezone.now(), rules) else NOTHING
+            sent = Holding(quantity, cost, invested=value or ZERO, unvalued=quantity * (not value))
+            then, left = sent if departure.at < today else NOTHING, NOTHING if arrival else sent
             trader = known.user(owner) if owner else None
             position = Position(account=account, trader=trader, asset=departure.asset)
-            valuation = _valuation(position, then, holding, mark, rules)
+            valuation = _valuation(position, then, left, mark, rules)
             found.append(replace(valuation, going_to=transfer.to_account_id))
     return found
 

@@ -10,8 +10,8 @@ from riskguard.engine.valuation import fixed_rate
 from sibyl.core.amounts import divide_up, exact
 from sibyl.core.symbols import DOLLARS
 
-# An asset with no market in dollars or the currency is priced through one of these.
-BRIDGES = ("BTC", "ETH", "EUR")
+# An asset with no market against the currency is priced through one of these.
+BRIDGES = (*DOLLARS, "BTC", "ETH", "EUR")
 
 
 class Hop(NamedTuple):
@@ -29,14 +29,15 @@ def dollar_price(venue: Venue, asset: str, side: str) -> tuple[Decimal, str] | N
     return None
 
 
-def route_to_price(venue: Venue, asset: str, currency: str) -> list[Hop]:
-    """One or two markets that lead to the currency or to dollars. Empty if there are none."""
-    ends = DOLLARS if currency in DOLLARS else (currency, *DOLLARS)
+def route_to_price(venue: Venue, asset: str, rules: Rules) -> list[Hop]:
+    """One or two markets that lead to an asset with a fixed rate. Empty if there are none."""
+    cash = DOLLARS if rules.currency in DOLLARS else (rules.currency, *DOLLARS)
+    ends = [end for end in cash if fixed_rate(end, rules)]
     for hop in _hops(venue, asset, ends):
         return [hop]
-    for first in _hops(venue, asset, BRIDGES):
-        for second in _hops(venue, first.priced_in, ends):
-            return [first, second]
+    for hop in _hops(venue, asset, BRIDGES):
+        for onward in _hops(venue, hop.priced_in, ends):
+            return [hop, onward]
     return []
 
 

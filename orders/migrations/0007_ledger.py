@@ -79,6 +79,7 @@ class Migration(migrations.Migration):
                 ("ends_at", models.DateTimeField()),
                 ("opening", sibyl.core.fields.AmountField()),
                 ("closing", sibyl.core.fields.AmountField()),
+                ("samples", models.JSONField(default=dict, encoder=sibyl.core.models.PlainEncoder)),
             ],
         ),
         migrations.CreateModel(
@@ -204,6 +205,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("venue_id", models.CharField(max_length=200)),
+                ("change", sibyl.core.fields.AmountField()),
                 ("transaction_id", models.CharField(blank=True, db_index=True, max_length=200)),
             ],
         ),

@@ -166,6 +166,7 @@ class Entry(Chained):
     is_before_opening = models.BooleanField(default=False)
     # "locked": by trader id, what working orders had locked of the asset that leaves.
     # "parcels": for a transfer that arrives, each owner's id, quantity and cost.
+    # "internal": the venue listed it as a move to or from another of the account's wallets.
     details = models.JSONField(encoder=PlainEncoder, default=dict)
     fill = models.ForeignKey(Fill, models.PROTECT, null=True, related_name="entries")
     other_account = models.CharField(max_length=40, blank=True)
@@ -261,6 +262,8 @@ class VenueMovement(models.Model):
 
     ledger = models.ForeignKey(Ledger, models.PROTECT, related_name="+", db_index=False)
     venue_id = models.CharField(max_length=200)
+    # Of the balance, after any fee.
+    change = AmountField()
     transaction_id = models.CharField(max_length=200, blank=True, db_index=True)
     entry = models.ForeignKey(Entry, models.PROTECT, related_name="movements")
 

@@ -4,6 +4,7 @@ from django.db import models
 
 from sibyl.access.models import Account
 from sibyl.core.fields import AmountField
+from sibyl.core.models import PlainEncoder
 from sibyl.core.symbols import MAX_SYMBOL_LENGTH
 
 
@@ -39,6 +40,8 @@ class DailyPrice(models.Model):
     ends_at = models.DateTimeField()
     opening = AmountField()
     closing = AmountField()
+    # A price about every quarter of an hour, by Unix time. It is emptied after a week.
+    samples = models.JSONField(encoder=PlainEncoder, default=dict)
 
     class Meta:
         constraints = [

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 
@@ -14,7 +14,8 @@ from django.utils import timezone
 from orders.ledger import marks, transfers
 from orders.ledger.booking import book, reduce_break, unexplained_entry, unsettled_breaks
 from orders.ledger.entries import account_of, ledger_of, new_entry, reversal_of
-from orders.ledger.opening import is_open, read_funds
+from orders.ledger.listed import listed_entries, replace_listed
+from orders.ledger.opening import is_open
 from orders.ledger.ownership import Owner
 from orders.ledger.posting import post
 from orders.ledger.valuation import current_holdings
@@ -44,6 +45,9 @@ TERMS_OF = {
     Kind.TRANSFER: {"trader", "fee", "other_account", "at"},
     Kind.ASSIGNMENT: {"trader", "from_trader", "at"},
 }
+# The idempotency key and the details that mark an entry as one request's.
+RequestMark = dict[str, Any]
+EARLIEST = datetime(2001, 1, 1, tzinfo=UTC)
 API_NAMES = {"other_account": "to_connection_id"}
 
 
@@ -79,24 +83,25 @@ def record_entry(
     require_officer(officer)
     _check(account, terms)
     if not is_open(account, None):
-        read_funds(account, None)
+        compare(account)
     marks.read(account, [asset])
     with write_lock():
         request = _as_asked(account, asset, quantity, terms)
-        if stored := Entry.objects.filter(author=officer.username, idempotency_key=key).first():
+        # The second condition on the key is the index's own.
+        keyed = Entry.objects.filter(idempotency_key=key, idempotency_key__gt="")
+        if stored := next(iter(keyed.filter(author=officer.username)), None):
             if stored.details.get("request") != request:
                 raise Conflict("key_reused", "This idempotency key was used for another entry.")
             return stored
         ledger = ledger_of(account, None)
+        mark = {"idempotency_key": key, "details": {"request": request}}
         if terms.kind == Kind.OPENING:
-            row = opening_costs.Row(asset, quantity, terms.cost, terms.trader)
-            entries = opening_costs.entries_adding(ledger, officer, row, terms.note)
-            [entry] = (each for each in entries if each.author and not each.reverses_id)
+            entry = _add_opening_cost(ledger, officer, asset, quantity, terms, mark)
+        elif listed := _listed_as(ledger, asset, quantity, terms):
+            entry = _take_over(officer, listed, terms, **mark)
         else:
-            entries = [entry := _entry_for(ledger, officer, asset, quantity, terms)]
-        entry.idempotency_key, entry.details = key, entry.details | {"request": request}
-        owners = post(ledger, entries) if terms.kind == Kind.OPENING else book(ledger, entries)
-        _finish(officer, entry, owners)
+            entry = _entry_for(ledger, officer, asset, quantity, terms, mark)
+            _finish(officer, entry, book(ledger, [entry]))
         record("entry_recorded", actor=officer, subject=f"{entry} on {account}", reason=entry.note)
     _look_for_arrival(entry)
     return entry
@@ -121,8 +126,7 @@ def explain_break(*, officer: User, found: Break, terms: Adjustment) -> Break:
             detail = f"Explain this break as one of: {', '.join(kinds)}."
             raise Invalid("invalid_input", detail, field="kind")
         if terms.kind == Kind.TRANSFER and found.unexplained > 0:
-            source, terms = _break_at_the_source(found, terms)
-            entry = _explain(officer, source, terms)
+            entry = _explain_at_the_source(officer, found, terms)
         else:
             entry = _explain(officer, found, terms)
     _look_for_arrival(entry)
@@ -162,8 +166,8 @@ def _check(account: Account, terms: Adjustment) -> None:
         if value is not None and name not in {"kind", "note", *TERMS_OF[Kind(terms.kind)]}:
             detail = f"An entry of the kind {terms.kind} takes no {API_NAMES.get(name, name)}."
             raise Invalid("invalid_input", detail, field=name)
-    if terms.at and terms.at > timezone.now():
-        raise Invalid("invalid_input", "An entry cannot be dated in the future.", field="at")
+    if terms.at and not EARLIEST <= terms.at <= timezone.now():
+        raise Invalid("invalid_input", "Give a time from the year 2001 until now.", field="at")
     receives = terms.kind not in GOING_OUT
     if receives and terms.trader and not trades_on(terms.trader, account):
         raise Invalid(
@@ -186,9 +190,53 @@ def _as_asked(account: Account, asset: str, quantity: Decimal, terms: Adjustment
     return hashlib.sha256(repr([*map(str, parts)]).encode()).hexdigest()[:16]
 
 
+def _add_opening_cost(
+    ledger: Ledger,
+    officer: User,
+    asset: str,
+    quantity: Decimal,
+    terms: Adjustment,
+    mark: RequestMark,
+) -> Entry:
+    row = opening_costs.Row(asset, quantity, terms.cost, terms.trader)
+    entries = opening_costs.entries_adding(ledger, officer, row, terms.note)
+    [entry] = (each for each in entries if each.author and not each.reverses_id)
+    entry.idempotency_key, entry.details = mark["idempotency_key"], mark["details"]
+    _finish(officer, entry, post(ledger, entries))
+    return entry
+
+
+@exact
+def _listed_as(ledger: Ledger, asset: str, quantity: Decimal, terms: Adjustment) -> Entry | None:
+    """The entry that the venue's list has made for this already, unless a break stands for it."""
+    signed = -quantity if terms.kind in GOING_OUT else quantity
+    sizes = {signed, signed - (terms.fee or ZERO)}
+    is_a_break = any(each.unexplained in sizes for each in unsettled_breaks(ledger, asset))
+    if is_a_break or terms.kind == Kind.ASSIGNMENT:
+        return None
+    found = listed_entries(ledger, asset, terms.at or timezone.now())
+    return next((each for each in found if sizes & {each.quantity, each.changes[asset]}), None)
+
+
+@needs_write_lock
+def _take_over(officer: User, listed: Entry, terms: Adjustment, **more: Any) -> Entry:
+    """Say more about a listed movement. Its time and quantities stay the venue's."""
+    same = (listed.asset, listed.quantity, listed.at, replace(terms, fee=listed.fee))
+    entry = _as_entry(listed.ledger, officer, *same, rate=listed.rate, **more)
+    entry.details |= listed.details
+    owners = _owners_in([listed])
+    _finish(officer, entry, owners | replace_listed(listed, entry, entry.note))
+    return entry
+
+
 @exact
 def _entry_for(
-    ledger: Ledger, officer: User, asset: str, quantity: Decimal, terms: Adjustment
+    ledger: Ledger,
+    officer: User,
+    asset: str,
+    quantity: Decimal,
+    terms: Adjustment,
+    mark: RequestMark,
 ) -> Entry:
     assert ledger.opened_at
     is_inside = terms.kind in (Kind.ASSIGNMENT, Kind.TRANSFER)
@@ -205,9 +253,11 @@ def _entry_for(
     elif signed < 0 and not (terms.at and terms.at < ledger.opened_at):
         there = sum(held.values(), ZERO) - sum(each.unexplained for each in breaks)
         _require(quantity + (terms.fee or ZERO), there, f"The books of {ledger} hold", asset)
-    # With no time given, it is what an open break stands for.
-    at = terms.at or (unexplained_entry(breaks[0]).at if breaks else timezone.now())
-    return _as_entry(ledger, officer, asset, signed, at, terms)
+    if breaks and not terms.at:
+        # It is what an open break stands for.
+        was = unexplained_entry(min(breaks, key=lambda each: each.unexplained != signed))
+        return _as_entry(ledger, officer, asset, signed, was.at, terms, rate=was.rate, **mark)
+    return _as_entry(ledger, officer, asset, signed, terms.at or timezone.now(), terms, **mark)
 
 
 def _require(needed: Decimal, held: Decimal, who_holds: str, asset: str) -> None:
@@ -248,30 +298,35 @@ def _explain(officer: User, found: Break, terms: Adjustment) -> Entry:
     return entry
 
 
+@needs_write_lock
 @exact
-def _break_at_the_source(found: Break, terms: Adjustment) -> tuple[Break, Adjustment]:
+def _explain_at_the_source(officer: User, found: Break, terms: Adjustment) -> Entry:
     """A transfer is explained where the coins left, so that their owners and cost come along."""
     assert terms.other_account
-    there = unsettled_breaks(ledger_of(terms.other_account, None), found.asset)
-    fitting = [
-        b for b in there if 0 < -b.unexplained * transfers.LEAST_ARRIVING <= found.unexplained
-    ]
-    fitting = [each for each in fitting if not each.is_dust]
+    there = ledger_of(terms.other_account, None)
+    left: dict[Break | Entry, Decimal] = {
+        each: -each.unexplained for each in unsettled_breaks(there, found.asset) if not each.is_dust
+    }
+    left |= {each: -each.quantity for each in listed_entries(there, found.asset, found.found_at)}
+    fitting = [e for e in left if 0 < left[e] * transfers.LEAST_ARRIVING <= found.unexplained]
     if not fitting:
         detail = (
-            f"{terms.other_account} has no open break for that much {found.asset} leaving it. "
+            f"{terms.other_account} has no break or withdrawal for that much {found.asset}. "
             "Record the transfer on that account, or wait until it has been compared."
         )
         raise Conflict("no_break_there", detail, field="other_account")
-    source = min(fitting, key=lambda each: abs(each.unexplained + found.unexplained))
-    return source, replace(terms, other_account=account_of(found.ledger))
+    source = min(fitting, key=lambda each: abs(left[each] - found.unexplained))
+    terms = replace(terms, other_account=account_of(found.ledger))
+    if isinstance(source, Break):
+        return _explain(officer, source, terms)
+    return _take_over(officer, source, terms)
 
 
 @needs_write_lock
 def _finish(officer: User, entry: Entry, owners: Collection[Owner]) -> None:
     if entry.kind == Kind.TRANSFER:
         transfer = Transfer.objects.get(departure=entry)
-        owners = {*owners, *transfers.arrive_as_a_break(transfer, officer.username)}
+        owners = {*owners, *transfers.arrive_if_booked(transfer, officer.username)}
     refuse_own_position(officer, owners)
 
 

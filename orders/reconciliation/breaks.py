@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from django.urls import reverse
 from django.utils import timezone
 
-from orders.ledger import transfers
+from orders.ledger import listed, transfers
 from orders.ledger.booking import reduce_breaks
 from orders.ledger.entries import account_of, ledger_of, new_entry, rules_of
 from orders.ledger.marks import price_at
@@ -51,7 +51,9 @@ def book_differences(ledger: Ledger, differences: Sequence[Difference]) -> None:
         ledger = ledger_of(account, None)
         why = "A later difference in the other direction has reversed it."
         entries, left = reduce_breaks(ledger, asset, -quantity, why)
-        if left:
+        if undone := listed.canceling(ledger, asset, -left, at):
+            entries += undone
+        elif left:
             entry = _unexplained(ledger, difference, -left, at)
             entries.append(entry)
             if entry.of_break and not entry.of_break.is_dust:

@@ -10,7 +10,7 @@ from django.utils import timezone
 from orders.imports.jobs import discover_by_default
 from orders.ledger import marks
 from orders.ledger.entries import find_ledger, ledger_of, rules_of
-from orders.ledger.opening import is_open, read_funds
+from orders.ledger.opening import can_open, is_open, read_funds
 from orders.models import BalanceReading, Import, Ledger, Order
 from orders.models.statuses import UNFINISHED
 from orders.reconciliation import differences, movements
@@ -19,9 +19,9 @@ from orders.reconciliation.differences import Comparison, Difference
 from orders.venues import venue_class, venue_for
 from orders.venues.pacing import Caller, calling_as
 from riskguard.engine.usage import day_start
-from sibyl.access.accounts import tracked_accounts
+from sibyl.access.accounts import require_active, tracked_accounts
 from sibyl.access.models import DEMO, EXTERNAL, Account, User
-from sibyl.core.errors import Invalid, Problem
+from sibyl.core.errors import Conflict, Invalid, Problem
 from sibyl.core.jobs import Job, Work
 from sibyl.core.locks import needs_write_lock, write_lock
 
@@ -70,6 +70,9 @@ def compare(account: Account, trader: User | None = None) -> bool:
     """
     if account.is_gate_only:
         raise Invalid("not_supported", f"{account} is gate-only, so Sibyl keeps no books for it.")
+    if not (is_open(account, trader) or can_open(account, trader)):
+        require_active(account)
+        raise Conflict("books_not_open", f"You have no books on {account}.")
     trader_id = trader.pk if trader else None
     try:
         if not is_open(account, trader):

@@ -1,8 +1,10 @@
 """Import the deposits, withdrawals and internal transfers that a venue lists."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import timedelta
+from typing import Any
 
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from orders.ledger import marks, transfers
@@ -13,9 +15,8 @@ from orders.ledger.entries import (
     ledger_of,
     new_entry,
     replacement_for,
-    reversal_of,
 )
-from orders.ledger.posting import post
+from orders.ledger.listed import replace_listed, returning
 from orders.models import Break, Entry, Ledger, Position, Transfer, VenueMovement
 from orders.reconciliation.differences import undecided_readings
 from orders.venues import venue_for
@@ -92,7 +93,8 @@ def _store(account: Account, ledger: Ledger, listed: Sequence[Movement]) -> None
             row = stored.filter(venue_id=movement.id).first()
             if row is None:
                 entry = _book(ledger_of(account, None), movement)
-                row = VenueMovement(ledger=ledger, venue_id=movement.id, entry=entry)
+                terms = {"venue_id": movement.id, "change": movement.change, "entry": entry}
+                row = VenueMovement(ledger=ledger, **terms)
             row.transaction_id = _transaction_of(movement) or row.transaction_id
             row.save()
             _match_by_transaction(row)
@@ -106,45 +108,72 @@ def _transaction_of(movement: Movement) -> str:
 @needs_write_lock
 @exact
 def _book(ledger: Ledger, movement: Movement) -> Entry:
-    asset, change = movement.asset, movement.quantity - movement.fee
-    if recorded := _recorded_already(ledger, movement):
+    asset, change, is_internal = movement.asset, movement.change, movement.kind == "internal"
+    if recorded := _explained_already(ledger, movement):
         return recorded
-    at = _time_of(ledger, movement)
+    if recorded := _recorded_already(ledger, movement):
+        if (fee := recorded.changes[asset] - change) > 0:
+            terms = {"rate": recorded.rate, "giver_id": recorded.giver_id, "note": "A network fee."}
+            book(ledger, [new_entry(ledger, Kind.EXPENSE, asset, -fee, recorded.at, **terms)])
+        return recorded
+    terms = _time_and_rate_of(ledger, movement)
     transfer = transfers.awaited(ledger, asset, change)
     if transfer and movement.kind != "income" and change <= -transfer.departure.quantity:
-        transfers.arrive(transfer, change, at)
+        transfers.arrive(transfer, change, terms["at"])
         return Entry.objects.get(transfer_in=transfer)
-    kind = Kind.DEPOSIT if movement.quantity > 0 else Kind.WITHDRAWAL
+    entries, quantity = list[Entry](), movement.quantity
+    if is_internal:
+        terms |= {"details": {"internal": True}, "note": "To or from another wallet there."}
+        if quantity > 0 and not movement.fee:
+            entries, quantity = returning(ledger, asset, quantity, terms["at"])
+    if movement.fee:
+        terms |= {"fee": movement.fee, "fee_asset": asset}
+    kind = Kind.DEPOSIT if quantity > 0 else Kind.WITHDRAWAL
     if movement.kind == "income" and change > 0:
         kind = Kind.INCOME
-    entry = new_entry(ledger, kind, asset, movement.quantity, at)
-    entry.note = "To or from another wallet of the account." * (movement.kind == "internal")
-    if movement.fee:
-        entry.fee, entry.fee_asset = movement.fee, asset
-    book(ledger, [entry])
-    return entry
+    if quantity or not entries:
+        entries.insert(0, new_entry(ledger, kind, asset, quantity, **terms))
+    book(ledger, entries)
+    return entries[0]
 
 
 @exact
-def _time_of(ledger: Ledger, movement: Movement) -> datetime:
+def _time_and_rate_of(ledger: Ledger, movement: Movement) -> dict[str, Any]:
     """Unless a break stands for it, it came after the balances last agreed, whatever its time."""
-    change, now = movement.quantity - movement.fee, timezone.now()
     for each in unsettled_breaks(ledger, movement.asset):
-        if each.unexplained * change > 0 and not each.is_dust and each.found_at >= movement.at:
-            return unexplained_entry(each).at
+        is_alike = each.unexplained * movement.change > 0 and not each.is_dust
+        if is_alike and each.found_at >= movement.at:
+            entry = unexplained_entry(each)
+            return {"at": entry.at, "rate": entry.rate}
     assert ledger.agreed_at
-    return min(max(movement.at, ledger.agreed_at + transfers.INSTANT), now)
+    return {"at": min(max(movement.at, ledger.agreed_at + transfers.INSTANT), timezone.now())}
+
+
+def _booked_by_hand(ledger: Ledger, movement: Movement, within: timedelta) -> QuerySet[Entry]:
+    """Officers' entries and the halves of transfers, which may come before the venue's list."""
+    near = (movement.at - within, movement.at + within)
+    others = Entry.objects.filter(ledger=ledger, fill=None, at__range=near, asset=movement.asset)
+    others = others.filter(~Q(author="") | Q(kind=Kind.TRANSFER))
+    return others.exclude(kind__in=[Kind.OPENING, Kind.ASSIGNMENT]).in_effect().order_by("at")
 
 
 @exact
 def _recorded_already(ledger: Ledger, movement: Movement) -> Entry | None:
-    """The entry of an officer, or of a transfer, that was booked before the venue listed it."""
-    near = (movement.at - OVERLAP, movement.at + OVERLAP)
-    others = Entry.objects.filter(ledger=ledger, fill=None, at__range=near, asset=movement.asset)
-    others = others.exclude(kind__in=[Kind.OPENING, Kind.UNEXPLAINED]).in_effect()
-    change = movement.quantity - movement.fee
-    unlisted = others.filter(movements=None).order_by("at")
-    return next((each for each in unlisted if each.changes[each.asset] == change), None)
+    """An entry of the same quantity, with the fee or without."""
+    unlisted = _booked_by_hand(ledger, movement, OVERLAP).filter(movements=None)
+    sizes = (movement.change, movement.quantity)
+    return next((e for size in sizes for e in unlisted if e.changes[e.asset] == size), None)
+
+
+@exact
+def _explained_already(ledger: Ledger, movement: Movement) -> Entry | None:
+    """The explanation of a later break, which can stand for several movements."""
+    later = _booked_by_hand(ledger, movement, LONGEST).filter(of_break__found_at__gte=movement.at)
+    for entry in later:
+        unlisted = entry.changes[entry.asset] - sum(each.change for each in entry.movements.all())
+        if unlisted * movement.change > 0 and abs(movement.change) <= abs(unlisted):
+            return entry
+    return None
 
 
 @needs_write_lock
@@ -156,6 +185,7 @@ def _match_by_transaction(row: VenueMovement) -> None:
     same = VenueMovement.objects.filter(
         transaction_id=row.transaction_id,
         entry__asset=row.entry.asset,
+        entry__reverses=None,
         entry__reversals=None,
         ledger__account__mode=account_of(row.ledger).mode,
     ).select_related("entry", "ledger")
@@ -163,18 +193,11 @@ def _match_by_transaction(row: VenueMovement) -> None:
         for came in same.filter(entry__kind=Kind.DEPOSIT).exclude(ledger=sent.ledger):
             arrived = came.entry.changes[came.entry.asset]
             if -sent.entry.quantity * transfers.LEAST_ARRIVING <= arrived <= -sent.entry.quantity:
-                _make_transfer(sent, came)
+                _make_transfer(sent.entry, came.entry)
                 return
 
 
-def _make_transfer(sent: VenueMovement, came: VenueMovement) -> None:
-    why = "It is one half of a transfer, by its transaction id."
-    source, destination = account_of(sent.ledger), account_of(came.ledger)
-    departure = replacement_for(sent.entry, kind=Kind.TRANSFER, other_account=destination.pk)
-    post(ledger_of(source, None), [reversal_of(sent.entry, why), departure])
-    transfer = Transfer.objects.get(departure=departure)
-    arrival = transfers.arrival_of(transfer, came.entry.changes[came.entry.asset], came.entry.at)
-    post(ledger_of(destination, None), [reversal_of(came.entry, why), arrival])
-    Transfer.objects.filter(pk=transfer.pk).update(arrival=arrival)
-    for row, entry in ((sent, departure), (came, arrival)):
-        VenueMovement.objects.filter(pk=row.pk).update(entry=entry)
+def _make_transfer(sent: Entry, came: Entry) -> None:
+    departure = replacement_for(sent, kind=Kind.TRANSFER, other_account=came.ledger.account_id)
+    replace_listed(sent, departure, "It is one half of a transfer, by its transaction id.")
+    transfers.arrive_in_place_of(came, Transfer.objects.get(departure=departure))

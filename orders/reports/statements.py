@@ -184,8 +184,8 @@ class _Period:
             day: [self._before(start_of(each, self.rules)) for each in (day, day + DAY)]
             for day in {date_of(at, self.rules) for at in times}
         }
-        days = {first - DAY, first, self.last, self.last + DAY, *self._unvalued}
-        prices = DailyPrice.objects.filter(account=account, day__in=days)
+        days = {first - DAY, first, self.last, self.last + DAY}
+        prices = DailyPrice.objects.filter(account=account, day__in=days).defer("samples")
         self._prices = {(each.asset, each.day): each for each in prices}
         no_market = Mark.objects.filter(account=account, has_market=False)
         self._no_market = set(no_market.values_list("asset", flat=True))
@@ -207,9 +207,13 @@ class _Period:
         ]
         for day, ends in self._unvalued.items():
             before, after = (each.get(position.pk, NOTHING).unvalued for each in ends)
-            daily = self._prices.get((asset, day))
-            parts.append(worth_of(before - after, daily.opening if daily else None))
+            if before != after:
+                parts.append(worth_of(before - after, self._first_price_from(asset, day)))
         return total_of(parts)
+
+    def _first_price_from(self, asset: str, day: date) -> Decimal | None:
+        later = DailyPrice.objects.filter(account=self.account, asset=asset, day__gte=day)
+        return later.order_by("day").values_list("opening", flat=True).first()
 
     def _price_after(self, asset: str, day: date) -> Decimal | None:
         """The day's closing price or, if none was read, the next day's opening price."""
@@ -233,7 +237,9 @@ class _Period:
     def last_reading(self) -> tuple[BalanceReading, Mapping[str, Decimal]] | None:
         """The venue's last balances in the period, and the books' at that moment."""
         readings = BalanceReading.objects.filter(ledger__in=self._ledgers())
-        within = readings.filter(answered_at__gte=self.start, answered_at__lt=self.end)
+        within = readings.filter(answered_at__lt=self.end)
+        # An inactive account is not read, so its last reading stands.
+        within = within.filter(answered_at__gte=self.start) if self.account.is_tracked else within
         if (reading := within.order_by("-answered_at", "-pk").first()) is None:
             return None
         holdings, books = (

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from orders.models.statuses import Status
 from sibyl.access.models import Account, Mode, User
-from sibyl.core.amounts import Funds
+from sibyl.core.amounts import Funds, exact
 from sibyl.core.errors import Problem
 from sibyl.core.order_types import ORDER_TYPES, order_type_of
 from sibyl.core.symbols import base_of, quote_of
@@ -174,6 +174,11 @@ class Movement:
     at: datetime
     # On the blockchain, once known.
     transaction_id: str = ""
+
+    @property
+    @exact
+    def change(self) -> Decimal:
+        return self.quantity - self.fee
 
 
 @dataclass(frozen=True)

@@ -66,9 +66,11 @@ def _require_same_currency(assignment: Assignment) -> None:
         or assignment.account.is_gate_only
     ):
         return
-    if DayTotal.objects.filter(account=assignment.account).exists():
+    has_books = assignment.account.ledgers.exclude(opened_at=None).exists()
+    if has_books or DayTotal.objects.filter(account=assignment.account).exists():
         detail = (
-            f"{assignment.account} has traded in {was.currency}, so its profile must be in that."
+            f"{assignment.account} has traded or kept books in {was.currency}, "
+            "so its profile must be in that."
         )
         raise Invalid("other_currency", detail)
 

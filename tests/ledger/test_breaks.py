@@ -3,50 +3,24 @@
 from decimal import Decimal
 
 import pytest
-from django.core.management import call_command
 
 from orders.models import Break, Entry
 from sibyl.core.models import Alert
-from tests.support.books import balances, breaks, holdings, record, totals, try_record
+from tests.support.books import balances, breaks, holdings, record, totals, try_explain, try_record
 from tests.support.desk import at_once, refusal
 from tests.support.exchange import ACCOUNT, HANG_UP, MOVEMENTS
 
-pytestmark = pytest.mark.usefixtures("no_pacing")
-
-
-@pytest.fixture(autouse=True)
-def the_books_verify(database):
-    yield
-    call_command("verify")
+pytestmark = pytest.mark.usefixtures("no_pacing", "the_books_verify")
 
 
 @pytest.fixture
-def live(connect, binance, bob, settle):
-    """Alice owns 0.08 BTC that cost 4,000.0075. The house has the cash."""
-    binance.balances = {"USDT": "50000"}
-    desk = connect(binance, members=["alice", "bob"])
-    desk.place("buy", "0.08")
-    settle()
-    return desk
-
-
-@pytest.fixture
-def other(connect, kraken, live, settle):
-    kraken.balances = {"USDT": "100"}
-    desk = connect(kraken, name="other", members=["alice", "bob"])
-    settle()
-    return desk
+def live(holder):
+    return holder
 
 
 def compare(desk):
     items = desk.post(f"/accounts/{desk.account}/reconciliation")["items"]
     return {item["asset"]: item["difference"] for item in items if item["difference"] != "0"}
-
-
-def try_explain(officer, kind, account="main", **terms):
-    [found] = officer.get(f"/breaks?connection_id={account}")["items"]
-    body = {"kind": kind, "note": "Seen at the venue"} | terms
-    return officer.request("POST", f"/breaks/{found['id']}/explain", body)
 
 
 def test_a_difference_is_booked_once_two_reads_ten_seconds_apart_agree(
@@ -196,52 +170,6 @@ def test_a_reward_is_profit_once_it_is_explained(live, binance, officer, settle)
     assert Decimal(officer.get("/portfolio")["profit_today"]) == before + Decimal("999.9")
 
 
-@pytest.mark.parametrize("how", ["listed", "recorded", "explained", "explained at the far end"])
-def test_the_cost_follows_the_coins(live, other, binance, kraken, officer, settle, how):
-    binance.may_list_movements = kraken.may_list_movements = how == "listed"
-    binance.withdraw("BTC", "0.079", fee="0.001", transaction_id="0xF00D")
-    if how == "recorded":
-        record(officer, "transfer", asset="BTC", quantity="0.08", to_connection_id="other")
-    settle(10)
-    kraken.deposit("BTC", "0.079", transaction_id="f00d")
-    settle(10)
-    if how == "explained":
-        try_explain(officer, "transfer", to_connection_id="other")
-    elif how == "explained at the far end":
-        try_explain(officer, "transfer", "other", from_connection_id="main")
-
-    assert (holdings(live)["alice", "BTC"], breaks(officer)) == ("0", [])
-    assert holdings(other, "quantity", "cost")["alice", "BTC"] == ("0.079", "3950.00740625")
-    assert (totals(live), totals(other)) == (balances(binance), balances(kraken))
-
-
-def test_coins_in_transit_stay_in_the_firms_totals(live, other, binance, officer, settle):
-    before = officer.get("/portfolio")
-    binance.withdraw("BTC", "0.08")
-    record(officer, "transfer", asset="BTC", quantity="0.08", to_connection_id="other")
-    settle(10)
-
-    during = officer.get("/portfolio")
-    assert (during["value"], during["profit_today"]) == (before["value"], before["profit_today"])
-    [coins] = (item for item in during["items"] if item["asset"] == "BTC")
-    assert {a["in_transit_to"]: a["quantity"] for a in coins["accounts"]}["other"] == "0.08"
-
-
-def test_a_cost_that_is_entered_later_follows_a_transfer(connect, binance, kraken, officer, settle):
-    binance.balances, kraken.balances = {"ETH": "4"}, {}
-    _, other = connect(binance), connect(kraken, name="other")
-    settle()
-    binance.withdraw("ETH", "1", transaction_id="aa")
-    kraken.deposit("ETH", "1", transaction_id="aa")
-    settle(10)
-    assert holdings(other, "cost") == {("alice", "ETH"): None}
-
-    record(officer, "opening", asset="ETH", quantity="4", cost="6000")
-    settle(1)
-
-    assert holdings(other, "cost") == {("alice", "ETH"): "1500"}
-
-
 def test_an_entry_is_recorded_once_for_its_key(live, officer):
     terms = {"asset": "USDT", "quantity": "100", "trader": "bob", "idempotency_key": "the-same-key"}
     entries = at_once([lambda: record(officer, "assignment", **terms)] * 4)
@@ -263,6 +191,7 @@ def test_an_entry_is_recorded_once_for_its_key(live, officer):
         ("transfer", {}, (422, "invalid_input")),
         ("transfer", {"to_connection_id": "demo"}, (422, "invalid_input")),
         ("deposit", {"at": "2099-01-01T00:00:00Z"}, (422, "invalid_input")),
+        ("deposit", {"at": "1969-01-01T00:00:00Z"}, (422, "invalid_input")),
         ("deposit", {"note": " "}, (422, "invalid_input")),
         ("deposit", {"connection_id": "demo"}, (422, "not_supported")),
         ("withdrawal", {"cost": "5"}, (422, "invalid_input")),
@@ -316,3 +245,73 @@ def test_balances_that_cannot_be_read_are_reported_and_change_nothing(
 
     assert "Its balances cannot be read" in office.get("/portfolio/").text
     assert (totals(live), Break.objects.count()) == (before, 0)
+
+
+@pytest.mark.parametrize("how", ["listed", "recorded", "explained"])
+def test_closing_a_break_keeps_the_loss_that_was_made_since(live, binance, officer, settle, how):
+    binance.may_list_movements = False
+    binance.deposit("ETH", "10")
+    settle(10)
+    binance.book["ETH/USDT"] = ("1999.75", "2000")
+    settle(4, 600)
+
+    if how == "listed":
+        binance.may_list_movements = True
+    elif how == "recorded":
+        record(officer, "deposit", asset="ETH", quantity="10")
+    else:
+        try_explain(officer, "deposit")
+    settle(3, 1800)
+
+    assert (breaks(live), holdings(live, "profit_today")[None, "ETH"]) == ([], "-5000")
+
+
+def test_an_entry_dated_earlier_today_moves_at_the_price_of_its_time(
+    live, binance, officer, clock, settle
+):
+    then = clock.after(0)
+    settle(1, 1800)
+    binance.book["BTC/USDT"] = ("45000", "45010")
+    settle(2, 1800)
+
+    terms = {"from_trader": "alice", "trader": "bob", "at": then}
+    record(officer, "assignment", asset="BTC", quantity="0.01", **terms)
+
+    assert holdings(live, "profit_today")["bob", "BTC"] == "-49.9"
+
+
+def test_movements_that_are_listed_after_their_break_was_explained_add_nothing(
+    live, binance, officer, settle
+):
+    binance.may_list_movements = False
+    for quantity in ("0.1", "2"):
+        binance.deposit("ETH", quantity)
+    settle(10)
+    try_explain(officer, "deposit")
+
+    binance.may_list_movements = True
+    settle(3, 1800)
+    settle(10)
+
+    assert (Break.objects.count(), holdings(live)[None, "ETH"]) == (1, "2.1")
+
+
+def test_an_officer_can_give_a_listed_deposit_its_cost_and_owner(live, binance, officer, settle):
+    binance.deposit("BTC", "0.01")
+    settle(10)
+
+    record(officer, "deposit", asset="BTC", quantity="0.01", cost="300", trader="alice")
+    settle(10)
+
+    assert holdings(live, "quantity", "cost")["alice", "BTC"] == ("0.09", "4300.0075")
+    assert (Break.objects.count(), totals(live)) == (0, balances(binance))
+
+
+def test_a_deposit_while_sibyl_is_off_leaves_the_months_profit_known(live, binance, clock, settle):
+    clock.advance(days=1)
+    binance.deposit("ETH", "1")
+    clock.advance(days=2)
+    settle(10)
+
+    profit = live.get("/statements?from=2026-03-01&to=2026-03-31")["profit"]
+    assert [each["profit"] for each in profit] == ["-0.8075", "0"]

@@ -6,8 +6,10 @@ from html import unescape
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from orders.ledger import posting
 from orders.models import Entry
-from tests.support.books import holdings
+from tests.support.books import holdings, record
+from tests.support.exchange import now_ms
 
 PAGE = "/accounts/main/costs/"
 CLEAN = "asset,quantity,cost,trader\nBTC,1.5,45000.5,alice\nBTC,1,20000,\nSOL,1500,90000,bob\n"
@@ -136,3 +138,28 @@ def test_a_cost_entered_after_a_sale_gives_that_sale_its_gain(shared, office, cl
 
     # 2,499.5 less a fee of 0.0075, for what had cost 1,000.
     assert holdings(shared, "realised_profit")[None, "BTC"] == "1499.4925"
+
+
+def test_history_that_is_imported_later_leaves_an_entered_cost(shared, binance, office, settle):
+    save(office, upload(office, "asset,quantity,cost\nBTC,2.5,50000"))
+    kept = dict(binance.balances)
+    old = binance.add_order("BTC/USDT", "buy", "1", None, at_ms=now_ms() - 10**9)
+    old.fills[0].at_ms, binance.balances = old.at_ms, kept
+
+    shared.post("/fills/import", connection_id="main", symbols=["BTC/USDT"])
+    settle()
+
+    assert (shared.get("/fills")["count"], held(shared)[None, "BTC"]) == (1, ("2.5", "50000"))
+
+
+def test_entering_a_cost_takes_nobodys_coins_while_the_books_are_posted_again(
+    shared, binance, officer, office, clock, no_pacing, monkeypatch
+):
+    clock.advance(60)
+    record(officer, "withdrawal", asset="BTC", quantity="2.5")
+    shared.place("buy", "0.01")
+    monkeypatch.setattr(posting, "BATCH", 1)
+
+    save(office, upload(office, "asset,quantity,cost\nBTC,2.5,50000"))
+
+    assert holdings(shared, "quantity", "provisional")["alice", "BTC"] == ("0.01", True)

@@ -305,7 +305,7 @@ def test_the_worker_reads_each_price_once_a_minute(live, binance, clock):
     assert len(binance.calls(TICKER)) - before == 2
 
 
-def test_an_account_that_has_traded_keeps_its_currency(live, officer):
+def test_an_account_that_has_books_keeps_its_currency(live, officer):
     def assign(profile):
         assignment = Assignment.objects.get(account="main")
         assignment.profile_id = profile
@@ -313,9 +313,9 @@ def test_an_account_that_has_traded_keeps_its_currency(live, officer):
 
     for profile in ("india-equities", "crypto"):
         assign(profile)
-    live.place()
+    live.preview()
     assign("practice")
-    with pytest.raises(Invalid, match="has traded in USD"):
+    with pytest.raises(Invalid, match="kept books in USD"):
         assign("india-equities")
 
 

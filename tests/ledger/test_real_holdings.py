@@ -1,8 +1,14 @@
 """Positions and limits follow what the venue really holds. BTC is at 49,990 / 50,000."""
 
+from datetime import time
+
 import pytest
 
+from orders.accounts import manage, retire
 from orders.models import Import
+from riskguard.models import Depeg, Profile
+from sibyl.access.credentials import Credentials
+from sibyl.access.models import Account
 from sibyl.core.models import Alert, AuditEvent
 from tests.support.books import breaks, holdings, record, set_price
 from tests.support.desk import refusal, verdict
@@ -289,3 +295,110 @@ def test_positions_can_be_read_for_one_trader_and_an_earlier_time(shared, office
 
     assert holdings(shared, query="&trader=alice") == {("alice", "BTC"): "1.01"}
     assert holdings(shared, query=f"&as_of={then}")["alice", "BTC"] == "0.01"
+
+
+def test_an_account_that_no_officer_has_switched_on_opens_no_books(
+    alice, binance, settings, settle
+):
+    settings.SIBYL_VENUE_URLS = {"binance": binance.url}
+    terms = {"venue": "binance", "members": ["alice"], "profile": "crypto", "actor": alice.user}
+    manage.add_account(account_id="mine", credentials=Credentials(*binance.keys), **terms)
+
+    answer = alice.request("POST", "/accounts/mine/reconciliation")
+    alice.get("/accounts/mine/balances")
+    settle()
+
+    assert (refusal(answer), holdings(alice.on("mine"))) == ((409, "account_inactive"), {})
+
+
+def test_an_officer_who_does_not_trade_gets_no_demo_wallet(officer):
+    answer = officer.request("POST", "/accounts/demo/reconciliation")
+    assert (refusal(answer), holdings(officer)) == ((409, "books_not_open"), {})
+
+
+@pytest.mark.parametrize("switch_off", [manage.deactivate, manage.remove_keys, retire.archive])
+def test_an_account_that_is_switched_off_stays_priced_and_stops_no_other(
+    connect, binance, kraken, officer, settle, switch_off
+):
+    binance.balances, kraken.balances = {"BTC": "1"}, {"USDT": "1000"}
+    _, other = connect(binance), connect(kraken, name="other")
+    officer.limit("crypto", max_daily_loss="5000")
+    settle()
+
+    switch_off(account=Account.objects.get(pk="main"), actor="test")
+    settle(2, 86400)
+
+    assert (other.get("/portfolio")["value"], verdict(other.preview())) == ("50990", "allowed")
+    lines = other.get("/statements?from=2026-03-12&to=2026-03-12")["items"]
+    assert [line["venue"] for line in lines] == ["1", "1000"]
+
+
+def test_a_profile_in_euros_prices_a_coin_through_dollars(connect, binance, officer, settle):
+    set_price(binance, "EUR/USDT", "1.25")
+    binance.balances = {"EUR": "1000", "USDT": "1000", "SOL": "10"}
+    Profile.objects.filter(name="crypto").update(currency="EUR")
+    live = connect(binance)
+    settle()
+
+    assert live.get("/portfolio")["value"] == "2599.92"
+
+
+def test_moving_the_start_of_the_day_keeps_a_loss_made_after_it(connect, binance, settle):
+    binance.balances = {"BTC": "1"}
+    live = connect(binance)
+    settle(7, 3 * 3600)
+    set_price(binance, "BTC/USDT", "45000")
+    settle(2, 600)
+
+    Profile.objects.update(day_starts_at=time(1))
+    settle()
+
+    assert live.get("/portfolio")["profit_today"] == "-4990"
+
+
+def test_the_houses_cash_stays_the_houses_when_a_trader_takes_it_out_of_a_depeg(
+    connect, binance, bob, settle
+):
+    set_price(binance, "USDC/USDT", "0.9")
+    binance.balances = {"USDC": "1000"}
+    live = connect(binance, members=["alice", "bob"])
+
+    assert live.place("sell", "1000", symbol="USDC/USDT")["risk"]["is_exit"]
+    settle()
+
+    assert holdings(live)[None, "USDT"] == "899.9925"
+    # The books opened during the depeg, so only the fee is lost.
+    assert live.get("/portfolio")["profit_today"] == "-0.0075"
+
+
+def test_an_old_fill_is_not_valued_at_todays_depeg(with_usdc, binance, clock, settle):
+    binance.balances["USDC"] = "100000"
+    binance.add_order("BTC/USDC", "buy", "1", None)
+    clock.advance(days=20)
+    set_price(binance, "USDC/USDT", "0.8")
+    settle()
+
+    with_usdc.post("/fills/import", connection_id="main", symbols=["BTC/USDC"])
+    settle()
+
+    assert holdings(with_usdc, "cost")["alice", "BTC"] == "50000.0075"
+
+
+def test_a_price_at_the_edge_of_the_peg_floods_nobody(with_usdc, binance, settle):
+    for price in ["0.9949", "0.9951"] * 4:
+        set_price(binance, "USDC/USDT", price)
+        settle(1, 61)
+    assert alerts() == ["USDC is off its peg", "USDC is back on its peg"]
+
+
+def test_a_depeg_ends_with_the_last_account_that_could_see_it(
+    with_usdc, connect, binance, kraken, settle
+):
+    set_price(binance, "USDC/USDT", "0.9")
+    connect(kraken, name="other")
+    settle()
+
+    retire.archive(account=Account.objects.get(pk="main"), actor="test")
+    settle()
+
+    assert (Depeg.objects.count(), alerts()[-1]) == (0, "USDC is no longer watched")

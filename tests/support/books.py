@@ -85,3 +85,9 @@ def record(*arguments, **terms):
     response = try_record(*arguments, **terms)
     assert response.status_code == 200, response.content
     return response.json()
+
+
+def try_explain(officer, kind, account="main", **terms):
+    [found] = officer.get(f"/breaks?connection_id={account}&status=open")["items"]
+    body = {"kind": kind, "note": "Seen at the venue"} | terms
+    return officer.request("POST", f"/breaks/{found['id']}/explain", body)

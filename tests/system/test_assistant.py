@@ -144,7 +144,7 @@ def test_an_assistant_reads_and_drafts_and_only_the_owner_sends(install, laptop,
         assert ask("get_order", order_id=sent["id"])["risk"]["checks"]
         assert ask("get_limits", connection_id="demo")["daily_order_count"] == 1
         held = eventually(lambda: ask("get_positions", connection_id="demo")["items"])
-        assert ("BTC", "0.01") in [(each["asset"], each["quantity"]) for each in held]
+        assert ("BTC", "0.85") in [(each["asset"], each["quantity"]) for each in held]
         assert phrase not in assistant.heard
 
     with connected(laptop, install.url, "sibyl_revoked") as assistant:
