@@ -88,6 +88,6 @@ def record(*arguments, **terms):
 
 
 def try_explain(officer, kind, account="main", **terms):
-    [found] = officer.get(f"/breaks?connection_id={account}&status=open")["items"]
+    [found] = officer.get(f"/breaks?connection_id={account}")["items"]
     body = {"kind": kind, "note": "Seen at the venue"} | terms
     return officer.request("POST", f"/breaks/{found['id']}/explain", body)
