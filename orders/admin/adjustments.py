@@ -11,8 +11,8 @@ from django.shortcuts import get_object_or_404, redirect
 
 from orders.models import Break, Entry
 from orders.reconciliation import adjustments
-from orders.reconciliation.adjustments import TERMS_OF, Adjustment, kinds_explaining
 from orders.reconciliation.breaks import visible_breaks
+from orders.reconciliation.terms import TERMS_OF, Adjustment, kinds_explaining
 from sibyl.access.backoffice import admin_page, admin_url, officer_of
 from sibyl.access.models import DEMO, EXTERNAL, Account, User
 from sibyl.core.errors import Problem

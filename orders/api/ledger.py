@@ -8,14 +8,14 @@ from orders.api import ledger_schemas as schemas
 from orders.api.order_schemas import NoteIn
 from orders.dashboard.desk import accounts_in, positions_in, tab_named
 from orders.ledger import marks
-from orders.ledger.entries import find_ledger
+from orders.ledger.entries import find_ledger, visible_entries
 from orders.ledger.opening import is_open, open_demo_wallet
 from orders.lifecycle.selectors import where_given
 from orders.models import Break, Entry
 from orders.reconciliation import adjustments
-from orders.reconciliation.adjustments import Adjustment, visible_entries
 from orders.reconciliation.breaks import visible_breaks
 from orders.reconciliation.compare import compare, compare_for_a_request, latest_comparison
+from orders.reconciliation.terms import Adjustment
 from orders.reports.portfolio import Portfolio, portfolio_of
 from orders.reports.statements import Statement, statement_for
 from riskguard.policy.snapshot import policy_of

@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from orders.ledger import marks
@@ -15,8 +16,9 @@ from orders.models import Entry, Ledger, Order, Origin, Side
 from orders.models.statuses import UNFINISHED
 from riskguard.engine.facts import Rules
 from riskguard.policy.snapshot import policy_of
+from sibyl.access.accounts import rows_visible_to
 from sibyl.access.directory import directory
-from sibyl.access.models import Account
+from sibyl.access.models import Account, User
 from sibyl.core import sql
 from sibyl.core.amounts import ZERO, exact
 from sibyl.core.locks import needs_write_lock
@@ -34,6 +36,15 @@ def ledger_of(account: Account, trader_id: Owner) -> Ledger:
     assert trader_id or not account.is_demo, "On Demo, each trader has a wallet of their own."
     wallet = trader_id if account.is_demo else None
     return find_ledger(account, wallet) or Ledger.objects.create(account=account, trader_id=wallet)
+
+
+def visible_ledgers(user: User) -> QuerySet[Ledger]:
+    return Ledger.objects.filter(rows_visible_to(user, trader_field="trader"))
+
+
+def visible_entries(user: User) -> QuerySet[Entry]:
+    theirs = Entry.objects.filter(ledger__in=visible_ledgers(user))
+    return theirs.select_related("ledger", "giver", "receiver")
 
 
 def account_of(ledger: Ledger) -> Account:

@@ -16,10 +16,10 @@ from django.views.decorators.http import require_GET
 
 from orders.dashboard.desk import Tab, accounts_in, positions_in
 from orders.ledger import marks
+from orders.ledger.entries import visible_ledgers
 from orders.ledger.opening import open_demo_wallet
 from orders.pages.filters import DayField
 from orders.pages.tabs import chosen_tab
-from orders.reconciliation.adjustments import visible_ledgers
 from orders.reports.exports import FORMATS, export
 from orders.reports.statements import FIGURES, Statement, statement_for
 from riskguard.engine.usage import date_of

@@ -1,14 +1,12 @@
 """The entries that an officer records, and their explanations of breaks."""
 
-import hashlib
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from dataclasses import replace
+from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from orders.ledger import marks, transfers
@@ -22,8 +20,14 @@ from orders.ledger.valuation import current_holdings
 from orders.models import Break, Entry, Ledger, Posting, Transfer
 from orders.reconciliation import opening_costs
 from orders.reconciliation.compare import compare, latest_comparison
-from orders.reconciliation.permission import refuse_own_position, require_books
-from sibyl.access.accounts import rows_visible_to, trades_on
+from orders.reconciliation.permission import refuse_own_position
+from orders.reconciliation.terms import (
+    GOING_OUT,
+    Adjustment,
+    check_terms,
+    fingerprint_of,
+    kinds_explaining,
+)
 from sibyl.access.models import Account, User
 from sibyl.access.tokens import require_officer
 from sibyl.core.amounts import ZERO, exact, readable
@@ -32,48 +36,8 @@ from sibyl.core.errors import Conflict, Invalid, Problem, required_text
 from sibyl.core.locks import needs_write_lock, write_lock
 
 Kind = Entry.Kind
-# What can explain a break in which the venue has more than the books, and one in which it has less.
-COMING_IN = (Kind.DEPOSIT, Kind.INCOME, Kind.TRANSFER)
-GOING_OUT = (Kind.WITHDRAWAL, Kind.EXPENSE, Kind.TRANSFER)
-# The kinds that an officer can record, and the optional terms that each takes.
-TERMS_OF = {
-    Kind.OPENING: {"cost", "trader"},
-    Kind.DEPOSIT: {"cost", "trader", "at"},
-    Kind.INCOME: {"cost", "trader", "at"},
-    Kind.WITHDRAWAL: {"trader", "fee", "at"},
-    Kind.EXPENSE: {"trader", "at"},
-    Kind.TRANSFER: {"trader", "fee", "other_account", "at"},
-    Kind.ASSIGNMENT: {"trader", "from_trader", "at"},
-}
 # The idempotency key and the details that mark an entry as one request's.
 RequestMark = dict[str, Any]
-EARLIEST = datetime(2001, 1, 1, tzinfo=UTC)
-API_NAMES = {"other_account": "to_connection_id"}
-
-
-@dataclass(frozen=True)
-class Adjustment:
-    kind: str
-    note: str
-    # What the coins that come in had cost, in total.
-    cost: Decimal | None = None
-    # Who gets what comes in, or whose coins leave first. In an assignment, None is the house.
-    trader: User | None = None
-    from_trader: User | None = None
-    # The other end of a transfer.
-    other_account: Account | None = None
-    # What left the account on top of the quantity.
-    fee: Decimal | None = None
-    at: datetime | None = None
-
-
-def visible_ledgers(user: User) -> QuerySet[Ledger]:
-    return Ledger.objects.filter(rows_visible_to(user, trader_field="trader"))
-
-
-def visible_entries(user: User) -> QuerySet[Entry]:
-    theirs = Entry.objects.filter(ledger__in=visible_ledgers(user))
-    return theirs.select_related("ledger", "giver", "receiver")
 
 
 def record_entry(
@@ -81,12 +45,12 @@ def record_entry(
 ) -> Entry:
     """Record an entry for a positive quantity. Repeating a key returns the stored entry."""
     require_officer(officer)
-    _check(account, terms)
+    check_terms(account, terms)
     if not is_open(account, None):
         compare(account)
     marks.read(account, [asset])
     with write_lock():
-        request = _as_asked(account, asset, quantity, terms)
+        request = fingerprint_of(account, asset, quantity, terms)
         # The second condition on the key is the index's own.
         keyed = Entry.objects.filter(idempotency_key=key, idempotency_key__gt="")
         if stored := next(iter(keyed.filter(author=officer.username)), None):
@@ -107,14 +71,10 @@ def record_entry(
     return entry
 
 
-def kinds_explaining(found: Break) -> list[Entry.Kind]:
-    return [*COMING_IN] if found.unexplained > 0 else [*GOING_OUT]
-
-
 def explain_break(*, officer: User, found: Break, terms: Adjustment) -> Break:
     """Replace a break's unexplained entry with one that says what happened."""
     require_officer(officer)
-    _check(account_of(found.ledger), terms)
+    check_terms(account_of(found.ledger), terms)
     if terms.at or terms.fee:
         raise Invalid("invalid_input", "A break has its own time and quantity.")
     with write_lock():
@@ -155,39 +115,6 @@ def reverse_entry(*, officer: User, entry: Entry, note: str) -> Entry:
             refuse_own_position(officer, owners | book(ledger, [reversal_of(half, note, name)]))
         record("entry_reversed", actor=officer, subject=f"{entry} on {entry.ledger}", reason=note)
         return entry.reversals.get()
-
-
-def _check(account: Account, terms: Adjustment) -> None:
-    require_books(account)
-    required_text(terms.note, "note")
-    if terms.kind not in TERMS_OF:
-        raise Invalid("invalid_input", f"Choose one of: {', '.join(TERMS_OF)}.", field="kind")
-    for name, value in vars(terms).items():
-        if value is not None and name not in {"kind", "note", *TERMS_OF[Kind(terms.kind)]}:
-            detail = f"An entry of the kind {terms.kind} takes no {API_NAMES.get(name, name)}."
-            raise Invalid("invalid_input", detail, field=name)
-    if terms.at and not EARLIEST <= terms.at <= timezone.now():
-        raise Invalid("invalid_input", "Give a time from the year 2001 until now.", field="at")
-    receives = terms.kind not in GOING_OUT
-    if receives and terms.trader and not trades_on(terms.trader, account):
-        raise Invalid(
-            "not_a_member", f"{terms.trader} does not trade on {account}.", field="trader"
-        )
-    if terms.kind == Kind.ASSIGNMENT and terms.trader == terms.from_trader:
-        raise Invalid("invalid_input", "Name two different owners.", field="trader")
-    if terms.kind == Kind.TRANSFER:
-        other = terms.other_account
-        if other is None or other == account or other.mode != account.mode:
-            detail = f"Name the transfer's other account, which must be a {account.mode} one too."
-            raise Invalid("invalid_input", detail, field="other_account")
-        require_books(other)
-        if not is_open(other, None):
-            raise Conflict("books_not_open", f"Sibyl has not yet read the balances of {other}.")
-
-
-def _as_asked(account: Account, asset: str, quantity: Decimal, terms: Adjustment) -> str:
-    parts = [account, asset, quantity, *vars(terms).values()]
-    return hashlib.sha256(repr([*map(str, parts)]).encode()).hexdigest()[:16]
 
 
 def _add_opening_cost(

@@ -5,7 +5,8 @@ from decimal import Decimal
 from orders.ledger import marks, posting, transfers
 from orders.models import Break
 from orders.reconciliation import compare
-from orders.reconciliation.adjustments import Adjustment, explain_break
+from orders.reconciliation.adjustments import explain_break
+from orders.reconciliation.terms import Adjustment
 from tests.simulation.actions import NOTE, action, pick
 from tests.simulation.truth import EXCHANGE_ACCOUNTS
 from tests.support.jobs import start_job
