@@ -6,8 +6,9 @@ is corrected.
 
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
+from itertools import accumulate
 
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -23,6 +24,8 @@ from sibyl.core.locks import needs_write_lock
 
 # A late entry may explain this many of an asset's latest dust differences.
 MAX_DUST = 5
+# An entry this near to a reading may or may not be in it, as the venue's clock is not Sibyl's.
+UNSURE = timedelta(seconds=2)
 
 
 @needs_write_lock
@@ -61,7 +64,27 @@ def opening_entries(ledger: Ledger) -> QuerySet[Entry]:
     return at_opening.filter(kind=Entry.Kind.OPENING).in_effect().order_by("pk")
 
 
-def _restate_opening(ledger: Ledger, asset: str, change: Decimal) -> list[Entry]:
+def unsure_until(ledger: Ledger) -> datetime:
+    """What happened while the opening balances were being read may or may not be in them."""
+    assert ledger.opened_at
+    at_opening = Entry.objects.filter(ledger=ledger, at=ledger.opened_at, fill=None).order_by("pk")
+    return (at_opening.values_list("recorded_at", flat=True).first() or ledger.opened_at) + UNSURE
+
+
+@exact
+def counted_twice(ledger: Ledger, asset: str, difference: Decimal) -> list[Entry]:
+    """Correct the opening balance, if the difference shows that it had the first entries in it."""
+    if (was := own_opening_entry(ledger, asset)) is None or was.details.get("corrected"):
+        return []
+    first = Entry.objects.filter(ledger=ledger, at__range=(was.at, unsure_until(ledger)), author="")
+    first = first.exclude(kind__in=[Entry.Kind.OPENING, Entry.Kind.UNEXPLAINED]).in_effect()
+    changes = (each.changes.get(asset, ZERO) for each in first.order_by("at", "pk"))
+    if not difference or -difference not in accumulate(changes):
+        return []
+    return _restate_opening(ledger, asset, difference, corrected=True)
+
+
+def _restate_opening(ledger: Ledger, asset: str, change: Decimal, **details: bool) -> list[Entry]:
     assert ledger.opened_at
     if (was := own_opening_entry(ledger, asset)) is None:
         return [new_entry(ledger, Entry.Kind.OPENING, asset, change, ledger.opened_at)]
@@ -71,7 +94,9 @@ def _restate_opening(ledger: Ledger, asset: str, change: Decimal) -> list[Entry]
         return []
     why = "Earlier history accounts for a part of this balance."
     reversals = [reversal_of(each, why) for each in (was, *entered)]
-    return [*reversals, resized(was, was.quantity + change), *map(replacement_for, entered)]
+    own = resized(was, was.quantity + change)
+    own.details = was.details | details
+    return [*reversals, own, *map(replacement_for, entered)]
 
 
 @exact

@@ -166,6 +166,7 @@ class Entry(Chained):
     is_before_opening = models.BooleanField(default=False)
     # "locked": by trader id, what working orders had locked of the asset that leaves.
     # "parcels": for a transfer that arrives, each owner's id, quantity and cost.
+    # "corrected": an opening balance that turned out to include the entries just after it.
     # "internal": the venue listed it as a move to or from another of the account's wallets.
     details = models.JSONField(encoder=PlainEncoder, default=dict)
     fill = models.ForeignKey(Fill, models.PROTECT, null=True, related_name="entries")

@@ -8,9 +8,10 @@ from django.db.models import QuerySet
 from django.urls import reverse
 from django.utils import timezone
 
-from orders.ledger import listed, transfers
-from orders.ledger.booking import reduce_breaks
+from orders.ledger import transfers
+from orders.ledger.booking import counted_twice, reduce_breaks
 from orders.ledger.entries import account_of, ledger_of, new_entry, rules_of
+from orders.ledger.listed import canceling
 from orders.ledger.marks import price_at
 from orders.ledger.posting import post
 from orders.models import Break, Entry, Ledger
@@ -51,7 +52,7 @@ def book_differences(ledger: Ledger, differences: Sequence[Difference]) -> None:
         ledger = ledger_of(account, None)
         why = "A later difference in the other direction has reversed it."
         entries, left = reduce_breaks(ledger, asset, -quantity, why)
-        if undone := listed.canceling(ledger, asset, -left, at):
+        if undone := counted_twice(ledger, asset, -left) or canceling(ledger, asset, -left, at):
             entries += undone
         elif left:
             entry = _unexplained(ledger, difference, -left, at)

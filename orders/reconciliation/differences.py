@@ -12,13 +12,12 @@ from decimal import Decimal
 
 from django.utils import timezone
 
+from orders.ledger.booking import UNSURE
 from orders.ledger.posting import holdings_in, positions_of
 from orders.ledger.valuation import unbooked_entries
 from orders.models import BalanceReading, Ledger
 from sibyl.core.amounts import ZERO, exact
 
-# An entry this near to a reading may or may not be in it, as the venue's clock is not Sibyl's.
-UNSURE = timedelta(seconds=2)
 # Two readings confirm a difference only if they are this far apart.
 APART = timedelta(seconds=10)
 # Older readings are not held against the books.

@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from orders.ledger import marks, transfers
-from orders.ledger.booking import book, unexplained_entry, unsettled_breaks
+from orders.ledger.booking import book, unexplained_entry, unsettled_breaks, unsure_until
 from orders.ledger.entries import (
     account_of,
     find_ledger,
@@ -146,7 +146,8 @@ def _time_and_rate_of(ledger: Ledger, movement: Movement) -> dict[str, Any]:
             entry = unexplained_entry(each)
             return {"at": entry.at, "rate": entry.rate}
     assert ledger.agreed_at
-    return {"at": min(max(movement.at, ledger.agreed_at + transfers.INSTANT), timezone.now())}
+    earliest = movement.at if movement.at <= unsure_until(ledger) else ledger.agreed_at
+    return {"at": min(max(movement.at, earliest + transfers.INSTANT), timezone.now())}
 
 
 def _booked_by_hand(ledger: Ledger, movement: Movement, within: timedelta) -> QuerySet[Entry]:

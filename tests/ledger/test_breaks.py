@@ -315,3 +315,18 @@ def test_a_deposit_while_sibyl_is_off_leaves_the_months_profit_known(live, binan
 
     profit = live.get("/statements?from=2026-03-01&to=2026-03-31")["profit"]
     assert [each["profit"] for each in profit] == ["-0.8075", "0"]
+
+
+def test_what_happens_while_the_books_open_is_counted_once(connect, kraken, clock, settle):
+    def trade_then_answer(act):
+        kraken.deposit("ETH", "2")
+        kraken.add_order("BTC/USDT", "buy", "0.5", None)
+        return act()
+
+    desk = connect(kraken, name="busy")
+    kraken.script(ACCOUNT, trade_then_answer)
+    compare(desk)
+    settle(20)
+
+    assert (Break.objects.count(), totals(desk)) == (0, balances(kraken))
+    assert desk.get("/fills")["count"] == 1

@@ -196,7 +196,7 @@ def race_two_exits(blank, breakage=None):
     for boundaries in count():
         with simulated(1, blank, breakage) as world:
             terms = ("BTC/USDT", "buy", Decimal("0.01"), None)
-            ticket = Ticket("the-position", world.traders[0], "demo", *terms)
+            ticket = Ticket("the-position", world.traders[0], "north", *terms)
             world.truth.tickets[ticket.key] = ticket
             world.perform(buy)
             world.fuse = boundaries
