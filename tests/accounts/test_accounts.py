@@ -4,7 +4,7 @@ import io
 import pytest
 
 from orders.accounts.manage import fingerprint
-from orders.ledger import marks, snapshots
+from orders.ledger import marks
 from orders.models import Mark
 from sibyl.access.credentials import Credentials, credentials_of, seal
 from sibyl.access.models import Account
@@ -190,7 +190,6 @@ def test_an_account_that_waits_for_an_officer_again_is_still_tracked_and_raises_
     for _ in range(3):
         track(10)
     assert mine.read(order)["status"] == "filled"
-    snapshots.post_backlog()
     run_job(marks.JOB)
     assert Mark.objects.get(account="mine", asset="BTC").price
 

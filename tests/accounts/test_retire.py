@@ -2,7 +2,7 @@ import pytest
 from django.utils import timezone
 
 from orders.accounts.manage import fingerprint
-from orders.ledger import marks, snapshots
+from orders.ledger import marks
 from orders.models import RestoreHold
 from sibyl.access.models import Account
 from sibyl.core.models import Alert, AuditEvent
@@ -27,7 +27,6 @@ def settle(track):
     def run():
         for _ in range(10):
             track(60)
-        snapshots.post_backlog()
 
     return run
 

@@ -76,8 +76,8 @@ def test_paper_and_live_are_never_added_up(alice, live, binance, bob, office, si
     assert [asset for asset, _ in first.context["totals"].by_asset] == ["SOL"]
     assert [asset for asset, _ in practice.context["totals"].by_asset] == ["BTC"]
     assert first.context["spending"].orders == practice.context["spending"].orders == 1
-    assert signed_in(bob).get("/desk/?tab=crypto:live").status_code == 484
-    assert office.get("/desk/?trader=nobody").status_code == 484
+    assert signed_in(bob).get("/desk/?tab=crypto:live").status_code == 404
+    assert office.get("/desk/?trader=nobody").status_code == 404
 
 
 def test_a_missing_price_is_missing_in_the_totals_and_no_venue_is_asked(
