@@ -113,8 +113,12 @@ def latest_comparison(ledger: Ledger) -> Comparison | None:
 def _store(ledger: Ledger, reading: BalanceReading) -> None:
     """Each day's last reading is kept, for statements."""
     today = ledger.readings.filter(answered_at__gte=day_start(reading.asked_at, rules_of(ledger)))
-    undecided = [each.pk for each in differences.undecided_readings(ledger)[:MAX_READINGS]]
-    today.exclude(pk__in=undecided).delete()
+    # However often they are read, the undecided ones that stay must reach back past the grace.
+    kept: list[BalanceReading] = []
+    for each in reversed(differences.undecided_readings(ledger)):
+        if not kept or abs(each.asked_at - kept[-1].asked_at) >= differences.APART:
+            kept.append(each)
+    today.exclude(pk__in=[each.pk for each in kept[-MAX_READINGS:]]).delete()
     reading.ledger = ledger
     reading.save()
     ledger.checked_at, ledger.last_error = reading.answered_at, ""

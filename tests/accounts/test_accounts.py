@@ -212,6 +212,7 @@ def test_a_failing_import_can_be_stopped(mine, browser, binance, run_imports):
         409,
         "no_import",
     )
+    browser.post("/accounts/mine/discovery/", {"enabled": "false"})
     browser.post("/accounts/mine/history/", {"days": 30})
     binance.keys = ("another", "key", "")
     run_imports()

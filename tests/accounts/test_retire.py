@@ -90,6 +90,7 @@ def test_an_archived_account_is_out_of_sight_keeps_its_history_and_can_return(
 
     assert "mine is archived" in do(browser, "archive")
 
+    run_job(marks.JOB)
     for path in ("/", "/wallet/", "/limits/"):
         assert "?account=mine" not in browser.get(path).text
     assert "health-mine" not in browser.get("/desk/").text
@@ -110,12 +111,12 @@ def test_an_archived_account_is_out_of_sight_keeps_its_history_and_can_return(
 def test_positions_on_an_archived_account_are_warned_of_and_stay_on_the_desk(mine, browser, settle):
     mine.place()
     settle()
-    assert "Traders still hold BTC here" in browser.get("/accounts/mine/").text
+    assert "It still holds BRL, BTC, ETH, TRY, USDT." in browser.get("/accounts/mine/").text
 
     do(browser, "archive")
 
-    assert "where traders still hold positions" in Alert.objects.latest("pk").title
-    assert "No current price for BTC" in browser.get("/desk/").text
+    assert "which still holds assets" in Alert.objects.latest("pk").title
+    assert "No current price for BRL, BTC" in browser.get("/desk/").text
     run_job(marks.JOB)
     desk = browser.get("/desk/")
     assert (desk.context["tab"].key, "health-mine" in desk.text) == ("crypto:live", False)

@@ -3,6 +3,7 @@ import re
 from playwright.sync_api import expect
 
 from tests.browser.steps import go, review, set_password, type_phrase
+from tests.support.books import holdings
 
 
 def test_a_trader_and_an_officer_go_through_a_refusal_an_exception_an_approval_and_a_kill(
@@ -62,7 +63,7 @@ def test_a_position_from_several_buys_takes_one_stop_and_one_order_to_close(page
             page.get_by_label("Trigger").fill(trigger)
         page.get_by_role("button", name="Review order").click()
 
-    sell_all("Market")
+    review(page, "0.21")
     expect(page.locator(".notice.error")).to_contain_text("your limit is 5,000 USD")
     for quantity in ("0.08", "0.07", "0.06"):
         review(page, quantity)
@@ -81,5 +82,5 @@ def test_a_position_from_several_buys_takes_one_stop_and_one_order_to_close(page
     expect(page.locator("#estimated-price")).to_contain_text("49,990.00")
     type_phrase(page, "SELL 0.21 BTC")
     expect(page.locator("#status")).to_have_text("Filled")
-    assert [row["quantity"] for row in desk.get("/positions")["items"]] == ["0"]
+    assert holdings(desk)["owner", "BTC"] == "0.84"
     assert desk.status()["strikes"] == 0

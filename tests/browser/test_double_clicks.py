@@ -350,6 +350,7 @@ def test_accounts_and_orders_at_a_venue(venue, owner, desk):
     owner.expand("new keys").fill(key=API_KEY, secret=API_SECRET).double_click(
         "Save keys", "replaced"
     )
+    owner.double_click("Turn discovery off", "Discovery is off")
     owner.double_click("Turn discovery on", "Discovery is on")
     owner.double_click("Turn discovery off", "Discovery is off")
 
@@ -379,7 +380,7 @@ def test_accounts_and_orders_at_a_venue(venue, owner, desk):
         "import_stopped",
         "keys_removed",
     )
-    assert owner.audited(*kinds) == [1, 1, 2, 1, 1]
+    assert owner.audited(*kinds) == [1, 1, 3, 1, 1]
 
 
 @posts_to(

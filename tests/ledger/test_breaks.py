@@ -53,6 +53,17 @@ def test_a_request_leaves_movements_to_the_worker_and_hurries_it(live, binance, 
     assert totals(live) == balances(binance)
 
 
+def test_a_program_that_keeps_comparing_does_not_put_a_break_off(live, binance, clock, settle):
+    live.post("/exchange-orders/discovery", connection_id="main", enabled=False)
+    binance.may_list_movements = False
+    settle(1, 3600)
+    binance.credit("BTC", "1")
+    for _ in range(45):
+        clock.advance(0.25)
+        compare(live)
+    assert breaks(live) == [("main", "BTC", "1")]
+
+
 def test_a_difference_that_passes_is_not_booked(live, binance, clock):
     for change in ("1", "1", "-2"):
         binance.credit("BTC", change)

@@ -194,6 +194,7 @@ def test_too_many_orders_stop_only_that_accounts_new_orders(desk, venue, resting
 @at("binance", "bybit", "kraken")
 def test_a_ban_stops_reads_and_orders_for_its_whole_length(desk, venue, reader, clock):
     reader.prepare()
+    assert try_balances(desk).status_code == 200
     venue.start_ban()
     assert refusal(try_balances(desk)) == (502, "venue_rate_limit")
 
