@@ -9,7 +9,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from orders.ledger import transfers
-from orders.ledger.booking import counted_twice, reduce_breaks
+from orders.ledger.booking import counted_twice, reduce_break, reduce_breaks
 from orders.ledger.entries import account_of, ledger_of, new_entry, rules_of
 from orders.ledger.listed import canceling
 from orders.ledger.marks import price_at
@@ -27,6 +27,7 @@ from sibyl.core.locks import needs_write_lock
 DUST = Decimal(1)
 # Of the breaks that one comparison opens, this many raise an alert each.
 MAX_ALERTS = 3
+MAX_RECHECKED = 10
 
 
 def visible_breaks(user: User) -> QuerySet[Break]:
@@ -60,6 +61,15 @@ def book_differences(ledger: Ledger, differences: Sequence[Difference]) -> None:
             if entry.of_break and not entry.of_break.is_dust:
                 _tell_officers(entry.of_break, with_alert=(alerts := alerts + 1) <= MAX_ALERTS)
         post(ledger, entries)
+
+
+@needs_write_lock
+def explain_by_the_opening(ledger: Ledger) -> None:
+    """What is left of a break, once the rest is explained, may have been counted twice."""
+    for found in ledger.breaks.filter(status=Break.Status.OPEN)[:MAX_RECHECKED]:
+        if correction := counted_twice(ledger, found.asset, found.unexplained):
+            why = "The opening balance had included it."
+            post(ledger, [*correction, *reduce_break(found, found.unexplained, why)])
 
 
 def _time_of(ledger: Ledger, difference: Difference) -> datetime:

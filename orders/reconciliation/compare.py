@@ -14,7 +14,7 @@ from orders.ledger.opening import can_open, is_open, read_funds
 from orders.models import BalanceReading, Import, Ledger, Order
 from orders.models.statuses import UNFINISHED
 from orders.reconciliation import differences, movements
-from orders.reconciliation.breaks import book_differences
+from orders.reconciliation.breaks import book_differences, explain_by_the_opening
 from orders.reconciliation.differences import Comparison, Difference
 from orders.venues import venue_class, venue_for
 from orders.venues.pacing import Caller, calling_as
@@ -92,6 +92,7 @@ def compare(account: Account, trader: User | None = None) -> bool:
     with write_lock():
         if (ledger := find_ledger(account, trader_id)) is None:
             return True
+        explain_by_the_opening(ledger)
         _store(ledger, reading)
         comparisons = _evaluate(ledger)
         due = [] if account.is_demo else _due(account, ledger, comparisons)
