@@ -508,7 +508,6 @@ def test_the_admin(owner, desk):
 def test_the_books(venue, owner, desk, install):
     venue.balances = {"BTC": "2", "USDT": "1000"}
     install.connect(venue)
-    desk.post("/exchange-orders/discovery", connection_id="main", enabled=False)
     desk.post("/accounts/main/reconciliation")
     venue.credit("ETH", "3")
 

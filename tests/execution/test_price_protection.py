@@ -80,9 +80,10 @@ def test_the_review_shows_the_estimate_and_an_officer_sets_the_limit(alice, offi
 
 @pytest.fixture
 def colleague(live, bob, binance):
-    """Bob, on another account at the same venue."""
+    """Bob, on another account at the same venue, which lists the orders of both."""
     terms = {"venue": "binance", "members": ["bob"], "profile": "crypto", "actor": "test"}
     add_account(account_id="other", credentials=Credentials(*binance.keys_for("other")), **terms)
+    bob.post("/exchange-orders/discovery", connection_id="other", enabled=False)
     return bob.on("other")
 
 

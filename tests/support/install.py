@@ -47,10 +47,13 @@ class Install:
         assert done.returncode == 0, done.stderr
         return done.stdout
 
-    def connect(self, binance, member="owner"):
+    def connect(self, binance, member="owner", discovery=False):
+        """Discovery starts on. It would race the tracker for an order whose reply was lost."""
         self.env |= {"SIBYL_VENUE_URL_BINANCE": binance.url, "SIBYL_ALLOW_LIVE_TRADING": "true"}
         keys = {"SIBYL_API_KEY": API_KEY, "SIBYL_API_SECRET": API_SECRET}
         self.ok("addaccount", "main", "--venue", "binance", "--member", member, **keys)
+        if not discovery:
+            self.ok("shell", "-c", "Import.objects.update(next_run_at=None, holder=None)")
 
     def add_owner(self):
         self.ok("adduser", "owner", "--role", "trader", "--role", "officer")

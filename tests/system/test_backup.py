@@ -52,8 +52,6 @@ def test_a_restore_never_sends_again_what_was_sent_after_the_backup(install, res
     install.add_owner()
     install.connect(binance)
     live = install.start().desk().on("main")
-    # It would find the order in flight before the backup.
-    live.post("/exchange-orders/discovery", connection_id="main", enabled=False)
     loose = {"max_orders_per_second": 100, "duplicate_window_seconds": 0}
     live.limit("crypto", trader="owner", require_confirmation=False, **loose)
     resting = live.place(price="48000")

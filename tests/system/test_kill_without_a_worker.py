@@ -12,7 +12,7 @@ ORDERS = 50
 
 def test_50_orders_clear_through_429s_an_outage_a_refused_timestamp_and_a_restart(install, binance):
     install.add_owner()
-    install.connect(binance)
+    install.connect(binance, discovery=True)
     desk = install.start().desk().on("main")
     unlimited = dict.fromkeys(["max_orders_per_day", "max_orders_per_minute"], 1000)
     desk.limit("crypto", trader="owner", max_orders_per_second=1000, **unlimited)
