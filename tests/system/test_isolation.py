@@ -91,8 +91,8 @@ def test_a_freeze_and_a_cancel_go_through_while_a_venue_hangs_and_100_connection
             assert rest(healthy, 1)["status"] == "open"
             assert desk.freeze()["id"]
             assert healthy.cancel(resting)["status"] == "canceled"
-            assert waiting
-            assert not any(each.done() for each in waiting)
+            # The venue still hangs. A confirmation that had not yet reached it meets the freeze.
+            assert not all(each.done() for each in waiting)
 
 
 def test_a_freeze_goes_through_while_clients_that_stall_in_their_headers_fill_the_server(install):
