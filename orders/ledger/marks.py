@@ -168,7 +168,7 @@ def _due() -> QuerySet[Position]:
         arrival=None,
         departure__reversals=None,
         departure__asset=OuterRef("asset"),
-        departure__ledger__account=OuterRef("account"),
+        from_account=OuterRef("account"),
     )
     return Position.objects.filter(_is_watched() | Q(Exists(sent)), ~Exists(tried))
 

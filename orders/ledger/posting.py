@@ -91,7 +91,10 @@ def _apply(holdings: Holdings, entry: Entry) -> Effect:
 
 
 def _note_parcels(departure: Entry, parcels: list[Parcel]) -> None:
-    where = {"to_account_id": departure.other_account}
+    where = {
+        "from_account_id": departure.ledger.account_id,
+        "to_account_id": departure.other_account,
+    }
     transfer, _ = Transfer.objects.get_or_create(departure=departure, defaults=where)
     if [*map(Parcel.from_json, transfer.parcels)] != parcels:
         transfer.parcels, transfer.needs_correction = parcels, transfer.arrival_id is not None

@@ -91,11 +91,9 @@ def valued_in_transit(accounts: Collection[str]) -> list[PositionValuation]:
     today is here too, with no quantity, to take those days' profit out of today's.
     """
     found, known, now = [], directory(), timezone.now()
-    for transfer in in_transit(since=now - marks.LONGEST_DAY).filter(
-        departure__ledger__account__in=accounts
-    ):
+    for transfer in in_transit(since=now - marks.LONGEST_DAY).filter(from_account__in=accounts):
         departure, arrival = transfer.departure, transfer.arrival
-        account = known.account(str(departure.ledger.account_id))
+        account = known.account(transfer.from_account_id)
         rules, mark = policy_of(account).rules, _marks_of(account).get(departure.asset)
         today = day_start(now, rules)
         if arrival and not (departure.at < today <= arrival.at and arrival.rate == departure.rate):

@@ -398,6 +398,13 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddField(
+            model_name="transfer",
+            name="from_account",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.PROTECT, related_name="+", to="access.account"
+            ),
+        ),
+        migrations.AddField(
             model_name="venuemovement",
             name="entry",
             field=models.ForeignKey(

@@ -247,6 +247,8 @@ class Transfer(models.Model):
     """Coins that have left one of the firm's accounts for another. In transit until they arrive."""
 
     departure = models.OneToOneField(Entry, models.PROTECT, related_name="transfer_out")
+    # The departure's. Found through the entries, it would cost SQLite a walk over them all.
+    from_account = models.ForeignKey(Account, models.PROTECT, related_name="+")
     to_account = models.ForeignKey(Account, models.PROTECT, related_name="+")
     arrival = models.OneToOneField(Entry, models.PROTECT, null=True, related_name="transfer_in")
     # Each owner's id, quantity and cost, as the departure was last posted.

@@ -223,7 +223,7 @@ class _Period:
 
     def in_transit(self) -> Iterator[tuple[str, Parcel]]:
         sent = Transfer.objects.filter(
-            departure__ledger__account=self.account,
+            from_account=self.account,
             departure__at__lt=self.end,
             departure__reversals=None,
         )
