@@ -5,6 +5,8 @@ import pytest
 from orders.models import Break, Entry
 from tests.support.books import holdings, settle_books
 
+pytestmark = pytest.mark.slow
+
 CASH = {"kind": "assignment", "account": "main", "asset": "usdt", "quantity": "1 000,5"}
 
 

@@ -10,7 +10,7 @@ from tests.support.books import balances, breaks, holdings, record, totals, try_
 from tests.support.desk import at_once, refusal
 from tests.support.exchange import ACCOUNT, HANG_UP, MOVEMENTS
 
-pytestmark = pytest.mark.usefixtures("no_pacing", "the_books_verify")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_pacing", "the_books_verify")]
 
 
 @pytest.fixture

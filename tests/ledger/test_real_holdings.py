@@ -14,7 +14,7 @@ from tests.support.books import breaks, holdings, record, set_price
 from tests.support.desk import refusal, verdict
 from tests.support.exchange import now_ms
 
-pytestmark = pytest.mark.usefixtures("no_pacing")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_pacing")]
 
 
 def loss_of(order):

@@ -8,7 +8,7 @@ from tests.support.books import balances, breaks, holdings, record, set_price, t
 from tests.support.desk import verdict
 from tests.venues.fake_okx import FakeOkx
 
-pytestmark = pytest.mark.usefixtures("no_pacing", "the_books_verify")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_pacing", "the_books_verify")]
 
 
 @pytest.fixture
