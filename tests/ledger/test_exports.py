@@ -9,6 +9,8 @@ from django.core.management import CommandError
 
 from tests.support.books import bean_check, exported, record
 
+pytestmark = pytest.mark.slow
+
 
 def koinly(*arguments):
     return list(csv.DictReader(io.StringIO(exported("--format=koinly", *arguments))))
@@ -38,7 +40,6 @@ def test_koinly_gets_a_row_for_each_trade_movement_and_rebate(connect, binance, 
     assert koinly("--to=2026-03-09") == koinly("--from=2026-03-11") == []
 
 
-@pytest.mark.slow
 def test_beancount_takes_any_name_and_any_note(connect, binance, officer, alice, tmp_path):
     binance.balances = {"1INCH": "5", "T": "0.000000000000000001", "TRUE": "3", "币安人生": "7"}
     connect(binance, name="1_desk").post("/accounts/1_desk/reconciliation")

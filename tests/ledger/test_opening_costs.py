@@ -11,6 +11,8 @@ from orders.models import Entry
 from tests.support.books import holdings, record
 from tests.support.exchange import now_ms
 
+pytestmark = pytest.mark.slow
+
 PAGE = "/accounts/main/costs/"
 CLEAN = "asset,quantity,cost,trader\nBTC,1.5,45000.5,alice\nBTC,1,20000,\nSOL,1500,90000,bob\n"
 ENTERED = {
