@@ -10,9 +10,8 @@ from orders.lifecycle.selectors import all_orders
 from orders.models import Fill, Order, Origin
 from sibyl.access.directory import directory
 from sibyl.access.models import Account
-from sibyl.core.audit import SIBYL, record
+from sibyl.core.audit import SIBYL, record, unless_raised_within
 from sibyl.core.locks import needs_write_lock
-from sibyl.core.models import Alert
 
 # A program that trades outside Sibyl all day raises one alert in this time.
 ALERT_GAP = timedelta(minutes=5)
@@ -28,13 +27,12 @@ def report_outside(account: Account, what: object, at: datetime) -> None:
     if at < ledger.opened_at.replace(microsecond=0):
         return
     title = f"An order was placed on {account} outside Sibyl"
-    lately = Alert.objects.filter(title=title, event__at__gt=timezone.now() - ALERT_GAP)
     record(
         "external_order",
         actor=SIBYL,
         subject=f"{what} on {account}",
         reason="It did not go through the gate.",
-        alert=None if lately.exists() else title,
+        alert=unless_raised_within(ALERT_GAP, title),
     )
 
 

@@ -35,7 +35,7 @@ def book(ledger: Ledger, entries: Sequence[Entry]) -> set[Owner]:
     before_opening: defaultdict[str, Decimal] = defaultdict(Decimal)
     late: defaultdict[str, list[Entry]] = defaultdict(list)
     for entry in entries:
-        entry.is_before_opening = ledger.opened_at is None or entry.at < ledger.opened_at
+        entry.is_before_opening = ledger.opens_after(entry.at)
         for asset, change in entry.changes.items():
             if entry.is_before_opening:
                 before_opening[asset] += change

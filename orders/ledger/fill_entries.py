@@ -91,8 +91,7 @@ def _fixed_rate_of(ledger: Ledger, quote: str, at: datetime, rules: Rules) -> De
     """Today's depeg says nothing of an earlier time."""
     if quote == rules.currency or timezone.now() - at <= marks.NEAR:
         return marks.fixed_price(quote, rules)
-    has_prices = ledger.opened_at and at >= ledger.opened_at
-    return None if has_prices else marks.fixed_price(quote, replace(rules, off_peg={}))
+    return marks.fixed_price(quote, replace(rules, off_peg={})) if ledger.opens_after(at) else None
 
 
 def _rate_of(account: Account, fill: Fill, at: datetime) -> Decimal | None:

@@ -17,11 +17,10 @@ from riskguard.models import Depeg
 from sibyl.access.accounts import tracked_accounts
 from sibyl.access.models import DEMO, EXTERNAL, Account
 from sibyl.core.amounts import divide_down, exact, readable
-from sibyl.core.audit import SIBYL, record
+from sibyl.core.audit import SIBYL, record, unless_raised_within
 from sibyl.core.errors import Problem
 from sibyl.core.jobs import Job, Work
 from sibyl.core.locks import quick_write, write_lock
-from sibyl.core.models import Alert
 from sibyl.core.symbols import STABLECOINS
 
 ONE, BAND = Decimal(1), Decimal("0.005")
@@ -135,12 +134,11 @@ def _update_peg(asset: str, mode: str) -> None:
 def _tell_officers(asset: str, mode: str, price: Decimal, is_off: bool) -> None:
     counts_as = "that price" if is_off else "one dollar again"
     title = f"{asset} is {'off' if is_off else 'back on'} its peg"
-    lately = Alert.objects.filter(title=title, event__at__gt=timezone.now() - ALERT_GAP)
     record(
         "stablecoin_depegged" if is_off else "stablecoin_repegged",
         actor=SIBYL,
         subject=f"{asset} on {mode} accounts",
         reason=f"It trades at {readable(price)} USD. Limits and profit count it as {counts_as}.",
         after={"price": price},
-        alert=None if lately.exists() else title,
+        alert=unless_raised_within(ALERT_GAP, title),
     )

@@ -138,7 +138,7 @@ def unbooked_entries(ledger: Ledger) -> Iterator[Entry]:
                 ledger, Fill(order=order, quantity=quantity, price=price, fee=ZERO, **terms)
             )
             entry.rate = entry.rate if price else None
-            entry.is_before_opening = ledger.opened_at is None or entry.at < ledger.opened_at
+            entry.is_before_opening = ledger.opens_after(entry.at)
             yield entry
             if ledger.opened_at and entry.is_before_opening:
                 # The opening balances include it already.

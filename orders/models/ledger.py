@@ -1,6 +1,7 @@
 """The ledger's entries, and the positions that derive from them."""
 
 from collections import defaultdict
+from datetime import datetime
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -61,6 +62,9 @@ class Ledger(models.Model):
         if self.trader_id:
             return f"{self.account_id} of {self.trader}"
         return self.account_id or "a deleted account"
+
+    def opens_after(self, at: datetime) -> bool:
+        return self.opened_at is None or at < self.opened_at
 
     @property
     def its_positions(self) -> dict[str, Any]:

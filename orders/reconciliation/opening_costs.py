@@ -75,23 +75,19 @@ def preview_costs(officer: User, account: Account, rows: Sequence[Row]) -> list[
     ]
 
 
-def set_costs(*, officer: User, account: Account, rows: Sequence[Row], version: str) -> list[str]:
-    """For each asset that the rows name, they replace what was entered before.
-
-    Return the assets that have changed.
-    """
+def set_costs(*, officer: User, account: Account, rows: Sequence[Row], version: str) -> None:
+    """For each asset that the rows name, they replace what was entered before."""
     require_officer(officer)
     with write_lock():
         ledger = _open_ledger(account)
         if not (changes := _changes(ledger, officer, rows)):
-            return []
+            return
         if version != version_of(account):
             detail = "Nothing was saved: the opening balances changed after you opened this page."
             raise Conflict("changed", f"{detail} Check them, and enter the costs again.")
         entries = [entry for its_entries in changes.values() for entry in its_entries]
         refuse_own_position(officer, post(ledger, entries))
         record("opening_costs_set", actor=officer, subject=account, reason=", ".join(changes))
-    return list(changes)
 
 
 def _changes(ledger: Ledger, officer: User, rows: Sequence[Row]) -> dict[str, list[Entry]]:

@@ -1,6 +1,7 @@
 """The audit trail."""
 
 from contextlib import nullcontext
+from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
@@ -8,6 +9,7 @@ from django.db import transaction
 from django.db.models import Model
 from django.dispatch import Signal
 from django.forms.models import model_to_dict
+from django.utils import timezone
 
 from sibyl.core import chain
 from sibyl.core.locks import holds_write_lock, write_lock
@@ -68,3 +70,9 @@ def record_change(kind: str, instance: Model, *, before: dict[str, Any], **detai
     after = stored_values(instance)
     if after != before:
         record(kind, subject=instance, before=before, after=after, **details)
+
+
+def unless_raised_within(gap: timedelta, title: str) -> str | None:
+    """The title for `record`'s alert, or None if that alert has just been raised."""
+    lately = Alert.objects.filter(title=title, event__at__gt=timezone.now() - gap)
+    return None if lately.exists() else title
