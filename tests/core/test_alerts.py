@@ -124,7 +124,10 @@ def test_an_alert_from_the_shell_outlives_a_dead_webhook_and_a_restart(install, 
     hooks[0].start()
     install.start()
 
-    assert "The browser is out of reach" in eventually(lambda: hooks[0].received)[0]["message"]
+    # The day's head of the audit chain is sent too, before or after it.
+    eventually(
+        lambda: any("The browser is out of reach" in body["message"] for body in hooks[0].received)
+    )
 
 
 def test_a_destination_that_apprise_cannot_use_stops_start_up(install):
