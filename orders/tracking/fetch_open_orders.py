@@ -37,7 +37,7 @@ def read_in_bulk(account: Account, due: QuerySet[Order]) -> bool:
     asked_for = dict(listable.values_list("pk", "symbol"))
     if len(asked_for) < 2 or not leases.claim(f"open orders:{account.pk}", LISTING_GAP):
         return False
-    venue, symbols = venue_for(account, listable[0].trader), set(asked_for.values())
+    venue, symbols = venue_for(account, None), set(asked_for.values())
     try:
         reports = venue.open_orders(symbols.pop() if len(symbols) == 1 else None)
     except Problem as problem:
