@@ -3,7 +3,17 @@ from importlib import import_module
 
 from benchmarks.report import HEADER, as_markdown, hardware
 
-NAMES = ["engine", "confirm", "history", "tracking", "kill", "startup"]
+NAMES = [
+    "engine",
+    "confirm",
+    "history",
+    "one_step",
+    "fills",
+    "waiting",
+    "tracking",
+    "kill",
+    "startup",
+]
 
 
 def main() -> None:

@@ -107,6 +107,11 @@ def confirmations_that_fill(site: Site, count: int) -> list[Request]:
     ]
 
 
+def one_step_order(site: Site) -> Request:
+    terms = site.trader.terms("buy", "0.0002", str(40_000 + next(_numbers)))
+    return Request("/api/v1/orders", _headers(site), json.dumps(terms).encode(), "open")
+
+
 def bare_confirmations(site: Site, count: int) -> list[Request]:
     return [_post(site, "/api/bare/confirm", "BUY 0.0002 BTC ON MAIN", "open")] * count
 
@@ -116,5 +121,8 @@ def page_views(site: Site, count: int, path: str, words: str) -> list[Request]:
 
 
 def _post(site: Site, path: str, phrase: str, status: str) -> Request:
-    headers = {"Authorization": f"Bearer {site.trader.token}", "Content-Type": "application/json"}
-    return Request(path, headers, json.dumps({"confirmation": phrase}).encode(), status)
+    return Request(path, _headers(site), json.dumps({"confirmation": phrase}).encode(), status)
+
+
+def _headers(site: Site) -> dict[str, str]:
+    return {"Authorization": f"Bearer {site.trader.token}", "Content-Type": "application/json"}

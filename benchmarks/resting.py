@@ -1,10 +1,15 @@
 """A running install with many open orders at the tests' Binance, which it reaches through ccxt."""
 
+import itertools
+import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
+from decimal import Decimal
+
+import requests
 
 from benchmarks.sites import Site, new_site
 from tests.support.desk import eventually
@@ -34,14 +39,46 @@ class TimedBinance(FakeBinance):
 
 
 @contextmanager
+def ticking(binance: FakeBinance, symbols: Sequence[str]) -> Iterator[None]:
+    """Each market's ask moves ten times a second."""
+    done = threading.Event()
+
+    def tick() -> None:
+        for turn in itertools.count():
+            started = time.monotonic()
+            for symbol in symbols:
+                step, _, bid, ask = binance.markets[symbol]
+                binance.streams.tick(symbol, bid, str(Decimal(ask) + turn % 5 * Decimal(step)))
+            if done.wait(started + 0.1 - time.monotonic()):
+                return
+
+    threading.Thread(target=tick, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
+
+
+def at_loopback(binance: FakeBinance) -> dict[str, str]:
+    """A site's settings. As in the tests, its server can reach no host but loopback."""
+    guarded = f"{ROOT}:{ROOT / 'tests/support/guard'}"
+    return {"SIBYL_VENUE_URL_BINANCE": binance.url, "PYTHONPATH": guarded}
+
+
+def has_live_stream(site: Site, kind: str, name: str) -> bool:
+    token = {"Authorization": f"Bearer {site.officer.token}"}
+    metrics = requests.get(f"{site.url}/metrics", headers=token, timeout=60).text
+    return f'kind="{kind}",name="{name}",state="live"}} 1' in metrics
+
+
+@contextmanager
 def resting_orders(count: int, **env: str) -> Iterator[tuple[Site, TimedBinance]]:
     """It yields once the tracker has listed the orders, and stored what it read."""
-    # As in the tests, the server can reach no host but loopback.
-    guarded = {"PYTHONPATH": f"{ROOT}:{ROOT / 'tests/support/guard'}"}
     with (
         closing(TimedBinance()) as binance,
-        new_site("binance", SIBYL_VENUE_URL_BINANCE=binance.url, **guarded, **env) as site,
+        new_site("binance", **at_loopback(binance), **env) as site,
     ):
+        site.call("furnish", "keep_only_main")
         for ids in site.call("seed", "open_orders", count):
             binance.add_like_the_first(*ids)
         assert len(binance.open_orders()) == count

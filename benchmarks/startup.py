@@ -41,10 +41,11 @@ def measure(quick: bool) -> list[Row]:
         _time_to_first_page(site, BARE)
         bare_memory = _memory(site)
         site.close()
+        site.env["PYTHONPROFILEIMPORTTIME"] = "1"
         _time_to_first_page(site, SIBYL)
         Timings().run(site, confirmations(site, 5, "demo")).without_errors()
         Timings().run(site, page_views(site, 1, "/orders/", '<tr id="order-')).without_errors()
-        memory = _memory(site)
+        memory, has_ccxt = _memory(site), " ccxt" in site.output
 
     shown = [
         f"{each['Pss']:.0f} MB PSS, {each['Rss']:.0f} MB RSS" for each in (memory, bare_memory)
@@ -59,8 +60,8 @@ def measure(quick: bool) -> list[Row]:
             "Memory of all processes, after five orders on Demo",
             *shown,
             times(memory["Pss"] / bare_memory["Pss"]),
-            f"under {TARGET_MEGABYTES} MB PSS",
-            memory["Pss"] < TARGET_MEGABYTES,
+            f"under {TARGET_MEGABYTES} MB PSS, without ccxt",
+            memory["Pss"] < TARGET_MEGABYTES and not has_ccxt,
         ),
     ]
 

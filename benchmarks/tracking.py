@@ -1,4 +1,4 @@
-"""Noticing a fill among many open orders, in real time."""
+"""Noticing a fill among many open orders by polling alone, in real time."""
 
 import time
 from itertools import pairwise
@@ -16,7 +16,7 @@ TARGET_SECONDS = 25
 
 def measure(quick: bool) -> list[Row]:
     count, phases = (50, PHASES[-1:]) if quick else (1000, PHASES)
-    with resting_orders(count) as (site, binance):
+    with resting_orders(count, SIBYL_STREAMS="false") as (site, binance):
         started, listings = time.monotonic(), len(binance.times[LIST])
         if phases[0] == 0:
             eventually(lambda: len(binance.times[LIST]) > listings)
@@ -28,7 +28,7 @@ def measure(quick: bool) -> list[Row]:
     worst = max(waits)
     return [
         Row(
-            f"Noticing a fill among {count:,} open orders, the worst of {len(waits)}",
+            f"Noticing a fill among {count:,} open orders by polling, the worst of {len(waits)}",
             f"{duration(worst)}, with {len(asked)} status requests in all",
             f"up to {count:,} s at one order a second (computed)",
             f"1/{count / worst:.0f}",

@@ -14,10 +14,10 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.operation import Operation
 from ninja.parser import Parser
 from ninja.renderers import JSONRenderer
-from ninja.responses import NinjaJSONEncoder
 
 import orders.api.accounts
 import orders.api.controls
+import orders.api.events
 import orders.api.ledger
 import orders.api.limit_requests
 import orders.api.orders
@@ -25,8 +25,8 @@ import paper.api
 import riskguard.api.endpoints
 from sibyl.access.tokens import BearerToken
 from sibyl.core.errors import Problem, TooMany, in_one_sentence
-from sibyl.core.models import PlainEncoder
 from sibyl.core.responses import error_response, token_required
+from sibyl.core.schemas import ApiEncoder
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +48,7 @@ def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 class ExactRenderer(JSONRenderer):
-    encoder_class = type("Encoder", (PlainEncoder, NinjaJSONEncoder), {})
+    encoder_class = ApiEncoder
 
 
 class Api(NinjaAPI):
@@ -73,6 +73,7 @@ api.add_router("", orders.api.accounts.router)
 api.add_router("", orders.api.ledger.router)
 api.add_router("", orders.api.controls.router)
 api.add_router("", orders.api.limit_requests.router)
+api.add_router("", orders.api.events.router)
 api.add_router("/risk", riskguard.api.endpoints.router)
 api.add_router("/paper", paper.api.router)
 

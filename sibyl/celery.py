@@ -13,19 +13,35 @@ if not django.conf.settings.configured:
     os.environ["DJANGO_SETTINGS_MODULE"] = "sibyl.settings"
     django.setup()
 
-from orders.controls import kill_worker, market_lists
+from orders.controls import kill_switch, kill_worker, market_lists
 from orders.controls.fallback_worker import run_essential_steps
 from orders.imports import worker as import_worker
 from orders.ledger import chain_heads, marks, pegs, posting, transfers
 from orders.reconciliation import compare
-from orders.tracking import heartbeat
-from sibyl.core.jobs import Runner, run_step
+from orders.streams import accounts, balances, quotes
+from orders.tracking import heartbeat, wake_ups
+from orders.webhooks import delivery
+from sibyl.core.jobs import Runner, run_step, stopping
 
 app = Celery("sibyl")
 app.config_from_object("django.conf:settings", namespace="CELERY")
 
 runner = Runner()
-JOBS = (import_worker.JOB, compare.JOB, posting.JOB, marks.JOB, pegs.JOB, market_lists.JOB)
+JOBS = (
+    wake_ups.JOB,
+    accounts.job_for(runner),
+    quotes.JOB,
+    quotes.BANDS_JOB,
+    balances.JOB,
+    delivery.JOB,
+    import_worker.JOB,
+    compare.JOB,
+    posting.JOB,
+    marks.JOB,
+    pegs.JOB,
+    market_lists.JOB,
+    delivery.EXPIRY,
+)
 
 
 def track() -> None:
@@ -36,6 +52,7 @@ def track() -> None:
         run_step("heartbeat", _beat)
     for job in JOBS:
         runner.tick(job)
+    run_step("kills' progress", kill_switch.announce_progress)
     run_step("transfers", transfers.correct_arrivals)
     run_step("chain head", chain_heads.announce_if_due)
 
@@ -45,6 +62,7 @@ def _beat() -> None:
 
 
 def finish_work_in_flight(**kwargs: Any) -> None:
+    stopping.set()
     runner.stop()
 
 

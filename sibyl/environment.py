@@ -48,6 +48,14 @@ def count_setting(name: str, default: int) -> int:
     return int(value)
 
 
+def switch_setting(name: str, *, default: bool) -> bool:
+    words = {"": default} | dict.fromkeys(["true", "on", "yes", "1"], True)
+    words |= dict.fromkeys(["false", "off", "no", "0"], False)
+    if (value := os.environ.get(name, "").strip().lower()) not in words:
+        raise ImproperlyConfigured(f"{name} must be true or false.")
+    return words[value]
+
+
 def venue_urls() -> dict[str, str]:
     """Return the origins that SIBYL_VENUE_URL_* variables override, by venue id."""
     return {

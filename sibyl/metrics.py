@@ -19,7 +19,8 @@ from prometheus_client.core import (
 )
 from prometheus_client.registry import Collector
 
-from orders.models import Latency, Order, PollingState
+from orders.dashboard.stream_health import streams_of
+from orders.models import Latency, Order, PollingState, Stream
 from orders.models.statuses import Status
 from orders.venues.latency import BOUNDS_MS
 from riskguard.models import Decision
@@ -45,6 +46,7 @@ class Figures(Collector):
     def collect(self) -> Iterator[Metric]:
         for figure in (_orders, _refusals, _oldest_unknown, _tracker_lag, _venue_latency):
             yield figure()
+        yield from _streams()
 
 
 def _orders() -> Metric:
@@ -92,6 +94,20 @@ def _venue_latency() -> Metric:
         seconds = sum(row.microseconds for row in rows) / 1_000_000
         metric.add_metric(labels, list(zip(bounds, running, strict=True)), seconds)
     return metric
+
+
+def _streams() -> Iterator[Metric]:
+    about = "1 for the state that the stream is in. Its name is an account's or a venue's."
+    states = GaugeMetricFamily("sibyl_stream_state", about, labels=["kind", "name", "state"])
+    about = "Times that a poll found a change which the account's stream never announced."
+    misses = CounterMetricFamily("sibyl_stream_misses", about, labels=["account"])
+    by_account = streams_of(tracked_accounts()).values()
+    for each in {(s.kind, s.name): s for streams in by_account for s in streams}.values():
+        for state in Stream.State.values:
+            states.add_metric([each.kind, each.name, state], int(state == each.state))
+        if each.kind == "orders":
+            misses.add_metric([each.name], each.misses)
+    yield from (states, misses)
 
 
 def _seconds_since(moment: datetime | None) -> float:

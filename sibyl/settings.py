@@ -12,6 +12,7 @@ from sibyl.environment import (
     is_loopback,
     keys_setting,
     origin_setting,
+    switch_setting,
     venue_urls,
 )
 from sibyl.home import open_home, stored_secret
@@ -29,6 +30,11 @@ SIBYL_PREVIEWS_PER_DAY = count_setting("SIBYL_PREVIEWS_PER_DAY", 20_000)
 SIBYL_VENUE_URLS = venue_urls()
 SIBYL_ALLOW_LIVE_TRADING = env.str("SIBYL_ALLOW_LIVE_TRADING", "").strip().lower() == "true"
 SIBYL_ALERT_URLS = env.str("SIBYL_ALERT_URLS", "").split()
+SIBYL_WEBHOOK_HOSTS = [
+    host.strip("[]")
+    for host in env.str("SIBYL_WEBHOOK_HOSTS", "").lower().replace(",", " ").split()
+]
+SIBYL_STREAMS = switch_setting("SIBYL_STREAMS", default=True)
 SIBYL_CHECKS = env.str("SIBYL_CHECKS", "").replace(",", " ").split()
 SIBYL_PLUGINS = SIBYL_HOME / "plugins"
 SECRET_KEY = env.str("SIBYL_SECRET_KEY", "") or stored_secret(

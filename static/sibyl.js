@@ -27,6 +27,16 @@ function showTimes() {
   }
 }
 
+function showQuote({ detail: quote }) {
+  const panel = document.getElementById("market");
+  const label = panel?.querySelector("[data-age]");
+  if (!label || panel.dataset.market !== quote.market) return;
+  for (const side of ["bid", "ask"]) document.getElementById(side).textContent = quote[side];
+  label.textContent = `as of ${quote.at}`;
+  label.classList.remove("stale");
+  quotedAt = Date.now();
+}
+
 function fitTicket() {
   const ticket = document.querySelector(".ticket");
   if (!ticket) return;
@@ -76,6 +86,7 @@ function noteOutcome(event, why) {
 }
 
 document.addEventListener("keydown", followShortcut);
+document.addEventListener("sibyl:quote", showQuote);
 document.addEventListener("change", fitTicket);
 document.addEventListener("htmx:afterSettle", fitTicket);
 window.addEventListener("pageshow", fitTicket);

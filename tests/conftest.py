@@ -1,5 +1,6 @@
 import gc
 import os
+import threading
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
@@ -16,8 +17,10 @@ from orders.controls.fallback_worker import fallback_worker
 from orders.execution.timeouts import apply_timeouts
 from orders.imports import worker
 from orders.models import Import
+from orders.streams import accounts as account_streams
+from orders.streams import listener
 from orders.tracking import poller
-from orders.venues import catalogs, clients, pacing
+from orders.venues import catalogs, clients, pacing, together
 from paper.listings import OPENING_BALANCES
 from riskguard import plugins
 from riskguard.models import Profile
@@ -31,6 +34,7 @@ from tests.support.jobs import run_job
 from tests.support.selection import add_markers
 from tests.support.services import Postgres, Redis
 from tests.support.snapshots import save_database
+from tests.support.streaming import StreamWorker
 from tests.venues.fake_binance import FakeBinance
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -103,6 +107,8 @@ def clock(monkeypatch):
         clock = Clock(traveller)
         # Waiting for a venue's rate limit moves this clock, and takes no time.
         monkeypatch.setattr(pacing, "sleep", lambda wait: clock.advance(wait.total_seconds()))
+        # Two threads that waited at once would each move it, so reads go one after another.
+        monkeypatch.setattr(together, "_free", threading.Semaphore(0))
         yield clock
 
 
@@ -250,6 +256,16 @@ def work(clock):
         kill_worker.alert_if_overdue()
 
     return run
+
+
+@pytest.fixture
+def streaming(clock, monkeypatch):
+    """The worker's streams, in real threads. They look at their state more often than usual."""
+    monkeypatch.setattr(listener, "CHECK_SECONDS", 0.2)
+    monkeypatch.setattr(account_streams, "IDLE_SECONDS", 0.05)
+    worker = StreamWorker()
+    yield worker
+    worker.stop()
 
 
 @pytest.fixture

@@ -10,8 +10,10 @@ from django.utils import timezone
 
 from benchmarks.inside.bare_endpoint import Intent
 from orders.accounts.manage import add_account
+from orders.accounts.retire import delete_account
 from riskguard.models import Profile
 from sibyl.access.credentials import Credentials
+from sibyl.access.models import Account, User
 from sibyl.access.tokens import issue_token, scopes_within_roles
 from sibyl.access.users import SHELL, add_user
 from tests.support.exchange import API_KEY, API_SECRET
@@ -52,13 +54,38 @@ def furnish(venue: str | None) -> dict[str, str]:
             terms = {"members": ["trader"], "credentials": keys}
             add_account(account_id=account, venue=venue, profile=profile, actor=SHELL, **terms)
 
-    browser = Client()
-    browser.force_login(users["trader"])
-    session = browser.cookies[settings.SESSION_COOKIE_NAME]
-    return {"cookie": f"{session.key}={session.value}"} | {
+    return {"cookie": _cookie_of(users["trader"])} | {
         role: issue_token(user, scopes_within_roles(user), actor=SHELL)
         for role, user in users.items()
     }
+
+
+def keep_only_main() -> None:
+    """At a loopback venue every key reaches the same orders, so `strict` would import them all."""
+    delete_account(account=Account.objects.get(pk="strict"), actor=SHELL)
+
+
+def waive_confirmation() -> None:
+    Profile.objects.update(require_confirmation=False)
+
+
+def add_watchers(count: int) -> list[dict[str, str]]:
+    """More traders, who share the Binance account `busy`. Returns each one's token and cookie."""
+    users = [add_user(f"watcher{number}", ["trader"]) for number in range(count)]
+    terms = {"members": ["trader", *(user.username for user in users)], "profile": "strict"}
+    keys = Credentials(f"{API_KEY}-busy", API_SECRET, "")
+    add_account(account_id="busy", venue="binance", credentials=keys, actor=SHELL, **terms)
+    return [
+        {"token": issue_token(user, ["read"], actor=SHELL), "cookie": _cookie_of(user)}
+        for user in users
+    ]
+
+
+def _cookie_of(user: User) -> str:
+    browser = Client()
+    browser.force_login(user)
+    session = browser.cookies[settings.SESSION_COOKIE_NAME]
+    return f"{session.key}={session.value}"
 
 
 def analyze() -> None:

@@ -11,10 +11,11 @@ from orders.lifecycle.transitions import log, move
 from orders.models import Cancellation, Import, Kill, Order, RestoreHold
 from orders.models.statuses import UNDER_REVIEW, CancelState, Status
 from orders.venues import EXCHANGES
-from riskguard.policy.freezes import impose
+from riskguard.policy.freezes import impose, mark_lifted
+from sibyl.access import webhooks
 from sibyl.access.models import Account
 from sibyl.access.users import SHELL
-from sibyl.core.audit import record_change, stored_values
+from sibyl.core.events import skip_used_ids
 from sibyl.core.locks import write_lock
 from sibyl.core.models import Alert, Install
 
@@ -29,6 +30,8 @@ def mark_restored(taken_at: datetime) -> None:
         Alert.objects.filter(next_attempt_at__isnull=False).update(
             next_attempt_at=None, outcome="Left to the install that was backed up."
         )
+        webhooks.switch_off_all("It was restored from a backup, whose install may still deliver.")
+        skip_used_ids()
         _freeze(taken_at)
         _end_reviews()
         _mark_in_flight_as_unknown()
@@ -57,11 +60,7 @@ def _freeze(taken_at: datetime) -> None:
     frozen = impose(author=SHELL, reason=reason)
     if frozen.reason != reason:
         # A global halt was already in force, but its reason would not tell an officer to compare.
-        before = stored_values(frozen)
-        frozen.lifted_at, frozen.lifted_by = timezone.now(), SHELL
-        frozen.lift_reason = "Replaced by the backup's freeze."
-        frozen.save()
-        record_change("freeze_lifted", frozen, actor=SHELL, before=before)
+        mark_lifted(frozen, SHELL, "Replaced by the backup's freeze.")
         impose(author=SHELL, reason=f"{reason} Frozen before that: {frozen.reason}"[:500])
 
 

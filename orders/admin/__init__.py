@@ -1,5 +1,5 @@
-"""The admin's home page, orders and ledger. Django finds the registered models through this."""
+"""The admin's home page, orders, ledger and webhooks. Django finds their models through this."""
 
-from orders.admin import ledger, orders
+from orders.admin import ledger, orders, webhooks
 
-__all__ = ["ledger", "orders"]
+__all__ = ["ledger", "orders", "webhooks"]

@@ -45,7 +45,7 @@ def balances(request: ApiRequest, connection_id: str) -> BalancesOut:
 @router.get("/accounts/{connection_id}/quote", response=schemas.QuoteOut)
 def quote(request: ApiRequest, connection_id: str, query: Query[schemas.QuoteQuery]) -> Quote:
     venue = _venue(request, connection_id, query)
-    return venue.quote(active_market(venue, query.symbol).symbol)
+    return venue.current_quote(active_market(venue, query.symbol).symbol)
 
 
 @router.get("/fills", response=schemas.FillPageOut)

@@ -10,7 +10,7 @@ from orders.execution.approval import approve_order, decline_order
 from orders.execution.cancel import confirm_cancel, review_cancel
 from orders.execution.preview import preview_order
 from orders.execution.replace_preview import preview_replacement
-from orders.execution.submit import confirm_order
+from orders.execution.submit import confirm_order, place_order
 from orders.lifecycle import selectors
 from orders.models import Cancellation, Order, Origin
 from orders.tracking.fetch_fills import Reconciliation, reconcile_order
@@ -32,7 +32,7 @@ def preview(request: ApiRequest, body: schemas.OrderIn) -> Order:
 
     Repeating the request with the same idempotency key returns the stored order.
     """
-    return _preview(request, caller(request, "preview"), body)
+    return preview_order(trader=caller(request, "preview"), **_drafted(request, body))
 
 
 @router.post("/exchange-orders/{uuid:order_id}/confirm", response=OrderOut)
@@ -46,8 +46,7 @@ def confirm(request: ApiRequest, order_id: UUID, body: schemas.ConfirmIn) -> Ord
 @router.post("/orders", response=OrderOut)
 def place(request: ApiRequest, body: schemas.OrderIn) -> Order:
     """Preview and submit in one step. It is blocked unless an officer waived confirmation."""
-    trader = caller(request, "confirm")
-    return confirm_order(trader=trader, order=_preview(request, trader, body), phrase=None)
+    return place_order(trader=caller(request, "confirm"), **_drafted(request, body))
 
 
 @router.get("/exchange-orders", response=list[OrderOut])
@@ -146,14 +145,9 @@ def decline(request: ApiRequest, order_id: UUID, body: Body[schemas.NoteIn] = NO
     return decline_order(user=user, order=order, note=body.note)
 
 
-def _preview(request: ApiRequest, trader: User, body: schemas.OrderIn) -> Order:
-    return preview_order(
-        trader=trader,
-        connection_id=body.connection_id,
-        terms=body.terms,
-        idempotency_key=body.idempotency_key,
-        token=request.auth,
-    )
+def _drafted(request: ApiRequest, body: schemas.OrderIn) -> dict[str, Any]:
+    named = {"connection_id": body.connection_id, "idempotency_key": body.idempotency_key}
+    return named | {"terms": body.terms, "token": request.auth}
 
 
 def _manager_and_order(request: ApiRequest, order_id: UUID, *scopes: str) -> tuple[User, Order]:

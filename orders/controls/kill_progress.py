@@ -7,13 +7,12 @@ from decimal import Decimal
 
 from orders.controls.kill_switch import (
     NOT_YET_SENT,
-    discoveries_in_scope,
     is_spared,
     orders_in_scope,
     unfinished_kills,
+    unread_accounts,
 )
-from orders.lifecycle.selectors import where_given
-from orders.models import Kill, Order, Origin, RestoreHold
+from orders.models import Kill, Order, Origin
 from orders.models.statuses import ENDED, FINAL, CancelState, Status
 from sibyl.access.models import User
 from sibyl.core.amounts import ZERO, exact
@@ -45,7 +44,7 @@ class Line:
 class KillReport:
     kill: Kill
     lines: list[Line]
-    # Accounts that may hold orders unknown to Sibyl: restored, or not yet read by their discovery.
+    # Accounts that may hold orders unknown to Sibyl.
     unread: list[str]
     # Every targeted order has ended. `is_clear` may still be false.
     is_finished: bool
@@ -94,15 +93,9 @@ def report_on(kill: Kill) -> KillReport:
         state = _state_of_other(order, kill)
         if not (closed_at and (state == "later" or _placed_at(order) > closed_at)):
             lines.setdefault(order.pk, Line(order, state))
-    scope = where_given(account=kill.account, account__mode=kill.mode, account__members=kill.trader)
-    uncompared = RestoreHold.objects.filter(scope)
     in_order = sorted(lines.values(), key=lambda line: list(TITLES).index(line.state))
-    unread = {waiting.pk for waiting in uncompared}
-    if kill.confirmed_at:
-        late = discoveries_in_scope(kill).exclude(read_up_to__gte=kill.confirmed_at)
-        unread |= {job.account_id for job in late}
     is_trying = any(target.next_try_at for target in left)
-    return KillReport(kill, in_order, sorted(unread), is_finished, is_trying)
+    return KillReport(kill, in_order, sorted(unread_accounts(kill)), is_finished, is_trying)
 
 
 def unfinished_kill_reports(user: User) -> list[KillReport]:

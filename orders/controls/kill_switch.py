@@ -12,7 +12,7 @@ from orders.controls.kill_worker import unfinished_targets
 from orders.execution.confirmation import REVIEW_LIFETIME, check_phrase
 from orders.lifecycle.selectors import all_orders, live_among, traded_orders, where_given
 from orders.lifecycle.transitions import withdraw
-from orders.models import Import, Kill, KillTarget, Order, Origin
+from orders.models import Import, Kill, KillTarget, Order, Origin, RestoreHold
 from orders.models.statuses import ENDED, UNFINISHED, Status
 from riskguard.models import Level
 from riskguard.policy import freezes
@@ -26,7 +26,9 @@ from sibyl.core.amounts import ZERO
 from sibyl.core.audit import link_to, record
 from sibyl.core.clock import MAX_SKEW
 from sibyl.core.errors import Conflict, Forbidden, NotFound, required_text
+from sibyl.core.events import event_about, publish
 from sibyl.core.locks import needs_write_lock, write_lock
+from sibyl.core.models import EventType
 
 ALERT_AFTER = timedelta(seconds=30)
 NOT_YET_SENT = (Status.AWAITING_APPROVAL, Status.AWAITING_CANCEL)
@@ -84,7 +86,8 @@ def freeze_and_cancel(*, officer: User, include_stops: bool, **terms: Any) -> Ki
     with write_lock(durable=True):
         same = {"freeze": freezes.freeze(officer, **terms), "include_stops": include_stops}
         if kill := Kill.objects.filter(**same, stopped_at=None).order_by("confirmed_at").last():
-            _add_targets(kill)
+            if _add_targets(kill):
+                _announce(kill)
         else:
             kill = review_kill(officer=officer, include_stops=include_stops, **terms)
             _commit(kill)
@@ -118,6 +121,7 @@ def stop_kill(*, user: User, kill: Kill, reason: str = "") -> Kill:
                 alert=f"Canceling {kill} was stopped before it finished" if kill.level else None,
             )
             kill.refresh_from_db()
+            _announce(kill)
     return kill
 
 
@@ -168,6 +172,38 @@ def discoveries_in_scope(kill: Kill) -> QuerySet[Import]:
     return running.none() if kill.trader_id else running.filter(scope)
 
 
+def unread_accounts(kill: Kill) -> set[str]:
+    """Accounts that may hold orders unknown to Sibyl: restored, or not yet read by discovery."""
+    scope = where_given(account=kill.account, account__mode=kill.mode, account__members=kill.trader)
+    unread = {waiting.pk for waiting in RestoreHold.objects.filter(scope)}
+    if kill.confirmed_at:
+        late = discoveries_in_scope(kill).exclude(read_up_to__gte=kill.confirmed_at)
+        unread |= {job.account_id for job in late}
+    return unread
+
+
+def announce_progress() -> None:
+    """Add an event for each kill that has advanced. Many orders that end at once make only one."""
+    for kill in Kill.objects.filter(outstanding__gt=0):
+        if _outstanding(kill) != kill.outstanding:
+            with write_lock():
+                kill.refresh_from_db()
+                if _outstanding(kill) != kill.outstanding:
+                    _announce(kill)
+
+
+def _outstanding(kill: Kill) -> int:
+    return kill.targets.exclude(order__status__in=ENDED).count() + len(unread_accounts(kill))
+
+
+def _announce(kill: Kill) -> None:
+    kill.outstanding = _outstanding(kill)
+    kill.save(update_fields=["outstanding"])
+    # As in `visible_kills`, only officers see a kill that freezes.
+    trader_id = None if kill.level else kill.author_id
+    publish(event_about(kill, EventType.KILL_UPDATED, trader_id=trader_id))
+
+
 def is_spared(order: Order, kill: Kill) -> bool:
     return order.is_protective_stop and not kill.include_stops
 
@@ -189,6 +225,7 @@ def _commit(kill: Kill) -> None:
     kill.save()
     targets = _add_targets(kill)
     discoveries_in_scope(kill).filter(holder=None).update(next_run_at=kill.confirmed_at)
+    _announce(kill)
     record(
         "orders_killed",
         actor=kill.author,

@@ -11,6 +11,7 @@ from django.db.models.functions import Lower
 from django.utils import timezone
 
 from orders.controls.kill_worker import unfinished_targets
+from orders.dashboard.stream_health import StreamHealth, streams_of
 from orders.ledger import marks
 from orders.ledger.valuation import valued, visible_positions
 from orders.lifecycle.selectors import live_among, visible_orders
@@ -31,6 +32,7 @@ class Health:
     # When a working order or a price was last read.
     read_at: datetime | None
     troubles: list[str]
+    streams: list[StreamHealth]
 
 
 def health_of_accounts(user: User) -> list[Health]:
@@ -63,7 +65,7 @@ def health_of_accounts(user: User) -> list[Health]:
         Break.objects.filter(status=Break.Status.OPEN).values_list("ledger__account", flat=True)
     )
 
-    found = []
+    found, streams = [], streams_of(accounts)
     for account in accounts:
         orders: Mapping[str, Any] = of_orders.get(account.pk, {})
         if account.is_archived and not (orders or unpriced[account.pk]):
@@ -83,8 +85,11 @@ def health_of_accounts(user: User) -> list[Health]:
             troubles.append(f"An import fails. {error}")
         if account.pk in to_compare:
             troubles.append("It sends nothing until it is compared with its venue.")
+        its_streams = streams.get(account.pk, [])
+        troubles += [trouble for stream in its_streams for trouble in stream.troubles]
         times = filter(None, [orders.get("read_at"), priced_at.get(account.pk)])
-        found.append(Health(account, orders.get("working", 0), max(times, default=None), troubles))
+        read_at = max(times, default=None)
+        found.append(Health(account, orders.get("working", 0), read_at, troubles, its_streams))
     return found
 
 

@@ -1,7 +1,7 @@
 """The review of a new order."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
@@ -9,14 +9,15 @@ from django.utils import timezone
 
 from orders.execution import market_rules, preview_limits
 from orders.execution.confirmation import REVIEW_LIFETIME
+from orders.execution.funds import FreeFunds, funds_for, stored_funds_for
 from orders.execution.other_orders import other_orders
 from orders.execution.own_funds import check_owns_funds
 from orders.execution.risk_inputs import (
-    funds_for,
-    gather_prices,
+    read_venue,
     refresh_marks_if_needed,
     risk_request_for,
 )
+from orders.ledger.opening import is_open
 from orders.lifecycle.client_ids import client_id_for
 from orders.lifecycle.selectors import order_where
 from orders.lifecycle.transitions import log
@@ -27,11 +28,11 @@ from orders.venues import venue_for
 from orders.venues.base import Venue
 from riskguard.engine.facts import Prices
 from riskguard.gate import admission
-from sibyl.access.accounts import account_among, require_active, trading_accounts
+from sibyl.access.accounts import require_active, trading_account
 from sibyl.access.models import Token, User
-from sibyl.core.amounts import ZERO, Funds, plain
+from sibyl.core.amounts import ZERO, plain
 from sibyl.core.errors import Conflict, Problem
-from sibyl.core.locks import write_lock
+from sibyl.core.locks import needs_write_lock, write_lock
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,13 @@ def preview_order(
     token: Token | None = None,
 ) -> Order:
     """Check an order and store it for confirmation. It holds and reserves nothing."""
-    account = account_among(trading_accounts(trader), connection_id)
-    order = Order(trader=trader, account=account, idempotency_key=idempotency_key, **asdict(terms))
+    order = new_order(trader, connection_id, terms, idempotency_key)
     return store_preview(order, by_person, token)
+
+
+def new_order(trader: User, connection_id: str, terms: Terms, idempotency_key: str) -> Order:
+    account = trading_account(trader, connection_id)
+    return Order(trader=trader, account=account, idempotency_key=idempotency_key, **vars(terms))
 
 
 def store_preview(
@@ -71,35 +76,33 @@ def store_preview(
 
     If its idempotency key already has an order, return that one instead.
     """
-    trader = order.author
     market_rules.check_fields_fit_type(order)
-    if stored := _stored_under_key(order):
+    if stored := stored_under_key(order):
         return stored
     try:
         preview_limits.take_turn(order, token, by_person)
         complete(order)
-        _review(order, by_person)
+        prices = check_at_the_venue(order)
+        risk_request = risk_request_for(order, prices, confirmed=True, by_person=by_person)
+        order.risk = admission.advise(risk_request, other_orders(order, prices))
     except Problem:
         # An error must mean that nothing was sent, and a request with this key may have sent it.
-        if stored := _stored_under_key(order):
+        if stored := stored_under_key(order):
             return stored
         raise
 
     with write_lock():
-        if stored := _stored_under_key(order):
+        if stored := stored_under_key(order):
             return stored
-        preview_limits.check_rate(order)
-        order.created_at = timezone.now()
-        order.expires_at = order.created_at + REVIEW_LIFETIME
-        log(order, "Drafted for review.", trader)
-        end_outage(order.account)
+        ready_to_store(order)
+        log(order, "Drafted for review.", order.trader)
     return order
 
 
-def _review(order: Order, by_person: bool) -> None:
-    account, trader = order.account, order.author
-    require_active(account)
-    venue = venue_for(account, trader)
+def check_at_the_venue(order: Order) -> Prices:
+    """Check a new order against its market and the free funds, and fill in what they show."""
+    require_active(order.account)
+    venue = venue_for(order.account, order.trader)
     market_rules.check_type(order, venue)
     market = market_rules.active_market(venue, order.symbol)
     market_rules.check_terms(order, market)
@@ -107,13 +110,18 @@ def _review(order: Order, by_person: bool) -> None:
     funds, prices = _read_venue(venue, order)
     order.reviewed_price = prices.taken_by(order.side)
     market_rules.check_cost(order, market)
-    market_rules.check_funds(order, funds, venue.buy_margin)
+    funds.check(order, venue)
     check_owns_funds(order)
+    order.confirmation, order.filled = _phrase(order), ZERO
+    return prices
 
-    risk_request = risk_request_for(order, prices, confirmed=True, by_person=by_person)
-    order.risk = admission.advise(risk_request, other_orders(order, prices))
-    order.confirmation = _phrase(order)
-    order.filled = ZERO
+
+@needs_write_lock
+def ready_to_store(order: Order) -> None:
+    preview_limits.check_rate(order)
+    order.created_at = timezone.now()
+    order.expires_at = order.created_at + REVIEW_LIFETIME
+    end_outage(order.account)
 
 
 def current_advice(order: Order) -> dict[str, Any]:
@@ -123,14 +131,20 @@ def current_advice(order: Order) -> dict[str, Any]:
     return admission.advise(risk_request_for(order, prices, **consent), other_orders(order, prices))
 
 
-def _read_venue(venue: Venue, order: Order) -> tuple[Mapping[str, Funds], Prices]:
-    # The first read of the funds opens the books, whose holdings then need their prices.
-    funds = funds_for(venue, order)
-    refresh_marks_if_needed(order, admission.limits_set(order.author, order.account, order.symbol))
-    return funds, gather_prices(venue, order, funds)
+def _read_venue(venue: Venue, order: Order) -> tuple[FreeFunds, Prices]:
+    limits_set = admission.limits_set(order.author, order.account, order.symbol)
+    known = None
+    # The gate's own check of the margin never goes by stored balances.
+    if "check_margin" not in limits_set:
+        known = stored_funds_for(order, venue)
+    if not (known or is_open(order.account, order.trader)):
+        # The first read of the funds opens the books, whose holdings then need their prices.
+        known = funds_for(order, venue)
+    refresh_marks_if_needed(order, limits_set)
+    return read_venue(venue, order, known, needs_funds=True)
 
 
-def _stored_under_key(order: Order) -> Order | None:
+def stored_under_key(order: Order) -> Order | None:
     trader, key = order.author, order.idempotency_key
     # An order that was adopted from the venue has lost its key, but has the key's client id.
     stored = order_where(client_order_id=client_id_for(trader, key)) or order_where(

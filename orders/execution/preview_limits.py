@@ -47,7 +47,9 @@ def _count_for_the_day(token: Token) -> TooMany | None:
         count = sql.row_where(PreviewCount, token_id=token.pk)
         so_far = count.previews if count and count.day == now.date() else 0
         if so_far < most:
-            PreviewCount(token_id=token.pk, day=now.date(), previews=so_far + 1).save()
+            count = count or PreviewCount(token_id=token.pk)
+            count.day, count.previews = now.date(), so_far + 1
+            sql.save_fields(count, "day", "previews")
             return None
     midnight = datetime.combine(now.date() + timedelta(days=1), time(0), UTC)
     detail = f"A token may preview {most:,} orders a day. Exits and cancels still work."
@@ -57,11 +59,10 @@ def _count_for_the_day(token: Token) -> TooMany | None:
 def _over_the_rate(order: Order) -> TooMany | None:
     """This counts the trader's stored previews, which needs no write."""
     now, most = timezone.now(), settings.SIBYL_PREVIEWS_PER_MINUTE
-    theirs = Order.objects.filter(trader=order.trader_id).order_by("-created_at")
-    recent = theirs.filter(created_at__gt=now - MINUTE, created_at__lte=now + MAX_SKEW)
-    if recent.count() < most:
+    oldest = sql.nth_latest_order_at(order.author.pk, most, (now - MINUTE, now + MAX_SKEW))
+    if oldest is None:
         return None
-    wait = recent[most - 1].created_at + MINUTE - now
+    wait = oldest + MINUTE - now
     return TooMany("too_many_previews", f"You may preview {most:,} orders a minute.", wait=wait)
 
 

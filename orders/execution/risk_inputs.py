@@ -1,40 +1,64 @@
 """Handing an order and its prices to the gate as plain data."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Set
+from dataclasses import replace
 from decimal import Decimal
+from functools import partial
 
 from orders.execution.exposure import positions_sharing_budgets
+from orders.execution.funds import FreeFunds, funds_for
 from orders.execution.market_rules import check_trigger
 from orders.ledger import marks
-from orders.ledger.opening import read_funds
 from orders.ledger.venue_prices import dollar_price
 from orders.models import Order, OrderType, Side
 from orders.tracking.amendments import Admitted
 from orders.venues.base import Venue, VenueError
+from orders.venues.together import Read, read_together
 from riskguard.engine import facts
 from riskguard.engine.slippage import levels_taken
 from riskguard.gate.admission import new_request
 from riskguard.gate.inputs import RiskRequest
 from riskguard.policy.snapshot import policy_of
 from sibyl.core.amounts import FINEST_STEP, ZERO, Funds, divide_down, exact
-from sibyl.core.symbols import is_sale_for_cash
+from sibyl.core.symbols import DOLLARS, is_sale_for_cash
 
 
-def gather_prices(venue: Venue, order: Order, funds: Mapping[str, Funds] | None) -> facts.Prices:
-    """Read the order's prices from the venue. Call this before taking the write lock."""
-    is_at_market = order.order_type == OrderType.MARKET
-    quote = venue.order_book(order.symbol) if is_at_market else venue.quote(order.symbol)
+def read_venue(
+    venue: Venue, order: Order, funds: FreeFunds | None = None, *, needs_funds: bool
+) -> tuple[FreeFunds, facts.Prices]:
+    """The funds, if they are needed, and the order's prices. Call this before the write lock.
+
+    What is neither given nor streamed is read from the venue, all at the same time.
+    """
+    symbol, reads = order.symbol, dict[str, Read]()
+    if needs_funds and not funds:
+        reads["funds"] = partial(funds_for, order)
+    # A stop also needs the last price, and a market order the depth of the book.
+    streamed = venue.streamed_quote(symbol) if order.order_type == OrderType.LIMIT else None
+    if order.order_type == OrderType.MARKET:
+        reads["quote"] = lambda venue: venue.order_book(symbol)
+    elif not streamed:
+        reads["quote"] = lambda venue: venue.quote(symbol)
+    if order.limit_price and venue.has_band(symbol) and not (streamed and streamed.band_price):
+        reads["band_price"] = lambda venue: venue.band_price(symbol)
+    if order.quote not in DOLLARS:
+        reads["cross"] = lambda venue: _cross(venue, order.quote)
+    found = read_together(venue, order.account, order.trader, reads)
+
+    quote, funds = streamed or found["quote"], funds or found.get("funds", FreeFunds())
+    if "band_price" in found:
+        quote = replace(quote, band_price=found["band_price"])
     check_trigger(order, quote)
     lowest, highest = venue.price_band(quote, order.side) if order.limit_price else (None, None)
     spent = order.quote if order.side == Side.BUY else order.base
-    return facts.Prices(
+    return funds, facts.Prices(
         bid=quote.bid,
         ask=quote.ask,
         quoted_at=quote.at,
-        cross=_cross(venue, order.quote),
+        cross=found.get("cross"),
         lower_circuit=lowest,
         upper_circuit=highest,
-        free_balance=None if funds is None else funds.get(spent, Funds()).free,
+        free_balance=funds.by_asset.get(spent, Funds()).free if funds.are_fresh else None,
         levels=levels_taken(quote.asks if order.side == Side.BUY else quote.bids, order.quantity),
     )
 
@@ -76,21 +100,6 @@ def risk_request_for(
         price_step=order.price_step or FINEST_STEP,
     )
     return new_request(order.author, order.account, terms, prices)
-
-
-@exact
-def funds_for(venue: Venue, order: Order) -> Mapping[str, Funds]:
-    """The balances. For a replacement, funds held by the old order count as free."""
-    funds = dict(read_funds(order.account, order.trader))
-    if old := order.replaces:
-        asset, held = old.base, old.remaining or ZERO
-        if old.side == Side.BUY:
-            price = old.limit_price or old.trigger_price or ZERO
-            asset, held = old.quote, held * price * (1 + venue.buy_margin)
-        now = funds.get(asset, Funds())
-        freed = min(held, now.used)
-        funds[asset] = Funds(now.free + freed, now.used - freed, now.total)
-    return funds
 
 
 @exact

@@ -1,23 +1,26 @@
 """Admitting an order and sending it, at most once."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Set
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import NamedTuple
 
 from django.db.models import F
 from django.utils import timezone
 
-from orders.execution import market_rules, replace_send
+from orders.execution import market_rules, preview_limits, replace_send
 from orders.execution.confirmation import APPROVAL_LIFETIME, SEND_WINDOW, check_phrase
 from orders.execution.other_orders import other_orders
 from orders.execution.own_funds import check_owns_funds
 from orders.execution.preconditions import check_may_send
-from orders.execution.risk_inputs import (
-    funds_for,
-    gather_prices,
-    refresh_marks_if_needed,
-    risk_request_for,
+from orders.execution.preview import (
+    Terms,
+    check_at_the_venue,
+    new_order,
+    ready_to_store,
+    stored_under_key,
 )
+from orders.execution.risk_inputs import read_venue, refresh_marks_if_needed, risk_request_for
 from orders.execution.timeouts import lapse_if_due
 from orders.imports.restore_hold import require_compared
 from orders.lifecycle import logs
@@ -29,15 +32,17 @@ from orders.models.statuses import Status, may_move
 from orders.tracking.apply_report import observe
 from orders.venues import venue_for
 from orders.venues.base import Market, NotSent, Report, Venue, VenueError, VenueRejected
+from riskguard.engine.facts import Prices
 from riskguard.gate import admission
 from riskguard.gate.inputs import RiskRequest
-from sibyl.access.models import User
+from sibyl.access.models import Token, User
 from sibyl.core import cache, sql
-from sibyl.core.amounts import Funds
 from sibyl.core.errors import Conflict, Forbidden, Problem
 from sibyl.core.locks import write_lock
 
 MAX_AWAITING_APPROVAL = 20
+# Well within the ten seconds that the gate allows a quote.
+PRICES_REUSED_FOR = timedelta(seconds=5)
 
 
 @dataclass(frozen=True)
@@ -74,11 +79,31 @@ def confirm_order(
     return admit_and_send(order, Consent(phrase, by_person))
 
 
-def admit_and_send(order: Order, consent: Consent) -> Order:
+def place_order(
+    *, trader: User, connection_id: str, terms: Terms, idempotency_key: str, token: Token | None
+) -> Order:
+    """Check and submit an order in one step, with one reading of the venue and no draft."""
+    order = new_order(trader, connection_id, terms, idempotency_key)
+    market_rules.check_fields_fit_type(order)
+    if not (stored := stored_under_key(order)):
+        try:
+            preview_limits.take_turn(order, token, by_person=False)
+            return admit_and_send(order, Consent(), check_at_the_venue(order))
+        except Problem:
+            # An error must mean that nothing was sent, and the same request may have sent it.
+            if not (stored := stored_under_key(order)):
+                raise
+    return admit_and_send(stored, Consent())
+
+
+def admit_and_send(order: Order, consent: Consent, prices: Prices | None = None) -> Order:
+    """`prices` come with an order that is not stored yet. It is stored with the gate's decision."""
     try:
         # 1. Commit the intent, so that a crash leaves a row to recover.
-        admitted = _admit(order, consent)
+        admitted = _admit(order, consent, prices)
     except Problem as problem:
+        if prices:
+            raise
         # An error must mean that nothing was sent. Another click may have sent it, or be about to.
         with write_lock():
             if isinstance(problem, VenueError):
@@ -115,9 +140,10 @@ def admit_and_send(order: Order, consent: Consent) -> Order:
         return order
 
 
-def _admit(order: Order, consent: Consent) -> Admission | None:
+def _admit(order: Order, consent: Consent, prices: Prices | None) -> Admission | None:
     """Run the checks and the gate. Return None unless this call admitted the order."""
-    if order.status != consent.applies_to or lapse_if_due(order):
+    is_stored = prices is None
+    if is_stored and (order.status != consent.applies_to or lapse_if_due(order)):
         return None
     if consent.phrase is not None:
         check_phrase(consent.phrase, order.confirmation)
@@ -130,10 +156,8 @@ def _admit(order: Order, consent: Consent) -> Admission | None:
     venue.prepare()
     market = market_rules.active_market(venue, order.symbol)
     market_rules.check_terms(order, market)
-    refresh_marks_if_needed(order, limits_set)
-    prices = gather_prices(venue, order, _funds_if_needed(venue, order, limits_set))
-    if order.replaces_id:
-        market_rules.check_post_only(order, prices.taken_by(order.side))
+    if prices is None or abs(timezone.now() - prices.quoted_at) > PRICES_REUSED_FOR:
+        prices = _read_prices(venue, order, limits_set)
     risk_request = risk_request_for(
         order,
         prices,
@@ -143,13 +167,12 @@ def _admit(order: Order, consent: Consent) -> Admission | None:
     )
 
     with write_lock(durable=True), cache.checked_once():
-        failures_before = order.failed_confirmations
-        order = reread(order)
-        if order.status != consent.applies_to or lapse_if_due(order):
+        if not is_stored:
+            _claim_key(order)
+        elif (current := _if_still_waiting(order, consent)) is None:
             return None
-        if order.failed_confirmations != failures_before:
-            detail = "Another confirmation has just failed, so nothing was sent. Confirm again."
-            raise Conflict("confirm_again", detail)
+        else:
+            order = current
         check_may_send(order)
         if replace_send.withdraw_if_overtaken(order):
             return None
@@ -158,15 +181,31 @@ def _admit(order: Order, consent: Consent) -> Admission | None:
     return Admission(order, venue, market, cancel) if order.client_order_id else None
 
 
-def _funds_if_needed(
-    venue: Venue, order: Order, limits_set: Set[str]
-) -> Mapping[str, Funds] | None:
+def _claim_key(order: Order) -> None:
+    if stored_under_key(order):
+        raise Conflict("confirm_again", "Another request has just used this idempotency key.")
+    ready_to_store(order)
+
+
+def _if_still_waiting(as_read: Order, consent: Consent) -> Order | None:
+    order = reread(as_read)
+    if order.status != consent.applies_to or lapse_if_due(order):
+        return None
+    if order.failed_confirmations != as_read.failed_confirmations:
+        detail = "Another confirmation has just failed, so nothing was sent. Confirm again."
+        raise Conflict("confirm_again", detail)
+    return order
+
+
+def _read_prices(venue: Venue, order: Order, limits_set: Set[str]) -> Prices:
+    refresh_marks_if_needed(order, limits_set)
+    needs_funds = bool(order.replaces_id) or "check_margin" in limits_set
+    funds, prices = read_venue(venue, order, needs_funds=needs_funds)
     if order.replaces_id:
         # Left to the venue, a lack of funds would show only once the old order is gone.
-        funds = funds_for(venue, order)
-        market_rules.check_funds(order, funds, venue.buy_margin)
-        return funds
-    return venue.funds() if "check_margin" in limits_set else None
+        funds.check(order, venue)
+        market_rules.check_post_only(order, prices.taken_by(order.side))
+    return prices
 
 
 def _unused_client_id(order: Order) -> str:

@@ -14,7 +14,9 @@ from orders.venues.base import Execution
 from sibyl.access.models import Account
 from sibyl.core import sql
 from sibyl.core.amounts import ZERO, exact
+from sibyl.core.events import event_about, publish
 from sibyl.core.locks import needs_write_lock
+from sibyl.core.models import Event, EventType
 
 
 @needs_write_lock
@@ -40,7 +42,15 @@ def book_fills(
         new_fills = _without_renamed(account, new_fills)
         Fill.objects.bulk_create(new_fills, sql.BATCH_SIZE)
         enter_fills(account, new_fills)
+        publish(*map(_event_about, new_fills))
     return new_fills
+
+
+def _event_about(fill: Fill) -> Event:
+    trader_id = fill.order.trader_id if fill.order else None
+    return event_about(
+        fill, EventType.FILL_CREATED, account_id=fill.account_id, trader_id=trader_id
+    )
 
 
 def _without_renamed(account: Account, fills: list[Fill]) -> list[Fill]:

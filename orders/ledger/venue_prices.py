@@ -61,6 +61,6 @@ def _hops(venue: Venue, asset: str, ends: Iterable[str]) -> list[Hop]:
 
 
 def _price_over(venue: Venue, hop: Hop, side: str) -> Decimal | None:
-    quote = venue.quote(hop.symbol)
+    quote = venue.current_quote(hop.symbol)
     price = quote.ask if (side == "buy") != hop.is_inverse else quote.bid
     return divide_up(Decimal(1), price) if price and hop.is_inverse else price

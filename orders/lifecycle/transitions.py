@@ -3,24 +3,29 @@
 from django.utils import timezone
 
 from orders.lifecycle import logs
+from orders.lifecycle.order_events import announce
 from orders.models import Order, OrderEvent, PollingState
 from orders.models.statuses import UNLOCATED, VOID, Status, may_move
 from riskguard.usage import reservations
 from sibyl.access.models import User
+from sibyl.core import sql
 from sibyl.core.amounts import ZERO
 from sibyl.core.audit import SIBYL, link_to, record
 from sibyl.core.locks import needs_write_lock
+from sibyl.core.models import EventType
 
 
 @needs_write_lock
 def log(order: Order, message: str, actor: User | None = None) -> None:
-    """Save the order, with a line in its timeline."""
+    """Save the order, with a line in its timeline and an event."""
     order.updated_at, is_new = timezone.now(), order._state.adding
     order.save_changes()
     if is_new:
-        PollingState.objects.create(order=order, account_id=order.account_id)
+        sql.insert([PollingState(order=order, account_id=order.account_id)])
     at, status = order.updated_at, order.status
-    OrderEvent(order=order, at=at, status=status, message=message, actor=actor).save()
+    sql.insert([OrderEvent(order=order, at=at, status=status, message=message, actor=actor)])
+    is_draft = is_new and status == Status.PREVIEW
+    announce(order, EventType.DRAFT_CREATED if is_draft else EventType.ORDER_UPDATED)
 
 
 @needs_write_lock
@@ -38,6 +43,8 @@ def move(order: Order, status: Status, message: str, actor: User | None = None) 
         order.polling.change(next_check_at=None)
     was, order.status = order.status, status
     log(order, message, actor)
+    if status == Status.AWAITING_APPROVAL:
+        announce(order, EventType.APPROVAL_REQUESTED)
     _audit(order, was, message, actor)
     logs.moved(order, was)
 

@@ -31,6 +31,7 @@ from orders.models.orders import (
 )
 from orders.models.polling import PollingState
 from orders.models.prices import DailyPrice, Mark, StablecoinQuote
+from orders.models.streams import StoredFunds, Stream, StreamedQuote
 
 __all__ = [
     "SENT_OR_ABOUT_TO_BE",
@@ -60,6 +61,9 @@ __all__ = [
     "RestoreHold",
     "Side",
     "StablecoinQuote",
+    "StoredFunds",
+    "Stream",
+    "StreamedQuote",
     "TimeInForce",
     "Transfer",
     "VenueMovement",

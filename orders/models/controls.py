@@ -36,6 +36,8 @@ class Kill(Scoped):
     alert_at = models.DateTimeField(null=True)
     stopped_at = models.DateTimeField(null=True)
     stopped_by = models.CharField(max_length=150, blank=True)
+    # How many live orders and unread accounts it had at its last event.
+    outstanding = models.PositiveIntegerField(default=0, db_index=True)
 
     def __str__(self) -> str:
         whose = f"{self.trader}'s" if self.trader else "all"

@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.db import models
+from django.db.models import Q
 
 from orders.models.orders import Order, index_where_set
 from sibyl.access.models import Account
@@ -34,11 +35,18 @@ class PollingState(models.Model):
     # Set while more has filled than the ledger has fills for.
     fills_due_at = models.DateTimeField(null=True)
     fill_imports = models.PositiveIntegerField(default=0)
+    # When the account's stream last announced a change, and the same until the order is read.
+    announced_at = models.DateTimeField(null=True)
+    woken_at = models.DateTimeField(null=True)
 
     class Meta:
         indexes = [
             index_where_set("orders_to_check", "account", "next_check_at"),
             index_where_set("orders_lacking_fills", "account", "fills_due_at"),
+            index_where_set("orders_woken", "account", "woken_at"),
+            models.Index(
+                fields=["account"], condition=Q(awaits_venue=True), name="orders_in_an_outage"
+            ),
         ]
 
     def __str__(self) -> str:

@@ -13,11 +13,11 @@ from django.views.decorators.http import require_GET, require_http_methods
 from orders.execution.drafts import review_in_place_of
 from orders.execution.market_rules import active_market, usual_market
 from orders.execution.preview import Terms, preview_order
+from orders.ledger.stored_funds import funds_to_show
 from orders.lifecycle import selectors
 from orders.models import Order
 from orders.pages.drafts import draft_being_changed, to_review
 from orders.pages.forms import TicketForm
-from orders.pages.funds import funds_to_show
 from orders.venues import venue_class, venue_for
 from riskguard.usage.headroom import limit_status_of
 from sibyl.access.accounts import account_among, trading_accounts
@@ -122,8 +122,8 @@ def _market_facts(trader: User, account: Account, typed_symbol: str) -> dict[str
         facts["daily_value"] = limit_status.headroom("max_daily_value")
         facts["daily_orders"] = limit_status.headroom("max_orders_per_day")
         facts["open_orders"] = limit_status.headroom("max_open_orders")
-        facts["quote"] = venue.quote(market.symbol)
-        funds = funds_to_show(venue, account)
+        facts["quote"] = venue.current_quote(market.symbol)
+        funds = funds_to_show(account, trader)
         facts["funds"] = {asset: funds.get(asset, Funds()) for asset in (market.quote, market.base)}
     except (Problem, ValueError) as problem:
         facts["market_error"] = str(problem)

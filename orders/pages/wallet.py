@@ -4,8 +4,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_GET
 
-from orders.pages.funds import funds_to_show
-from orders.venues import venue_for
+from orders.ledger.stored_funds import funds_to_show
 from paper.wallets import active_holds
 from sibyl.access.accounts import account_among, visible_accounts
 from sibyl.access.models import DEMO, EXTERNAL
@@ -20,7 +19,7 @@ def wallet(request: PageRequest) -> HttpResponse:
     account = account_among(accounts, request.GET.get("account", DEMO))
     context: dict[str, Any] = {"accounts": accounts, "account": account}
     try:
-        context["funds"] = list(funds_to_show(venue_for(account, request.user), account).items())
+        context["funds"] = list(funds_to_show(account, request.user).items())
     except Problem as problem:
         context["error"] = problem.detail
     if account.is_demo:

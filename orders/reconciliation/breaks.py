@@ -21,13 +21,16 @@ from sibyl.access.accounts import visible_accounts
 from sibyl.access.models import User
 from sibyl.core.amounts import exact
 from sibyl.core.audit import SIBYL, link_to, record
+from sibyl.core.events import event_about, publish, state_of
 from sibyl.core.locks import needs_write_lock
+from sibyl.core.models import EventType
 
 # A difference worth less than this, in the profile's currency, is dust.
 DUST = Decimal(1)
 # Of the breaks that one comparison opens, this many raise an alert each.
 MAX_ALERTS = 3
 MAX_RECHECKED = 10
+IN_AN_EVENT = ("status", "unexplained", "explanation", "explained_by", "explained_at")
 
 
 def visible_breaks(user: User) -> QuerySet[Break]:
@@ -100,6 +103,8 @@ def _unexplained(ledger: Ledger, difference: Difference, quantity: Decimal, at: 
 
 
 def _tell_officers(found: Break, *, with_alert: bool) -> None:
+    account_id, state = found.ledger.account_id, state_of(found, IN_AN_EVENT)
+    publish(event_about(found, EventType.BREAK_OPENED, account_id=account_id, state=state))
     record(
         "break_opened",
         actor=SIBYL,

@@ -11,12 +11,13 @@ from orders.imports.jobs import discover_by_default
 from orders.ledger import marks
 from orders.ledger.entries import find_ledger, ledger_of, rules_of
 from orders.ledger.opening import can_open, is_open, read_funds
+from orders.ledger.stored_funds import read_and_store
 from orders.models import BalanceReading, Import, Ledger, Order
 from orders.models.statuses import UNFINISHED
 from orders.reconciliation import differences, movements
 from orders.reconciliation.breaks import book_differences, explain_by_the_opening
 from orders.reconciliation.differences import Comparison, Difference
-from orders.venues import venue_class, venue_for
+from orders.venues import venue_class
 from orders.venues.pacing import Caller, calling_as
 from riskguard.engine.usage import day_start
 from sibyl.access.accounts import require_active, tracked_accounts
@@ -78,9 +79,7 @@ def compare(account: Account, trader: User | None = None) -> bool:
         if not is_open(account, trader):
             read_funds(account, trader)
             return True
-        venue = venue_for(account, trader)
-        venue.prepare()
-        asked_at, funds = timezone.now(), venue.funds()
+        asked_at, funds = read_and_store(account, trader)
     except Problem as problem:
         with write_lock():
             if Account.objects.filter(pk=account.pk).exists():

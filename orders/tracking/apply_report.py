@@ -1,19 +1,24 @@
 """Apply a venue's order report. Every report goes through `observe`."""
 
+from datetime import timedelta
+
 from django.utils import timezone
 
 from orders.ledger.fills import book_fills, claim_fills, want_fills
+from orders.lifecycle.order_events import announce
 from orders.lifecycle.transitions import log, move
 from orders.models import Order
 from orders.models.statuses import FINAL, UNLOCATED, CancelState, Status, may_move
 from orders.tracking import schedule
 from orders.tracking.amendments import follow_amendment
+from orders.tracking.silence import note_if_unannounced
 from orders.venues.base import Report
 from sibyl.core.amounts import readable
 from sibyl.core.locks import needs_write_lock
 
 # Fills can still arrive just after these, so such an order is read once more.
 READ_ONCE_MORE = (Status.CANCELED, Status.EXPIRED)
+LONGEST_LAG = timedelta(minutes=1)
 MISMATCH = "The venue's report does not match this order. Look at it at the venue."
 OUT_OF_DATE = "The venue sent an out-of-date report. The later one is kept."
 
@@ -23,8 +28,9 @@ def observe(order: Order, report: Report) -> bool:
     """Apply a report to an order read under the write lock. Return False if it was unusable."""
     follow_amendment(order, report)
     if objection := _objection(order, report):
-        # Two reads can arrive out of order. Once the order has ended, the older one is ignored.
-        if objection != OUT_OF_DATE or order.status not in FINAL or order.polling.next_check_at:
+        if objection == OUT_OF_DATE and _is_merely_older(order):
+            schedule.check_soon(order)
+        else:
             schedule.back_off(order, objection, outage=False)
         return False
 
@@ -38,8 +44,10 @@ def observe(order: Order, report: Report) -> bool:
         move(order, Status.SUBMITTED, f"{found}The venue gave it an id, but no state yet.")
         return False
 
-    status = _status_in(order, report)
+    status, before = _status_in(order, report), (order.cost, order.polling.last_error)
     has_moved, has_risen = may_move(order.status, status), report.filled != order.filled
+    if order.status == Status.OPEN and (has_moved or has_risen):
+        note_if_unannounced(order)
     if report.cost is not None or has_risen:
         order.cost = report.cost
     order.filled, order.observed_at = report.filled, timezone.now()
@@ -61,7 +69,16 @@ def observe(order: Order, report: Report) -> bool:
         log(order, "The stop has fired.")
     else:
         order.save_changes()
+        if (order.cost, order.polling.last_error) != before:
+            announce(order)
     return True
+
+
+def _is_merely_older(order: Order) -> bool:
+    """Reads overtake each other, and a venue's servers lag. Only a lasting lag is a mismatch."""
+    has_no_checks_left = order.status in FINAL and not order.polling.next_check_at
+    age = timezone.now() - (order.observed_at or order.created_at)
+    return has_no_checks_left or age < LONGEST_LAG
 
 
 def is_no_news(order: Order, report: Report) -> bool:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
 
 from django.utils import timezone
@@ -12,9 +12,11 @@ from orders.ledger import marks
 from orders.ledger.fills import book_fills, unbooked
 from orders.lifecycle.selectors import as_venue_order, reread
 from orders.models import Fill, Order
+from orders.tracking.fetch_open_orders import BATCH, CLOCK_MARGIN, MAX_PAST_PAGES
 from orders.tracking.fetch_order import refresh_order
 from orders.venues import venue_for
-from orders.venues.base import Execution
+from orders.venues.base import Execution, Span
+from sibyl.access.models import Account
 from sibyl.core.amounts import ZERO, exact
 from sibyl.core.errors import Conflict
 from sibyl.core.locks import write_lock
@@ -55,6 +57,27 @@ def import_fills(order: Order) -> None:
                 wait = backoff(FIRST_RETRY, polling.fill_imports, LONGEST_WAIT)
                 due_at = timezone.now() + wait if unbooked(order)[0] > 0 else None
                 polling.change(fills_due_at=due_at, fill_imports=polling.fill_imports + 1)
+
+
+def import_recent_fills(account: Account, orders: Sequence[Order], since: datetime) -> None:
+    """Look for these orders' fills in the account's history. `import_fills` gets any others."""
+    venue, theirs = venue_for(account, None), {(o.symbol, o.exchange_order_id) for o in orders}
+    markets = {order.symbol for order in orders}
+    for symbol in sorted(markets) if venue.lists_by_market else [None]:
+        span, cursor = Span(symbol, since, timezone.now() + CLOCK_MARGIN), None
+        for _ in range(MAX_PAST_PAGES):
+            page = venue.fills_page(span, cursor)
+            found = [each for each in page.items if (each.symbol, each.order_id) in theirs]
+            marks.refresh_for_fills(account, found)
+            for start in range(0, len(found), BATCH):
+                with write_lock():
+                    book_fills(account, found[start : start + BATCH])
+            if (cursor := page.cursor) is None:
+                break
+    with write_lock():
+        for order in map(reread, orders):
+            if unbooked(order)[0] <= 0:
+                order.polling.change(fills_due_at=None)
 
 
 @exact

@@ -1,6 +1,6 @@
 """Reading many of an account's orders in few requests, for the tracker."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from uuid import UUID
@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from orders.lifecycle.selectors import reread
 from orders.models import Order, PollingState
-from orders.models.statuses import FINAL, Status
+from orders.models.statuses import CANCELABLE, FINAL, Status
 from orders.tracking import schedule
 from orders.tracking.apply_report import is_no_news, observe
 from orders.venues import venue_for
@@ -37,33 +37,40 @@ def read_in_bulk(account: Account, due: QuerySet[Order]) -> bool:
     asked_for = dict(listable.values_list("pk", "symbol"))
     if len(asked_for) < 2 or not leases.claim(f"open orders:{account.pk}", LISTING_GAP):
         return False
-    venue, symbols = venue_for(account, None), set(asked_for.values())
+    return read_lists(account, listable, asked_for, past_from=MANY_MISSING)
+
+
+def read_lists(
+    account: Account, orders: QuerySet[Order], symbols: Mapping[UUID, str], *, past_from: int
+) -> bool:
+    """Look for these open orders in the venue's list and, if enough have left it, its history."""
+    venue, markets = venue_for(account, None), set(symbols.values())
     try:
-        reports = venue.open_orders(symbols.pop() if len(symbols) == 1 else None)
+        reports = venue.open_orders(markets.pop() if len(markets) == 1 else None)
     except Problem as problem:
         with write_lock():
-            for order in listable:
+            for order in orders.all():
                 # They are read singly next, in case it is only the list that fails.
                 order.polling.change(missing_from_list=True)
                 schedule.back_off(order, problem.detail, outage=True)
         raise
     if reports is None:
         return False
-    missing = asked_for.keys() - _take_in(account, reports)
+    missing = symbols.keys() - _take_in(account, reports)
     with write_lock():
         # They have probably ended, but only the venue's report on each can say how.
         for batch in _batches(sorted(missing)):
             still_open = _open_on(account).filter(pk__in=batch)
             PollingState.objects.filter(order__in=still_open).update(missing_from_list=True)
         schedule.end_outage(account)
-    if len(missing) >= MANY_MISSING and "finished" in venue.supports.discovery:
+    if len(missing) >= past_from and "finished" in venue.supports.discovery:
         with suppress(Problem):
             _seek_among_past_orders(account, venue)
     return True
 
 
 def _open_on(account: Account) -> QuerySet[Order]:
-    orders = Order.objects.filter(account=account, status=Status.OPEN, polling__is_enabled=True)
+    orders = Order.objects.filter(account=account, status__in=CANCELABLE, polling__is_enabled=True)
     return orders.order_by()
 
 

@@ -1,23 +1,26 @@
 """When an order is read next."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import timedelta
 from uuid import UUID
 
 from django.utils import timezone
 
 from orders.lifecycle import logs
+from orders.lifecycle.order_events import announce
 from orders.lifecycle.transitions import named
 from orders.models import Order, Origin, PollingState
 from orders.models.statuses import CANCELABLE, FINAL, Status
 from orders.venues import venue_class
 from sibyl.access.models import Account
+from sibyl.core import sql
 from sibyl.core.audit import SIBYL, record
 from sibyl.core.locks import needs_write_lock
 from sibyl.core.waits import backoff
 
 LONGEST_WAIT = timedelta(minutes=15)
 FIRST_RETRY = timedelta(seconds=1)
+AFTER_A_LAG = timedelta(seconds=2)
 # A venue may forget a finished order, so retries of its final read are limited.
 TRIES_ONCE_FINAL = 10
 # A new order may be "not found" for a moment. This many tries take about half a minute.
@@ -37,6 +40,21 @@ def check_again(order: Order, *, at_once: bool = False) -> None:
     """Schedule the next check after a successful read."""
     wait = timedelta(0) if at_once else venue_class(order.account.venue).check_interval
     order.polling.change(next_check_at=timezone.now() + wait, **NO_FAILURE)
+
+
+@needs_write_lock
+def check_soon(order: Order) -> None:
+    """The venue's reply may have lagged. An order that has no checks left gets none."""
+    if order.polling.next_check_at:
+        order.polling.change(next_check_at=timezone.now() + AFTER_A_LAG)
+
+
+@needs_write_lock
+def check_all_now(account: Account, statuses: Collection[str]) -> None:
+    now = timezone.now()
+    orders = Order.objects.filter(account=account, status__in=statuses)
+    later = PollingState.objects.filter(account=account, next_check_at__gt=now)
+    later.filter(order__in=orders).update(next_check_at=now)
 
 
 @needs_write_lock
@@ -63,6 +81,7 @@ def back_off(order: Order, error: str, *, outage: bool) -> None:
     polling, now = order.polling, timezone.now()
     if outage and order.status in FINAL and polling.next_check_at is None:
         return  # The status is final, and no later check would clear the error.
+    before = (polling.last_error, polling.needs_review)
     if error != polling.last_error:
         order.updated_at = now
     # An imported order may have taken new terms from the report.
@@ -81,15 +100,15 @@ def back_off(order: Order, error: str, *, outage: bool) -> None:
     )
     if polling.mismatch_count >= MISMATCHES_BEFORE_REVIEW and order.status in CANCELABLE:
         _flag_for_review(order)
+    if (polling.last_error, polling.needs_review) != before:
+        announce(order)
     logs.note("check_failed", order, failures=failures, detail=error)
 
 
 @needs_write_lock
 def end_outage(account: Account) -> None:
     """The venue has answered something, so orders that were waiting for it are due now."""
-    now = timezone.now()
-    waiting = PollingState.objects.filter(account=account, awaits_venue=True, next_check_at__gt=now)
-    waiting.update(next_check_at=now, awaits_venue=False)
+    sql.end_outage(account.pk, timezone.now())
 
 
 def _flag_for_review(order: Order) -> None:

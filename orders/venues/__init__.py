@@ -1,3 +1,5 @@
+from django.conf import settings
+
 from orders.venues.base import Venue
 from orders.venues.exchanges.binance import Binance, BinanceTestnet, BinanceUs
 from orders.venues.exchanges.bitstamp import Bitstamp
@@ -20,6 +22,7 @@ from orders.venues.exchanges.kraken import Kraken
 from orders.venues.exchanges.kucoin import Kucoin
 from orders.venues.exchanges.okx import Okx, OkxEea, OkxUs
 from orders.venues.exchanges.read_only import ReadOnly, ccxt_ids, why_unusable
+from orders.venues.streams.dialect import Dialect
 from sibyl.access.models import DEMO, Account, User
 from sibyl.core.errors import Invalid
 
@@ -61,6 +64,12 @@ def is_exchange(venue: str) -> bool:
 
 def venue_class(venue: str) -> type[Venue]:
     return Demo if venue == DEMO else EXCHANGES.get(venue, ReadOnly)
+
+
+def dialect_of(account: Account) -> Dialect | None:
+    """None unless the account is to be streamed."""
+    is_streamed = settings.SIBYL_STREAMS and account.is_tracked and account.sealed_credentials
+    return venue_class(account.venue).stream_dialect if is_streamed else None
 
 
 def venue_for(account: Account, trader: User | None) -> Venue:

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 from django.utils import timezone
 
 from orders.models.statuses import Status
+from orders.venues.streams.dialect import Dialect
 from sibyl.access.models import Account, Mode, User
 from sibyl.core.amounts import Funds, exact
 from sibyl.core.errors import Problem
@@ -93,6 +94,8 @@ class Quote:
     # Best first. Only `Venue.order_book` fills these.
     bids: Sequence[PriceLevel] = ()
     asks: Sequence[PriceLevel] = ()
+    # What `Venue.band_price` gave.
+    band_price: Decimal | None = None
 
 
 @dataclass(frozen=True)
@@ -234,6 +237,12 @@ class Venue(Protocol):
     # The wait after a good observation of an order, and between the tracker's requests.
     check_interval: ClassVar[timedelta]
     request_gap: ClassVar[timedelta]
+    # When this many orders have changed at once, lists cost less than reading each.
+    reads_worth_a_list: ClassVar[int] = 8
+    # Whether its calls wait on a network, so that several are worth making at once.
+    reads_in_parallel: ClassVar[bool] = False
+    # None if it has no streams.
+    stream_dialect: ClassVar[Dialect | None] = None
 
     def __init__(self, account: Account, trader: User | None) -> None: ...
 
@@ -245,6 +254,13 @@ class Venue(Protocol):
 
     def quote(self, symbol: str) -> Quote: ...
 
+    def streamed_quote(self, symbol: str) -> Quote | None:
+        """A fresh quote that costs no request, with no last price. Asking keeps it streamed."""
+        return None
+
+    def current_quote(self, symbol: str) -> Quote:
+        return self.streamed_quote(symbol) or self.quote(symbol)
+
     def order_book(self, symbol: str) -> Quote:
         """A quote with the best levels of each side and no last price, from one request."""
 
@@ -252,8 +268,19 @@ class Venue(Protocol):
         """Up to 300 closing prices of the last day, oldest first. Empty if the venue has none."""
         return []
 
+    def has_band(self, symbol: str) -> bool:
+        """Whether the venue publishes a band for the market's limit prices."""
+        return False
+
+    def band_price(self, symbol: str) -> Decimal | None:
+        """The price that the market's band is set around, if it has one and that can be read."""
+        return None
+
     def price_band(self, quote: Quote, side: str) -> tuple[Decimal | None, Decimal | None]:
-        """The lowest and highest limit price that the venue takes now, if it publishes them."""
+        """The lowest and highest limit price that the venue takes now, if it publishes them.
+
+        It makes no request: give it a quote that has its `band_price`.
+        """
         return None, None
 
     def funds(self) -> Mapping[str, Funds]:

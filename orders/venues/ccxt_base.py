@@ -10,11 +10,12 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import partial
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
+from django.conf import settings
 from django.utils import timezone
 
-from orders.venues import parsing
+from orders.venues import pacing, parsing, streamed_quotes
 from orders.venues.base import (
     Execution,
     Market,
@@ -32,10 +33,14 @@ from orders.venues.base import (
 )
 from orders.venues.causes import Cause
 from orders.venues.ccxt_calls import CcxtCalls, Write
-from orders.venues.pacing import Caller, calling_as
+from orders.venues.clients import new_stream_client
+from orders.venues.pacing import NO_TIME, Caller, Limit, calling_as
 from orders.venues.replies import Reply
 from sibyl.access.models import Mode
 from sibyl.core.amounts import Funds, parse_amount, plain
+
+if TYPE_CHECKING:
+    from orders.venues.streams.socket import Socket
 
 Raw = dict[str, Any]
 RawPage = tuple[list[Raw], Any]
@@ -67,6 +72,7 @@ class CcxtVenue(CcxtCalls, Venue):
     buy_margin = Decimal("0.01")
     check_interval = timedelta(seconds=20)
     request_gap = timedelta(seconds=1)
+    reads_in_parallel = True
 
     def prepare(self) -> None:
         _ = self._client
@@ -83,6 +89,34 @@ class CcxtVenue(CcxtCalls, Venue):
             if ticker["symbol"] != symbol or not (bid or ask or last):
                 raise ValueError("Not this market's ticker.")
             return Quote(symbol, bid, ask, asked_at, last)
+
+    def streamed_quote(self, symbol: str) -> Quote | None:
+        if settings.SIBYL_STREAMS and self.stream_dialect and self.stream_dialect.has_quotes:
+            return streamed_quotes.ask_for(self.account.venue, symbol)
+        return None
+
+    def listen(self, symbols: Sequence[str], *, is_private: bool) -> "Socket":
+        """Open the account's stream or, without keys, a stream of these markets' quotes."""
+        from orders.venues.streams.socket import Socket
+
+        dialect = self.stream_dialect
+        assert dialect
+        client = self._client if is_private else self._new_client(None)
+        client.set_markets_from_exchange(self._catalog.client)
+        # Connecting during a ban could prolong it.
+        pacing.take_turn(Limit(self._address_key, NO_TIME, self.burst), self.name)
+        with self._calling(client=client):
+            token_reply = dialect.fetch_token(client, is_private)
+        streaming = new_stream_client(client, self.options, self.sandbox, self.origin, dialect)
+        socket = Socket(dialect, streaming, token_reply)
+        if is_private:
+            socket.use_keys_of(client)
+        if is_private and dialect.spends_a_nonce:
+            with self._next_nonce(client, None) as nonce:
+                socket.open(symbols, is_private, nonce)
+        else:
+            socket.open(symbols, is_private)
+        return socket
 
     def order_book(self, symbol: str) -> Quote:
         with self._calling(symbol) as client:

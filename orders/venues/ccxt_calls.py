@@ -4,7 +4,7 @@ import hashlib
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -182,10 +182,7 @@ class CcxtCalls(ABC):
             ]
         with latency.measured(self.account.venue, transport), ExitStack() as held:
             if self.needs_rising_nonces and _is_private(api):
-                sole_use = pacing.sole_use_of_key(
-                    f"nonce:{_digest(client)}", self.name, transport.send_by
-                )
-                nonce = held.enter_context(sole_use)
+                nonce = held.enter_context(self._next_nonce(client, transport.send_by))
                 client.nonce = lambda: nonce
             try:
                 answer = send(path, api, method, params, config)
@@ -194,6 +191,9 @@ class CcxtCalls(ABC):
                 raise
         self._end_bans(client, probed)
         return answer
+
+    def _next_nonce(self, client: Any, send_by: datetime | None) -> AbstractContextManager[int]:
+        return pacing.sole_use_of_key(f"nonce:{_digest(client)}", self.name, send_by)
 
     def _heed(self, client: Any, limits: list[Limit], probed: list[str]) -> None:
         """After a failed request, pause if the venue is limiting, or end a ban if it is not."""

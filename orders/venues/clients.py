@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from orders.venues.replies import parse_json
+from orders.venues.streams.dialect import Dialect
 from sibyl.access.credentials import Credentials
 
 MAX_IDLE = 64
@@ -28,13 +29,7 @@ def new_client(
 
     from orders.venues.transport import Transport
 
-    config = {
-        "session": Transport(),
-        # ccxt's own throttle sees one client only.
-        "enableRateLimit": False,
-        "has": {"fetchCurrencies": False},
-        "options": {**copy.deepcopy(options), "maxRetriesOnFailure": 0},
-    }
+    config = _config(options) | {"session": Transport()}
     if credentials:
         config["apiKey"], config["secret"] = credentials.key, credentials.secret
         config["password"] = credentials.passphrase
@@ -46,6 +41,32 @@ def new_client(
     if origin:
         client.urls["api"] = _moved_to(origin, client.urls["api"])
     return client
+
+
+def new_stream_client(
+    rest_client: Any, options: Mapping[str, Any], sandbox: bool, origin: str, dialect: Dialect
+) -> Any:
+    """A ccxt.pro client for the same site and markets, without keys."""
+    import ccxt.pro
+
+    client = getattr(ccxt.pro, rest_client.id)(_config(options))
+    client.hostname = rest_client.hostname
+    client.set_markets_from_exchange(rest_client)
+    if sandbox:
+        client.set_sandbox_mode(True)
+    dialect.adjust(client)
+    if origin:
+        client.urls["api"] = _moved_to(f"ws{origin.removeprefix('http')}", client.urls["api"])
+    return client
+
+
+def _config(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        # ccxt's own throttle sees one client only.
+        "enableRateLimit": False,
+        "has": {"fetchCurrencies": False},
+        "options": {**copy.deepcopy(options), "maxRetriesOnFailure": 0},
+    }
 
 
 def _moved_to(origin: str, urls: Any) -> Any:

@@ -37,4 +37,4 @@ def count(venue: str, kind: str, microseconds: int) -> None:
         key = {"venue": venue, "kind": kind, "bucket": bucket}
         row = sql.row_where(Latency, **key) or Latency(**key)
         row.requests, row.microseconds = row.requests + 1, row.microseconds + microseconds
-        row.save(update_fields=["requests", "microseconds"] if row.pk else None)
+        sql.save_fields(row, "requests", "microseconds")

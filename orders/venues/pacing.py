@@ -66,6 +66,8 @@ class Caller:
 
     # Background jobs use only the rate limit that users and the tracker leave unused.
     is_background: bool = False
+    # Reads that a stream asks for come before those, but leave users a quarter of the burst.
+    is_wake_up: bool = False
     # A connection test may find out whether a ban is over, as a cancel may.
     may_probe: bool = False
     # The tracker leaves a gap between its requests, over several pages too.
@@ -83,6 +85,10 @@ def calling_as(caller: Caller) -> Iterator[None]:
         yield
     finally:
         _caller.reset(token)
+
+
+def is_in_the_background() -> bool:
+    return (_caller.get() or Caller()).is_background
 
 
 def sleep(duration: timedelta) -> None:
@@ -106,13 +112,14 @@ def take_turn(
     if send_by:
         NotSent.unless_before(send_by)
     caller = _caller.get() or Caller()
-    timeout = BACKGROUND_WAIT_TIMEOUT if caller.is_background else WAIT_TIMEOUT
+    gives_way = caller.is_background or caller.is_wake_up
+    timeout = BACKGROUND_WAIT_TIMEOUT if gives_way else WAIT_TIMEOUT
     latest = timezone.now() + timeout
     if send_by:
         latest = send_by - (CANCEL_MARGIN if is_cancel else ORDER_MARGIN)
-    burst = limit.burst / 2 if caller.is_background else limit.burst
-    # Background callers reserve no future slot, so other callers can always go first.
-    holds_place = limit.holds_place and not caller.is_background
+    burst = limit.burst * (2 if caller.is_background else 3 if caller.is_wake_up else 4) / 4
+    # Those that give way reserve no future slot, so other callers can always go first.
+    holds_place = limit.holds_place and not gives_way
     while True:
         with _pace(limit.key) as (pace, now):
             start, latest = max(now, pace.spent_until - burst), max(latest, now)

@@ -12,7 +12,11 @@ from sibyl.access.tokens import require_officer
 from sibyl.access.users import other_officers
 from sibyl.core.audit import record_change, stored_values
 from sibyl.core.errors import Forbidden, required_text
-from sibyl.core.locks import write_lock
+from sibyl.core.events import event_about, publish, state_of
+from sibyl.core.locks import needs_write_lock, write_lock
+from sibyl.core.models import EventType
+
+IN_AN_EVENT = ("mode", "lifted_at")
 
 
 def freeze(officer: User, **terms: Any) -> Freeze:
@@ -40,6 +44,7 @@ def impose(*, author: str, reason: str, **scope: Any) -> Freeze:
         frozen.save()
         details = {"actor": author, "reason": frozen.reason, "alert": str(frozen)}
         record_change("frozen", frozen, before={}, **details)
+        _announce(frozen, EventType.FREEZE_CREATED)
     return frozen
 
 
@@ -57,12 +62,25 @@ def lift(officer: User, frozen: Freeze, reason: str) -> Freeze:
             return frozen
         if frozen.trader == officer and other_officers(officer).exists():
             raise Forbidden("own_freeze", "Another officer must lift a freeze on your own trading.")
-        before = stored_values(frozen)
-        frozen.lifted_at = timezone.now()
-        frozen.lifted_by, frozen.lift_reason = officer.username, reason
-        frozen.save()
+        mark_lifted(frozen, officer.username, reason, alert="A freeze was lifted")
         strikes = Strike.objects.filter(trader=frozen.trader)
         (strikes.filter(mode=frozen.mode) if frozen.mode else strikes).delete()
-        details = {"actor": officer, "reason": reason, "alert": "A freeze was lifted"}
-        record_change("freeze_lifted", frozen, before=before, **details)
     return frozen
+
+
+@needs_write_lock
+def mark_lifted(frozen: Freeze, actor: str, reason: str, alert: str | None = None) -> None:
+    before = stored_values(frozen)
+    frozen.lifted_at, frozen.lifted_by, frozen.lift_reason = timezone.now(), actor, reason
+    frozen.save()
+    record_change("freeze_lifted", frozen, before=before, actor=actor, reason=reason, alert=alert)
+    _announce(frozen, EventType.FREEZE_LIFTED)
+
+
+def _announce(frozen: Freeze, type: EventType) -> None:
+    account_id, trader_id, state = (
+        frozen.account_id,
+        frozen.trader_id,
+        state_of(frozen, IN_AN_EVENT),
+    )
+    publish(event_about(frozen, type, account_id=account_id, trader_id=trader_id, state=state))

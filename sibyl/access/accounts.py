@@ -6,6 +6,8 @@ from sibyl.access.directory import directory
 from sibyl.access.models import DEMO, Account, User
 from sibyl.core.errors import Conflict, NotFound
 
+NO_SUCH_ACCOUNT = "You have no account with this id."
+
 
 def trading_accounts(user: User) -> QuerySet[Account]:
     if not user.is_trader:
@@ -14,7 +16,7 @@ def trading_accounts(user: User) -> QuerySet[Account]:
 
 
 def trades_on(user: User, account: Account) -> bool:
-    return user.is_trader and (account.is_demo or directory().is_member(user, account))
+    return directory().trades_on(user, account)
 
 
 def visible_accounts(user: User) -> QuerySet[Account]:
@@ -48,7 +50,15 @@ def rows_visible_to(user: User, *, trader_field: str) -> Q:
 def account_among(accounts: QuerySet[Account], connection_id: str) -> Account:
     account = accounts.filter(pk=connection_id.strip().lower()).first()
     if account is None:
-        raise NotFound("not_found", "You have no account with this id.")
+        raise NotFound("not_found", NO_SUCH_ACCOUNT)
+    return account
+
+
+def trading_account(user: User, connection_id: str) -> Account:
+    """As `account_among(trading_accounts(user), …)`, from memory."""
+    account = directory().find_account(connection_id.strip().lower())
+    if account is None or not trades_on(user, account):
+        raise NotFound("not_found", NO_SUCH_ACCOUNT)
     return account
 
 

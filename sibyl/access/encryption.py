@@ -3,7 +3,7 @@
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from django.conf import settings
 
-from sibyl.access.models import Account, SecondFactor
+from sibyl.access.models import Account, SecondFactor, Webhook
 
 
 def current_keys() -> list[str]:
@@ -28,6 +28,7 @@ def encrypt(secret: bytes) -> str:
     stored = [
         *Account.objects.exclude(sealed_credentials="").values_list("sealed_credentials"),
         *SecondFactor.objects.values_list("sealed_key"),
+        *Webhook.objects.values_list("sealed_secret"),
     ]
     in_use = (key for key in keys if any(unseal(sealed, [key]) for [sealed] in stored))
     return Fernet(next(in_use, keys[0])).encrypt(secret).decode()

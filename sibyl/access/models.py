@@ -1,3 +1,6 @@
+import hashlib
+from urllib.parse import urlsplit
+
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.auth.models import PermissionsMixin
 from django.core.validators import RegexValidator
@@ -105,6 +108,11 @@ class Account(models.Model):
         return self.mode == Mode.LIVE
 
     @property
+    def keys_digest(self) -> str:
+        """It changes whenever the stored keys do."""
+        return hashlib.sha256(self.sealed_credentials.encode()).hexdigest()[:16]
+
+    @property
     def is_tracked(self) -> bool:
         return self.is_active or self.awaits_officer
 
@@ -126,6 +134,60 @@ class Token(models.Model):
     @property
     def works(self) -> bool:
         return self.revoked_at is None and timezone.now() < self.expires_at
+
+
+class Webhook(models.Model):
+    """An address that is sent one user's events, in order."""
+
+    user = models.ForeignKey(
+        User,
+        models.PROTECT,
+        related_name="webhooks",
+        help_text="It gets the events that this user may see.",
+    )
+    url = models.CharField("URL", max_length=500)
+    # Empty for every type.
+    types = models.JSONField(default=list)
+    sealed_secret = models.TextField(editable=False)
+    created_at = models.DateTimeField(default=timezone.now)
+    # The officer who added it, or last switched it on.
+    enabled_by = models.CharField(max_length=150)
+    # Every event up to this one has been delivered, or was not for it.
+    cursor = models.BigIntegerField()
+    # None while it is switched off.
+    next_attempt_at = models.DateTimeField(null=True, default=timezone.now)
+    why_off = models.CharField(max_length=200, blank=True)
+
+    def __str__(self) -> str:
+        # The rest of the URL may hold a secret.
+        return f"Webhook {self.pk} of {self.user}, to {urlsplit(self.url).hostname}"
+
+    @property
+    def is_on(self) -> bool:
+        return self.next_attempt_at is not None
+
+
+class WebhookDelivery(models.Model):
+    """The attempts to send one event to one webhook."""
+
+    webhook = models.ForeignKey(Webhook, models.PROTECT, related_name="deliveries", db_index=False)
+    event_id = models.BigIntegerField("event")
+    type = models.CharField(max_length=20)
+    attempts = models.PositiveIntegerField(default=0)
+    # None before a first failure, and again once an officer has switched the webhook back on.
+    failing_since = models.DateTimeField(null=True)
+    tried_at = models.DateTimeField(db_index=True)
+    is_delivered = models.BooleanField("delivered", default=False)
+    outcome = models.CharField(max_length=200)
+
+    class Meta:
+        verbose_name_plural = "webhook deliveries"
+        constraints = [
+            models.UniqueConstraint(fields=["webhook", "event_id"], name="one_delivery_per_event")
+        ]
+
+    def __str__(self) -> str:
+        return f"Event {self.event_id} to webhook {self.webhook_id}"
 
 
 class SecondFactor(TOTPDevice):  # type: ignore[misc]

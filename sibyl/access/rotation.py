@@ -7,7 +7,7 @@ from django.conf import settings
 from filelock import FileLock
 
 from sibyl.access.encryption import current_keys, unseal
-from sibyl.access.models import Account, SecondFactor
+from sibyl.access.models import Account, SecondFactor, Webhook
 from sibyl.access.users import SHELL
 from sibyl.core.audit import record
 from sibyl.core.disk import replace_secret
@@ -51,6 +51,11 @@ def reseal() -> Resealed:
         for name, secret in app_keys.items():
             sealed = newest.encrypt(secret).decode()
             SecondFactor.objects.filter(user__username=name).update(sealed_key=sealed)
+        # A webhook's secret cannot be replaced, so one that no key opens must not stop a rotation.
+        for webhook in Webhook.objects.all():
+            if signing_key := unseal(webhook.sealed_secret, keys):
+                webhook.sealed_secret = newest.encrypt(signing_key).decode()
+                webhook.save(update_fields=["sealed_secret"])
         resealed = Resealed(len(account_keys), len(app_keys))
         record("key_rotated", actor=SHELL, subject="The credentials key", after=asdict(resealed))
     return resealed

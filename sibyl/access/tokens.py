@@ -12,8 +12,9 @@ from django.utils import timezone
 from ninja.security import HttpBearer
 from pydantic import BaseModel
 
+from sibyl.access import webhooks
 from sibyl.access.directory import directory
-from sibyl.access.models import Token, User
+from sibyl.access.models import Token, User, Webhook
 from sibyl.core import sql
 from sibyl.core.audit import record
 from sibyl.core.errors import Conflict, Forbidden, Invalid
@@ -84,13 +85,15 @@ def revoke_token(token: Token, *, actor: object) -> None:
 
 
 def revoke_if_no_longer_officer(issuer: User, *, actor: object) -> None:
-    """Revoke the tokens that a former officer issued for other users.
+    """Revoke the tokens and switch off the webhooks that a former officer made for other users.
 
-    The issuer has seen those tokens, and could otherwise go on acting as those users.
+    The issuer could otherwise go on acting as those users, or seeing their orders.
     """
     if not (issuer.is_active and issuer.is_officer):
         for token in Token.objects.filter(issued_by=issuer.username).exclude(user=issuer):
             revoke_token(token, actor=actor)
+        for webhook in Webhook.objects.filter(enabled_by=issuer.username).exclude(user=issuer):
+            webhooks.switch_off(webhook, f"{issuer} is no longer an officer.", actor=actor)
 
 
 def caller(request: ApiRequest, *any_of: str, query: BaseModel | None = None) -> User:
@@ -117,14 +120,23 @@ def require_officer(user: User) -> User:
 
 class BearerToken(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> Token | None:
-        found = sql.row_where(Token, digest=digest_of(token))
-        if found is None or not found.works:
-            return None
-        found.user = directory().user(found.user_id)
-        if not found.user.is_active:
-            return None
-        _note_use(found)
+        if found := _working_token(digest=digest_of(token)):
+            _note_use(found)
         return found
+
+
+def may_still_read(token_id: int) -> bool:
+    """For a request that stays open, whose token or user may have lost its rights since."""
+    token = _working_token(id=token_id)
+    return token is not None and "read" in scopes_within_roles(token.user)
+
+
+def _working_token(**unique_columns: object) -> Token | None:
+    found = sql.row_where(Token, **unique_columns)
+    if found is None or not found.works:
+        return None
+    found.user = directory().user(found.user_id)
+    return found if found.user.is_active else None
 
 
 def _note_use(token: Token) -> None:

@@ -34,6 +34,10 @@ class Conflict(Problem):
     status = 409
 
 
+class Gone(Problem):
+    status = 410
+
+
 class Invalid(Problem):
     status = 422
 

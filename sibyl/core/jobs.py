@@ -23,6 +23,9 @@ FIRST_RETRY, LONGEST_WAIT = timedelta(seconds=1), timedelta(minutes=1)
 # A pool starts a thread only when none is idle, so it is the jobs' shares that limit their number.
 POOL_SIZE = 512
 
+# Set when the worker is stopping. Work that would otherwise go on and on must then return.
+stopping = threading.Event()
+
 
 @dataclass(frozen=True)
 class Work:
@@ -47,6 +50,8 @@ class Job:
     shared_threads: int = 0
     # Without a lease, several workers may run the same work, so it must claim its own rows.
     needs_lease: bool = True
+    # Whether a tick starts at most one piece of work in each group.
+    starts_gradually: bool = False
 
     def lease_key(self, work: Work) -> str:
         return f"{self.name}:{work.name}"
@@ -78,6 +83,14 @@ class Runner:
         """Start the job's due work on its free threads. Return False if finding it failed."""
         return run_step(job.name, partial(self._start, job))
 
+    def start_now(self, job: Job, work: Work) -> None:
+        """Start one piece of work without waiting for a tick, unless it is running."""
+        with self._lock:
+            queue = self._queues[job.name]
+            if work.name not in {*queue.running, *(each.name for each in queue.waiting)}:
+                queue.waiting.append(work)
+        self._fill_threads(job)
+
     def stop(self) -> None:
         """Drop the work that waits for a thread, and wait for the work that has one."""
         with self._lock:
@@ -95,12 +108,18 @@ class Runner:
             queue.waiting = [work for work in due if work.name not in queue.running]
             if not job.needs_lease:
                 queue.waiting.sort(key=lambda work: queue.started_at.get(work.name, 0))
+            if job.starts_gradually:
+                queue.waiting = list({work.group: work for work in queue.waiting[::-1]}.values())
+        self._fill_threads(job)
+
+    def _fill_threads(self, job: Job) -> None:
         while work := self._take(job):
             try:
                 self._pools[job.name].submit(self._serve, job, work)
             except RuntimeError:  # No thread could be started.
                 self._finish(job, work)
-                raise
+                if not stopping.is_set():
+                    raise
 
     def _take(self, job: Job) -> Work | None:
         """Give a thread to the first waiting work whose group may have one more."""

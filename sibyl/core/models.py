@@ -78,6 +78,34 @@ class Alert(models.Model):
         return self.title
 
 
+class EventType(models.TextChoices):
+    DRAFT_CREATED = "draft.created", "draft.created"
+    ORDER_UPDATED = "order.updated", "order.updated"
+    APPROVAL_REQUESTED = "approval.requested", "approval.requested"
+    FILL_CREATED = "fill.created", "fill.created"
+    FREEZE_CREATED = "freeze.created", "freeze.created"
+    FREEZE_LIFTED = "freeze.lifted", "freeze.lifted"
+    KILL_UPDATED = "kill.updated", "kill.updated"
+    BREAK_OPENED = "break.opened", "break.opened"
+
+
+class Event(models.Model):
+    """A change that programs, pages and webhooks are told of. See `sibyl.core.events`."""
+
+    at = models.DateTimeField(default=timezone.now)
+    type = models.CharField(max_length=20)
+    # The primary key of the order, fill, freeze, kill or break.
+    subject = models.CharField(max_length=36)
+    # These decide who may see it.
+    account_id = models.CharField(max_length=40, blank=True)
+    trader_id = models.BigIntegerField(null=True)
+    # What the subject's changeable fields held just after the change.
+    state = models.JSONField(encoder=PlainEncoder, default=dict)
+
+    def __str__(self) -> str:
+        return f"Event {self.pk}, {self.type}"
+
+
 class Lease(models.Model):
     """Keeps two workers off one piece of work, and holds the pause before its next turn."""
 

@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Annotated, Any
 
 from ninja import Schema
+from ninja.responses import NinjaJSONEncoder
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -19,6 +20,7 @@ from pydantic import (
 )
 
 from sibyl.core.amounts import Funds, parse_amount, plain, positive
+from sibyl.core.models import PlainEncoder
 from sibyl.core.symbols import parse_market_name, parse_symbol
 
 
@@ -52,6 +54,10 @@ Name = Annotated[Text, AnyCase]
 Symbol = Annotated[Text, AfterValidator(parse_symbol), Field(examples=["BTC/USDT"])]
 MarketName = Annotated[Text, AfterValidator(parse_market_name)]
 Moment = Annotated[datetime, AfterValidator(_in_utc)]
+
+
+class ApiEncoder(PlainEncoder, NinjaJSONEncoder):
+    pass
 
 
 class Input(BaseModel):

@@ -58,6 +58,34 @@ def save_fields(row: models.Model, *names: str) -> None:
             raise DatabaseError(f"{meta.label} {row.pk} no longer exists.")
 
 
+def save_all(rows: Sequence[models.Model], *names: str) -> None:
+    """As `save_fields`, for stored rows of one model. A row that is gone is passed over."""
+    if rows:
+        meta = rows[0]._meta
+        fields = [*(field for field in meta.fields if field.name in names), meta.pk]
+        *changes, where = (f'"{field.column}" = %s' for field in fields)
+        _for_each(rows, fields, f'UPDATE "{meta.db_table}" SET {", ".join(changes)} WHERE {where}')
+
+
+def insert(rows: Sequence[models.Model]) -> None:
+    """Add rows of one model, in this order. It sends no signal, and sets no automatic id."""
+    if rows:
+        meta = rows[0]._meta
+        fields = [field for field in meta.fields if field is not meta.auto_field]
+        columns = ", ".join(f'"{field.column}"' for field in fields)
+        _for_each(rows, fields, f'INSERT INTO "{meta.db_table}" ({columns}) VALUES {_list(fields)}')
+        for row in rows:
+            row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
+
+
+def rows_after(model: type[M], last_id: int, most: int) -> list[M]:
+    return _select(model, f"id > %s ORDER BY id LIMIT {most:d}", last_id)
+
+
+def latest_event_id() -> int:
+    return _fetch("SELECT MAX(id) FROM core_event")[0][0] or 0
+
+
 def order_and_polling(order: type[M], polling: type[N], **unique: object) -> tuple[M, N] | None:
     where, values = _equal(unique)
     first, second = _columns_of(order, "o."), _columns_of(polling, "p.")
@@ -126,6 +154,38 @@ def gtc_limit_orders(
     rows = _fetch(query, *accounts, symbol, side)
     types = (Decimal, _uuid, str, _utc, Decimal, bool, Decimal)
     return [LimitOrder(*row) for row in _typed(rows, *types)]
+
+
+def nth_latest_order_at(trader_id: int, nth: int, span: Span) -> datetime | None:
+    """When that order of the trader's was created, if `span` has so many."""
+    query = f"""
+        SELECT created_at FROM orders_order WHERE trader_id = %s AND created_at > %s
+            AND created_at <= %s ORDER BY created_at DESC LIMIT 1 OFFSET {nth - 1:d}
+    """
+    return next((_utc(at) for (at,) in _fetch(query, trader_id, *span)), None)
+
+
+def end_outage(account_id: str, now: datetime) -> None:
+    statement = """
+        UPDATE "orders_pollingstate" SET next_check_at = %s, awaits_venue = FALSE
+        WHERE account_id = %s AND awaits_venue AND next_check_at > %s
+    """
+    database = connections[DEFAULT_DB_ALIAS]
+    with database.cursor() as cursor:
+        cursor.execute(
+            statement.strip(), [_adapt(each, database) for each in (now, account_id, now)]
+        )
+
+
+def orders_sent_since(
+    account_id: str, sent_since: datetime, created_since: datetime
+) -> list[tuple[Any, ...]]:
+    """Each order's market, side, quantity and price. Only the time of creation has an index."""
+    query = """
+        SELECT symbol, side, quantity, COALESCE(limit_price, trigger_price, reviewed_price)
+        FROM orders_order WHERE account_id = %s AND created_at >= %s AND submitted_at >= %s
+    """
+    return _typed(_fetch(query, account_id, created_since, sent_since), str, str, Decimal, Decimal)
 
 
 def day_totals(whose: Mapping[str, object], day: datetime) -> list[tuple[Any, ...]]:
@@ -304,6 +364,16 @@ def _fetch(query: str, *values: object) -> list[Any]:
         cursor.execute(query.strip(), [_adapt(value, database) for value in values])
         rows: list[Any] = cursor.fetchall()
     return rows
+
+
+def _for_each(rows: Sequence[models.Model], fields: Sequence[Any], statement: str) -> None:
+    database = connections[DEFAULT_DB_ALIAS]
+    first, *others = values = [
+        [field.get_db_prep_save(getattr(row, field.attname), database) for field in fields]
+        for row in rows
+    ]
+    with database.cursor() as cursor:
+        cursor.executemany(statement, values) if others else cursor.execute(statement, first)
 
 
 def _equal(columns: Mapping[str, object]) -> tuple[str, list[object]]:

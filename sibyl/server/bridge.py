@@ -9,10 +9,10 @@ import io
 import re
 import threading
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, asynccontextmanager, closing, nullcontext, suppress
-from typing import Any
+from typing import Any, cast
 
 from asgiref.wsgi import WsgiToAsgiInstance
 from django.conf import settings
@@ -21,10 +21,17 @@ from django.http import HttpResponse
 
 from orders.venues import slots
 from sibyl.core.responses import error_response
-
-Message = dict[str, Any]
-Receive = Callable[[], Awaitable[Message]]
-Send = Callable[[Message], Awaitable[None]]
+from sibyl.core.waiting import Waiter
+from sibyl.server.messages import (
+    Message,
+    Receive,
+    Send,
+    as_messages,
+    body_message,
+    busy,
+    start_message,
+)
+from sibyl.server.open_responses import OpenResponses
 
 # More than may wait on venues (`slots.MAX_IN_ALL`).
 THREADS = 48
@@ -51,7 +58,9 @@ class Bridge:
         django: WSGIHandler,
         most_stalled: int = 2048,
         while_serving: Callable[[tuple[str, int]], AbstractContextManager[Any]] = nullcontext,
+        is_stopping: Callable[[], bool] = lambda: False,
     ) -> None:
+        self._open = OpenResponses(most_stalled, is_stopping)
         self._django, self._while_serving = django, while_serving
         self._threads = ThreadPoolExecutor(THREADS, thread_name_prefix="web")
         self._control_threads = ThreadPoolExecutor(THREADS_FOR_CONTROLS, "controls")
@@ -76,11 +85,11 @@ class Bridge:
         except TimeoutError:
             late = error_response(408, "request_timeout", "The request's body came too slowly.")
             late["Connection"] = "close"
-            last = _as_messages(late)
+            last = as_messages(late)
         except ConnectionError:
             return
         else:
-            last = await self._respond(environ, send)
+            last = await self._respond(environ, receive, send)
         for message in last:
             await send(message)
 
@@ -98,7 +107,7 @@ class Bridge:
             finally:
                 self._arriving.pop(deadline, None)
 
-    async def _respond(self, environ: Message, send: Send) -> list[Message]:
+    async def _respond(self, environ: Message, receive: Receive, send: Send) -> list[Message]:
         loop = asyncio.get_running_loop()
 
         async def send_in_time(message: Message) -> None:
@@ -110,9 +119,12 @@ class Bridge:
 
         async with self._turn_of(environ) as has_turn:
             if not has_turn:
-                return _busy("Too many of your requests are waiting.")
+                return busy("Too many of your requests are waiting.")
             threads = self._control_threads if _is_control(environ) else self._threads
-            return await loop.run_in_executor(threads, self._run, environ, send_now)
+            rest = await loop.run_in_executor(threads, self._run, environ, send_now)
+        if isinstance(rest, list):
+            return rest
+        return await self._open.finish(*rest, receive, send_in_time)
 
     @asynccontextmanager
     async def _turn_of(self, environ: Message) -> AsyncIterator[bool]:
@@ -132,28 +144,32 @@ class Bridge:
             if not self._requests[client]:
                 del self._requests[client], self._shares[client]
 
-    def _run(self, environ: Message, send_now: Callable[[Message], None]) -> list[Message]:
-        """Run Django, in a thread. Return the messages that are left to send."""
+    def _run(
+        self, environ: Message, send_now: Callable[[Message], None]
+    ) -> list[Message] | tuple[HttpResponse, Waiter]:
+        """Run Django, in a thread. Return what is left to send, or a response that stays open."""
         start: Message = {}
 
         def start_response(status: str, headers: list[tuple[str, str]]) -> None:
-            start.update(_start_message(int(status[:3]), headers))
+            start.update(start_message(int(status[:3]), headers))
 
         with (
             slots.for_one_request(),
             closing(self._django(environ, start_response)) as response,  # type: ignore[arg-type]
         ):
+            if waiter := getattr(response, "waiter", None):
+                return cast(HttpResponse, response), waiter
             if not (response.streaming and "attachment" in response.get("Content-Disposition", "")):
-                return [start, _body_message(b"".join(response))]
+                return [start, body_message(b"".join(response))]
             if not self._exports.acquire(blocking=False):
-                return _busy("Too many exports are running.")
+                return busy("Too many exports are running.")
             try:
                 send_now(start)
                 for part in _in_parts(response):
-                    send_now(_body_message(part) | {"more_body": True})
+                    send_now(body_message(part, more=True))
             finally:
                 self._exports.release()
-            return [_body_message(b"")]
+            return [body_message(b"")]
 
 
 def _environ_of(scope: Message) -> Message:
@@ -201,22 +217,3 @@ def _in_parts(chunks: Iterable[bytes]) -> Iterator[bytes]:
             yield bytes(part)
             part.clear()
     yield bytes(part)
-
-
-def _busy(why: str) -> list[Message]:
-    response = error_response(503, "server_busy", f"{why} Try again shortly.")
-    response["Retry-After"] = 1
-    return _as_messages(response)
-
-
-def _as_messages(response: HttpResponse) -> list[Message]:
-    return [_start_message(response.status_code, response.items()), _body_message(response.content)]
-
-
-def _start_message(status: int, headers: Iterable[tuple[str, str]]) -> Message:
-    encoded = [(name.encode("latin-1"), value.strip().encode("latin-1")) for name, value in headers]
-    return {"type": "http.response.start", "status": status, "headers": encoded}
-
-
-def _body_message(body: bytes) -> Message:
-    return {"type": "http.response.body", "body": body}

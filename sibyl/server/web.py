@@ -3,7 +3,6 @@
 import gc
 import multiprocessing
 import os
-import resource
 import socket
 import threading
 from collections.abc import Callable
@@ -19,10 +18,11 @@ from granian.log import LogLevels
 from granian.server import MPServer
 
 from sibyl.core.connections import close_connections
+from sibyl.core.open_files import allow_open_files
 from sibyl.server.idle_connections import IdleConnections
 
 # The most connections that clients may have open, and the files that the server needs beside them.
-MAX_CONNECTIONS, OWN_FILES = 4096, 140
+MAX_CONNECTIONS, OWN_FILES = 4096, 156
 # Long enough for a confirmation in flight to record its answer.
 SHUTDOWN_SECONDS = 25
 
@@ -41,12 +41,14 @@ class WebServer(MPServer):
             log_level=LogLevels.error,
         )
         self._once_forked = once_forked
+        # Granian stops only once every response has ended, so the child must end those that wait.
+        self._stopping = multiprocessing.RawValue("b", False)
 
     def run(self, host_names: list[str]) -> None:
         """Serve until SIGINT or SIGTERM."""
         # A connection must not cross a fork.
         close_connections()
-        load = partial(_load_in_child, self.bind_addr, self.bind_port, host_names)
+        load = partial(_load_in_child, self.bind_addr, self.bind_port, host_names, self._stopping)
         self.serve(target_loader=load, wrap_loader=False)
 
     def startup(self, spawn_target: Any, target_loader: Any) -> None:
@@ -55,8 +57,12 @@ class WebServer(MPServer):
             self._once_forked()
         except BaseException:
             # Stop the child, which is already running and would take orders that nothing tracks.
-            self.shutdown()  # type: ignore[no-untyped-call]
+            self.shutdown()
             raise
+
+    def shutdown(self, exit_code: int = 0) -> None:
+        self._stopping.value = True
+        super().shutdown(exit_code)  # type: ignore[no-untyped-call]
 
     def signal_handler_reload(self, *args: Any, **kwargs: Any) -> None:
         """Stop on SIGHUP (a closed terminal). Granian's reload would fork a threaded process."""
@@ -71,15 +77,10 @@ def free_address(host: str, port: int) -> str:
 
 
 def _connections_allowed() -> int:
-    """Raise the limit on open files as far as is needed and allowed, and stay within it."""
-    (files, most), wanted = resource.getrlimit(resource.RLIMIT_NOFILE), MAX_CONNECTIONS + OWN_FILES
-    if 0 < files < wanted:
-        files = wanted if most == resource.RLIM_INFINITY else min(wanted, most)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (files, most))
-    return max(files - OWN_FILES, 16) if 0 < files < wanted else MAX_CONNECTIONS
+    return max(allow_open_files(MAX_CONNECTIONS + OWN_FILES) - OWN_FILES, 16)
 
 
-def _load_in_child(address: str, port: int, host_names: list[str]) -> Any:
+def _load_in_child(address: str, port: int, host_names: list[str], stopping: Any) -> Any:
     # Set here, as a child that is spawned and not forked inherits no settings.
     settings.ALLOWED_HOSTS += host_names
     settings.SIBYL_EXPOSED |= not ip_address(address).is_loopback
@@ -101,7 +102,7 @@ def _load_in_child(address: str, port: int, host_names: list[str]) -> Any:
     allowed = _connections_allowed()
     idle = IdleConnections(port, allowed)
     idle.start()
-    return Bridge(application, most_stalled=allowed // 3, while_serving=idle.while_serving)
+    return Bridge(application, allowed // 3, idle.while_serving, lambda: bool(stopping.value))
 
 
 def _exit_with_parent() -> None:

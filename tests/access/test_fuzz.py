@@ -18,6 +18,8 @@ orders = {{ values = {orders} }}
 decisions = {{ values = {decisions} }}
 
 [parameters]
+# Otherwise a request for events would stay open.
+"query.wait" = "0"
 "path.order_id" = {{ dictionary = "orders", probability = 0.9 }}
 "path.decision_id" = {{ dictionary = "decisions", probability = 0.9 }}
 "path.connection_id" = {{ dictionary = "accounts", probability = 0.8 }}

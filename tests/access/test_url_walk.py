@@ -16,6 +16,7 @@ from orders.models import Order, RestoreHold
 from riskguard.models import Rate
 from sibyl.access.second_factor import enrol
 from sibyl.access.tokens import issue_token
+from sibyl.access.webhooks import add_webhook
 from sibyl.api import api
 from tests.access.url_rules import RULES, SIGN_IN
 from tests.support.authenticator import code_for
@@ -52,6 +53,8 @@ class Walk:
         Rate.objects.create(profile_id="crypto", asset="EUR", rate=1)
         officer.limit(symbol="ADA/USDT", max_quantity="5")
         issue_token(live.user, ["read"], actor=officer.user)
+        webhook, _ = add_webhook(officer=officer.user, user=live.user, url="https://example.com/")
+        webhook.deliveries.create(event_id=1, type="order.updated", tried_at=timezone.now())
         RestoreHold.objects.create(account_id="broker", since=timezone.now())
         entry = {"kind": "assignment", "connection_id": "main", "asset": "BTC", "quantity": "1"}
         entry |= {"note": "Seed", "from_trader": "alice", "idempotency_key": "to-the-house"}

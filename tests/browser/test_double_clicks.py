@@ -8,6 +8,7 @@ import csv
 import io
 import re
 from collections import Counter
+from contextlib import closing
 from functools import wraps
 from urllib.parse import parse_qs, urlsplit
 
@@ -19,6 +20,7 @@ from tests.browser.steps import PASSWORD, set_password
 from tests.support.authenticator import code_for
 from tests.support.desk import Desk, eventually
 from tests.support.exchange import API_KEY, API_SECRET, CANCEL, CREATE, HANG_UP, READ, Answer
+from tests.support.receiver import Receiver
 from tests.upgrade.stored import Postgresql, Sqlite
 
 LATENCY_MS, CLICK_MS = 400, 50
@@ -531,3 +533,29 @@ def test_the_books(venue, owner, desk, install):
 
     kinds = ("opening_costs_set", "break_explained", "entry_recorded", "entry_reversed")
     assert owner.audited(*kinds) == [1, 1, 1, 1]
+
+
+@pytest.fixture
+def receiver(install):
+    """It must come before the fixtures that start the server."""
+    install.env["SIBYL_WEBHOOK_HOSTS"] = "127.0.0.1"
+    with closing(Receiver()) as receiver:
+        yield receiver
+
+
+@posts_to(
+    "admin:access_webhook_add admin:access_webhook_act/off",
+    "admin:access_webhook_act/on admin:access_webhook_act/retry",
+)
+def test_webhooks(receiver, owner, desk):
+    receiver.status = 500
+    owner.open("/admin/access/webhook/add/").fill(url=receiver.url)
+    owner.page.get_by_label("User").select_option(label="owner")
+    owner.double_click("Add webhook", "It is not shown again").follow("Open the webhook")
+    owner.double_click("Switch off", "The webhook is switched off")
+    owner.double_click("Switch on", "goes on from where it stopped")
+    desk.preview()
+    eventually(lambda: owner.page.reload() and "Failing." in owner.text("body"))
+    owner.double_click("Retry now", "goes on from where it stopped")
+
+    assert owner.audited("webhook_added", "webhook_switched") == [1, 3]

@@ -121,3 +121,10 @@ def test_work_without_a_lease_takes_turns_too(runner):
     turns.release(2)
 
     assert accounts.started[:3] == ["slow-1", "slow-2", "slow-3"]
+
+
+def test_a_job_that_starts_gradually_starts_the_first_of_each_group(database):
+    ran = []
+    work = [Work(name, name[0], partial(ran.append, name)) for name in ("a1", "a2", "b1")]
+    run_job(Job("slow start", lambda: work, 9, 9, starts_gradually=True))
+    assert sorted(ran) == ["a1", "b1"]

@@ -19,7 +19,7 @@ from orders.imports.jobs import set_discovery
 from orders.lifecycle.selectors import all_orders
 from orders.models import Cancellation, Kill, Ledger, Order
 from orders.models.statuses import Status
-from orders.tracking import manual_resolution, poller
+from orders.tracking import manual_resolution, poller, wake_ups
 from orders.tracking.fetch_fills import reconcile_order
 from orders.tracking.fetch_order import refresh_order
 from orders.tracking.pause import set_tracking
@@ -173,11 +173,19 @@ def draft_change(world, ticket):
 def draft(world, ticket):
     if ticket.replaces:
         return draft_change(world, ticket)
+    return preview_order(**as_request(world, ticket))
+
+
+def as_request(world, ticket):
     terms = Terms(**{name: getattr(ticket, name) for name in Terms.__dataclass_fields__})
     world.note(f"{ticket.key}: {ticket.trader} on {ticket.account}, {terms}")
-    return preview_order(
-        trader=ticket.trader, connection_id=ticket.account, terms=terms, idempotency_key=ticket.key
-    )
+    whose = {"trader": ticket.trader, "connection_id": ticket.account}
+    return whose | {"terms": terms, "idempotency_key": ticket.key}
+
+
+def place_in_one_step(world, ticket):
+    world.actor.confirming = ticket
+    note_answer(world, submit.place_order(**as_request(world, ticket), token=None))
 
 
 def confirm_as_author(world, order, phrase):
@@ -192,6 +200,10 @@ def confirm_as_author(world, order, phrase):
     order = submit.confirm_order(
         trader=actor.confirming.trader, order=order, phrase=phrase, by_person=actor.by_person
     )
+    note_answer(world, order)
+
+
+def note_answer(world, order):
     world.note(f"answered {order.status} {order.risk['reason'] or ''}")
     if order.status == "blocked":
         world.tally[f"blocked: {order.risk['reason']}"] += 1
@@ -242,15 +254,18 @@ def exit_a_position(world):
 
 @action(3)
 def order_in_one_step(world):
-    confirm_as_author(world, draft(world, new_ticket(world)), None)
+    place_in_one_step(world, new_ticket(world))
 
 
 @action(3)
 def repeat_a_request(world):
     """As a client does after a timeout, with the same key."""
     if ticket := pick(world, list(world.truth.tickets.values())[-3:]):
+        if not ticket.replaces and world.random.random() < 0.4:
+            return place_in_one_step(world, ticket)
         order = draft(world, ticket)
         confirm_as_author(world, order, pick(world, (order.confirmation, None)))
+    return None
 
 
 @action(5)
@@ -481,6 +496,16 @@ def track(world):
     timeouts.apply_timeouts()
     start_job(clock.JOB, world)
     start_job(poller.JOB, world)
+
+
+@action(4)
+def hear_from_a_stream(world):
+    """About any recent orders, changed or not, so messages come late, twice or never."""
+    account = Account.objects.get(pk=pick(world, EXCHANGE_ACCOUNTS))
+    recent = list(world.exchange.orders)[-8:]
+    heard = {each: world.random.random() < 0.2 for each in recent if world.random.random() < 0.6}
+    world.tally["wake-up"] += len(wake_ups.wake(account, heard)) < len(heard)
+    start_job(wake_ups.JOB, world)
 
 
 @action(5)

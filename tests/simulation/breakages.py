@@ -8,12 +8,13 @@ from functools import cache
 
 from orders.controls import kill_progress, kill_worker
 from orders.execution import cancel, other_orders, replace_send, submit
-from orders.ledger import posting
+from orders.ledger import fills, posting
+from orders.lifecycle.selectors import reread
 from orders.models import KillTarget
 from orders.models.statuses import Status
 from orders.reconciliation import compare, movements
-from orders.tracking import apply_report, schedule
-from orders.venues.base import VenueError
+from orders.tracking import apply_report, schedule, wake_ups
+from orders.venues.base import Report, VenueError
 from paper import trading
 from riskguard.engine.usage import Meter
 from riskguard.gate import admission, inputs
@@ -246,3 +247,20 @@ def forget_a_withdrawals_fee(patch):
 @caught_by("the_books_verify")
 def post_a_late_entry_out_of_order(patch):
     patch.setattr(posting, "_start_repost", lambda *arguments: None)
+
+
+@caught_by("the_record_says_only_what_the_venue_showed", "filled_never_falls_and_nothing_reopens")
+def take_a_message_for_a_record(patch):
+    def record_as_filled(account, orders):
+        for order in orders:
+            with locks.write_lock():
+                ids = (order.exchange_order_id, order.client_order_id)
+                report = Report(*ids, status=Status.FILLED, filled=order.quantity)
+                apply_report.observe(reread(order), report)
+
+    patch.setattr(wake_ups, "_read", record_as_filled)
+
+
+@caught_by("the_events_lead_to_the_record")
+def book_a_fill_without_its_event(patch):
+    patch.setattr(fills, "publish", lambda *events: None)

@@ -14,6 +14,7 @@ from orders.ledger import chain_heads
 from orders.models import Break, Cancellation, Fill, Kill, Order, Position, Transfer
 from paper.models import Hold, PaperOrder, Wallet
 from riskguard.models import DayTotal, Decision
+from sibyl.core.models import Event
 from tests.simulation.truth import EXCHANGE_ACCOUNTS, FINAL, NEVER_EXISTED, WORKING
 
 SEND_WINDOW = timedelta(seconds=10)
@@ -458,6 +459,22 @@ def the_books_verify(world):
     yield from chain_heads.faults()
     world.tally["break"] += Break.objects.count()
     world.tally["transfer"] += Transfer.objects.count()
+
+
+@at("end")
+def the_events_lead_to_the_record(world):
+    events = list(Event.objects.order_by("pk"))
+    last = {each.subject: each.state for each in events if "status" in each.state}
+    for row in world.records[Order]:
+        told = last.get(str(row.id), {})
+        if (told.get("status"), Decimal(told.get("filled", -1))) != (
+            row.status,
+            -1 if row.filled is None else row.filled,
+        ):
+            yield f"The last event of {row} says {told}."
+    fills = sorted(int(each.subject) for each in events if each.type == "fill.created")
+    if fills != [row.id for row in world.records[Fill]]:
+        yield f"The fills with an event are {fills}."
 
 
 def _real_fills(world):

@@ -47,7 +47,7 @@ def test_the_quick_batch_meets_every_fault_and_keeps_every_invariant(blank):
     others = ("outage", "partial fill", "clock set back", "clock set forward", "place", "cancel")
     unmet = {*FAULTS, *others, "replacement", "replacement cut short"}
     unmet |= {"approval", "cancel by a kill", "clear kill"}
-    unmet |= {"repeated cancel by a kill", "exit", "amendment that adds value"}
+    unmet |= {"repeated cancel by a kill", "exit", "amendment that adds value", "wake-up"}
     unmet |= {"deposit", "withdrawal", "transfer", "break", "break explained by an officer"}
 
     for runs, seed in enumerate(QUICK_BATCH, 1):

@@ -47,6 +47,7 @@ class Model(Venue):
     buy_margin = Decimal("0.01")
     check_interval = timedelta(seconds=20)
     request_gap = timedelta(seconds=1)
+    reads_worth_a_list = 2
 
     def __init__(self, account, trader):
         self.account, self.exchange = account, self.world.exchange

@@ -31,8 +31,8 @@ MARKETS, TICKER, ACCOUNT, CREATE, READ, CANCEL = (
     "cancel",
 )
 LIST, PAST_ORDERS, FILLS, CANDLES, OTHER = "list", "past orders", "fills", "candles", "other"
-BOOK, MOVEMENTS = "book", "movements"
-PUBLIC = (MARKETS, TICKER, CANDLES, BOOK)
+BOOK, MOVEMENTS, PUBLIC_TOKEN = "book", "movements", "public token"
+PUBLIC = (MARKETS, TICKER, CANDLES, BOOK, PUBLIC_TOKEN)
 PRIVATE = (ACCOUNT, CREATE, READ, CANCEL, LIST, PAST_ORDERS, FILLS, MOVEMENTS, OTHER)
 
 # The price step, the quantity step, the bid and the ask.
@@ -105,6 +105,14 @@ class Order:
     fired_at: Decimal | None = None
     # "post_only", "IOC" or "FOK". Anything else is good till canceled.
     option: str | None = None
+    # The exchange's, once it has booked the order.
+    streams: object = field(default=None, repr=False, compare=False)
+
+    def __setattr__(self, name, value):
+        has_ended = name == "state" and self.state == "open" and value not in ("open", "filled")
+        super().__setattr__(name, value)
+        if has_ended and self.streams:
+            self.streams.announce_order(self)
 
     @property
     def time_in_force(self):
@@ -197,6 +205,8 @@ class Exchange:
     keys = (API_KEY, API_SECRET, "")
     # The method, a pattern for the path, the kind of request and the name of its handler.
     routes: list
+    # Its subclass of `tests.support.sockets.Streams`.
+    streams_class: type | None = None
 
     # What the contract suite needs of each dialect. These are the exact fields of a request to
     # buy 50,000,000 PEPE at 0.00000017, and 200 DOGE at market, with CLIENT_ID for the client id.
@@ -256,6 +266,7 @@ class Exchange:
         self._numbers = itertools.count(1000)
         self._faults = defaultdict(deque)
         self._lock = threading.RLock()
+        self.streams = self.streams_class and self.streams_class(self)
         self._server = Server(("127.0.0.1", 0), Handler)
         self._server.venue = self
         self.url = f"http://127.0.0.1:{self._server.server_port}"
@@ -263,6 +274,8 @@ class Exchange:
 
     def close(self):
         self._server.shutdown()
+        if self.streams:
+            self.streams.drop()
         self._server.server_close()
 
     def keys_for(self, account):
@@ -358,6 +371,8 @@ class Exchange:
         total = Decimal(self.balances.get(asset, 0)) + Decimal(amount)
         if total > 0 or asset in self.balances:
             self.balances[asset] = f"{max(total, Decimal(0)):f}"
+            if self.streams:
+                self.streams.announce_balance(asset)
 
     def deposit(self, asset, quantity, transaction_id="", state="done"):
         return self._move(asset, True, quantity, "0", transaction_id, state)
@@ -404,6 +419,9 @@ class Exchange:
         order = Order(self.new_id(next(self._numbers)), client_id, *terms)
         order.trigger, order.option = trigger and Decimal(trigger), option
         self.orders.append(order)
+        if self.streams:
+            order.streams = self.streams
+            self.streams.announce_order(order)
         if order.trigger:
             if self.would_fire(symbol, side, order.trigger):
                 self.fire()
@@ -451,19 +469,22 @@ class Exchange:
         fill = Fill(len(self.fills) + 1, order, *terms, at_ms or now_ms())
         order.fills.append(fill)
         self.fills.append(fill)
+        if order.filled == order.quantity:
+            order.state = "filled"
+        if self.streams:
+            self.streams.announce_order(order, fill)
         (base, _, quote), sign = order.symbol.partition("/"), 1 if order.side == "buy" else -1
         self.credit(base, sign * fill.quantity)
         self.credit(quote, -sign * fill.quantity * fill.price)
         self.credit(fee_asset, -fill.fee)
-        if order.filled == order.quantity:
-            order.state = "filled"
 
     def fill(self, quantity=None, state=None, index=-1):
         """Bring an order's filled quantity up to this; by default, to all of it."""
         order = self.orders[index]
-        if more := Decimal(quantity or order.quantity) - order.filled:
-            self.add_fill(order, more)
-        order.state = state or order.state
+        with self._lock:
+            if more := Decimal(quantity or order.quantity) - order.filled:
+                self.add_fill(order, more)
+            order.state = state or order.state
 
     def candles_of(self, symbol, seconds, most):
         """The latest, oldest first."""
@@ -564,6 +585,9 @@ class Server(ThreadingHTTPServer):
 
 class Handler(BaseHTTPRequestHandler):
     def respond(self):
+        if self.headers["Upgrade"] and self.server.venue.streams:
+            self.server.venue.streams.serve(self)
+            return
         url = urlsplit(self.path)
         text = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
         sent = json.loads(text, parse_float=Decimal) if text[:1] == "{" else dict(parse_qsl(text))

@@ -30,6 +30,8 @@ class Install:
         self.env = os.environ | {
             "SIBYL_HOME": str(self.home),
             "PYTHONPATH": str(Path(__file__).with_name("guard")),
+            # Their reads would race a test's scripted replies. A test of streams removes this.
+            "SIBYL_STREAMS": "false",
         }
 
     def run(self, *args, **env):

@@ -3,7 +3,7 @@
 import pytest
 
 SLOW_FOLDERS = {"browser", "simulation", "system", "upgrade"}
-REAL_PROCESSES = {"install", "postgres", "redis"}
+RUNS_IN_REAL_TIME = {"install", "postgres", "redis", "streaming"}
 USES_A_DATABASE = {"start_afresh", "install", "postgres"}
 
 
@@ -12,7 +12,7 @@ def add_markers(item):
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
     # The contract suite does the same with the database at every venue, so one stands for all.
     is_another_venue = folder == "venues" and parameters.get("venue", "binance") != "binance"
-    if folder in SLOW_FOLDERS or fixtures & REAL_PROCESSES or is_another_venue:
+    if folder in SLOW_FOLDERS or fixtures & RUNS_IN_REAL_TIME or is_another_venue:
         item.add_marker(pytest.mark.slow)
     # Other tests run the queries behind the browser's pages, and a planted fault tests the tests.
     is_covered = folder == "browser" or is_another_venue or "breakage" in parameters

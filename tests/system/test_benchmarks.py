@@ -1,16 +1,26 @@
+import os
 import pkgutil
+import subprocess
+import sys
 from importlib import import_module
 
 import benchmarks
 from benchmarks.confirm import one_client
 from benchmarks.sites import new_site
+from tests.support.install import ROOT
 
 
 def test_every_benchmark_can_be_imported():
     found = {module.name for module in pkgutil.walk_packages(benchmarks.__path__, "benchmarks.")}
     # The engine's needs its peer, which only `make bench` installs.
-    for name in sorted(found - {"benchmarks.engine"}):
+    outside = {name for name in found - {"benchmarks.engine"} if ".inside" not in name}
+    for name in sorted(found - outside - {"benchmarks.engine"}):
         import_module(name)
+    # These run in a process that has no Django settings.
+    env = {name: value for name, value in os.environ.items() if name != "DJANGO_SETTINGS_MODULE"}
+    subprocess.run(
+        [sys.executable, "-c", f"import {', '.join(outside)}"], env=env, cwd=ROOT, check=True
+    )
 
 
 def test_a_seeded_history_adds_up_and_takes_more_orders():

@@ -28,7 +28,7 @@ def test_a_confirmation_takes_a_fixed_number_of_queries(alice, no_pacing):
     alice.place(price="49000")
     for _ in range(2):
         order = alice.preview(price="49000")
-        assert len(statements_in(lambda order=order: alice.confirm(order))) == 36
+        assert len(statements_in(lambda order=order: alice.confirm(order))) == 39
         for _ in range(5):
             alice.place()
 
@@ -69,7 +69,7 @@ def test_a_kills_cancel_takes_one_request_and_a_fixed_number_of_queries(
 
     counts = {len(statements_in(partial(kill_worker._cancel_one, "main"))) for _ in range(5)}
 
-    assert (counts, [kind for kind, _ in binance.requests]) == ({22}, [CANCEL] * 6)
+    assert (counts, [kind for kind, _ in binance.requests]) == ({24}, [CANCEL] * 6)
 
 
 def test_a_fill_among_many_open_orders_takes_two_requests_and_few_writes(

@@ -40,6 +40,7 @@ def set_up(install, binance, other):
     def run(accounts):
         install.env |= {"SIBYL_VENUE_URL_BINANCE": binance.url, "SIBYL_ALLOW_LIVE_TRADING": "true"}
         install.env["SIBYL_VENUE_URL_BINANCEUS"] = other.url
+        del install.env["SIBYL_STREAMS"]
         install.add_owner()
         install.ok("shell", "-c", SET_UP.format(accounts=accounts, key=API_KEY, secret=API_SECRET))
         return install.desk()

@@ -58,8 +58,6 @@ def test_not_found_just_after_placing_changes_nothing(live, resting, binance, tr
 @pytest.mark.parametrize(
     "report",
     [
-        {"executedQty": "0.003"},
-        {"executedQty": "0.003", "status": "CANCELED"},
         {"executedQty": "0.011"},
         {"executedQty": "-1"},
         {"executedQty": None, "status": "FILLED"},
@@ -68,7 +66,7 @@ def test_not_found_just_after_placing_changes_nothing(live, resting, binance, tr
         {"side": "SELL", "status": "CANCELED"},
     ],
 )
-def test_a_report_that_is_stale_impossible_or_about_another_order_is_dropped(
+def test_a_report_that_is_impossible_or_about_another_order_is_dropped(
     live, resting, binance, report
 ):
     binance.fill("0.004")
@@ -76,6 +74,25 @@ def test_a_report_that_is_stale_impossible_or_about_another_order_is_dropped(
     binance.amend(READ, **report)
 
     assert live.act(resting, "refresh")["last_error"]
+    assert state(live, resting) == ("open", "0.004")
+
+
+@pytest.mark.parametrize("more", [{}, {"status": "CANCELED"}])
+def test_an_older_report_is_no_strike_unless_the_venue_keeps_sending_it(
+    live, resting, binance, clock, more
+):
+    binance.fill("0.004")
+    live.act(resting, "refresh")
+
+    def after_an_older_report(seconds):
+        clock.advance(seconds)
+        binance.amend(READ, executedQty="0.003", **more)
+        return live.act(resting, "refresh")
+
+    for _ in range(6):
+        order = after_an_older_report(5)
+        assert (order["last_error"], order["next_check_at"]) == (None, clock.after(2))
+    assert "out-of-date" in after_an_older_report(30)["last_error"]
     assert state(live, resting) == ("open", "0.004")
 
 

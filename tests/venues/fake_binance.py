@@ -2,10 +2,11 @@
 
 import hashlib
 import hmac
+from datetime import UTC, datetime
 
-from orders.venues.parsing import moment
 from tests.support import exchange as x
 from tests.support.exchange import Answer, Exchange, RateLimit, now_ms, wire
+from tests.venues.stream_dialects import BinanceStreams
 
 
 def error(code, message, status=400, **headers):
@@ -14,6 +15,7 @@ def error(code, message, status=400, **headers):
 
 class FakeBinance(Exchange):
     venue = "binance"
+    streams_class = BinanceStreams
     routes = [
         ("GET", "/api/v3/exchangeInfo", x.MARKETS, "exchange_info"),
         ("GET", "/api/v3/ticker/24hr", x.TICKER, "ticker"),
@@ -223,7 +225,7 @@ class FakeBinance(Exchange):
         return [
             self.shown_move(move)
             | {"status": statuses[move.state], "transactionFee": wire(move.fee)}
-            | {"applyTime": f"{moment(move.at_ms):%Y-%m-%d %H:%M:%S}"}
+            | {"applyTime": f"{datetime.fromtimestamp(move.at_ms // 1000, UTC):%Y-%m-%d %H:%M:%S}"}
             for move in self.history(params, is_deposit=False)
         ]
 

@@ -6,6 +6,7 @@ from decimal import Decimal
 
 from tests.support import exchange as x
 from tests.support.exchange import DAY_MS, Answer, Exchange, RateLimit, now_ms, wire
+from tests.venues.stream_dialects import BitstampStreams
 
 STATUSES = {"open": "Open", "filled": "Finished", "canceled": "Canceled", "expired": "Expired"}
 OPTIONS = {"moc_order": "post_only", "ioc_order": "IOC", "fok_order": "FOK"}
@@ -26,7 +27,9 @@ def stamp(at_ms):
 
 class FakeBitstamp(Exchange):
     venue = "bitstamp"
+    streams_class = BitstampStreams
     routes = [
+        ("POST", "/api/v2/websockets_token/", x.OTHER, "stream_token"),
         ("GET", "/api/v2/markets/", x.MARKETS, "list_markets"),
         ("GET", r"/api/v2/ticker/(?P<pair>\w+)/", x.TICKER, "ticker"),
         ("GET", r"/api/v2/ohlc/(?P<pair>\w+)/", x.CANDLES, "candles"),
@@ -114,6 +117,9 @@ class FakeBitstamp(Exchange):
 
     def symbol_in(self, params):
         return next(symbol for symbol in self.book if pair_of(symbol) == params["pair"])
+
+    def stream_token(self, params):
+        return {"token": self.streams.new_token(), "valid_sec": 60, "user_id": self.streams.USER_ID}
 
     def list_markets(self, params):
         perpetual = self.listing("BTC/USDT") | {

@@ -6,6 +6,7 @@ from decimal import Decimal
 
 from tests.support import exchange as x
 from tests.support.exchange import DAY_MS, Answer, Exchange, RateLimit, now_ms
+from tests.venues.stream_dialects import BybitStreams
 
 WEEK_MS = 7 * DAY_MS
 
@@ -24,6 +25,7 @@ def text(amount):
 
 class FakeBybit(Exchange):
     venue = "bybit"
+    streams_class = BybitStreams
     routes = [
         ("GET", "/v5/market/instruments-info", x.MARKETS, "instruments"),
         ("GET", "/v5/market/tickers", x.TICKER, "tickers"),

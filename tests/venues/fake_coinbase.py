@@ -13,6 +13,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed25519, utils
 from orders.venues.parsing import milliseconds, moment
 from tests.support import exchange as x
 from tests.support.exchange import Answer, Exchange, RateLimit, wire
+from tests.venues.stream_dialects import CoinbaseStreams
 
 ROOT = "/api/v3/brokerage"
 EC_KEY, ED_KEY = ec.generate_private_key(ec.SECP256R1()), ed25519.Ed25519PrivateKey.generate()
@@ -82,6 +83,8 @@ def claims_of(token):
 class FakeCoinbase(Exchange):
     venue = "coinbase"
     keys = (f"organizations/sibyl/apiKeys/{x.API_KEY}", PEM, "")
+    claims_of = staticmethod(claims_of)
+    streams_class = CoinbaseStreams
     routes = [
         ("GET", f"{ROOT}/market/products", x.MARKETS, "products"),
         ("GET", f"{ROOT}/market/products/(?P<product_id>[^/]+)/ticker", x.TICKER, "ticker"),

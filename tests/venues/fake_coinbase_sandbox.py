@@ -9,6 +9,7 @@ import uuid
 from tests.support import exchange as x
 from tests.support.exchange import Answer, Exchange, wire
 from tests.venues.fake_coinbase import is_within, iso, product
+from tests.venues.stream_dialects import CoinbaseExchangeStreams
 
 # Token buckets, by the kinds of request that they count: the size, and the tokens gained a second.
 BUCKETS = {x.PUBLIC: (15, 10), (x.FILLS,): (20, 10), x.PRIVATE: (30, 15)}
@@ -21,6 +22,7 @@ def error(message, status=400):
 class FakeCoinbaseSandbox(Exchange):
     venue = "coinbase-sandbox"
     keys = (x.API_KEY, base64.b64encode(x.API_SECRET.encode()).decode(), "canary-phrase-90be")
+    streams_class = CoinbaseExchangeStreams
     routes = [
         ("GET", "/products", x.MARKETS, "products"),
         ("GET", "/products/(?P<product_id>[^/]+)/ticker", x.TICKER, "ticker"),

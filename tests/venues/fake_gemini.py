@@ -7,6 +7,7 @@ import json
 
 from tests.support import exchange as x
 from tests.support.exchange import Answer, Exchange, RateLimit, now_ms, wire
+from tests.venues.stream_dialects import GeminiStreams
 
 OPTIONS = {"maker-or-cancel": "post_only", "immediate-or-cancel": "IOC", "fill-or-kill": "FOK"}
 
@@ -22,6 +23,7 @@ def market_id(symbol):
 class FakeGemini(Exchange):
     venue = "gemini"
     keys = (f"account-{x.API_KEY}", x.API_SECRET, "")
+    streams_class = GeminiStreams
     routes = [
         ("GET", "/v1/symbols/details/all", x.MARKETS, "details"),
         ("GET", r"/v1/pubticker/(?P<symbol>\w+)", x.TICKER, "ticker"),

@@ -7,6 +7,7 @@ from decimal import Decimal
 
 from tests.support import exchange as x
 from tests.support.exchange import Answer, Exchange, now_ms, wire
+from tests.venues.stream_dialects import KrakenStreams
 
 # Older assets have a long name, for balances and some pairs, and a short one.
 LONG = {"BTC": "XXBT", "ETH": "XETH", "DOGE": "XXDG"}
@@ -57,7 +58,9 @@ def closed_at(order):
 class FakeKraken(Exchange):
     venue = "kraken"
     keys = (x.API_KEY, base64.b64encode(x.API_SECRET.encode()).decode(), "")
+    streams_class = KrakenStreams
     routes = [
+        ("POST", "/0/private/GetWebSocketsToken", x.OTHER, "stream_token"),
         ("GET", "/0/public/AssetPairs", x.MARKETS, "asset_pairs"),
         ("GET", "/0/public/Assets", x.MARKETS, "assets"),
         ("GET", "/0/public/Ticker", x.TICKER, "ticker"),
@@ -148,7 +151,7 @@ class FakeKraken(Exchange):
         # Fields to lay over an order's, its description's or its fills' own, by the order's id.
         self.order_extras, self.descr_extras, self.fill_extras = {}, {}, {}
         self.permissions = ["query-funds", "query-open-trades", "query-closed-trades"]
-        self.permissions += ["modify-trades", "close-trades"]
+        self.permissions += ["modify-trades", "close-trades", "create-ws-token"]
 
     def check_key(self, request):
         nonce = request.params["nonce"]
@@ -239,6 +242,11 @@ class FakeKraken(Exchange):
                 for a, (_, held, total) in self.funds().items()
             }
         )
+
+    def stream_token(self, params):
+        if "create-ws-token" not in self.permissions:
+            return error("EGeneral:Permission denied")
+        return ok({"token": self.streams.new_token(), "expires": 900})
 
     def key_info(self, params):
         return ok({"apiKey": self.keys[0], "nonceWindow": 0, "permissions": self.permissions})

@@ -6,6 +6,7 @@ import math
 
 from tests.support import exchange as x
 from tests.support.exchange import DAY_MS, Answer, Exchange, now_ms, wire
+from tests.venues.stream_dialects import KucoinStreams
 
 # Each pool's quota on the lowest tier. It is renewed 30 s after the first request that uses it.
 QUOTAS, PERIOD_MS = {"public": 2000, "management": 2000, "spot": 4000}, 30_000
@@ -16,6 +17,8 @@ COSTS = {
     "/api/v1/hf/accounts/opened": ("spot", 30),
     "/api/v1/fills": ("spot", 10),
     "/api/v1/accounts/ledgers": ("management", 2),
+    "/api/v1/bullet-private": ("spot", 10),
+    x.PUBLIC_TOKEN: ("public", 10),
     x.MARKETS: ("public", 4),
     x.CANDLES: ("public", 3),
     x.TICKER: ("public", 2),
@@ -41,7 +44,10 @@ def market_id(symbol):
 class FakeKucoin(Exchange):
     venue = "kucoin"
     keys = (x.API_KEY, x.API_SECRET, "canary-passphrase-5be1")
+    streams_class = KucoinStreams
     routes = [
+        ("POST", "/api/v1/bullet-private", x.OTHER, "private_token"),
+        ("POST", "/api/v1/bullet-public", x.PUBLIC_TOKEN, "public_token"),
         ("GET", "/api/v2/symbols", x.MARKETS, "symbols"),
         ("GET", "/api/v1/market/orderbook/level1", x.TICKER, "ticker"),
         ("GET", "/api/v1/market/candles", x.CANDLES, "candles"),
@@ -208,6 +214,17 @@ class FakeKucoin(Exchange):
 
     def account_mode(self, params):
         return success({"selfAccountMode": self.mode})
+
+    def private_token(self, params):
+        return self.with_servers(self.streams.new_token())
+
+    def public_token(self, params):
+        return self.with_servers(self.streams.PUBLIC_TOKEN)
+
+    def with_servers(self, token):
+        server = {"endpoint": "wss://ws-api-spot.kucoin.com/", "protocol": "websocket"}
+        server |= {"encrypt": True, "pingInterval": 18000, "pingTimeout": 10000}
+        return success({"token": token, "instanceServers": [server]})
 
     def key_info(self, params):
         return success({"apiKey": self.keys[0], "apiVersion": 3, "permission": self.permissions})

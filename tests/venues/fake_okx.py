@@ -8,6 +8,7 @@ from decimal import Context
 
 from tests.support import exchange as x
 from tests.support.exchange import DAY_MS, Answer, Exchange, RateLimit, now_ms
+from tests.venues.stream_dialects import OkxStreams
 
 OPTIONS = {"post_only": "post_only", "ioc": "IOC", "fok": "FOK"}
 # The archives have lower limits than the recent lists.
@@ -35,6 +36,7 @@ def text(amount):
 class FakeOkx(Exchange):
     venue = "okx"
     keys = (x.API_KEY, x.API_SECRET, "canary-passphrase-51be")
+    streams_class = OkxStreams
     routes = [
         ("GET", "/api/v5/public/instruments", x.MARKETS, "instruments"),
         ("GET", "/api/v5/market/ticker", x.TICKER, "ticker"),

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from decimal import Decimal
 
 import pytest
@@ -45,4 +46,5 @@ def test_the_band_is_around_the_reference_price_or_else_the_average(
     band = {"multiplierUp": "2", "multiplierDown": "0.5", "avgPriceMins": 5}
     venue.more_filters = [{"filterType": "PERCENT_PRICE", **band}]
     venue.reference_prices["BTC/USDT"] = reference
-    assert reader.price_band(reader.quote("BTC/USDT"), "buy") == (Decimal(highest) / 4, highest)
+    quote = replace(reader.quote("BTC/USDT"), band_price=reader.band_price("BTC/USDT"))
+    assert reader.price_band(quote, "buy") == (Decimal(highest) / 4, highest)

@@ -10,7 +10,9 @@ def row(venue_id, venue):
     can = venue.supports
     cells = [f"`{venue_id}`", venue.name, venue.mode, ", ".join(can.order_types)]
     note = "It needs a passphrase. " * venue.needs_passphrase + can.note
-    return f"| {' | '.join([*cells, can.recovery, can.discovery, note.strip()])} |"
+    dialect = venue.stream_dialect
+    streams = "orders" + ", balances" * dialect.has_balances + ", quotes" * dialect.has_quotes
+    return f"| {' | '.join([*cells, can.recovery, can.discovery, streams, note.strip()])} |"
 
 
 def test_the_docs_table_says_what_the_code_declares():

@@ -127,6 +127,7 @@ def test_a_polling_ticket_reads_the_balance_again_only_when_it_may_have_changed(
         return len(binance.calls(ACCOUNT)) - before
 
     assert [reads_for_a_poll(), reads_for_a_poll()] == [1, 0]
+    clock.advance(1)
     live.place()
     assert [reads_for_a_poll(), reads_for_a_poll()] == [1, 0]
     clock.advance(31)

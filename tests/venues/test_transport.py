@@ -13,9 +13,10 @@ from contextlib import suppress
 import pytest
 
 from orders.models import Order
-from orders.venues import clients, connections, transport, venue_for
+from orders.venues import clients, transport, venue_for
 from orders.venues.base import VenueError
 from sibyl.access.models import Account
+from sibyl.core import http
 from tests.support.desk import at_once
 from tests.support.exchange import CREATE, MARKETS, TICKER, Answer, Handler, Server
 from tests.support.services import program
@@ -71,14 +72,14 @@ def test_a_hosts_addresses_share_one_timeout_and_a_dead_one_leaves_time(binance,
     def addresses(host, port, *args, real=socket.getaddrinfo, **options):
         return real("127.0.0.1", port, *args, **options) * (4 if host == "localhost" else 1)
 
-    def dead_at_first(address, timeout, *options, real=connections.create_connection):
+    def dead_at_first(address, timeout, *options, real=http.create_connection):
         timeouts.append(timeout)
         if len(timeouts) == 1:
             raise TimeoutError
         return real(address, timeout, *options)
 
     monkeypatch.setattr(socket, "getaddrinfo", addresses)
-    monkeypatch.setattr(connections, "create_connection", dead_at_first)
+    monkeypatch.setattr(http, "create_connection", dead_at_first)
 
     assert transport.Transport().get(f"http://localhost:{port}/api/v3/exchangeInfo").ok
     assert len(timeouts) == 2
@@ -133,24 +134,24 @@ def test_threads_share_clients_and_only_so_many_are_kept(live, monkeypatch):
 def test_an_order_is_not_sent_if_connecting_took_it_past_its_deadline(
     live, binance, clock, monkeypatch
 ):
-    def slowly(*args, real=connections.create_connection, **options):
+    def slowly(*args, real=http.create_connection, **options):
         clock.advance(11 * bool(Order.objects.filter(status="submitting")))
         return real(*args, **options)
 
     order = live.preview(price="49000")
-    monkeypatch.setattr(connections, "create_connection", slowly)
+    monkeypatch.setattr(http, "create_connection", slowly)
 
     assert (live.confirm(order)["status"], binance.calls(CREATE)) == ("withdrawn", [])
 
 
 def test_an_order_is_withdrawn_if_no_connection_could_be_made(live, binance, monkeypatch):
-    def refuse(*args, real=connections.create_connection):
+    def refuse(*args, real=http.create_connection):
         if Order.objects.filter(status="submitting"):
             raise ConnectionRefusedError
         return real(*args)
 
     order = live.preview(price="49000")
-    monkeypatch.setattr(connections, "create_connection", refuse)
+    monkeypatch.setattr(http, "create_connection", refuse)
 
     assert (live.confirm(order)["status"], binance.calls(CREATE)) == ("withdrawn", [])
 

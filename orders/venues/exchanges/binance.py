@@ -29,6 +29,7 @@ from orders.venues.movements import binance as movements
 from orders.venues.pacing import Limit, take_turn
 from orders.venues.parsing import above_zero, milliseconds, moment
 from orders.venues.replies import Reply
+from orders.venues.streams.binance import BinanceStreams
 from sibyl.access.models import Mode
 from sibyl.core.amounts import exact
 from sibyl.core.order_types import ORDER_TYPES
@@ -72,6 +73,7 @@ class Binance(CcxtVenue):
     has_reference_prices = True
     has_funding_wallet = True
     hides_missing_permission = True
+    stream_dialect = BinanceStreams()
 
     def code_in(self, reply: Reply) -> str:
         code = reply.fields.get("code")
@@ -104,26 +106,36 @@ class Binance(CcxtVenue):
         is_own = self.code_in(reply) == TOO_MANY_ORDERS and not self.ban_in(reply)
         return [self._own_key(client) if is_own else self._address_key]
 
+    def has_band(self, symbol: str) -> bool:
+        return symbol in self.markets() and self._band_filter(symbol) is not None
+
+    def band_price(self, symbol: str) -> Decimal | None:
+        """The market's reference price, or else its average price."""
+        if not (band := self._band_filter(symbol)):
+            return None
+        market_id, price = self._client.market_id(symbol), None
+        if self.has_reference_prices:
+            price = self._price("publicGetReferencePrice", market_id, "referencePrice")
+        if not price and band.get("avgPriceMins"):
+            price = self._price("publicGetAvgPrice", market_id, "price")
+        return price
+
     @exact
     def price_band(self, quote: Quote, side: str) -> tuple[Decimal | None, Decimal | None]:
-        """From the market's PERCENT_PRICE filters: multiples of its reference or average price."""
-        info = self._client.market(quote.symbol)["info"]
-        filters = {each["filterType"]: each for each in info["filters"]}
-        if band := filters.get("PERCENT_PRICE_BY_SIDE"):
-            prefix = "bidMultiplier" if side == "buy" else "askMultiplier"
-        elif band := filters.get("PERCENT_PRICE"):
-            prefix = "multiplier"
-        else:
+        if not (band := self._band_filter(quote.symbol)):
             return None, None
-        reference = None
-        if self.has_reference_prices:
-            reference = self._price("publicGetReferencePrice", info["symbol"], "referencePrice")
-        if not reference and band.get("avgPriceMins"):
-            reference = self._price("publicGetAvgPrice", info["symbol"], "price")
-        # If those fail, the last price stands in: Binance enforces its band in any case.
-        reference = reference or quote.last
+        prefix = "multiplier"
+        if band["filterType"] == "PERCENT_PRICE_BY_SIDE":
+            prefix = "bidMultiplier" if side == "buy" else "askMultiplier"
+        # Without that price the latest stands in: Binance enforces its band in any case.
+        reference = quote.band_price or quote.last or quote.bid
         down, up = above_zero(band.get(f"{prefix}Down")), above_zero(band.get(f"{prefix}Up"))
         return reference and down and reference * down, reference and up and reference * up
+
+    def _band_filter(self, symbol: str) -> Raw | None:
+        listed = self._catalog.client.market(symbol)["info"]["filters"]
+        filters: dict[str, Raw] = {each["filterType"]: each for each in listed}
+        return filters.get("PERCENT_PRICE_BY_SIDE") or filters.get("PERCENT_PRICE")
 
     def key_faults(self) -> Sequence[str]:
         with self._calling() as client:
@@ -195,6 +207,8 @@ class BinanceUs(Binance):
     has_reference_prices = False
     has_funding_wallet = False
     shows_withdrawal_rights = False
+    # ccxt would send this site's key to Binance.com.
+    stream_dialect = BinanceStreams(private_url="wss://ws-api.binance.us:443/ws-api/v3")
     supports = replace(Binance.supports, movements="crypto deposits and withdrawals")
 
     def key_faults(self) -> Sequence[str]:
@@ -218,6 +232,7 @@ class BinanceTestnet(BinanceUs):
     sandbox = True
     has_reference_prices = True
     mode = Mode.TEST
+    stream_dialect = BinanceStreams()
     supports = replace(Binance.supports, note="It needs keys of its own.", movements="")
 
 

@@ -20,6 +20,7 @@ from orders.venues.error_codes.bitstamp import MESSAGES, REFUSALS
 from orders.venues.movements import bitstamp as movements
 from orders.venues.parsing import above_zero, milliseconds, number
 from orders.venues.replies import Reply
+from orders.venues.streams.bitstamp import BitstampStreams
 from sibyl.core.amounts import ZERO, exact
 
 STATUSES = {
@@ -44,6 +45,7 @@ TERMS = ("clientOrderId", "symbol", "side", "type", "amount", "price", "status",
 class Bitstamp(CcxtVenue):
     name = "Bitstamp"
     ccxt_id = "bitstamp"
+    stream_dialect = BitstampStreams()
     # Bitstamp reports neither the filled quantity nor the cost, so this module computes them.
     filled_field = "filled"
     cost_field = "cost"

@@ -27,6 +27,7 @@ from orders.venues.movements import bybit as movements
 from orders.venues.pacing import Limit
 from orders.venues.parsing import above_zero, milliseconds, moment, parse_report, unborrowed
 from orders.venues.replies import Reply
+from orders.venues.streams.bybit import BybitStreams
 from sibyl.access.credentials import Credentials
 from sibyl.core.amounts import Funds
 from sibyl.core.errors import Conflict
@@ -44,6 +45,7 @@ ADDRESS_COST, BAN = timedelta(milliseconds=11), timedelta(minutes=10)
 class Bybit(CcxtVenue):
     name = "Bybit"
     ccxt_id = "bybit"
+    stream_dialect = BybitStreams()
     options = {
         "defaultType": "spot",
         "fetchMarkets": {"types": ["spot"]},

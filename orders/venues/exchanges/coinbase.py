@@ -34,6 +34,7 @@ from orders.venues.movements import coinbase as movements
 from orders.venues.pacing import Limit, take_turn
 from orders.venues.parsing import parse_market
 from orders.venues.replies import Reply
+from orders.venues.streams.coinbase import CoinbaseStreams
 from sibyl.access.credentials import Credentials
 from sibyl.core.amounts import plain
 
@@ -63,6 +64,7 @@ _PEM = re.compile(r"(-----BEGIN [A-Z ]+-----)([^-]+)(-----END [A-Z ]+-----)")
 class Coinbase(CcxtVenue):
     name = "Coinbase"
     ccxt_id = "coinbase"
+    stream_dialect = CoinbaseStreams()
     filled_field = "filled_size"
     cost_field = "filled_value"
     candles_path = ("candles",)

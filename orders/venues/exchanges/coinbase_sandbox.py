@@ -12,6 +12,7 @@ from orders.venues.ccxt_base import CcxtVenue, Raw, RawBook, RawPage, listed
 from orders.venues.exchanges.coinbase import timestamp, tradable
 from orders.venues.parsing import dashed, undashed
 from orders.venues.replies import Reply
+from orders.venues.streams.coinbase import CoinbaseExchangeStreams
 from sibyl.access.models import Mode
 from sibyl.core.amounts import ZERO
 
@@ -36,6 +37,7 @@ SURELY_OVER = timedelta(minutes=1)
 class CoinbaseSandbox(CcxtVenue):
     name = "Coinbase Exchange Sandbox"
     ccxt_id = "coinbaseexchange"
+    stream_dialect = CoinbaseExchangeStreams()
     sandbox = True
     mode = Mode.TEST
     needs_passphrase = True

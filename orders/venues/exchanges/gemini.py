@@ -24,6 +24,7 @@ from orders.venues.error_codes.gemini import REFUSALS
 from orders.venues.movements import gemini as movements
 from orders.venues.pacing import NO_TIME, Limit, take_turn
 from orders.venues.replies import Reply
+from orders.venues.streams.gemini import GeminiStreams
 from sibyl.access.credentials import Credentials
 from sibyl.core.amounts import ZERO, exact, plain
 
@@ -35,6 +36,7 @@ TRANSFERS_COST = timedelta(milliseconds=6250)
 class Gemini(CcxtVenue):
     name = "Gemini"
     ccxt_id = "gemini"
+    stream_dialect = GeminiStreams()
     supports = Supports(
         order_types=("limit",),
         limit_options=LIMIT_OPTIONS,

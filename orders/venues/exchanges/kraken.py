@@ -35,6 +35,7 @@ from orders.venues.movements import kraken as movements
 from orders.venues.pacing import Limit
 from orders.venues.parsing import above_zero, dashed, milliseconds, number, undashed
 from orders.venues.replies import Reply
+from orders.venues.streams.kraken import KrakenStreams
 from sibyl.access.credentials import Credentials
 from sibyl.core.amounts import ZERO, exact, plain
 from sibyl.core.order_types import ORDER_TYPES
@@ -62,6 +63,7 @@ MAX_FOR_CANCELS, MAX_FOR_ORDERS = 59, 51
 class Kraken(CcxtVenue):
     name = "Kraken"
     ccxt_id = "kraken"
+    stream_dialect = KrakenStreams()
     filled_field = "vol_exec"
     cost_field = "cost"
     supports = Supports(
@@ -78,6 +80,7 @@ class Kraken(CcxtVenue):
     burst = timedelta(seconds=45)
     # Longer than a read's cost, so the tracker never uses up the rate limit that a preview needs.
     request_gap = timedelta(seconds=5)
+    reads_worth_a_list = 3
 
     def code_in(self, reply: Reply) -> str:
         """The category and the kind of the first error. Free text can follow them."""

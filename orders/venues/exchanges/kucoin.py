@@ -28,6 +28,7 @@ from orders.venues.movements import kucoin as movements
 from orders.venues.pacing import Limit
 from orders.venues.parsing import above_zero, milliseconds
 from orders.venues.replies import Reply
+from orders.venues.streams.kucoin import KucoinStreams
 from sibyl.access.credentials import Credentials
 
 UNIFIED = "This is a unified account. Sibyl trades on classic KuCoin accounts only."
@@ -44,6 +45,7 @@ QUOTA_PERIOD = timedelta(seconds=30)
 class Kucoin(CcxtVenue):
     name = "KuCoin"
     ccxt_id = "kucoin"
+    stream_dialect = KucoinStreams()
     options = {
         "fetchMarkets": {"types": ["spot"], "fetchTickersFees": False},
         # Left unset, ccxt would ask for the account's mode in the middle of an order.

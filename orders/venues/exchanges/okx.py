@@ -24,6 +24,7 @@ from orders.venues.error_codes.okx import REFUSALS
 from orders.venues.movements import okx as movements
 from orders.venues.parsing import milliseconds, number, parse_report, unborrowed
 from orders.venues.replies import Reply
+from orders.venues.streams.okx import OkxStreams
 from sibyl.core.amounts import ZERO, divide_down, exact
 
 # Spot mode and Futures mode. The others trade spot on margin only, which Sibyl never asks for.
@@ -36,6 +37,7 @@ RECENT_ORDERS, RECENT_FILLS = timedelta(days=6), timedelta(days=2)
 class Okx(CcxtVenue):
     name = "OKX"
     ccxt_id = "okx"
+    stream_dialect = OkxStreams()
     # By default ccxt sends an order as a batch of one.
     options = {"fetchMarkets": {"types": ["spot"]}, "createOrder": "privatePostTradeOrder"}
     needs_passphrase = True
@@ -154,10 +156,12 @@ class Okx(CcxtVenue):
 
 class OkxEea(Okx):
     name, hostname = "OKX EEA", "eea.okx.com"
+    stream_dialect = OkxStreams(host="wseea.okx.com")
 
 
 class OkxUs(Okx):
     name, hostname = "OKX US", "us.okx.com"
+    stream_dialect = OkxStreams(host="wsus.okx.com")
 
 
 @exact

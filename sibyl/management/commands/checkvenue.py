@@ -2,6 +2,7 @@ import time
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
@@ -176,7 +177,8 @@ def _far_off_buy(venue: Venue, symbol: str) -> Terms:
     market, quote = active_market(venue, symbol), venue.quote(symbol)
     if not quote.bid:
         raise CommandError(f"{venue.name} has no bid for {symbol}.")
-    floor = (venue.price_band(quote, "buy")[0] or ZERO) * ABOVE_MINIMUM
+    with_band = replace(quote, band_price=venue.band_price(symbol))
+    floor = (venue.price_band(with_band, "buy")[0] or ZERO) * ABOVE_MINIMUM
     price = divide_up(max(quote.bid * SHARE_OF_BID, floor), Decimal(1), market.price_step)
     if price >= quote.bid:
         raise CommandError(f"{venue.name} takes no price for {symbol} that is far from filling.")
