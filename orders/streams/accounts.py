@@ -35,7 +35,7 @@ STRAY_SECONDS = 60
 IDLE_SECONDS = 0.5
 # A change in the balances is the orders' doing if one was announced within this time of it.
 SAME_CAUSE_SECONDS = 2
-# Discovery and the comparison take many requests, so neither is woken more often than this.
+# Recovery, discovery and the comparison take many requests, so none is woken more often than this.
 SLOW_JOB_SECONDS = 10
 RECENTLY_TRADED, MAX_MARKETS = timedelta(hours=1), 100
 # A stream has a socket and a connection to the database, and so do the reads that it wakes.
@@ -143,7 +143,7 @@ class AccountListener(Listener):
                 del self._unmatched[venue_id]
                 if not is_new:
                     self._strays[venue_id] = now
-                self._plan(self._recover, after=0, gap=STRAY_AFTER_SECONDS)
+                self._plan(self._recover, after=0, gap=SLOW_JOB_SECONDS)
                 self._plan(self._discover, after=0, gap=SLOW_JOB_SECONDS)
 
     def _wake_strays(self) -> None:

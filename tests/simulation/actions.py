@@ -402,6 +402,10 @@ def kill_in_an_outage(world):
         start_an_outage(world)
         kill_switch(world, Stop(account_id=resting.account, symbol=resting.now.symbol))
         run_kills(world)
+        with world.unwatched():
+            reports = [report_on(kill) for kill in Kill.objects.filter(pk__in=world.truth.kills)]
+        for report in reports:
+            world.check("kill report", report)
 
 
 @action(0.2)

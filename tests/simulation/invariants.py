@@ -101,7 +101,8 @@ def a_kill_is_clear_only_when_the_venues_are(world, report):
     doomed = world.truth.kills[report.kill.pk]
     world.tally["clear kill"] += bool(doomed) and report.is_clear
     for client_id, status, *_ in at_the_venues(world).values():
-        if report.is_clear and client_id in doomed and status == "open":
+        # Not only when it is clear, which mostly waits for discovery too.
+        if not report.left and client_id in doomed and status == "open":
             yield f"{client_id} is open."
 
 

@@ -145,7 +145,7 @@ def test_with_streams_a_one_step_limit_order_is_one_request_at_the_streamed_pric
     clock.advance(60)
     Stream.objects.update(seen_at=clock.now)
     venue.streams.tick("SOL/USDT", "98.76", "98.770000000000000001")
-    streaming.until(StreamedQuote.objects.filter(symbol="SOL/USDT", at=clock.now).exists)
+    streaming.until(StreamedQuote.objects.filter(symbol="SOL/USDT", at__isnull=False).exists)
     venue.requests.clear()
 
     order = desk.post("/orders", **desk.terms("buy", "1", "96", "SOL/USDT"))
