@@ -22,7 +22,7 @@ from sibyl.core.open_files import allow_open_files
 from sibyl.server.idle_connections import IdleConnections
 
 # The most connections that clients may have open, and the files that the server needs beside them.
-MAX_CONNECTIONS, OWN_FILES = 4096, 156
+MAX_CONNECTIONS, OWN_FILES = 4096, 140
 # Long enough for a confirmation in flight to record its answer.
 SHUTDOWN_SECONDS = 25
 
