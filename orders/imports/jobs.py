@@ -44,6 +44,13 @@ def discover_by_default(account: Account) -> None:
                 job.save()
 
 
+@needs_write_lock
+def hurry_discovery(account: Account) -> None:
+    """Start its next pass now, unless it is off or failing."""
+    now, discovery = timezone.now(), account.imports.filter(kind=Import.Kind.DISCOVERY)
+    discovery.filter(failures=0, next_run_at__gt=now).update(next_run_at=now)
+
+
 def start_history(*, account: Account, days: int, more_markets: Sequence[str] = ()) -> Import:
     """Import the fills of the last days. It replaces an import that is under way."""
     if account.is_demo or not venue_for(account, None).supports.history:

@@ -7,7 +7,7 @@ from functools import partial
 
 from django.utils import timezone
 
-from orders.imports.jobs import discover_by_default
+from orders.imports.jobs import discover_by_default, hurry_discovery
 from orders.ledger import marks
 from orders.ledger.entries import find_ledger, ledger_of, rules_of
 from orders.ledger.opening import can_open, is_open, read_funds
@@ -160,7 +160,7 @@ def _account_read_up_to(account: Account, ledger: Ledger) -> datetime:
         times.append(ledger.movements_tried_at or now - GRACE)
     discovery = account.imports.filter(kind=Import.Kind.DISCOVERY, next_run_at__isnull=False)
     times += [at or now - GRACE for at in discovery.values_list("read_up_to", flat=True)]
-    discovery.filter(failures=0, next_run_at__gt=now).update(next_run_at=now)
+    hurry_discovery(account)
     return min(times)
 
 

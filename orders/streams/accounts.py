@@ -9,8 +9,9 @@ from uuid import UUID
 from django.db.models import F
 from django.utils import timezone
 
+from orders.imports.jobs import hurry_discovery
 from orders.ledger import stored_funds
-from orders.models import Import, Order, Stream
+from orders.models import Order, Stream
 from orders.models.statuses import UNLOCATED, WORKING, Status
 from orders.reconciliation import compare
 from orders.streams.listener import Listener, is_due
@@ -172,9 +173,8 @@ class AccountListener(Listener):
         self._check_now(UNLOCATED)
 
     def _discover(self) -> None:
-        now, discovery = timezone.now(), self.account.imports.filter(kind=Import.Kind.DISCOVERY)
         with write_lock():
-            discovery.filter(failures=0, next_run_at__gt=now).update(next_run_at=now)
+            hurry_discovery(self.account)
 
     def _compare(self) -> None:
         compare.JOB.hurry(self.account.pk)

@@ -47,24 +47,20 @@ def save_fields(row: models.Model, *names: str) -> None:
     if row._state.adding:
         row.save()
         return
-    database, meta = connections[DEFAULT_DB_ALIAS], row._meta
+    if save_all([row], *names) != 1:
+        raise DatabaseError(f"{row._meta.label} {row.pk} no longer exists.")
+
+
+def save_all(rows: Sequence[models.Model], *names: str) -> int:
+    """Save these fields of stored rows of one model. Return how many of the rows still exist."""
+    if not rows:
+        return 0
+    meta = rows[0]._meta
     by_name = {field.name: field for field in meta.fields}
     fields = [*(by_name[name] for name in names), meta.pk]
     *changes, where = (f'"{field.column}" = %s' for field in fields)
-    values = [field.get_db_prep_save(getattr(row, field.attname), database) for field in fields]
-    with database.cursor() as cursor:
-        cursor.execute(f'UPDATE "{meta.db_table}" SET {", ".join(changes)} WHERE {where}', values)
-        if cursor.rowcount != 1:
-            raise DatabaseError(f"{meta.label} {row.pk} no longer exists.")
-
-
-def save_all(rows: Sequence[models.Model], *names: str) -> None:
-    """As `save_fields`, for stored rows of one model. A row that is gone is passed over."""
-    if rows:
-        meta = rows[0]._meta
-        fields = [*(field for field in meta.fields if field.name in names), meta.pk]
-        *changes, where = (f'"{field.column}" = %s' for field in fields)
-        _for_each(rows, fields, f'UPDATE "{meta.db_table}" SET {", ".join(changes)} WHERE {where}')
+    statement = f'UPDATE "{meta.db_table}" SET {", ".join(changes)} WHERE {where}'
+    return _for_each(rows, fields, statement)
 
 
 def insert(rows: Sequence[models.Model]) -> None:
@@ -366,14 +362,19 @@ def _fetch(query: str, *values: object) -> list[Any]:
     return rows
 
 
-def _for_each(rows: Sequence[models.Model], fields: Sequence[Any], statement: str) -> None:
+def _for_each(rows: Sequence[models.Model], fields: Sequence[Any], statement: str) -> int:
+    """Run the statement with each row's values, and return how many rows it changed."""
     database = connections[DEFAULT_DB_ALIAS]
-    first, *others = values = [
+    values = [
         [field.get_db_prep_save(getattr(row, field.attname), database) for field in fields]
         for row in rows
     ]
     with database.cursor() as cursor:
-        cursor.executemany(statement, values) if others else cursor.execute(statement, first)
+        if len(values) == 1:
+            cursor.execute(statement, values[0])
+        else:
+            cursor.executemany(statement, values)
+        return int(cursor.rowcount)
 
 
 def _equal(columns: Mapping[str, object]) -> tuple[str, list[object]]:
