@@ -109,7 +109,6 @@ def test_approvals_freezes_and_kills_have_events(alice, officer, work, track, fo
     assert items[3]["data"]["clear"]
 
 
-@pytest.mark.slow
 def test_a_break_is_shown_as_it_opened(live, binance, bob, officer, clock, follow):
     settle_books(clock, rounds=1)
     hers, his = follow(live), follow(bob)

@@ -18,8 +18,6 @@ from sibyl.core.models import Alert, AuditEvent
 from tests.support.jobs import run_job
 from tests.support.receiver import Receiver
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.fixture
 def add(officer, alice, receiver):

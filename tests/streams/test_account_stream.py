@@ -232,7 +232,6 @@ def test_a_kraken_key_without_the_permission_is_told_so(connect, streaming):
         ("coinbase-sandbox", (), "ws-feed-public.sandbox.exchange.coinbase.com"),
     ],
 )
-@pytest.mark.slow
 def test_a_key_would_go_only_to_its_own_site(venue_id, path, host):
     """It builds the clients, and connects nowhere."""
     venue = EXCHANGES[venue_id]
