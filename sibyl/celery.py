@@ -1,6 +1,7 @@
 """The only periodic task. The database says what is due, so lost or extra ticks are harmless."""
 
 import os
+import sys
 from typing import Any
 
 import django
@@ -66,10 +67,16 @@ def finish_work_in_flight(**kwargs: Any) -> None:
     runner.stop()
 
 
+def switch_threads_sooner(**kwargs: Any) -> None:
+    """While one thread parses a long list, another waits this long after each of its queries."""
+    sys.setswitchinterval(0.001)
+
+
 def keep_djangos_logging(**kwargs: Any) -> None:
     """With any receiver on this signal, Celery leaves the loggers alone."""
 
 
 app.task(track, name="track")
+signals.worker_init.connect(switch_threads_sooner)
 signals.worker_shutdown.connect(finish_work_in_flight)
 signals.setup_logging.connect(keep_djangos_logging)

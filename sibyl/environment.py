@@ -87,7 +87,7 @@ def database_setting(home: Path) -> dict[str, Any]:
         "connect_timeout": 5,
         # A statement that runs often on a connection is then prepared, and not planned each time.
         "server_side_binding": True,
-        "prepare_threshold": 5,
+        "prepare_threshold": 2,
         "pool": POOL,
         **database.get("OPTIONS", {}),
         "isolation_level": READ_COMMITTED,

@@ -19,7 +19,7 @@ from orders.execution.risk_inputs import (
 )
 from orders.ledger.opening import is_open
 from orders.lifecycle.client_ids import client_id_for
-from orders.lifecycle.selectors import order_where
+from orders.lifecycle.selectors import read_order
 from orders.lifecycle.transitions import log
 from orders.models import Order, Origin
 from orders.tracking.amendments import AMENDABLE
@@ -30,6 +30,7 @@ from riskguard.engine.facts import Prices
 from riskguard.gate import admission
 from sibyl.access.accounts import require_active, trading_account
 from sibyl.access.models import Token, User
+from sibyl.core import sql
 from sibyl.core.amounts import ZERO, plain
 from sibyl.core.errors import Conflict, Problem
 from sibyl.core.locks import needs_write_lock, write_lock
@@ -147,9 +148,8 @@ def _read_venue(venue: Venue, order: Order) -> tuple[FreeFunds, Prices]:
 def stored_under_key(order: Order) -> Order | None:
     trader, key = order.author, order.idempotency_key
     # An order that was adopted from the venue has lost its key, but has the key's client id.
-    stored = order_where(client_order_id=client_id_for(trader, key)) or order_where(
-        trader_id=trader.pk, idempotency_key=key
-    )
+    order_id = sql.order_with_key(trader.pk, key, client_id_for(trader, key))
+    stored = read_order(order_id) if order_id else None
     if stored and stored.origin == Origin.IMPORTED:
         raise Conflict("already_sent", f"This order is at the venue already, as order {stored.pk}.")
     same = {"account_id", "replaces_id", "total_quantity", *Terms.__dataclass_fields__}

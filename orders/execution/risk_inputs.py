@@ -68,10 +68,9 @@ def refresh_marks_if_needed(order: Order, limits_set: Set[str]) -> None:
 
     This reads venues, so call it before fetching the order's own quote, which must be fresh.
     """
-    is_for_cash = is_sale_for_cash(
-        order.symbol, order.side, policy_of(order.account).rules.currency
-    )
-    if not (is_for_cash or limits_set.isdisjoint(["max_daily_loss", "max_concentration_percent"])):
+    if limits_set.isdisjoint(["max_daily_loss", "max_concentration_percent"]):
+        return
+    if not is_sale_for_cash(order.symbol, order.side, policy_of(order.account).rules.currency):
         marks.refresh(positions_sharing_budgets(order.account), waiting_only_on=order.account.venue)
 
 

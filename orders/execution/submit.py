@@ -83,9 +83,11 @@ def place_order(
     *, trader: User, connection_id: str, terms: Terms, idempotency_key: str, token: Token | None
 ) -> Order:
     """Check and submit an order in one step, with one reading of the venue and no draft."""
-    order = new_order(trader, connection_id, terms, idempotency_key)
-    market_rules.check_fields_fit_type(order)
-    if not (stored := stored_under_key(order)):
+    with cache.checked_once():
+        order = new_order(trader, connection_id, terms, idempotency_key)
+        market_rules.check_fields_fit_type(order)
+        stored = stored_under_key(order)
+    if not stored:
         try:
             preview_limits.take_turn(order, token, by_person=False)
             return admit_and_send(order, Consent(), check_at_the_venue(order))

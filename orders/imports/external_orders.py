@@ -1,5 +1,6 @@
 """Import the orders that a venue lists."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 
 from django.utils import timezone
@@ -12,15 +13,39 @@ from orders.lifecycle.transitions import log, named
 from orders.models import Order, OrderType, Origin, Side, TimeInForce
 from orders.models.statuses import FINAL, UNLOCATED, Status
 from orders.tracking.amendments import is_renamed
-from orders.tracking.apply_report import describes, observe
+from orders.tracking.apply_report import describes, is_no_news, observe
 from orders.tracking.fetch_order import matches_fully
 from orders.venues.base import Report, Venue
 from sibyl.access.models import Account
 from sibyl.core.audit import SIBYL, record
 from sibyl.core.locks import needs_write_lock
 from sibyl.core.order_types import order_type_of
+from sibyl.core.sql import BATCH_SIZE
 
 SAME_TIME = timedelta(minutes=1)
+
+
+def with_news(account: Account, reports: Sequence[Report]) -> list[Report]:
+    """Leave out the reports that would change nothing, which most do. It needs no lock."""
+    ours = Order.objects.filter(account=account).select_related("polling").defer("risk").order_by()
+    known: dict[object, Order] = {
+        (order.symbol, order.exchange_order_id): order
+        for start in range(0, len(reports), BATCH_SIZE)
+        for order in ours.filter(
+            exchange_order_id__in=[each.venue_id for each in reports[start : start + BATCH_SIZE]]
+        )
+    }
+    return [
+        report
+        for report in reports
+        if not (order := known.get((report.symbol, report.venue_id)))
+        or (_may_change(order, report) and not is_no_news(order, report))
+    ]
+
+
+def _may_change(known: Order, report: Report) -> bool:
+    has_news = known.status not in FINAL or (report.filled or 0) > (known.filled or 0)
+    return has_news and known.polling.is_enabled and report.status is not None
 
 
 @needs_write_lock
@@ -31,8 +56,7 @@ def take_in(account: Account, venue: Venue, report: Report) -> bool:
     same_id = ours.filter(exchange_order_id=report.venue_id).order_by()
     matches = (each for each in same_id if each.symbol == report.symbol or is_renamed(each, report))
     if known := next(matches, None):
-        has_news = known.status not in FINAL or (report.filled or 0) > (known.filled or 0)
-        if has_news and known.polling.is_enabled and report.status:
+        if _may_change(known, report):
             observe(known, report)
         return False
     sent = ours.filter(client_order_id=report.client_id).first() if report.client_id else None

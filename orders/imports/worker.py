@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from orders.imports import restore_hold
-from orders.imports.external_orders import take_in
+from orders.imports.external_orders import take_in, with_news
 from orders.imports.jobs import DISCOVERY_RANGE, restart
 from orders.imports.outside_trading import report_outside
 from orders.ledger import marks
@@ -160,9 +160,10 @@ def _store(job: Import, venue: Venue, what: str, page: Page[Any]) -> None:
                 if job.kind == Import.Kind.DISCOVERY and "finished" not in venue.supports.discovery:
                     _report_fills_without_order(job, added)
         return
-    for start in range(0, len(page.items), BATCH):
+    news = with_news(job.account, page.items)
+    for start in range(0, len(news), BATCH):
         with write_lock():
-            reports = page.items[start : start + BATCH]
+            reports = news[start : start + BATCH]
             job.orders_added += sum(take_in(job.account, venue, report) for report in reports)
 
 

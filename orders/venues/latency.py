@@ -1,9 +1,10 @@
 """Venue request latency, stored in the database so that every process reports the same figures."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, NamedTuple
 
 from django.db import Error
 
@@ -18,6 +19,25 @@ if TYPE_CHECKING:
 BOUNDS_MS = (25, 50, 100, 250, 500, 1_000, 2_500, 5_000, 10_000)
 
 
+class Sample(NamedTuple):
+    venue: str
+    kind: str
+    microseconds: int
+
+
+_collected: ContextVar[list[Sample] | None] = ContextVar("latency_samples", default=None)
+
+
+@contextmanager
+def collected_in(samples: list[Sample]) -> Iterator[None]:
+    """Leave it to the caller to `count` the block's requests, once nobody waits for that."""
+    token = _collected.set(samples)
+    try:
+        yield
+    finally:
+        _collected.reset(token)
+
+
 @contextmanager
 def measured(venue: str, transport: "Transport") -> Iterator[None]:
     """Count the request made inside, answered or not, if it left at all."""
@@ -26,15 +46,21 @@ def measured(venue: str, transport: "Transport") -> Iterator[None]:
         yield
     finally:
         if transport.took_microseconds is not None:
-            # A failure to record latency must not lose the venue's reply.
-            with suppress(Error):
-                count(venue, "send" if transport.send_by else "read", transport.took_microseconds)
+            sample = Sample(
+                venue, "send" if transport.send_by else "read", transport.took_microseconds
+            )
+            if (samples := _collected.get()) is None:
+                count([sample])
+            else:
+                samples.append(sample)
 
 
-def count(venue: str, kind: str, microseconds: int) -> None:
-    bucket = bisect_left(BOUNDS_MS, microseconds, key=lambda bound: bound * 1000)
-    with quick_write(f"latency:{venue}"):
-        key = {"venue": venue, "kind": kind, "bucket": bucket}
-        row = sql.row_where(Latency, **key) or Latency(**key)
-        row.requests, row.microseconds = row.requests + 1, row.microseconds + microseconds
-        sql.save_fields(row, "requests", "microseconds")
+def count(samples: Sequence[Sample]) -> None:
+    # A failure to record latency must not lose the venue's reply.
+    with suppress(Error), quick_write("latency"):
+        for venue, kind, microseconds in samples:
+            bucket = bisect_left(BOUNDS_MS, microseconds, key=lambda bound: bound * 1000)
+            key = {"venue": venue, "kind": kind, "bucket": bucket}
+            row = sql.row_where(Latency, **key) or Latency(**key)
+            row.requests, row.microseconds = row.requests + 1, row.microseconds + microseconds
+            sql.save_fields(row, "requests", "microseconds")

@@ -94,6 +94,15 @@ def order_and_polling(order: type[M], polling: type[N], **unique: object) -> tup
     return None
 
 
+def order_with_key(trader_id: int, idempotency_key: str, client_id: str) -> UUID | None:
+    """The order that has this client id, or else the trader's order with this key."""
+    query = """
+        SELECT id, 0 FROM orders_order WHERE client_order_id = %s UNION ALL
+        SELECT id, 1 FROM orders_order WHERE trader_id = %s AND idempotency_key = %s ORDER BY 2
+    """
+    return next((_uuid(pk) for pk, _ in _fetch(query, client_id, trader_id, idempotency_key)), None)
+
+
 def order_with_client_id(client_id: str) -> UUID | None:
     rows = _fetch("SELECT id FROM orders_order WHERE client_order_id = %s", client_id)
     return _uuid(rows[0][0]) if rows else None
@@ -166,11 +175,7 @@ def end_outage(account_id: str, now: datetime) -> None:
         UPDATE "orders_pollingstate" SET next_check_at = %s, awaits_venue = FALSE
         WHERE account_id = %s AND awaits_venue AND next_check_at > %s
     """
-    database = connections[DEFAULT_DB_ALIAS]
-    with database.cursor() as cursor:
-        cursor.execute(
-            statement.strip(), [_adapt(each, database) for each in (now, account_id, now)]
-        )
+    _fetch(statement, now, account_id, now)
 
 
 def orders_sent_since(
@@ -358,7 +363,7 @@ def _fetch(query: str, *values: object) -> list[Any]:
     database = connections[DEFAULT_DB_ALIAS]
     with database.cursor() as cursor:
         cursor.execute(query.strip(), [_adapt(value, database) for value in values])
-        rows: list[Any] = cursor.fetchall()
+        rows: list[Any] = cursor.fetchall() if cursor.description else []
     return rows
 
 

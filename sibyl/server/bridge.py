@@ -19,7 +19,8 @@ from django.conf import settings
 from django.core.handlers.wsgi import WSGIHandler
 from django.http import HttpResponse
 
-from orders.venues import slots
+from orders.venues import latency, slots
+from sibyl.core.connections import release_connection
 from sibyl.core.responses import error_response
 from sibyl.core.waiting import Waiter
 from sibyl.server.messages import (
@@ -78,7 +79,7 @@ class Bridge:
             await self._serve(scope, receive, send)
 
     async def _serve(self, scope: Message, receive: Receive, send: Send) -> None:
-        environ = _environ_of(scope)
+        environ, samples = _environ_of(scope), list[latency.Sample]()
         try:
             async with self._body_deadline():
                 environ["wsgi.input"] = await _read_body(environ, receive)
@@ -89,9 +90,13 @@ class Bridge:
         except ConnectionError:
             return
         else:
-            last = await self._respond(environ, receive, send)
-        for message in last:
-            await send(message)
+            last = await self._respond(environ, receive, send, samples)
+        try:
+            for message in last:
+                await send(message)
+        finally:
+            if samples:
+                await asyncio.get_running_loop().run_in_executor(self._threads, _count, samples)
 
     @asynccontextmanager
     async def _body_deadline(self) -> AsyncIterator[None]:
@@ -107,7 +112,9 @@ class Bridge:
             finally:
                 self._arriving.pop(deadline, None)
 
-    async def _respond(self, environ: Message, receive: Receive, send: Send) -> list[Message]:
+    async def _respond(
+        self, environ: Message, receive: Receive, send: Send, samples: list[latency.Sample]
+    ) -> list[Message]:
         loop = asyncio.get_running_loop()
 
         async def send_in_time(message: Message) -> None:
@@ -121,7 +128,7 @@ class Bridge:
             if not has_turn:
                 return busy("Too many of your requests are waiting.")
             threads = self._control_threads if _is_control(environ) else self._threads
-            rest = await loop.run_in_executor(threads, self._run, environ, send_now)
+            rest = await loop.run_in_executor(threads, self._run, environ, send_now, samples)
         if isinstance(rest, list):
             return rest
         return await self._open.finish(*rest, receive, send_in_time)
@@ -145,7 +152,7 @@ class Bridge:
                 del self._requests[client], self._shares[client]
 
     def _run(
-        self, environ: Message, send_now: Callable[[Message], None]
+        self, environ: Message, send_now: Callable[[Message], None], samples: list[latency.Sample]
     ) -> list[Message] | tuple[HttpResponse, Waiter]:
         """Run Django, in a thread. Return what is left to send, or a response that stays open."""
         start: Message = {}
@@ -155,6 +162,7 @@ class Bridge:
 
         with (
             slots.for_one_request(),
+            latency.collected_in(samples),
             closing(self._django(environ, start_response)) as response,  # type: ignore[arg-type]
         ):
             if waiter := getattr(response, "waiter", None):
@@ -170,6 +178,13 @@ class Bridge:
             finally:
                 self._exports.release()
             return [body_message(b"")]
+
+
+def _count(samples: list[latency.Sample]) -> None:
+    try:
+        latency.count(samples)
+    finally:
+        release_connection()
 
 
 def _environ_of(scope: Message) -> Message:

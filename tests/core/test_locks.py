@@ -36,7 +36,9 @@ def test_a_quick_write_does_not_count_as_the_write_lock(database):
 
 
 def test_quick_writes_under_one_name_lose_no_update(database):
-    at_once([lambda: [latency.count("binance", "read", 7) for _ in range(10)]] * 6)
+    at_once(
+        [lambda: [latency.count([latency.Sample("binance", "read", 7)]) for _ in range(10)]] * 6
+    )
 
     assert [*Latency.objects.values_list("requests", "microseconds")] == [(60, 420)]
 
@@ -45,7 +47,7 @@ def pacing_latency_leases_and_heartbeats_do_not_wait_for_an_admission(database):
     second = timedelta(seconds=1)
     writes = [
         lambda: pacing.take_turn(pacing.Limit("binance", second, second), "Binance"),
-        lambda: latency.count("binance", "read", 7),
+        lambda: latency.count([latency.Sample("binance", "read", 7)]),
         lambda: leases.claim("work"),
         heartbeat.beat,
     ]

@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from django.utils import timezone
 
 from orders.imports import worker
 from orders.models import Fill, Import, Order
@@ -38,6 +39,21 @@ def test_an_imported_order_is_tracked_follows_amendments_and_uses_no_limit(
     assert (order["status"], order["filled"], order["trader"]) == ("filled", "1", None)
     assert "Placed elsewhere" in signed_in(live).get(f"/orders/{order['id']}/").text
     assert len(live.get("/exchange-orders")) == 1
+
+
+def test_discovery_writes_nothing_for_orders_that_have_not_changed(live, binance, run_imports):
+    def written_by_a_pass():
+        before = timezone.now()
+        run_imports(60)
+        return [order.exchange_order_id for order in Order.objects.filter(observed_at__gt=before)]
+
+    resting = [binance.add_order("ETH/USDT", "sell", "1", f"{3000 + n}") for n in range(30)]
+    discover(live)
+    run_imports()
+    assert written_by_a_pass() == []
+
+    binance.add_fill(resting[7], resting[7].quantity)
+    assert written_by_a_pass() == [resting[7].id]
 
 
 def test_discovery_attaches_an_unknown_order_rather_than_adding_it(live, binance, run_imports):

@@ -28,7 +28,7 @@ def test_a_confirmation_takes_a_fixed_number_of_queries(alice, no_pacing):
     alice.place(price="49000")
     for _ in range(2):
         order = alice.preview(price="49000")
-        assert len(statements_in(lambda order=order: alice.confirm(order))) == 39
+        assert len(statements_in(lambda order=order: alice.confirm(order))) == 38
         for _ in range(5):
             alice.place()
 

@@ -8,7 +8,7 @@ from orders.models import Latency
 from orders.venues import latency
 from sibyl.access.models import Token, User
 from sibyl.access.tokens import issue_token, revoke_token
-from tests.support.desk import refusal
+from tests.support.desk import eventually, refusal
 from tests.support.exchange import CREATE, HANG_UP
 from tests.support.install import Install
 
@@ -74,8 +74,8 @@ def test_the_tracker_lags_only_while_a_check_is_overdue(alice, officer, clock, t
 
 
 def test_latency_is_a_cumulative_histogram(officer):
-    for microseconds in (25_000, 25_001, 40_000, 11_000_000):
-        latency.count("okx", "read", microseconds)
+    times = (25_000, 25_001, 40_000, 11_000_000)
+    latency.count([latency.Sample("okx", "read", microseconds) for microseconds in times])
 
     seen = figures(ask(officer.token))
 
@@ -98,11 +98,19 @@ def test_an_order_keeps_its_answer_when_its_latency_cannot_be_stored(live):
     assert not Latency.objects.exists()
 
 
+def sends_in(install, desk):
+    reply = requests.get(
+        f"{install.url}/metrics", headers={"Authorization": f"Bearer {desk.token}"}
+    )
+    return figures(reply).get(("venue_request_seconds_count", "binance", "send"))
+
+
 def test_a_server_that_sent_nothing_reports_what_another_sent(install, binance, tmp_path):
     install.add_owner()
     install.connect(binance)
     desk = install.start().desk().on("main")
     desk.place()
+    eventually(lambda: sends_in(install, desk))
     install.kill()
     (tmp_path / "second").mkdir()
     second = Install(tmp_path / "second")
