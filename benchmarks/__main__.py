@@ -9,6 +9,7 @@ NAMES = [
     "history",
     "one_step",
     "fills",
+    "plans",
     "waiting",
     "tracking",
     "kill",

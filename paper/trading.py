@@ -36,7 +36,7 @@ def place(order: PaperOrder, *, post_only: bool, is_immediate: bool) -> PaperOrd
             asset, amount = order.needs()
             Hold(order=order, trader=order.trader, asset=asset, amount=amount).save()
         elif _reaches_limit(order, market):
-            _fill(order, price)
+            _fill(order, market)
         else:
             _end(order, PaperOrder.State.EXPIRED)
     return order
@@ -48,15 +48,16 @@ def match(client_id: str) -> None:
         if (order := _resting(client_id)) is None:
             return
         market = _market_for(order)
+        price = order.limit_price or market
         if (trigger := order.trigger_price) and not order.triggered_at:
             if market < trigger if order.side == "buy" else market > trigger:
                 return
-            order.triggered_at = timezone.now()
+            order.triggered_at, price = timezone.now(), market
             order.save()
         if _reaches_limit(order, market):
             _release_hold(order)
             # The price may have gapped past a buy stop's trigger, so its hold may be too small.
-            if _can_afford(order, price := order.limit_price or market):
+            if _can_afford(order, price):
                 _fill(order, price)
             else:
                 _end(order, PaperOrder.State.EXPIRED)

@@ -21,6 +21,7 @@ import orders.api.events
 import orders.api.ledger
 import orders.api.limit_requests
 import orders.api.orders
+import orders.api.plans
 import paper.api
 import riskguard.api.endpoints
 from sibyl.access.tokens import BearerToken
@@ -69,6 +70,7 @@ api = Api(
     docs_decorator=csp_update({"img-src": ["data:"]}),
 )
 api.add_router("", orders.api.orders.router)
+api.add_router("", orders.api.plans.router)
 api.add_router("", orders.api.accounts.router)
 api.add_router("", orders.api.ledger.router)
 api.add_router("", orders.api.controls.router)

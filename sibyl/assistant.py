@@ -14,8 +14,8 @@ from pydantic import Field, StrictBool
 from sibyl.client import Refused, call_api
 
 INSTRUCTIONS = (
-    "Sibyl is an order system for spot markets. You can read, and draft orders. A draft is not "
-    "an order at a venue: give its link to the user, who reviews and confirms it there. You "
+    "Sibyl is an order system for spot markets. You can read, and draft orders and plans. A draft "
+    "is not at a venue: give its link to the user, who reviews and confirms it there. You "
     "cannot send, cancel or change an order, or change a limit. Amounts are decimal strings, and "
     "null means not known. An order whose status is `unknown` may be live: do not draft it again."
 )
@@ -163,6 +163,62 @@ def assistant_server(url: str, token: str) -> StrictServer:
         }
         draft = call("POST", "/exchange-orders/preview", body=terms)
         return {"link": f"{url}/orders/{draft['id']}/draft/"} | _without_phrase(draft)
+
+    @server.tool(annotations=READS)
+    def list_plans(
+        connection_id: AccountId | None = None,
+        status: str | None = None,
+        limit: PageSize = 20,
+        offset: Offset = 0,
+    ) -> Reply:
+        """Confirmed plans, newest first. `detail` says what each waits for, or how it ended."""
+        page = get("/plans", connection_id=connection_id, status=status, limit=limit, offset=offset)
+        plans = [
+            {field: value for field, value in _in_brief(plan).items() if field != "orders"}
+            for plan in page["items"]
+        ]
+        return {"items": plans, "count": page["count"]}
+
+    @server.tool(annotations=DRAFTS)
+    def draft_plan(
+        connection_id: AccountId,
+        kind: Literal["bracket", "twap", "iceberg"],
+        symbol: Symbol,
+        side: Literal["buy", "sell"],
+        quantity: Amount,
+        limit_price: Amount | None = None,
+        take_profit: Amount | None = None,
+        stop_loss: Amount | None = None,
+        trail_percent: Amount | None = None,
+        duration_seconds: int | None = None,
+        slices: int | None = None,
+        visible_quantity: Amount | None = None,
+    ) -> Reply:
+        """Draft a plan for the user to review. Nothing is sent, held or reserved.
+
+        A `bracket` takes `take_profit`, and `stop_loss` or `trail_percent`. With the side `buy` it
+        first buys, at `limit_price` or at market; with `sell` it protects what is held already.
+        A `twap` needs `duration_seconds` and `slices`; `limit_price` is its worst price.
+        An `iceberg` needs `limit_price` and `visible_quantity`.
+        Tell the user its `summary` and the gate's advice (`risk`), and give them `link`.
+        """
+        terms = {
+            "connection_id": connection_id,
+            "kind": kind,
+            "symbol": symbol,
+            "side": side,
+            "quantity": quantity,
+            "limit_price": limit_price,
+            "take_profit": take_profit,
+            "stop_loss": stop_loss,
+            "trail_percent": trail_percent,
+            "duration_seconds": duration_seconds,
+            "slices": slices,
+            "visible_quantity": visible_quantity,
+            "idempotency_key": str(uuid4()),
+        }
+        draft = call("POST", "/plans/preview", body=terms)
+        return {"link": f"{url}/plans/{draft['id']}/draft/"} | _without_phrase(draft)
 
     return server
 

@@ -18,6 +18,8 @@ from orders.controls import kill_switch, kill_worker, market_lists
 from orders.controls.fallback_worker import run_essential_steps
 from orders.imports import worker as import_worker
 from orders.ledger import chain_heads, marks, pegs, posting, transfers
+from orders.plans import watcher
+from orders.plans.confirm import lapse_reviews
 from orders.reconciliation import compare
 from orders.streams import accounts, balances, quotes
 from orders.tracking import heartbeat, wake_ups
@@ -30,6 +32,8 @@ app.config_from_object("django.conf:settings", namespace="CELERY")
 runner = Runner()
 JOBS = (
     wake_ups.JOB,
+    watcher.watch_job_for(runner),
+    watcher.PRICES_JOB,
     accounts.job_for(runner),
     quotes.JOB,
     quotes.BANDS_JOB,
@@ -54,6 +58,7 @@ def track() -> None:
     for job in JOBS:
         runner.tick(job)
     run_step("kills' progress", kill_switch.announce_progress)
+    run_step("plans' reviews", lapse_reviews)
     run_step("transfers", transfers.correct_arrivals)
     run_step("chain head", chain_heads.announce_if_due)
 

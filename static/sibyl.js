@@ -37,17 +37,28 @@ function showQuote({ detail: quote }) {
   quotedAt = Date.now();
 }
 
-function fitTicket() {
+const PLAN_TYPES = ["twap", "iceberg", "protect"];
+
+function fitTicket(event) {
   const ticket = document.querySelector(".ticket");
   if (!ticket) return;
-  const offered = document.getElementById("market").dataset.types?.split(" ");
+  const { side, order_type: type } = ticket.elements;
+  // Only a holding is protected, and that is by selling it.
+  if (type.value === "protect" && side.value === "buy") {
+    if (event?.target.name === "side") ticket.querySelector("[name=order_type]").checked = true;
+    else side.value = "sell";
+  }
+  const offered = document.getElementById("market").dataset.types?.split(" ").concat(PLAN_TYPES);
   for (const radio of ticket.querySelectorAll("[name=order_type]")) {
     // The chosen one stays, so that the review can say why this market does not take it.
     radio.closest("label").hidden = Boolean(offered) && !offered.includes(radio.value) && !radio.checked;
   }
   for (const field of ticket.querySelectorAll("[data-for-types]")) {
-    field.hidden = !field.dataset.forTypes.split(" ").includes(ticket.elements.order_type.value);
-    field.querySelector("input, select").disabled = field.hidden;
+    field.hidden = !field.dataset.forTypes.split(" ").includes(type.value);
+  }
+  document.getElementById("exits").hidden ||= side.value === "sell" && type.value !== "protect";
+  for (const input of ticket.querySelectorAll("[data-for-types] :is(input, select)")) {
+    input.disabled = Boolean(input.closest("[hidden]"));
   }
   const assets = ticket.elements.symbol.value.split("/");
   for (const unit of ticket.querySelectorAll("[data-unit]")) {

@@ -17,9 +17,11 @@ from orders.controls.fallback_worker import fallback_worker
 from orders.execution.timeouts import apply_timeouts
 from orders.imports import worker
 from orders.models import Import
+from orders.plans import protection, watcher
+from orders.plans.confirm import lapse_reviews
 from orders.streams import accounts as account_streams
 from orders.streams import listener
-from orders.tracking import poller
+from orders.tracking import heartbeat, poller
 from orders.venues import catalogs, clients, pacing, together
 from paper.listings import OPENING_BALANCES
 from riskguard import plugins
@@ -256,6 +258,23 @@ def work(clock):
         kill_worker.alert_if_overdue()
 
     return run
+
+
+@pytest.fixture
+def run(clock):
+    """Let time pass, with a tick of the worker's jobs for plans and orders at every step."""
+
+    def for_seconds(seconds=1, step=1):
+        for _ in range(round(seconds / step)):
+            clock.advance(step)
+            heartbeat.beat()
+            apply_timeouts()
+            lapse_reviews()
+            for job in (poller.JOB, watcher.PRICES_JOB, watcher.JOB):
+                run_job(job)
+            protection.alert_if_unprotected()
+
+    return for_seconds
 
 
 @pytest.fixture

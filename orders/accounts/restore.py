@@ -10,6 +10,7 @@ from orders.lifecycle.selectors import all_orders
 from orders.lifecycle.transitions import log, move
 from orders.models import Cancellation, Import, Kill, Order, RestoreHold
 from orders.models.statuses import UNDER_REVIEW, CancelState, Status
+from orders.plans.control import hold_after_restore
 from orders.venues import EXCHANGES
 from riskguard.policy.freezes import impose, mark_lifted
 from sibyl.access import webhooks
@@ -34,6 +35,7 @@ def mark_restored(taken_at: datetime) -> None:
         skip_used_ids()
         _freeze(taken_at)
         _end_reviews()
+        hold_after_restore()
         _mark_in_flight_as_unknown()
         since = taken_at - CLOCK_MARGIN
         for account in Account.objects.filter(venue__in=EXCHANGES):

@@ -5,6 +5,7 @@ from django.db.models import PROTECT, ForeignObjectRel, Q
 from orders.accounts.manage import Actor, changing, reread_to_manage, switch_off, working_on
 from orders.imports.jobs import stop
 from orders.models import DailyPrice, Entry, Import, Mark, PollingState, Position, RestoreHold
+from orders.plans.selectors import running_plans
 from riskguard.models import Assignment
 from sibyl.access.models import Account
 from sibyl.core.audit import record, stored_values
@@ -49,6 +50,9 @@ def archive(*, account: Account, actor: Actor) -> None:
         _require_not_demo(account)
         if working := working_on(account).count():
             detail = f"{account} has working orders: {working}. Cancel or resolve them first."
+            raise Conflict("has_working_orders", detail)
+        if plans := running_plans().filter(account=account).count():
+            detail = f"{account} has plans that are working or paused: {plans}. Cancel them first."
             raise Conflict("has_working_orders", detail)
         _require_compared(account)
         if account.is_tracked and _has_reads_left(account):

@@ -1,5 +1,5 @@
-"""The admin's home page, orders, ledger and webhooks. Django finds their models through this."""
+"""The admin's home page, orders, plans, ledger and webhooks. Django finds their models here."""
 
-from orders.admin import ledger, orders, webhooks
+from orders.admin import ledger, orders, plans, webhooks
 
-__all__ = ["ledger", "orders", "webhooks"]
+__all__ = ["ledger", "orders", "plans", "webhooks"]

@@ -2,6 +2,7 @@
 
 from django.contrib import admin, messages
 from django.core.paginator import Paginator
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 
@@ -12,7 +13,9 @@ from orders.execution.exposure import exposures_to_show
 from orders.imports.outside_trading import recent_outside_fills, recent_outside_orders
 from orders.lifecycle.selectors import all_orders, orders_for_an_officer, working_orders
 from orders.models import Kill, RestoreHold
+from orders.models.plans import PlanStatus
 from orders.models.statuses import Status
+from orders.plans.selectors import all_plans, running_plans
 from orders.reconciliation.breaks import open_breaks
 from riskguard.admin import overview
 from riskguard.admin.forms import QuickFreezeForm
@@ -57,6 +60,10 @@ def home(request: HttpRequest, freeze_id: int | None = None) -> HttpResponse:
         "troubled": _troubled_accounts(request),
         "to_compare": RestoreHold.objects.order_by("pk"),
         "approvals": all_orders().filter(status=Status.AWAITING_APPROVAL).order_by("expires_at"),
+        "plan_approvals": all_plans().filter(status=PlanStatus.AWAITING_APPROVAL),
+        "stalled_plans": running_plans().filter(Q(is_alerted=True) | Q(status=PlanStatus.PAUSED))[
+            :ROWS
+        ],
         "requests": waiting_requests(),
         "finished_kills": Kill.objects.filter(freeze__in=active_freezes())
         .exclude(pk__in=[report.kill.pk for report in reports])

@@ -109,6 +109,7 @@ class OrderAdmin(RecordAdmin[Order]):
         "time_in_force",
         "post_only",
         "replaces",
+        "plan",
         amount_column("average_price"),
         "cancel_state",
         "last_error",

@@ -65,6 +65,9 @@ class KillOut(Schema):
     coverage: CoverageOut
     counts: dict[str, int]
     orders: list[LineOut] = Field(alias="lines")
+    plans: list[UUID] = Field(description="The plans in its scope that may yet send an order.")
+
+    resolve_plans = staticmethod(lambda report: [plan.pk for plan in report.plans])
 
     @staticmethod
     def resolve_coverage(report: KillReport) -> Coverage:

@@ -12,9 +12,11 @@ from orders.api.account_schemas import FillOut
 from orders.api.controls import KillOut
 from orders.api.ledger_schemas import BreakOut
 from orders.api.order_schemas import OrderOut
+from orders.api.plan_schemas import ListedPlanOut
 from orders.controls.kill_progress import report_on
 from orders.lifecycle.order_events import order_as_of
 from orders.models import Break, Fill, Kill, Order
+from orders.plans.transitions import plan_as_of
 from orders.reconciliation import breaks
 from riskguard.api.schemas import FreezeOut
 from riskguard.models import Freeze
@@ -30,7 +32,7 @@ class EventOut(Schema):
     id: int
     type: EventType
     at: datetime
-    data: dict[str, Any] = Field(description="The order, fill, freeze, kill or break.")
+    data: dict[str, Any] = Field(description="The order, fill, plan, freeze, kill or break.")
 
 
 def still_there(events: Iterable[Event], round: Round) -> list[Event]:
@@ -64,6 +66,10 @@ def _order(event: Event) -> Schema:
     return OrderOut.from_orm(order_as_of(event))
 
 
+def _plan(event: Event) -> Schema:
+    return ListedPlanOut.from_orm(plan_as_of(event))
+
+
 def _fill(event: Event) -> Schema:
     return FillOut.from_orm(sql.row_where(Fill, id=int(event.subject)))
 
@@ -88,6 +94,7 @@ _SUBJECTS: dict[str, Callable[[Event], Schema]] = {
     "order": _order,
     "approval": _order,
     "fill": _fill,
+    "plan": _plan,
     "freeze": _freeze,
     "kill": _kill,
     "break": _break,

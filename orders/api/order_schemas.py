@@ -9,7 +9,7 @@ from pydantic import ConfigDict, StrictBool, StringConstraints
 
 from orders.api.account_schemas import FillOut
 from orders.execution.preview import Terms
-from orders.models import Order, OrderType, Origin, Side, TimeInForce
+from orders.models import Order, OrderType, Origin, Role, Side, TimeInForce
 from orders.models.statuses import CancelState, Status
 from riskguard.api.schemas import RiskOut
 from sibyl.core.order_types import OrderTypeName
@@ -84,6 +84,7 @@ class MonitorQuery(PageQuery):
     status: Annotated[Literal[(*Status.values, "working")], AnyCase] | None = None  # type: ignore[valid-type]
     symbol: Symbol | None = None
     updated_since: Moment | None = None
+    plan_id: UUID | None = None
 
 
 class OrderOut(Schema):
@@ -106,6 +107,8 @@ class OrderOut(Schema):
     first_draft: UUID | None = Field(
         alias="first_draft_id", description="The draft that this is a fresh review of."
     )
+    plan_id: UUID | None
+    role: Role | None = Field(description="What a plan's child is for.")
     notional: Amount | None
     status: Status
     origin: Origin
@@ -134,6 +137,7 @@ class OrderOut(Schema):
     resolve_mode = staticmethod(lambda order: order.account.mode)
     resolve_trader = staticmethod(lambda order: order.trader and order.trader.username)
     resolve_approver = staticmethod(lambda order: order.approver and order.approver.username)
+    resolve_role = staticmethod(lambda order: order.role or None)
     resolve_tracking = staticmethod(lambda order: order.polling.is_enabled)
     resolve_in_doubt = staticmethod(lambda order: order.polling.needs_review)
 

@@ -12,6 +12,7 @@ from orders.controls import clock, kill_worker
 from orders.execution.timeouts import apply_timeouts
 from orders.imports import worker as import_worker
 from orders.models import Import, Kill
+from orders.plans import protection, watcher
 from orders.tracking import heartbeat, poller
 from sibyl.core import alerts
 from sibyl.core.jobs import Runner, run_step
@@ -31,8 +32,11 @@ def run_essential_steps(runner: Runner) -> bool:
         runner.tick(kill_worker.JOB),
         run_step("timeouts", apply_timeouts),
         runner.tick(poller.JOB),
+        # What a canceled entry has bought still needs its stop.
+        runner.tick(watcher.JOB),
     ]
     run_step("overdue kills", kill_worker.alert_if_overdue)
+    run_step("unprotected holdings", protection.alert_if_unprotected)
     runner.tick(alerts.JOB)
     runner.tick(clock.JOB)
     return all(succeeded)

@@ -12,8 +12,9 @@ from orders.controls.kill_switch import (
     unfinished_kills,
     unread_accounts,
 )
-from orders.models import Kill, Order, Origin
+from orders.models import Kill, Order, Origin, Plan
 from orders.models.statuses import ENDED, FINAL, CancelState, Status
+from orders.plans.control import plans_in_scope
 from sibyl.access.models import User
 from sibyl.core.amounts import ZERO, exact
 
@@ -50,6 +51,8 @@ class KillReport:
     is_finished: bool
     # Sibyl is still trying to cancel some targets, as nobody has stopped the kill.
     is_trying: bool
+    # The plans in its scope that may yet send an order.
+    plans: list[Plan]
 
     @property
     def counts(self) -> dict[str, int]:
@@ -68,14 +71,14 @@ class KillReport:
 
     @property
     def is_clear(self) -> bool:
-        return bool(self.kill.confirmed_at) and not (self.left or self.unread)
+        return bool(self.kill.confirmed_at) and not (self.left or self.unread or self.plans)
 
 
 @exact
 def report_on(kill: Kill) -> KillReport:
     """Report the kill's progress or, before it is confirmed, the orders in its scope."""
     # Read first, so that an order which ends in between is at worst still shown as live.
-    live = orders_in_scope(kill)
+    plans, live = plans_in_scope(kill), orders_in_scope(kill)
     targets = list(kill.targets.select_related("order__account", "order__trader", "order__polling"))
     left = [target for target in targets if target.order.status not in ENDED]
     is_finished = bool(kill.confirmed_at) and not left
@@ -95,7 +98,8 @@ def report_on(kill: Kill) -> KillReport:
             lines.setdefault(order.pk, Line(order, state))
     in_order = sorted(lines.values(), key=lambda line: list(TITLES).index(line.state))
     is_trying = any(target.next_try_at for target in left)
-    return KillReport(kill, in_order, sorted(unread_accounts(kill)), is_finished, is_trying)
+    plans = [plan for plan in plans if not closed_at or plan.kill_id == kill.pk]
+    return KillReport(kill, in_order, sorted(unread_accounts(kill)), is_finished, is_trying, plans)
 
 
 def unfinished_kill_reports(user: User) -> list[KillReport]:

@@ -14,6 +14,7 @@ from orders.lifecycle.selectors import all_orders, live_among, traded_orders, wh
 from orders.lifecycle.transitions import withdraw
 from orders.models import Import, Kill, KillTarget, Order, Origin, RestoreHold
 from orders.models.statuses import ENDED, UNFINISHED, Status
+from orders.plans.control import end_for_kill
 from riskguard.models import Level
 from riskguard.policy import freezes
 from riskguard.policy.coverage import resolve_symbol
@@ -237,6 +238,7 @@ def _commit(kill: Kill) -> None:
 
 
 def _add_targets(kill: Kill) -> int:
+    end_for_kill(kill)
     known, now = set(kill.targets.values_list("order", flat=True)), timezone.now()
     orders = [
         order

@@ -129,14 +129,19 @@ def _commit_attempt(review: Cancellation, order: Order, user: User) -> bool:
 
 @needs_write_lock
 def commit_cancel(
-    order: Order, user: User, message: str, review: Cancellation | None = None
+    order: Order,
+    user: User,
+    message: str,
+    review: Cancellation | None = None,
+    *,
+    by_plan: bool = False,
 ) -> Cancellation:
     """Store a cancel attempt.
 
-    `review` is None when the cancel is part of a kill or a cancel-replace.
+    `review` is None when the cancel is part of a kill, a plan or a cancel-replace.
     """
     attempt = review or _review_of(order, user, is_stale=False)
-    attempt.order, attempt.submitted_at = order, timezone.now()
+    attempt.order, attempt.submitted_at, attempt.by_plan = order, timezone.now(), by_plan
     attempt.state = order.cancel_state = CancelState.SUBMITTING
     attempt.save()
     log(order, message, user)

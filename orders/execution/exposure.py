@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.db.models import QuerySet
 
 from orders.ledger import marks
 from orders.ledger.valuation import PositionValuation, valued, valued_in_transit
-from orders.models import Order, Origin, Position
+from orders.models import Order, Origin, Plan, Position
+from orders.models.plans import UNDER_WAY
 from orders.models.statuses import UNFINISHED
 from orders.tracking.amendments import Admitted
 from riskguard.engine.facts import Exposure
@@ -26,14 +27,21 @@ def positions_sharing_budgets(account: Account) -> QuerySet[Position]:
 
 @exact
 def exposures(account: Account, but_for: UUID | None = None) -> list[Exposure]:
-    """What is held on accounts sharing this one's budgets, and what open orders may add."""
+    """What is held on accounts sharing this one's budgets, and what orders and plans may add."""
     policy = policy_of(account)
     held = valued(positions_sharing_budgets(account))
     found = [*map(_exposure_in, held + valued_in_transit(policy.accounts_sharing_budgets))]
     currency = policy.rules.currency
+    plans = _plans_on(policy.accounts_sharing_budgets)
+    for plan in plans.values():
+        if asset := acquired_by(plan.symbol, plan.side, currency):
+            left = max(plan.quantity - plan.filled, ZERO) * plan.decision__value
+            whose = (plan.trader__username, plan.account)
+            found.append(Exposure(*whose, asset, buying=divide_up(left, plan.quantity)))
     for other in _unfinished_on(policy.accounts_sharing_budgets):
         whose = (other.trader__username, other.account)
-        if (asset := acquired_by(other.symbol, other.side, currency)) and other.pk != but_for:
+        is_counted = other.pk != but_for and other.plan not in plans
+        if (asset := acquired_by(other.symbol, other.side, currency)) and is_counted:
             found.append(Exposure(*whose, asset, buying=_left_of(other)))
         if not other.polling__is_enabled:
             # It may have filled unseen, and pausing must not be a way to hide a loss.
@@ -69,6 +77,7 @@ class _Unfinished(NamedTuple):
     account: str
     symbol: str
     side: str
+    plan: UUID | None
     polling__is_enabled: bool
     quantity: Decimal
     filled: Decimal | None
@@ -94,3 +103,9 @@ def _left_of(order: _Unfinished) -> Decimal:
 def _unfinished_on(accounts: Sequence[str]) -> list[_Unfinished]:
     orders = Order.objects.filter(account__in=accounts, status__in=UNFINISHED, origin=Origin.LOCAL)
     return [_Unfinished(*row) for row in orders.order_by().values_list(*_Unfinished._fields)]
+
+
+def _plans_on(accounts: Sequence[str]) -> dict[UUID, Any]:
+    columns = ("id", "trader__username", "account", "symbol", "side", "quantity", "filled")
+    plans = Plan.objects.filter(UNDER_WAY, account__in=accounts).order_by()
+    return {row.id: row for row in plans.values_list(*columns, "decision__value", named=True)}

@@ -10,10 +10,14 @@ from sibyl.core.errors import Invalid
 from sibyl.core.order_types import misfit_price
 
 
-def check_type(order: Order, venue: Venue) -> None:
-    offered = venue.supports.order_types
-    if not offered:
+def check_may_order(venue: Venue) -> None:
+    if not venue.supports.order_types:
         raise Invalid("read_only", f"Sibyl can only read {venue.name}: it sends no orders there.")
+
+
+def check_type(order: Order, venue: Venue) -> None:
+    check_may_order(venue)
+    offered = venue.supports.order_types
     if order.order_type not in offered:
         *others, last = offered
         listed = f"{', '.join(others)} and {last}" if others else last
@@ -59,14 +63,14 @@ def check_terms(order: Order, market: Market) -> None:
     if order.order_type not in market.order_types:
         detail = f"{market.symbol} takes no {order.order_type} orders."
         raise Invalid("unsupported_order_type", detail, field="order_type")
-    _check_step("quantity", order.quantity, market.quantity_step)
+    check_step("quantity", order.quantity, market.quantity_step)
     quantity = (order.quantity, market.base)
     _check_range("quantity", "The quantity is", *quantity, market.min_quantity, market.max_quantity)
     if order.limit_price is None:
         _check_range("quantity", "The quantity is", *quantity, None, market.max_market_quantity)
     for field, subject in (("limit_price", "The price is"), ("trigger_price", "The trigger is")):
         if (price := getattr(order, field)) is not None:
-            _check_step(field, price, market.price_step)
+            check_step(field, price, market.price_step)
             _check_range(field, subject, price, market.quote, market.min_price, market.max_price)
 
 
@@ -118,7 +122,8 @@ def check_funds(order: Order, funds: Mapping[str, Funds], buy_margin: Decimal) -
         raise Invalid("insufficient_funds", detail, field="quantity")
 
 
-def _check_step(field: str, value: Decimal, step: Decimal) -> None:
+@exact
+def check_step(field: str, value: Decimal, step: Decimal) -> None:
     if value % step:
         nearest = (divide_down(value, Decimal(1), step), divide_up(value, Decimal(1), step))
         choices = " or ".join(readable(each, places_of(step)) for each in nearest if each)

@@ -27,7 +27,7 @@ ON_ITS_WAY = (Status.AWAITING_CANCEL, Status.SUBMITTING)
 
 def other_orders(order: Order, prices: Prices) -> OtherOrders:
     position, being_sold = position_to_exit(order, prices)
-    resting_price, resting_order = _best_resting_against(order, prices)
+    resting_price, resting_order = best_resting_against(order, prices)
     return OtherOrders(
         working=working_orders(order.account, but_for=order.replaces_id),
         exposures=partial(exposures, order.account, order.replaces_id),
@@ -66,7 +66,7 @@ def position_to_exit(order: Order, prices: Prices | None = None) -> tuple[Decima
     return divide_down(position, price), divide_up(being_sold, price)
 
 
-def _best_resting_against(order: Order, prices: Prices) -> tuple[Decimal | None, str]:
+def best_resting_against(order: Order, prices: Prices) -> tuple[Decimal | None, str]:
     """The price and description of the firm's best resting order on the opposite side.
 
     On Demo, traders' orders never match each other.

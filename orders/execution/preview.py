@@ -8,7 +8,7 @@ from typing import Any
 from django.utils import timezone
 
 from orders.execution import market_rules, preview_limits
-from orders.execution.confirmation import REVIEW_LIFETIME
+from orders.execution.confirmation import REVIEW_LIFETIME, phrase_for
 from orders.execution.funds import FreeFunds, funds_for, stored_funds_for
 from orders.execution.other_orders import other_orders
 from orders.execution.own_funds import check_owns_funds
@@ -31,7 +31,7 @@ from riskguard.gate import admission
 from sibyl.access.accounts import require_active, trading_account
 from sibyl.access.models import Token, User
 from sibyl.core import sql
-from sibyl.core.amounts import ZERO, plain
+from sibyl.core.amounts import ZERO
 from sibyl.core.errors import Conflict, Problem
 from sibyl.core.locks import needs_write_lock, write_lock
 
@@ -108,7 +108,7 @@ def check_at_the_venue(order: Order) -> Prices:
     market = market_rules.active_market(venue, order.symbol)
     market_rules.check_terms(order, market)
     order.price_step, order.quantity_step = market.price_step, market.quantity_step
-    funds, prices = _read_venue(venue, order)
+    funds, prices = read_for_review(venue, order)
     order.reviewed_price = prices.taken_by(order.side)
     market_rules.check_cost(order, market)
     funds.check(order, venue)
@@ -127,12 +127,12 @@ def ready_to_store(order: Order) -> None:
 
 def current_advice(order: Order) -> dict[str, Any]:
     """What the gate would say now of an order that waits for approval. Nothing is stored."""
-    _, prices = _read_venue(venue_for(order.account, order.trader), order)
+    _, prices = read_for_review(venue_for(order.account, order.trader), order)
     consent = {"confirmed": order.is_confirmed, "by_person": order.by_person}
     return admission.advise(risk_request_for(order, prices, **consent), other_orders(order, prices))
 
 
-def _read_venue(venue: Venue, order: Order) -> tuple[FreeFunds, Prices]:
+def read_for_review(venue: Venue, order: Order) -> tuple[FreeFunds, Prices]:
     limits_set = admission.limits_set(order.author, order.account, order.symbol)
     known = None
     # The gate's own check of the margin never goes by stored balances.
@@ -171,6 +171,5 @@ def _as_reviewed(stored: Order, field: str) -> Any:
 
 
 def _phrase(order: Order) -> str:
-    where = f" ON {order.account_id}" if order.account.is_live else ""
     verb = f"REPLACE WITH {order.side}" if order.replaces_id else order.side
-    return f"{verb} {plain(order.quantity)} {order.base}{where}".upper()
+    return phrase_for(verb, order.quantity, order.base, order.account)

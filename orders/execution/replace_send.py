@@ -38,6 +38,8 @@ FIRED = (
 def why_not_replaceable(old: Order, cancels_seen: int | None = None) -> str | None:
     if old.status != Status.OPEN:
         return f"Only an open order can be changed; this one is {old.status}."
+    if old.plan_id:
+        return "This order belongs to a plan. Cancel the plan, and make another."
     if not old.can_be_replaced:
         return FIRED if old.has_fired else "Only an order that rests can be changed."
     is_leaving = old.cancel_state in (CancelState.SUBMITTING, CancelState.REQUESTED)
@@ -67,11 +69,11 @@ def withdraw_if_overtaken(order: Order) -> bool:
     return True
 
 
-def begin(order: Order, message: str, actor: User) -> Cancellation:
+def begin(order: Order, message: str, actor: User | None) -> Cancellation:
     """Commit the old order's cancel, under the same lock that admitted the replacement."""
     assert order.replaces
     why = f"Asked to cancel, so that {order} can replace it."
-    attempt = commit_cancel(reread(order.replaces), order.author, why)
+    attempt = commit_cancel(reread(order.replaces), order.author, why, by_plan=bool(order.plan_id))
     move(order, Status.AWAITING_CANCEL, message, actor)
     return attempt
 
@@ -88,9 +90,12 @@ def clear_the_way(venue: Venue, market: Market, order: Order, attempt: Cancellat
         old = order.replaces = reread(attempt.order)
         try:
             _check_old_order(old, is_acknowledged, has_ended)
+            if old.has_fired and order.trigger_price:
+                raise Conflict("fired", "The old stop fired before it was canceled.")
             _check_still_allowed(order)
             _fit_to_remainder(order, market)
-            _check_charge(order)
+            if not order.plan_id:
+                _check_charge(order)
         except Problem as problem:
             withdraw(reread(order), f"The new order was not sent. {problem.detail}")
             return False
@@ -137,8 +142,6 @@ def _check_old_order(old: Order, is_acknowledged: bool, has_ended: bool) -> None
         raise Conflict("unclear", "The venue did not acknowledge the cancel of the old order.")
     if not has_ended or old.status not in (Status.CANCELED, Status.EXPIRED):
         raise Conflict("unclear", "The venue did not confirm in time how the old order ended.")
-    if old.has_fired:
-        raise Conflict("fired", "The old stop fired before it was canceled.")
 
 
 def _check_still_allowed(order: Order) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Set
 from dataclasses import replace
 from decimal import Decimal
 from functools import partial
+from typing import Any
 
 from orders.execution.exposure import positions_sharing_budgets
 from orders.execution.funds import FreeFunds, funds_for
@@ -75,9 +76,12 @@ def refresh_marks_if_needed(order: Order, limits_set: Set[str]) -> None:
 
 
 def risk_request_for(
-    order: Order, prices: facts.Prices, *, confirmed: bool, by_person: bool, approved: bool = False
+    order: Order, prices: facts.Prices, *, confirmed: bool, by_person: bool, **more: Any
 ) -> RiskRequest:
-    """Build the gate's request. This runs any subprocess checks, so call it before the lock."""
+    """Build the gate's request. This runs any subprocess checks, so call it before the lock.
+
+    `more` has any other fields of `facts.Order`.
+    """
     replaced = replaced_value(order)
     terms = facts.Order(
         trader=order.author.username,
@@ -93,10 +97,10 @@ def risk_request_for(
         exit_credit=replaced if replaced and _keeps_its_exit_charge(order) else ZERO,
         confirmed=confirmed,
         by_person=by_person,
-        approved=approved,
         reviewed_price=order.reviewed_price,
         quantity_step=order.quantity_step or FINEST_STEP,
         price_step=order.price_step or FINEST_STEP,
+        **more,
     )
     return new_request(order.author, order.account, terms, prices)
 

@@ -1,6 +1,5 @@
 """Admitting an order and sending it, at most once."""
 
-from collections.abc import Set
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import NamedTuple
@@ -38,7 +37,7 @@ from riskguard.gate.inputs import RiskRequest
 from sibyl.access.models import Token, User
 from sibyl.core import cache, sql
 from sibyl.core.errors import Conflict, Forbidden, Problem
-from sibyl.core.locks import write_lock
+from sibyl.core.locks import needs_write_lock, write_lock
 
 MAX_AWAITING_APPROVAL = 20
 # Well within the ten seconds that the gate allows a quote.
@@ -121,7 +120,11 @@ def admit_and_send(order: Order, consent: Consent, prices: Prices | None = None)
         raise
     if admitted is None:
         return _unless_lapsed(reread(order))
+    return send_admitted(admitted)
 
+
+def send_admitted(admitted: Admission) -> Order:
+    """Only whoever committed the admission may call this, and only once."""
     order, venue, market, cancel = admitted
     try:
         if cancel and not replace_send.clear_the_way(venue, market, order, cancel):
@@ -151,7 +154,6 @@ def _admit(order: Order, consent: Consent, prices: Prices | None) -> Admission |
         check_phrase(consent.phrase, order.confirmation)
     with cache.checked_once():
         check_may_send(order)
-        limits_set = admission.limits_set(order.author, order.account, order.symbol)
     if replace_send.withdraw_if_overtaken(order):
         return None
     venue = venue_for(order.account, order.trader)
@@ -159,7 +161,7 @@ def _admit(order: Order, consent: Consent, prices: Prices | None) -> Admission |
     market = market_rules.active_market(venue, order.symbol)
     market_rules.check_terms(order, market)
     if prices is None or abs(timezone.now() - prices.quoted_at) > PRICES_REUSED_FOR:
-        prices = _read_prices(venue, order, limits_set)
+        prices = _read_prices(venue, order)
     risk_request = risk_request_for(
         order,
         prices,
@@ -199,7 +201,8 @@ def _if_still_waiting(as_read: Order, consent: Consent) -> Order | None:
     return order
 
 
-def _read_prices(venue: Venue, order: Order, limits_set: Set[str]) -> Prices:
+def _read_prices(venue: Venue, order: Order) -> Prices:
+    limits_set = admission.limits_set(order.author, order.account, order.symbol)
     refresh_marks_if_needed(order, limits_set)
     needs_funds = bool(order.replaces_id) or "check_margin" in limits_set
     funds, prices = read_venue(venue, order, needs_funds=needs_funds)
@@ -210,7 +213,7 @@ def _read_prices(venue: Venue, order: Order, limits_set: Set[str]) -> Prices:
     return prices
 
 
-def _unused_client_id(order: Order) -> str:
+def unused_client_id(order: Order) -> str:
     client_id = client_id_for(order.author, order.idempotency_key)
     if sent := sql.order_with_client_id(client_id):
         # This preview is from a restored backup, and was confirmed after the backup was taken.
@@ -220,7 +223,7 @@ def _unused_client_id(order: Order) -> str:
 
 def _decide(order: Order, risk_request: RiskRequest, consent: Consent) -> Cancellation | None:
     """Apply the gate's decision. For an admitted replacement, return the cancel to send first."""
-    client_id = _unused_client_id(order)
+    client_id = unused_client_id(order)
     decision = admission.admit(risk_request, other_orders(order, risk_request.prices))
     order.risk, order.approver = decision.summary, consent.approver
     order.is_confirmed, order.by_person = risk_request.order.confirmed, risk_request.order.by_person
@@ -236,10 +239,17 @@ def _decide(order: Order, risk_request: RiskRequest, consent: Consent) -> Cancel
         why = f"{how}, but refused. {decision.message}" if consent.approver else decision.message
         move(order, Status.BLOCKED, why, actor)
         return None
-    order.client_order_id, message = client_id, f"{how}, and admitted by the gate."
+    order.client_order_id = client_id
+    return commit_intent(order, f"{how}, and admitted by the gate.", actor)
+
+
+@needs_write_lock
+def commit_intent(order: Order, message: str, actor: User | None) -> Cancellation | None:
+    """Store an order that has its decision. For a replacement, return the cancel to send first."""
+    assert order.decision
     if order.replaces_id:
         return replace_send.begin(order, message, actor)
-    order.submitted_at = decision.at
+    order.submitted_at = order.decision.at
     move(order, Status.SUBMITTING, message, actor)
     return None
 
@@ -258,7 +268,7 @@ def _unless_lapsed(order: Order) -> Order:
     if order.status == Status.LAPSED:
         # A review that lapsed in a backup may have been confirmed in the install that it came from.
         require_compared(order.account)
-        _unused_client_id(order)
+        unused_client_id(order)
         raise Conflict("lapsed", "This review has lapsed, and nothing was sent. Preview it again.")
     return order
 

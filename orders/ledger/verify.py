@@ -21,7 +21,7 @@ def discrepancies() -> list[str]:
     faults = [
         f"Budget: order {order.pk} is {order.status}, but its reservation was "
         f"{'not ' if order.status in VOID else ''}given back."
-        for order in Order.objects.exclude(decision=None).filter(void ^ released)
+        for order in Order.objects.exclude(decision=None).filter(void ^ released, plan=None)
     ]
     # Demo reports every fill, so its ledger must be complete.
     unbooked = Order.objects.filter(account=DEMO, fills=None, filled__isnull=False).exclude(

@@ -2,8 +2,11 @@
 
 from uuid import UUID
 
+from django.utils import timezone
+
 from orders.lifecycle.selectors import read_order
 from orders.models import Order
+from sibyl.core import sql
 from sibyl.core.events import event_about, publish, put_back, state_of
 from sibyl.core.models import Event, EventType
 
@@ -31,6 +34,8 @@ def announce(order: Order, type: EventType = EventType.ORDER_UPDATED) -> None:
     state = state_of(order, OF_THE_ORDER) | state_of(order.polling, OF_ITS_POLLING)
     account_id, trader_id = order.account_id, order.trader_id
     publish(event_about(order, type, account_id=account_id, trader_id=trader_id, state=state))
+    if order.plan_id:
+        sql.wake_plan(order.plan_id, timezone.now())
 
 
 def order_as_of(event: Event) -> Order:

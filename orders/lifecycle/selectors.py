@@ -111,6 +111,7 @@ def monitored(
     status: str | None = None,
     symbol: str | None = None,
     updated_since: datetime | None = None,
+    plan_id: UUID | None = None,
 ) -> QuerySet[Order]:
     """Newest first. Orders that nobody confirmed show only when their status is asked for."""
     wanted = where_given(
@@ -119,6 +120,7 @@ def monitored(
         origin=origin,
         symbol=symbol,
         updated_at__gte=updated_since,
+        plan=plan_id,
     )
     orders = orders.filter(wanted)
     if not status:
@@ -130,11 +132,11 @@ def monitored(
 
 
 def working_orders(account: Account, but_for: UUID | None = None) -> list[Working]:
-    """Unfinished orders on every account that shares this one's budgets."""
+    """Unfinished orders and plans on every account that shares this one's budgets."""
     counts = sql.count_orders(policy_of(account).accounts_sharing_budgets, UNFINISHED, but_for)
     return [
-        Working(trader, account_id, symbol, side, orders, orders * (status == Status.UNKNOWN))
-        for trader, account_id, symbol, side, status, orders in counts
+        Working(trader, account_id, symbol, side, orders, every * (status == Status.UNKNOWN))
+        for trader, account_id, symbol, side, status, orders, every in counts
     ]
 
 
@@ -143,11 +145,12 @@ def as_venue_order(order: Order) -> VenueOrder:
         client_id=order.client_order_id or "",
         venue_id=order.exchange_order_id,
         symbol=order.symbol,
-        side=order.side,
+        # ccxt ignores a subclass of str, and would send an IOC as an order that rests.
+        side=str(order.side),
         quantity=order.quantity,
         limit_price=order.limit_price,
         trigger_price=order.trigger_price,
-        time_in_force=order.time_in_force,
+        time_in_force=str(order.time_in_force),
         post_only=order.post_only,
         created_at=order.submitted_at or order.created_at,
         cancel_acknowledged=order.cancel_state in (CancelState.REQUESTED, CancelState.CONFIRMED),

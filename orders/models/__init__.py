@@ -26,9 +26,11 @@ from orders.models.orders import (
     OrderEvent,
     OrderType,
     Origin,
+    Role,
     Side,
     TimeInForce,
 )
+from orders.models.plans import Plan, PlanCancellation, PlanEvent
 from orders.models.polling import PollingState
 from orders.models.prices import DailyPrice, Mark, StablecoinQuote
 from orders.models.streams import StoredFunds, Stream, StreamedQuote
@@ -53,12 +55,16 @@ __all__ = [
     "OrderEvent",
     "OrderType",
     "Origin",
+    "Plan",
+    "PlanCancellation",
+    "PlanEvent",
     "PollingState",
     "Position",
     "Posting",
     "PreviewCount",
     "RateLimitBucket",
     "RestoreHold",
+    "Role",
     "Side",
     "StablecoinQuote",
     "StoredFunds",

@@ -68,6 +68,17 @@ class Origin(models.TextChoices):
     IMPORTED = "imported"
 
 
+class Role(models.TextChoices):
+    """What a plan's child is for."""
+
+    ENTRY = "entry"
+    SLICE = "slice"
+    TAKE_PROFIT = "take_profit", "Take-profit"
+    STOP = "stop"
+    # An IOC that carries out a stop which the venue does not.
+    STOP_SALE = "stop_sale", "Sale at the stop"
+
+
 class Order(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     # None for an imported order.
@@ -80,6 +91,13 @@ class Order(models.Model):
     status = models.CharField(max_length=20, choices=Status, default=Status.PREVIEW)
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
     updated_at = models.DateTimeField(default=timezone.now)
+
+    # For a plan's child. Its idempotency key is made from the plan and its number.
+    plan = models.ForeignKey(
+        "Plan", models.PROTECT, null=True, related_name="children", db_index=False
+    )
+    sequence = models.PositiveIntegerField(null=True)
+    role = models.CharField(max_length=12, choices=Role, blank=True)
 
     # What was reviewed.
     symbol = models.CharField("market", max_length=MAX_SYMBOL_LENGTH)
@@ -133,8 +151,10 @@ class Order(models.Model):
         ordering = ["-created_at"]
         indexes = [
             # A covering index for the count of unfinished orders.
-            models.Index(fields=["status", "account", "origin", "trader", "symbol", "side"]),
-            models.Index(fields=["trader", "created_at"]),
+            models.Index(
+                fields=["status", "account", "origin", "trader", "symbol", "side", "plan"]
+            ),
+            models.Index(fields=["trader", "created_at", "plan"]),
             models.Index(fields=["account", "exchange_order_id"]),
             models.Index(fields=["account", "created_at"]),
             models.Index(fields=["trader", "account", "created_at"]),
@@ -143,6 +163,9 @@ class Order(models.Model):
         ]
         constraints = [
             models.UniqueConstraint(fields=["trader", "idempotency_key"], name="one_order_per_key"),
+            models.UniqueConstraint(
+                fields=["plan", "sequence"], condition=Q(plan__isnull=False), name="each_child_once"
+            ),
             models.UniqueConstraint(
                 fields=["replaces"],
                 condition=SENT_OR_ABOUT_TO_BE,
@@ -292,7 +315,7 @@ class Order(models.Model):
 
     @property
     def is_protective_stop(self) -> bool:
-        return self.side == Side.SELL and self.order_type in STOPS
+        return self.side == Side.SELL and (self.order_type in STOPS or self.role == Role.STOP_SALE)
 
     @property
     def can_be_read(self) -> bool:
@@ -303,10 +326,14 @@ class Order(models.Model):
         return self.origin == Origin.LOCAL and self.status in CANCELABLE
 
     @property
+    def rests(self) -> bool:
+        return self.order_type != OrderType.MARKET and self.time_in_force == TimeInForce.GTC
+
+    @property
     def can_be_replaced(self) -> bool:
-        rests = self.order_type != OrderType.MARKET and self.time_in_force == TimeInForce.GTC
+        """By its trader. Only its plan replaces a child."""
         is_open = self.origin == Origin.LOCAL and self.status == Status.OPEN
-        return rests and is_open and not self.has_fired
+        return self.rests and is_open and not (self.has_fired or self.plan_id)
 
     @property
     def has_fired(self) -> bool:
@@ -348,6 +375,8 @@ class Cancellation(models.Model):
     submitted_at = models.DateTimeField(null=True)
     # What the venue's acknowledgment said had filled, if it said.
     filled_in_reply = AmountField(null=True)
+    # The order's plan asked for it. A cancel by anyone else ends the plan.
+    by_plan = models.BooleanField(default=False)
 
     class Meta:
         ordering = ["-created_at"]

@@ -14,7 +14,8 @@ from django.views.decorators.http import require_GET
 from django_htmx.http import trigger_client_event
 
 from orders.controls.limit_requests import waiting_requests
-from orders.models import Fill, Order
+from orders.models import Fill, Order, Plan
+from orders.models.plans import PlanStatus
 from orders.models.statuses import Status
 from sibyl.access.models import User
 from sibyl.access.pages import PageRequest, page
@@ -67,11 +68,15 @@ def waiting_for(officer: User) -> dict[str, object]:
     """
     orders = Order.objects.filter(status=Status.AWAITING_APPROVAL).exclude(trader=officer)
     approvals = list(orders.order_by().values_list("pk", flat=True))
+    waiting = Plan.objects.filter(status=PlanStatus.AWAITING_APPROVAL).exclude(trader=officer)
+    plans = list(waiting.order_by().values_list("pk", flat=True))
     requests = list(waiting_requests().values_list("order", flat=True))
     every = reverse("office", fragment="waiting")
     return {
         "approvals": len(approvals),
         "approvals_url": reverse("approval", args=approvals) if len(approvals) == 1 else every,
+        "plans": len(plans),
+        "plans_url": reverse("plan-approval", args=plans) if len(plans) == 1 else every,
         "requests": len(requests),
         "requests_url": reverse("limit-request", args=requests) if len(requests) == 1 else every,
     }

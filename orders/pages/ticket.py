@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 from django.conf import settings
-from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET, require_http_methods
@@ -15,9 +14,12 @@ from orders.execution.market_rules import active_market, usual_market
 from orders.execution.preview import Terms, preview_order
 from orders.ledger.stored_funds import funds_to_show
 from orders.lifecycle import selectors
-from orders.models import Order
+from orders.models import Order, Plan
 from orders.pages.drafts import draft_being_changed, to_review
-from orders.pages.forms import TicketForm
+from orders.pages.forms import PLAN_TYPES, TicketForm
+from orders.plans.preview import preview_plan
+from orders.plans.selectors import running_plans
+from orders.plans.terms import PlanTerms
 from orders.venues import venue_class, venue_for
 from riskguard.usage.headroom import limit_status_of
 from sibyl.access.accounts import account_among, trading_accounts
@@ -42,13 +44,16 @@ def ticket(request: PageRequest) -> HttpResponse:
         form = TicketForm(initial=_defaults(account) | given.dict())
     elif (form := TicketForm(request.POST)).is_valid():
         try:
-            return to_review(request, _preview(request.user, account, form.terms(), draft))
+            if isinstance(terms := form.terms(), PlanTerms):
+                return redirect("plan-review", _preview_plan(request.user, account, terms).pk)
+            return to_review(request, _preview(request.user, account, terms, draft))
         except Problem as problem:
             form.show(problem)
     context = {
         "form": form,
         "draft": draft,
-        "orders": _recent_orders(request.user, account),
+        **_recent(request.user, account),
+        "types": [*venue_class(account.venue).supports.order_types, *PLAN_TYPES],
         "accounts": trading_accounts(request.user).exclude(venue=EXTERNAL),
         **_market_facts(request.user, account, form["symbol"].value() or ""),
     }
@@ -66,7 +71,7 @@ def market_panel(request: PageRequest) -> HttpResponse:
 @require_GET
 def recent_orders(request: PageRequest) -> HttpResponse:
     account = _account(request)
-    context = {"account": account, "orders": _recent_orders(request.user, account)}
+    context = {"account": account, **_recent(request.user, account)}
     return render(request, "orders/_recent.html", context)
 
 
@@ -87,14 +92,24 @@ def _preview(trader: User, account: Account, terms: Terms, draft: Order | None) 
     return review_in_place_of(trader=trader, draft=draft, preview=preview) if draft else preview()
 
 
+def _preview_plan(trader: User, account: Account, terms: PlanTerms) -> Plan:
+    key = str(uuid.uuid4())
+    return preview_plan(
+        trader=trader, connection_id=account.id, terms=terms, idempotency_key=key, by_person=True
+    )
+
+
 def _defaults(account: Account) -> dict[str, str]:
     offered = venue_class(account.venue).supports.order_types
-    return {"side": "buy", "order_type": offered[0] if offered else "limit"}
+    return {"side": "buy", "order_type": offered[0] if offered else "limit", "duration_unit": "min"}
 
 
-def _recent_orders(trader: User, account: Account) -> QuerySet[Order]:
-    theirs = selectors.all_orders().filter(trader=trader, account=account)
-    return selectors.monitored(theirs)[:RECENT_ORDERS]
+def _recent(trader: User, account: Account) -> dict[str, Any]:
+    theirs = {"trader": trader, "account": account}
+    return {
+        "orders": selectors.monitored(selectors.all_orders().filter(**theirs))[:RECENT_ORDERS],
+        "plans": running_plans().filter(**theirs).defer("risk")[:RECENT_ORDERS],
+    }
 
 
 def _market_facts(trader: User, account: Account, typed_symbol: str) -> dict[str, Any]:

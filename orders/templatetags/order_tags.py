@@ -7,6 +7,7 @@ from orders.controls.limit_requests import refusals_of_limits, why_capped
 from orders.models import Order
 from orders.pages.drafts import change_url
 from orders.pages.notices import latest_fill, waiting_for
+from orders.plans.protection import unprotected_plans
 from orders.tracking.heartbeat import tracking_is_late
 from sibyl.access.models import User
 from sibyl.access.users import other_officers
@@ -17,6 +18,7 @@ register.filter(why_capped)
 register.simple_tag(latest_fill)
 register.simple_tag(tracking_is_late)
 register.simple_tag(unfinished_kill_reports)
+register.simple_tag(unprotected_plans)
 register.simple_tag(waiting_for)
 
 

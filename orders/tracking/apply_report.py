@@ -7,12 +7,13 @@ from django.utils import timezone
 from orders.ledger.fills import book_fills, claim_fills, want_fills
 from orders.lifecycle.order_events import announce
 from orders.lifecycle.transitions import log, move
-from orders.models import Order
+from orders.models import Order, Side
 from orders.models.statuses import FINAL, UNLOCATED, CancelState, Status, may_move
 from orders.tracking import schedule
 from orders.tracking.amendments import follow_amendment
 from orders.tracking.silence import note_if_unannounced
 from orders.venues.base import Report
+from sibyl.core import sql
 from sibyl.core.amounts import readable
 from sibyl.core.locks import needs_write_lock
 
@@ -60,6 +61,8 @@ def observe(order: Order, report: Report) -> bool:
     book_fills(order.account, report.executions, order)
     if has_risen and order.filled:
         want_fills(order)
+        if order.side == Side.SELL and not order.plan_id:
+            sql.wake_plans_selling(order.account_id, order.base, timezone.now())
 
     if has_moved:
         move(order, status, found + _in_words(order, status) + _resolve_cancel(order, status))

@@ -17,6 +17,10 @@ def set_tracking(*, user: User, order: Order, enabled: bool) -> Order:
             raise Conflict(
                 "wrong_state", "The search for an order marked not placed cannot be paused."
             )
+        if not enabled and order.plan and order.plan.is_under_way:
+            raise Conflict(
+                "wrong_state", "Its plan depends on tracking it. Pause the plan instead."
+            )
         if order.polling.is_enabled != enabled:
             order.polling.change(is_enabled=enabled)
             if enabled and order.polling.next_check_at:

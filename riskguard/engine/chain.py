@@ -15,6 +15,7 @@ from riskguard.engine.checks import (
     repeats,
     size,
 )
+from riskguard.engine.children import WITH_THE_PLAN, was_judged_with_the_plan
 from riskguard.engine.exits import exit_quantity
 from riskguard.engine.facts import Budget, Case, Freeze, Order, OrderHistory, Prices, Rules
 from riskguard.engine.findings import Finding, Result, refused
@@ -104,7 +105,8 @@ def judge(case: Case, checks: Sequence[Check] = CHECKS) -> Verdict:
     findings, refusals = [], []
     for check in checks:
         try:
-            finding = check.evaluate(case)
+            is_judged = case.order.role and was_judged_with_the_plan(check.name, case.order)
+            finding = WITH_THE_PLAN if is_judged else check.evaluate(case)
         except Exception:
             logger.exception("The check %s failed", check.name)
             message = f"The check {check.name} could not run. Tell a risk officer."
@@ -120,8 +122,10 @@ def judge(case: Case, checks: Sequence[Check] = CHECKS) -> Verdict:
 
 
 def _is_excused(case: Case, refusal: Finding) -> bool:
-    """Count no strike for a broken check, an attempted exit, or an order an officer approved."""
+    """Count no strike for a broken check, an attempted exit, an approved order or a child."""
     order, history = case.order, case.past
+    if order.role:
+        return True
     # This would be an exit, except that other sells, such as a stop, already cover the position.
     is_already_selling = order.quantity <= history.position <= history.being_sold
     was_approved = order.approved and order.is_tracked

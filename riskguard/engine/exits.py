@@ -39,7 +39,7 @@ def exit_quantity(case: Case) -> Decimal:
     if sellable <= 0 or not exited_by(order.symbol, order.side, case.rules):
         return ZERO
     quantity = divide_down(sellable, ONE, order.quantity_step)
-    if order.by_person or not case.unit_value:
+    if order.by_person or order.skips_exit_allowance or not case.unit_value:
         return quantity
     if any(budget.limits.max_daily_exit_value == 0 for budget in case.budgets):
         return ZERO

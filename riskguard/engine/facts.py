@@ -43,6 +43,14 @@ class Order:
     kind: str = "cash"
     variety: str = ""
     client_order_id: str = ""
+    # For a plan that is sent in parts: the quantity of its largest child.
+    largest_child: Decimal | None = None
+    # For a plan's child: its role. The plan's admission has reserved its value.
+    role: str = ""
+    # It is a bracket's reviewed stop, or the sale that carries that out. No freeze stops it.
+    is_reviewed_stop: bool = False
+    # As an exit it is outside `max_daily_exit_value`, or its plan was charged to that already.
+    skips_exit_allowance: bool = False
 
     @property
     def order_type(self) -> str:
@@ -274,9 +282,19 @@ class Case:
     @property
     def token_exit_charge(self) -> Decimal:
         """The amount that the order uses of `max_daily_exit_value`."""
-        if self.value is None or self.order.by_person or not self.is_exit:
+        order = self.order
+        if order.by_person or order.skips_exit_allowance or order.role:
+            return ZERO
+        if self.value is None or not self.is_exit:
             return ZERO
         return max(_less(self.value, self.order.exit_credit), ZERO)
+
+    @property
+    @exact
+    def largest_value(self) -> Decimal | None:
+        """The value that limits on one order apply to. For a plan, it is its largest child's."""
+        largest = self.order.largest_child
+        return largest * self.unit_value if largest and self.unit_value else self.value
 
     @property
     def market_price(self) -> Decimal | None:
@@ -295,7 +313,7 @@ class Case:
     @property
     def approval_threshold(self) -> Decimal | None:
         """The lowest `approval_above` that the order exceeds, or None if it needs no approval."""
-        if self.value is None or self.order.approved:
+        if self.value is None or self.order.approved or self.order.role:
             return None
         lowest = self.value
         for budget in self.budgets:

@@ -14,6 +14,7 @@ from riskguard.engine.headroom import least_headroom
 from riskguard.engine.limit_table import LIMIT_FIELDS
 from riskguard.engine.limits import limits_in_force
 from riskguard.engine.slippage import estimate_of
+from riskguard.gate.bracket_exits import exits_check
 from riskguard.gate.inputs import RiskRequest, load_case
 from riskguard.models import Decision, TraderUsage
 from riskguard.policy import selectors
@@ -78,10 +79,31 @@ def admit(risk_request: RiskRequest, others: OtherOrders) -> Decision:
     return decision
 
 
+@needs_write_lock
+def admit_child(risk_request: RiskRequest, others: OtherOrders, parent: Decision) -> Decision:
+    """Judge a plan's child, which draws on the plan's reservation. A refusal is not stored."""
+    trader_usage, verdict = _judge(risk_request, others)
+    decision = _as_decision(verdict, trader_usage, risk_request.account)
+    decision.parent, decision.charge = parent, ZERO
+    if decision.allowed:
+        decision.save(force_insert=True)
+    return decision
+
+
+def limits_on_one_order(trader: User, account: Account, symbol: str) -> list[facts.Budget]:
+    """The trader's limits, then each cap's, with no usage read."""
+    limits = policy_of(account).limits_for(trader.username, symbol, timezone.now())
+    named = [("your limit", limits.own), *((cap.name, cap.limits) for cap in limits.caps)]
+    return [facts.Budget(name, each, facts.Usage()) for name, each in named]
+
+
 def frozen_since(decision: Decision) -> str | None:
     """Return the refusal message if a freeze now blocks an admitted order, or else None."""
     place = (decision.trader.username, decision.account_id, decision.symbol)
-    order = facts.Order(*place, decision.side, decision.quantity, confirmed=True)
+    is_stop = decision.facts["order"].get("is_reviewed_stop", False)
+    order = facts.Order(
+        *place, decision.side, decision.quantity, confirmed=True, is_reviewed_stop=is_stop
+    )
     freezes = list(policy_of(decision.account).freezes.values())
     refusal = freeze_refusal(order, freezes, is_exit=decision.is_exit)
     return refusal.message if refusal else None
@@ -106,7 +128,10 @@ def charge_more(decision: Decision, charge: Decimal) -> bool:
 
 def _judge(risk_request: RiskRequest, others: OtherOrders) -> tuple[TraderUsage, Verdict]:
     case, trader_usage = load_case(risk_request, others)
-    return trader_usage, judge(case, plugins.chain(risk_request.answers))
+    checks = plugins.chain(risk_request.answers)
+    if risk_request.exits:
+        checks = [*checks, exits_check(risk_request, others)]
+    return trader_usage, judge(case, checks)
 
 
 def _as_decision(verdict: Verdict, trader_usage: TraderUsage, account: Account) -> Decision:

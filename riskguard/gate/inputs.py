@@ -1,7 +1,7 @@
 """Loading the `Case`: the one value that holds everything that a verdict depends on."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from django.utils import timezone
 
@@ -26,6 +26,8 @@ class RiskRequest:
     prices: facts.Prices
     # What each subprocess check answered.
     answers: Mapping[str, Finding]
+    # For a bracket: the sells that it may send later, each with its name and the prices by then.
+    exits: Mapping[str, "RiskRequest"] = field(default_factory=dict)
 
 
 def load_case(request: RiskRequest, others: OtherOrders) -> tuple[facts.Case, TraderUsage]:

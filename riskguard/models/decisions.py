@@ -126,6 +126,8 @@ class Decision(InMarket, Running):
     facts = models.JSONField(encoder=PlainEncoder)
     charged_to = models.ForeignKey(DayTotal, models.PROTECT, null=True, related_name="decisions")
     released_at = models.DateTimeField(null=True)
+    # For a plan's child: the plan's decision. A child is charged nothing, and counts nowhere.
+    parent = models.ForeignKey("self", models.PROTECT, null=True, related_name="+", db_index=False)
 
     class Meta:
         indexes = [
@@ -140,8 +142,9 @@ class Decision(InMarket, Running):
                     "quantity",
                     "price",
                     "allowed",
+                    "parent",
                 ],
-                condition=models.Q(allowed=True),
+                condition=models.Q(allowed=True, parent=None),
                 name="admissions",
             ),
             models.Index(fields=["at"], condition=models.Q(allowed=False), name="refusals"),
@@ -150,6 +153,7 @@ class Decision(InMarket, Running):
         constraints = [
             models.CheckConstraint(
                 condition=models.Q(allowed=True, charged_to__isnull=False, value__isnull=False)
+                | models.Q(allowed=True, charged_to=None, parent__isnull=False)
                 | models.Q(allowed=False, charged_to=None, released_at=None),
                 name="only_admitted_orders_are_charged",
             )

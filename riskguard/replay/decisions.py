@@ -81,7 +81,8 @@ def try_limits(target: Profile | Limit, values: Mapping[str, Any], days: int) ->
             setattr(profile, name, value)
     tried_limits = [name for name in LIMIT_FIELDS if name in changed]
     since = timezone.now() - timedelta(days=days)
-    decisions = Decision.objects.filter(profile=profile, at__gt=since).select_related("trader")
+    decisions = Decision.objects.filter(profile=profile, at__gt=since, parent=None)
+    decisions = decisions.select_related("trader")
     trial = Trial(Overrides(profile.limits, rows, tried_limits, tried_row), decisions.count())
     if trial.decisions > MAX_DECISIONS:
         detail = f"That is over {MAX_DECISIONS:,} decisions. Choose fewer days."

@@ -10,7 +10,7 @@ from riskguard.engine.facts import Rules
 from riskguard.engine.usage import day_start, with_order
 from riskguard.models import AmendmentCharge, DayTotal, Decision, TraderUsage
 from sibyl.core import sql
-from sibyl.core.amounts import ZERO, exact
+from sibyl.core.amounts import ZERO, divide_up, exact
 from sibyl.core.audit import record
 from sibyl.core.locks import needs_write_lock
 
@@ -82,6 +82,23 @@ def raise_charge(decision: Decision, charge: Decimal, headroom: Decimal | int | 
     decision.save(update_fields=["charge", "token_exit_charge"])
     _charge(decision, total, +1)
     return True
+
+
+@needs_write_lock
+@exact
+def keep_only(decision_id: Any, quantity: Decimal) -> None:
+    """Leave a plan charged for this much of its quantity, on the day that it was admitted."""
+    _set_released(decision_id, released=not quantity)
+    decision = Decision.objects.select_related("charged_to").get(pk=decision_id)
+    assert decision.charged_to
+    assert decision.value
+    charge = min(divide_up(decision.value * quantity, decision.quantity), decision.value)
+    if quantity and charge != decision.charge:
+        _charge(decision, decision.charged_to, -1)
+        decision.charge = charge
+        decision.token_exit_charge = decision.token_exit_charge and charge
+        decision.save(update_fields=["charge", "token_exit_charge"])
+        _charge(decision, decision.charged_to, +1)
 
 
 def _set_released(decision_id: Any, *, released: bool) -> bool:

@@ -16,7 +16,7 @@ def discrepancies() -> list[str]:
     amended: defaultdict[int, Decimal] = defaultdict(Decimal)
     by_trader: defaultdict[tuple[object, ...], Baseline] = defaultdict(Baseline)
     columns = ("value", "charge", "token_exit_charge", "charged_to", "released_at")
-    admitted = Decision.objects.filter(allowed=True)
+    admitted = Decision.objects.filter(allowed=True, parent=None)
     rows = admitted.values_list(*columns, "trader", "profile", "mode")
     for value, charge, token_exit_charge, day, released_at, *trader_usage in rows.iterator():
         by_trader[tuple(trader_usage)] = with_order(by_trader[tuple(trader_usage)], value)

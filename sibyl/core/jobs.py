@@ -107,7 +107,9 @@ class Runner:
             queue = self._queues[job.name]
             queue.waiting = [work for work in due if work.name not in queue.running]
             if not job.needs_lease:
-                queue.waiting.sort(key=lambda work: queue.started_at.get(work.name, 0))
+                started = queue.started_at
+                queue.started_at = {work.name: started.get(work.name, 0) for work in due}
+                queue.waiting.sort(key=lambda work: queue.started_at[work.name])
             if job.starts_gradually:
                 queue.waiting = list({work.group: work for work in queue.waiting[::-1]}.values())
         self._fill_threads(job)

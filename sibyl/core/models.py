@@ -83,6 +83,7 @@ class EventType(models.TextChoices):
     ORDER_UPDATED = "order.updated", "order.updated"
     APPROVAL_REQUESTED = "approval.requested", "approval.requested"
     FILL_CREATED = "fill.created", "fill.created"
+    PLAN_UPDATED = "plan.updated", "plan.updated"
     FREEZE_CREATED = "freeze.created", "freeze.created"
     FREEZE_LIFTED = "freeze.lifted", "freeze.lifted"
     KILL_UPDATED = "kill.updated", "kill.updated"
@@ -94,7 +95,7 @@ class Event(models.Model):
 
     at = models.DateTimeField(default=timezone.now)
     type = models.CharField(max_length=20)
-    # The primary key of the order, fill, freeze, kill or break.
+    # The primary key of the order, fill, plan, freeze, kill or break.
     subject = models.CharField(max_length=36)
     # These decide who may see it.
     account_id = models.CharField(max_length=40, blank=True)

@@ -26,6 +26,9 @@ Span = tuple[datetime, datetime]
 # Give this to `bulk_create`: PostgreSQL takes at most 65,535 parameters in a statement.
 BATCH_SIZE = 1_000
 
+# The decisions that count against a trader. A plan counts once, and its children do not.
+_COUNTED = "allowed AND parent_id IS NULL"
+
 # These convert a parameter as the ORM would.
 _DATETIME: "models.DateTimeField[Any, Any]" = models.DateTimeField()
 _UUID: "models.UUIDField[Any, Any]" = models.UUIDField()
@@ -119,21 +122,32 @@ class OrderCount(NamedTuple):
     symbol: str
     side: str
     status: str
+    # Leaving out plans' children, and with them.
     orders: int
+    with_children: int
 
 
 def count_orders(
     accounts: Collection[str], statuses: Collection[TextChoices], but_for: UUID | None
 ) -> list[OrderCount]:
-    """Count the orders that Sibyl sent. An index has these columns, in the grouped order."""
+    """Count the orders that Sibyl sent, and each plan that is under way as one order.
+
+    An index has the orders' columns, in the grouped order.
+    """
     query = f"""
-        SELECT MAX(u.username), o.account_id, o.symbol, o.side, o.status, COUNT(*)
+        SELECT MAX(u.username), o.account_id, o.symbol, o.side, o.status,
+            COUNT(*) - COUNT(o.plan_id), COUNT(*)
         FROM orders_order o JOIN access_user u ON u.id = o.trader_id
         WHERE o.status IN {_constants(statuses)} AND o.account_id IN {_list(accounts)}
             AND o.origin = 'local' {"AND o.id != %s" if but_for else ""}
         GROUP BY o.status, o.account_id, o.origin, o.trader_id, o.symbol, o.side
+        UNION ALL
+        SELECT u.username, p.account_id, p.symbol, p.side, p.status, 1, 1
+        FROM orders_plan p JOIN access_user u ON u.id = p.trader_id
+        WHERE p.next_step_at IS NOT NULL AND p.ended_at IS NULL
+            AND p.account_id IN {_list(accounts)}
     """
-    rows = _fetch(query, *accounts, *([but_for] if but_for else []))
+    rows = _fetch(query, *accounts, *([but_for] if but_for else []), *accounts)
     return [OrderCount(*row) for row in rows]
 
 
@@ -164,8 +178,9 @@ def gtc_limit_orders(
 def nth_latest_order_at(trader_id: int, nth: int, span: Span) -> datetime | None:
     """When that order of the trader's was created, if `span` has so many."""
     query = f"""
-        SELECT created_at FROM orders_order WHERE trader_id = %s AND created_at > %s
-            AND created_at <= %s ORDER BY created_at DESC LIMIT 1 OFFSET {nth - 1:d}
+        SELECT created_at FROM orders_order WHERE trader_id = %s AND plan_id IS NULL
+            AND created_at > %s AND created_at <= %s
+        ORDER BY created_at DESC LIMIT 1 OFFSET {nth - 1:d}
     """
     return next((_utc(at) for (at,) in _fetch(query, trader_id, *span)), None)
 
@@ -176,6 +191,45 @@ def end_outage(account_id: str, now: datetime) -> None:
         WHERE account_id = %s AND awaits_venue AND next_check_at > %s
     """
     _fetch(statement, now, account_id, now)
+
+
+def wake_plan(plan_id: UUID, now: datetime) -> None:
+    """Have the runner look at a plan whose facts have changed, and drop what it made of the old."""
+    statement = 'UPDATE "orders_plan" SET next_step_at = %s, revision = revision + 1 WHERE id = %s'
+    _fetch(statement, now, plan_id)
+
+
+def wake_plans_selling(account_id: str, asset: str, now: datetime) -> None:
+    statement = """
+        UPDATE "orders_plan" SET next_step_at = %s, revision = revision + 1
+        WHERE next_step_at IS NOT NULL AND account_id = %s AND SUBSTR(symbol, 1, %s) = %s
+    """
+    _fetch(statement, now, account_id, len(asset) + 1, f"{asset}/")
+
+
+class WaitingPlan(NamedTuple):
+    pk: UUID
+    trader_id: int
+    account_id: str
+    symbol: str
+    status: str
+    next_step_at: datetime
+    wake_above: Decimal | None
+    wake_below: Decimal | None
+
+
+def has_waiting_plans() -> bool:
+    return bool(_fetch("SELECT 1 FROM orders_plan WHERE next_step_at IS NOT NULL LIMIT 1"))
+
+
+def waiting_plans() -> list[WaitingPlan]:
+    """The runner reads these twenty times a second."""
+    query = """
+        SELECT id, trader_id, account_id, symbol, status, next_step_at, wake_above, wake_below
+        FROM orders_plan WHERE next_step_at IS NOT NULL
+    """
+    types = (_uuid, int, str, str, str, _utc, Decimal, Decimal)
+    return [WaitingPlan(*row) for row in _typed(_fetch(query), *types)]
 
 
 def orders_sent_since(
@@ -208,7 +262,7 @@ def count_admissions(whose: Mapping[str, object], span: Span, second: Span) -> t
     where, values = _equal(whose)
     query = f"""
         SELECT COUNT(*), COUNT(CASE WHEN at >= %s AND at < %s THEN 1 END)
-        FROM riskguard_decision WHERE allowed AND {where} AND at > %s AND at <= %s
+        FROM riskguard_decision WHERE {_COUNTED} AND {where} AND at > %s AND at <= %s
     """
     [(total, in_second)] = _fetch(query, *second, *values, *span)
     return total, in_second
@@ -223,7 +277,8 @@ def count_admissions_by_market(
         SELECT u.username, account_id, symbol,
             COUNT(*), COUNT(CASE WHEN at >= %s AND at < %s THEN 1 END)
         FROM riskguard_decision JOIN access_user u ON u.id = trader_id
-        WHERE allowed AND {where} AND at > %s AND at <= %s GROUP BY u.username, account_id, symbol
+        WHERE {_COUNTED} AND {where} AND at > %s AND at <= %s
+        GROUP BY u.username, account_id, symbol
     """
     return _fetch(query, *second, *values, *span)
 
@@ -233,7 +288,7 @@ def admissions_like(terms: Mapping[str, object], span: Span) -> list[tuple[datet
     where, values = _equal(terms)
     query = f"""
         SELECT at, id FROM riskguard_decision
-        WHERE allowed AND {where} AND at > %s AND at <= %s ORDER BY at DESC
+        WHERE {_COUNTED} AND {where} AND at > %s AND at <= %s ORDER BY at DESC
     """
     return _typed(_fetch(query, *values, *span), _utc, _uuid)
 
@@ -243,7 +298,7 @@ def running_sums_at(whose: Mapping[str, object], at: datetime) -> tuple[Any, ...
     where, values = _equal(whose)
     query = f"""
         SELECT running_orders, running_total, running_squares FROM riskguard_decision
-        WHERE allowed AND {where} AND at <= %s ORDER BY at DESC, running_orders DESC LIMIT 1
+        WHERE {_COUNTED} AND {where} AND at <= %s ORDER BY at DESC, running_orders DESC LIMIT 1
     """
     return next(iter(_typed(_fetch(query, *values, at), int, Decimal, Decimal)), None)
 

@@ -49,6 +49,7 @@ class Walk:
         live.on("demo").place(price="49000")
         order = live.place(price="49000")
         review = live.act(order, "cancel/preview")
+        plan = live.start(quantity="0.002", limit_price="48000", take_profit="52000")
         Group.objects.create(name="desk")
         Rate.objects.create(profile_id="crypto", asset="EUR", rate=1)
         officer.limit(symbol="ADA/USDT", max_quantity="5")
@@ -65,6 +66,7 @@ class Walk:
             "break_id": officer.get("/breaks")["items"][0]["id"],
             "layout": "beancount",
             "order_id": order["id"],
+            "plan_id": plan["id"],
             "cancel_id": review["cancel_id"],
             "decision_id": program.check()["id"],
             "kill_id": live.post("/kills/preview")["id"],
@@ -85,10 +87,12 @@ class Walk:
         self.bodies = {
             "orders": live.terms(),
             "exchange-orders/preview": live.terms(),
+            "plans/preview": live.terms(kind="bracket", stop_loss="40000"),
             "replace/preview": {"idempotency_key": "a-new-price", "limit_price": "48000"},
             "confirm": {"confirmation": order["confirmation"]},
             "approve": {"note": "Seen"},
             "<order_id>/decline": {"note": "Seen"},
+            "<plan_id>/decline": {"note": "Seen"},
             "<request_id>/decline": {"reason": "No"},
             "entries": entry,
             "reverse": {"note": "A slip"},

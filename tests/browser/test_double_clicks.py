@@ -269,6 +269,37 @@ def test_orders_approvals_and_kills(owner, person, install, desk):
 
 
 @posts_to(
+    "ticket plan-review plan-approval plan-pause plan-cancel plan-cancel-review",
+    "admin:orders_plan_act/pause admin:orders_plan_act/resume admin:orders_plan_act/cancel",
+)
+def test_plans(owner, person, install, desk):
+    ann = person()
+    set_password(ann.page, re.search(r"http\S+", install.ok("adduser", "ann"))[0])
+    desk.limit(trader="ann", approval_above="3000")
+
+    def review(quantity):
+        ann.open("/?order_type=iceberg").fill(quantity=quantity, limit_price="49000")
+        ann.fill(visible_quantity="0.01").double_click("Review order", "Review this plan")
+        return ann.fill(confirmation=f"ICEBERG BUY {quantity} BTC")
+
+    review("0.05").double_click("Start PAPER plan", "resting slice")
+    ann.double_click("Pause", "Paused by ann").double_click("Resume", "Resumed by ann")
+    ann.double_click("Cancel plan…", "Cancel this plan?").fill(confirmation="CANCEL BTC/USDT")
+    ann.double_click("Cancel PAPER plan", "Canceled by ann")
+
+    review("0.09").double_click("Send PAPER plan for approval", "Nothing is sent yet")
+    owner.open("/admin/").follow("Approve Iceberg").fill(note="Yes")
+    owner.double_click("Approve and start PAPER plan", "resting slice")
+    owner.open(f"/admin/orders/plan/{desk.get('/plans')['items'][0]['id']}/change/")
+    owner.double_click("Pause", "Paused by owner").double_click("Resume", "is working")
+    owner.follow("Cancel plan…").fill(answer="CANCEL BTC/USDT")
+    owner.double_click("Cancel plan", "is canceled")
+
+    eventually(lambda: [o["status"] for o in desk.get("/exchange-orders")] == ["canceled"] * 2)
+    assert owner.audited("plan_moved") == [9]
+
+
+@posts_to(
     "limit-request cancel-mine kill kill-rest",
 )
 def test_an_officers_own_increase_and_canceling_stops(owner, desk):

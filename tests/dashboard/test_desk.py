@@ -168,7 +168,7 @@ def test_more_orders_fills_and_refusals_take_no_more_queries(alice, office, cloc
         assert office.get("/desk/").status_code == 200
         return len(statements_in(lambda: office.get("/desk/")))
 
-    assert queries_after(1) == queries_after(5) == 50
+    assert queries_after(1) == queries_after(5) == 51
 
 
 def test_the_chart_has_only_the_traders_own_resting_orders(alice, bob, signed_in):

@@ -31,14 +31,15 @@ class Breakage:
     # The seeds with this focus come first. That only saves time: the others follow.
     # None if random runs meet it too seldom, so that a test stages it.
     focus: int | None
+    scenario: str
 
 
 BREAKAGES = {}
 
 
-def caught_by(*invariants, focus=1):
+def caught_by(*invariants, focus=1, scenario="orders"):
     def register(apply):
-        BREAKAGES[apply.__name__] = Breakage(apply, invariants, focus)
+        BREAKAGES[apply.__name__] = Breakage(apply, invariants, focus, scenario)
         return apply
 
     return register

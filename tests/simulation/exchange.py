@@ -38,6 +38,8 @@ class Exchange:
         self.down_until = world.now
         # Requests that timed out for Sibyl, and are still on their way.
         self.in_flight = []
+        # The venue ids of the orders that a person has canceled at the exchange.
+        self.canceled_there = set()
         # By account.
         self.movements = defaultdict(list)
 
@@ -49,7 +51,8 @@ class Exchange:
         for fill in (fill for resting in self.on(account) for fill in resting.now.executions):
             bought = fill.quantity if fill.side == "buy" else -fill.quantity
             totals[fill.symbol.split("/")[0]] += bought
-            totals["USDT"] -= bought * fill.price + fill.fee
+            totals["USDT"] -= bought * fill.price
+            totals[fill.fee_asset] -= fill.fee
         for movement in self.movements[account]:
             totals[movement.asset] += movement.quantity - movement.fee
         return totals
@@ -95,7 +98,10 @@ class Exchange:
         )
         price = state.limit_price or self.prices[state.symbol]
         fill_id = f"{state.venue_id}.{len(state.executions) + 1}"
-        terms = (state.symbol, state.side, quantity, price, quantity * price / 1000, "USDT")
+        fee = (quantity * price / 1000, "USDT")
+        if state.side == "buy" and self.world.takes_fees_in_the_base_asset:
+            fee = (quantity / 1000, state.symbol.split("/")[0])
+        terms = (state.symbol, state.side, quantity, price, *fee)
         resting.become(
             status=Status.FILLED if quantity == left else Status.OPEN,
             filled=state.filled + quantity,

@@ -25,9 +25,12 @@ FEE = Decimal("0.001")
 INVARIANTS = defaultdict(list)
 
 
-def at(moment):
+def at(moment, scenario=None):
+    """Without a scenario, it holds in the runs of orders and of plans alike."""
+
     def register(invariant):
-        INVARIANTS[moment].append(invariant)
+        for each in [scenario] if scenario else ["orders", "plans"]:
+            INVARIANTS[each, moment].append(invariant)
         return invariant
 
     return register
@@ -46,11 +49,7 @@ def at_the_venues(world):
 
 
 def position_of(world, ticket):
-    """What the record shows of its trader's position in its asset, on its account.
-
-    A sale of more than was bought leaves nothing, so the order of the fills matters. What has
-    filled but is not booked yet comes last: sales first, which gives the most it can be.
-    """
+    """What the record shows of its trader's position in its asset, on its account."""
     place = (ticket.trader, ticket.account, ticket.symbol)
     theirs = {
         row.id: (row, 1 if other.side == "buy" else -1)
@@ -58,6 +57,16 @@ def position_of(world, ticket):
         if (other := world.truth.tickets.get(row.idempotency_key))
         and (other.trader, other.account, other.symbol) == place
     }
+    opening = OPENING[ticket.symbol.split("/")[0]] * (ticket.account == "demo")
+    return position_after(world, theirs, opening)
+
+
+def position_after(world, theirs, position):
+    """`theirs` has each order's row and its sign, by its id.
+
+    A sale of more than was bought leaves nothing, so the order of the fills matters. What has
+    filled but is not booked yet comes last: sales first, which gives the most it can be.
+    """
     fills = sorted(
         (fill for fill in world.records[Fill] if fill.order_id in theirs),
         key=lambda fill: (fill.counted_at, fill.id),
@@ -66,8 +75,8 @@ def position_of(world, ticket):
         sign * max((row.filled or 0) - sum(f.quantity for f in fills if f.order_id == row.id), 0)
         for row, sign in theirs.values()
     ]
-    position = OPENING[ticket.symbol.split("/")[0]] * (ticket.account == "demo")
-    for change in [*(theirs[f.order_id][1] * f.quantity for f in fills), *sorted(unbooked)]:
+    booked = (theirs[f.order_id][1] * f.quantity - f.fee * (f.fee_asset != "USDT") for f in fills)
+    for change in [*booked, *sorted(unbooked)]:
         position = max(position + change, Decimal(0))
     return position
 
@@ -193,7 +202,7 @@ def no_client_id_is_sent_twice(world, order):
         yield f"{order.client_id} left again."
 
 
-@at("place")
+@at("place", scenario="orders")
 def nothing_is_sent_unadmitted(world, order):
     ticket = world.actor.confirming
     if connection.in_atomic_block or ticket is None or ticket.admitted_at is None:
@@ -214,7 +223,7 @@ def nothing_is_sent_unadmitted(world, order):
         yield f"{order} left, but the record is {row}."
 
 
-@at("place")
+@at("place", scenario="orders")
 def nothing_is_sent_late(world, order):
     ticket = world.actor.confirming
     allowed = SEND_WINDOW + (WAIT_FOR_A_CANCEL if ticket.replaces else timedelta(0))
@@ -319,7 +328,7 @@ def each_fill_is_real_and_booked_once(world):
             yield f"{row} is invented or repeated."
 
 
-@at("step")
+@at("step", scenario="orders")
 def the_days_totals_add_up(world):
     counted, value = Counter(), Counter()
     for row in world.records[Order]:
@@ -348,7 +357,9 @@ def wallets_and_holds_add_up(world):
         base, cash = ((row.trader_id, asset) for asset in row.symbol.split("/"))
         if row.state == "filled":
             bought = row.quantity if row.side == "buy" else -row.quantity
-            price = row.limit_price or row.fill_price
+            price = row.fill_price
+            if row.limit_price and (price - row.limit_price) * bought > 0:
+                yield f"{row} has filled beyond its limit."
             totals[base] += bought
             totals[cash] -= bought * price + row.quantity * price * FEE
         elif row.state == "open" and row.side == "buy":

@@ -4,16 +4,20 @@ from django.apps import apps
 from django.core.management.color import no_style
 from django.db import connection, transaction
 
-from orders.models import Cancellation, Fill, Order, Position
+from orders.models import Cancellation, Fill, Order, Plan, Position
 from paper.models import Hold, PaperOrder, Wallet
 from riskguard.models import DayTotal, Freeze
 from tests.support.snapshots import without_triggers
 
 COLUMNS = {
     Order: "id idempotency_key account_id origin status client_order_id exchange_order_id filled "
-    "quantity limit_price trigger_price cost cancel_state decision_id",
+    "quantity limit_price trigger_price cost cancel_state decision_id trader_id symbol side "
+    "created_at replaces_id plan_id sequence role",
+    Plan: "id idempotency_key status detail started_at ended_at next_step_at filled shrunk_by "
+    "is_alerted decision_id",
     Cancellation: "id order_id reviewer_id state submitted_at",
-    Fill: "id account_id order_id exchange_order_id exchange_fill_id quantity price counted_at",
+    Fill: "id account_id order_id exchange_order_id exchange_fill_id quantity price counted_at "
+    "fee fee_asset",
     Position: "id account_id trader_id asset figures",
     DayTotal: "id trader_id account_id symbol day_start orders value",
     Freeze: "id author trader_id mode lifted_at",

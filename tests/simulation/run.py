@@ -29,6 +29,10 @@ TRADERS = ("alice", "bob", "carol")
 LONGEST_BACKOFF_SECONDS = 15 * 60
 MAX_TURNS_TO_CATCH_UP = 200
 TRACE_LINES = 40
+# Each run turns some faults off, and any change to the product's queries changes what a seed does.
+# So a test takes seeds until it has seen what it looks for.
+QUICK_BATCH = range(1, 41)
+FEWEST_RUNS = 6
 
 
 class Failure(AssertionError):
@@ -50,10 +54,10 @@ def run(seed, blank, breakage=None):
 
 
 @contextmanager
-def simulated(seed, blank, breakage=None):
+def simulated(seed, blank, breakage=None, world=None):
     """A calm world on a new database. A violation leaves it as a Failure that says where."""
     blank.restore()
-    world = World(seed, actions.next_action)
+    world = world or World(seed, actions.next_action)
     with (
         pytest.MonkeyPatch.context() as patch,
         override_settings(SIBYL_ALLOW_LIVE_TRADING=True),
@@ -67,7 +71,8 @@ def simulated(seed, blank, breakage=None):
         try:
             yield world
         except Violation as violation:
-            arguments = f"--seed {seed}" + (f" --break {breakage}" if breakage else "")
+            arguments = f"--scenario {world.scenario} --seed {seed}"
+            arguments += f" --break {breakage}" if breakage else ""
             lines = [
                 *world.trace[-TRACE_LINES:],
                 f"Seed {seed}, step {world.step}: {violation}",
@@ -77,7 +82,7 @@ def simulated(seed, blank, breakage=None):
             raise failure from violation.__cause__
 
 
-def settle(world):
+def settle(world, *more_workers):
     """Stop the faults. The tracker must catch up by itself, before discovery may help it."""
     world.is_calm, world.exchange.down_until = True, world.now
     world.note("The faults stop.")
@@ -89,11 +94,11 @@ def settle(world):
         world.perform(actions.activate_an_account)
     world.perform(_resume_tracking)
     world.advance(LONGEST_BACKOFF_SECONDS)
-    _catch_up(world, "tracked", actions.track, actions.run_kills)
+    catch_up(world, "tracked", actions.track, actions.run_kills, *more_workers)
     world.perform(actions.look_at_a_kill)
     world.perform(_start_imports)
-    _catch_up(world, "imported", actions.run_imports, actions.track)
-    _catch_up(world, "compared", books.keep_the_books, actions.run_imports, actions.track)
+    catch_up(world, "imported", actions.run_imports, actions.track)
+    catch_up(world, "compared", books.keep_the_books, actions.run_imports, actions.track)
     world.check("end")
 
 
@@ -144,7 +149,7 @@ def _start_imports(world):
         start_history(account=account, days=365)
 
 
-def _catch_up(world, moment, *workers):
+def catch_up(world, moment, *workers):
     for turns_left in reversed(range(MAX_TURNS_TO_CATCH_UP)):
         try:
             return world.check(moment)

@@ -15,6 +15,7 @@ from functools import cache, partial
 
 # A worker then starts afresh, as its audit trail cannot be emptied between runs.
 RUNS_PER_WORKER = 200
+SCENARIOS = ("orders", "plans")
 
 
 def main():
@@ -24,6 +25,7 @@ def main():
     parser.add_argument("--first-seed", type=int, default=secrets.randbelow(10**9))
     parser.add_argument("--seed", type=int, help="run this seed alone, and print all that happens")
     parser.add_argument("--break", dest="breakage", help="take out a safeguard of breakages.py")
+    parser.add_argument("--scenario", choices=SCENARIOS, help="without it, the seeds take turns")
     options = parser.parse_args()
 
     # Every run empties its database, so it must never be handed a real one.
@@ -31,20 +33,23 @@ def main():
         os.environ.pop(name, None)
     os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
     _blank()
+    import tests.simulation.plans.run  # noqa: F401
     from tests.simulation.breakages import BREAKAGES
 
     if options.breakage not in (None, *BREAKAGES):
         parser.error(f"--break takes one of {', '.join(BREAKAGES)}")
+    if options.breakage:
+        options.scenario = BREAKAGES[options.breakage].scenario
     if options.steps < 1 or options.jobs < 1:
         parser.error("--steps and --jobs must be at least 1")
     return _soak(options) if options.seed is None else _replay(options)
 
 
 def _replay(options):
-    from tests.simulation.run import TRACE_LINES, Failure, run
+    from tests.simulation.run import TRACE_LINES, Failure
 
     try:
-        _say("\n".join(run(options.seed, _blank(), options.breakage).trace))
+        _say("\n".join(_run(options.seed, options.breakage, options.scenario).trace))
     except Failure as failure:
         _say("\n".join(failure.trace[:-TRACE_LINES]))
         _say(_explained(failure))
@@ -80,17 +85,29 @@ def _results(seeds, options):
     for start in range(0, len(seeds), size):
         pool = ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn"))
         try:
-            yield from pool.map(partial(_try, breakage=options.breakage), seeds[start:][:size])
+            yield from pool.map(
+                partial(_try, breakage=options.breakage, scenario=options.scenario),
+                seeds[start:][:size],
+            )
         finally:
             pool.shutdown(cancel_futures=True)
 
 
-def _try(seed, breakage):
-    blank = _blank()
-    from tests.simulation.run import Failure, run
+def _run(seed, breakage, scenario):
+    from tests.simulation.plans.run import run_of_plans
+    from tests.simulation.run import run
+
+    # Runs differ by the seed's remainder after 2 and 4, so the turns go by another number.
+    is_of_plans = scenario == "plans" if scenario else seed % 3 == 0
+    return (run_of_plans if is_of_plans else run)(seed, _blank(), breakage)
+
+
+def _try(seed, breakage, scenario):
+    _blank()
+    from tests.simulation.run import Failure
 
     try:
-        return run(seed, blank, breakage).tally, None
+        return _run(seed, breakage, scenario).tally, None
     except Failure as failure:
         return None, _explained(failure)
 

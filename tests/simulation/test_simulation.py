@@ -16,20 +16,9 @@ from orders.execution import cancel
 from orders.models import Order
 from tests.simulation import actions
 from tests.simulation.breakages import BREAKAGES
-from tests.simulation.records import Blank
-from tests.simulation.run import Failure, run, settle, simulated
+from tests.simulation.run import FEWEST_RUNS, QUICK_BATCH, Failure, run, settle, simulated
 from tests.simulation.truth import Stop, Ticket
 from tests.simulation.world import FAULTS
-
-# Each run turns some faults off, and any change to the product's queries changes what a seed does.
-# So a test takes seeds until it has seen what it looks for.
-QUICK_BATCH = range(1, 41)
-FEWEST_RUNS = 6
-
-
-@pytest.fixture
-def blank(database):
-    return Blank()
 
 
 def soak(*arguments, hash_seed="1"):
@@ -58,7 +47,9 @@ def test_the_quick_batch_meets_every_fault_and_keeps_every_invariant(blank):
     assert unmet == set()
 
 
-@pytest.mark.parametrize("breakage", [n for n in BREAKAGES if BREAKAGES[n].focus is not None])
+@pytest.mark.parametrize(
+    "breakage", [n for n, b in BREAKAGES.items() if b.focus is not None and b.scenario == "orders"]
+)
 def test_the_quick_batch_catches_a_broken_safeguard(blank, breakage):
     seeds = sorted(
         QUICK_BATCH, key=lambda seed: seed % len(actions.FOCUS) != BREAKAGES[breakage].focus

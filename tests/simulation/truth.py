@@ -120,6 +120,7 @@ class Stop:
 @dataclass
 class Truth:
     tickets: dict = field(default_factory=dict)
+    plans: dict = field(default_factory=dict)
     # Each profile's own limits, and the profiles that let programs send unconfirmed orders.
     defaults: dict = field(default_factory=dict)
     waived: set = field(default_factory=set)

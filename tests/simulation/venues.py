@@ -53,7 +53,7 @@ class Model(Venue):
         self.account, self.exchange = account, self.world.exchange
 
     def markets(self):
-        return MARKETS
+        return self.world.markets_at(self.account.pk)
 
     def quote(self, symbol):
         price = self.exchange.prices[symbol]

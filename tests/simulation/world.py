@@ -28,6 +28,7 @@ from sibyl.core.errors import Problem
 from tests.simulation.invariants import INVARIANTS
 from tests.simulation.records import Records
 from tests.simulation.truth import Stop, Ticket, Truth
+from tests.simulation.venues import MARKETS
 
 # Close to midnight, so that most runs cross into a new day of budgets.
 START = datetime(2026, 3, 10, 23, 15, tzinfo=UTC)
@@ -77,6 +78,9 @@ class Actor:
     typed_phrase: bool = False
     by_person: bool = False
     approving: bool = False
+    # The plan that it confirms or approves, and whether it is taking a plan's steps.
+    starting: object = None
+    is_a_plan: bool = False
     canceling: bool = False
     quote: object = None
     has_sent: bool = False
@@ -87,6 +91,9 @@ class Actor:
 
 
 class World:
+    scenario = "orders"
+    takes_fees_in_the_base_asset = False
+
     def __init__(self, seed, next_action):
         self.seed, self.random, self.ids = seed, Random(seed), Random(f"ids {seed}")
         self.rates = {
@@ -127,6 +134,9 @@ class World:
     def actor(self):
         return self.actors[-1]
 
+    def markets_at(self, account):
+        return MARKETS
+
     def note(self, text):
         self.trace.append(f"{self.step:4} {self.now:%d %T} {'  ' * len(self.actors)}{text}")
 
@@ -142,7 +152,7 @@ class World:
         return True
 
     def check(self, moment, *facts):
-        for invariant in INVARIANTS[moment]:
+        for invariant in INVARIANTS[self.scenario, moment]:
             for complaint in invariant(self, *facts):
                 raise Violation(invariant.__name__, complaint)
 
@@ -185,7 +195,7 @@ class World:
         if self.suffers("stall", where, weight):
             self.advance(self.random.choice((2, 11, 11, 35, 70, 400)))
         # An overlap costs money while an order or a cancel is decided and sent.
-        if self.actor.confirming or self.actor.canceling:
+        if self.actor.confirming or self.actor.canceling or self.actor.is_a_plan:
             weight *= 8 if where.startswith("before the lock") else 2
         if self._races[self.step] < MAX_RACES_IN_A_STEP and self.suffers("race", where, weight):
             self._races[self.step] += 1
@@ -257,7 +267,10 @@ class World:
                     ticket.sent_quantity = row.quantity
                     self.check("departure", ticket)
         self._notice_amendments()
-        # The gate's own freezes are the one thing that the truth learns from the database.
+        self._notice_freezes()
+
+    def _notice_freezes(self):
+        """The gate's own freezes are the one thing that the truth learns from the database."""
         for row in self.records[Freeze]:
             if row.author == "(sibyl)" and row.lifted_at is None:
                 terms = {"trader_id": row.trader_id, "mode": row.mode}

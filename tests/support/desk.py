@@ -80,6 +80,36 @@ class Desk:
         assert response.status_code == 200, response.content
         return response.json()
 
+    def try_plan(self, kind="bracket", side="buy", quantity="0.01", **terms):
+        return self.request(
+            "POST", "/plans/preview", self.terms(side, quantity, kind=kind, **terms)
+        )
+
+    def plan(self, *args, **terms):
+        response = self.try_plan(*args, **terms)
+        assert response.status_code == 200, response.content
+        return response.json()
+
+    def try_on_plan(self, plan, action, **body):
+        return self.request("POST", f"/plans/{plan['id']}/{action}", body or None)
+
+    def on_plan(self, plan, action, **body):
+        return self.post(f"/plans/{plan['id']}/{action}", **body)
+
+    def confirm_plan(self, plan):
+        return self.on_plan(plan, "confirm", confirmation=plan["confirmation"])
+
+    def start(self, *args, **terms):
+        return self.confirm_plan(self.plan(*args, **terms))
+
+    def read_plan(self, plan):
+        return self.get(f"/plans/{plan['id']}")
+
+    def cancel_plan(self, plan):
+        review = self.on_plan(plan, "cancel/preview")
+        phrase = review["confirmation"]
+        return self.on_plan(plan, "cancel", cancel_id=review["cancel_id"], confirmation=phrase)
+
     def status(self):
         return self.get(f"/risk/status?connection_id={self.account}")
 

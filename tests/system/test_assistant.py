@@ -26,6 +26,7 @@ READERS = {
     "get_limits",
     "list_orders",
     "get_order",
+    "list_plans",
 }
 BUY = {
     "connection_id": "demo",
@@ -147,6 +148,14 @@ def test_an_assistant_reads_and_drafts_and_only_the_owner_sends(install, laptop,
         assert ("BTC", "0.85") in [(each["asset"], each["quantity"]) for each in held]
         assert phrase not in assistant.heard
 
+        terms = {name: BUY[name] for name in ("connection_id", "symbol", "side", "quantity")}
+        draft = ask("draft_plan", **terms, kind="bracket", stop_loss="49000")
+        assert (draft["loss_at_stop"], ask("list_plans")["count"]) == ("10", 0)
+        review, phrase = owner.get(draft["link"]), desk.read_plan(draft)["confirmation"]
+        owner.post(review.url, {"confirmation": phrase, "csrfmiddlewaretoken": csrf})
+        assert [plan["status"] for plan in ask("list_plans")["items"]] == ["working"]
+        assert phrase not in assistant.heard
+
     with connected(laptop, install.url, "sibyl_revoked") as assistant:
         assert "SIBYL_TOKEN is wrong" in assistant.error("list_accounts")
         install.kill()
@@ -176,7 +185,7 @@ def redirector():
 def test_there_are_nine_tools_and_no_argument_or_redirect_leads_elsewhere(laptop, redirector):
     with connected(laptop, redirector.url, "sibyl_secret") as assistant:
         tools = assistant.tools()
-        assert tools.keys() == READERS | {"draft_order"}
+        assert tools.keys() == READERS | {"draft_order", "draft_plan"}
         assert {name for name, tool in tools.items() if tool.annotations.read_only_hint} == READERS
         assert tools["draft_order"].annotations.destructive_hint is False
 

@@ -1,6 +1,6 @@
 """Whether the order fits the trader's own limits and every extra cap."""
 
-from riskguard.engine.checks.wording import money, what_would_pass, why_no_exit
+from riskguard.engine.checks.wording import money, one_order, what_would_pass, why_no_exit
 from riskguard.engine.exits import exit_value_limit
 from riskguard.engine.facts import Case
 from riskguard.engine.findings import (
@@ -17,7 +17,7 @@ from sibyl.core.amounts import ZERO
 
 
 def order_value(case: Case) -> Finding:
-    if (value := case.value) is None:
+    if (value := case.largest_value) is None:
         return NO_PRICE
     tightest = (
         exit_value_limit(case.budgets)
@@ -27,10 +27,12 @@ def order_value(case: Case) -> Finding:
     if not tightest:
         return NO_LIMIT
     name, limit = tightest[:2]
-    summary = f"This order is worth {money(case, value)}; {name} is {money(case, limit)}."
+    summary = f"{one_order(case)} is worth {money(case, value)}; {name} is {money(case, limit)}."
     if value <= limit:
         return passed(summary, limit, value)
     advice = what_would_pass(case, limit, spares_exits=bool(limit))
+    if case.order.largest_child:
+        advice = advice.replace(" would pass.", " in each order would pass.")
     return refused("order_value_limit", summary + advice, limit, value)
 
 

@@ -8,12 +8,15 @@ from riskguard.engine.facts import Case, Freeze, Order, Scope
 from riskguard.engine.findings import Finding, passed, refused
 
 NOT_FROZEN = passed("No freeze stops this order.")
+A_REVIEWED_STOP = passed("No freeze stops a bracket's reviewed stop.")
 CONFIRMED = passed("It goes only once a person has confirmed it.")
 
 
 def kill_switch(case: Case) -> Finding:
     if not case.freezes:
         return NOT_FROZEN
+    if case.order.is_reviewed_stop:
+        return A_REVIEWED_STOP
     refusal = freeze_refusal(case.order, case.freezes, is_exit=case.is_exit)
     if refusal and not freeze_refusal(case.order, case.freezes, is_exit=True):
         return replace(refusal, message=refusal.message + why_no_exit(case))
@@ -21,6 +24,8 @@ def kill_switch(case: Case) -> Finding:
 
 
 def freeze_refusal(order: Order, freezes: Sequence[Freeze], *, is_exit: bool) -> Finding | None:
+    if order.is_reviewed_stop:
+        return None
     # For an untracked order Sibyl knows no position, so it assumes that any sell reduces one.
     reduces = is_exit or not (order.is_tracked or order.is_buy)
     stopping = [

@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from riskguard.engine.checks.wording import money, what_would_pass, why_no_exit
+from riskguard.engine.checks.wording import money, one_order, what_would_pass, why_no_exit
 from riskguard.engine.exits import largest_exit
 from riskguard.engine.facts import Baseline, Case
 from riskguard.engine.findings import (
@@ -52,7 +52,7 @@ def quantity_limit(case: Case) -> Finding:
         )
     if tightest is None:
         return NO_LIMIT
-    (name, limit, _), quantity = tightest, case.order.quantity
+    (name, limit, _), quantity = tightest, case.order.largest_child or case.order.quantity
     summary = f"The quantity is {readable(quantity)}; {name} is {readable(limit)}."
     if quantity <= limit:
         return passed(summary, limit, quantity)
@@ -70,7 +70,7 @@ def anomaly_multiplier(case: Case) -> Finding:
         return TURNED_OFF
     if case.is_exit:
         return AN_EXIT
-    if case.value is None:
+    if (value := case.largest_value) is None:
         return NO_PRICE
     orders, total = case.past.baseline.orders, case.past.baseline.total
     if orders < FEWEST_ORDERS:
@@ -78,13 +78,13 @@ def anomaly_multiplier(case: Case) -> Finding:
             f"It takes {FEWEST_ORDERS} orders in 30 days to know your usual size."
         )
     usual = f"about {money(case, divide_down(total, Decimal(orders), CENT))}"
-    if not _is_far_above(case.value, case.past.baseline):
-        return passed(f"Your orders of the last 30 days average {usual}.", used=case.value)
+    if not _is_far_above(value, case.past.baseline):
+        return passed(f"Your orders of the last 30 days average {usual}.", used=value)
     message = (
-        f"This order is worth {money(case, case.value)}, over {TIMES_THE_MEAN} times your 30-day "
-        f"average of {usual}. Check its size, or ask a risk officer for an exception."
+        f"{one_order(case)} is worth {money(case, value)}, over {TIMES_THE_MEAN} times your "
+        f"30-day average of {usual}. Check its size, or ask a risk officer for an exception."
     )
-    return refused("anomaly_high", message + why_no_exit(case), used=case.value)
+    return refused("anomaly_high", message + why_no_exit(case), used=value)
 
 
 def _is_far_above(value: Decimal, baseline: Baseline) -> bool:

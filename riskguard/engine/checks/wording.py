@@ -15,6 +15,11 @@ def money(case: Case, amount: Decimal) -> str:
     return f"{readable(amount, 2 if amount % 1 else 0)} {case.rules.currency}"
 
 
+def one_order(case: Case) -> str:
+    """The subject of a sentence about a limit on one order."""
+    return "This plan's largest order" if case.order.largest_child else "This order"
+
+
 def what_would_pass(case: Case, headroom: Decimal, *, spares_exits: bool = False) -> str:
     """Return advice on the largest quantity that would pass.
 

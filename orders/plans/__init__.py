@@ -1,0 +1,1 @@
+"""Plans: reviewing and admitting them, and the runner that places their children."""
