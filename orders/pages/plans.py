@@ -9,13 +9,14 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
-from orders.models import Plan
+from orders.models import Plan, Side
 from orders.models.plans import Kind
 from orders.models.statuses import UNFINISHED
 from orders.pages.chart import chart_context
 from orders.pages.forms import ticket_url_of
 from orders.plans import control, wording
 from orders.plans.kinds import twap
+from orders.plans.kinds.prices import reaching
 from orders.plans.protection import unprotected_plans
 from orders.plans.selectors import children_of, listed_plans, visible_plan
 from sibyl.access.pages import PageRequest, page
@@ -121,8 +122,11 @@ def cancel_review(request: PageRequest, plan_id: UUID, cancel_id: UUID) -> HttpR
 def _prices_to_try(plan: Plan) -> list[tuple[str, Decimal]]:
     """On Demo, an officer can move the price to where the plan acts."""
     levels = {
-        "limit": plan.limit_price if plan.filled < plan.quantity else None,
-        "take-profit": plan.take_profit,
-        "stop": wording.stop_price_of(plan),
+        "at the limit": plan.limit_price if plan.filled < plan.quantity else None,
+        "at the take-profit": plan.take_profit,
+        "at the stop": wording.stop_price_of(plan),
     }
+    if plan.highest_bid and plan.trail_percent and plan.price_step:
+        higher = reaching(Side.BUY, plan.highest_bid, plan.trail_percent, plan.price_step)
+        levels["higher, to move the stop"] = higher
     return [(name, price) for name, price in levels.items() if price]

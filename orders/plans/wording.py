@@ -105,8 +105,8 @@ def _stop(plan: Plan) -> str | None:
     when = f"falls to {_price(plan, first_stop_of(plan))}"
     if plan.trail_percent:
         when = (
-            f"falls {readable(plan.trail_percent)}% below the highest bid, which at first is "
-            f"about {_price(plan, first_stop_of(plan))}"
+            f"falls {readable(plan.trail_percent)}% below the highest bid (the first stop is "
+            f"about {_price(plan, first_stop_of(plan))})"
         )
     how = f"with limits {readable(plan.reach_percent)}% below the bid, until all is sold"
     if plan.stop_type == OrderType.STOP_MARKET:

@@ -75,6 +75,20 @@ def test_the_chart_shows_its_levels(alice, browser):
         assert [line["at"] for line in lines] == ["49000", "52000"]
 
 
+def test_an_officer_is_offered_the_demo_prices_at_which_a_plan_acts(alice, browser, office):
+    plan = alice.start(take_profit="52000", trail_percent="1")
+    path = f"/plans/{plan['id']}/"
+
+    offered = re.findall(r"bid=([\d.]+)[^>]*>([^<]+)", office.get(path).text)
+
+    assert offered == [
+        ("52000", "at the take-profit"),
+        ("49490.1", "at the stop"),
+        ("50489.9", "higher, to move the stop"),
+    ]
+    assert "bid=" not in browser.get(path).text
+
+
 def test_a_drafts_link_opens_fresh_reviews_of_which_only_one_starts(alice, browser, clock):
     draft = alice.plan("twap", "buy", "0.06", **TWAP)
     clock.advance(600)
