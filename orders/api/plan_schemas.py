@@ -84,7 +84,9 @@ class ListedPlanOut(Schema):
     average_price: Amount | None
     sold: Amount = Field(description="What a bracket's exits have sold.")
     exit_price: Amount | None
-    stop_price: Amount | None
+    stop_price: Amount | None = Field(
+        description="Where the stop is to be. A resting trail follows it in steps: see `orders`."
+    )
     unprotected_since: datetime | None
     risk: RiskOut | None
     approver: str | None

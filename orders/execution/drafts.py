@@ -9,11 +9,12 @@ from orders.execution.preview import Terms, preview_order
 from orders.execution.replace_preview import preview_replacement
 from orders.lifecycle.selectors import all_orders
 from orders.lifecycle.transitions import move
-from orders.models import Order
+from orders.models import Order, Plan
+from orders.models.plans import TAKEN
 from orders.models.statuses import UNSENT, Status
 from sibyl.access.models import User
-from sibyl.core.errors import Forbidden
-from sibyl.core.locks import write_lock
+from sibyl.core.errors import Conflict, Forbidden
+from sibyl.core.locks import needs_write_lock, write_lock
 
 # Statuses that leave a draft unused. An order awaiting approval uses it, as an officer can still
 # send that order.
@@ -35,11 +36,29 @@ def review_in_place_of(*, trader: User, draft: Order, preview: Callable[[], Orde
         return taken
     fresh = preview()
     with write_lock():
-        Order.objects.filter(pk=fresh.pk).update(first_draft=draft.first_draft_id or draft.pk)
+        Order.objects.filter(pk=fresh.pk).update(first_draft=root_of(draft))
+        plan = _plans_made_of(draft).first()
         kept = order_that_came_of(draft) or fresh
-        for other in _family(draft).filter(status=Status.PREVIEW).exclude(pk=kept.pk):
-            move(other, Status.LAPSED, "Another review has taken its place.")
+        _lapse_reviews(draft, but_for=None if plan else kept.pk)
+    if plan:
+        raise _used_by(f"plan {plan.pk}")
     return kept
+
+
+@needs_write_lock
+def use_up_for(plan: Plan) -> None:
+    """Make the plan the only thing that can still come of the order's draft that it replaces."""
+    if not (draft := plan.order_draft and Order.objects.filter(pk=plan.order_draft).first()):
+        return
+    if order := order_that_came_of(draft):
+        raise _used_by(f"order {order.pk}")
+    if other := _plans_made_of(draft).exclude(pk=plan.pk).first():
+        raise _used_by(f"plan {other.pk}")
+    _lapse_reviews(draft)
+
+
+def root_of(draft: Order) -> uuid.UUID:
+    return draft.first_draft_id or draft.pk
 
 
 def order_that_came_of(draft: Order) -> Order | None:
@@ -47,8 +66,22 @@ def order_that_came_of(draft: Order) -> Order | None:
 
 
 def _family(draft: Order) -> QuerySet[Order]:
-    root = draft.first_draft_id or draft.pk
+    root = root_of(draft)
     return all_orders().filter(Q(pk=root) | Q(first_draft=root))
+
+
+def _plans_made_of(draft: Order) -> QuerySet[Plan]:
+    return Plan.objects.filter(TAKEN, trader=draft.author, order_draft=root_of(draft))
+
+
+def _lapse_reviews(draft: Order, but_for: uuid.UUID | None = None) -> None:
+    for other in _family(draft).filter(status=Status.PREVIEW):
+        if other.pk != but_for:
+            move(other, Status.LAPSED, "Another review has taken its place.")
+
+
+def _used_by(what: str) -> Conflict:
+    return Conflict("already_sent", f"This draft is confirmed already, as {what}.")
 
 
 def _preview(draft: Order) -> Order:

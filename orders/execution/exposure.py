@@ -5,13 +5,13 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
 from orders.ledger import marks
 from orders.ledger.valuation import PositionValuation, valued, valued_in_transit
-from orders.models import Order, Origin, Plan, Position
+from orders.models import Order, Origin, Plan, Position, Role
 from orders.models.plans import UNDER_WAY
-from orders.models.statuses import UNFINISHED
+from orders.models.statuses import UNFINISHED, VOID
 from orders.tracking.amendments import Admitted
 from riskguard.engine.facts import Exposure
 from riskguard.policy.snapshot import policy_of
@@ -107,5 +107,7 @@ def _unfinished_on(accounts: Sequence[str]) -> list[_Unfinished]:
 
 def _plans_on(accounts: Sequence[str]) -> dict[UUID, Any]:
     columns = ("id", "trader__username", "account", "symbol", "side", "quantity", "filled")
-    plans = Plan.objects.filter(UNDER_WAY, account__in=accounts).order_by()
+    # Once a bracket's entry is placed, that order shows what is left to buy.
+    entries = Order.objects.filter(plan=OuterRef("pk"), role=Role.ENTRY).exclude(status__in=VOID)
+    plans = Plan.objects.filter(UNDER_WAY, ~Exists(entries), account__in=accounts).order_by()
     return {row.id: row for row in plans.values_list(*columns, "decision__value", named=True)}

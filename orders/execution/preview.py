@@ -1,5 +1,6 @@
 """The review of a new order."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
@@ -32,8 +33,10 @@ from sibyl.access.accounts import require_active, trading_account
 from sibyl.access.models import Token, User
 from sibyl.core import sql
 from sibyl.core.amounts import ZERO
-from sibyl.core.errors import Conflict, Problem
+from sibyl.core.errors import Conflict, Invalid, Problem
 from sibyl.core.locks import needs_write_lock, write_lock
+
+KEY_OF_A_CHILD = re.compile(r"plan:[0-9a-f-]{36}:\d+")
 
 
 @dataclass(frozen=True)
@@ -147,6 +150,9 @@ def read_for_review(venue: Venue, order: Order) -> tuple[FreeFunds, Prices]:
 
 def stored_under_key(order: Order) -> Order | None:
     trader, key = order.author, order.idempotency_key
+    if KEY_OF_A_CHILD.fullmatch(key):
+        detail = "Keys of this form belong to the orders of plans. Use another."
+        raise Invalid("invalid_input", detail, field="idempotency_key")
     # An order that was adopted from the venue has lost its key, but has the key's client id.
     order_id = sql.order_with_key(trader.pk, key, client_id_for(trader, key))
     stored = read_order(order_id) if order_id else None

@@ -1,5 +1,6 @@
 """Admitting an order and sending it, at most once."""
 
+from collections.abc import Set
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import NamedTuple
@@ -154,6 +155,7 @@ def _admit(order: Order, consent: Consent, prices: Prices | None) -> Admission |
         check_phrase(consent.phrase, order.confirmation)
     with cache.checked_once():
         check_may_send(order)
+        limits_set = admission.limits_set(order.author, order.account, order.symbol)
     if replace_send.withdraw_if_overtaken(order):
         return None
     venue = venue_for(order.account, order.trader)
@@ -161,7 +163,7 @@ def _admit(order: Order, consent: Consent, prices: Prices | None) -> Admission |
     market = market_rules.active_market(venue, order.symbol)
     market_rules.check_terms(order, market)
     if prices is None or abs(timezone.now() - prices.quoted_at) > PRICES_REUSED_FOR:
-        prices = _read_prices(venue, order)
+        prices = _read_prices(venue, order, limits_set)
     risk_request = risk_request_for(
         order,
         prices,
@@ -201,8 +203,7 @@ def _if_still_waiting(as_read: Order, consent: Consent) -> Order | None:
     return order
 
 
-def _read_prices(venue: Venue, order: Order) -> Prices:
-    limits_set = admission.limits_set(order.author, order.account, order.symbol)
+def _read_prices(venue: Venue, order: Order, limits_set: Set[str]) -> Prices:
     refresh_marks_if_needed(order, limits_set)
     needs_funds = bool(order.replaces_id) or "check_margin" in limits_set
     funds, prices = read_venue(venue, order, needs_funds=needs_funds)

@@ -83,6 +83,7 @@ class Migration(migrations.Migration):
                 ("confirmation", models.CharField(max_length=200)),
                 ("expires_at", models.DateTimeField()),
                 ("risk", models.JSONField(encoder=sibyl.core.models.PlainEncoder, null=True)),
+                ("order_draft", models.UUIDField(null=True)),
                 ("by_person", models.BooleanField(default=False)),
                 ("started_at", models.DateTimeField(null=True)),
                 ("start_price", sibyl.core.fields.AmountField(null=True)),

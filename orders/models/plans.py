@@ -43,6 +43,8 @@ PLAN_DRAFT = (PlanStatus.PREVIEW, PlanStatus.LAPSED)
 RUNNING = (PlanStatus.WORKING, PlanStatus.PAUSED)
 # It is admitted, and has yet to see its last child end. An index serves this.
 UNDER_WAY = Q(next_step_at__isnull=False, ended_at=None)
+# It has used up its draft.
+TAKEN = Q(started_at__isnull=False) | Q(status=PlanStatus.AWAITING_APPROVAL)
 
 
 class Plan(models.Model):
@@ -85,6 +87,8 @@ class Plan(models.Model):
     risk = models.JSONField(encoder=PlainEncoder, null=True)
     # The draft that this is a fresh review of.
     first_draft = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
+    # The id of an order's first draft, if the ticket made that draft into this plan.
+    order_draft = models.UUIDField(null=True)
 
     # Its admission.
     by_person = models.BooleanField(default=False)

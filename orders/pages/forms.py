@@ -117,6 +117,7 @@ def ticket_url_of(plan: Plan) -> str:
         chosen = order_type_of(plan.limit_price, None) if plan.has_entry else "protect"
     seconds = terms.pop("duration_seconds")
     terms |= {"account": plan.account_id, "order_type": chosen, "kind": None}
+    terms["draft"] = plan.order_draft
     if seconds:
         unit = next(unit for unit in reversed(SECONDS_IN) if seconds % SECONDS_IN[unit] == 0)
         terms |= {"duration": seconds // SECONDS_IN[unit], "duration_unit": unit}

@@ -9,7 +9,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET, require_http_methods
 
-from orders.execution.drafts import review_in_place_of
+from orders.execution.drafts import review_in_place_of, root_of
 from orders.execution.market_rules import active_market, usual_market
 from orders.execution.preview import Terms, preview_order
 from orders.ledger.stored_funds import funds_to_show
@@ -45,7 +45,8 @@ def ticket(request: PageRequest) -> HttpResponse:
     elif (form := TicketForm(request.POST)).is_valid():
         try:
             if isinstance(terms := form.terms(), PlanTerms):
-                return redirect("plan-review", _preview_plan(request.user, account, terms).pk)
+                plan = _preview_plan(request.user, account, terms, draft)
+                return redirect("plan-review", plan.pk)
             return to_review(request, _preview(request.user, account, terms, draft))
         except Problem as problem:
             form.show(problem)
@@ -92,10 +93,14 @@ def _preview(trader: User, account: Account, terms: Terms, draft: Order | None) 
     return review_in_place_of(trader=trader, draft=draft, preview=preview) if draft else preview()
 
 
-def _preview_plan(trader: User, account: Account, terms: PlanTerms) -> Plan:
-    key = str(uuid.uuid4())
+def _preview_plan(trader: User, account: Account, terms: PlanTerms, draft: Order | None) -> Plan:
     return preview_plan(
-        trader=trader, connection_id=account.id, terms=terms, idempotency_key=key, by_person=True
+        trader=trader,
+        connection_id=account.id,
+        terms=terms,
+        idempotency_key=str(uuid.uuid4()),
+        by_person=True,
+        order_draft=root_of(draft) if draft else None,
     )
 
 

@@ -105,7 +105,7 @@ def read(step: Read) -> None:
         if step.of_its_fills:
             import_fills(order)
         else:
-            refresh_order(order)
+            refresh_order(order, backs_off=not order.polling.failures)
 
 
 def give_up(step: Withdraw) -> None:
@@ -161,7 +161,14 @@ def _within_reach(order: Order, prices: Prices, reach: Decimal, step: Decimal) -
     if prices.lower_circuit:
         bounds.append(divide_up(prices.lower_circuit, ONE, step))
     # A stop must not be refused for a bid of the firm's that it need not reach.
-    if order.role == Role.STOP_SALE and (own_bid := best_resting_against(order, prices)[0]):
+    own_bid, own_order = (
+        best_resting_against(order, prices) if order.role == Role.STOP_SALE else (None, "")
+    )
+    if own_bid and market and own_bid >= market:
+        named = f" ({own_order})" if own_order else ""
+        detail = f"The best bid is the firm's own order{named}. Cancel that to let it sell."
+        raise Conflict("self_trade", detail)
+    if own_bid:
         bounds.append(own_bid + step)
     return max(bounds)
 

@@ -4,6 +4,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from orders.execution.confirmation import APPROVAL_LIFETIME, check_phrase
+from orders.execution.drafts import use_up_for
 from orders.execution.preconditions import check_may_trade
 from orders.execution.submit import MAX_AWAITING_APPROVAL, Consent
 from orders.models import Plan
@@ -95,6 +96,7 @@ def _admit(plan: Plan, waiting: PlanStatus, consent: Consent) -> None:
         check_may_trade(plan.trader, plan.account)
         if (taken := plan_that_came_of(plan)) and taken != plan:
             raise Conflict("already_sent", f"This draft is confirmed already, as plan {taken.pk}.")
+        use_up_for(plan)
         _decide(plan, reviewed, consent)
     # Its first children need not wait for the worker.
     if plan.started_at:

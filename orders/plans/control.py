@@ -30,8 +30,8 @@ def pause_plan(*, user: User, plan: Plan) -> Plan:
     with write_lock():
         plan = _require_running(read_plan(plan.pk))
         if plan.status == PlanStatus.WORKING:
-            stays = " Its stop stays in force." * plan.has_stop
-            transitions.move(plan, PlanStatus.PAUSED, f"Paused by {user}.{stays}", user)
+            but = ", all but its stop" * plan.has_stop
+            transitions.move(plan, PlanStatus.PAUSED, f"Paused by {user}{but}.", user)
     return plan
 
 

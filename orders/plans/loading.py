@@ -71,7 +71,7 @@ class MarketData:
 
 
 def situation_of(plan: Plan, data: MarketData, just_read: Set[UUID] = frozenset()) -> Situation:
-    """It needs no lock: whatever changes meanwhile also changes the plan's revision."""
+    """It needs no lock: each step checks the plan's revision, and any position that it acts on."""
     children = _children_of(plan)
     with snapshots.checked_once():
         position, being_sold = (

@@ -68,6 +68,14 @@ def whole_of(plan: Plan) -> Order:
     return order
 
 
+def highest_exit_of(plan: Plan) -> Decimal | None:
+    """A bracket on a holding is worth what its best exit sells for, however low its stop is."""
+    if plan.kind != Kind.BRACKET or plan.has_entry:
+        return None
+    highest: Decimal | None = plan.take_profit or (plan.trail_percent and plan.reviewed_price)
+    return highest
+
+
 @exact
 def largest_child_of(plan: Plan) -> Decimal | None:
     if plan.kind == Kind.TWAP:

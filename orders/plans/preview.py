@@ -9,7 +9,7 @@ from django.utils import timezone
 from orders.execution import preview_limits
 from orders.execution.confirmation import REVIEW_LIFETIME, phrase_for
 from orders.models import Plan, Role
-from orders.models.plans import PLAN_DRAFT, Kind, PlanStatus
+from orders.models.plans import PLAN_DRAFT, TAKEN, Kind
 from orders.plans import transitions
 from orders.plans.children import order_for
 from orders.plans.kinds.steps import Send
@@ -31,12 +31,13 @@ def preview_plan(
     by_person: bool = False,
     token: Token | None = None,
     first_draft: uuid.UUID | None = None,
+    order_draft: uuid.UUID | None = None,
 ) -> Plan:
     """If its idempotency key already has a plan, return that one instead."""
     account = trading_account(trader, connection_id)
     check_terms_fit_kind(terms)
     plan = Plan(trader=trader, account=account, idempotency_key=idempotency_key, **vars(terms))
-    plan.first_draft_id = first_draft
+    plan.first_draft_id, plan.order_draft = first_draft, order_draft
     if stored := _stored_under_key(plan):
         return stored
     try:
@@ -69,14 +70,14 @@ def review_again(*, trader: User, draft: Plan) -> Plan:
         idempotency_key=str(uuid.uuid4()),
         by_person=True,
         first_draft=draft.first_draft_id or draft.pk,
+        order_draft=draft.order_draft,
     )
 
 
 def plan_that_came_of(draft: Plan) -> Plan | None:
     root = draft.first_draft_id or draft.pk
     family = all_plans().filter(Q(pk=root) | Q(first_draft=root))
-    taken = Q(started_at__isnull=False) | Q(status=PlanStatus.AWAITING_APPROVAL)
-    return family.filter(taken).first()
+    return family.filter(TAKEN).first()
 
 
 def terms_of(plan: Plan) -> PlanTerms:

@@ -41,7 +41,7 @@ class Reviewed:
         """It also checks that the coins are the trader's, so call it under the lock to admit."""
         plan, others = self.plan, other_orders(self.whole, self.request.prices)
         claimed = _claimed_by_other_plans(plan) if plan.side == Side.SELL else ZERO
-        if plan.kind == Kind.BRACKET and not plan.has_entry:
+        if plan.kind == Kind.BRACKET:
             _check_position(plan, claimed)
         check_owns_funds(self.whole)
         return replace(
@@ -80,13 +80,18 @@ def review(plan: Plan, *, by_person: bool, approved: bool = False) -> Reviewed:
     if plan.has_entry:
         market_fit.check_levels(plan, prices.bid)
     is_bracket = plan.kind == Kind.BRACKET
-    if is_bracket and not plan.has_entry:
+    if is_bracket:
         _check_position(plan, _claimed_by_other_plans(plan))
     funds.check(whole, venue)
 
     ask = partial(risk_request_for, confirmed=True, by_person=by_person, approved=approved)
-    largest = market_fit.largest_child_of(plan)
-    request = ask(whole, prices, largest_child=largest, skips_exit_allowance=is_bracket)
+    request = ask(
+        whole,
+        prices,
+        largest_child=market_fit.largest_child_of(plan),
+        valued_at=market_fit.highest_exit_of(plan),
+        skips_exit_allowance=is_bracket,
+    )
     exits = {
         name: ask(order, _prices_when_sent(plan, order, prices), skips_exit_allowance=True)
         for name, order in market_fit.exits_of(plan).items()
@@ -118,6 +123,14 @@ def _claimed_by_other_plans(plan: Plan) -> Decimal:
 @exact
 def _check_position(plan: Plan, claimed: Decimal) -> None:
     position, being_sold = position_of(plan)
+    if plan.has_entry:
+        if being_sold > position:
+            detail = (
+                f"Its exits could not be placed: your other orders sell {plain(being_sold)} "
+                f"{plan.base}, which is more than your position, so they would claim what it buys."
+            )
+            raise Invalid("insufficient_funds", detail)
+        return
     if plan.quantity <= (free := max(position - being_sold - claimed, ZERO)):
         return
     detail = f"A bracket protects only your own position, which is {plain(position)} {plan.base}"

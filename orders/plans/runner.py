@@ -30,7 +30,7 @@ from orders.plans.kinds.steps import (
     Wait,
     Withdraw,
 )
-from orders.plans.loading import MarketData, situation_of
+from orders.plans.loading import MarketData, position_of, situation_of
 from orders.plans.selectors import read_plan
 from orders.plans.transitions import Outdated, if_unchanged
 from orders.venues.base import VenueError
@@ -47,6 +47,7 @@ MAX_STEPS = 12
 AFTER_A_CRASH = timedelta(seconds=5)
 # A watched stop is without a price for no longer than this between two tries.
 LONGEST_WAIT_FOR_A_PRICE = timedelta(seconds=4)
+NO_STOP = " No stop is known to be in force. "
 # The refusals that end by themselves, or when an officer lifts a freeze. Any other pauses a plan.
 PASSING = frozenset(
     [
@@ -75,10 +76,11 @@ def advance(plan_id: UUID) -> None:
         # Left due, it would fail twenty times a second.
         with write_lock():
             if (plan := read_plan(plan_id)).is_running:
-                _note_failure(plan, VENUE, "Sibyl failed to take its next step, and tries again.")
+                why = "Sibyl failed to take its next step, and tries again."
+                _note_failure(plan, VENUE, why)
                 if plan.has_stop and not plan.stop_type:
                     plan.unprotected_since = plan.unprotected_since or timezone.now()
-                transitions.save(plan)
+                _save_waiting(plan, why)
             _sleep(plan, Wait("", timezone.now() + AFTER_A_CRASH))
 
 
@@ -153,6 +155,9 @@ def _changes_in_progress(situation: Situation) -> dict[str, Any]:
 def _update(situation: Situation, step: Update, data: MarketData) -> None:
     with write_lock():
         plan = if_unchanged(situation.plan)
+        # Read outside the lock, a position can miss a fill that is being booked.
+        if "shrunk_by" in step.changes and position_of(plan)[0] != situation.position:
+            raise Outdated
         for name, value in step.changes.items():
             setattr(plan, name, value)
         if data.has_answered:
@@ -193,15 +198,31 @@ def _close(situation: Situation) -> None:
 
 def _wait(situation: Situation, step: Wait) -> None:
     plan = situation.plan
-    if plan.status == PlanStatus.WORKING and step.why != plan.detail:
+    if _detail_while_waiting(plan, step.why) != plan.detail:
         with write_lock():
             plan = if_unchanged(plan)
-            plan.detail = step.why
-            transitions.save(plan)
+            _save_waiting(plan, step.why)
             _sleep(plan, step)
         return
     with quick_write(f"plan:{plan.pk}"):
         _sleep(plan, step)
+
+
+def _save_waiting(plan: Plan, why: str) -> None:
+    was, plan.detail = plan.detail, _detail_while_waiting(plan, why)
+    transitions.save(plan, is_news=plan.detail != was)
+
+
+def _detail_while_waiting(plan: Plan, why: str) -> str:
+    """A paused plan goes on saying why it is paused, and adds why its stop is missing."""
+    if plan.status == PlanStatus.WORKING:
+        return why
+    if plan.status != PlanStatus.PAUSED:
+        return plan.detail
+    paused = plan.detail.partition(NO_STOP)[0]
+    if not plan.unprotected_since:
+        return paused
+    return plan.detail if why == plan.detail else f"{paused}{NO_STOP}{why}"
 
 
 def _sleep(plan: Plan, step: Wait) -> None:
@@ -236,9 +257,7 @@ def _wait_for_the_venue(situation: Situation, problem: Problem) -> None:
         times = _note_failure(plan, VENUE, why)
         if plan.has_stop and not plan.stop_type and plan.holding:
             plan.unprotected_since = plan.unprotected_since or situation.now
-        is_news = plan.status == PlanStatus.WORKING and plan.detail != why
-        plan.detail = why if is_news else plan.detail
-        transitions.save(plan, is_news=is_news)
+        _save_waiting(plan, why)
         longest = LONGEST_WAIT_FOR_A_PRICE if plan.kind == Kind.BRACKET else LONGEST_WAIT
         until = timezone.now() + backoff(FIRST_RETRY, times - 1, longest)
         if plan.kind == Kind.TWAP and plan.is_running:

@@ -12,11 +12,12 @@ from sibyl.core.errors import Conflict, Problem
 from sibyl.core.locks import write_lock
 
 
-def refresh_order(order: Order) -> Order:
+def refresh_order(order: Order, *, backs_off: bool = True) -> Order:
     """Read the order by its venue id or, if it has none, recover it by its client id.
 
     It never sends or cancels. It works under a freeze, on an inactive account, and while live
-    trading is off. A failed read is noted on the order, and raised.
+    trading is off. A failed read is raised. Unless `backs_off` is false, it is also noted on the
+    order, and uses up one of the tracker's tries.
     """
     if not order.can_be_read:
         raise Conflict("wrong_state", f"This order is {order.status}: the venue never held it.")
@@ -25,9 +26,10 @@ def refresh_order(order: Order) -> Order:
         venue.catch_up(as_venue_order(order))
         answer = _recover(venue, order) if order.status in UNLOCATED else _read(venue, order)
     except Problem as problem:
-        with write_lock():
-            outage = problem.code != "market_delisted"
-            schedule.back_off(reread(order), problem.detail, outage=outage)
+        if backs_off:
+            with write_lock():
+                outage = problem.code != "market_delisted"
+                schedule.back_off(reread(order), problem.detail, outage=outage)
         raise
 
     if isinstance(answer, Report):
@@ -36,7 +38,7 @@ def refresh_order(order: Order) -> Order:
         current = reread(order)
         if isinstance(answer, Report):
             observe(current, answer)
-        elif current.status == order.status:  # Otherwise a newer report has superseded this one.
+        elif backs_off and current.status == order.status:  # No newer report has come meanwhile.
             schedule.back_off(current, answer, outage=False)
         schedule.end_outage(current.account)
     return current

@@ -45,6 +45,8 @@ class Order:
     client_order_id: str = ""
     # For a plan that is sent in parts: the quantity of its largest child.
     largest_child: Decimal | None = None
+    # For a plan that may sell above this order's price: the price that it is valued at.
+    valued_at: Decimal | None = None
     # For a plan's child: its role. The plan's admission has reserved its value.
     role: str = ""
     # It is a bracket's reviewed stop, or the sale that carries that out. No freeze stops it.

@@ -25,7 +25,7 @@ def valuation_of(
     else:
         # A sell below the bid fills at the bid.
         price = order.price if order.is_buy else max(order.price, market)
-    unit_value = price * rate
+    unit_value = max(price, order.valued_at or price) * rate
     return rate, unit_value, order.quantity * unit_value
 
 

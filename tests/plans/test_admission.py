@@ -169,3 +169,42 @@ def test_a_plan_is_seen_and_announced_only_to_those_who_may_see_its_orders(alice
     assert bob.get(f"/events?after={cursor}")["items"] == []
     told = alice.get(f"/events?after={cursor}&types=plan.updated")["items"]
     assert (told[0]["data"]["status"], told[-1]["data"]) == ("preview", plan)
+
+
+@pytest.mark.parametrize(
+    "exits", [{"stop_loss": "1000", "take_profit": "49990.01"}, {"trail_percent": "50"}]
+)
+def test_a_bracket_on_a_holding_is_valued_at_its_best_exit(alice, officer, exits):
+    officer.limit(approval_above="39000")
+
+    assert alice.start("bracket", "sell", "0.8", **exits)["status"] == "awaiting_approval"
+
+
+def test_an_entry_is_refused_if_other_sells_would_claim_what_it_buys(shared):
+    shared.place("sell", "0.05", price="52000")
+
+    assert shared.try_plan(**EXITS).json()["code"] == "insufficient_funds"
+
+
+def test_only_what_an_entry_can_still_buy_counts_towards_the_position(
+    connect, binance, officer, run
+):
+    binance.balances["BTC"] = "0"
+    live = connect(binance)
+    officer.limit("crypto", max_position_value="3000")
+    plan = live.start(quantity="0.05", limit_price="49900", **EXITS)
+    binance.fill("0.001")
+    assert not live.preview(quantity="0.02", price="49000")["risk"]["allowed"]
+
+    live.cancel(plan["orders"][0])
+    run(30, step=3)
+
+    assert live.preview(quantity="0.02", price="49000")["risk"]["allowed"]
+
+
+def test_no_other_order_can_take_a_childs_key(alice):
+    plan = alice.start(limit_price="49900", **EXITS)
+
+    response = alice.try_preview(idempotency_key=f"plan:{plan['id']}:2")
+
+    assert response.json()["code"] == "invalid_input"

@@ -10,14 +10,6 @@ from tests.support.desk import at_once
 from tests.support.exchange import CANCEL, CREATE, HANG_UP, READ, TICKER, Answer
 from tests.support.jobs import run_job
 from tests.venues.fake_coinbase import FakeCoinbase
-from tests.venues.fake_okx import FakeOkx
-
-
-@pytest.fixture
-def okx():
-    """Sibyl sends it no stops."""
-    yield (venue := FakeOkx())
-    venue.close()
 
 
 def test_a_bracket_buys_and_rests_its_stop_without_a_worker(alice):

@@ -11,7 +11,6 @@ from tests.plans.steps import EXITS, ICEBERG, TWAP, alerts, children, move_to
 from tests.support.desk import refusal
 from tests.support.exchange import CANCEL, CREATE, Answer
 from tests.support.snapshots import save_database
-from tests.venues.fake_okx import FakeOkx
 
 
 def kill(officer, **terms):
@@ -115,20 +114,16 @@ def test_a_kill_ends_plans_and_leaves_what_was_bought_under_its_stop(
 
 @pytest.mark.parametrize(("include_stops", "sold"), [(False, "0.05"), (True, "0")])
 def test_a_kill_keeps_a_watched_stop_unless_it_includes_stops(
-    connect, officer, run, include_stops, sold
+    connect, okx, officer, run, include_stops, sold
 ):
-    okx = FakeOkx()
-    try:
-        desk = connect(okx)
-        plan = desk.start("bracket", "sell", "0.05", **EXITS)
-        kill_id = kill(officer, include_stops=include_stops)
-        run()
-        assert officer.get(f"/kills/{kill_id}")["clear"] == include_stops
-        move_to(okx, 48_000)
-        run(4)
-        assert desk.read_plan(plan)["sold"] == sold
-    finally:
-        okx.close()
+    desk = connect(okx)
+    plan = desk.start("bracket", "sell", "0.05", **EXITS)
+    kill_id = kill(officer, include_stops=include_stops)
+    run()
+    assert officer.get(f"/kills/{kill_id}")["clear"] == include_stops
+    move_to(okx, 48_000)
+    run(4)
+    assert desk.read_plan(plan)["sold"] == sold
 
 
 def test_a_kill_ends_a_plan_that_waits_for_approval_and_none_outside_its_scope(alice, bob, officer):
@@ -170,3 +165,38 @@ def test_a_restored_plan_is_paused_and_resumes_only_if_it_sent_nothing_since(
 
     response = live.try_on_plan(plan, "resume")
     assert (response.status_code, len(binance.calls(CREATE))) == (409 if went_on else 200, 2)
+
+
+def test_a_paused_trail_stays_where_its_stop_rests(alice, officer, run):
+    plan = alice.start("bracket", "sell", "0.5", trail_percent="2")
+    alice.on_plan(plan, "pause")
+    officer.pin("55000", "55010")
+    run(40, step=10)
+
+    now = alice.read_plan(plan)
+    assert (now["stop_price"], now["orders"][-1]["trigger_price"]) == ("48990.2", "48990.2")
+
+
+def test_a_plan_says_when_the_stop_that_a_kill_left_has_ended(live, officer, run, work):
+    plan = live.start(**EXITS)
+    officer.freeze(cancel_open_orders=True)
+    run(3)
+    assert "Its stop stays at the venue" in live.read_plan(plan)["detail"]
+
+    officer.freeze(cancel_open_orders=True, include_stops=True)
+    work()
+    run(6)
+
+    assert live.read_plan(plan)["detail"].endswith("has ended too.")
+
+
+def test_a_kill_ends_the_bracket_of_a_trader_who_has_lost_access(live, officer, run, work):
+    live.start(limit_price="49900", **EXITS)
+    Account.objects.get(pk="main").members.clear()
+    run(2)
+
+    kill_id = officer.freeze(cancel_open_orders=True)["kill_id"]
+    work()
+    run(90, step=3)
+
+    assert officer.get(f"/kills/{kill_id}")["clear"]

@@ -114,3 +114,23 @@ def test_an_officer_approves_from_the_home_page_and_cancels_in_the_admin(alice, 
     assert alice.read_plan(plan)["status"] == "working"
     office.post(cancel, {"answer": "cancel btc/usdt"})
     assert [order["status"] for order in alice.read_plan(plan)["orders"]] == ["filled", "canceled"]
+
+
+@pytest.mark.parametrize("first", ["plan", "order"])
+def test_a_draft_that_was_given_exits_buys_only_once(alice, browser, first):
+    draft = alice.preview(quantity="0.06")
+    typed = TICKET | {"order_type": "market"}
+    ticket = f"/?draft={draft['id']}"
+    review = browser.post(ticket, typed | {"stop_loss": "49000"})["Location"]
+    assert f"draft={draft['id']}" in browser.get(review).text
+    if first == "order":
+        alice.confirm(draft)
+
+    started = browser.post(review, {"confirmation": "BRACKET BUY 0.06 BTC"})
+
+    if first == "order":
+        assert "confirmed already, as order" in started.text
+    else:
+        assert alice.try_confirm(draft).json()["code"] == "lapsed"
+        assert "confirmed already, as plan" in browser.post(ticket, typed).text
+    assert alice.wallet("BTC")[2] == "0.9"

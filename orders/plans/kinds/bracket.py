@@ -32,6 +32,10 @@ MOVE_GAP = timedelta(seconds=10)
 RESIZE_GAP = timedelta(seconds=2)
 # A trailing stop moves once it gains a tenth of its trail. A new high is looked for in finer steps.
 TENTH, FINER = Decimal("0.1"), Decimal("0.02")
+# A market entry that is held up for longer is no longer the order that was reviewed.
+ENTRY_LIFETIME = timedelta(minutes=5)
+JUST_NOW = timedelta(seconds=1)
+STOP_STAYS = "Its stop stays at the venue"
 
 
 @dataclass(frozen=True)
@@ -91,7 +95,20 @@ def _enter(situation: Situation) -> Step:
         return End(PlanStatus.CANCELED, "A kill ended it before its entry was placed.")
     if not situation.is_working:
         return situation.wait(plan.detail)
-    return situation.unless_too_soon(Send(Role.ENTRY, plan.quantity, plan.limit_price))
+    assert plan.started_at
+    waited = situation.now - (plan.resumed_at or plan.started_at)
+    if plan.limit_price is None and waited >= ENTRY_LIFETIME:
+        why = "Its entry could not be placed within five minutes. Nothing was bought."
+        return End(PlanStatus.EXPIRED, why, is_alarming=True)
+    step = situation.unless_too_soon(Send(Role.ENTRY, plan.quantity, plan.limit_price))
+    # The confirmation has only just compared the bid with the stop.
+    is_late = situation.children or situation.failures or plan.resumed_at or waited >= JUST_NOW
+    if is_late and plan.stop_loss and isinstance(step, Send):
+        bid = situation.quote().bid
+        if bid and bid <= plan.stop_loss:
+            why = "The bid reached its stop before its entry was placed. Nothing was bought."
+            return End(PlanStatus.EXPIRED, why, is_alarming=True)
+    return step
 
 
 def _in_time_for(situation: Situation, entry: Child | None, step: Step) -> Step:
@@ -110,7 +127,8 @@ def _manage(situation: Situation, resting: Child | None) -> Step | None:
     plan, market = situation.plan, situation.market()
     if (bid := situation.quote().bid) is None:
         raise VenueError("no_reference_price", f"There is no bid for {plan.symbol}.")
-    if plan.trail_percent and bid > (plan.highest_bid or 0):
+    is_trailing = situation.is_working or not plan.highest_bid
+    if plan.trail_percent and is_trailing and bid > (plan.highest_bid or 0):
         return Update({"highest_bid": bid})
     level = stop_level(plan, plan.highest_bid, market.price_step)
     lowest = plan.take_profit
@@ -181,8 +199,12 @@ def _leave_under_its_stop(holding: Holding) -> End | None:
     is_known = entry is None or (entry.is_settled and not entry.fills_due_at)
     if not (is_known and resting and resting.remaining == holding.size):
         return None
-    stays = f"Its stop stays at the venue, for {situation.in_words(resting.remaining)}."
-    return End(PlanStatus.CANCELED, f"A kill ended it. {stays}")
+    return ended_by_a_kill(situation, resting)
+
+
+def ended_by_a_kill(situation: Situation, stop: Child | None) -> End:
+    stays = f" {STOP_STAYS}, for {situation.in_words(stop.remaining)}." if stop else ""
+    return End(PlanStatus.CANCELED, f"A kill ended it.{stays}")
 
 
 def _wanted(holding: Holding) -> Iterator[Send | Wait]:
@@ -242,7 +264,7 @@ def _watch(holding: Holding, waits: list[Wait]) -> Wait:
     if holding.level:
         if plan.take_profit and situation.is_working:
             above.append(plan.take_profit)
-        if plan.highest_bid:
+        if plan.highest_bid and situation.is_working:
             above.append(plan.highest_bid + divide_up(_trail(situation) * FINER, Decimal(1), step))
         if resting is None or _has_gained(holding):
             below = holding.level
@@ -285,6 +307,9 @@ def _finish(situation: Situation, entry: Child | None) -> End:
         words.append(
             f"The last {situation.in_words(situation.left)} is below the market's minimum."
         )
+    if entry and entry.status == Status.CLOSED:
+        why = "An officer closed its entry, so what that filled is not known, and has no exit."
+        return End(PlanStatus.CANCELED, " ".join([why, *words]), is_alarming=True)
     if sold:
         return End(PlanStatus.COMPLETED, " ".join(words))
     if entry and not entry.filled:

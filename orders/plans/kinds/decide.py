@@ -5,10 +5,10 @@ from decimal import Decimal
 
 from orders.models import Role
 from orders.models.plans import Kind, PlanStatus
-from orders.models.statuses import VOID, Status
+from orders.models.statuses import ENDED, UNFINISHED, VOID, Status
 from orders.plans.kinds import bracket, iceberg, in_flight, slices, twap
 from orders.plans.kinds.situation import Child, Situation, name_of
-from orders.plans.kinds.steps import VENUE, Close, End, Pause, Step, Update
+from orders.plans.kinds.steps import VENUE, Cancel, Close, End, Pause, Step, Update
 from sibyl.core.amounts import ZERO, exact
 
 KINDS: dict[str, Callable[[Situation], Step]] = {
@@ -32,8 +32,8 @@ def next_step(situation: Situation) -> Step:
     if plan.status == PlanStatus.WORKING and (why := _reason_to_pause(situation)):
         return Pause(why)
     if (plan.is_restored or situation.obstacle) and not _is_over(situation):
-        return situation.wait(plan.detail)
-    return _shrink(situation) or KINDS[plan.kind](situation)
+        return _end_if_killed(situation) or situation.wait(plan.detail)
+    return _cancel_surplus(situation) or _shrink(situation) or KINDS[plan.kind](situation)
 
 
 @exact
@@ -42,7 +42,7 @@ def unprotected(situation: Situation) -> Decimal:
     plan = situation.plan
     if not (plan.has_stop and plan.is_running):
         return ZERO
-    if any(child.status == Status.UNKNOWN for child in situation.in_role(Role.ENTRY)):
+    if any(map(_may_have_filled_unseen, situation.in_role(Role.ENTRY))):
         return Decimal(plan.quantity)
     if plan.stop_type:
         covered = sum(child.remaining for child in situation.in_role(Role.STOP) if child.is_resting)
@@ -64,6 +64,11 @@ def most_ever_sent(situation: Situation) -> Decimal:
         if child.status not in VOID:
             most, filled = max(most, filled + child.quantity), filled + child.filled
     return most
+
+
+def _may_have_filled_unseen(entry: Child) -> bool:
+    cannot_be_read = entry.failed_checks > 0 and entry.is_in_flight and entry.status in UNFINISHED
+    return entry.status == Status.UNKNOWN or cannot_be_read
 
 
 def _is_over(situation: Situation) -> bool:
@@ -108,13 +113,33 @@ def _what_is_left(situation: Situation) -> str:
 def _reason_to_pause(situation: Situation) -> str:
     if situation.obstacle:
         return situation.obstacle
-    fruitless = situation.fruitless(situation.children)
-    rejected = [child for child in fruitless if child.status in (Status.REJECTED, Status.EXPIRED)]
-    if len(rejected) < MAX_REJECTIONS:
-        return ""
-    return (
-        f"The venue turned down {len(rejected)} orders in a row. {rejected[0].last_error}".strip()
-    )
+    # By role, as a stop is put back between two tries of a take-profit.
+    for role in Role:
+        fruitless = situation.fruitless(situation.in_role(role))
+        rejected = [each for each in fruitless if each.status in (Status.REJECTED, Status.EXPIRED)]
+        if len(rejected) >= MAX_REJECTIONS:
+            why = f"The venue turned down {len(rejected)} orders in a row."
+            return f"{why} {rejected[0].last_error}".strip()
+    return ""
+
+
+def _end_if_killed(situation: Situation) -> End | None:
+    """A bracket that can send nothing need not outlast a kill, unless its stop is missing."""
+    is_buying = not all(child.is_settled for child in situation.in_role(Role.ENTRY))
+    if situation.keeps_only_its_stop and not (is_buying or unprotected(situation)):
+        stop = next((each for each in situation.in_role(Role.STOP) if each.is_resting), None)
+        return bracket.ended_by_a_kill(situation, stop)
+    return None
+
+
+def _cancel_surplus(situation: Situation) -> Cancel | None:
+    """A child that was marked `not_placed` can turn up after another has taken its place."""
+    entries = situation.in_role(Role.ENTRY)
+    for alike in (entries, [child for child in situation.children if child not in entries]):
+        sent = [child for child in alike if child.status not in (*VOID, Status.AWAITING_CANCEL)]
+        if surplus := next((child for child in sent[:-1] if child.is_resting), None):
+            return situation.cancel_if_due(surplus, "A later order has taken its place.")
+    return None
 
 
 def _shrink(situation: Situation) -> Update | None:
@@ -140,6 +165,9 @@ def _wind_down(situation: Situation) -> Step:
         for child in situation.children
         if not (child.is_settled or (child.role == Role.STOP and situation.keeps_only_its_stop))
     ]
+    if bracket.STOP_STAYS in plan.detail and all(each.status in ENDED for each in situation.exits):
+        why = "A kill ended it. The stop that it left at the venue has ended too."
+        return Update({"detail": why}, why)
     if not left:
         return Close()
     for child in () if is_left_to_a_kill else left:

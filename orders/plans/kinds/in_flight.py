@@ -8,9 +8,11 @@ from orders.models.statuses import CancelState, Status
 from orders.plans.kinds.situation import Child, Situation, name_of
 from orders.plans.kinds.steps import Read, Wait, Withdraw
 
-# A child is read this often just after it has changed, then less often, and then by the tracker.
+# A child is read this often just after it has changed, and then less often. Once its plan has ended
+# it is left to the tracker, whose back-off is too long for a holding that waits for its stop.
 AT_FIRST, FIRST_GAP = timedelta(seconds=2), timedelta(milliseconds=250)
 FOLLOWED_FOR, LATER_GAP = timedelta(seconds=40), timedelta(seconds=2)
+LAST_GAP = timedelta(seconds=5)
 # Longer than a replacement's sender waits for the old order to end.
 SENDER_TIMEOUT = timedelta(seconds=8)
 
@@ -51,9 +53,10 @@ def _is_due_a_read(situation: Situation, child: Child) -> bool:
         return False
     if child.id in situation.just_read:
         return False
-    if child.failed_checks or abs(situation.now - child.updated_at) >= FOLLOWED_FOR:
+    is_old = abs(situation.now - child.updated_at) >= FOLLOWED_FOR
+    if (child.failed_checks or is_old) and not situation.plan.is_running:
         return False
-    if child.observed_at is None:
+    if child.observed_at is None or child.failed_checks:
         return True
     is_answered = child.cancel_state in (CancelState.REQUESTED, CancelState.UNKNOWN)
     has_just_been_canceled = is_answered and child.observed_at <= child.updated_at
@@ -63,4 +66,7 @@ def _is_due_a_read(situation: Situation, child: Child) -> bool:
 
 
 def _gap(situation: Situation, child: Child) -> timedelta:
-    return FIRST_GAP if abs(situation.now - child.updated_at) < AT_FIRST else LATER_GAP
+    age = abs(situation.now - child.updated_at)
+    if age < AT_FIRST and not child.failed_checks:
+        return FIRST_GAP
+    return LATER_GAP if age < FOLLOWED_FOR else LAST_GAP
