@@ -1,11 +1,12 @@
 """A REST API client, and a decorator that risk-checks a broker call. It needs no Django."""
 
+import asyncio
 import inspect
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from decimal import Decimal
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
 import requests
 
@@ -54,26 +55,37 @@ class Gate:
     def guard(self, place_order: Callable[P, R]) -> Callable[P, R]:
         """Ask the gate before each call, with the arguments that are named like an order's fields.
 
-        Any outcome but BrokerRejected keeps the reservation, as the order may exist.
+        It takes a plain function or an `async` one. Any outcome but BrokerRejected keeps the
+        reservation, as the order may exist.
         """
-        if inspect.iscoroutinefunction(place_order):
-            raise TypeError("Guard a plain function: a coroutine would run after the guard ends.")
         signature = inspect.signature(place_order)
+
+        def check(*args: Any, **kwargs: Any) -> str:
+            call = signature.bind(*args, **kwargs)
+            call.apply_defaults()
+            return self.check(**_order_in(call.arguments | kwargs))
 
         @wraps(place_order)
         def guarded(*args: P.args, **kwargs: P.kwargs) -> R:
-            call = signature.bind(*args, **kwargs)
-            call.apply_defaults()
-            decision_id = self.check(**_order_in(call.arguments | kwargs))
+            decision_id = check(*args, **kwargs)
             try:
                 return place_order(*args, **kwargs)
             except BrokerRejected as rejection:
-                try:
-                    self.release(decision_id)
-                except Refused as failure:
-                    rejection.add_note(f"Decision {decision_id} was not released. {failure}")
+                self._release_after(rejection, decision_id)
                 raise
 
+        # Its requests go in a thread, so that the event loop runs meanwhile.
+        @wraps(place_order)
+        async def guarded_coroutine(*args: P.args, **kwargs: P.kwargs) -> Any:
+            decision_id = await asyncio.to_thread(check, *args, **kwargs)
+            try:
+                return await cast(Awaitable[Any], place_order(*args, **kwargs))
+            except BrokerRejected as rejection:
+                await asyncio.to_thread(self._release_after, rejection, decision_id)
+                raise
+
+        if inspect.iscoroutinefunction(place_order):
+            return cast(Callable[P, R], guarded_coroutine)
         return guarded
 
     def check(self, **order: Any) -> str:
@@ -86,6 +98,12 @@ class Gate:
 
     def release(self, decision_id: str) -> None:
         self._post(f"/risk/decisions/{decision_id}/release", None)
+
+    def _release_after(self, rejection: BrokerRejected, decision_id: str) -> None:
+        try:
+            self.release(decision_id)
+        except Refused as failure:
+            rejection.add_note(f"Decision {decision_id} was not released. {failure}")
 
     def _post(self, path: str, body: dict[str, Any] | None) -> dict[str, Any]:
         reply = call_api(self._url, self._token, "POST", path, body=body)

@@ -1,8 +1,11 @@
+import asyncio
+import re
 import subprocess
 import sys
 from decimal import Decimal
 
 import pytest
+from mcp import Client, StdioServerParameters, stdio_client
 
 from riskguard.models import Decision, Rate
 from sibyl.access.models import Account
@@ -144,6 +147,52 @@ def test_the_decorator_calls_only_what_the_gate_allows(served, install):
     with pytest.raises(Refused, match="gate_unavailable"):
         place(None, "X", 5, **prices)
     assert calls == [1, 2, 3]
+
+
+def test_the_decorator_guards_a_coroutine_without_holding_up_its_loop(served, install):
+    calls = []
+
+    @Gate(install.url, served.token, "broker").guard
+    async def place(quantity, symbol="X", side="buy", last_price=100, confirmed=True):
+        calls.append(quantity)
+        if quantity == 2:
+            raise BrokerRejected
+        return "an id"
+
+    async def trade():
+        asyncio.get_running_loop().call_soon(calls.append, "other work")
+        assert await place(1) == "an id"
+        with pytest.raises(BrokerRejected):
+            await place(2)
+        with pytest.raises(Refused, match="order_value_limit"):
+            await place(99)
+
+    asyncio.run(trade())
+
+    assert calls == ["other work", 1, 2]
+    assert served.used_today() == (1, "101")
+
+
+def test_a_refused_call_of_the_example_mcp_tool_never_reaches_the_broker(served, install, tmp_path):
+    served.limit(served.status()["profile"], trader="owner", require_confirmation=False)
+    example = StdioServerParameters(
+        command=sys.executable,
+        args=[str(ROOT / "examples" / "guarded_mcp_server.py")],
+        env=install.env | {"SIBYL_URL": install.url, "SIBYL_TOKEN": served.token},
+    )
+
+    async def call_tools(broker_log):
+        async with Client(stdio_client(example, broker_log)) as client:
+            orders = ({"symbol": "BTC/USD", "side": "buy", "quantity": q} for q in (0.01, "10"))
+            return [await client.call_tool("place_order", order) for order in orders]
+
+    with (tmp_path / "broker.log").open("w") as broker_log:
+        sent, refused = asyncio.run(call_tools(broker_log))
+
+    assert (sent.is_error, refused.is_error) == (False, True), sent.content
+    assert "Refused: This order is worth 505,000 USD" in refused.content[0].text
+    reached = re.findall("To the broker: (.*)", (tmp_path / "broker.log").read_text())
+    assert reached == ["buy 0.01 BTC/USD"]
 
 
 def test_the_example_guards_a_broker_call_in_under_20_lines(served, install):
