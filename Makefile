@@ -2,7 +2,7 @@ PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses=auto --dist=worksteal
 
-.PHONY: run test test-quick test-postgres soak bench lint
+.PHONY: run test test-quick test-postgres test-freqtrade soak bench lint
 
 run: .venv/.run
 	@exec $(BIN)/sibyl serve $(ARGS)
@@ -15,6 +15,9 @@ test-quick: .venv/.dev
 
 test-postgres: .venv/.dev
 	TEST_ON_POSTGRES=1 $(PYTEST) -m "not any_database" $(ARGS)
+
+test-freqtrade: .venv/.dev .venv/freqtrade/.installed
+	$(BIN)/pytest tests/bots/with_freqtrade.py $(ARGS)
 
 soak: .venv/.dev
 	@$(BIN)/python -m tests.simulation.soak $(ARGS)
@@ -45,4 +48,11 @@ lint: .venv/.dev
 .venv/.bench: .venv/.dev requirements-bench.txt
 	@echo "Installing what the benchmarks compare with"
 	@$(BIN)/pip install --quiet --disable-pip-version-check --requirement requirements-bench.txt
+	@touch $@
+
+# In an environment of its own, as it brings its own ccxt.
+.venv/freqtrade/.installed: .venv/.run
+	@echo "Installing Freqtrade into .venv/freqtrade"
+	@$(PYTHON) -m venv .venv/freqtrade
+	@.venv/freqtrade/bin/pip install --quiet --disable-pip-version-check freqtrade==2026.9
 	@touch $@

@@ -8,6 +8,7 @@ NAMES = [
     "confirm",
     "history",
     "one_step",
+    "bots",
     "fills",
     "plans",
     "waiting",

@@ -9,9 +9,11 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from http.client import HTTPConnection, HTTPException
 from threading import Barrier
+from urllib.parse import urlencode
 
 from benchmarks.sites import Site
 
+FORM = "application/x-www-form-urlencoded"
 # Orders differ by these, so that the duplicate check runs, and passes.
 _numbers = itertools.count(1)
 
@@ -110,6 +112,13 @@ def confirmations_that_fill(site: Site, count: int) -> list[Request]:
 def one_step_order(site: Site) -> Request:
     terms = site.trader.terms("buy", "0.0002", str(40_000 + next(_numbers)))
     return Request("/api/v1/orders", _headers(site), json.dumps(terms).encode(), "open")
+
+
+def bots_order(site: Site) -> Request:
+    terms = {"symbol": "BTCUSDT", "side": "BUY", "type": "LIMIT", "quantity": "0.0002"}
+    terms |= {"price": str(40_000 + next(_numbers)), "timestamp": str(int(time.time() * 1000))}
+    headers = {"X-MBX-APIKEY": site.trader.token, "Content-Type": FORM}
+    return Request("/binance/main/api/v3/order", headers, urlencode(terms).encode(), "NEW")
 
 
 def bare_confirmations(site: Site, count: int) -> list[Request]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from itertools import takewhile
 from zlib import crc32
 
 from django.utils import timezone
@@ -23,6 +24,7 @@ MILLION = Decimal(1_000_000)
 # price by less than 2%.
 WAVES = ((21_611, 12_000), (1_531, 4_500), (97, 800))
 HISTORY_STEP, HISTORY_POINTS = timedelta(minutes=2), 180
+FIRST_DAY, SAMPLES = datetime(2020, 1, 1, tzinfo=UTC), 4
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,25 @@ def recent_midpoints(symbol: str) -> list[tuple[datetime, Decimal]]:
     moments = (latest - back * HISTORY_STEP for back in range(HISTORY_POINTS, -1, -1))
     history = [(at, drifting_price(symbol, at).midpoint) for at in moments if at < now]
     return [*history, (now, price_of(symbol).midpoint)]
+
+
+def midpoints_by_interval(
+    symbol: str, length: timedelta, since: datetime | None, most: int
+) -> list[tuple[datetime, list[Decimal]]]:
+    """Each interval's start, and a few midpoints from its start to its end, oldest first.
+
+    They are the first intervals since a time, or the latest. Only the last point reflects a pin.
+    """
+    now = timezone.now()
+    if since is None:
+        since = now - (now - FIRST_DAY) % length - (most - 1) * length
+    first = max(since + (FIRST_DAY - since) % length, FIRST_DAY)
+    found = []
+    for start in takewhile(lambda at: at <= now, (first + count * length for count in range(most))):
+        moments = (start + length * part / SAMPLES for part in range(SAMPLES + 1))
+        seen = [drifting_price(symbol, at).midpoint for at in moments if at <= now]
+        found.append((start, [*seen, price_of(symbol).midpoint] if now < start + length else seen))
+    return found
 
 
 @exact

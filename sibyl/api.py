@@ -1,8 +1,6 @@
 """The root of the REST API: exact JSON in and out, and one shape of error."""
 
-import json
 import logging
-from decimal import Decimal
 from typing import Any
 
 from csp.decorators import csp_update
@@ -27,25 +25,14 @@ import riskguard.api.endpoints
 from sibyl.access.tokens import BearerToken
 from sibyl.core.errors import Problem, TooMany, in_one_sentence
 from sibyl.core.responses import error_response, token_required
-from sibyl.core.schemas import ApiEncoder
+from sibyl.core.schemas import ApiEncoder, describe_faults, parse_exactly
 
 logger = logging.getLogger(__name__)
-
-# Parts of a pydantic error location that name a part of the request, not a field.
-_CONTAINERS = ("body", "query", "path")
 
 
 class ExactParser(Parser):
     def parse_body(self, request: HttpRequest) -> Any:
-        return json.loads(
-            request.body, parse_float=Decimal, parse_constant=Decimal, object_pairs_hook=_once_each
-        )
-
-
-def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(fields := dict(pairs)) < len(pairs):
-        raise ValueError("A field is given twice.")
-    return fields
+        return parse_exactly(request.body)
 
 
 class ExactRenderer(JSONRenderer):
@@ -109,7 +96,7 @@ def unparsable(request: HttpRequest, error: HttpError) -> HttpResponse:
 
 @api.exception_handler(ValidationError)
 def invalid_input(request: HttpRequest, error: ValidationError) -> HttpResponse:
-    return error_response(422, "invalid_input", " ".join(map(_describe, error.errors[:5])))
+    return error_response(422, "invalid_input", describe_faults(error.errors))
 
 
 @api.exception_handler(ModelError)
@@ -126,11 +113,3 @@ def too_much(request: HttpRequest, error: SuspiciousOperation) -> HttpResponse:
 def failed(request: HttpRequest, error: Exception) -> HttpResponse:
     logger.error("%s %r failed", request.method, request.path, exc_info=error)
     return error_response(500, "server_error", "Sibyl failed. Repeating the request is safe.")
-
-
-def _describe(fault: dict[str, Any]) -> str:
-    field = next((part for part in fault["loc"] if part not in _CONTAINERS), "body")
-    message = fault["msg"].removeprefix("Value error, ").rstrip(".")
-    if fault["type"] == "extra_forbidden":
-        message = "There is no such field"
-    return f"{str(field)[:50]}: {message}."

@@ -14,6 +14,7 @@ if not django.conf.settings.configured:
     os.environ["DJANGO_SETTINGS_MODULE"] = "sibyl.settings"
     django.setup()
 
+from orders.bots import cancels
 from orders.controls import kill_switch, kill_worker, market_lists
 from orders.controls.fallback_worker import run_essential_steps
 from orders.imports import worker as import_worker
@@ -34,6 +35,7 @@ JOBS = (
     wake_ups.JOB,
     watcher.watch_job_for(runner),
     watcher.PRICES_JOB,
+    cancels.JOB,
     accounts.job_for(runner),
     quotes.JOB,
     quotes.BANDS_JOB,

@@ -11,8 +11,8 @@ from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
 
-# A password link or an API token, as in the path of a request that failed.
-SECRETS = re.compile(r"(?<=/welcome/)[^\s'\"]+|sibyl_[\w-]{43}")
+# A password link, a signal's URL or an API token, as in the path of a request that failed.
+SECRETS = re.compile(r"(?<=/welcome/|/signals/)[^\s'\"]+|sibyl_[\w-]{43}")
 MAX_CAUSES = 5
 
 

@@ -9,7 +9,7 @@ from django.test import Client
 from django.utils import timezone
 
 from benchmarks.inside.bare_endpoint import Intent
-from orders.accounts.manage import add_account
+from orders.accounts.manage import add_account, set_binance_endpoint
 from orders.accounts.retire import delete_account
 from riskguard.models import Profile
 from sibyl.access.credentials import Credentials
@@ -67,6 +67,12 @@ def keep_only_main() -> None:
 
 def waive_confirmation() -> None:
     Profile.objects.update(require_confirmation=False)
+
+
+def let_bots_in() -> None:
+    waive_confirmation()
+    account, officer = Account.objects.get(pk="main"), User.objects.get(username="officer")
+    set_binance_endpoint(account=account, officer=officer, enabled=True)
 
 
 def add_watchers(count: int) -> list[dict[str, str]]:

@@ -9,11 +9,12 @@ from copy import copy
 from django.db.models import QuerySet
 
 from orders.accounts.restore import compare_if_restored
+from orders.execution.market_rules import check_may_order
 from orders.imports.jobs import discover_by_default
 from orders.lifecycle.selectors import live_among
 from orders.models import Order, Position
 from orders.models.statuses import UNFINISHED, Status
-from orders.venues import EXCHANGES, is_exchange, venue_class
+from orders.venues import EXCHANGES, is_exchange, venue_class, venue_for
 from orders.venues.pacing import address_key
 from riskguard.models import Assignment
 from riskguard.policy.selectors import profile_named, profile_of
@@ -135,6 +136,13 @@ def activate(*, account: Account, officer: User, seen: str) -> None:
         if not (account.sealed_credentials or account.is_gate_only or account.is_demo):
             raise Conflict("no_credentials", "Give the account its keys first.")
         account.is_active, account.awaits_officer = True, False
+
+
+def set_binance_endpoint(*, account: Account, officer: User, enabled: bool) -> None:
+    with changing(account, require_officer(officer)):
+        if enabled:
+            check_may_order(venue_for(account, officer))
+        account.binance_endpoint = enabled
 
 
 def fingerprint(account: Account) -> str:

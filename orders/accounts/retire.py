@@ -4,7 +4,16 @@ from django.db.models import PROTECT, ForeignObjectRel, Q
 
 from orders.accounts.manage import Actor, changing, reread_to_manage, switch_off, working_on
 from orders.imports.jobs import stop
-from orders.models import DailyPrice, Entry, Import, Mark, PollingState, Position, RestoreHold
+from orders.models import (
+    DailyPrice,
+    Entry,
+    Import,
+    Mark,
+    PollingState,
+    Position,
+    RestoreHold,
+    Signal,
+)
 from orders.plans.selectors import running_plans
 from riskguard.models import Assignment
 from sibyl.access.models import Account
@@ -13,7 +22,7 @@ from sibyl.core.errors import Conflict
 from sibyl.core.locks import write_lock
 
 # These rows only serve the account, and go with it. Any other row that names it is history.
-OWN_ROWS = (Assignment, DailyPrice, Import, Mark, Position, RestoreHold)
+OWN_ROWS = (Assignment, DailyPrice, Import, Mark, Position, RestoreHold, Signal)
 
 
 def has_history(account: Account) -> bool:

@@ -8,6 +8,7 @@ from orders.venues.base import Market, Quote, Venue
 from sibyl.core.amounts import Funds, divide_down, divide_up, exact, places_of, readable
 from sibyl.core.errors import Invalid
 from sibyl.core.order_types import misfit_price
+from sibyl.core.symbols import MAX_SYMBOL_LENGTH
 
 
 def check_may_order(venue: Venue) -> None:
@@ -48,6 +49,18 @@ def usual_market(venue: Venue) -> str:
     markets = venue.markets()
     usual = (symbol for symbol in ("BTC/USDT", "BTC/USD") if symbol in markets)
     return next(usual, min(markets, default="BTC/USDT"))
+
+
+def market_named(venue: Venue, name: str) -> Market:
+    """The market whose two assets make up a name with no separator, such as BTCUSDT."""
+    markets, name = venue.markets(), name[:MAX_SYMBOL_LENGTH]
+    splits = (f"{name[:at]}/{name[at:]}" for at in range(1, len(name)))
+    if len(found := [symbol for symbol in splits if symbol in markets]) != 1:
+        detail = f"{venue.name} has no active spot market {name}."
+        if found:
+            detail = f"At {venue.name}, {name} could mean {' or '.join(found)}."
+        raise Invalid("unknown_market", detail, field="symbol")
+    return markets[found[0]]
 
 
 def active_market(venue: Venue, symbol: str) -> Market:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -23,6 +24,7 @@ from orders.lifecycle.client_ids import client_id_for
 from orders.lifecycle.selectors import read_order
 from orders.lifecycle.transitions import log
 from orders.models import Order, Origin
+from orders.models.orders import BOT_KEY
 from orders.tracking.amendments import AMENDABLE
 from orders.tracking.schedule import end_outage
 from orders.venues import venue_for
@@ -36,6 +38,7 @@ from sibyl.core.amounts import ZERO
 from sibyl.core.errors import Conflict, Invalid, Problem
 from sibyl.core.locks import needs_write_lock, write_lock
 
+EPOCH = datetime.fromtimestamp(0, UTC)
 KEY_OF_A_CHILD = re.compile(r"plan:[0-9a-f-]{36}:\d+")
 
 
@@ -125,6 +128,10 @@ def ready_to_store(order: Order) -> None:
     preview_limits.check_rate(order)
     order.created_at = timezone.now()
     order.expires_at = order.created_at + REVIEW_LIFETIME
+    if order.idempotency_key.startswith(BOT_KEY):
+        # It starts from the clock, so that a restored backup gives no id a second time.
+        microseconds = (order.created_at - EPOCH) // timedelta(microseconds=1)
+        order.bot_order_id = max(microseconds, sql.last_bot_order_id() + 1)
     end_outage(order.account)
 
 

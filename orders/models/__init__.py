@@ -1,3 +1,4 @@
+from orders.models.bots import CancelRequest, Signal, SignalDelivery
 from orders.models.controls import Kill, KillTarget
 from orders.models.fills import Fill
 from orders.models.jobs import (
@@ -39,6 +40,7 @@ __all__ = [
     "SENT_OR_ABOUT_TO_BE",
     "BalanceReading",
     "Break",
+    "CancelRequest",
     "Cancellation",
     "DailyPrice",
     "Entry",
@@ -66,6 +68,8 @@ __all__ = [
     "RestoreHold",
     "Role",
     "Side",
+    "Signal",
+    "SignalDelivery",
     "StablecoinQuote",
     "StoredFunds",
     "Stream",

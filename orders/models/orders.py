@@ -47,6 +47,8 @@ class TimeInForce(models.TextChoices):
     FOK = "FOK", "fill or kill"
 
 
+# A bot's idempotency key is this, its account, a colon and its own client id.
+BOT_KEY = "binance:"
 SENT_OR_ABOUT_TO_BE = Q(status=Status.AWAITING_CANCEL) | Q(submitted_at__isnull=False)
 
 
@@ -91,6 +93,9 @@ class Order(models.Model):
     status = models.CharField(max_length=20, choices=Status, default=Status.PREVIEW)
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
     updated_at = models.DateTimeField(default=timezone.now)
+
+    # Its `orderId`, if it came through the Binance-compatible endpoint.
+    bot_order_id = models.PositiveBigIntegerField(null=True)
 
     # For a plan's child. Its idempotency key is made from the plan and its number.
     plan = models.ForeignKey(
@@ -165,6 +170,11 @@ class Order(models.Model):
             models.UniqueConstraint(fields=["trader", "idempotency_key"], name="one_order_per_key"),
             models.UniqueConstraint(
                 fields=["plan", "sequence"], condition=Q(plan__isnull=False), name="each_child_once"
+            ),
+            models.UniqueConstraint(
+                fields=["bot_order_id"],
+                condition=Q(bot_order_id__isnull=False),
+                name="each_bot_order_id_once",
             ),
             models.UniqueConstraint(
                 fields=["replaces"],

@@ -152,6 +152,7 @@ def _render(request: PageRequest, account: Account, status: int = 200, **more: A
         "needs_approval": account.is_active and manage.needs_approval(request.user, account),
         "members_form": members_form,
         **conflicts.snapshot_context(members_form),
+        "bot_url": request.build_absolute_uri(f"/binance/{account.pk}"),
         "keys_form": KeysForm(),
         "history_form": HistoryForm(),
     }
@@ -231,6 +232,12 @@ def _switch_discovery(request: PageRequest, account: Account) -> str:
     return f"Discovery is {'on' if enabled else 'off'}."
 
 
+def _switch_binance_endpoint(request: PageRequest, account: Account) -> str:
+    enabled = request.POST.get("enabled") == "true"
+    manage.set_binance_endpoint(account=account, officer=request.user, enabled=enabled)
+    return f"The Binance-compatible endpoint is {'on' if enabled else 'off'}."
+
+
 def _import_history(request: PageRequest, account: Account) -> str:
     start_history(account=account, **_valid(HistoryForm(request.POST)).cleaned_data)
     return "The import has started."
@@ -247,6 +254,7 @@ ACTIONS: dict[str, Callable[[PageRequest, Account], str]] = {
     "members": _set_members,
     "deactivate": _deactivate,
     "discovery": _switch_discovery,
+    "binance-endpoint": _switch_binance_endpoint,
     "history": _import_history,
     "stop-history": _stop_history,
     "archive": _archive,

@@ -2,6 +2,7 @@
 
 from django import template
 
+from orders.bots.signals import waiting_drafts
 from orders.controls.kill_progress import unfinished_kill_reports
 from orders.controls.limit_requests import refusals_of_limits, why_capped
 from orders.models import Order
@@ -19,6 +20,7 @@ register.simple_tag(latest_fill)
 register.simple_tag(tracking_is_late)
 register.simple_tag(unfinished_kill_reports)
 register.simple_tag(unprotected_plans)
+register.simple_tag(waiting_drafts)
 register.simple_tag(waiting_for)
 
 

@@ -20,6 +20,12 @@ T = TypeVar("T")
 
 # What a limit order may be instead of good until canceled.
 LIMIT_OPTIONS = ("post_only", "IOC", "FOK")
+# The lengths of candles, by the names that ccxt and Binance share.
+INTERVALS = {
+    **{f"{count}m": timedelta(minutes=count) for count in (1, 3, 5, 15, 30)},
+    **{f"{count}h": timedelta(hours=count) for count in (1, 2, 4, 6, 8, 12)},
+    "1d": timedelta(days=1),
+}
 
 
 class VenueError(Problem):
@@ -96,6 +102,16 @@ class Quote:
     asks: Sequence[PriceLevel] = ()
     # What `Venue.band_price` gave.
     band_price: Decimal | None = None
+
+
+class Candle(NamedTuple):
+    start: datetime
+    open: Decimal
+    high: Decimal
+    low: Decimal
+    close: Decimal
+    # In the base asset.
+    volume: Decimal
 
 
 @dataclass(frozen=True)
@@ -267,6 +283,15 @@ class Venue(Protocol):
     def price_history(self, symbol: str) -> Sequence[tuple[datetime, Decimal]]:
         """Up to 300 closing prices of the last day, oldest first. Empty if the venue has none."""
         return []
+
+    def candles(
+        self, symbol: str, interval: str, since: datetime | None, most: int
+    ) -> Sequence[Candle] | None:
+        """The first candles since a time, or the latest, oldest first. One request may give fewer.
+
+        None if the venue has none of this interval.
+        """
+        return None
 
     def has_band(self, symbol: str) -> bool:
         """Whether the venue publishes a band for the market's limit prices."""

@@ -17,6 +17,7 @@ from django.utils import timezone
 
 from orders.venues import pacing, parsing, streamed_quotes
 from orders.venues.base import (
+    Candle,
     Execution,
     Market,
     Movement,
@@ -131,9 +132,7 @@ class CcxtVenue(CcxtCalls, Venue):
 
     def price_history(self, symbol: str) -> Sequence[tuple[datetime, Decimal]]:
         with self._calling(symbol) as client:
-            if client.has.get("fetchOHLCV") is not True or TIMEFRAME not in (
-                client.timeframes or ()
-            ):
+            if not _has_candles(client, TIMEFRAME):
                 return []
             candles = client.fetch_ohlcv(symbol, TIMEFRAME, None, HISTORY // CANDLE)
             now = timezone.now()
@@ -143,6 +142,15 @@ class CcxtVenue(CcxtCalls, Venue):
             # Some venues omit candles without trades, so a quiet market's history can start
             # earlier.
             return [(at, close) for at, close in closes if now - at <= HISTORY]
+
+    def candles(
+        self, symbol: str, interval: str, since: datetime | None, most: int
+    ) -> Sequence[Candle] | None:
+        with self._calling(symbol) as client:
+            if not _has_candles(client, interval):
+                return None
+            rows = client.fetch_ohlcv(symbol, interval, since and parsing.milliseconds(since), most)
+            return sorted(map(parsing.parse_candle, self._checked_candles(client, symbol, rows)))
 
     def funds(self) -> Mapping[str, Funds]:
         with self._calling() as client:
@@ -354,3 +362,7 @@ def listed(client: Any, items: list[Raw], *path: str) -> list[Raw]:
 def _refuse_if_rounded(wanted: str, on_the_wire: str) -> None:
     if Decimal(wanted) != Decimal(on_the_wire):
         raise NotSent("would_round", f"It was not sent, as {wanted} would have been rounded.")
+
+
+def _has_candles(client: Any, interval: str) -> bool:
+    return client.has.get("fetchOHLCV") is True and interval in (client.timeframes or ())

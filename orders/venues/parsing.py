@@ -8,7 +8,7 @@ from typing import Any
 from uuid import UUID
 
 from orders.models.statuses import Status
-from orders.venues.base import Execution, Market, PriceLevel, Report
+from orders.venues.base import Candle, Execution, Market, PriceLevel, Report
 from sibyl.core.amounts import ZERO, Funds, exact
 from sibyl.core.order_types import STOPS
 
@@ -171,6 +171,14 @@ def parse_report(
         # Not a field of ccxt's: a venue's module adds it.
         is_triggered=order.get("isTriggered") if kind in STOPS else None,
     )
+
+
+def parse_candle(row: Sequence[Any]) -> Candle:
+    start, prices = moment(row[0]), [price for each in row[1:5] if (price := above_zero(each))]
+    if not (start and len(prices) == 4):
+        raise ValueError("Not a candle.")
+    first, high, low, last = prices
+    return Candle(start, first, high, low, last, number(row[5]) or ZERO)
 
 
 def parse_closes(

@@ -16,7 +16,7 @@ from sibyl.environment import is_loopback
 # enrolled, every other session must enter a code again.
 PASSED_DEVICE = "second_factor"
 # These paths do not authenticate by session.
-SESSIONLESS = ("/api/", "/healthz")
+SESSIONLESS = ("/api/", "/binance/", "/signals/", "/healthz")
 BEFORE_THE_CODE = ("sign-in", "sign-out", "set-password")
 
 

@@ -83,6 +83,7 @@ class Account(models.Model):
     awaits_officer = models.BooleanField(default=False)
     # An archived account is also inactive.
     is_archived = models.BooleanField("archived", default=False)
+    binance_endpoint = models.BooleanField("Binance-compatible endpoint", default=False)
     members = models.ManyToManyField(User, blank=True, related_name="accounts")
     connected_by = models.ForeignKey(
         User, models.PROTECT, null=True, blank=True, editable=False, related_name="+"

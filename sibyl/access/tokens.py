@@ -101,11 +101,15 @@ def caller(request: ApiRequest, *any_of: str, query: BaseModel | None = None) ->
 
     Also refuse parameters that `query` does not define, so a misspelt filter is not ignored.
     """
-    token = request.auth
+    user = require_scope(request.auth, *any_of)
+    fields = type(query).model_fields if query else {}
+    if unknown := sorted(set(request.GET) - {f.alias or name for name, f in fields.items()}):
+        raise Invalid("invalid_input", f"{unknown[0][:50]}: There is no such parameter.")
+    return user
+
+
+def require_scope(token: Token, *any_of: str) -> User:
     if scopes_within_roles(token.user).intersection(token.scopes, any_of):
-        fields = type(query).model_fields if query else {}
-        if unknown := sorted(set(request.GET) - {f.alias or name for name, f in fields.items()}):
-            raise Invalid("invalid_input", f"{unknown[0][:50]}: There is no such parameter.")
         return token.user
     if set(any_of).isdisjoint(token.scopes):
         raise Forbidden("scope_required", f"This needs a token with the scope {any_of[0]}.")

@@ -1,6 +1,7 @@
 """The value types of the REST API."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Annotated, Any
@@ -22,6 +23,35 @@ from pydantic import (
 from sibyl.core.amounts import Funds, parse_amount, plain, positive
 from sibyl.core.models import PlainEncoder
 from sibyl.core.symbols import parse_market_name, parse_symbol
+
+# Parts of a pydantic error location that name a part of the request, not a field.
+_CONTAINERS = ("body", "query", "path")
+
+
+def parse_exactly(body: bytes) -> Any:
+    """JSON with decimals for its floats. Raises ValueError if it is none, or repeats a field."""
+    return json.loads(
+        body, parse_float=Decimal, parse_constant=Decimal, object_pairs_hook=_once_each
+    )
+
+
+def describe_faults(faults: Sequence[Mapping[str, Any]]) -> str:
+    """The first of pydantic's errors, each after the name of its field."""
+    return " ".join(map(_describe, faults[:5]))
+
+
+def _describe(fault: Mapping[str, Any]) -> str:
+    field = next((part for part in fault["loc"] if part not in _CONTAINERS), "body")
+    message = fault["msg"].removeprefix("Value error, ").rstrip(".")
+    if fault["type"] == "extra_forbidden":
+        message = "There is no such field"
+    return f"{str(field)[:50]}: {message}."
+
+
+def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(fields := dict(pairs)) < len(pairs):
+        raise ValueError("A field is given twice.")
+    return fields
 
 
 def _lower_case(value: Any) -> Any:

@@ -207,6 +207,11 @@ def wake_plans_selling(account_id: str, asset: str, now: datetime) -> None:
     _fetch(statement, now, account_id, len(asset) + 1, f"{asset}/")
 
 
+def last_bot_order_id() -> int:
+    [(last,)] = _fetch("SELECT MAX(bot_order_id) FROM orders_order WHERE bot_order_id IS NOT NULL")
+    return int(last or 0)
+
+
 class WaitingPlan(NamedTuple):
     pk: UUID
     trader_id: int

@@ -9,6 +9,7 @@ from django.urls import get_resolver
 from orders.pages.accounts import ACTIONS
 from tests.browser.test_double_clicks import DOUBLE_CLICKED
 
+FOR_PROGRAMS = ("api/", "binance/", "signals/")
 NO_FORM = "It only reads, and no form posts to it."
 EXEMPT = {
     "office-queue": NO_FORM,
@@ -41,7 +42,7 @@ def accepts_a_post(browser, route):
 def pages_that_accept_a_post(browser):
     for name, route, view in views(get_resolver().url_patterns):
         is_djangos = hasattr(view, "admin_site") or hasattr(view, "model_admin")
-        if is_djangos or name.endswith("_act") or route.startswith("api/"):
+        if is_djangos or name.endswith("_act") or route.startswith(FOR_PROGRAMS):
             continue
         if name == "account-change":
             yield from (f"{name}/{action}" for action in ACTIONS)

@@ -12,7 +12,8 @@ from django.test import Client
 from django.urls import get_resolver
 from django.utils import timezone
 
-from orders.models import Order, RestoreHold
+from orders.bots.signals import add_signal
+from orders.models import Order, RestoreHold, Signal, SignalDelivery
 from riskguard.models import Rate
 from sibyl.access.second_factor import enrol
 from sibyl.access.tokens import issue_token
@@ -24,7 +25,7 @@ from tests.support.books import settle_books
 
 pytestmark = pytest.mark.slow
 
-PAGES = [rule for rule in RULES if " api/" not in rule and rule != "GET metrics"]
+PAGES = [rule for rule in RULES if not re.search(" (api/|binance/|signals/|metrics)", rule)]
 
 
 def plain_route(route):
@@ -61,7 +62,11 @@ class Walk:
         entry |= {"note": "Seed", "from_trader": "alice", "idempotency_key": "to-the-house"}
         binance.credit("ETH", "1")
         settle_books(clock)
+        secret = add_signal(trader=live.user, connection_id="demo", name="Trend")
+        Client().post(f"/signals/{secret}")
         self.values = {
+            "signal_id": Signal.objects.get().pk,
+            "delivery_id": SignalDelivery.objects.get().pk,
             "entry_id": officer.post("/ledger/entries", **entry)["id"],
             "break_id": officer.get("/breaks")["items"][0]["id"],
             "layout": "beancount",

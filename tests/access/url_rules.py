@@ -102,6 +102,12 @@ RULES = {
     "GET accounts/<account_id>/costs/": office(200),
     "POST accounts/<account_id>/costs/save/": office(302),
     "POST accounts/<account_id>/<action>/": HERS_TO_CHANGE,
+    "GET inbox/": SIGNED_IN,
+    "POST inbox/<delivery_id>/dismiss/": (SIGN_IN, 404, SIGN_IN, 404),
+    "POST inbox/urls/<signal_id>/revoke/": (SIGN_IN, 404, SIGN_IN, 404),
+    # Bots, whose keys are neither a session nor a bearer token
+    "GET binance/<connection_id>/<endpoint>": (404, 404, 404, 404),
+    "POST signals/<secret>": (404, 404, 404, 404),
     # The API
     "GET api/v1/": (404, 404, 404, 404),
     "GET api/v1/docs": PUBLIC,

@@ -13,6 +13,7 @@ from functools import wraps
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+import requests
 from django.urls import resolve
 from playwright.sync_api import expect
 
@@ -297,6 +298,19 @@ def test_plans(owner, person, install, desk):
 
     eventually(lambda: [o["status"] for o in desk.get("/exchange-orders")] == ["canceled"] * 2)
     assert owner.audited("plan_moved") == [9]
+
+
+@posts_to("inbox inbox-dismiss inbox-revoke account-change/binance-endpoint")
+def test_bots_and_signals(owner):
+    owner.open("/accounts/demo/").double_click("Turn the endpoint off", "endpoint is off")
+    owner.open("/inbox/").fill(name="Trend").double_click("Create a URL", "Copy the URL now")
+    alert = {"symbol": "BTCUSDT", "side": "buy", "quantity": "0.01"}
+    assert requests.post(owner.text("#secret"), json=alert).status_code == 200
+
+    owner.open("/inbox/").double_click("Dismiss", "No draft is waiting")
+    owner.double_click("Revoke", "The URL no longer works")
+
+    assert owner.audited("account_changed", "signal_added", "signal_revoked") == [1, 1, 1]
 
 
 @posts_to(

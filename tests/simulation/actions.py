@@ -6,6 +6,7 @@ from datetime import timedelta
 from decimal import Decimal
 
 from orders.accounts import manage
+from orders.bots import cancels
 from orders.controls import clock, kill_worker
 from orders.controls.kill_progress import report_on
 from orders.controls.kill_switch import freeze_and_cancel, stop_kill
@@ -44,6 +45,8 @@ LIMITS = {
     "max_daily_exit_value": (2_000, 100_000, 100_000),
 }
 NOTE = "Simulated"
+# Of every hundred.
+SEEDS_WITH_BOTS = range(50, 100)
 
 WEIGHTS = {}
 # Freezes starve everything else, so seeds take turns in what they make more or less common.
@@ -70,6 +73,8 @@ def action(weight):
 
 def next_action(world):
     focus = FOCUS[world.seed % len(FOCUS)]
+    if world.seed % 100 in SEEDS_WITH_BOTS and world.random.random() < 0.12:
+        return pick(world, (cancel_as_a_bot, cancel_as_a_bot, run_bots_cancels))
     # Rivals go mostly for what can hurt: a double click, a second worker, the last of a budget.
     if world.actors and world.random.random() < 0.6:
         halt = kill_switch if focus.get("kill_switch", 1) else freeze
@@ -318,6 +323,19 @@ def review_a_cancel(world):
 def confirm_a_cancel(world):
     if review := pick(world, list(Cancellation.objects.order_by("-created_at", "pk")[:2])):
         send_cancel(world, load(world, review.order_id), review)
+
+
+def cancel_as_a_bot(world):
+    """It asks once. Whatever the answer, it counts on the order ending."""
+    order = pick_order(world, "unknown", "submitting", "open", "submitted", "awaiting_approval")
+    if order and order.origin == "local":
+        order, _ = cancels.cancel_order(order)
+        world.truth.canceled_by_bots.add(order.pk)
+        world.tally["cancel of an unknown order by a bot"] += order.status == "unknown"
+
+
+def run_bots_cancels(world):
+    start_job(cancels.JOB, world)
 
 
 @action(7)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cache
 
+from orders.bots import cancels
 from orders.controls import kill_progress, kill_worker
 from orders.execution import cancel, other_orders, replace_send, submit
 from orders.ledger import fills, posting
@@ -265,3 +266,8 @@ def take_a_message_for_a_record(patch):
 @caught_by("the_events_lead_to_the_record")
 def book_a_fill_without_its_event(patch):
     patch.setattr(fills, "publish", lambda *events: None)
+
+
+@caught_by("every_order_that_a_bot_canceled_ends", focus=None)
+def forget_a_bots_cancel(patch):
+    patch.setattr(cancels, "JOB", replace(cancels.JOB, find_work=list))

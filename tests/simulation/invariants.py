@@ -128,6 +128,13 @@ def a_kill_cancels_only_what_it_targeted(world, order):
         yield f"A kill canceled {order.client_id}."
 
 
+@at("bots' cancels")
+def every_order_that_a_bot_canceled_ends(world):
+    for row in world.records[Order]:
+        if row.id in world.truth.canceled_by_bots and row.status in ("open", "submitted"):
+            yield f"A bot asked to cancel {row}."
+
+
 @at("tracked")
 def every_kill_finishes(world):
     """But for an order that no venue has, which only an officer can settle."""

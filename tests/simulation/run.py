@@ -47,6 +47,11 @@ def run(seed, blank, breakage=None):
         for world.step in range(1, STEPS + 1):
             world.advance(world.random.randrange(1_500) / 1_000)
             world.perform(actions.next_action(world))
+        if world.truth.canceled_by_bots:
+            _stop_the_faults(world)
+            world.perform(actions.track)
+            catch_up(world, "bots' cancels", actions.track, actions.run_bots_cancels)
+            world.is_calm = False
         # Orders soon end by themselves, so it is a last kill that shows whether kills finish.
         world.perform(actions.kill_in_an_outage)
         settle(world)
@@ -84,6 +89,16 @@ def simulated(seed, blank, breakage=None, world=None):
 
 def settle(world, *more_workers):
     """Stop the faults. The tracker must catch up by itself, before discovery may help it."""
+    _stop_the_faults(world)
+    catch_up(world, "tracked", actions.track, actions.run_kills, *more_workers)
+    world.perform(actions.look_at_a_kill)
+    world.perform(_start_imports)
+    catch_up(world, "imported", actions.run_imports, actions.track)
+    catch_up(world, "compared", books.keep_the_books, actions.run_imports, actions.track)
+    world.check("end")
+
+
+def _stop_the_faults(world):
     world.is_calm, world.exchange.down_until = True, world.now
     world.note("The faults stop.")
     while world.waiting_jobs:
@@ -94,12 +109,6 @@ def settle(world, *more_workers):
         world.perform(actions.activate_an_account)
     world.perform(_resume_tracking)
     world.advance(LONGEST_BACKOFF_SECONDS)
-    catch_up(world, "tracked", actions.track, actions.run_kills, *more_workers)
-    world.perform(actions.look_at_a_kill)
-    world.perform(_start_imports)
-    catch_up(world, "imported", actions.run_imports, actions.track)
-    catch_up(world, "compared", books.keep_the_books, actions.run_imports, actions.track)
-    world.check("end")
 
 
 def _found_the_firm(world):

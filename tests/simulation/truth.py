@@ -133,6 +133,7 @@ class Truth:
     freezes: dict = field(default_factory=dict)
     # The orders that an officer has ever marked not placed, or closed.
     given_up: set = field(default_factory=set)
+    canceled_by_bots: set = field(default_factory=set)
     inactive: set = field(default_factory=set)
     # The requests that left Sibyl, by client id.
     sends: Counter = field(default_factory=Counter)

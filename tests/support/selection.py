@@ -2,7 +2,7 @@
 
 import pytest
 
-SLOW_FOLDERS = {"browser", "events", "plans", "simulation", "streams", "system", "upgrade"}
+SLOW_FOLDERS = {"bots", "browser", "events", "plans", "simulation", "streams", "system", "upgrade"}
 RUNS_IN_REAL_TIME = {"install", "postgres", "redis", "streaming"}
 USES_A_DATABASE = {"start_afresh", "install", "postgres"}
 

@@ -168,7 +168,7 @@ class FakeBinance(Exchange):
         }
 
     def candles(self, params):
-        seconds = {"5m": 300}[params["interval"]]
+        seconds = {"5m": 300, "1h": 3600}[params["interval"]]
         rows = self.candles_of(self.symbol_in(params), seconds, params.get("limit", 500))
         return [[c.start * 1000, *c[1:], (c.start + seconds) * 1000 - 1] for c in rows]
 

@@ -275,6 +275,16 @@ def test_any_other_exchange_has_a_history_if_ccxt_knows_its_candles(venue, desk,
     assert (reader.price_history("BTC/USDT"), len(venue.calls(x.CANDLES))) == ([], 1)
 
 
+def test_candles_are_exact_and_oldest_first(venue, reader):
+    venue.closes["ETH/BTC"] = ["123456789.001456789012", "0.00000017"]
+
+    *_, before, last = reader.candles("ETH/BTC", "5m", None, 1000)
+
+    assert last.start - before.start == timedelta(minutes=5)
+    assert before[1:] == (2, 999999999999, Decimal("1e-8"), Decimal("123456789.001456789012"), 7)
+    assert reader.candles("ETH/BTC", "7m", None, 1000) is None
+
+
 def test_garbage_is_no_price_history(venue, reader):
     for answer in [HANG_UP, *GARBAGE]:
         venue.answer(x.CANDLES, answer)

@@ -6,7 +6,9 @@ from django.utils import timezone
 
 from orders.models.statuses import Status
 from orders.venues.base import (
+    INTERVALS,
     LIMIT_OPTIONS,
+    Candle,
     Execution,
     Market,
     NotSent,
@@ -22,7 +24,7 @@ from orders.venues.causes import Cause
 from paper import trading
 from paper.listings import FEE_RATE, LISTINGS
 from paper.models import PaperOrder
-from paper.prices import price_of, recent_midpoints
+from paper.prices import midpoints_by_interval, price_of, recent_midpoints
 from paper.wallets import funds_of
 from sibyl.access.models import Account, Mode, User
 from sibyl.core.amounts import ZERO, Funds, exact
@@ -30,6 +32,8 @@ from sibyl.core.order_types import ORDER_TYPES
 from sibyl.core.symbols import quote_of
 
 UNLIMITED = Decimal("Infinity")
+# Nobody trades Demo's markets, but many strategies skip a candle with no volume.
+NOMINAL_VOLUME = Decimal(1000)
 MARKETS = {
     symbol: Market(
         symbol,
@@ -85,6 +89,15 @@ class Demo(Venue):
 
     def price_history(self, symbol: str) -> Sequence[tuple[datetime, Decimal]]:
         return recent_midpoints(symbol)
+
+    def candles(
+        self, symbol: str, interval: str, since: datetime | None, most: int
+    ) -> Sequence[Candle]:
+        found = midpoints_by_interval(symbol, INTERVALS[interval], since, most)
+        return [
+            Candle(start, seen[0], max(seen), min(seen), seen[-1], NOMINAL_VOLUME)
+            for start, seen in found
+        ]
 
     def funds(self) -> Mapping[str, Funds]:
         return funds_of(self.trader)

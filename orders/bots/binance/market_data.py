@@ -1,0 +1,183 @@
+"""The requests that need no key. They show nothing private."""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from decimal import Decimal
+from functools import partial
+from typing import Any, TypeVar
+
+from django.utils import timezone
+
+from orders.bots.binance import parameters as given
+from orders.bots.binance.public_reads import cached, markets_in_use
+from orders.bots.binance.replies import Reply, market_reply, name_of
+from orders.execution.market_rules import market_named
+from orders.venues import venue_for
+from orders.venues.base import INTERVALS, Candle, Market, PriceLevel, Quote, Venue
+from orders.venues.parsing import milliseconds, moment
+from sibyl.access.models import Account
+from sibyl.core.amounts import ZERO, divide_down, exact
+from sibyl.core.errors import Invalid
+
+T = TypeVar("T")
+
+# How long each reading is served for.
+PRICE_SECONDS, CANDLE_SECONDS, DAY_SECONDS = 1, 2, 60
+MOST_CANDLES = 1000
+# Any quantity fills at Demo's price.
+NOMINAL_DEPTH = Decimal(1_000_000)
+
+
+def ping(account: Account, asked: given.Parameters) -> Reply:
+    return {}
+
+
+def server_time(account: Account, asked: given.Parameters) -> Reply:
+    return {"serverTime": milliseconds(timezone.now())}
+
+
+def exchange_info(account: Account, asked: given.Symbols) -> Reply:
+    venue = _venue(account)
+    markets = _named(account, asked) or venue.markets().values()
+    listed = [market_reply(market, venue.supports) for market in markets]
+    return {
+        "timezone": "UTC",
+        "serverTime": milliseconds(timezone.now()),
+        "rateLimits": [],
+        "exchangeFilters": [],
+        "symbols": listed,
+    }
+
+
+def depth(account: Account, asked: given.Depth) -> Reply:
+    book = _book(account, market_named(_venue(account), asked.symbol).symbol)
+    return {
+        "lastUpdateId": milliseconds(book.at),
+        "bids": [_level(level) for level in book.bids[: asked.limit]],
+        "asks": [_level(level) for level in book.asks[: asked.limit]],
+    }
+
+
+@exact
+def klines(account: Account, asked: given.Klines) -> list[list[Any]]:
+    """Venues give no volume in the quote asset, count of trades or takers' volumes: those are 0."""
+    symbol, now = market_named(_venue(account), asked.symbol).symbol, milliseconds(timezone.now())
+    if asked.interval not in INTERVALS:
+        raise Invalid("unsupported_interval", f"The intervals are {', '.join(INTERVALS)}.")
+    length = int(INTERVALS[asked.interval].total_seconds()) * 1000
+    start, end = asked.start_time, min(now, now if asked.end_time is None else asked.end_time)
+    first = max(end - asked.limit * length + 1 if start is None else start, 1)
+    candles = _candles(account, symbol, asked.interval, None)
+    # One reading of the latest candles serves every request that it covers.
+    is_latest = start is None and asked.end_time is None
+    if not (is_latest or (candles and milliseconds(candles[0].start) <= first)):
+        candles = _candles(account, symbol, asked.interval, moment(first))
+    rows = [
+        [at, *candle[1:], at + length - 1, "0", 0, "0", "0", "0"]
+        for candle in candles
+        if (at := milliseconds(candle.start)) <= end and (is_latest or at >= first)
+    ]
+    return rows[-asked.limit :] if start is None else rows[: asked.limit]
+
+
+def prices(account: Account, asked: given.Symbols) -> Reply | list[Reply]:
+    return _for_each(account, asked, lambda symbol: {"price": _last(account, symbol)})
+
+
+def book_tickers(account: Account, asked: given.Symbols) -> Reply | list[Reply]:
+    return _for_each(account, asked, partial(_best, account))
+
+
+def days(account: Account, asked: given.Symbols) -> Reply | list[Reply]:
+    return _for_each(account, asked, partial(_day, account))
+
+
+def _venue(account: Account) -> Venue:
+    return venue_for(account, None)
+
+
+def _named(account: Account, asked: given.Symbols) -> list[Market]:
+    if asked.symbol and asked.symbols:
+        raise Invalid("invalid_input", "Give symbol or symbols, not both.")
+    names = [asked.symbol] if asked.symbol else asked.symbols or []
+    return [market_named(_venue(account), name) for name in names]
+
+
+def _for_each(
+    account: Account, asked: given.Symbols, read: Callable[[str], Reply]
+) -> Reply | list[Reply]:
+    """With no market named, an exchange's tickers are those in use: each takes a request."""
+    symbols = [market.symbol for market in _named(account, asked)]
+    if not symbols:
+        listed = _venue(account).markets()
+        symbols = [*listed] if account.is_demo else markets_in_use(account)[: given.MAX_SYMBOLS]
+        symbols = [symbol for symbol in symbols if symbol in listed]
+    replies = [{"symbol": name_of(symbol), **read(symbol)} for symbol in symbols]
+    return replies[0] if asked.symbol else replies
+
+
+def _read(account: Account, symbol: str, what: str, seconds: int, read: Callable[[], T]) -> T:
+    in_use = account.is_demo or symbol in markets_in_use(account)
+    return cached(account, f"{symbol}:{what}", seconds, read, in_use=in_use)
+
+
+def _book(account: Account, symbol: str) -> Quote:
+    read = partial(_venue(account).order_book, symbol)
+    return _read(account, symbol, "book", PRICE_SECONDS, read)
+
+
+def _candles(
+    account: Account, symbol: str, interval: str, since: datetime | None
+) -> Sequence[Candle]:
+    venue = _venue(account)
+    read = partial(venue.candles, symbol, interval, since, MOST_CANDLES)
+    if since:
+        what = f"{symbol}:{interval}:{milliseconds(since)}"
+        found = cached(account, what, CANDLE_SECONDS, read, in_use=False)
+    else:
+        # A new candle is read as soon as it begins.
+        current = int(timezone.now().timestamp() // INTERVALS[interval].total_seconds())
+        found = _read(account, symbol, f"{interval}:latest:{current}", CANDLE_SECONDS, read)
+    if found is None:
+        raise Invalid("unsupported_interval", f"{venue.name} has no candles of {interval}.")
+    return found
+
+
+def _level(level: PriceLevel) -> list[Decimal]:
+    return [level.price, level.quantity if level.quantity.is_finite() else NOMINAL_DEPTH]
+
+
+def _best(account: Account, symbol: str) -> Reply:
+    book, best = _book(account, symbol), {}
+    for name, side in (("bid", book.bids), ("ask", book.asks)):
+        best[f"{name}Price"], best[f"{name}Qty"] = _level(side[0]) if side else (ZERO, ZERO)
+    return best
+
+
+@exact
+def _last(account: Account, symbol: str) -> Decimal | None:
+    """The midpoint stands in where a venue has no last price, as on Demo."""
+    read = partial(_venue(account).quote, symbol)
+    quote = _read(account, symbol, "quote", PRICE_SECONDS, read)
+    return quote.last or (quote.bid and quote.ask and (quote.bid + quote.ask) / 2)
+
+
+@exact
+def _day(account: Account, symbol: str) -> Reply:
+    """The day is the last 24 hourly candles. A venue that has none gives only the prices now."""
+    last = _last(account, symbol)
+    reply = _best(account, symbol) | {"lastPrice": last, "closeTime": milliseconds(timezone.now())}
+    read = partial(_venue(account).candles, symbol, "1h", None, 24)
+    if not (last and (hours := (_read(account, symbol, "day", DAY_SECONDS, read) or [])[-24:])):
+        return reply
+    change = last - hours[0].open
+    percent = divide_down(abs(change) * 100, hours[0].open, Decimal("0.001"))
+    return reply | {
+        "openTime": milliseconds(hours[0].start),
+        "openPrice": hours[0].open,
+        "highPrice": max(last, *(hour.high for hour in hours)),
+        "lowPrice": min(last, *(hour.low for hour in hours)),
+        "volume": sum(hour.volume for hour in hours),
+        "priceChange": change,
+        "priceChangePercent": percent.copy_sign(change),
+    }
