@@ -21,21 +21,23 @@ from sibyl.core.locks import write_lock
 from sibyl.core.waits import backoff
 
 FIRST_RETRY, LONGEST_WAIT = timedelta(seconds=5), timedelta(minutes=5)
+# An order that an officer has given up on can still turn up at the venue.
+MAY_BE_LIVE = UNFINISHED | {Status.NOT_PLACED, Status.CLOSED}
 
 
 def cancel_order(order: Order) -> tuple[Order, bool]:
-    """Returns the order, and whether a cancel was asked for before it had ended."""
+    """Returns the order, and whether a cancel is under way or has ended it."""
     if order.status == Status.AWAITING_APPROVAL:
         # An officer may approve it at this moment.
         with suppress(Problem):
             return decline_order(user=order.author, order=order, note=""), True
     with write_lock(durable=True):
-        if (order := reread(order)).status in UNFINISHED:
+        if (order := reread(order)).status in MAY_BE_LIVE:
             CancelRequest.objects.get_or_create(order=order)
     _try_to_cancel(order.pk)
     with write_lock():
-        if (order := reread(order)).status in UNFINISHED:
-            return order, True
+        if (order := reread(order)).status in MAY_BE_LIVE:
+            return order, order.status in UNFINISHED
         was_asked_for, _ = CancelRequest.objects.filter(order=order).delete()
     return order, bool(was_asked_for)
 

@@ -48,7 +48,7 @@ class TimeInForce(models.TextChoices):
 
 
 # A bot's idempotency key is this, its account, a colon and its own client id.
-BOT_KEY = "binance:"
+BOT_KEY = "sibyl-binance:"
 SENT_OR_ABOUT_TO_BE = Q(status=Status.AWAITING_CANCEL) | Q(submitted_at__isnull=False)
 
 

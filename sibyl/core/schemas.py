@@ -45,7 +45,7 @@ def _describe(fault: Mapping[str, Any]) -> str:
     message = fault["msg"].removeprefix("Value error, ").rstrip(".")
     if fault["type"] == "extra_forbidden":
         message = "There is no such field"
-    return f"{str(field)[:50]}: {message}."
+    return f"{str(field)[:50]}: {message}.".replace("\0", "")
 
 
 def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -44,22 +44,24 @@ def test_readings_and_failures_are_served_from_a_cache(live_bot, binance, clock)
     assert (len(binance.calls(BOOK)), len(binance.calls(CANDLES))) == (2, 1)
 
 
-def test_strangers_take_few_threads_and_none_from_the_markets_in_use(live_bot):
+@pytest.mark.parametrize("is_repeated", [False, True])
+def test_strangers_take_few_threads_and_none_from_the_markets_in_use(live_bot, is_repeated):
     account, released = Account.objects.get(pk="main"), threading.Event()
+    lane = public_reads.PRICES if is_repeated else public_reads.OTHERS
+    admitted = 16 + is_repeated
 
-    def read(name, in_use=False):
-        return public_reads.cached(
-            account, name, 1, lambda: in_use or released.wait(), in_use=in_use
-        )
+    def read(number):
+        name = "the-same" if is_repeated else str(number)
+        return public_reads.cached(account, name, 1, released.wait, lane)
 
-    with ThreadPoolExecutor(7) as threads:
-        strangers = [threads.submit(read, str(number)) for number in range(7)]
-        with pytest.raises(Busy):
-            next(as_completed(strangers)).result()
-        assert read("used", in_use=True)
+    with ThreadPoolExecutor(admitted + 1) as threads:
+        strangers = [threads.submit(read, number) for number in range(admitted + 1)]
+        first = next(as_completed(strangers)).exception()
+        in_use = public_reads.cached(account, "used", 1, lambda: "read", public_reads.PRICES)
         released.set()
 
-    assert sum(each.exception() is None for each in strangers) == 6
+    assert (type(first), in_use) == (Busy, "read")
+    assert sum(each.exception() is None for each in strangers) == admitted
 
 
 def test_demos_candles_page_by_time_and_end_at_the_present_price(alice):
@@ -78,9 +80,10 @@ def test_demos_candles_page_by_time_and_end_at_the_present_price(alice):
     assert error(get("demo", "klines", symbol="BTCUSDT", interval="1s")) == (400, -1120)
 
 
-def test_tickers_with_no_symbol_list_the_markets_in_use(live_bot):
+def test_tickers_do_not_tell_which_markets_are_traded(live_bot):
     live_bot.order()
 
-    assert [row["symbol"] for row in get("main", "ticker/24hr").json()] == ["BTCUSDT"]
+    assert error(get("main", "ticker/24hr")) == (400, -1100)
+    assert get("main", "ticker/24hr", symbol="BTCUSDT").json()["lastPrice"] == "50000"
     both = get("main", "ticker/bookTicker", symbols='["ETHUSDT","BTCUSDT"]').json()
     assert [row["symbol"] for row in both] == ["ETHUSDT", "BTCUSDT"]

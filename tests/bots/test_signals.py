@@ -64,6 +64,7 @@ def test_it_takes_each_way_to_name_a_market_and_a_size(url, changes, draft):
         (b"\xff\xfe\xfd", "must be JSON"),
         pytest.param("[" * 20_000, "must be JSON", id="deep"),
         ([], "body:"),
+        (ALERT | {"a\0b": 1}, "ab: There is no such field"),
         (ALERT | {"side": "{{strategy.order.action}}"}, "side:"),
         (ALERT | {"leverage": 5}, "leverage: There is no such field"),
         (ALERT | {"quote_amount": 5}, "either quantity or quote_amount"),

@@ -1,14 +1,20 @@
 """The Binance-compatible endpoint's orders, where they go wrong or belong to someone else."""
 
+from uuid import UUID
+
 import pytest
 from django.utils import timezone
 
 from orders.bots import cancels
+from orders.bots.binance import trading
+from orders.lifecycle.selectors import read_order
 from orders.models import Order
+from orders.tracking.fetch_order import refresh_order
+from orders.tracking.manual_resolution import mark_not_placed
 from sibyl.access.tokens import issue_token
 from tests.bots.steps import BUY, Bot, error, let_bots_in, named
 from tests.support.desk import Desk, at_once
-from tests.support.exchange import CANCEL, CREATE, HANG_UP, TICKER, Answer
+from tests.support.exchange import CANCEL, CREATE, HANG_UP, LIST, PAST_ORDERS, READ, TICKER, Answer
 from tests.support.jobs import run_job
 
 REPLACE = BUY | {"cancelReplaceMode": "STOP_ON_FAILURE", "price": "48900"}
@@ -48,6 +54,7 @@ def test_a_request_outside_its_window_is_refused(bot, age, status):
         ({"quoteOrderQty": "100"}, -1100, "quoteOrderQty"),
         ({"newClientOrderId": "a b"}, -1100, "newClientOrderId"),
         ({"type": "MARKET"}, -1100, "takes no limit price"),
+        ({"symbol": "BTC/USDT"}, -1100, "symbol"),
         ({"symbol": "NOPE"}, -1121, "Invalid symbol."),
         ({"quantity": "0.000001"}, -1013, "Filter failure: LOT_SIZE"),
         ({"price": "49000.001"}, -1013, "Filter failure: PRICE_FILTER"),
@@ -72,7 +79,10 @@ def test_a_client_id_names_one_order_for_good(bot, officer):
 
     assert bot.order(**market, newClientOrderId="x:/1") == first
     assert (first["clientOrderId"], first["executedQty"]) == ("x:/1", "0.01")
-    assert bot.try_order(newClientOrderId="x:/1").json()["msg"] == "Duplicate order sent."
+    for other in ({}, market | {"quoteOrderQty": "900"}):
+        assert (
+            bot.try_order(**other, newClientOrderId="x:/1").json()["msg"] == "Duplicate order sent."
+        )
     assert bot.order(price="39000")["orderId"] == first["orderId"] + 1
 
 
@@ -179,4 +189,46 @@ def test_a_replacement_that_fails_halfway_says_that_the_old_order_is_gone(live_b
 
     response = live_bot.call("POST", "order/cancelReplace", **REPLACE, cancelOrderId=old["orderId"])
 
+    assert error(response) == (409, -2021)
     assert response.json()["msg"].startswith("partly_replaced: The old order is canceled.")
+
+
+def test_a_replacement_that_a_fill_overtakes_is_no_success(live_bot, binance, monkeypatch):
+    old, confirm_order = live_bot.order(), trading.confirm_order
+
+    def after_a_fill(**arguments):
+        binance.fill()
+        refresh_order(read_order(UUID(old["sibyl"]["id"])))
+        return confirm_order(**arguments)
+
+    monkeypatch.setattr(trading, "confirm_order", after_a_fill)
+    response = live_bot.call("POST", "order/cancelReplace", **REPLACE, cancelOrderId=old["orderId"])
+
+    assert error(response) == (400, -2011)
+
+
+def test_a_cancel_outlasts_an_officers_mistake(live_bot, binance, officer, track):
+    binance.act_then(CREATE, HANG_UP)
+    order = live_bot.order()
+    for kind in (READ, LIST, PAST_ORDERS):
+        binance.answer(kind, Answer(503), times=100)
+    live_bot.try_cancel(order)
+    track(310)
+    lost = UUID(order["sibyl"]["id"])
+    mark_not_placed(officer=officer.user, order=read_order(lost), note="Not seen")
+    assert error(live_bot.try_cancel(order)) == (400, -2011)
+
+    binance.behave()
+    refresh_order(read_order(lost))
+    run_job(cancels.JOB)
+
+    assert binance.open_orders() == []
+
+
+def test_a_repeat_that_can_never_succeed_is_not_told_to_try_again(bot, officer, clock):
+    officer.limit(max_orders_per_second=1)
+    bot.order(price="48900")
+    assert error(bot.try_order(newClientOrderId="one")) == (429, -1015)
+    clock.advance(60)
+
+    assert "Use a new client id" in bot.try_order(newClientOrderId="one").json()["msg"]

@@ -164,7 +164,9 @@ def test_a_web_process_and_two_workers_stay_within_postgresqls_100_connections(
         spawn(service)
 
     with psycopg.connect(url, autocommit=True) as watcher:
-        count = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()"
+        # Autovacuum is listed too, though it takes none of the connections.
+        count = """SELECT count(*) FROM pg_stat_activity
+            WHERE datname = current_database() AND backend_type = 'client backend'"""
         most = kill_at_fifty_accounts(
             desk, FIFTY, [binance, other], lambda: watcher.execute(count).fetchone()[0]
         )

@@ -1,5 +1,6 @@
 """Sibyl's refusals, as the errors that Binance's clients act on."""
 
+from datetime import datetime
 from typing import Any
 
 from orders.models import Order
@@ -14,6 +15,7 @@ _NO_FUNDS = "Account has insufficient balance for requested action."
 _AS_BINANCE_SAYS = {
     "insufficient_funds": (REFUSED, _NO_FUNDS),
     "insufficient_margin": (REFUSED, _NO_FUNDS),
+    "already_sent": (REFUSED, "Duplicate order sent."),
     "key_reused": (REFUSED, "Duplicate order sent."),
     "market_closed": (REFUSED, "Market is closed."),
     "trigger_would_fire": (REFUSED, "Stop price would trigger immediately."),
@@ -33,7 +35,14 @@ _CODES = {
 _BREAKS_A_FILTER = ("invalid_step", "below_minimum", "above_maximum")
 _RATE_LIMITS = ("per_second_rate_exceeded", "rate_limit")
 # Freqtrade sells a position at once if its stop is refused, so these must not look like refusals.
-_PASSING = ("no_reference_price", "subprocess_unavailable", "check_failed", "confirm_again")
+_PASSING = (
+    "no_reference_price",
+    "subprocess_unavailable",
+    "check_failed",
+    "confirm_again",
+    Cause.CLOCK_SKEW.code,
+    Cause.NONCE.code,
+)
 
 
 class Refusal(Problem):
@@ -55,13 +64,26 @@ def reply_to(problem: Problem) -> tuple[int, dict[str, Any]]:
         status, number = 401, BAD_KEY
     elif problem.code == "not_found":
         status = 404
+    elif problem.code == "partly_replaced":
+        status, number = 409, -2021
     own = {"code": problem.code, "detail": problem.detail}
     message = words or f"{problem.code}: {problem.detail}"
     return status, {"code": number, "msg": message, "sibyl": own}
 
 
-def why_not_placed(order: Order) -> Problem | None:
-    """Why an order that was stored is certainly not at the venue."""
+def why_not_placed(order: Order, asked_at: datetime) -> Problem | None:
+    """Why an order that was stored is certainly not at the venue.
+
+    Only the request that stored it is told to try again: with its client id, that cannot succeed.
+    """
+    problem = _why_not_placed(order)
+    if problem and order.created_at < asked_at and reply_to(problem)[0] in (429, 503):
+        detail = f"This order was not placed. Use a new client id. {problem.detail}"
+        return Refusal("client_id_used", detail)
+    return problem
+
+
+def _why_not_placed(order: Order) -> Problem | None:
     if order.status == Status.BLOCKED:
         assert order.risk
         return Refusal(order.risk["reason"], order.risk["message"])

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from django.utils import timezone
 
 from orders.bots.binance import parameters as given
-from orders.bots.binance.public_reads import cached, markets_in_use
+from orders.bots.binance.public_reads import CANDLES, OTHERS, PRICES, Lane, cached, is_in_use
 from orders.bots.binance.replies import Reply, market_reply, name_of
 from orders.execution.market_rules import market_named
 from orders.venues import venue_for
@@ -67,11 +67,12 @@ def klines(account: Account, asked: given.Klines) -> list[list[Any]]:
     length = int(INTERVALS[asked.interval].total_seconds()) * 1000
     start, end = asked.start_time, min(now, now if asked.end_time is None else asked.end_time)
     first = max(end - asked.limit * length + 1 if start is None else start, 1)
-    candles = _candles(account, symbol, asked.interval, None)
-    # One reading of the latest candles serves every request that it covers.
     is_latest = start is None and asked.end_time is None
+    read = partial(_candles, account, symbol, asked.interval, asked.limit)
+    candles = [] if account.is_demo and not is_latest else read(None)
+    # One reading of the latest candles serves every request that it covers.
     if not (is_latest or (candles and milliseconds(candles[0].start) <= first)):
-        candles = _candles(account, symbol, asked.interval, moment(first))
+        candles = read(moment(first))
     rows = [
         [at, *candle[1:], at + length - 1, "0", 0, "0", "0", "0"]
         for candle in candles
@@ -93,7 +94,10 @@ def days(account: Account, asked: given.Symbols) -> Reply | list[Reply]:
 
 
 def _venue(account: Account) -> Venue:
-    return venue_for(account, None)
+    """With its markets loaded, which can take requests too."""
+    venue = venue_for(account, None)
+    cached(account, "markets", DAY_SECONDS, lambda: bool(venue.markets()), PRICES)
+    return venue
 
 
 def _named(account: Account, asked: given.Symbols) -> list[Market]:
@@ -106,19 +110,24 @@ def _named(account: Account, asked: given.Symbols) -> list[Market]:
 def _for_each(
     account: Account, asked: given.Symbols, read: Callable[[str], Reply]
 ) -> Reply | list[Reply]:
-    """With no market named, an exchange's tickers are those in use: each takes a request."""
     symbols = [market.symbol for market in _named(account, asked)]
-    if not symbols:
-        listed = _venue(account).markets()
-        symbols = [*listed] if account.is_demo else markets_in_use(account)[: given.MAX_SYMBOLS]
-        symbols = [symbol for symbol in symbols if symbol in listed]
+    if not (symbols or account.is_demo):
+        raise Invalid("invalid_input", "Give symbol or symbols: each ticker takes a request.")
+    symbols = symbols or [*_venue(account).markets()]
     replies = [{"symbol": name_of(symbol), **read(symbol)} for symbol in symbols]
     return replies[0] if asked.symbol else replies
 
 
-def _read(account: Account, symbol: str, what: str, seconds: int, read: Callable[[], T]) -> T:
-    in_use = account.is_demo or symbol in markets_in_use(account)
-    return cached(account, f"{symbol}:{what}", seconds, read, in_use=in_use)
+def _read(
+    account: Account,
+    symbol: str,
+    what: str,
+    seconds: int,
+    read: Callable[[], T],
+    lane: Lane = PRICES,
+) -> T:
+    lane = lane if account.is_demo or is_in_use(account, symbol) else OTHERS
+    return cached(account, f"{symbol}:{what}", seconds, read, lane)
 
 
 def _book(account: Account, symbol: str) -> Quote:
@@ -127,17 +136,21 @@ def _book(account: Account, symbol: str) -> Quote:
 
 
 def _candles(
-    account: Account, symbol: str, interval: str, since: datetime | None
+    account: Account, symbol: str, interval: str, limit: int, since: datetime | None
 ) -> Sequence[Candle]:
     venue = _venue(account)
-    read = partial(venue.candles, symbol, interval, since, MOST_CANDLES)
+    read = partial(
+        venue.candles, symbol, interval, since, limit if account.is_demo else MOST_CANDLES
+    )
     if since:
         what = f"{symbol}:{interval}:{milliseconds(since)}"
-        found = cached(account, what, CANDLE_SECONDS, read, in_use=False)
+        found = cached(account, what, CANDLE_SECONDS, read, OTHERS)
     else:
         # A new candle is read as soon as it begins.
         current = int(timezone.now().timestamp() // INTERVALS[interval].total_seconds())
-        found = _read(account, symbol, f"{interval}:latest:{current}", CANDLE_SECONDS, read)
+        found = _read(
+            account, symbol, f"{interval}:latest:{current}", CANDLE_SECONDS, read, CANDLES
+        )
     if found is None:
         raise Invalid("unsupported_interval", f"{venue.name} has no candles of {interval}.")
     return found
@@ -168,7 +181,8 @@ def _day(account: Account, symbol: str) -> Reply:
     last = _last(account, symbol)
     reply = _best(account, symbol) | {"lastPrice": last, "closeTime": milliseconds(timezone.now())}
     read = partial(_venue(account).candles, symbol, "1h", None, 24)
-    if not (last and (hours := (_read(account, symbol, "day", DAY_SECONDS, read) or [])[-24:])):
+    hours = (_read(account, symbol, "day", DAY_SECONDS, read, CANDLES) or [])[-24:]
+    if not (last and hours):
         return reply
     change = last - hours[0].open
     percent = divide_down(abs(change) * 100, hours[0].open, Decimal("0.001"))

@@ -12,7 +12,7 @@ MAX_SYMBOLS = 20
 Milliseconds = Annotated[int, Field(ge=0, le=32_503_680_000_000)]
 OrderId = Annotated[int, Field(ge=0, lt=2**63)]
 ClientId = Annotated[str, StringConstraints(pattern=r"^[.A-Z:/a-z0-9_-]{1,36}$")]
-Name = Annotated[Text, AfterValidator(str.upper)]
+Name = Annotated[str, StringConstraints(pattern=r"^[^/\x00]{1,50}$"), AfterValidator(str.upper)]
 Count = Annotated[int, Field(ge=1, le=1000)]
 Type = Literal["MARKET", "LIMIT", "LIMIT_MAKER", "STOP_LOSS", "STOP_LOSS_LIMIT"]
 

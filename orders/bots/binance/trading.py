@@ -45,6 +45,8 @@ from sibyl.core.errors import Invalid, Problem
 from sibyl.core.symbols import is_cash
 
 ORDER_TYPES = {name: type for type, name in TYPES.items()} | {"LIMIT_MAKER": OrderType.LIMIT}
+# How far the price that sized an order may be from the one at its review, a moment later.
+PRICE_DRIFT = Decimal("0.05")
 OPEN = UNFINISHED | {Status.AWAITING_APPROVAL}
 
 
@@ -77,7 +79,7 @@ class Bot:
 
 
 def new_order(bot: Bot, asked: given.NewOrder) -> Reply:
-    key = _key_for(bot, asked)
+    key, asked_at = _key_for(bot, asked), timezone.now()
     order = place_order(
         trader=bot.trader,
         connection_id=bot.account.pk,
@@ -85,13 +87,14 @@ def new_order(bot: Bot, asked: given.NewOrder) -> Reply:
         idempotency_key=key,
         token=bot.token,
     )
-    if problem := why_not_placed(order):
+    if problem := why_not_placed(order, asked_at):
         raise problem
     return _placed(order)
 
 
 @exact
 def cancel_and_replace(bot: Bot, asked: given.Replacement) -> Reply:
+    asked_at = timezone.now()
     old = bot.find(asked.symbol, asked.cancel_order_id, asked.cancel_orig_client_order_id)
     if old is None:
         raise _unknown_order()
@@ -118,10 +121,14 @@ def cancel_and_replace(bot: Bot, asked: given.Replacement) -> Reply:
     new = confirm_order(trader=bot.trader, order=new, phrase=None)
     with suppress(DatabaseError):
         old = reread(old)
-    if problem := why_not_placed(new):
-        if old.status in OPEN:
+    if new.status == Status.WITHDRAWN and not new.decision_id:
+        raise _unknown_order()
+    if problem := why_not_placed(new, asked_at):
+        # Only an admitted replacement cancels anything.
+        if new.status == Status.BLOCKED:
             raise problem
-        raise Refusal("partly_replaced", f"The old order is {old.status}. {problem.detail}")
+        fate = "may be canceled" if old.status in OPEN else f"is {old.status}"
+        raise Refusal("partly_replaced", f"The old order {fate}. {problem.detail}")
     return {
         "cancelResult": "NOT_ATTEMPTED" if old.status in OPEN else "SUCCESS",
         "newOrderResult": "SUCCESS",
@@ -179,6 +186,8 @@ def trades(bot: Bot, asked: given.Trades) -> list[Reply]:
     )
     if asked.order_id is not None:
         fills = fills.filter(order__bot_order_id=asked.order_id)
+    if asked.from_id is not None and (asked.start_time, asked.end_time) != (None, None):
+        raise Invalid("invalid_input", "fromId cannot be given with startTime or endTime.")
     if asked.from_id is not None:
         found = list(fills.filter(pk__gte=asked.from_id).order_by("pk")[: asked.limit])
     else:
@@ -244,11 +253,17 @@ def _quantity_of(bot: Bot, asked: given.NewOrder, symbol: str, key: str) -> Deci
     if asked.quantity or not asked.quote_order_qty or asked.type != "MARKET":
         raise Invalid("invalid_input", "Give quantity or, for a MARKET order, quoteOrderQty.")
     # The price has moved since the request that this one repeats.
-    if stored := bot.stored_under(key):
+    if (stored := bot.stored_under(key)) and _is_worth_about(stored, asked.quote_order_qty):
         quantity: Decimal = stored.quantity
         return quantity
     venue = venue_for(bot.account, bot.trader)
     return quantity_for(asked.quote_order_qty, venue, symbol, asked.side.lower(), None)
+
+
+@exact
+def _is_worth_about(order: Order, amount: Decimal) -> bool:
+    step = (order.quantity_step or ZERO) * (order.reviewed_price or ZERO)
+    return abs((order.notional or ZERO) - amount) <= amount * PRICE_DRIFT + step
 
 
 def _placed(order: Order) -> Reply:
