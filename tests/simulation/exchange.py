@@ -122,11 +122,12 @@ class Exchange:
     def cancel(self, resting):
         """Whether there was anything left to cancel."""
         # It costs most when a replacement waits for this cancel.
-        weight = 3 if self.world.actors and self.world.actor.confirming else 1
+        is_a_plans = bool(self.world.actors) and self.world.actor.is_a_plan
+        weight = 3 if is_a_plans or (self.world.actors and self.world.actor.confirming) else 1
         if resting.is_open and self.world.suffers("fill races cancel", weight=weight):
             before = resting.now
             self.fill(resting)
-            if self.world.suffers("fill shown late"):
+            if self.world.suffers("fill shown late", weight=3 if is_a_plans else 1):
                 resting.premature = replace(before, status=Status.CANCELED)
         was_open = resting.is_open
         self.end(resting, Status.CANCELED)

@@ -50,14 +50,13 @@ def let_a_second_worker_take_the_same_step(patch):
 
 
 @of_plans("no_plan_overfills")
-def forget_partly_filled_slices(patch):
+def forget_what_the_first_slice_filled(patch):
     left = Situation.left.fget
 
-    def without_partial_fills(situation):
-        slices = situation.in_role("slice")
-        return left(situation) + sum(child.filled for child in slices if child.remaining)
+    def without_the_first(situation):
+        return left(situation) + sum(child.filled for child in situation.in_role("slice")[:1])
 
-    patch.setattr(Situation, "left", property(without_partial_fills))
+    patch.setattr(Situation, "left", property(without_the_first))
 
 
 @of_plans("an_unknown_child_holds_its_plan", "no_plan_overfills", "every_bracket_gets_its_stop")
