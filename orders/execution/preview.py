@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -29,6 +28,7 @@ from orders.tracking.amendments import AMENDABLE
 from orders.tracking.schedule import end_outage
 from orders.venues import venue_for
 from orders.venues.base import Venue
+from orders.venues.parsing import milliseconds
 from riskguard.engine.facts import Prices
 from riskguard.gate import admission
 from sibyl.access.accounts import require_active, trading_account
@@ -38,7 +38,6 @@ from sibyl.core.amounts import ZERO
 from sibyl.core.errors import Conflict, Invalid, Problem
 from sibyl.core.locks import needs_write_lock, write_lock
 
-EPOCH = datetime.fromtimestamp(0, UTC)
 KEY_OF_A_CHILD = re.compile(r"plan:[0-9a-f-]{36}:\d+")
 
 
@@ -130,8 +129,7 @@ def ready_to_store(order: Order) -> None:
     order.expires_at = order.created_at + REVIEW_LIFETIME
     if order.idempotency_key.startswith(BOT_KEY):
         # It starts from the clock, so that a restored backup gives no id a second time.
-        microseconds = (order.created_at - EPOCH) // timedelta(microseconds=1)
-        order.bot_order_id = max(microseconds, sql.last_bot_order_id() + 1)
+        order.bot_order_id = max(milliseconds(order.created_at) * 1000, sql.last_bot_order_id() + 1)
     end_outage(order.account)
 
 
