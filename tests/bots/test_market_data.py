@@ -1,10 +1,12 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from unittest.mock import patch
 
 import pytest
 from django.test import Client
 
 from orders.bots.binance import public_reads
+from orders.venues.exchanges import demo
 from orders.venues.pacing import Busy
 from sibyl.access.models import Account
 from tests.bots.steps import error, let_bots_in
@@ -87,3 +89,11 @@ def test_tickers_do_not_tell_which_markets_are_traded(live_bot):
     assert get("main", "ticker/24hr", symbol="BTCUSDT").json()["lastPrice"] == "50000"
     both = get("main", "ticker/bookTicker", symbols='["ETHUSDT","BTCUSDT"]').json()
     assert [row["symbol"] for row in both] == ["ETHUSDT", "BTCUSDT"]
+
+
+def test_demos_candles_are_computed_once_for_repeated_requests(alice):
+    with patch.object(demo, "midpoints_by_interval", wraps=demo.midpoints_by_interval) as computed:
+        for _ in range(3):
+            assert len(get("demo", "klines", symbol="BTCUSDT", interval="5m").json()) == 500
+
+    assert computed.call_count == 1

@@ -139,17 +139,16 @@ def _candles(
     account: Account, symbol: str, interval: str, limit: int, since: datetime | None
 ) -> Sequence[Candle]:
     venue = _venue(account)
-    read = partial(
-        venue.candles, symbol, interval, since, limit if account.is_demo else MOST_CANDLES
-    )
+    most = limit if account.is_demo else MOST_CANDLES
+    read = partial(venue.candles, symbol, interval, since, most)
     if since:
-        what = f"{symbol}:{interval}:{milliseconds(since)}"
+        what = f"{symbol}:{interval}:{most}:{milliseconds(since)}"
         found = cached(account, what, CANDLE_SECONDS, read, OTHERS)
     else:
         # A new candle is read as soon as it begins.
         current = int(timezone.now().timestamp() // INTERVALS[interval].total_seconds())
         found = _read(
-            account, symbol, f"{interval}:latest:{current}", CANDLE_SECONDS, read, CANDLES
+            account, symbol, f"{interval}:{most}:latest:{current}", CANDLE_SECONDS, read, CANDLES
         )
     if found is None:
         raise Invalid("unsupported_interval", f"{venue.name} has no candles of {interval}.")

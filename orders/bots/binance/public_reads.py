@@ -47,6 +47,8 @@ class Lane:
 
 # Together they leave web threads free for everything else.
 PRICES, CANDLES, OTHERS = Lane(8, in_use=True), Lane(6, in_use=True), Lane(16, in_use=False)
+# Demo's prices cost nothing, but its candles are computed.
+_DEMOS_CANDLES = Lane(6, in_use=False)
 # Only one request reads each key. It sets the event when it is done.
 _being_read: dict[str, threading.Event] = {}
 
@@ -54,7 +56,9 @@ _being_read: dict[str, threading.Event] = {}
 def cached(account: Account, what: str, seconds: int, read: Callable[[], T], lane: Lane) -> T:
     """A failure is kept for a moment too, so that repeating a request adds none at the venue."""
     if account.is_demo:
-        return read()
+        if lane is PRICES:
+            return read()
+        lane = _DEMOS_CANDLES
     key = f"public:{account.venue}:{what}"
     if (found := cache.get(key)) is None:
         release_connection()
