@@ -101,6 +101,8 @@ def new_site(venue: str | None, **env: str) -> Iterator[Site]:
 class DurablePostgres(Postgres):
     """The tests' server does not wait for the disk. This one does."""
 
+    parent_folder = None
+
     def run(self, *command: object, **options: object) -> "DurablePostgres":
         return super().run(*command, "--fsync=on", **options)
 

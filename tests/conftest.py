@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 import threading
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -298,10 +299,32 @@ def signed_in():
 
 
 @pytest.fixture
-def install(tmp_path):
+def new_install(tmp_path):
+    """One that has never run, so it has no data folder, and its database no tables."""
     install = Install(tmp_path)
     if POSTGRES:
         install.env["DATABASE_URL"] = POSTGRES.url(POSTGRES.new_database())
+    yield install
+    install.close()
+
+
+@pytest.fixture(scope="session")
+def migrated(tmp_path_factory):
+    """Databases with all their tables and no users. Migrating takes longer than most tests."""
+    install = Install(tmp_path_factory.mktemp("migrated"))
+    install.ok("migrate")
+    if POSTGRES:
+        install.ok("migrate", DATABASE_URL=POSTGRES.url(POSTGRES.new_database("migrated")))
+    return install.home / "sibyl.sqlite3"
+
+
+@pytest.fixture
+def install(tmp_path, migrated):
+    install = Install(tmp_path)
+    install.home.mkdir(mode=0o700)
+    shutil.copy(migrated, install.home)
+    if POSTGRES:
+        install.env["DATABASE_URL"] = POSTGRES.url(POSTGRES.new_database(copy_of="migrated"))
     yield install
     install.close()
 

@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 
-from tests.support.services import Postgres
+from tests.support.services import MEMORY, Postgres
 
 for name in [*os.environ]:
     if name.startswith("SIBYL_") or name in ("DATABASE_URL", "REDIS_URL"):
@@ -14,8 +14,6 @@ for name in [*os.environ]:
 POSTGRES = Postgres() if os.environ.get("TEST_ON_POSTGRES") else None
 if POSTGRES:
     os.environ["DATABASE_URL"] = POSTGRES.url("sibyl")
-# In memory where there is such a folder, so that a commit does not wait for the disk.
-MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
 os.environ["SIBYL_HOME"] = tempfile.mkdtemp(prefix="sibyl-test-", dir=MEMORY)
 atexit.register(shutil.rmtree, os.environ["SIBYL_HOME"], ignore_errors=True)
 

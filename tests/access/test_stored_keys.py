@@ -63,44 +63,46 @@ def test_a_lost_credentials_key_is_named_and_a_recovery_code_still_works(enrolle
     assert key_file.read_text() == stranger
 
 
-def test_an_upgrade_encrypts_stored_keys_under_the_key_in_use_and_leaves_no_copy(install):
-    database, notes = unpack(install)
+def test_an_upgrade_encrypts_stored_keys_under_the_key_in_use_and_leaves_no_copy(new_install):
+    database, notes = unpack(new_install)
     in_use, key = notes["files"]["credentials.key"].strip(), as_hex(notes["owner"]["app_key"])
     assert database.query("SELECT key FROM otp_totp_totpdevice") == [(key,)]
 
-    install.ok("verify", SIBYL_CREDENTIALS_KEY=f"{new_key()},{in_use}")
+    new_install.ok("verify", SIBYL_CREDENTIALS_KEY=f"{new_key()},{in_use}")
 
     [[sealed]] = database.query("SELECT sealed_key FROM access_secondfactor")
     assert unseal(sealed, [in_use]).hex() == key
     assert database.query("SELECT key FROM otp_totp_totpdevice") == [("encrypted",)]
-    assert not [file for file in install.home.glob("sibyl.*") if key.encode() in file.read_bytes()]
+    assert not [
+        file for file in new_install.home.glob("sibyl.*") if key.encode() in file.read_bytes()
+    ]
 
 
 @pytest.mark.parametrize("start", ["the release", "an interrupted upgrade"])
-def test_an_upgrade_without_the_servers_key_stops_and_changes_nothing(install, start):
-    database, notes = unpack(install)
+def test_an_upgrade_without_the_servers_key_stops_and_changes_nothing(new_install, start):
+    database, notes = unpack(new_install)
     servers = notes["files"]["credentials.key"].strip()
-    (install.home / "credentials.key").unlink()
+    (new_install.home / "credentials.key").unlink()
     if start == "an interrupted upgrade":
-        install.ok("migrate", "access", "0003", SIBYL_CREDENTIALS_KEY=servers)
+        new_install.ok("migrate", "access", "0003", SIBYL_CREDENTIALS_KEY=servers)
     before = Snapshot(database)
 
-    refused = install.run("verify")
+    refused = new_install.run("verify")
 
     assert (refused.returncode, "Traceback" in refused.stderr) == (1, False)
     assert "opens the keys of main, spare, so nothing was changed" in refused.stderr
     after = Snapshot(database)
     assert (after.columns, after.rows) == (before.columns, before.rows)
 
-    install.ok("verify", SIBYL_CREDENTIALS_KEY=servers)
+    new_install.ok("verify", SIBYL_CREDENTIALS_KEY=servers)
     [[sealed]] = database.query("SELECT sealed_key FROM access_secondfactor")
     assert unseal(sealed, [servers]).hex() == as_hex(notes["owner"]["app_key"])
 
 
-def test_an_upgrade_with_no_second_factor_needs_no_key(install):
-    database, _ = unpack(install)
+def test_an_upgrade_with_no_second_factor_needs_no_key(new_install):
+    database, _ = unpack(new_install)
     database.execute("DELETE FROM otp_totp_totpdevice")
 
-    install.ok("verify", SIBYL_CREDENTIALS_KEY=new_key())
+    new_install.ok("verify", SIBYL_CREDENTIALS_KEY=new_key())
 
     assert database.query("SELECT count(*) FROM access_secondfactor") == [(0,)]

@@ -32,6 +32,8 @@ class Install:
             "PYTHONPATH": str(Path(__file__).with_name("guard")),
             # Their reads would race a test's scripted replies. A test of streams removes this.
             "SIBYL_STREAMS": "false",
+            # Otherwise each process could have to compile Sibyl anew.
+            "PYTHONDONTWRITEBYTECODE": "",
         }
 
     def run(self, *args, **env):

@@ -3,8 +3,8 @@
 import pytest
 
 SLOW_FOLDERS = {"bots", "browser", "events", "plans", "simulation", "streams", "system", "upgrade"}
-RUNS_IN_REAL_TIME = {"install", "postgres", "redis", "streaming"}
-USES_A_DATABASE = {"start_afresh", "install", "postgres"}
+RUNS_IN_REAL_TIME = {"install", "new_install", "postgres", "redis", "streaming"}
+USES_A_DATABASE = {"start_afresh", "install", "new_install", "postgres"}
 
 
 def add_markers(item):

@@ -16,6 +16,10 @@ from pathlib import Path
 import psycopg
 import pytest
 
+# In memory where that has room, so that a commit or a copy does not wait for the disk.
+_HAS_ROOM = os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > 4 << 30
+MEMORY = "/dev/shm" if _HAS_ROOM else None
+
 
 def free_port():
     """One below those that the kernel gives out, so that no other socket takes it meanwhile."""
@@ -72,7 +76,7 @@ class Redis(Service):
 
 class Postgres(Service):
     crash_signal = signal.SIGQUIT
-    folder = None
+    parent_folder, folder = MEMORY, None
     _numbers = itertools.count()
 
     def url(self, database):
@@ -83,7 +87,7 @@ class Postgres(Service):
         user = {"user": "nobody", "cwd": "/"} if os.geteuid() == 0 else {}
         if self.folder is None:
             initdb = [program("initdb"), "--username=sibyl", "--auth=trust", "--encoding=UTF8"]
-            self.folder = Path(tempfile.mkdtemp(prefix="sibyl-postgres-"))
+            self.folder = Path(tempfile.mkdtemp(prefix="sibyl-postgres-", dir=self.parent_folder))
             if user:
                 shutil.chown(self.folder, user["user"])
             subprocess.run(
@@ -104,17 +108,20 @@ class Postgres(Service):
 
     def execute(self, *statements):
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            self.version = connection.info.server_version
             for statement in statements:
                 connection.execute(statement)
 
     def new_database(self, name=None, copy_of="template1"):
         """Returns its name. One with that name already is replaced."""
         name = name or f"sibyl_{next(self._numbers)}"
+        # Copying files takes half as long as the default, which also writes them to the log.
+        strategy = " STRATEGY FILE_COPY" * (self.version >= 150_000)
         sessions = f"pg_stat_activity WHERE datname = '{copy_of}'"
         self.execute(
             f"DROP DATABASE IF EXISTS {name} WITH (FORCE)",
             f"SELECT pg_terminate_backend(pid, 5000) FROM {sessions}",
-            f"CREATE DATABASE {name} TEMPLATE {copy_of}",
+            f"CREATE DATABASE {name} TEMPLATE {copy_of}{strategy}",
         )
         return name
 

@@ -110,6 +110,6 @@ def test_the_bare_command_lists_only_sibyls_own(tmp_path):
 
 
 @pytest.mark.parametrize("line", ["--version", "version", "serve --version"])
-def test_the_version_is_sibyls_own_and_needs_no_data_folder(install, line):
-    assert install.ok(*line.split()) == f"Sibyl {__version__}\n"
-    assert not install.home.exists()
+def test_the_version_is_sibyls_own_and_needs_no_data_folder(new_install, line):
+    assert new_install.ok(*line.split()) == f"Sibyl {__version__}\n"
+    assert not new_install.home.exists()

@@ -21,26 +21,26 @@ def live(install, binance):
     return install.start().desk().on("main")
 
 
-def test_a_first_start_is_safe_and_ctrl_c_stops_everything(install):
-    install.env.pop("DATABASE_URL", None)
-    install.start()
+def test_a_first_start_is_safe_and_ctrl_c_stops_everything(new_install):
+    new_install.env.pop("DATABASE_URL", None)
+    new_install.start()
 
-    assert f"Sibyl is running at {install.url}/" in install.output
-    assert "Live trading: off" in install.output
-    assert "Set a password" in requests.get(install.password_link).text
-    assert requests.get(f"{install.url}/healthz").status_code == 200
-    assert "DEBUG" not in requests.get(f"{install.url}/nothing").text
+    assert f"Sibyl is running at {new_install.url}/" in new_install.output
+    assert "Live trading: off" in new_install.output
+    assert "Set a password" in requests.get(new_install.password_link).text
+    assert requests.get(f"{new_install.url}/healthz").status_code == 200
+    assert "DEBUG" not in requests.get(f"{new_install.url}/nothing").text
     for name in ("secret.key", "credentials.key", "sibyl.sqlite3"):
-        assert stat.S_IMODE((install.home / name).stat().st_mode) == 0o600
-    second = install.run("serve", "--port", str(install.port))
+        assert stat.S_IMODE((new_install.home / name).stat().st_mode) == 0o600
+    second = new_install.run("serve", "--port", str(new_install.port))
     assert (second.returncode, "Cannot listen" in second.stderr) == (1, True)
-    too_large = install.desk().request("POST", "/orders", " " * 70_000)
+    too_large = new_install.desk().request("POST", "/orders", " " * 70_000)
     assert refusal(too_large) == (413, "body_too_large")
 
-    assert install.ctrl_c() == 0
-    assert list(install.workplace.iterdir()) == []
-    assert install.output.endswith("Stop: Ctrl-C\nSibyl has stopped.\n")
-    assert not install.is_listening()
+    assert new_install.ctrl_c() == 0
+    assert list(new_install.workplace.iterdir()) == []
+    assert new_install.output.endswith("Stop: Ctrl-C\nSibyl has stopped.\n")
+    assert not new_install.is_listening()
 
 
 def test_a_restart_keeps_orders_holds_budgets_and_freezes(install):

@@ -20,9 +20,9 @@ SALE = """
 
 
 @pytest.fixture
-def old(install):
+def old(new_install):
     venue = FakeBinance()
-    yield OldInstall(install, venue)
+    yield OldInstall(new_install, venue)
     venue.close()
 
 

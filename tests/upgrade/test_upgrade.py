@@ -48,9 +48,9 @@ class OldInstall:
 
 
 @pytest.fixture
-def old(install):
+def old(new_install):
     venue = FakeBinance()
-    yield OldInstall(install, venue)
+    yield OldInstall(new_install, venue)
     venue.close()
 
 
