@@ -1,4 +1,5 @@
 from typing import Any
+from uuid import UUID
 
 from django.apps import AppConfig
 from django.db import connection
@@ -10,7 +11,17 @@ class OrdersConfig(AppConfig):
     name = "orders"
 
     def ready(self) -> None:
+        from orders.models.plans import plan_is_in_the_way
+
         post_migrate.connect(_finish_reposts, sender=self)
+        plan_is_in_the_way.connect(_cancel_plan)
+
+
+def _cancel_plan(plan_id: UUID, user: Any, **signal: Any) -> None:
+    from orders.plans.control import cancel_plan
+    from orders.plans.selectors import read_plan
+
+    cancel_plan(read_plan(plan_id), user, f"Canceled by {user}, to close the position.")
 
 
 def _finish_reposts(plan: Any = None, **signal: Any) -> None:

@@ -23,8 +23,10 @@ MILLION = Decimal(1_000_000)
 # Each wave's period in seconds and amplitude in millionths. Together with the spread, they move the
 # price by less than 2%.
 WAVES = ((21_611, 12_000), (1_531, 4_500), (97, 800))
-HISTORY_STEP, HISTORY_POINTS = timedelta(minutes=2), 180
+BOOK_LEVELS = 12
 FIRST_DAY, SAMPLES = datetime(2020, 1, 1, tzinfo=UTC), 4
+
+Levels = list[tuple[Decimal, Decimal]]
 
 
 @dataclass(frozen=True)
@@ -44,17 +46,18 @@ def price_of(symbol: str) -> Price:
     return _pins().get(symbol) or drifting_price(symbol, timezone.now())
 
 
-def recent_midpoints(symbol: str) -> list[tuple[datetime, Decimal]]:
-    """Return the midpoint history, oldest first, ending with the current price.
+@exact
+def nominal_book(price: Price) -> tuple[Levels, Levels]:
+    """Bids and asks to look at and click on. Any quantity fills at the best price."""
+    listing = LISTINGS[price.symbol]
+    gap = divide_up(price.ask, Decimal(5_000), listing.price_step)
 
-    Past pins are not stored, so only the last point reflects a pin.
-    """
-    now = timezone.now()
-    # Sample at fixed times, so that every call returns the same history.
-    latest = now - (now - datetime.min.replace(tzinfo=UTC)) % HISTORY_STEP
-    moments = (latest - back * HISTORY_STEP for back in range(HISTORY_POINTS, -1, -1))
-    history = [(at, drifting_price(symbol, at).midpoint) for at in moments if at < now]
-    return [*history, (now, price_of(symbol).midpoint)]
+    def level(at: Decimal, depth: int) -> tuple[Decimal, Decimal]:
+        worth = listing.min_cost * (400 * depth + 200 + crc32(str(at).encode()) % 3_000)
+        return at, divide_up(worth, at, listing.quantity_step)
+
+    bids = [level(at, n) for n in range(BOOK_LEVELS) if (at := price.bid - n * gap) > 0]
+    return bids, [level(price.ask + n * gap, n) for n in range(BOOK_LEVELS)]
 
 
 def midpoints_by_interval(

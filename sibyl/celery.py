@@ -23,7 +23,7 @@ from orders.plans import watcher
 from orders.plans.confirm import lapse_reviews
 from orders.reconciliation import compare
 from orders.streams import accounts, balances, quotes
-from orders.tracking import heartbeat, wake_ups
+from orders.tracking import heartbeat, paused_on_demo, wake_ups
 from orders.webhooks import delivery
 from sibyl.core.jobs import Runner, run_step, stopping
 
@@ -36,6 +36,7 @@ JOBS = (
     watcher.watch_job_for(runner),
     watcher.PRICES_JOB,
     cancels.JOB,
+    paused_on_demo.JOB,
     accounts.job_for(runner),
     quotes.JOB,
     quotes.BANDS_JOB,

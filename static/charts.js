@@ -1,24 +1,20 @@
-// Draws each [data-chart]. Amounts arrive as strings, and become floats only to be drawn.
+// Draws each [data-chart], a value over time. Amounts arrive as strings, and become floats only to be drawn.
 "use strict";
 
 (() => {
   const FONT = "11px Inter, system-ui, sans-serif";
   const LABEL_HEIGHT = 16;
-  // An order further than this from the prices is marked at the edge, so as not to flatten them.
-  const NEAR = 0.05;
   const drawn = new Map();
 
   const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
-  const clock = (seconds) => new Date(seconds * 1000).toISOString().slice(11, 16);
-  const day = (seconds) => new Date(seconds * 1000).toLocaleDateString("en", { day: "numeric", month: "short", timeZone: "UTC" });
+  const timeZone = document.documentElement.dataset.zone;
+  const clock = (seconds) => new Date(seconds * 1000).toLocaleTimeString("en-GB", { timeStyle: "short", timeZone });
+  const day = (seconds) => new Date(seconds * 1000).toLocaleDateString("en", { day: "numeric", month: "short", timeZone });
   const figure = (value) => value.toLocaleString("en", { maximumSignificantDigits: 12 });
   const sizeOf = (element) => ({ width: element.clientWidth, height: element.clientHeight });
 
   function range({ lines, isTotal }, low, high) {
-    const levels = lines.map((line) => Number(line.at));
-    if (isTotal) return [0, Math.max(high, ...levels) * 1.12 || 1];
-    const near = levels.filter((at) => at > low * (1 - NEAR) && at < high * (1 + NEAR));
-    [low, high] = [Math.min(low, ...near), Math.max(high, ...near)];
+    if (isTotal) return [0, Math.max(high, ...lines.map((line) => Number(line.at))) * 1.12 || 1];
     const margin = (high - low) * 0.14 || high * 0.01;
     return [low - margin, high + margin];
   }
@@ -26,36 +22,22 @@
   function drawLines(plot, lines) {
     const { ctx, bbox } = plot;
     const [left, top, width, height] = [bbox.left, bbox.top, bbox.width, bbox.height].map((px) => px / uPlot.pxRatio);
-    const { min, max } = plot.scales.y;
     ctx.save();
     ctx.scale(uPlot.pxRatio, uPlot.pxRatio);
     Object.assign(ctx, { font: `600 ${FONT}`, textAlign: "left", textBaseline: "middle", lineWidth: 1 });
     ctx.setLineDash([5, 4]);
-    const labels = lines.map(({ at, label, tone }) => {
-      const level = Math.min(Math.max(Number(at), min), max);
-      const y = Math.round(top + plot.valToPos(level, "y")) + 0.5;
-      if (level !== Number(at)) return { y, tone, text: `${level === max ? "↑" : "↓"} ${label}` };
+    for (const { at, label, tone } of lines) {
+      const y = Math.round(top + plot.valToPos(Number(at), "y")) + 0.5;
       ctx.strokeStyle = colour(tone);
       ctx.beginPath();
       ctx.moveTo(left, y);
       ctx.lineTo(left + width, y);
       ctx.stroke();
-      return { y, tone, text: label };
-    });
-    // Labels that would cover each other go side by side, as long as there is room.
-    let rowY = -Infinity;
-    let x = 0;
-    for (const { y, tone, text } of labels.sort((a, b) => a.y - b.y)) {
       const middle = Math.min(Math.max(y, top + LABEL_HEIGHT / 2), top + height - LABEL_HEIGHT / 2);
-      const boxWidth = ctx.measureText(text).width + 10;
-      if (middle - rowY >= LABEL_HEIGHT) x = 4;
-      else if (x + boxWidth > width) continue;
       ctx.fillStyle = colour(`${tone}-soft`);
-      ctx.fillRect(left + x, middle - LABEL_HEIGHT / 2, boxWidth, LABEL_HEIGHT);
+      ctx.fillRect(left + 4, middle - LABEL_HEIGHT / 2, ctx.measureText(label).width + 10, LABEL_HEIGHT);
       ctx.fillStyle = colour(tone);
-      ctx.fillText(text, left + x + 5, middle + 0.5);
-      x += boxWidth + 4;
-      rowY = middle;
+      ctx.fillText(label, left + 9, middle + 0.5);
     }
     ctx.restore();
   }
@@ -75,7 +57,7 @@
       padding: [6, 16, 0, 0],
       legend: { show: false },
       cursor: { y: false, drag: { x: false, y: false } },
-      tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC"),
+      tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), timeZone),
       scales: {
         x: { range: (_, first, last) => chart.spec.span ?? [first, last] },
         y: { range: (_, low, high) => range(chart.spec, low, high) },
@@ -121,15 +103,6 @@
       }
     }
   }
-
-  // An update brings a chart new figures but keeps its canvas, and leaves open what was opened.
-  Idiomorph.defaults.callbacks.beforeNodeMorphed = (old, fresh) => {
-    if (!drawn.has(old) || !fresh.dataset?.chart) return true;
-    old.dataset.chart = fresh.dataset.chart;
-    old.ariaLabel = fresh.ariaLabel;
-    return false;
-  };
-  Idiomorph.defaults.callbacks.beforeAttributeUpdated = (name) => name !== "open";
 
   document.addEventListener("htmx:afterSettle", drawAll);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => {

@@ -4,12 +4,13 @@
 const STALE_SECONDS = 10;
 
 // Countdowns and ages count from when the figures arrived, so a wrong clock does no harm.
-const loadedAt = Date.now();
+const shownAt = new WeakMap();
 let quotedAt = Date.now();
 
 function showTimes() {
   for (const countdown of document.querySelectorAll("[data-seconds-left]")) {
-    const left = Math.ceil(countdown.dataset.secondsLeft - (Date.now() - loadedAt) / 1000);
+    if (!shownAt.has(countdown)) shownAt.set(countdown, Date.now());
+    const left = Math.ceil(countdown.dataset.secondsLeft - (Date.now() - shownAt.get(countdown)) / 1000);
     countdown.querySelector("progress").value = Math.max(left, 0);
     countdown.querySelector("span").textContent =
       left > 60 ? `${Math.ceil(left / 60)} minutes left`
@@ -32,46 +33,27 @@ function showQuote({ detail: quote }) {
   const label = panel?.querySelector("[data-age]");
   if (!label || panel.dataset.market !== quote.market) return;
   for (const side of ["bid", "ask"]) document.getElementById(side).textContent = quote[side];
-  label.textContent = `as of ${quote.at}`;
+  label.textContent = `as of ${new Date(quote.at).toLocaleTimeString("en-GB", { timeZone: document.documentElement.dataset.zone })}`;
   label.classList.remove("stale");
   quotedAt = Date.now();
 }
 
-const PLAN_TYPES = ["twap", "iceberg", "protect"];
-
-function fitTicket(event) {
-  const ticket = document.querySelector(".ticket");
-  if (!ticket) return;
-  const { side, order_type: type } = ticket.elements;
-  // Only a holding is protected, and that is by selling it.
-  if (type.value === "protect" && side.value === "buy") {
-    if (event?.target.name === "side") ticket.querySelector("[name=order_type]").checked = true;
-    else side.value = "sell";
-  }
-  const offered = document.getElementById("market").dataset.types?.split(" ").concat(PLAN_TYPES);
-  for (const radio of ticket.querySelectorAll("[name=order_type]")) {
-    // The chosen one stays, so that the review can say why this market does not take it.
-    radio.closest("label").hidden = Boolean(offered) && !offered.includes(radio.value) && !radio.checked;
-  }
-  for (const field of ticket.querySelectorAll("[data-for-types]")) {
-    field.hidden = !field.dataset.forTypes.split(" ").includes(type.value);
-  }
-  document.getElementById("exits").hidden ||= side.value === "sell" && type.value !== "protect";
-  for (const input of ticket.querySelectorAll("[data-for-types] :is(input, select)")) {
-    input.disabled = Boolean(input.closest("[hidden]"));
-  }
-  const assets = ticket.elements.symbol.value.split("/");
-  for (const unit of ticket.querySelectorAll("[data-unit]")) {
-    unit.textContent = assets[unit.dataset.unit] ?? "";
-  }
-}
-
 function followShortcut(event) {
   const shortcuts = document.getElementById("shortcuts");
-  if (!shortcuts || shortcuts.open || event.ctrlKey || event.metaKey || event.altKey) return;
-  if (event.key !== "Escape" && event.target.matches("input, select, textarea")) return;
-  if (event.key === "?") shortcuts.showModal();
-  document.querySelector(`a[data-key="${CSS.escape(event.key)}"]`)?.click();
+  if (!shortcuts || shortcuts.open || event.ctrlKey || event.metaKey || event.altKey || event.defaultPrevented) return;
+  const isTyping = event.target.matches("input:not([type=radio], [type=checkbox]), select, textarea");
+  if (isTyping && event.key !== "Escape") return;
+  if (event.key === "?") return shortcuts.showModal();
+  const key = CSS.escape(event.key);
+  const target = document.querySelector(`[data-key="${key}"]`);
+  // These only move the focus, to the next of their kind. Enter then opens a review.
+  const steps = [...document.querySelectorAll(`[data-step-key="${key}"]`)];
+  if (target?.matches("a")) target.click();
+  else if (target) target.focus();
+  else if (steps.length) steps[(steps.indexOf(event.target) + 1) % steps.length].focus();
+  else if (event.key === "Escape") event.target.blur();
+  else return document.dispatchEvent(new CustomEvent("sibyl:key", { detail: event }));
+  event.preventDefault();
 }
 
 // Why each part of the page last failed to update. One part's success says nothing of another.
@@ -98,20 +80,27 @@ function noteOutcome(event, why) {
 
 document.addEventListener("keydown", followShortcut);
 document.addEventListener("sibyl:quote", showQuote);
-document.addEventListener("change", fitTicket);
-document.addEventListener("htmx:afterSettle", fitTicket);
-window.addEventListener("pageshow", fitTicket);
 document.addEventListener("htmx:afterRequest", (event) => {
   if (event.detail.successful && event.detail.elt.id === "market") quotedAt = Date.now();
   if (event.detail.successful) noteOutcome(event, null);
 });
 for (const failure of ["htmx:sendError", "htmx:timeout", "htmx:responseError"]) {
-  document.addEventListener(failure, (event) => noteOutcome(event, whyFailed(event.detail.xhr.status)));
+  document.addEventListener(failure, (event) => {
+    // The trading screen's panel tells of its own failures.
+    if (event.target.getAttribute("hx-target") !== "#panel") noteOutcome(event, whyFailed(event.detail.xhr.status));
+  });
 }
 // A hidden tab need not spend the venue's allowance on quotes and balances.
 document.addEventListener("htmx:beforeRequest", (event) => {
-  if (document.hidden && event.detail.requestConfig.verb === "get") event.preventDefault();
+  if (document.hidden && event.detail.elt.matches("[data-every]")) event.preventDefault();
 });
-fitTicket();
+// An update leaves open what was opened, and brings a chart new figures but keeps its canvas.
+Idiomorph.defaults.callbacks.beforeAttributeUpdated = (name) => name !== "open";
+Idiomorph.defaults.callbacks.beforeNodeMorphed = (old, fresh) => {
+  if (!old.matches?.("[role=img]:has(canvas)") || old.id !== fresh.id) return true;
+  Object.assign(old.dataset, fresh.dataset);
+  old.ariaLabel = fresh.ariaLabel;
+  return false;
+};
 showTimes();
 setInterval(showTimes, 250);

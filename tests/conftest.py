@@ -7,6 +7,7 @@ from decimal import Decimal
 
 import pytest
 import time_machine
+from django.core.cache import cache
 from django.core.management import call_command
 from django.test import Client
 from hypothesis import settings as hypothesis_settings
@@ -22,7 +23,7 @@ from orders.plans import protection, watcher
 from orders.plans.confirm import lapse_reviews
 from orders.streams import accounts as account_streams
 from orders.streams import listener
-from orders.tracking import heartbeat, poller
+from orders.tracking import heartbeat, paused_on_demo, poller
 from orders.venues import catalogs, clients, pacing, together
 from paper.listings import OPENING_BALANCES
 from riskguard import plugins
@@ -86,6 +87,7 @@ def database(start_afresh, django_db_blocker):
     with django_db_blocker.unblock():
         catalogs._shelves.clear()
         clients._idle.clear()
+        cache.clear()
         start_afresh()
         yield
 
@@ -244,6 +246,7 @@ def track(clock):
     def run(seconds=0):
         clock.advance(seconds)
         apply_timeouts()
+        run_job(paused_on_demo.JOB)
         run_job(poller.JOB)
 
     return run

@@ -63,7 +63,9 @@ class EntryForm(AdjustmentForm):
     )
     fee = _amount("For a withdrawal or a transfer: what left on top of the quantity.")
     at = forms.DateTimeField(
-        required=False, label="Time", help_text="In UTC, as 2026-01-31 14:30. Empty is now."
+        required=False,
+        label="Time",
+        help_text="In your time zone, as 2026-01-31 14:30. Empty is now.",
     )
     field_order = ["kind", "account", "asset", "quantity", "note", "other_account", "trader"]
 

@@ -2,7 +2,7 @@ from django.contrib import admin
 from django.template.loader import render_to_string
 from django.urls import reverse
 
-from orders.execution.confirmation import check_phrase
+from orders.execution.confirmation import cancel_phrase_for, check_phrase
 from orders.models import Plan
 from orders.models.plans import PlanStatus
 from orders.plans import control, wording
@@ -24,12 +24,12 @@ def _cancel_question(plan: Plan) -> str:
     left = f" {amount(plan.holding)} {plan.base} will be left with no exit." * bool(plan.holding)
     return (
         f"{plan.trader}'s plan on {plan.account} ({plan.account.mode.upper()}) sends no more "
-        f"orders, and those at the venue are canceled.{left} Type: {control.cancel_phrase_of(plan)}"
+        f"orders, and those at the venue are canceled.{left} Type: {cancel_phrase_for(plan.symbol)}"
     )
 
 
 def _cancel(officer: User, plan: Plan, phrase: str) -> str:
-    check_phrase(phrase, control.cancel_phrase_of(plan))
+    check_phrase(phrase, cancel_phrase_for(plan.symbol))
     review = control.review_cancel(user=officer, plan=plan)
     plan = control.confirm_cancel(user=officer, plan=plan, cancel_id=review.pk, phrase=phrase)
     rest = " Sibyl keeps canceling its orders until they have ended." * plan.is_under_way

@@ -12,6 +12,7 @@ from orders.execution.preview import Terms
 from orders.models import Order, OrderType, Origin, Role, Side, TimeInForce
 from orders.models.statuses import CancelState, Status
 from riskguard.api.schemas import RiskOut
+from sibyl.core.amounts import ZERO
 from sibyl.core.order_types import OrderTypeName
 from sibyl.core.schemas import (
     Amount,
@@ -35,7 +36,15 @@ class OrderIn(Input):
     connection_id: Name = Field(examples=["demo"])
     symbol: Symbol
     side: Annotated[Side, AnyCase]
-    quantity: PositiveAmount
+    quantity: PositiveAmount | None = None
+    quote_amount: PositiveAmount | None = Field(
+        None, description="In place of `quantity`: spend or raise about this much."
+    )
+    percent: PositiveAmount | None = Field(
+        None,
+        description="In place of `quantity`: this share of the free funds for a buy, or of your "
+        "sellable position for a sell.",
+    )
     order_type: Annotated[OrderTypeName, AnyCase] = "market"
     limit_price: PositiveAmount | None = None
     trigger_price: PositiveAmount | None = None
@@ -45,7 +54,15 @@ class OrderIn(Input):
 
     @property
     def terms(self) -> Terms:
-        return Terms(**self.model_dump(include=set(Terms.__dataclass_fields__)))
+        terms = self.model_dump(include=set(Terms.__dataclass_fields__))
+        terms["quantity"] = self.quantity or ZERO
+        return Terms(**terms)
+
+
+class CloseIn(Input):
+    connection_id: Name = Field(examples=["demo"])
+    symbol: Symbol
+    idempotency_key: Key
 
 
 class ReplaceIn(Input):
@@ -97,6 +114,8 @@ class OrderOut(Schema):
     side: Side
     order_type: OrderType
     quantity: Amount
+    quote_amount: Amount | None
+    percent: Amount | None
     limit_price: Amount | None
     trigger_price: Amount | None
     time_in_force: TimeInForce
@@ -106,6 +125,9 @@ class OrderOut(Schema):
     total_quantity: Amount | None
     first_draft: UUID | None = Field(
         alias="first_draft_id", description="The draft that this is a fresh review of."
+    )
+    cancels_first: list[UUID] | None = Field(
+        description="For a close: the orders and plans that it cancels before it is sent."
     )
     plan_id: UUID | None
     role: Role | None = Field(description="What a plan's child is for.")
@@ -122,6 +144,10 @@ class OrderOut(Schema):
     remaining: Amount | None
     cost: Amount | None
     average_price: Amount | None
+    arrival_price: Amount | None = Field(description="The midpoint at its admission.")
+    slippage_bps: Amount | None = Field(
+        description="By how many basis points its average price was worse than `arrival_price`."
+    )
     cancel_state: CancelState | None
     tracking: bool
     observed_at: datetime | None
@@ -137,6 +163,10 @@ class OrderOut(Schema):
     resolve_mode = staticmethod(lambda order: order.account.mode)
     resolve_trader = staticmethod(lambda order: order.trader and order.trader.username)
     resolve_approver = staticmethod(lambda order: order.approver and order.approver.username)
+    # An event from before the admission shows none.
+    resolve_arrival_price = staticmethod(
+        lambda order: order.client_order_id and order.arrival_price
+    )
     resolve_role = staticmethod(lambda order: order.role or None)
     resolve_tracking = staticmethod(lambda order: order.polling.is_enabled)
     resolve_in_doubt = staticmethod(lambda order: order.polling.needs_review)

@@ -8,6 +8,7 @@ from orders.api.order_schemas import OrderOut
 from orders.dashboard.sample_orders import example_orders
 from orders.execution.approval import approve_order, decline_order
 from orders.execution.cancel import confirm_cancel, review_cancel
+from orders.execution.close_preview import preview_close
 from orders.execution.preview import preview_order
 from orders.execution.replace_preview import preview_replacement
 from orders.execution.submit import confirm_order, place_order
@@ -125,6 +126,21 @@ def replace_preview(request: ApiRequest, order_id: UUID, body: schemas.ReplaceIn
     trader = caller(request, "preview")
     old = selectors.visible_order(trader, order_id)
     return preview_replacement(trader=trader, old=old, token=request.auth, **dict(body))
+
+
+@router.post("/positions/close/preview", response=OrderOut)
+def close_preview(request: ApiRequest, body: schemas.CloseIn) -> Order:
+    """Preview the sale of your whole position in the market's base asset.
+
+    Confirm it like any other order. It first cancels your orders and plans that lock the position.
+    """
+    return preview_close(
+        trader=caller(request, "preview"),
+        connection_id=body.connection_id,
+        name=body.symbol,
+        idempotency_key=body.idempotency_key,
+        token=request.auth,
+    )
 
 
 @router.post("/exchange-orders/{uuid:order_id}/approve", response=OrderOut)

@@ -15,13 +15,13 @@ from pydantic import ValidationError
 from orders.execution.drafts import NOT_TAKEN
 from orders.execution.market_rules import check_may_order, market_named
 from orders.execution.preview import Terms, preview_order
-from orders.execution.sizing import quantity_for
 from orders.models import Order, Plan, Signal, SignalDelivery
 from orders.models.plans import TAKEN
 from orders.venues import venue_for
 from sibyl.access.accounts import trading_account
 from sibyl.access.models import User
 from sibyl.access.tokens import digest_of
+from sibyl.core.amounts import ZERO
 from sibyl.core.audit import record
 from sibyl.core.errors import Conflict, Invalid, Problem, TooMany
 from sibyl.core.locks import write_lock
@@ -50,6 +50,7 @@ class Alert(Input):
     side: Annotated[Literal["buy", "sell"], AnyCase]
     quantity: PositiveAmount | None = None
     quote_amount: PositiveAmount | None = None
+    percent: PositiveAmount | None = None
     price: PositiveAmount | None = None
     note: Text = ""
 
@@ -130,14 +131,11 @@ def _take_turn(signal: Signal) -> SignalDelivery:
 
 def _parse(body: bytes) -> Alert:
     try:
-        alert = Alert.model_validate(parse_exactly(body))
+        return Alert.model_validate(parse_exactly(body))
     except ValidationError as error:
         raise Invalid("invalid_input", describe_faults(error.errors())) from None
     except (ValueError, ArithmeticError, RecursionError):
         raise Invalid("invalid_json", "The message must be JSON, with each field once.") from None
-    if bool(alert.quantity) == bool(alert.quote_amount):
-        raise Invalid("invalid_input", "Give either quantity or quote_amount.")
-    return alert
 
 
 def _draft(signal: Signal, alert: Alert) -> Order:
@@ -148,13 +146,18 @@ def _draft(signal: Signal, alert: Alert) -> Order:
         symbol = parse_symbol(name)
     except ValueError:
         symbol = market_named(venue, name).symbol
-    quantity = alert.quantity
-    if alert.quote_amount:
-        quantity = quantity_for(alert.quote_amount, venue, symbol, alert.side, alert.price)
-    assert quantity
+    kind, quantity = order_type_of(alert.price, None), alert.quantity or ZERO
     return preview_order(
         trader=signal.trader,
         connection_id=signal.account_id,
-        terms=Terms(symbol, alert.side, order_type_of(alert.price, None), quantity, alert.price),
+        terms=Terms(
+            symbol,
+            alert.side,
+            kind,
+            quantity,
+            alert.price,
+            quote_amount=alert.quote_amount,
+            percent=alert.percent,
+        ),
         idempotency_key=str(uuid.uuid4()),
     )

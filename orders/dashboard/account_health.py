@@ -80,7 +80,7 @@ def health_of_accounts(user: User) -> list[Health]:
         if account.is_tracked:
             troubles += _troubles_with_books(ledgers.get(account.pk), breaks[account.pk])
         if until := pauses[account.venue]:
-            troubles.append(f"The venue limits requests until {until:%H:%M:%S}.")
+            troubles.append(f"The venue limits requests until {until:%H:%M:%S} UTC.")
         if error := import_errors.get(account.pk):
             troubles.append(f"An import fails. {error}")
         if account.pk in to_compare:

@@ -41,10 +41,11 @@ class StreamHealth:
         if (stream := self.stream) is None or not self.is_needed:
             return
         if stream.detail:
-            retry = f" Next try: {stream.retry_at:%H:%M:%S}." if stream.retry_at else ""
+            retry = f" Next try: {stream.retry_at:%H:%M:%S} UTC." if stream.retry_at else ""
             yield f"Its stream of {self.kind} is down, so Sibyl polls. {stream.detail}{retry}"
         if stream.missed_at and abs(timezone.now() - stream.missed_at) < MISS_SHOWN_FOR:
-            yield f"Its stream missed a change, and was reconnected at {stream.missed_at:%H:%M:%S}."
+            at = f"{stream.missed_at:%H:%M:%S} UTC"
+            yield f"Its stream missed a change, and was reconnected at {at}."
 
 
 def streams_of(accounts: Iterable[Account]) -> dict[str, list[StreamHealth]]:

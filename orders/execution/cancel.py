@@ -5,7 +5,12 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from orders.execution.confirmation import REVIEW_LIFETIME, SEND_WINDOW, check_phrase
+from orders.execution.confirmation import (
+    REVIEW_LIFETIME,
+    SEND_WINDOW,
+    cancel_phrase_for,
+    check_phrase,
+)
 from orders.lifecycle import logs
 from orders.lifecycle.selectors import as_venue_order, reread
 from orders.lifecycle.transitions import log, withdraw
@@ -28,7 +33,7 @@ def review_cancel(*, user: User, order: Order, allow_stale: bool = False) -> Can
         raise Conflict("read_only", "This order was placed elsewhere. Cancel it there.")
     try:
         slots.take(order.account.venue, for_a_cancel=True)
-        order = refresh_order(order)
+        order = refresh_order(order, is_a_review=True)
         failure = (
             VenueError("stale_order", order.polling.last_error)
             if order.polling.last_error
@@ -58,7 +63,7 @@ def _review_of(order: Order, user: User, *, is_stale: bool) -> Cancellation:
         remaining=order.remaining,
         observed_at=order.observed_at,
         is_stale=is_stale,
-        confirmation=f"CANCEL {order.symbol}",
+        confirmation=cancel_phrase_for(order.symbol),
         created_at=now,
         expires_at=now + REVIEW_LIFETIME,
     )
@@ -138,7 +143,7 @@ def commit_cancel(
 ) -> Cancellation:
     """Store a cancel attempt.
 
-    `review` is None when the cancel is part of a kill, a plan or a cancel-replace.
+    `review` is None when the cancel is part of a kill, a plan, a close or a cancel-replace.
     """
     attempt = review or _review_of(order, user, is_stale=False)
     attempt.order, attempt.submitted_at, attempt.by_plan = order, timezone.now(), by_plan

@@ -18,6 +18,10 @@ def phrase_for(verb: str, quantity: Decimal, asset: str, account: Account) -> st
     return f"{verb} {plain(quantity)} {asset}{where}".upper()
 
 
+def cancel_phrase_for(symbol: str) -> str:
+    return f"CANCEL {symbol}"
+
+
 def check_phrase(typed: str, phrase: str) -> None:
     if typed.upper().split() != phrase.upper().split():
         raise WrongPhrase("wrong_phrase", f"That is not the phrase. Type: {phrase}")

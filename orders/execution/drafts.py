@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 from django.db.models import Q, QuerySet
 
-from orders.execution.preview import Terms, preview_order
+from orders.execution.close_preview import preview_close
+from orders.execution.preview import preview_order, terms_of
 from orders.execution.replace_preview import preview_replacement
 from orders.lifecycle.selectors import all_orders
 from orders.lifecycle.transitions import move
@@ -96,10 +97,18 @@ def _preview(draft: Order) -> Order:
             quantity=draft.total_quantity,
             by_person=True,
         )
+    if draft.cancels_first:
+        return preview_close(
+            trader=draft.author,
+            connection_id=draft.account_id,
+            name=draft.symbol,
+            idempotency_key=key,
+            by_person=True,
+        )
     return preview_order(
         trader=draft.author,
         connection_id=draft.account_id,
-        terms=Terms(**{term: getattr(draft, term) for term in Terms.__dataclass_fields__}),
+        terms=terms_of(draft),
         idempotency_key=key,
         by_person=True,
     )

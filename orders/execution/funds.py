@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from orders.execution.confirmation import REVIEW_LIFETIME, SEND_WINDOW
+from orders.execution.in_the_way import orders_in_the_way
 from orders.execution.market_rules import check_funds
 from orders.ledger.opening import read_funds
 from orders.ledger.stored_funds import under_a_live_stream
@@ -34,9 +35,9 @@ class FreeFunds:
 
 @exact
 def funds_for(order: Order, venue: Venue) -> FreeFunds:
-    """Read the balances. For a replacement, funds held by the old order count as free."""
+    """Read the balances. What is held by the orders that make way for this one counts as free."""
     funds = dict(read_funds(order.account, order.trader))
-    if old := order.replaces:
+    for old in orders_in_the_way(order) if order.cancels_first else filter(None, [order.replaces]):
         asset, held = old.base, old.remaining or ZERO
         if old.side == Side.BUY:
             price = old.limit_price or old.trigger_price or ZERO
@@ -50,8 +51,10 @@ def funds_for(order: Order, venue: Venue) -> FreeFunds:
 @exact
 def stored_funds_for(order: Order, venue: Venue) -> FreeFunds | None:
     """The balances that a stream keeps up to date, less what orders since their reading may use."""
-    if order.replaces_id or not (
-        dialect_of(order.account) and (stored := under_a_live_stream(order.account))
+    if (
+        order.replaces_id
+        or order.percent
+        or not (dialect_of(order.account) and (stored := under_a_live_stream(order.account)))
     ):
         return None
     asked_at, funds = stored

@@ -7,7 +7,7 @@ from orders.models import Order, OrderType, Side, TimeInForce
 from orders.venues.base import Market, Quote, Venue
 from sibyl.core.amounts import Funds, divide_down, divide_up, exact, places_of, readable
 from sibyl.core.errors import Invalid
-from sibyl.core.order_types import misfit_price
+from sibyl.core.order_types import hyphenated, misfit_price
 from sibyl.core.symbols import MAX_SYMBOL_LENGTH
 
 
@@ -20,17 +20,18 @@ def check_type(order: Order, venue: Venue) -> None:
     check_may_order(venue)
     offered = venue.supports.order_types
     if order.order_type not in offered:
-        *others, last = offered
+        *others, last = map(hyphenated, offered)
         listed = f"{', '.join(others)} and {last}" if others else last
-        detail = f"Sibyl sends no {order.order_type} orders to {venue.name}: {listed} orders only."
+        kind = hyphenated(order.order_type)
+        detail = f"Sibyl sends no {kind} orders to {venue.name}: {listed} orders only."
         raise Invalid("unsupported_order_type", detail, field="order_type")
     if order.limit_option not in ("", *venue.supports.limit_options):
-        detail = f"Sibyl sends no {order.limit_option} orders to {venue.name}."
+        detail = f"Sibyl sends no {hyphenated(order.limit_option)} orders to {venue.name}."
         raise Invalid("unsupported_order_type", detail, field="order_type")
 
 
 def check_fields_fit_type(order: Order) -> None:
-    kind = order.order_type.replace("_", "-")
+    kind, option = hyphenated(order.order_type), hyphenated(order.limit_option)
     if misfit := misfit_price(order.order_type, order.limit_price, order.trigger_price):
         field, is_missing = misfit
         name = field.replace("_", " ")
@@ -38,10 +39,10 @@ def check_fields_fit_type(order: Order) -> None:
         detail = f"A {kind} order " + (f"needs a {name}." if is_missing else unwanted)
         raise Invalid("invalid_input", detail, field=field)
     if order.limit_option and order.order_type != OrderType.LIMIT:
-        detail = f"Only a limit order can be {order.limit_option}; this is a {kind} order."
+        detail = f"Only a limit order can be {option}; this is a {kind} order."
         raise Invalid("unsupported_order_type", detail, field="order_type")
     if order.post_only and order.time_in_force != TimeInForce.GTC:
-        detail = f"A post_only order must rest, so it cannot also be {order.time_in_force}."
+        detail = f"A post-only order must rest, so it cannot also be {order.time_in_force}."
         raise Invalid("invalid_input", detail, field="order_type")
 
 
@@ -71,16 +72,25 @@ def active_market(venue: Venue, symbol: str) -> Market:
     return market
 
 
-@exact
 def check_terms(order: Order, market: Market) -> None:
-    if order.order_type not in market.order_types:
-        detail = f"{market.symbol} takes no {order.order_type} orders."
-        raise Invalid("unsupported_order_type", detail, field="order_type")
+    check_prices(order, market)
+    check_quantity(order, market)
+
+
+@exact
+def check_quantity(order: Order, market: Market) -> None:
     check_step("quantity", order.quantity, market.quantity_step)
     quantity = (order.quantity, market.base)
     _check_range("quantity", "The quantity is", *quantity, market.min_quantity, market.max_quantity)
     if order.limit_price is None:
         _check_range("quantity", "The quantity is", *quantity, None, market.max_market_quantity)
+
+
+@exact
+def check_prices(order: Order, market: Market) -> None:
+    if order.order_type not in market.order_types:
+        detail = f"{market.symbol} takes no {hyphenated(order.order_type)} orders."
+        raise Invalid("unsupported_order_type", detail, field="order_type")
     for field, subject in (("limit_price", "The price is"), ("trigger_price", "The trigger is")):
         if (price := getattr(order, field)) is not None:
             check_step(field, price, market.price_step)

@@ -6,7 +6,8 @@ from functools import partial
 from uuid import UUID
 
 from orders.execution.exposure import exposures
-from orders.ledger.entries import find_ledger, locked_by_trader
+from orders.execution.own_funds import locked_beside
+from orders.ledger.entries import find_ledger
 from orders.ledger.valuation import quantities_held
 from orders.lifecycle.selectors import all_orders, is_traded_by, working_orders
 from orders.models import Order, Origin, Side
@@ -56,7 +57,7 @@ def position_to_exit(order: Order, prices: Prices | None = None) -> tuple[Decima
         return ZERO, ZERO
     # Read orders before the position: a review holds no lock, and a fill between the two reads must
     # not be missed by both.
-    being_sold = locked_by_trader(ledger, asset, but_for=order.replaces_id).get(trader.pk, ZERO)
+    being_sold = locked_beside(order, ledger, asset).get(trader.pk, ZERO)
     held = quantities_held(order.account, trader, asset)
     # Cash is mostly the house's, and any trader may take it out of a failing stablecoin.
     position = held.get(trader.pk, ZERO) + held.get(None, ZERO) * (asset in rules.off_peg)

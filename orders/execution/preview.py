@@ -18,6 +18,7 @@ from orders.execution.risk_inputs import (
     refresh_marks_if_needed,
     risk_request_for,
 )
+from orders.execution.sizing import OTHER_SIZES, check_one_size
 from orders.ledger.opening import is_open
 from orders.lifecycle.client_ids import client_id_for
 from orders.lifecycle.selectors import read_order
@@ -46,11 +47,14 @@ class Terms:
     symbol: str
     side: str
     order_type: str
+    # Zero if `quote_amount` or `percent` gives the size.
     quantity: Decimal
     limit_price: Decimal | None
     trigger_price: Decimal | None = None
     time_in_force: str = "GTC"
     post_only: bool = False
+    quote_amount: Decimal | None = None
+    percent: Decimal | None = None
 
 
 def preview_order(
@@ -67,9 +71,17 @@ def preview_order(
     return store_preview(order, by_person, token)
 
 
+def terms_of(order: Order) -> Terms:
+    """As they were asked for."""
+    terms = {term: getattr(order, term) for term in Terms.__dataclass_fields__}
+    return Terms(**terms | {"quantity": ZERO} if order.quote_amount or order.percent else terms)
+
+
 def new_order(trader: User, connection_id: str, terms: Terms, idempotency_key: str) -> Order:
     account = trading_account(trader, connection_id)
-    return Order(trader=trader, account=account, idempotency_key=idempotency_key, **vars(terms))
+    order = Order(trader=trader, account=account, idempotency_key=idempotency_key, **vars(terms))
+    check_one_size(order)
+    return order
 
 
 def store_preview(
@@ -101,6 +113,7 @@ def store_preview(
         if stored := stored_under_key(order):
             return stored
         ready_to_store(order)
+        order.drafted_by = token.label if token else None
         log(order, "Drafted for review.", order.trader)
     return order
 
@@ -111,9 +124,13 @@ def check_at_the_venue(order: Order) -> Prices:
     venue = venue_for(order.account, order.trader)
     market_rules.check_type(order, venue)
     market = market_rules.active_market(venue, order.symbol)
-    market_rules.check_terms(order, market)
+    market_rules.check_prices(order, market)
+    if has_quantity := bool(order.quantity):
+        market_rules.check_quantity(order, market)
     order.price_step, order.quantity_step = market.price_step, market.quantity_step
     funds, prices = read_for_review(venue, order)
+    if not has_quantity:
+        market_rules.check_quantity(order, market)
     order.reviewed_price = prices.taken_by(order.side)
     market_rules.check_cost(order, market)
     funds.check(order, venue)
@@ -164,10 +181,11 @@ def stored_under_key(order: Order) -> Order | None:
     if stored and stored.origin == Origin.IMPORTED:
         raise Conflict("already_sent", f"This order is at the venue already, as order {stored.pk}.")
     same = {"account_id", "replaces_id", "total_quantity", *Terms.__dataclass_fields__}
-    if order.replaces_id:
-        same -= {"quantity"}  # A replacement's quantity shrinks as the old order fills.
+    # A replacement's quantity shrinks as the old order fills, and other sizes follow the market.
+    if order.replaces_id or order.quote_amount or order.percent:
+        same -= {"quantity"}
     if stored and stored.is_adopted:
-        same -= {"replaces_id", "total_quantity", "time_in_force", "post_only"}
+        same -= {"replaces_id", "total_quantity", "time_in_force", "post_only", *OTHER_SIZES}
     if stored and any(_as_reviewed(stored, field) != getattr(order, field) for field in same):
         detail = f"This idempotency key belongs to another order: {stored} on {stored.account}."
         raise Conflict("key_reused", detail)
@@ -183,4 +201,5 @@ def _as_reviewed(stored: Order, field: str) -> Any:
 
 def _phrase(order: Order) -> str:
     verb = f"REPLACE WITH {order.side}" if order.replaces_id else order.side
+    verb = "CLOSE" if order.cancels_first else verb
     return phrase_for(verb, order.quantity, order.base, order.account)

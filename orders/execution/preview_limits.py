@@ -10,12 +10,12 @@ from django.conf import settings
 from django.utils import timezone
 
 from orders.execution.other_orders import position_to_exit
-from orders.execution.risk_inputs import left_to_send
+from orders.execution.own_funds import left_to_send
 from orders.models import Order, PreviewCount
 from orders.venues import pacing
 from sibyl.access.models import Token
 from sibyl.core import sql
-from sibyl.core.amounts import exact
+from sibyl.core.amounts import FINEST_STEP, exact
 from sibyl.core.clock import MAX_SKEW
 from sibyl.core.errors import TooMany
 from sibyl.core.locks import quick_write
@@ -70,7 +70,8 @@ def _over_the_rate(order: Order) -> TooMany | None:
 def _is_exit(order: Order) -> bool:
     """By its quantity alone. The gate, which has prices, also holds it to the limits on exits."""
     position, being_sold = position_to_exit(order)
-    return 0 < left_to_send(order) <= position - being_sold
+    # A size that is yet to become a quantity is checked again once it has.
+    return 0 < (left_to_send(order) if order.quantity else FINEST_STEP) <= position - being_sold
 
 
 def _wait_for_exit(order: Order, token: Token | None) -> None:

@@ -1,8 +1,9 @@
 """Preview a cancel-replace of a resting order. It is then confirmed like any other order."""
 
+from dataclasses import replace
 from decimal import Decimal
 
-from orders.execution.preview import Terms, store_preview
+from orders.execution.preview import store_preview, terms_of
 from orders.execution.replace_send import cancels_sent, why_not_replaceable
 from orders.models import Order, Origin
 from orders.tracking.fetch_order import refresh_order
@@ -37,7 +38,7 @@ def preview_replacement(
         idempotency_key=idempotency_key,
         replaces=old,
         total_quantity=quantity or old.quantity,
-        **{term: getattr(old, term) for term in Terms.__dataclass_fields__},
+        **vars(replace(terms_of(old), quantity=old.quantity, quote_amount=None, percent=None)),
     )
     order.limit_price = limit_price or old.limit_price
     order.trigger_price = trigger_price or old.trigger_price
@@ -50,7 +51,7 @@ def _take_the_remainder(order: Order) -> None:
     assert old
     assert total
     if old.can_be_read:
-        old = order.replaces = refresh_order(old)
+        old = order.replaces = refresh_order(old, is_a_review=True)
     if why := why_not_replaceable(old):
         raise Conflict("wrong_state", why)
     if old.polling.last_error or old.filled is None:

@@ -9,8 +9,9 @@ from django.utils import timezone
 
 from orders.execution import market_rules
 from orders.execution.cancel import commit_cancel, send_cancel
+from orders.execution.own_funds import left_to_send
 from orders.execution.preconditions import check_may_send
-from orders.execution.risk_inputs import left_to_send, replaced_value
+from orders.execution.risk_inputs import replaced_value
 from orders.lifecycle.selectors import reread
 from orders.lifecycle.transitions import log, move, withdraw
 from orders.models import SENT_OR_ABOUT_TO_BE, Cancellation, Order
@@ -81,7 +82,7 @@ def begin(order: Order, message: str, actor: User | None) -> Cancellation:
 def clear_the_way(venue: Venue, market: Market, order: Order, attempt: Cancellation) -> bool:
     """Cancel the old order. Return True if the replacement is now `submitting` and must be sent."""
     is_acknowledged = send_cancel(venue, attempt) is None
-    has_ended = _await_final_status(order, attempt, PAUSES if is_acknowledged else PAUSES[:1])
+    has_ended = await_final_status(order, attempt, PAUSES if is_acknowledged else PAUSES[:1])
 
     with write_lock(durable=True):
         order.refresh_from_db()
@@ -92,7 +93,7 @@ def clear_the_way(venue: Venue, market: Market, order: Order, attempt: Cancellat
             _check_old_order(old, is_acknowledged, has_ended)
             if old.has_fired and order.trigger_price:
                 raise Conflict("fired", "The old stop fired before it was canceled.")
-            _check_still_allowed(order)
+            check_still_allowed(order)
             _fit_to_remainder(order, market)
             if not order.plan_id:
                 _check_charge(order)
@@ -106,7 +107,7 @@ def clear_the_way(venue: Venue, market: Market, order: Order, attempt: Cancellat
     return True
 
 
-def _await_final_status(order: Order, attempt: Cancellation, pauses: list[timedelta]) -> bool:
+def await_final_status(order: Order, attempt: Cancellation, pauses: list[timedelta]) -> bool:
     """Poll the old order, and return whether its final status is confirmed.
 
     Unless it filled completely, two reads must agree, as a last fill can be reported late.
@@ -144,7 +145,7 @@ def _check_old_order(old: Order, is_acknowledged: bool, has_ended: bool) -> None
         raise Conflict("unclear", "The venue did not confirm in time how the old order ended.")
 
 
-def _check_still_allowed(order: Order) -> None:
+def check_still_allowed(order: Order) -> None:
     assert order.decision
     if _is_late(order):
         raise Conflict(

@@ -9,6 +9,8 @@ from typing import Any
 from orders.execution.exposure import positions_sharing_budgets
 from orders.execution.funds import FreeFunds, funds_for
 from orders.execution.market_rules import check_trigger
+from orders.execution.own_funds import left_to_send
+from orders.execution.sizing import quantity_of
 from orders.ledger import marks
 from orders.ledger.venue_prices import dollar_price
 from orders.models import Order, OrderType, Side
@@ -29,7 +31,8 @@ def read_venue(
 ) -> tuple[FreeFunds, facts.Prices]:
     """The funds, if they are needed, and the order's prices. Call this before the write lock.
 
-    What is neither given nor streamed is read from the venue, all at the same time.
+    What is neither given nor streamed is read from the venue, all at the same time. An order
+    that has no quantity yet gets it here, so that it is sized at the prices that it is checked at.
     """
     symbol, reads = order.symbol, dict[str, Read]()
     if needs_funds and not funds:
@@ -50,6 +53,7 @@ def read_venue(
     if "band_price" in found:
         quote = replace(quote, band_price=found["band_price"])
     check_trigger(order, quote)
+    order.quantity = order.quantity or quantity_of(order, quote, funds.by_asset, venue.buy_margin)
     lowest, highest = venue.price_band(quote, order.side) if order.limit_price else (None, None)
     spent = order.quote if order.side == Side.BUY else order.base
     return funds, facts.Prices(
@@ -103,15 +107,6 @@ def risk_request_for(
         **more,
     )
     return new_request(order.author, order.account, terms, prices)
-
-
-@exact
-def left_to_send(order: Order) -> Decimal:
-    """For a replacement, its total less what the old order is known to have filled by now."""
-    left: Decimal = order.quantity
-    if order.replaces and order.total_quantity:
-        left = min(left, order.total_quantity - (order.replaces.filled or ZERO))
-    return left
 
 
 @exact

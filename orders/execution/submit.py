@@ -1,17 +1,19 @@
 """Admitting an order and sending it, at most once."""
 
 from collections.abc import Set
+from copy import copy
 from dataclasses import dataclass
 from datetime import timedelta
+from decimal import Decimal
 from typing import NamedTuple
 
 from django.db.models import F
 from django.utils import timezone
 
-from orders.execution import market_rules, preview_limits, replace_send
+from orders.execution import close_send, market_rules, preview_limits, replace_send
 from orders.execution.confirmation import APPROVAL_LIFETIME, SEND_WINDOW, check_phrase
 from orders.execution.other_orders import other_orders
-from orders.execution.own_funds import check_owns_funds
+from orders.execution.own_funds import check_owns_funds, left_to_send
 from orders.execution.preconditions import check_may_send
 from orders.execution.preview import (
     Terms,
@@ -37,6 +39,7 @@ from riskguard.gate import admission
 from riskguard.gate.inputs import RiskRequest
 from sibyl.access.models import Token, User
 from sibyl.core import cache, sql
+from sibyl.core.amounts import divide_down, exact
 from sibyl.core.errors import Conflict, Forbidden, Problem
 from sibyl.core.locks import needs_write_lock, write_lock
 
@@ -63,8 +66,8 @@ class Admission(NamedTuple):
     order: Order
     venue: Venue
     market: Market
-    # The committed cancel of the order that this one replaces.
-    cancel: Cancellation | None
+    # The committed cancels of the orders that make way for this one.
+    cancels: list[Cancellation]
 
 
 def confirm_order(
@@ -126,9 +129,11 @@ def admit_and_send(order: Order, consent: Consent, prices: Prices | None = None)
 
 def send_admitted(admitted: Admission) -> Order:
     """Only whoever committed the admission may call this, and only once."""
-    order, venue, market, cancel = admitted
+    order, venue, market, cancels = admitted
     try:
-        if cancel and not replace_send.clear_the_way(venue, market, order, cancel):
+        if order.replaces_id and not replace_send.clear_the_way(venue, market, order, *cancels):
+            return reread(order)
+        if order.cancels_first and not close_send.clear_the_way(venue, market, order, cancels):
             return reread(order)
         # 2. One call: no transaction, no retry.
         answer = _send(venue, order)
@@ -138,7 +143,7 @@ def send_admitted(admitted: Admission) -> Order:
     except Exception as error:
         logs.crashed("answer_not_recorded", order, error)
         if order.submitted_at is None:
-            return order  # A replacement that was never sent. A timeout withdraws it.
+            return order  # It was still waiting for a cancel. A timeout withdraws it.
         # The stored row is still `submitting`, which a timeout turns into `unknown`.
         order.status = Status.UNKNOWN
         error_shown = "Sibyl could not record the answer, and will look for the order."
@@ -156,7 +161,7 @@ def _admit(order: Order, consent: Consent, prices: Prices | None) -> Admission |
     with cache.checked_once():
         check_may_send(order)
         limits_set = admission.limits_set(order.author, order.account, order.symbol)
-    if replace_send.withdraw_if_overtaken(order):
+    if _withdraw_if_overtaken(order):
         return None
     venue = venue_for(order.account, order.trader)
     venue.prepare()
@@ -180,11 +185,15 @@ def _admit(order: Order, consent: Consent, prices: Prices | None) -> Admission |
         else:
             order = current
         check_may_send(order)
-        if replace_send.withdraw_if_overtaken(order):
+        if _withdraw_if_overtaken(order):
             return None
         check_owns_funds(order)
-        cancel = _decide(order, risk_request, consent)
-    return Admission(order, venue, market, cancel) if order.client_order_id else None
+        cancels = _decide(order, risk_request, consent)
+    return Admission(order, venue, market, cancels) if order.client_order_id else None
+
+
+def _withdraw_if_overtaken(order: Order) -> bool:
+    return replace_send.withdraw_if_overtaken(order) or close_send.withdraw_if_overtaken(order)
 
 
 def _claim_key(order: Order) -> None:
@@ -205,9 +214,12 @@ def _if_still_waiting(as_read: Order, consent: Consent) -> Order | None:
 
 def _read_prices(venue: Venue, order: Order, limits_set: Set[str]) -> Prices:
     refresh_marks_if_needed(order, limits_set)
-    needs_funds = bool(order.replaces_id) or "check_margin" in limits_set
-    funds, prices = read_venue(venue, order, needs_funds=needs_funds)
-    if order.replaces_id:
+    cancels = bool(order.replaces_id or order.cancels_first)
+    if order.cancels_first:
+        order = copy(order)
+        order.quantity = left_to_send(order) or order.quantity
+    funds, prices = read_venue(venue, order, needs_funds=cancels or "check_margin" in limits_set)
+    if cancels:
         # Left to the venue, a lack of funds would show only once the old order is gone.
         funds.check(order, venue)
         market_rules.check_post_only(order, prices.taken_by(order.side))
@@ -222,16 +234,16 @@ def unused_client_id(order: Order) -> str:
     return client_id
 
 
-def _decide(order: Order, risk_request: RiskRequest, consent: Consent) -> Cancellation | None:
-    """Apply the gate's decision. For an admitted replacement, return the cancel to send first."""
+def _decide(order: Order, risk_request: RiskRequest, consent: Consent) -> list[Cancellation]:
+    """Apply the gate's decision. Return the cancels to send first."""
     client_id = unused_client_id(order)
     decision = admission.admit(risk_request, other_orders(order, risk_request.prices))
-    order.risk, order.approver = decision.summary, consent.approver
+    order.risk, order.approver, order.drafted_by = decision.summary, consent.approver, None
     order.is_confirmed, order.by_person = risk_request.order.confirmed, risk_request.order.by_person
     how = "Confirmed" if order.is_confirmed else "Placed by a program"
     if decision.needs_approval:
         _await_approval(order, how)
-        return None
+        return []
 
     order.decision, actor = decision, consent.approver or order.author
     if consent.approver:
@@ -239,20 +251,25 @@ def _decide(order: Order, risk_request: RiskRequest, consent: Consent) -> Cancel
     if not decision.allowed:
         why = f"{how}, but refused. {decision.message}" if consent.approver else decision.message
         move(order, Status.BLOCKED, why, actor)
-        return None
+        return []
     order.client_order_id = client_id
     return commit_intent(order, f"{how}, and admitted by the gate.", actor)
 
 
 @needs_write_lock
-def commit_intent(order: Order, message: str, actor: User | None) -> Cancellation | None:
-    """Store an order that has its decision. For a replacement, return the cancel to send first."""
+@exact
+def commit_intent(order: Order, message: str, actor: User | None) -> list[Cancellation]:
+    """Store an order that has its decision. Return the cancels to send first."""
     assert order.decision
+    bid, ask = (order.decision.facts["prices"][side] for side in ("bid", "ask"))
+    order.arrival_price = divide_down(bid + ask, Decimal(2)) if bid and ask else None
     if order.replaces_id:
-        return replace_send.begin(order, message, actor)
+        return [replace_send.begin(order, message, actor)]
+    if order.cancels_first:
+        return close_send.begin(order, message, actor)
     order.submitted_at = order.decision.at
     move(order, Status.SUBMITTING, message, actor)
-    return None
+    return []
 
 
 def _await_approval(order: Order, how: str) -> None:

@@ -1,5 +1,6 @@
 from orders.models.bots import CancelRequest, Signal, SignalDelivery
 from orders.models.controls import Kill, KillTarget
+from orders.models.favourites import Favourite
 from orders.models.fills import Fill
 from orders.models.jobs import (
     Heartbeat,
@@ -44,6 +45,7 @@ __all__ = [
     "Cancellation",
     "DailyPrice",
     "Entry",
+    "Favourite",
     "Fill",
     "Heartbeat",
     "Import",

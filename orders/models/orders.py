@@ -20,7 +20,7 @@ from orders.models.statuses import (
 )
 from riskguard.models import Decision
 from sibyl.access.models import Account, User
-from sibyl.core.amounts import divide_down, exact, plain, readable
+from sibyl.core.amounts import basis_points, divide_down, exact, plain, readable
 from sibyl.core.fields import AmountField, roughly
 from sibyl.core.models import PlainEncoder
 from sibyl.core.order_types import STOPS, WITH_A_LIMIT
@@ -63,6 +63,14 @@ def _set_only_for(field: str, types: tuple[str, ...]) -> Q:
 def index_where_set(name: str, *fields: str) -> models.Index:
     """A partial index of the few orders whose last field is set, so other orders cost nothing."""
     return models.Index(fields=fields, condition=Q(**{f"{fields[-1]}__isnull": False}), name=name)
+
+
+@exact
+def slippage_bps(side: str, price: Decimal | None, benchmark: Decimal | None) -> Decimal | None:
+    """By how many basis points a price is worse than the benchmark. Below zero, it is better."""
+    if not (price and benchmark):
+        return None
+    return basis_points((price - benchmark) * (1 if side == Side.BUY else -1), benchmark)
 
 
 class Origin(models.TextChoices):
@@ -109,6 +117,9 @@ class Order(models.Model):
     side = models.CharField(max_length=4, choices=Side)
     order_type = models.CharField(max_length=12, choices=OrderType)
     quantity = AmountField()
+    # If its size was given as one of these, its review worked out the quantity.
+    quote_amount = AmountField(null=True)
+    percent = AmountField(null=True)
     limit_price = AmountField(null=True)
     trigger_price = AmountField(null=True)
     time_in_force = models.CharField(max_length=3, choices=TimeInForce, default=TimeInForce.GTC)
@@ -119,6 +130,10 @@ class Order(models.Model):
     )
     total_quantity = AmountField(null=True)
     cancels_at_review = models.PositiveIntegerField(null=True)
+    # For the close of a position: the ids of the orders and plans that it cancels first.
+    cancels_first = models.JSONField(null=True)
+    # The name of the token that drafted it, for as long as the inbox may show it.
+    drafted_by = models.CharField(max_length=60, null=True)  # noqa: DJ001
     # The order that this one is a fresh review of.
     first_draft = models.ForeignKey(
         "self", models.PROTECT, null=True, related_name="+", db_index=False
@@ -140,6 +155,8 @@ class Order(models.Model):
     decision = models.OneToOneField(Decision, models.PROTECT, null=True, related_name="+")
     client_order_id = models.CharField(max_length=36, null=True, unique=True)  # noqa: DJ001
     submitted_at = models.DateTimeField(null=True)
+    # The midpoint at its admission.
+    arrival_price = AmountField(null=True)
 
     # What the venue showed. None is "not known".
     exchange_order_id = models.CharField(max_length=100, null=True)  # noqa: DJ001
@@ -165,6 +182,7 @@ class Order(models.Model):
             models.Index(fields=["trader", "account", "created_at"]),
             index_where_set("replacements", "replaces"),
             index_where_set("fresh_reviews", "first_draft"),
+            index_where_set("inbox", "trader", "created_at", "drafted_by"),
         ]
         constraints = [
             models.UniqueConstraint(fields=["trader", "idempotency_key"], name="one_order_per_key"),
@@ -237,8 +255,7 @@ class Order(models.Model):
         )
 
     @property
-    def ticket_url(self) -> str:
-        """The URL of a prefilled ticket or, for a replacement, of the old order's change form."""
+    def ticket_terms(self) -> dict[str, str]:
         terms = {
             "account": self.account_id,
             "symbol": self.symbol,
@@ -249,10 +266,17 @@ class Order(models.Model):
             "trigger_price": plain(self.trigger_price) if self.trigger_price else "",
             "limit_option": self.limit_option,
         }
-        query = {name: value for name, value in terms.items() if value}
+        for size in ("quote_amount", "percent"):
+            if value := getattr(self, size):
+                terms |= {"quantity": "", size: plain(value)}
+        return {name: value for name, value in terms.items() if value}
+
+    @property
+    def ticket_url(self) -> str:
+        """The URL of a prefilled ticket or, for a replacement, of the old order's change form."""
         if self.replaces_id:
-            return reverse("change", args=[self.replaces_id], query=query)
-        return reverse("ticket", query=query)
+            return reverse("change", args=[self.replaces_id], query=self.ticket_terms)
+        return reverse("ticket", query=self.ticket_terms)
 
     @property
     def limit_option(self) -> str:
@@ -264,10 +288,19 @@ class Order(models.Model):
     @property
     def warnings(self) -> list[str]:
         """Warnings from the review, which do not block the order."""
-        book = self.reviewed_price
-        if not (self.limit_option and book and self.status in UNDER_REVIEW):
+        book, limit = self.reviewed_price, self.limit_price
+        if not (book and limit and self.status in UNDER_REVIEW):
             return []
-        where = f"the {'ask' if self.side == Side.BUY else 'bid'} of {readable(book)}"
+        is_buy = self.side == Side.BUY
+        where = f"the {'ask' if is_buy else 'bid'} of {readable(book)}"
+        if trigger := self.trigger_price:
+            if self.would_take(trigger):
+                return []
+            return [
+                f"The limit of {readable(limit)} is {'below' if is_buy else 'above'} the trigger "
+                f"of {readable(trigger)}. When the stop fires it will not fill, unless the price "
+                "turns back, so it does not protect you."
+            ]
         if self.post_only and self.would_take(book):
             then = (
                 "Sibyl will not send it"
@@ -275,8 +308,13 @@ class Order(models.Model):
                 else "the venue will refuse or cancel it"
             )
             return [f"This post-only order would take liquidity at {where}, so {then}."]
-        if not (self.post_only or self.would_take(book)):
+        if not (self.rests or self.would_take(book)):
             return [f"The limit does not reach {where}, so this order is likely to end unfilled."]
+        if self.rests and self.account.is_demo and self.would_take(book) and limit != book:
+            return [
+                f"The limit is beyond {where}, and Demo fills this order at its limit. "
+                "For the market's price, choose IOC or a market order."
+            ]
         return []
 
     def would_take(self, book: Decimal) -> bool:
@@ -313,6 +351,10 @@ class Order(models.Model):
     def average_price(self) -> Decimal | None:
         """Truncated to 18 decimal places. `cost` and `filled` are exact."""
         return divide_down(self.cost, self.filled) if self.cost and self.filled else None
+
+    @property
+    def slippage_bps(self) -> Decimal | None:
+        return slippage_bps(self.side, self.average_price, self.arrival_price)
 
     @property
     def author(self) -> User:

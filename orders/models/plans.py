@@ -5,10 +5,11 @@ from decimal import Decimal
 
 from django.db import models
 from django.db.models import Q
+from django.dispatch import Signal
 from django.urls import reverse
 from django.utils import timezone
 
-from orders.models.orders import Side
+from orders.models.orders import Side, slippage_bps
 from riskguard.models import Decision
 from sibyl.access.models import Account, User
 from sibyl.core.amounts import ZERO, divide_down, plain
@@ -45,6 +46,8 @@ RUNNING = (PlanStatus.WORKING, PlanStatus.PAUSED)
 UNDER_WAY = Q(next_step_at__isnull=False, ended_at=None)
 # It has used up its draft.
 TAKEN = Q(started_at__isnull=False) | Q(status=PlanStatus.AWAITING_APPROVAL)
+# A close sends this under the lock, with `plan_id` and `user`, to have that plan canceled.
+plan_is_in_the_way = Signal()
 
 
 class Plan(models.Model):
@@ -89,6 +92,8 @@ class Plan(models.Model):
     first_draft = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
     # The id of an order's first draft, if the ticket made that draft into this plan.
     order_draft = models.UUIDField(null=True)
+    # The name of the token that drafted it, until its trader dismisses it from the inbox.
+    drafted_by = models.CharField(max_length=60, null=True)  # noqa: DJ001
 
     # Its admission.
     by_person = models.BooleanField(default=False)
@@ -166,6 +171,10 @@ class Plan(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("plan", args=[self.pk])
+
+    @property
+    def slippage_bps(self) -> Decimal | None:
+        return slippage_bps(self.side, self.average_price, self.start_price)
 
     @property
     def base(self) -> str:

@@ -9,7 +9,7 @@ from orders.execution.approval import approve_order, decline_order
 from orders.execution.preview import current_advice
 from orders.lifecycle.selectors import reread, visible_order
 from orders.models.statuses import Status
-from orders.pages.review import review_context, warn_if_unknown
+from orders.pages.review import review_context
 from sibyl.access.pages import PageRequest, page
 from sibyl.core.errors import Problem
 
@@ -22,7 +22,7 @@ def decide(request: PageRequest, order_id: UUID) -> HttpResponse:
     order, status = visible_order(user, order_id), 200
     try:
         if "approve" in request.POST:
-            order = warn_if_unknown(request, approve_order(officer=user, order=order, note=note))
+            order = approve_order(officer=user, order=order, note=note)
         elif "decline" in request.POST:
             order = decline_order(user=user, order=order, note=note)
     except Problem as problem:

@@ -1,83 +1,87 @@
-"""The price chart, with the trader's resting orders and their plans' levels on it."""
+"""The candlestick chart, with the trader's resting orders, plans and fills on it."""
 
 import json
+from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
-from dataclasses import dataclass
-from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
-from django.core.cache import cache
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_GET
 
-from orders.execution.market_rules import active_market
-from orders.models import Order, Plan, Role, Side
+from orders.models import Fill, Order, Plan, Role, Side
 from orders.models.plans import Kind
 from orders.models.statuses import UNLOCATED, WORKING
+from orders.pages.market_data import candles_of
+from orders.pages.trading_screen import account_in, market_in
 from orders.plans.selectors import running_plans
 from orders.plans.wording import stop_price_of
-from orders.venues import venue_for
-from sibyl.access.accounts import account_among, trading_accounts
-from sibyl.access.models import DEMO, Account, User
+from orders.venues.base import Candle
+from sibyl.access.models import Account, User
 from sibyl.access.pages import PageRequest, page
-from sibyl.core.amounts import plain, readable
+from sibyl.core.amounts import exact, plain, readable
 from sibyl.core.errors import Problem
-from sibyl.core.symbols import parse_symbol, quote_of
 
-KEEP_SECONDS = 60
-MAX_ORDERS = 50
-
-
-@dataclass(frozen=True)
-class History:
-    closes: Sequence[tuple[datetime, Decimal]] = ()
-    price_step: Decimal | None = None
-    why_empty: str = "The venue has no price history for this market."
+INTERVALS_OFFERED = ("1m", "5m", "15m", "1h", "4h", "1d")
+USUAL_INTERVAL = "5m"
+MAX_ORDERS, MAX_FILLS = 50, 500
+# How far back it looks for the trader's fills, in fills of the whole account.
+LOOK_BACK = 5_000
 
 
 @page
 @require_GET
 def price_chart(request: PageRequest) -> HttpResponse:
-    account = account_among(trading_accounts(request.user), request.GET.get("account", DEMO))
-    context: dict[str, Any] = {"account": account}
-    try:
-        symbol = parse_symbol(request.GET.get("symbol", ""))
-    except (Problem, ValueError):
-        context["history"] = History(why_empty="Choose a market to see its prices.")
-    else:
-        context |= chart_context(request.user, account, symbol)
+    account, symbol = account_in(request), request.GET.get("symbol", "")
+    context = chart_context(request.user, account, symbol, interval_in(request))
     return render(request, "orders/_chart.html" if request.htmx else "orders/chart.html", context)
 
 
+def interval_in(request: HttpRequest) -> str:
+    asked = request.GET.get("interval", "")
+    return asked if asked in INTERVALS_OFFERED else USUAL_INTERVAL
+
+
 def chart_context(
-    trader: User, account: Account, symbol: str, only: Plan | None = None
+    trader: User, account: Account, typed: str, interval: str, only: Plan | None = None
 ) -> dict[str, Any]:
     """With `only`, it shows that plan and its children."""
-    history = _history(trader, account, symbol)
+    try:
+        market = market_in(trader, account, typed)
+    except Problem as problem:
+        return {"account": account, "error": problem.detail}
+    symbol = market.symbol
+    reading = candles_of(trader, account, symbol, interval)
+    candles = reading.value or []
     plans = running_plans().filter(trader=trader, account=account, symbol=symbol).defer("risk")
     resting = Order.objects.filter(status__in=WORKING, account=account, symbol=symbol)
     # Filtering by trader or sorting in SQL makes SQLite scan history, not the few resting orders.
-    theirs = (order for order in resting.order_by() if order.trader_id == trader.pk)
+    theirs = (order for order in resting.order_by().defer("risk") if order.trader_id == trader.pk)
     orders = sorted(theirs, key=lambda order: order.created_at, reverse=True)
     if only:
         orders = [order for order in orders if order.plan_id == only.pk]
     lines = [line for order in orders[:MAX_ORDERS] for line in _lines_of(order)]
     for plan in [only] if only else plans[:MAX_ORDERS]:
         lines += _levels_of(plan, {order.role for order in orders if order.plan_id == plan.pk})
-    prices = [close for _, close in history.closes]
     chart = {
-        "points": [(int(at.timestamp()), plain(close)) for at, close in history.closes],
+        "name": f"{symbol} {interval}",
+        "isDaily": interval == "1d",
+        "step": plain(market.price_step),
+        "candles": [(int(each.start.timestamp()), *map(plain, each[1:5])) for each in candles],
         "lines": lines,
-        "unit": quote_of(symbol),
+        "fills": _fills_by_candle(trader, account, symbol, candles, only) if candles else [],
     }
     return {
-        "symbol": symbol,
-        "history": history,
-        "low": min(prices, default=None),
-        "high": max(prices, default=None),
-        "last": prices[-1] if prices else None,
+        "account": account,
+        "market": market,
+        "interval": interval,
+        "candles": candles,
+        "error": reading.error,
+        "low": min((each.low for each in candles), default=None),
+        "high": max((each.high for each in candles), default=None),
+        "last": candles[-1].close if candles else None,
         "lines": lines,
         "plan": only,
         "has_more": len(orders) > MAX_ORDERS,
@@ -85,28 +89,26 @@ def chart_context(
     }
 
 
-def _history(trader: User, account: Account, symbol: str) -> History:
-    """Cached price history.
-
-    Failures are cached too, and one read runs at a time, so open tabs add no requests.
-    """
-    if account.is_demo:
-        return _read(trader, account, symbol)
-    key = f"history:{account.venue}:{account.mode}:{symbol}"
-    reading = History(why_empty="Reading the price history…")
-    if cache.add(key, reading, KEEP_SECONDS):
-        cache.set(key, _read(trader, account, symbol), KEEP_SECONDS)
-    history: History = cache.get(key, reading)
-    return history
-
-
-def _read(trader: User, account: Account, symbol: str) -> History:
-    try:
-        venue = venue_for(account, trader)
-        step = active_market(venue, symbol).price_step
-        return History(venue.price_history(symbol), step)
-    except (Problem, ValueError):
-        return History(why_empty="The price history could not be read. The ticket still works.")
+@exact
+def _fills_by_candle(
+    trader: User, account: Account, symbol: str, candles: Sequence[Candle], only: Plan | None
+) -> list[dict[str, Any]]:
+    starts = [candle.start for candle in candles]
+    latest = Fill.objects.filter(account=account, counted_at__gte=starts[0])[:LOOK_BACK]
+    fills = Fill.objects.filter(pk__in=latest.values("pk"), symbol=symbol)
+    columns = ("order__trader", "order__plan", "counted_at", "side", "quantity")
+    theirs = [
+        fill
+        for owner, plan, *fill in fills.values_list(*columns)
+        if owner == trader.pk and (not only or plan == only.pk)
+    ]
+    filled: defaultdict[tuple[int, str], Decimal] = defaultdict(Decimal)
+    for at, side, quantity in theirs[:MAX_FILLS]:
+        filled[int(starts[bisect_right(starts, at) - 1].timestamp()), side] += quantity
+    return [
+        {"time": time, "side": side, "label": f"{side.upper()} {readable(quantity)}"}
+        for (time, side), quantity in sorted(filled.items())
+    ]
 
 
 def _lines_of(order: Order) -> Iterator[dict[str, str]]:

@@ -43,7 +43,7 @@ def change_url(order: Order) -> str:
 
 def draft_being_changed(request: PageRequest) -> Order | None:
     try:
-        draft_id = UUID(request.GET.get("draft", ""))
+        draft_id = UUID(request.POST.get("draft") or request.GET.get("draft", ""))
     except ValueError:
         return None
     return all_orders().filter(pk=draft_id, trader=request.user).first()

@@ -6,16 +6,18 @@ from django import forms
 from django.urls import reverse
 
 from orders.execution.preview import Terms
+from orders.execution.sizing import SIZES
 from orders.models import OrderType, Plan, Side, TimeInForce
 from orders.models.plans import Kind
 from orders.plans.preview import terms_of
 from orders.plans.terms import TERMS, PlanTerms
-from sibyl.core.amounts import exact, plain
+from sibyl.core.amounts import ZERO, exact, plain
 from sibyl.core.errors import Invalid, Problem
 from sibyl.core.fields import TypedAmountField, TypedSymbolField, validate_positive
 from sibyl.core.order_types import ORDER_TYPES, order_type_of
 
 PLAN_TYPES = {"twap": "TWAP", "iceberg": "Iceberg", "protect": "Protect"}
+SHARES = ("25", "50", "100")
 SECONDS_IN = {"s": 1, "min": 60, "h": 3600}
 EXITS = ("take_profit", "stop_loss", "trail_percent")
 OF_PLANS = (*EXITS, "duration", "slices", "visible_quantity")
@@ -39,6 +41,9 @@ class AmountsForm(forms.Form):
 class TicketForm(AmountsForm):
     """An order or, with an exit or a plan's type, a plan."""
 
+    quantity = _optional_amount()
+    quote_amount = _optional_amount()
+    percent = _optional_amount()
     symbol = TypedSymbolField()
     side = forms.ChoiceField(choices=Side.choices)
     order_type = forms.ChoiceField(
@@ -61,16 +66,37 @@ class TicketForm(AmountsForm):
     slices = forms.IntegerField(required=False)
     visible_quantity = _optional_amount()
 
+    @property
+    def shares(self) -> list[str]:
+        """The percentages on offer, with any other that a draft came with."""
+        given = self["percent"].value()
+        return [*SHARES, *([given] if given and given not in SHARES else [])]
+
     def show(self, problem: Problem) -> None:
+        if problem.field == "quantity":
+            problem.field = next(size for size in SIZES if self.cleaned_data.get(size))
         problem.field = "duration" if problem.field == "duration_seconds" else problem.field
         super().show(problem)
+
+    def clean(self) -> None:
+        if any(size in self.errors for size in SIZES):
+            return
+        given = [size for size in SIZES if self.cleaned_data[size]]
+        if not given:
+            self.add_error("quantity", "Enter a quantity or an amount, or choose a percentage.")
+        elif len(given) > 1:
+            self.add_error(given[0], "Give the size in one way: a quantity, an amount or a share.")
+            # Without JavaScript, nothing else takes a chosen percentage back.
+            self.data = {name: self.data[name] for name in self.data if name != "percent"}
+        else:
+            self.cleaned_data["quantity"] = self.cleaned_data["quantity"] or ZERO
 
     def terms(self) -> Terms | PlanTerms:
         given = self.cleaned_data
         if given["order_type"] in PLAN_TYPES or any(given[name] is not None for name in OF_PLANS):
             return self._plan_terms()
         option = given["limit_option"]
-        same = ("symbol", "side", "order_type", "quantity", "limit_price", "trigger_price")
+        same = ("symbol", "side", "order_type", *SIZES, "limit_price", "trigger_price")
         return Terms(
             **{name: given[name] for name in same},
             time_in_force=option if option in TimeInForce.values else "GTC",

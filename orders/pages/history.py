@@ -6,6 +6,7 @@ from django.http.response import HttpResponseBase
 from django.shortcuts import render
 from django.views.decorators.http import require_GET
 
+from orders.lifecycle.search import in_market
 from orders.lifecycle.selectors import visible_fills, where_given
 from orders.models import Fill
 from orders.pages.filters import HistoryFilters
@@ -13,20 +14,12 @@ from sibyl.access.accounts import visible_accounts
 from sibyl.access.models import Account
 from sibyl.access.pages import PageRequest, page
 from sibyl.core.amounts import plain
-from sibyl.core.errors import Invalid
 from sibyl.core.paging import newest_page
 from sibyl.core.spreadsheets import csv_download
 
 PAGE_SIZE = 50
 COLUMNS = ["time", "account", "symbol", "side", "quantity", "price", "fee", "fee_asset"]
 COLUMNS += ["trader", "exchange_order_id", "exchange_fill_id"]
-LOOKUPS = {
-    "connection_id": "account",
-    "symbol": "symbol",
-    "side": "side",
-    "since": "executed_at__date__gte",
-    "until": "executed_at__date__lte",
-}
 FILLS = Fill.objects.select_related("account", "order__trader")
 
 
@@ -47,17 +40,19 @@ def history(request: PageRequest) -> HttpResponse:
 @require_GET
 def export(request: PageRequest) -> HttpResponseBase:
     filters = HistoryFilters(request.user, request.GET)
-    if not filters.is_valid():
-        raise Invalid(
-            "invalid_input", "These filters cannot be read. Set them on the history page."
-        )
+    filters.require_valid()
     return csv_download(
         "sibyl-fills.csv", COLUMNS, map(_cells, _matching(request, filters).iterator())
     )
 
 
 def _matching(request: PageRequest, filters: HistoryFilters) -> QuerySet[Fill]:
-    wanted = where_given(**{LOOKUPS[name]: value for name, value in filters.cleaned_data.items()})
+    given = filters.cleaned_data
+    wanted = filters.in_period("executed_at") & where_given(
+        account=given["connection_id"], side=given["side"], order__trader=given["trader"]
+    )
+    if given["symbol"]:
+        wanted &= in_market(given["symbol"])
     return visible_fills(request.user).filter(wanted).select_related("account", "order__trader")
 
 

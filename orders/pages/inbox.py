@@ -1,6 +1,7 @@
-"""The drafts that signals have made, and the signals' URLs."""
+"""The drafts that signals, programs and assistants have made, and the signals' URLs."""
 
 from typing import Any
+from uuid import UUID
 
 from django import forms
 from django.contrib import messages
@@ -10,7 +11,8 @@ from django.urls import reverse
 from django.views.decorators.http import require_http_methods, require_POST
 
 from orders.bots import signals
-from orders.models import Signal, SignalDelivery
+from orders.models import Order, Plan, Signal, SignalDelivery
+from orders.plans.waiting_drafts import drafts_of_programs
 from sibyl.access.accounts import trading_accounts
 from sibyl.access.models import EXTERNAL, User
 from sibyl.access.pages import PageRequest, page
@@ -55,6 +57,7 @@ def inbox(request: PageRequest) -> HttpResponse:
         "url": url,
         "alert_message": ALERT_MESSAGE,
         "waiting": signals.waiting_drafts(trader).select_related("signal__account", "draft"),
+        "drafts": drafts_of_programs(trader),
         "deliveries": deliveries.select_related("signal", "draft")[:DELIVERIES_SHOWN],
         "signals": Signal.objects.filter(trader=trader, revoked_at=None).order_by("pk"),
     }
@@ -69,6 +72,15 @@ def dismiss(request: PageRequest, delivery_id: int) -> HttpResponse:
         delivery = get_object_or_404(SignalDelivery, pk=delivery_id, signal__trader=request.user)
         delivery.is_dismissed = True
         delivery.save(update_fields=["is_dismissed"])
+    return redirect("inbox")
+
+
+@page
+@require_POST
+def dismiss_draft(request: PageRequest, draft_id: UUID) -> HttpResponse:
+    with write_lock():
+        for model in (Order, Plan):
+            model.objects.filter(pk=draft_id, trader=request.user).update(drafted_by=None)
     return redirect("inbox")
 
 

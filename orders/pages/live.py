@@ -25,7 +25,7 @@ from sibyl.access.pages import PageRequest, page
 from sibyl.core.errors import Problem
 from sibyl.core.events import cursor_from
 from sibyl.core.models import EventType
-from sibyl.core.templatetags.formats import amount, moment
+from sibyl.core.templatetags.formats import amount
 from sibyl.core.waiting import KEEP_ALIVE_SECONDS, Round, event_stream
 
 # A page may have been rendered a little before its stream opens.
@@ -100,7 +100,7 @@ def _quote_message(name: str, ticket: Ticket, round: Round) -> bytes:
     if (quote := _free_quote(ticket, round)) is None:
         return b""
     bid, ask = (amount(price, ticket.market.price_step) for price in (quote.bid, quote.ask))
-    shown = {"market": name, "bid": bid, "ask": ask, "at": moment(quote.at)}
+    shown = {"market": name, "bid": bid, "ask": ask, "at": quote.at.isoformat()}
     return f"event: quote\ndata: {json.dumps(shown)}\n\n".encode()
 
 

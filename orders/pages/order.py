@@ -12,6 +12,7 @@ from orders.execution.drafts import NOT_TAKEN, order_that_came_of
 from orders.lifecycle.selectors import visible_order
 from orders.models import SENT_OR_ABOUT_TO_BE, Order
 from orders.models.statuses import DRAFT
+from orders.pages.outcome import outcome_of
 from orders.tracking.fetch_fills import compare, reconcile_order
 from orders.tracking.fetch_order import refresh_order
 from orders.tracking.pause import set_tracking
@@ -24,14 +25,15 @@ from sibyl.core.errors import Problem
 @require_GET
 def detail(request: PageRequest, order_id: UUID) -> HttpResponse:
     order = visible_order(request.user, order_id)
-    context = {
+    context: dict[str, object] = {
         "order": order,
         "account": order.account,
-        "totals": compare(order),
-        "successor": _successor(order),
         "instead": _confirmed_instead(request.user, order),
         "events": order.events.select_related("actor"),
     }
+    if outcome := outcome_of(request, order, context):
+        return outcome
+    context |= {"totals": compare(order), "successor": _successor(order)}
     return render(request, "orders/order.html", context)
 
 

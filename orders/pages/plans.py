@@ -7,18 +7,22 @@ from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.utils import timezone
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
 from orders.models import Plan, Side
 from orders.models.plans import Kind
 from orders.models.statuses import UNFINISHED
-from orders.pages.chart import chart_context
+from orders.pages.chart import INTERVALS_OFFERED, chart_context
 from orders.pages.forms import ticket_url_of
+from orders.pages.market_data import CANDLES
+from orders.pages.outcome import outcome_of
 from orders.plans import control, wording
 from orders.plans.kinds import twap
 from orders.plans.kinds.prices import reaching
 from orders.plans.protection import unprotected_plans
 from orders.plans.selectors import children_of, listed_plans, visible_plan
+from orders.venues.base import INTERVALS
 from sibyl.access.pages import PageRequest, page
 from sibyl.core.errors import Conflict, Problem
 from sibyl.core.paging import newest_page
@@ -39,6 +43,8 @@ def index(request: PageRequest) -> HttpResponse:
 @require_GET
 def detail(request: PageRequest, plan_id: UUID) -> HttpResponse:
     plan = visible_plan(request.user, plan_id)
+    if outcome := outcome_of(request, plan, {"plan": plan}):
+        return outcome
     events = plan.events.select_related("actor").order_by("-pk")[:TIMELINE_LINES]
     context = {
         "plan": plan,
@@ -46,7 +52,6 @@ def detail(request: PageRequest, plan_id: UUID) -> HttpResponse:
         "summary": wording.summary_of(plan),
         "needs_sibyl": wording.needs_sibyl(plan),
         "pins": _prices_to_try(plan),
-        "slippage_bps": wording.slippage_bps_of(plan),
         "ends_at": twap.end_of(plan) if plan.kind == Kind.TWAP and plan.started_at else None,
         "is_unprotected": plan.is_running and plan in unprotected_plans(plan.trader),
         "orders": Paginator(children_of(plan), PAGE_SIZE).get_page(request.GET.get("page")),
@@ -62,9 +67,8 @@ def chart(request: PageRequest, plan_id: UUID) -> HttpResponse:
     plan = visible_plan(request.user, plan_id)
     if not request.htmx:
         return redirect(plan)
-    return render(
-        request, "orders/_chart.html", chart_context(plan.trader, plan.account, plan.symbol, plan)
-    )
+    context = chart_context(plan.trader, plan.account, plan.symbol, _interval_for(plan), plan)
+    return render(request, "orders/_chart.html", context)
 
 
 @page
@@ -117,6 +121,12 @@ def cancel_review(request: PageRequest, plan_id: UUID, cancel_id: UUID) -> HttpR
         "orders": children_of(plan).filter(status__in=UNFINISHED),
     }
     return render(request, "orders/plan_cancel.html", context, status=status)
+
+
+def _interval_for(plan: Plan) -> str:
+    """The shortest whose candles reach back to its start."""
+    age = timezone.now() - plan.created_at
+    return next((each for each in INTERVALS_OFFERED if age < INTERVALS[each] * CANDLES), "1d")
 
 
 def _prices_to_try(plan: Plan) -> list[tuple[str, Decimal]]:

@@ -1,4 +1,5 @@
 import uuid
+from contextlib import suppress
 
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
@@ -7,6 +8,7 @@ from django.views.decorators.http import require_http_methods
 from orders.execution.replace_preview import preview_replacement
 from orders.lifecycle.selectors import reread, visible_order
 from orders.pages.forms import AmountsForm
+from orders.venues import venue_for
 from sibyl.access.pages import PageRequest, page
 from sibyl.core.errors import Problem
 
@@ -32,4 +34,6 @@ def change(request: PageRequest, order_id: uuid.UUID) -> HttpResponse:
         except Problem as problem:
             form.show(problem)
     context = {"order": reread(old), "account": old.account, "form": form}
+    with suppress(Problem):
+        context["quote"] = venue_for(old.account, old.trader).current_quote(old.symbol)
     return render(request, "orders/change.html", context, status=422 if form.errors else 200)

@@ -4,15 +4,17 @@ import uuid
 from typing import Any
 
 from django.conf import settings
-from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods
 
+from orders.execution.own_funds import own_position
 from orders.execution.submit import confirm_order
 from orders.lifecycle import selectors
 from orders.models import Order
-from orders.models.statuses import Status
+from orders.models.statuses import UNFINISHED, Status
+from orders.pages.fees import accounts_to_compare
+from orders.plans.selectors import running_plans
 from sibyl.access.pages import PageRequest, page
 from sibyl.access.users import other_officers
 from sibyl.core.errors import Problem
@@ -27,7 +29,6 @@ def review(request: PageRequest, order_id: uuid.UUID) -> HttpResponse:
         phrase = request.POST.get("confirmation", "")
         try:
             order = confirm_order(trader=request.user, order=order, phrase=phrase, by_person=True)
-            warn_if_unknown(request, order)
         except Problem as problem:
             order, error, status = selectors.reread(order), problem.detail, problem.status
     if order.status != Status.PREVIEW or order.trader != request.user:
@@ -42,11 +43,13 @@ def review_context(order: Order) -> dict[str, Any]:
         "account": order.account,
         "live_trading": settings.SIBYL_ALLOW_LIVE_TRADING,
         "has_approver": other_officers(order.author).exists(),
+        "has_other_accounts": bool(accounts_to_compare(order)),
+        **(_what_a_close_cancels(order) if order.cancels_first else {}),
     }
 
 
-def warn_if_unknown(request: PageRequest, order: Order) -> Order:
-    if order.status == Status.UNKNOWN:
-        # If the answer could not be stored, the order's own page will not say so.
-        messages.warning(request, f"{order} may or may not be live. Do not place it again.")
-    return order
+def _what_a_close_cancels(close: Order) -> dict[str, Any]:
+    ids = close.cancels_first or []
+    plans = running_plans().filter(pk__in=ids).defer("risk")
+    orders = selectors.live_among(Order.objects.filter(pk__in=ids), UNFINISHED)
+    return {"canceled": [*plans, *orders], "position": own_position(close)[0]}

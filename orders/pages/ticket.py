@@ -1,35 +1,32 @@
-"""The ticket, and the panels beside it."""
+"""The trading screen, and its ticket."""
 
 import uuid
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from django.conf import settings
+from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_GET, require_http_methods
+from django.views.decorators.http import require_http_methods
+from django_htmx.http import reswap, retarget
 
-from orders.execution.drafts import review_in_place_of, root_of
-from orders.execution.market_rules import active_market, usual_market
-from orders.execution.preview import Terms, preview_order
-from orders.ledger.stored_funds import funds_to_show
-from orders.lifecycle import selectors
+from orders.execution.drafts import order_that_came_of, review_in_place_of, root_of
+from orders.execution.preview import Terms, preview_order, terms_of
 from orders.models import Order, Plan
+from orders.pages.chart import INTERVALS_OFFERED, interval_in
 from orders.pages.drafts import draft_being_changed, to_review
 from orders.pages.forms import PLAN_TYPES, TicketForm
+from orders.pages.market_picker import favourites_of
+from orders.pages.trading_screen import account_in, market_facts, orders_and_position
 from orders.plans.preview import preview_plan
-from orders.plans.selectors import running_plans
+from orders.plans.sizing import quantity_of_plan
 from orders.plans.terms import PlanTerms
-from orders.venues import venue_class, venue_for
-from riskguard.usage.headroom import limit_status_of
-from sibyl.access.accounts import account_among, trading_accounts
-from sibyl.access.models import DEMO, EXTERNAL, Account, User
-from sibyl.access.pages import PageRequest, page
-from sibyl.core.amounts import Funds
+from orders.venues import venue_class
+from sibyl.access.accounts import trading_accounts
+from sibyl.access.models import EXTERNAL, Account, User
+from sibyl.access.pages import PageRequest, is_in_panel, page
 from sibyl.core.errors import Problem
-from sibyl.core.symbols import parse_symbol
-
-RECENT_ORDERS = 8
 
 
 @page
@@ -37,47 +34,57 @@ RECENT_ORDERS = 8
 def ticket(request: PageRequest) -> HttpResponse:
     if not request.user.is_trader:
         return redirect("monitor")
-    account, draft = _account(request), draft_being_changed(request)
-    if "review" not in request.POST:
-        # Without JavaScript, "Show" posts the form to change the market and keep what is typed.
-        given = request.POST or request.GET
-        form = TicketForm(initial=_defaults(account) | given.dict())
+    trader, account, draft = request.user, account_in(request), draft_being_changed(request)
+    if request.method == "GET":
+        form = TicketForm(initial=_defaults(account) | request.GET.dict())
     elif (form := TicketForm(request.POST)).is_valid():
         try:
-            if isinstance(terms := form.terms(), PlanTerms):
-                plan = _preview_plan(request.user, account, terms, draft)
-                return redirect("plan-review", plan.pk)
-            return to_review(request, _preview(request.user, account, terms, draft))
+            return _review(request, account, form, draft)
         except Problem as problem:
             form.show(problem)
     context = {
         "form": form,
         "draft": draft,
-        **_recent(request.user, account),
         "types": [*venue_class(account.venue).supports.order_types, *PLAN_TYPES],
-        "accounts": trading_accounts(request.user).exclude(venue=EXTERNAL),
-        **_market_facts(request.user, account, form["symbol"].value() or ""),
+        **market_facts(trader, account, form["symbol"].value() or ""),
     }
-    return render(request, "orders/ticket.html", context, status=422 if form.errors else 200)
+    status = 422 if form.errors else 200
+    if is_in_panel(request):
+        response = render(request, "orders/_ticket.html", context, status=status)
+        return reswap(retarget(response, "#ticket"), "outerHTML")
+    context |= _around_the_ticket(request, account, context)
+    return render(request, "orders/ticket.html", context, status=status)
 
 
-@page
-@require_GET
-def market_panel(request: PageRequest) -> HttpResponse:
-    context = _market_facts(request.user, _account(request), request.GET.get("symbol", ""))
-    return render(request, "orders/_market.html", context)
+def _around_the_ticket(
+    request: PageRequest, account: Account, facts: dict[str, Any]
+) -> dict[str, Any]:
+    listed = facts["venue"].markets() if "market" in facts else ()
+    return {
+        "accounts": trading_accounts(request.user).exclude(venue=EXTERNAL),
+        "favourites": [symbol for symbol in favourites_of(request.user) if symbol in listed],
+        "intervals": INTERVALS_OFFERED,
+        "interval": interval_in(request),
+        **orders_and_position(request.user, account, facts["symbol"]),
+    }
 
 
-@page
-@require_GET
-def recent_orders(request: PageRequest) -> HttpResponse:
-    account = _account(request)
-    context = {"account": account, **_recent(request.user, account)}
-    return render(request, "orders/_recent.html", context)
-
-
-def _account(request: PageRequest) -> Account:
-    return account_among(trading_accounts(request.user), request.GET.get("account", DEMO))
+def _review(
+    request: PageRequest, account: Account, form: TicketForm, draft: Order | None
+) -> HttpResponse:
+    trader, terms = request.user, form.terms()
+    # The ticket that changed a draft may be used again, for the next order.
+    if draft and (sent := order_that_came_of(draft)):
+        if (sent.account, terms_of(sent)) == (account, terms):
+            return to_review(request, sent)
+        messages.warning(request, f"This is a separate order. You have confirmed {sent} already.")
+        draft = None
+    if isinstance(terms, Terms):
+        return to_review(request, _preview(trader, account, terms, draft))
+    if not terms.quantity:
+        size = (form.cleaned_data["quote_amount"], form.cleaned_data["percent"])
+        terms = replace(terms, quantity=quantity_of_plan(trader, account, terms, *size))
+    return redirect("plan-review", _preview_plan(trader, account, terms, draft).pk)
 
 
 def _preview(trader: User, account: Account, terms: Terms, draft: Order | None) -> Order:
@@ -107,44 +114,3 @@ def _preview_plan(trader: User, account: Account, terms: PlanTerms, draft: Order
 def _defaults(account: Account) -> dict[str, str]:
     offered = venue_class(account.venue).supports.order_types
     return {"side": "buy", "order_type": offered[0] if offered else "limit", "duration_unit": "min"}
-
-
-def _recent(trader: User, account: Account) -> dict[str, Any]:
-    theirs = {"trader": trader, "account": account}
-    return {
-        "orders": selectors.monitored(selectors.all_orders().filter(**theirs))[:RECENT_ORDERS],
-        "plans": running_plans().filter(**theirs).defer("risk")[:RECENT_ORDERS],
-    }
-
-
-def _market_facts(trader: User, account: Account, typed_symbol: str) -> dict[str, Any]:
-    """What the ticket shows beside the form. A failed read leaves out what follows it."""
-    venue = venue_for(account, trader)
-    facts: dict[str, Any] = {
-        "account": account,
-        "poll_seconds": 2 if account.is_demo else 5,
-        "venue": venue,
-        "live_trading": settings.SIBYL_ALLOW_LIVE_TRADING,
-    }
-    try:
-        facts["symbols"] = sorted(venue.markets())
-        symbol = parse_symbol(typed_symbol) if typed_symbol else usual_market(venue)
-        market = facts["market"] = active_market(venue, symbol)
-        limit_status = limit_status_of(
-            trader,
-            account,
-            market.symbol,
-            working=selectors.working_orders(account),
-            exposures=None,
-        )
-        facts["limit_status"] = limit_status
-        facts["order_value"] = limit_status.headroom("max_order_value")
-        facts["daily_value"] = limit_status.headroom("max_daily_value")
-        facts["daily_orders"] = limit_status.headroom("max_orders_per_day")
-        facts["open_orders"] = limit_status.headroom("max_open_orders")
-        facts["quote"] = venue.current_quote(market.symbol)
-        funds = funds_to_show(account, trader)
-        facts["funds"] = {asset: funds.get(asset, Funds()) for asset in (market.quote, market.base)}
-    except (Problem, ValueError) as problem:
-        facts["market_error"] = str(problem)
-    return facts

@@ -5,6 +5,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_GET
 
 from orders.ledger.stored_funds import funds_to_show
+from orders.models import Order
 from paper.wallets import active_holds
 from sibyl.access.accounts import account_among, visible_accounts
 from sibyl.access.models import DEMO, EXTERNAL
@@ -23,5 +24,8 @@ def wallet(request: PageRequest) -> HttpResponse:
     except Problem as problem:
         context["error"] = problem.detail
     if account.is_demo:
-        context["holds"] = active_holds(request.user).select_related("order").order_by("-id")
+        holds = list(active_holds(request.user).select_related("order").order_by("-id"))
+        client_ids = [hold.order.client_id for hold in holds]
+        orders = Order.objects.order_by().in_bulk(client_ids, field_name="client_order_id")
+        context["holds"] = [(hold, orders.get(hold.order.client_id)) for hold in holds]
     return render(request, "orders/wallet.html", context)

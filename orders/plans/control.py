@@ -4,7 +4,7 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from orders.execution.confirmation import REVIEW_LIFETIME, check_phrase
+from orders.execution.confirmation import REVIEW_LIFETIME, cancel_phrase_for, check_phrase
 from orders.execution.preconditions import check_may_trade
 from orders.lifecycle.client_ids import client_id_for
 from orders.lifecycle.selectors import where_given
@@ -57,14 +57,10 @@ def review_cancel(*, user: User, plan: Plan) -> PlanCancellation:
         return PlanCancellation.objects.create(
             plan=_require_running(read_plan(plan.pk)),
             reviewer=user,
-            confirmation=cancel_phrase_of(plan),
+            confirmation=cancel_phrase_for(plan.symbol),
             created_at=now,
             expires_at=now + REVIEW_LIFETIME,
         )
-
-
-def cancel_phrase_of(plan: Plan) -> str:
-    return f"CANCEL {plan.symbol}"
 
 
 def own_review(user: User, plan: Plan, cancel_id: UUID) -> PlanCancellation:
@@ -83,11 +79,16 @@ def confirm_cancel(*, user: User, plan: Plan, cancel_id: UUID, phrase: str) -> P
         if not review.created_at - MAX_SKEW <= timezone.now() < review.expires_at:
             detail = "This cancel review has lapsed, and nothing was done. Review again."
             raise Conflict("lapsed", detail)
-        plan.canceled_by = user
-        transitions.move(plan, PlanStatus.CANCELED, f"Canceled by {user}.", user)
-        for child in children_of(plan).filter(status=Status.AWAITING_CANCEL):
-            withdraw(child, "The new order was not sent, as its plan was canceled.", user)
+        cancel_plan(plan, user, f"Canceled by {user}.")
     return _after_its_steps(plan)
+
+
+@needs_write_lock
+def cancel_plan(plan: Plan, user: User, why: str) -> None:
+    plan.canceled_by = user
+    transitions.move(plan, PlanStatus.CANCELED, why, user)
+    for child in children_of(plan).filter(status=Status.AWAITING_CANCEL):
+        withdraw(child, "The new order was not sent, as its plan was canceled.", user)
 
 
 def plans_in_scope(kill: Kill) -> list[Plan]:

@@ -38,6 +38,7 @@ def preview_plan(
     check_terms_fit_kind(terms)
     plan = Plan(trader=trader, account=account, idempotency_key=idempotency_key, **vars(terms))
     plan.first_draft_id, plan.order_draft = first_draft, order_draft
+    plan.drafted_by = token.label if token else None
     if stored := _stored_under_key(plan):
         return stored
     try:

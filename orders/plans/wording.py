@@ -9,9 +9,7 @@ from orders.plans.kinds import twap
 from orders.plans.kinds.prices import stop_level
 from orders.plans.market_fit import entry_price_of, first_stop_of
 from riskguard.engine.valuation import MARKET_MARGIN
-from sibyl.core.amounts import divide_down, exact, readable
-
-BASIS_POINTS = 10_000
+from sibyl.core.amounts import exact, readable
 
 
 @dataclass(frozen=True)
@@ -39,16 +37,6 @@ def stop_price_of(plan: Plan) -> Decimal | None:
     """Where the stop is to be now. The one at the venue follows it in steps."""
     assert plan.price_step
     return stop_level(plan, plan.highest_bid, plan.price_step) or first_stop_of(plan)
-
-
-@exact
-def slippage_bps_of(plan: Plan) -> Decimal | None:
-    """By how much its average price is worse than the midpoint at its start."""
-    if not (plan.average_price and plan.start_price):
-        return None
-    worse_by = (plan.average_price - plan.start_price) * (1 if plan.side == Side.BUY else -1)
-    size = divide_down(abs(worse_by) * BASIS_POINTS, plan.start_price, Decimal("0.1"))
-    return size if worse_by > 0 else -size
 
 
 def summary_of(plan: Plan) -> list[str]:

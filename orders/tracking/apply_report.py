@@ -14,7 +14,7 @@ from orders.tracking.amendments import follow_amendment
 from orders.tracking.silence import note_if_unannounced
 from orders.venues.base import Report
 from sibyl.core import sql
-from sibyl.core.amounts import readable
+from sibyl.core.amounts import readable, rounded_price
 from sibyl.core.locks import needs_write_lock
 
 # Fills can still arrive just after these, so such an order is read once more.
@@ -51,6 +51,7 @@ def observe(order: Order, report: Report) -> bool:
         note_if_unannounced(order)
     if report.cost is not None or has_risen:
         order.cost = report.cost
+    had_fired = order.has_fired
     order.filled, order.observed_at = report.filled, timezone.now()
     has_fired = bool(report.is_triggered) and not order.is_triggered
     order.is_triggered |= has_fired
@@ -64,10 +65,12 @@ def observe(order: Order, report: Report) -> bool:
         if order.side == Side.SELL and not order.plan_id:
             sql.wake_plans_selling(order.account_id, order.base, timezone.now())
 
+    fired = "The stop has fired. " * (order.has_fired and not had_fired)
     if has_moved:
-        move(order, status, found + _in_words(order, status) + _resolve_cancel(order, status))
+        news = _in_words(order, status) + _resolve_cancel(order, status)
+        move(order, status, found + fired + news)
     elif has_risen:
-        log(order, f"{_progress(order)} filled.")
+        log(order, f"{fired}{_progress(order)} filled.")
     elif has_fired:
         log(order, "The stop has fired.")
     else:
@@ -144,7 +147,9 @@ def _resolve_cancel(order: Order, status: Status) -> str:
 def _in_words(order: Order, status: Status) -> str:
     if status == Status.FILLED:
         price = order.average_price
-        at = f" at an average of {readable(price)} {order.quote}" if price else ""
+        shown = price and rounded_price(price, order.price_step)
+        about = "about " * (shown != price)
+        at = f" at an average of {about}{readable(shown)} {order.quote}" if shown else ""
         return f"Filled: {readable(order.quantity)} {order.base}{at}."
     filled = _progress(order) if order.filled else "nothing"
     return f"{status.label} at the venue, with {filled} filled."

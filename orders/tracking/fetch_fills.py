@@ -1,7 +1,7 @@
 """Comparing an order's totals with its fills."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -85,14 +85,19 @@ def compare(order: Order) -> Reconciliation:
     fills = list(order.fills.order_by("executed_at", "id"))
     quantity = sum((fill.quantity for fill in fills), ZERO)
     cost = sum((fill.quantity * fill.price for fill in fills), ZERO)
-    fees: defaultdict[str, Decimal] = defaultdict(Decimal)
-    for fill in fills:
-        if fill.fee is not None:
-            fees[fill.fee_asset] += fill.fee
     return Reconciliation(
         fills=fills,
         quantity_difference=None if order.filled is None else order.filled - quantity,
         cost_difference=None if order.cost is None else order.cost - cost,
-        fees=dict(fees),
+        fees=fees_of(fills),
         fills_without_fee=sum(fill.fee is None for fill in fills),
     )
+
+
+@exact
+def fees_of(fills: Iterable[Fill]) -> dict[str, Decimal]:
+    fees: defaultdict[str, Decimal] = defaultdict(Decimal)
+    for fill in fills:
+        if fill.fee is not None:
+            fees[fill.fee_asset] += fill.fee
+    return dict(fees)

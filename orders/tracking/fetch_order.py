@@ -12,7 +12,7 @@ from sibyl.core.errors import Conflict, Problem
 from sibyl.core.locks import write_lock
 
 
-def refresh_order(order: Order, *, backs_off: bool = True) -> Order:
+def refresh_order(order: Order, *, backs_off: bool = True, is_a_review: bool = False) -> Order:
     """Read the order by its venue id or, if it has none, recover it by its client id.
 
     It never sends or cancels. It works under a freeze, on an inactive account, and while live
@@ -23,7 +23,8 @@ def refresh_order(order: Order, *, backs_off: bool = True) -> Order:
         raise Conflict("wrong_state", f"This order is {order.status}: the venue never held it.")
     venue = venue_for(order.account, order.trader)
     try:
-        venue.catch_up(as_venue_order(order))
+        if not is_a_review:  # On Demo this can fill the order, which a review must never do.
+            venue.catch_up(as_venue_order(order))
         answer = _recover(venue, order) if order.status in UNLOCATED else _read(venue, order)
     except Problem as problem:
         if backs_off:

@@ -104,6 +104,13 @@ class Quote:
     band_price: Decimal | None = None
 
 
+class FeeRates(NamedTuple):
+    """As shares of a fill's value. One below zero is a rebate."""
+
+    maker: Decimal
+    taker: Decimal
+
+
 class Candle(NamedTuple):
     start: datetime
     open: Decimal
@@ -280,9 +287,12 @@ class Venue(Protocol):
     def order_book(self, symbol: str) -> Quote:
         """A quote with the best levels of each side and no last price, from one request."""
 
-    def price_history(self, symbol: str) -> Sequence[tuple[datetime, Decimal]]:
-        """Up to 300 closing prices of the last day, oldest first. Empty if the venue has none."""
-        return []
+    def book_to_show(self, symbol: str) -> Quote:
+        return self.order_book(symbol)
+
+    def fee_rates(self, symbol: str) -> FeeRates | None:
+        """This account's own rates in the market. None if the venue does not state them."""
+        return None
 
     def candles(
         self, symbol: str, interval: str, since: datetime | None, most: int

@@ -19,6 +19,7 @@ from orders.venues import pacing, parsing, streamed_quotes
 from orders.venues.base import (
     Candle,
     Execution,
+    FeeRates,
     Market,
     Movement,
     NotSent,
@@ -51,7 +52,6 @@ RawBook = tuple[Any, Any]
 MAX_PAGES = 25
 # The levels that are read on each side of an order book.
 BOOK_DEPTH = 100
-TIMEFRAME, CANDLE, HISTORY = "5m", timedelta(minutes=5), timedelta(days=1)
 
 
 class CcxtVenue(CcxtCalls, Venue):
@@ -130,18 +130,10 @@ class CcxtVenue(CcxtCalls, Venue):
             bid, ask = (side[0].price if side else None for side in (bids, asks))
             return Quote(symbol, bid, ask, asked_at, bids=bids, asks=asks)
 
-    def price_history(self, symbol: str) -> Sequence[tuple[datetime, Decimal]]:
+    def fee_rates(self, symbol: str) -> FeeRates | None:
         with self._calling(symbol) as client:
-            if not _has_candles(client, TIMEFRAME):
-                return []
-            candles = client.fetch_ohlcv(symbol, TIMEFRAME, None, HISTORY // CANDLE)
-            now = timezone.now()
-            closes = parsing.parse_closes(
-                self._checked_candles(client, symbol, candles), CANDLE, now
-            )
-            # Some venues omit candles without trades, so a quiet market's history can start
-            # earlier.
-            return [(at, close) for at, close in closes if now - at <= HISTORY]
+            stated = self._fee_rates(client, symbol)
+            return parsing.parse_fee_rates(stated["maker"], stated["taker"]) if stated else None
 
     def candles(
         self, symbol: str, interval: str, since: datetime | None, most: int
@@ -233,6 +225,11 @@ class CcxtVenue(CcxtCalls, Venue):
 
         ccxt's fetch_order_book returns floats, and reads garbage as an empty book.
         """
+
+    def _fee_rates(self, client: Any, symbol: str) -> Raw | None:
+        """`maker` and `taker`, as shares."""
+        rates: Raw = client.fetch_trading_fee(symbol)
+        return rates
 
     def _checked_candles(self, client: Any, symbol: str, candles: list[Any]) -> list[Any]:
         return listed(client, candles, *self.candles_path)

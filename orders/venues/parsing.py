@@ -8,8 +8,8 @@ from typing import Any
 from uuid import UUID
 
 from orders.models.statuses import Status
-from orders.venues.base import Candle, Execution, Market, PriceLevel, Report
-from sibyl.core.amounts import ZERO, Funds, exact
+from orders.venues.base import Candle, Execution, FeeRates, Market, PriceLevel, Report
+from sibyl.core.amounts import ZERO, Funds, exact, parse_amount
 from sibyl.core.order_types import STOPS
 
 _ID = re.compile(r"[\w.:/#-]{1,100}", re.ASCII)
@@ -30,6 +30,9 @@ _STATUSES = {
     "expired": Status.EXPIRED,
     "rejected": Status.REJECTED,
 }
+
+# One this high would be a percentage or basis points, read as a share.
+HIGHEST_FEE_RATE = Decimal("0.05")
 
 
 def number(value: Any) -> Decimal | None:
@@ -181,20 +184,11 @@ def parse_candle(row: Sequence[Any]) -> Candle:
     return Candle(start, first, high, low, last, number(row[5]) or ZERO)
 
 
-def parse_closes(
-    candles: Iterable[Sequence[Any]], length: timedelta, now: datetime
-) -> list[tuple[datetime, Decimal]]:
-    """Closing prices, each timed at its candle's end, or at `now` if the candle is still open.
-
-    Venues timestamp a candle by its start.
-    """
-    closes = {}
-    for candle in candles:
-        start, close = moment(candle[0]), above_zero(candle[4])
-        if not (start and close):
-            raise ValueError("Not a candle.")
-        closes[min(start + length, now)] = close
-    return sorted(closes.items())
+def parse_fee_rates(maker: object, taker: object) -> FeeRates:
+    rates = FeeRates(parse_amount(maker), parse_amount(taker))
+    if any(abs(rate) >= HIGHEST_FEE_RATE for rate in rates):
+        raise ValueError("Not a fee rate.")
+    return rates
 
 
 def parse_levels(

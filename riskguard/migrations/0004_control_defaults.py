@@ -16,6 +16,8 @@ def set_defaults(apps: Any, schema_editor: Any) -> None:
         profile.max_exit_value = order_value and order_value * 10
         profile.max_daily_exit_value = daily_value and daily_value * 5
         profile.save()
+    # So that the bitcoin which a Demo wallet opens with can be closed in one order.
+    profiles.filter(name="practice").update(max_exit_value=100_000)
     apps.get_model("riskguard", "Freeze").objects.filter(author="(sibyl)").update(is_automatic=True)
     apps.get_model("riskguard", "MarketList").objects.create(venue="demo", symbols=DEMO_MARKETS)
 

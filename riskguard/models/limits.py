@@ -97,7 +97,9 @@ class Limit(Scoped, LimitFields):
     group = models.ForeignKey(Group, models.PROTECT, null=True, blank=True, related_name="+")
     created_at = models.DateTimeField(default=timezone.now, editable=False)
     expires_at = models.DateTimeField(
-        null=True, blank=True, help_text="In UTC. With a trader, this makes it an exception."
+        null=True,
+        blank=True,
+        help_text="In your time zone. With a trader, this makes it an exception.",
     )
     reason = models.CharField(max_length=500, blank=True)
 

@@ -31,6 +31,8 @@ class User(AbstractBaseUser, PermissionsMixin):
     is_active = models.BooleanField("active", default=True)
     is_trader = models.BooleanField("trader", default=False)
     is_officer = models.BooleanField("risk officer", default=False)
+    # Empty for that of the browser.
+    time_zone = models.CharField(max_length=64, blank=True, db_default="")
 
     objects = UserManager()
     USERNAME_FIELD = "username"
@@ -131,6 +133,10 @@ class Token(models.Model):
 
     def __str__(self) -> str:
         return f"Token {self.pk} of {self.user}"
+
+    @property
+    def label(self) -> str:
+        return self.name or f"Token {self.pk}"
 
     @property
     def works(self) -> bool:

@@ -48,6 +48,17 @@ def page(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBas
     return guarded
 
 
+def is_in_panel(request: HttpRequest) -> bool:
+    """Whether the trading screen asks for this page, to show it in place of the ticket."""
+    return request.headers.get("HX-Target") == "panel"
+
+
+def layout(request: HttpRequest) -> dict[str, Any]:
+    """A context processor, for the pages that can also open in the trading screen's panel."""
+    in_panel = is_in_panel(request)
+    return {"in_panel": in_panel, "layout": "panel.html" if in_panel else "base.html"}
+
+
 def _page_above(path: str) -> str:
     parents = (f"{str(parent).rstrip('/')}/" for parent in PurePosixPath(path).parents)
     return next(filter(is_valid_path, parents))

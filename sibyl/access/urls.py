@@ -1,7 +1,7 @@
 from django.contrib.auth import views
 from django.urls import path
 
-from sibyl.access import password_pages, second_factor_pages, token_pages, user_pages
+from sibyl.access import password_pages, second_factor_pages, time_zones, token_pages, user_pages
 
 urlpatterns = [
     path(
@@ -15,6 +15,7 @@ urlpatterns = [
     path("security/", second_factor_pages.overview, name="security"),
     path("security/enrol/", second_factor_pages.enrol, name="enrol"),
     path("security/password/", password_pages.change, name="password"),
+    path("security/time-zone/", time_zones.choose, name="time-zone"),
     path("security/users/", user_pages.index, name="users"),
     path("security/users/<int:user_id>/", user_pages.detail, name="user"),
     path("security/tokens/", token_pages.tokens, name="tokens"),

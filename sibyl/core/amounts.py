@@ -19,6 +19,7 @@ _EXACT = decimal.Context(
     prec=250,
     traps=[decimal.Inexact, decimal.InvalidOperation, decimal.DivisionByZero, decimal.Overflow],
 )
+_ROUNDING = decimal.Context(prec=_EXACT.prec, rounding=decimal.ROUND_HALF_UP)
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,4})?", re.ASCII | re.IGNORECASE)
 _AMBIGUOUS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _DECIMAL_COMMA = re.compile(r"\d*,\d+")
@@ -70,6 +71,23 @@ def divide_up(dividend: Decimal, divisor: Decimal, step: Decimal = FINEST_STEP) 
     """The quotient of two positive amounts, rounded up to a multiple of the step."""
     quotient = divide_down(dividend, divisor, step)
     return quotient if quotient * divisor == dividend else quotient + step
+
+
+@exact
+def basis_points(part: Decimal, whole: Decimal) -> Decimal:
+    """Rounded towards zero, to a tenth."""
+    size = divide_down(abs(part) * 10_000, whole, Decimal("0.1"))
+    return size if part >= 0 else -size
+
+
+def rounded(amount: Decimal, places: int) -> Decimal:
+    """For showing only."""
+    return _ROUNDING.plus(amount.quantize(Decimal(1).scaleb(-places), context=_ROUNDING))
+
+
+def rounded_price(price: Decimal, step: Decimal | None = None) -> Decimal:
+    """For showing only: to the market's step, and to six significant digits or cents at least."""
+    return rounded(price, max(places_of(step) if step else 2, 5 - price.adjusted()))
 
 
 @exact

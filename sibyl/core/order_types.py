@@ -25,3 +25,8 @@ def misfit_price(
         if (order_type in types) == (price is None):
             return field, price is None
     return None
+
+
+def hyphenated(name: str) -> str:
+    """A type or an option as a person writes it, such as stop-limit or post-only."""
+    return name.replace("_", "-")

@@ -5,6 +5,7 @@ MAX_SYMBOL_LENGTH = 50
 STABLECOINS = ("USDT", "USDC")
 DOLLARS = (*STABLECOINS, "USD")
 CASH = (*DOLLARS, "EUR")
+OTHER_CURRENCIES = ("AUD", "BRL", "CAD", "CHF", "GBP", "INR", "JPY", "SGD", "TRY")
 
 _PAIR = re.compile(r"([^\W_]+) ?[/_ -] ?([^\W_]+)")
 
@@ -63,6 +64,11 @@ def names_market(name: str, symbol: str, is_asset: bool = False) -> bool:
 
 def is_cash(asset: str, currency: str) -> bool:
     return asset in CASH or asset == currency
+
+
+def is_money(asset: str) -> bool:
+    """Whether people count it in cents."""
+    return asset in CASH or asset in OTHER_CURRENCIES
 
 
 def is_sale_for_cash(symbol: str, side: str, currency: str) -> bool:

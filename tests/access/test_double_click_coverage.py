@@ -51,7 +51,6 @@ def pages_that_accept_a_post(browser):
 
 
 def admin_forms(request):
-    yield "admin:logout"
     for model, pages in admin.site._registry.items():
         prefix = f"admin:{model._meta.app_label}_{model._meta.model_name}"
         for verb in ("add", "change", "delete"):

@@ -29,3 +29,14 @@ def review(page, quantity, price=None):
 def type_phrase(page, phrase):
     page.get_by_label("to confirm").fill(phrase)
     page.get_by_label("to confirm").press("Enter")
+
+
+def open_outcome(page):
+    """From the trading screen to the page of the order or plan that was just confirmed."""
+    page.locator("#outcome .outcome a").click()
+    page.wait_for_load_state()
+
+
+def pick_market(page, typed):
+    page.get_by_label("Find a market").fill(typed)
+    page.get_by_label("Find a market").press("Enter")

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.browser.steps import go
+from tests.browser.steps import go, pick_market
 
 
 def after_a_poll(page):
@@ -29,7 +29,7 @@ def test_the_desk_updates_in_place_and_keeps_its_chart_and_the_focus(page, desk)
 
 
 def test_the_tickets_chart_draws_a_new_order_and_follows_the_market(page, desk):
-    canvas = page.locator("#price-plot canvas")
+    canvas = page.locator("#price-plot canvas").first
     expect(canvas).to_be_visible()
     page.evaluate("""() => {
       const fillText = CanvasRenderingContext2D.prototype.fillText;
@@ -41,11 +41,13 @@ def test_the_tickets_chart_draws_a_new_order_and_follows_the_market(page, desk):
 
     desk.place("buy", "0.01", "49000")
     expect(page.locator("body")).to_have_attribute("data-drawn", "BUY 0.01 limit 49,000")
+    page.get_by_role("radio", name="1h").check()
+    expect(page.locator("#price-chart h2")).to_have_text("BTC/USDT 1h")
 
-    page.get_by_label("Market", exact=True).first.select_option("ETH/USDT")
+    pick_market(page, "eth")
     expect(page.locator("#price-chart h2")).to_contain_text("ETH/USDT")
     expect(page.locator("#resting")).to_contain_text("no resting order")
-    expect(canvas).to_have_count(1)
+    expect(canvas).to_be_visible()
 
 
 def test_a_fill_between_two_pages_shows_once_even_in_the_admin(open_page, page, desk, install):

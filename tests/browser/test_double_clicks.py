@@ -17,7 +17,7 @@ import requests
 from django.urls import resolve
 from playwright.sync_api import expect
 
-from tests.browser.steps import PASSWORD, set_password
+from tests.browser.steps import PASSWORD, open_outcome, set_password
 from tests.support.authenticator import code_for
 from tests.support.desk import Desk, eventually
 from tests.support.exchange import API_KEY, API_SECRET, CANCEL, CREATE, HANG_UP, READ, Answer
@@ -26,6 +26,7 @@ from tests.upgrade.stored import Postgresql, Sqlite
 
 LATENCY_MS, CLICK_MS = 400, 50
 TROUBLE = ".notice.error, .field-error, .errorlist, .errornote, .messagelist .error, #conflict"
+OPENS_IN_THE_PANEL = "button => button.form?.getAttribute('hx-target') === '#panel'"
 DOUBLE_CLICKED = set()
 
 
@@ -100,6 +101,12 @@ class Person:
         self.page.wait_for_load_state()
         return self
 
+    def see_its_page(self):
+        """With scripts, a confirmation ends on the trading screen."""
+        if self.has_scripts:
+            open_outcome(self.page)
+        return self
+
     def double_click(self, name, then_shows, trouble=0, in_place=False):
         button = self.page.get_by_role("button", name=re.compile(f"^{name}$")).last
         button.hover()
@@ -107,6 +114,7 @@ class Person:
         self.posts.append(0)
         self._set_latency(LATENCY_MS)
         # With scripts, a button that acts in place loads no new page.
+        in_place |= self.has_scripts and button.evaluate(OPENS_IN_THE_PANEL)
         answered = (
             self.page.expect_response(lambda response: response.request.redirected_from)
             if in_place and self.has_scripts
@@ -163,7 +171,7 @@ def venue(install, binance):
 
 @posts_to(
     "sign-in sign-out ask-code set-password password enrol security",
-    "users user tokens revoke-token admin:logout",
+    "users user tokens revoke-token time-zone",
 )
 def test_signing_in_security_and_users(owner, person, install):
     owner.open("/security/users/").fill(name="ann").double_click("Invite", "Send this link to ann")
@@ -184,6 +192,7 @@ def test_signing_in_security_and_users(owner, person, install):
     ann.double_click("Sign in", "Enter your code").fill(code=codes[0])
     ann.double_click("Continue", "New order")
 
+    ann.open("/security/time-zone/").double_click("Save", "Your time zone is saved")
     ann.open("/security/tokens/").fill(name="Reports").double_click(
         "Create token", "Copy the token"
     )
@@ -206,7 +215,7 @@ def test_signing_in_security_and_users(owner, person, install):
     kinds = ("user_invited", "recovery_codes_renewed", "token_revoked", "second_factor_failed")
     assert owner.audited(*kinds) == [1, 1, 1, 0]
 
-    owner.open("/admin/").double_click("Log out", "Sign in")
+    owner.open("/admin/").double_click("Sign out", "Sign in")
     expect(owner.open("/admin/").page.get_by_role("button", name="Sign in")).to_be_visible()
     owner.fill(username="owner", password=PASSWORD).double_click("Sign in", "Freezes")
     # The other is Ann's.
@@ -283,12 +292,12 @@ def test_plans(owner, person, install, desk):
         ann.fill(visible_quantity="0.01").double_click("Review order", "Review this plan")
         return ann.fill(confirmation=f"ICEBERG BUY {quantity} BTC")
 
-    review("0.05").double_click("Start PAPER plan", "resting slice")
+    review("0.05").double_click("Start PAPER plan", "resting slice").see_its_page()
     ann.double_click("Pause", "Paused by ann").double_click("Resume", "Resumed by ann")
     ann.double_click("Cancel plan…", "Cancel this plan?").fill(confirmation="CANCEL BTC/USDT")
     ann.double_click("Cancel PAPER plan", "Canceled by ann")
 
-    review("0.09").double_click("Send PAPER plan for approval", "Nothing is sent yet")
+    review("0.09").double_click("Send PAPER plan for approval", "Awaiting approval")
     owner.open("/admin/").follow("Approve Iceberg").fill(note="Yes")
     owner.double_click("Approve and start PAPER plan", "resting slice")
     owner.open(f"/admin/orders/plan/{desk.get('/plans')['items'][0]['id']}/change/")
@@ -300,14 +309,29 @@ def test_plans(owner, person, install, desk):
     assert owner.audited("plan_moved") == [9]
 
 
-@posts_to("inbox inbox-dismiss inbox-revoke account-change/binance-endpoint")
-def test_bots_and_signals(owner):
+@posts_to("favourite close review")
+def test_starring_a_market_and_closing_a_position(owner, desk):
+    desk.place("sell", order_type="stop_market", trigger_price="48000")
+    owner.open("/").double_click("Add to favourites", "★")
+    owner.double_click("Close BTC on demo", "This first cancels").fill(
+        confirmation="CLOSE 0.84 BTC"
+    )
+    owner.double_click("Close PAPER position", "0.84 BTC")
+    eventually(lambda: desk.wallet("BTC")[2] == "0")
+    assert owner.audited("order_moved") == [6]
+
+
+@posts_to("inbox inbox-dismiss draft-dismiss inbox-revoke account-change/binance-endpoint")
+def test_bots_and_signals(owner, desk):
+    desk.preview()
+    owner.open("/inbox/").double_click("Dismiss", "One that you make with an API token")
     owner.open("/accounts/demo/").double_click("Turn the endpoint off", "endpoint is off")
     owner.open("/inbox/").fill(name="Trend").double_click("Create a URL", "Copy the URL now")
     alert = {"symbol": "BTCUSDT", "side": "buy", "quantity": "0.01"}
     assert requests.post(owner.text("#secret"), json=alert).status_code == 200
 
-    owner.open("/inbox/").double_click("Dismiss", "No draft is waiting")
+    owner.open("/inbox/").double_click("Dismiss", "Last deliveries")
+    expect(owner.page.locator("#waiting")).to_contain_text("No draft is waiting")
     owner.double_click("Revoke", "The URL no longer works")
 
     assert owner.audited("account_changed", "signal_added", "signal_revoked") == [1, 1, 1]

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.browser.steps import go, type_phrase
+from tests.browser.steps import go, open_outcome, type_phrase
 
 
 def test_a_bracket_on_demo_takes_its_profit_and_its_stop_goes(page, desk):
@@ -14,6 +14,7 @@ def test_a_bracket_on_demo_takes_its_profit_and_its_stop_goes(page, desk):
     expect(page.locator("#loss-at-stop")).to_contain_text("10.00")
     expect(page.locator("#gain-at-target")).to_contain_text("20.00")
     type_phrase(page, "bracket buy 0.02 btc")
+    open_outcome(page)
     stop = page.locator("#children tr", has_text="Stop").first
     expect(stop).to_contain_text("Open")
     expect(page.locator("#resting")).to_contain_text("Bracket take-profit 51,000")

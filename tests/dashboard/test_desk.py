@@ -181,18 +181,18 @@ def test_the_chart_has_only_the_traders_own_resting_orders(alice, bob, signed_in
 
     labels = {line["label"] for line in chart["lines"]}
     assert labels == {"BUY 0.01 limit 49,000", "SELL 0.02 stop 48,000"}
-    assert chart["points"][-1][1] == "49995"
+    assert chart["candles"][-1][4] == "49995"
 
 
-def test_a_history_or_its_failure_is_read_once_a_minute(live, binance, signed_in, clock):
+def test_the_candles_or_their_failure_are_read_once_in_20_seconds(live, binance, signed_in, clock):
     browser, url = signed_in(live), "/chart/?account=main&symbol=BTC/USDT"
     binance.closes["BTC/USDT"] = ["49900", "50000"]
     binance.answer(CANDLES, HANG_UP)
     for _ in range(2):
         assert "could not be read" in words(browser.get(url))
-    clock.advance(61)
+    clock.advance(21)
     for _ in range(2):
-        assert chart_of(browser.get(url))["points"]
+        assert chart_of(browser.get(url))["candles"]
 
     assert [kind for kind, _ in binance.requests].count(CANDLES) == 2
 

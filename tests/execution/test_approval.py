@@ -244,9 +244,12 @@ def change_the_order(browser, page, **terms):
 
 
 def review_on(browser, ticket, **terms):
-    action = re.search(r'ticket" method="post" action="([^"]*)"', ticket.text)[1]
+    action, form = re.search(
+        r'id="ticket".*? action="([^"]*)"(.*?)</form>', ticket.text, re.S
+    ).groups()
     typed = {field.name: field.value() or "" for field in ticket.context["form"]}
-    return browser.post(f"/{unescape(action)}", typed | terms | {"review": ""}, follow=True)
+    hidden = dict(re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', form))
+    return browser.post(unescape(action), typed | hidden | terms, follow=True)
 
 
 def send(browser, review):
@@ -267,7 +270,7 @@ def test_a_changed_draft_is_sent_in_place_of_the_draft(alice, signed_in, no_paci
 
     send(browser, review)
     assert "confirmed this draft already" in browser.get(link, follow=True).text
-    assert "confirmed this draft already" in review_on(browser, mistyped, quantity="0.03").text
+    assert "confirmed this draft already" in review_on(browser, mistyped, quantity="0.02").text
     (sent,) = alice.get("/exchange-orders/monitor")["items"]
     assert (sent["status"], sent["quantity"], sent["first_draft"]) == ("open", "0.02", draft["id"])
 

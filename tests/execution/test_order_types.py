@@ -135,7 +135,7 @@ def test_a_stops_band_is_measured_from_its_trigger(alice):
         ({"order_type": "stop_market", "trigger_price": "51000", "limit_price": "1"}, "no limit"),
         ({"price": "49000", "trigger_price": "51000"}, "takes no trigger price"),
         ({"order_type": "stop_market", "trigger_price": "51000.005"}, "51,000.00 or 51,000.01"),
-        ({"post_only": True}, "Only a limit order can be post_only"),
+        ({"post_only": True}, "Only a limit order can be post-only"),
         ({"time_in_force": "FOK"}, "Only a limit order can be FOK"),
         ({"price": "49000", "post_only": True, "time_in_force": "IOC"}, "cannot also be IOC"),
         ({"price": "49000", "time_in_force": "GTD"}, "time_in_force"),

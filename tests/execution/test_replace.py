@@ -232,10 +232,8 @@ def test_after_an_unclear_cancel_nothing_is_sent_then_or_later(
 def test_what_happens_during_the_wait_stops_the_new_order(
     live, resting, binance, clock, monkeypatch, happen, words
 ):
-    new, wait = live.change(resting, limit_price="96"), replace_send._await_final_status
-    monkeypatch.setattr(
-        replace_send, "_await_final_status", lambda *a: (wait(*a), happen(clock))[0]
-    )
+    new, wait = live.change(resting, limit_price="96"), replace_send.await_final_status
+    monkeypatch.setattr(replace_send, "await_final_status", lambda *a: (wait(*a), happen(clock))[0])
 
     new = live.confirm(new)
 
@@ -246,10 +244,10 @@ def test_what_happens_during_the_wait_stops_the_new_order(
 def test_canceling_the_old_order_during_the_wait_stops_the_new_one(
     live, resting, binance, monkeypatch
 ):
-    new, wait = live.change(resting, limit_price="96"), replace_send._await_final_status
+    new, wait = live.change(resting, limit_price="96"), replace_send.await_final_status
     binance.answer(CANCEL, ACKNOWLEDGED)
     monkeypatch.setattr(
-        replace_send, "_await_final_status", lambda *a: live.cancel(resting) and wait(*a)
+        replace_send, "await_final_status", lambda *a: live.cancel(resting) and wait(*a)
     )
 
     assert live.confirm(new)["status"] == "withdrawn"
@@ -260,7 +258,7 @@ def test_canceling_the_old_order_during_the_wait_stops_the_new_one(
 def abandoned(live, resting, monkeypatch):
     """A replacement whose request failed once the old order was canceled."""
     new = live.change(resting, limit_price="96")
-    monkeypatch.setattr(replace_send, "_await_final_status", None)
+    monkeypatch.setattr(replace_send, "await_final_status", None)
     assert live.confirm(new)["status"] == "awaiting_cancel"
     return new
 

@@ -13,11 +13,6 @@ from tests.support.exchange import CREATE, HANG_UP, MARKETS, READ, Answer
 TICKET = {"symbol": "BTC/USDT", "side": "buy", "order_type": "market", "review": ""}
 
 
-@pytest.fixture
-def browser(alice, signed_in):
-    return signed_in(alice)
-
-
 def place_in_browser(browser, phrase, **terms):
     review = browser.post("/", TICKET | terms).url
     return browser.post(review, {"confirmation": phrase}, follow=True)

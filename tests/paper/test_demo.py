@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orders.models import Order, PollingState
+from paper import trading
 from paper.listings import LISTINGS
 from paper.prices import drifting_price
 from sibyl.access.models import Account
@@ -99,6 +100,7 @@ def test_canceling_releases_the_hold_for_good(alice, officer, track):
 def test_a_cancel_review_finds_an_order_that_has_just_filled(alice, officer):
     order = alice.place("buy", "0.01", "49000")
     officer.pin("48000", "48001")
+    trading.match(order["client_order_id"])
     assert refusal(alice.try_act(order, "cancel/preview")) == (409, "wrong_state")
 
 

@@ -20,7 +20,7 @@ from orders.imports.jobs import set_discovery
 from orders.lifecycle.selectors import all_orders
 from orders.models import Cancellation, Kill, Ledger, Order
 from orders.models.statuses import Status
-from orders.tracking import manual_resolution, poller, wake_ups
+from orders.tracking import manual_resolution, paused_on_demo, poller, wake_ups
 from orders.tracking.fetch_fills import reconcile_order
 from orders.tracking.fetch_order import refresh_order
 from orders.tracking.pause import set_tracking
@@ -517,6 +517,7 @@ def switch_discovery(world):
 def track(world):
     timeouts.apply_timeouts()
     start_job(clock.JOB, world)
+    start_job(paused_on_demo.JOB, world)
     start_job(poller.JOB, world)
 
 

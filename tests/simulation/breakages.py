@@ -204,7 +204,7 @@ def give_up_after_one_cancel(patch):
 
 @caught_by("exits_never_exceed_the_position")
 def forget_other_working_sells(patch):
-    patch.setattr(other_orders, "locked_by_trader", lambda *arguments, **options: {})
+    patch.setattr(other_orders, "locked_beside", lambda *arguments, **options: {})
 
 
 @caught_by("exits_never_exceed_the_position", focus=None)

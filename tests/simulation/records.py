@@ -12,7 +12,7 @@ from tests.support.snapshots import without_triggers
 COLUMNS = {
     Order: "id idempotency_key account_id origin status client_order_id exchange_order_id filled "
     "quantity limit_price trigger_price cost cancel_state decision_id trader_id symbol side "
-    "created_at replaces_id plan_id sequence role",
+    "created_at replaces_id plan_id sequence role cancels_first",
     Plan: "id idempotency_key status detail started_at ended_at next_step_at filled shrunk_by "
     "is_alerted decision_id",
     Cancellation: "id order_id reviewer_id state submitted_at",

@@ -18,7 +18,7 @@ def test_every_kind_meets_every_fault_and_keeps_every_invariant(blank):
     unmet = {*FAULTS, "outage", "partial fill", "clock set back", "cancel by a kill", "moved stop"}
     unmet |= {f"child: {role}" for role in ("entry", "slice", *EXITS)}
     unmet |= {f"{kind} completed" for kind in ("bracket", "twap", "iceberg")}
-    unmet |= {"twap expired", "holding without its stop", "left under its stop by a kill"}
+    unmet |= {"twap expired", "holding without its stop", "left under its stop by a kill", "close"}
 
     for runs, seed in enumerate(QUICK_BATCH, 1):
         unmet -= set(+run_of_plans(seed, blank).tally)
@@ -28,7 +28,9 @@ def test_every_kind_meets_every_fault_and_keeps_every_invariant(blank):
     assert unmet == set()
 
 
-@pytest.mark.parametrize("breakage", [n for n in BREAKAGES if BREAKAGES[n].scenario == "plans"])
+@pytest.mark.parametrize(
+    "breakage", [n for n, b in BREAKAGES.items() if b.focus is not None and b.scenario == "plans"]
+)
 def test_the_quick_batch_catches_a_broken_safeguard(blank, breakage):
     with pytest.raises(Failure) as caught:  # noqa: PT012
         for seed in QUICK_BATCH:

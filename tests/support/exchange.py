@@ -261,6 +261,8 @@ class Exchange:
         self._counted = defaultdict(deque)
         # By market, oldest first. The last is of the candle that still runs.
         self.closes = defaultdict(list)
+        # The account's own, as shares.
+        self.maker_fee, self.taker_fee = Decimal("0.0008"), Decimal("0.00125")
         # How much an IOC or FOK order finds at the best price.
         self.depth = Decimal("Infinity")
         self._numbers = itertools.count(1000)

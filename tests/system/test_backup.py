@@ -120,19 +120,21 @@ def test_a_backup_is_private_and_whole_and_leaves_the_install_as_it_was(install,
     assert (rows(install, waiting), rows(restored, waiting)) == ([(1,)], [(2,)])
 
 
-def test_a_backup_overwrites_nothing_and_leaves_nothing_when_it_fails(install, tmp_path):
+def test_a_backup_overwrites_nothing_and_leaves_nothing_when_it_fails(new_install, tmp_path):
+    new_install.env.pop("DATABASE_URL", None)
+
     def failure(path):
-        done = install.run("backup", str(path))
+        done = new_install.run("backup", str(path))
         assert (done.returncode, "Traceback" in done.stderr) == (1, False)
         return done.stderr
 
     (shelf := tmp_path / "shelf").mkdir()
     assert "holds no install" in failure(shelf / "new")
-    install.add_owner()
+    new_install.add_owner()
     assert "exists already" in failure(shelf)
-    assert "among the plugins" in failure(install.home / "plugins" / "new")
-    (install.home / "plugins").mkdir()
-    (install.home / "plugins" / "lost.py").symlink_to(tmp_path / "nowhere")
+    assert "among the plugins" in failure(new_install.home / "plugins" / "new")
+    (new_install.home / "plugins").mkdir()
+    (new_install.home / "plugins" / "lost.py").symlink_to(tmp_path / "nowhere")
     assert "lost.py" in failure(shelf / "new")
     assert list(shelf.iterdir()) == []
 

@@ -166,7 +166,8 @@ def no_common_path_does_more_work_as_history_grows(live, alice, officer, signed_
         officer.ok("DELETE", f"/risk/freezes/{frozen['id']}")
 
     paths = ["/orders/", "/orders/?status=working", "/orders/?status=unknown", "/desk/"]
-    paths += ["/history/", "/recent/", "/accounts/main/"]
+    paths += ["/history/", "/recent/?symbol=BTC/USDT", "/accounts/main/", "/inbox/"]
+    paths += [f"/orders/?q={filled[0]['client_order_id']}"]
     row_actions = {
         f"{desk.user} {path}": partial(signed_in(desk).get, path)
         for desk in (alice, officer)

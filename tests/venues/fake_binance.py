@@ -24,6 +24,7 @@ class FakeBinance(Exchange):
         ("GET", "/api/v3/avgPrice", x.TICKER, "average"),
         ("GET", "/api/v3/referencePrice", x.TICKER, "reference"),
         ("GET", "/api/v3/account", x.ACCOUNT, "account"),
+        ("GET", "/sapi/v1/asset/tradeFee", x.OTHER, "fee_rates"),
         ("POST", "/api/v3/order", x.CREATE, "create"),
         ("GET", "/api/v3/order", x.READ, "read"),
         ("DELETE", "/api/v3/order", x.CANCEL, "cancel"),
@@ -171,6 +172,10 @@ class FakeBinance(Exchange):
         seconds = {"5m": 300, "1h": 3600}[params["interval"]]
         rows = self.candles_of(self.symbol_in(params), seconds, params.get("limit", 500))
         return [[c.start * 1000, *c[1:], (c.start + seconds) * 1000 - 1] for c in rows]
+
+    def fee_rates(self, params):
+        rates = {"makerCommission": str(self.maker_fee), "takerCommission": str(self.taker_fee)}
+        return [{"symbol": params["symbol"], **rates}]
 
     def order_book(self, params):
         levels = self.levels_of(self.symbol_in(params), params.get("limit", 100))
@@ -325,7 +330,12 @@ class FakeBinance(Exchange):
 
 class FakeBinanceUs(FakeBinance):
     venue = "binanceus"
-    routes = [route for route in FakeBinance.routes if route[3] not in ("reference", "transfers")]
+    routes = [
+        route
+        for route in FakeBinance.routes
+        if route[3] not in ("reference", "transfers", "fee_rates")
+    ]
+    routes += [("GET", "/sapi/v1/asset/query/trading-fee", x.OTHER, "fee_rates")]
     rate_limits = (
         RateLimit((*x.PUBLIC, *x.PRIVATE), 1200, 60, is_weighted=True),
         RateLimit((x.CREATE,), 100, 10, answer=FakeBinance.too_many_orders),
@@ -340,4 +350,6 @@ class FakeBinanceUs(FakeBinance):
 
 class FakeBinanceTestnet(FakeBinance):
     venue = "binance-testnet"
-    routes = [route for route in FakeBinance.routes if route[2] != x.MOVEMENTS]
+    routes = [
+        route for route in FakeBinance.routes if route[2] != x.MOVEMENTS and route[3] != "fee_rates"
+    ]

@@ -35,6 +35,7 @@ class FakeBitstamp(Exchange):
         ("GET", r"/api/v2/ohlc/(?P<pair>\w+)/", x.CANDLES, "candles"),
         ("GET", r"/api/v2/order_book/(?P<pair>\w+)/", x.BOOK, "order_book"),
         ("POST", "/api/v2/account_balances/", x.ACCOUNT, "account"),
+        ("POST", "/api/v2/fees/trading/", x.OTHER, "fee_rates"),
         ("POST", r"/api/v2/(?P<route>(buy|sell)(/market)?)/(?P<pair>\w+)/", x.CREATE, "create"),
         ("POST", "/api/v2/order_status/", x.READ, "read"),
         ("POST", "/api/v2/cancel_order/", x.CANCEL, "cancel"),
@@ -150,6 +151,11 @@ class FakeBitstamp(Exchange):
         names = ("timestamp", *x.Candle._fields[1:])
         ohlc = [dict(zip(names, map(str, row), strict=True)) for row in rows]
         return {"data": {"pair": symbol, "ohlc": ohlc}}
+
+    def fee_rates(self, params):
+        fees = {"maker": f"{self.maker_fee * 100:.5f}", "taker": f"{self.taker_fee * 100:.5f}"}
+        pairs = (symbol.replace("/", "").lower() for symbol in self.markets)
+        return [{"currency_pair": pair, "market": pair, "fees": fees} for pair in pairs]
 
     def order_book(self, params):
         times = {"timestamp": str(now_ms() // 1000), "microtimestamp": str(now_ms() * 1000)}

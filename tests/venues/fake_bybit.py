@@ -32,6 +32,7 @@ class FakeBybit(Exchange):
         ("GET", "/v5/market/kline", x.CANDLES, "candles"),
         ("GET", "/v5/market/orderbook", x.BOOK, "order_book"),
         ("GET", "/v5/account/wallet-balance", x.ACCOUNT, "wallet"),
+        ("GET", "/v5/account/fee-rate", x.OTHER, "fee_rates"),
         ("GET", "/v5/user/query-api", x.OTHER, "key_information"),
         ("POST", "/v5/order/create", x.CREATE, "create"),
         ("POST", "/v5/order/cancel", x.CANCEL, "cancel"),
@@ -168,6 +169,10 @@ class FakeBybit(Exchange):
             self.symbol_in(params), int(params["interval"]) * 60, params["limit"]
         )
         return ok({"list": [[str(c.start * 1000), *c[1:], "14"] for c in reversed(rows)]})
+
+    def fee_rates(self, params):
+        rates = {"makerFeeRate": str(self.maker_fee), "takerFeeRate": str(self.taker_fee)}
+        return ok({"list": [{"symbol": params["symbol"], **rates}]})
 
     def order_book(self, params):
         levels = self.levels_of(self.symbol_in(params), params.get("limit", 1))

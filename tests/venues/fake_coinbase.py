@@ -91,6 +91,7 @@ class FakeCoinbase(Exchange):
         ("GET", f"{ROOT}/market/products/(?P<product_id>[^/]+)/candles", x.CANDLES, "candles"),
         ("GET", f"{ROOT}/market/product_book", x.BOOK, "order_book"),
         ("GET", f"{ROOT}/accounts", x.ACCOUNT, "accounts"),
+        ("GET", f"{ROOT}/transaction_summary", x.OTHER, "fee_rates"),
         ("POST", f"{ROOT}/orders", x.CREATE, "create"),
         ("POST", f"{ROOT}/orders/batch_cancel", x.CANCEL, "cancel"),
         ("GET", f"{ROOT}/orders/historical/batch", x.LIST, "list_orders"),
@@ -208,6 +209,14 @@ class FakeCoinbase(Exchange):
         most = (int(params["end"]) - int(params["start"])) // seconds
         rows = self.candles_of(params["product_id"].replace("-", "/"), seconds, most)
         return {"candles": [c._asdict() | {"start": str(c.start)} for c in reversed(rows)]}
+
+    def fee_rates(self, params):
+        rates = {"maker_fee_rate": str(self.maker_fee), "taker_fee_rate": str(self.taker_fee)}
+        return {
+            "total_volume": 0,
+            "total_fees": 0,
+            "fee_tier": {"pricing_tier": "Intro 1", **rates},
+        }
 
     def order_book(self, params):
         name, most = params["product_id"], params.get("limit")

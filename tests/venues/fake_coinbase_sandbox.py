@@ -29,6 +29,7 @@ class FakeCoinbaseSandbox(Exchange):
         ("GET", "/products/(?P<product_id>[^/]+)/candles", x.CANDLES, "candles"),
         ("GET", "/products/(?P<product_id>[^/]+)/book", x.BOOK, "order_book"),
         ("GET", "/accounts", x.ACCOUNT, "accounts"),
+        ("GET", "/fees", x.OTHER, "fee_rates"),
         ("POST", "/orders", x.CREATE, "create"),
         ("GET", "/orders/client:(?P<client_oid>[^/]+)", x.READ, "read"),
         ("GET", "/orders/(?P<id>[^/]+)", x.READ, "read"),
@@ -143,6 +144,9 @@ class FakeCoinbaseSandbox(Exchange):
         symbol = params["product_id"].replace("-", "/")
         rows = self.candles_of(symbol, int(params["granularity"]), 300)
         return x.bare([[c.start, c.low, c.high, c.open, c.close, c.volume] for c in reversed(rows)])
+
+    def fee_rates(self, params):
+        return {"maker_fee_rate": str(self.maker_fee), "taker_fee_rate": str(self.taker_fee)}
 
     def order_book(self, params):
         """A row ends with the number of its orders."""

@@ -30,6 +30,7 @@ class FakeGemini(Exchange):
         ("GET", r"/v2/candles/(?P<symbol>\w+)/5m", x.CANDLES, "candles"),
         ("GET", r"/v1/book/(?P<symbol>\w+)", x.BOOK, "order_book"),
         ("POST", "/v1/balances", x.ACCOUNT, "account"),
+        ("POST", "/v1/notionalvolume", x.OTHER, "fee_rates"),
         ("POST", "/v1/order/new", x.CREATE, "create"),
         ("POST", "/v1/order/status", x.READ, "read"),
         ("POST", "/v1/order/cancel", x.CANCEL, "cancel"),
@@ -139,6 +140,16 @@ class FakeGemini(Exchange):
     def candles(self, params):
         rows = self.candles_of(self.symbol_in(params), 300, 2016)
         return x.bare([[c.start * 1000, *c[1:]] for c in reversed(rows)])
+
+    def fee_rates(self, params):
+        own = {
+            "api_maker_fee_bps": self.maker_fee * 10_000,
+            "api_taker_fee_bps": self.taker_fee * 10_000,
+        }
+        rates = ", ".join(f'"{name}": {bps}' for name, bps in own.items())
+        return Answer(
+            body=f'{{"web_maker_fee_bps": 25, "web_taker_fee_bps": 35, {rates}}}'.encode()
+        )
 
     def order_book(self, params):
         def row(price, quantity):

@@ -67,6 +67,7 @@ class FakeKraken(Exchange):
         ("GET", "/0/public/OHLC", x.CANDLES, "candles"),
         ("GET", "/0/public/Depth", x.BOOK, "order_book"),
         ("POST", "/0/private/BalanceEx", x.ACCOUNT, "balance"),
+        ("POST", "/0/private/TradeVolume", x.OTHER, "fee_rates"),
         ("POST", "/0/private/AddOrder", x.CREATE, "create"),
         ("POST", "/0/private/QueryOrders", x.READ, "read"),
         ("POST", "/0/private/CancelOrder", x.CANCEL, "cancel"),
@@ -223,6 +224,13 @@ class FakeKraken(Exchange):
         symbol = self.symbol_in(params)
         rows = self.candles_of(symbol, int(params["interval"]) * 60, 720)
         return ok({pair_id(symbol): [[*c[:5], "3", c.volume, 1] for c in rows], "last": 0})
+
+    def fee_rates(self, params):
+        taker, maker = (
+            {params["pair"]: {"fee": f"{rate * 100:.4f}"}}
+            for rate in (self.taker_fee, self.maker_fee)
+        )
+        return ok({"currency": "ZUSD", "volume": "0.0000", "fees": taker, "fees_maker": maker})
 
     def order_book(self, params):
         symbol, most = self.symbol_in(params), params.get("count", 100)

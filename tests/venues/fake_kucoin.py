@@ -16,6 +16,7 @@ COSTS = {
     "/api/ua/v2/account/mode": ("management", 30),
     "/api/v1/hf/accounts/opened": ("spot", 30),
     "/api/v1/fills": ("spot", 10),
+    "/api/v1/trade-fees": ("spot", 3),
     "/api/v1/accounts/ledgers": ("management", 2),
     "/api/v1/bullet-private": ("spot", 10),
     x.PUBLIC_TOKEN: ("public", 10),
@@ -53,6 +54,7 @@ class FakeKucoin(Exchange):
         ("GET", "/api/v1/market/candles", x.CANDLES, "candles"),
         ("GET", "/api/v1/market/orderbook/level2_(?P<size>20|100)", x.BOOK, "order_book"),
         ("GET", "/api/v1/accounts", x.ACCOUNT, "accounts"),
+        ("GET", "/api/v1/trade-fees", x.OTHER, "fee_rates"),
         ("GET", "/api/v1/hf/accounts/opened", x.OTHER, "account_type"),
         ("GET", "/api/ua/v2/account/mode", x.OTHER, "account_mode"),
         ("GET", "/api/v1/user/api-key", x.OTHER, "key_info"),
@@ -188,6 +190,10 @@ class FakeKucoin(Exchange):
         return success(
             [[str(c.start), c.open, c.close, c.high, c.low, c.volume, "14"] for c in rows]
         )
+
+    def fee_rates(self, params):
+        rates = {"makerFeeRate": str(self.maker_fee), "takerFeeRate": str(self.taker_fee)}
+        return success([{"symbol": params["symbols"], **rates}])
 
     def order_book(self, params):
         levels = self.levels_of(self.symbol_in(params), params["size"])

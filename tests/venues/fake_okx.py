@@ -43,6 +43,7 @@ class FakeOkx(Exchange):
         ("GET", "/api/v5/market/candles", x.CANDLES, "candles"),
         ("GET", "/api/v5/market/books", x.BOOK, "order_book"),
         ("GET", "/api/v5/account/balance", x.ACCOUNT, "balance"),
+        ("GET", "/api/v5/account/trade-fee", x.OTHER, "fee_rates"),
         ("GET", "/api/v5/account/config", x.OTHER, "configuration"),
         ("POST", "/api/v5/trade/order", x.CREATE, "create"),
         ("GET", "/api/v5/trade/order", x.READ, "read"),
@@ -165,6 +166,11 @@ class FakeOkx(Exchange):
         seconds = {"5m": 300}[params["bar"]]
         rows = self.candles_of(params["instId"].replace("-", "/"), seconds, params["limit"])
         return ok(*([str(c.start * 1000), *c[1:], "14", "14", "1"] for c in reversed(rows)))
+
+    def fee_rates(self, params):
+        """A charge is below zero, and a rebate above it."""
+        rates = {"maker": str(-self.maker_fee), "taker": str(-self.taker_fee)}
+        return ok({"instType": params["instType"], "level": "Lv1", **rates})
 
     def order_book(self, params):
         """A row ends with a field that is always "0", and the number of its orders."""

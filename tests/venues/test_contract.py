@@ -246,33 +246,32 @@ def test_a_cancel_stands_though_its_filled_quantity_is_unreadable(venue, resting
     assert (cancel_latest(reader), venue.open_orders()) == (None, [])
 
 
-def test_a_days_closing_prices_are_read_exactly_in_one_request(venue, reader, clock):
-    # A minute into a candle. At its very start, it and the one before would close together.
-    clock.advance(360 - int(clock.now.timestamp()) % 300)
-    assert reader.price_history("ETH/BTC") == []
-    closes = [f"123456789.{number:03}456789012" for number in range(400)] + ["0.00000017"]
-    venue.closes["ETH/BTC"] = closes
-    venue.requests.clear()
+def test_the_accounts_own_fee_rates_are_exact_shares_or_not_known(venue, reader):
+    if venue.venue == "binance-testnet":
+        assert reader.fee_rates("ETH/USDT") is None
+        return
+    assert reader.fee_rates("ETH/USDT") == (Decimal("0.0008"), Decimal("0.00125"))
+    venue.maker_fee = Decimal("-0.00005")
+    assert reader.fee_rates("ETH/USDT").maker == Decimal("-0.00005")
 
-    times, prices = zip(*reader.price_history("ETH/BTC"), strict=True)
-
-    assert [kind for kind, _ in venue.requests] == [x.CANDLES]
-    assert list(prices) == [Decimal(close) for close in closes[-288:]]
-    assert list(times) == sorted(set(times))
-    assert times[-2:] == (clock.now.replace(microsecond=0) - timedelta(minutes=1), clock.now)
-    assert timedelta(hours=23) < times[-1] - times[0] < timedelta(hours=24)
+    for answer in [HANG_UP, *GARBAGE]:
+        venue.answer(x.OTHER, answer)
+        with pytest.raises(VenueError):
+            reader.fee_rates("ETH/USDT")
 
 
 @pytest.mark.parametrize("venue", ["binanceus"], indirect=True)
-def test_any_other_exchange_has_a_history_if_ccxt_knows_its_candles(venue, desk, monkeypatch):
+def test_any_other_exchange_has_candles_if_ccxt_knows_them(venue, desk, monkeypatch):
     monkeypatch.delitem(EXCHANGES, "binanceus")
     monkeypatch.setattr(catalogs, "_shelves", {})
     reader = venue_for(Account.objects.get(pk="main"), None)
     venue.closes["BTC/USDT"] = ["50000.01"]
-    assert [price for _, price in reader.price_history("BTC/USDT")] == [Decimal("50000.01")]
+    assert [each.close for each in reader.candles("BTC/USDT", "5m", None, 9)] == [
+        Decimal("50000.01")
+    ]
 
     monkeypatch.setitem(reader._client.has, "fetchOHLCV", False)
-    assert (reader.price_history("BTC/USDT"), len(venue.calls(x.CANDLES))) == ([], 1)
+    assert (reader.candles("BTC/USDT", "5m", None, 9), len(venue.calls(x.CANDLES))) == (None, 1)
 
 
 def test_candles_are_exact_and_oldest_first(venue, reader):
@@ -285,15 +284,15 @@ def test_candles_are_exact_and_oldest_first(venue, reader):
     assert reader.candles("ETH/BTC", "7m", None, 1000) is None
 
 
-def test_garbage_is_no_price_history(venue, reader):
+def test_garbage_is_no_candle(venue, reader):
     for answer in [HANG_UP, *GARBAGE]:
         venue.answer(x.CANDLES, answer)
         with pytest.raises(VenueError):
-            reader.price_history("BTC/USDT")
+            reader.candles("BTC/USDT", "5m", None, 9)
     for close in ("0", "-1", "NaN", "null"):
         venue.closes["BTC/USDT"] = ["50000", close]
         with pytest.raises(VenueError):
-            reader.price_history("BTC/USDT")
+            reader.candles("BTC/USDT", "5m", None, 9)
 
 
 def test_a_cancel_with_nothing_filled(desk, resting):

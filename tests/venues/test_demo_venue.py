@@ -17,17 +17,26 @@ def demo(alice):
     return venue_for(Account.objects.get(venue=DEMO), User.objects.get(username="alice"))
 
 
-def test_the_history_drifts_and_only_its_last_point_shows_a_pin(officer, demo, clock):
+def test_the_candles_drift_and_only_the_last_close_shows_a_pin(officer, demo, clock):
     officer.pin("10", "11")
 
-    *history, present = demo.price_history("BTC/USDT")
+    *earlier, last = demo.candles("BTC/USDT", "5m", None, 100)
 
-    assert present == (clock.now, Decimal("10.5"))
-    assert (history == sorted(history), len(history) < 300) == (True, True)
-    assert clock.now - history[0][0] >= timedelta(hours=6)
-    for at, price in history:
-        then = drifting_price("BTC/USDT", at)
-        assert then.bid < price < then.ask
+    assert (last.start, last.close, len(earlier)) == (clock.now, Decimal("10.5"), 99)
+    for candle in earlier:
+        then = drifting_price("BTC/USDT", candle.start)
+        assert then.bid < candle.open < then.ask
+
+
+@pytest.mark.parametrize("bid", ["49990", "0.03"])
+def test_the_nominal_book_starts_at_the_best_prices_and_keeps_to_the_steps(officer, demo, bid):
+    officer.pin(bid, "50000")
+
+    book = demo.book_to_show("BTC/USDT")
+
+    assert (book.bids[0].price, book.asks[0].price, len(book.asks)) == (Decimal(bid), 50_000, 12)
+    for price, quantity in [*book.bids, *book.asks]:
+        assert (price > 0, price % Decimal("0.01"), quantity % Decimal("0.00001")) == (True, 0, 0)
 
 
 def test_the_book_has_one_unlimited_level_on_each_side(officer, demo, clock):

@@ -3,7 +3,6 @@
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import Any
 
 from django.db import DatabaseError
@@ -25,7 +24,6 @@ from orders.bots.cancels import cancel_order
 from orders.execution.market_rules import market_named
 from orders.execution.preview import Terms
 from orders.execution.replace_preview import preview_replacement
-from orders.execution.sizing import quantity_for
 from orders.execution.submit import confirm_order, place_order
 from orders.ledger.entries import find_ledger, locked_by_trader
 from orders.ledger.opening import is_open, read_funds
@@ -45,8 +43,6 @@ from sibyl.core.errors import Invalid, Problem
 from sibyl.core.symbols import is_cash
 
 ORDER_TYPES = {name: type for type, name in TYPES.items()} | {"LIMIT_MAKER": OrderType.LIMIT}
-# How far the price that sized an order may be from the one at its review, a moment later.
-PRICE_DRIFT = Decimal("0.05")
 OPEN = UNFINISHED | {Status.AWAITING_APPROVAL}
 
 
@@ -235,35 +231,20 @@ def _terms_of(bot: Bot, asked: given.NewOrder, key: str) -> Terms:
         if not ((stored := bot.stored_under(key)) and _is_in(stored, asked.symbol)):
             raise
         symbol = stored.symbol
+    has_one_size = bool(asked.quantity) != bool(asked.quote_order_qty)
+    if not has_one_size or (asked.quote_order_qty and asked.type != "MARKET"):
+        raise Invalid("invalid_input", "Give quantity or, for a MARKET order, quoteOrderQty.")
     return Terms(
         symbol,
         asked.side.lower(),
         ORDER_TYPES[asked.type],
-        _quantity_of(bot, asked, symbol, key),
+        asked.quantity or ZERO,
         asked.price,
         asked.stop_price,
         asked.time_in_force,
         post_only=asked.type == "LIMIT_MAKER",
+        quote_amount=asked.quote_order_qty,
     )
-
-
-def _quantity_of(bot: Bot, asked: given.NewOrder, symbol: str, key: str) -> Decimal:
-    if asked.quantity and not asked.quote_order_qty:
-        return asked.quantity
-    if asked.quantity or not asked.quote_order_qty or asked.type != "MARKET":
-        raise Invalid("invalid_input", "Give quantity or, for a MARKET order, quoteOrderQty.")
-    # The price has moved since the request that this one repeats.
-    if (stored := bot.stored_under(key)) and _is_worth_about(stored, asked.quote_order_qty):
-        quantity: Decimal = stored.quantity
-        return quantity
-    venue = venue_for(bot.account, bot.trader)
-    return quantity_for(asked.quote_order_qty, venue, symbol, asked.side.lower(), None)
-
-
-@exact
-def _is_worth_about(order: Order, amount: Decimal) -> bool:
-    step = (order.quantity_step or ZERO) * (order.reviewed_price or ZERO)
-    return abs((order.notional or ZERO) - amount) <= amount * PRICE_DRIFT + step
 
 
 def _placed(order: Order) -> Reply:

@@ -13,6 +13,7 @@ from django.utils import timezone
 
 from orders.venues.base import (
     LIMIT_OPTIONS,
+    FeeRates,
     Market,
     Movement,
     Quote,
@@ -216,6 +217,10 @@ class BinanceUs(Binance):
         with self._calling() as client:
             return faults_of_key(self._balance(client)["info"]["canTrade"], False)
 
+    def _fee_rates(self, client: Any, symbol: str) -> Raw | None:
+        [row] = client.sapiGetAssetQueryTradingFee({"symbol": client.market_id(symbol)})
+        return {side: row[f"{side}Commission"] for side in FeeRates._fields}
+
     def _weight(
         self, client: Any, api: Any, method: str, path: str, params: Any, config: Any
     ) -> Any:
@@ -234,6 +239,9 @@ class BinanceTestnet(BinanceUs):
     mode = Mode.TEST
     stream_dialect = BinanceStreams()
     supports = replace(Binance.supports, note="It needs keys of its own.", movements="")
+
+    def fee_rates(self, symbol: str) -> None:
+        return None
 
 
 def _kind_of(row: Raw) -> str | None:

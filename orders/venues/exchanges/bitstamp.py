@@ -13,7 +13,16 @@ from typing import Any
 
 from django.utils import timezone
 
-from orders.venues.base import LIMIT_OPTIONS, Market, Movement, Report, Span, Supports, VenueOrder
+from orders.venues.base import (
+    LIMIT_OPTIONS,
+    FeeRates,
+    Market,
+    Movement,
+    Report,
+    Span,
+    Supports,
+    VenueOrder,
+)
 from orders.venues.causes import Cause, cause_in
 from orders.venues.ccxt_base import CcxtVenue, Raw, RawBook, RawPage, listed
 from orders.venues.error_codes.bitstamp import MESSAGES, REFUSALS
@@ -21,7 +30,7 @@ from orders.venues.movements import bitstamp as movements
 from orders.venues.parsing import above_zero, milliseconds, number
 from orders.venues.replies import Reply
 from orders.venues.streams.bitstamp import BitstampStreams
-from sibyl.core.amounts import ZERO, exact
+from sibyl.core.amounts import ZERO, exact, parse_amount
 
 STATUSES = {
     "In Queue": "open",
@@ -85,6 +94,11 @@ class Bitstamp(CcxtVenue):
         bids: list[Any] = listed(client, book["bids"], "bids")
         # The last bid can have a price of 0.
         return bids[:-1] if bids and number(bids[-1][0]) == 0 else bids, book["asks"]
+
+    def _fee_rates(self, client: Any, symbol: str) -> Raw | None:
+        """ccxt passes on Bitstamp's percentages as they are."""
+        percent = client.fetch_trading_fee(symbol)
+        return {side: parse_amount(percent[side]).scaleb(-2) for side in FeeRates._fields}
 
     def _balance(self, client: Any) -> Raw:
         balance: Raw = client.fetch_balance()

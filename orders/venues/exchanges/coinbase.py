@@ -166,6 +166,10 @@ class Coinbase(CcxtVenue):
         read = partial(_page, client, client.v3PrivateGetBrokerageAccounts, "accounts", {})
         return self._all_pages(read)
 
+    def _fee_rates(self, client: Any, symbol: str) -> Raw | None:
+        rates: Raw = client.fetch_trading_fees()[symbol]
+        return rates
+
     def _balance(self, client: Any) -> Raw:
         balance: Raw = client.parse_custom_balance({"accounts": self._wallets(client)})
         return balance

@@ -75,6 +75,10 @@ class CoinbaseSandbox(CcxtVenue):
         book = client.publicGetProductsIdBook({"id": market["id"], "level": 2})
         return book["bids"], book["asks"]
 
+    def _fee_rates(self, client: Any, symbol: str) -> Raw | None:
+        rates: Raw = client.fetch_trading_fees()[symbol]
+        return rates
+
     def _balance(self, client: Any) -> Raw:
         balance: Raw = client.fetch_balance()
         listed(client, balance["info"])

@@ -10,6 +10,7 @@ from orders.venues.base import (
     LIMIT_OPTIONS,
     Candle,
     Execution,
+    FeeRates,
     Market,
     NotSent,
     PriceLevel,
@@ -24,7 +25,7 @@ from orders.venues.causes import Cause
 from paper import trading
 from paper.listings import FEE_RATE, LISTINGS
 from paper.models import PaperOrder
-from paper.prices import midpoints_by_interval, price_of, recent_midpoints
+from paper.prices import midpoints_by_interval, nominal_book, price_of
 from paper.wallets import funds_of
 from sibyl.access.models import Account, Mode, User
 from sibyl.core.amounts import ZERO, Funds, exact
@@ -87,8 +88,13 @@ class Demo(Venue):
         bids, asks = (PriceLevel(price.bid, UNLIMITED),), (PriceLevel(price.ask, UNLIMITED),)
         return Quote(symbol, price.bid, price.ask, timezone.now(), bids=bids, asks=asks)
 
-    def price_history(self, symbol: str) -> Sequence[tuple[datetime, Decimal]]:
-        return recent_midpoints(symbol)
+    def book_to_show(self, symbol: str) -> Quote:
+        price = price_of(symbol)
+        bids, asks = ([PriceLevel(*level) for level in side] for side in nominal_book(price))
+        return Quote(symbol, price.bid, price.ask, timezone.now(), bids=bids, asks=asks)
+
+    def fee_rates(self, symbol: str) -> FeeRates:
+        return FeeRates(FEE_RATE, FEE_RATE)
 
     def candles(
         self, symbol: str, interval: str, since: datetime | None, most: int

@@ -88,6 +88,10 @@ class Gemini(CcxtVenue):
         book = client.publicGetV1BookSymbol({"symbol": market["id"], **limits})
         return book["bids"], book["asks"]
 
+    def _fee_rates(self, client: Any, symbol: str) -> Raw | None:
+        rates: Raw = client.fetch_trading_fees()[symbol]
+        return rates
+
     def _balance(self, client: Any) -> Raw:
         balance: Raw = client.fetch_balance()
         rows = listed(client, balance["info"])

@@ -132,6 +132,9 @@ class ReadOnly(CcxtVenue):
             raise ValueError("An empty book cannot be told from garbage.")
         return book["bids"], book["asks"]
 
+    def fee_rates(self, symbol: str) -> None:
+        return None
+
     def _balance(self, client: Any) -> Raw:
         balance: Raw = client.fetch_balance()
         return balance

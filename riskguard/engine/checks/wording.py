@@ -4,14 +4,17 @@ from decimal import Decimal
 
 from riskguard.engine.exits import largest_exit
 from riskguard.engine.facts import Case
-from sibyl.core.amounts import divide_down, plain, readable
-from sibyl.core.symbols import base_of
+from sibyl.core.amounts import divide_down, plain, readable, rounded
+from sibyl.core.symbols import base_of, is_money
 
 # The quantity step assumed for a gate-only order, since Sibyl does not know its market's step.
 FRACTIONAL_STEP = Decimal("1e-8")
 
 
 def money(case: Case, amount: Decimal) -> str:
+    """To cents, unless that would hide that it is just over or under a round limit."""
+    if is_money(case.rules.currency) and rounded(amount, 2) % 1:
+        amount = rounded(amount, 2)
     return f"{readable(amount, 2 if amount % 1 else 0)} {case.rules.currency}"
 
 

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 from orders.controls.kill_switch import freeze_and_cancel
 from orders.execution import submit
+from orders.execution.close_preview import preview_close
 from orders.execution.preview import Terms
 from orders.models import Kill, Order, Plan
 from orders.models.statuses import Status
@@ -175,6 +176,22 @@ def sell_another_way(world):
                 idempotency_key=f"by-hand-{world.step}-{len(world.trace)}",
                 token=None,
             )
+
+
+@action(1)
+def close_a_position(world):
+    if intent := pick_plan(world, "working", "paused")[0]:
+        sale = preview_close(
+            trader=intent.trader,
+            connection_id=intent.account,
+            name=intent.symbol,
+            idempotency_key=f"close-{world.step}-{len(world.trace)}",
+            by_person=True,
+        )
+        world.actor.canceling = True
+        submit.confirm_order(
+            trader=intent.trader, order=sale, phrase=sale.confirmation, by_person=True
+        )
 
 
 @action(0.7)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from orders.execution import close_send
 from orders.lifecycle.selectors import as_venue_order
 from orders.models import Order
 from orders.plans import children, runner
@@ -104,3 +105,19 @@ def never_put_a_stop_back(patch):
 @of_plans("an_ended_plan_has_nothing_live_and_keeps_only_what_it_sent")
 def keep_what_was_never_sent(patch):
     patch.setattr(runner.reservations, "keep_only", lambda *arguments: None)
+
+
+# Random runs seldom meet these, so a test stages them.
+of_closes = caught_by(
+    "a_close_sells_only_what_is_left_once_nothing_else_can", focus=None, scenario="plans"
+)
+
+
+@of_closes
+def close_beside_a_live_stop(patch):
+    patch.setattr(close_send, "_check_all_have_ended", lambda *arguments: None)
+
+
+@of_closes
+def close_the_reviewed_position(patch):
+    patch.setattr(close_send, "_fit_to_position", lambda *arguments: None)

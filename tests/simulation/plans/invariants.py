@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 from decimal import Decimal
+from types import SimpleNamespace
 
 from django.db import connection
 
@@ -150,6 +151,33 @@ def an_unknown_child_holds_its_plan(world, intent, row):
         is_alike = (other.role == "entry") == (row.role == "entry")
         if is_alike and other.id not in (row.id, row.replaces_id) and other.status in WORKING:
             yield f"{row} was admitted beside {other}."
+
+
+@of_plans("close")
+def a_close_sells_only_what_is_left_once_nothing_else_can(world, row):
+    world.tally["close"] += 1
+    trader = next(each for each in world.traders if each.pk == row.trader_id)
+    place = (trader, row.account_id, row.symbol)
+    others = [
+        other
+        for other in orders_at(world, *place)
+        if other.side == "sell" and other.id != row.id and other.id not in world.truth.given_up
+    ]
+    if at_the_venue(world, others)[1]:
+        yield f"{row} leaves while another sell of the position is live."
+    if row.quantity > position_on_record(world, *place):
+        yield f"{row} is for more than the position of {position_on_record(world, *place)}."
+    for plan in world.records[Plan]:
+        if str(plan.id) in row.cancels_first and plan.status in RUNNING:
+            yield f"{row} leaves while {plan} runs."
+
+
+@of_plans("close")
+def no_close_passes_a_halt(world, row):
+    trader = next(each for each in world.traders if each.pk == row.trader_id)
+    place = SimpleNamespace(trader=trader, account=row.account_id, symbol=row.symbol)
+    if any(each.level == "halt" and each.covers(place) for each in world.truth.freezes.values()):
+        yield f"{row} got past a halt."
 
 
 @of_plans("place")

@@ -21,7 +21,7 @@ class PlanWorld(World):
     def __init__(self, *arguments):
         super().__init__(*arguments)
         self.takes_fees_in_the_base_asset = self.seed % 2 == 1
-        self._children_seen = set()
+        self._children_seen, self._closes_seen = set(), set()
 
     @contextmanager
     def installed(self, patch):
@@ -58,4 +58,7 @@ class PlanWorld(World):
                 self._children_seen.add(row.id)
                 self.note(f"admitted {by_id[row.plan_id].key} {row.sequence}: {row}")
                 self.check("child", by_id[row.plan_id], row)
+            if row.cancels_first and row.status == "submitting" and row.id not in self._closes_seen:
+                self._closes_seen.add(row.id)
+                self.check("close", row)
         self._notice_freezes()

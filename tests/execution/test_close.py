@@ -1,0 +1,159 @@
+"""Closing a position that the trader's own orders and plans lock."""
+
+import uuid
+
+import pytest
+
+from orders.models import Order
+from orders.venues.exchanges.binance import Binance
+from tests.support.desk import refusal, verdict
+from tests.support.exchange import CANCEL, CREATE, HANG_UP
+
+
+def try_close(desk, symbol="BTC/USDT", key=None):
+    terms = {"connection_id": desk.account, "symbol": symbol}
+    terms["idempotency_key"] = key or str(uuid.uuid4())
+    return desk.request("POST", "/positions/close/preview", terms)
+
+
+def close(desk, **terms):
+    response = try_close(desk, **terms)
+    assert response.status_code == 200, response.content
+    return response.json()
+
+
+def stop(desk, quantity="0.05"):
+    terms = {"order_type": "stop_limit", "trigger_price": "48000"}
+    return desk.place("sell", quantity, "47900", **terms)
+
+
+@pytest.fixture
+def holder(live, binance, no_pacing):
+    """Alice with 0.08 BTC at an exchange."""
+    binance.balances["BTC"] = "0.08"
+    return live
+
+
+def test_with_nothing_in_the_way_it_is_an_ordinary_sale(alice):
+    sale = close(alice)
+    assert (sale["confirmation"], sale["cancels_first"]) == ("SELL 0.84 BTC", None)
+    assert (alice.confirm(sale)["status"], alice.wallet("BTC")[2]) == ("filled", "0")
+    assert refusal(try_close(alice)) == (422, "below_minimum")
+
+
+def test_demos_opening_positions_close_under_the_default_limits(alice, officer):
+    officer.pin("68700", "68710")
+    assert alice.confirm(close(alice))["status"] == "filled"
+
+
+def test_it_cancels_what_locks_the_coins_and_nothing_else(alice, bob, run, no_pacing):
+    locking = [stop(alice), alice.place("buy", "1", "0.05", "ETH/BTC")]
+    plan = alice.start("bracket", "sell", "0.05", stop_loss="47000", take_profit="52000")
+    others = [alice.place(price="49000"), alice.place("sell", "1", "3700", "ETH/USDT")]
+    unfilled = alice.start("bracket", limit_price="45000", stop_loss="44000")
+    bobs = stop(bob)
+
+    sale = close(alice)
+    assert sale["confirmation"] == "CLOSE 0.84 BTC"
+    assert set(sale["cancels_first"]) == {each["id"] for each in [*locking, plan]}
+    assert alice.read(locking[0])["status"] == "open"
+    sale = alice.confirm(sale)
+    run(3)
+
+    assert (sale["status"], sale["risk"]["is_exit"]) == ("filled", True)
+    assert alice.wallet("BTC") == ("0", "0", "0")
+    assert [alice.read(each)["status"] for each in locking + others] == ["canceled"] * 2 + [
+        "open"
+    ] * 2
+    assert [alice.read_plan(each)["status"] for each in (plan, unfilled)] == ["canceled", "working"]
+    assert bob.read(bobs)["status"] == "open"
+
+
+def test_what_the_stop_sells_meanwhile_is_not_sold_again(holder, binance):
+    stop(holder)
+    sale = close(holder)
+
+    def fill_first(act):
+        binance.add_fill(binance.orders[0], "0.03", "47900", fee="0")
+        return act()
+
+    binance.script(CANCEL, fill_first)
+    sale = holder.confirm(sale)
+
+    assert (sale["quantity"], str(binance.orders[-1].quantity)) == ("0.05", "0.05")
+    assert holder.confirm(sale)["id"] == sale["id"]
+    assert (len(binance.calls(CREATE)), len(binance.calls(CANCEL))) == (2, 1)
+
+
+def test_an_order_that_filled_whole_is_out_of_the_way(holder, binance):
+    holder.place("sell", "0.05", "51000")
+    sale = close(holder)
+
+    def fill_first(act):
+        binance.add_fill(binance.orders[0], "0.05", fee="0")
+        return act()
+
+    binance.script(CANCEL, fill_first)
+    assert holder.confirm(sale)["quantity"] == "0.03"
+    assert len(binance.calls(CREATE)) == 2
+
+
+def test_an_unclear_cancel_sells_nothing(holder, binance, track):
+    stop(holder)
+    binance.answer(CANCEL, HANG_UP)
+
+    sale = holder.confirm(close(holder))
+    track(60)
+
+    assert (sale["status"], len(binance.calls(CREATE))) == ("withdrawn", 1)
+    assert "did not confirm in time" in sale["last_error"]
+
+
+def test_a_refused_close_leaves_the_stop(holder, binance, officer):
+    protecting, sale = stop(holder), close(holder)
+    officer.freeze()
+
+    assert verdict(holder.confirm(sale)) == "global_freeze"
+    assert (holder.read(protecting)["status"], binance.calls(CANCEL)) == ("open", [])
+
+
+def test_an_order_that_the_review_did_not_show_is_never_canceled(holder, binance):
+    stop(holder)
+    sale = close(holder)
+    stop(holder, "0.01")
+
+    assert (holder.confirm(sale)["status"], binance.calls(CANCEL)) == ("withdrawn", [])
+
+
+def test_of_two_reviews_only_one_sells(holder, binance):
+    stop(holder)
+    sales = [close(holder), close(holder)]
+    statuses = [holder.confirm(sale)["status"] for sale in sales]
+    assert (statuses, len(binance.calls(CREATE))) == (["filled", "withdrawn"], 2)
+
+
+def test_an_unknown_order_in_the_way_is_named(holder, binance):
+    binance.act_then(CREATE, HANG_UP)
+    stop(holder)
+    refused = try_close(holder)
+    assert (refusal(refused), "is unknown" in refused.text) == ((409, "wrong_state"), True)
+
+
+def test_an_approved_close_still_cancels_first(alice, officer):
+    protecting = stop(alice)
+    officer.limit(trader="alice", approval_above="1000")
+    sale = alice.confirm(close(alice))
+    assert (sale["status"], alice.read(protecting)["status"]) == ("awaiting_approval", "open")
+
+    assert officer.act(sale, "approve", note="Fine")["status"] == "filled"
+    assert alice.read(protecting)["status"] == "canceled"
+
+
+def test_without_market_orders_it_is_an_ioc_just_below_the_bid(holder, binance, monkeypatch):
+    supports = vars(Binance.supports) | {"order_types": ("limit", "stop_limit")}
+    monkeypatch.setattr(Binance, "supports", type(Binance.supports)(**supports))
+    sale = close(holder, key="the-only-close")
+    binance.book["BTC/USDT"] = ("49000", "49001")
+
+    assert (sale["limit_price"], sale["time_in_force"]) == ("49490.1", "IOC")
+    assert close(holder, key="the-only-close")["id"] == sale["id"] == str(Order.objects.get().pk)
