@@ -7,6 +7,7 @@ NAMES = [
     "engine",
     "confirm",
     "history",
+    "screen",
     "one_step",
     "bots",
     "fills",

@@ -47,12 +47,12 @@ def _rows(sites: tuple[Site, Site], sizes: str, rounds: int, each: int) -> list[
     for site in sites:
         site.serve()
     return [
-        medians(f"{name}, {sizes}", *_in_turns(sites, work, rounds, each), 1.25)
+        medians(f"{name}, {sizes}", *in_turns(sites, work, rounds, each), 1.25)
         for name, work in WORK.items()
     ]
 
 
-def _in_turns(
+def in_turns(
     sites: tuple[Site, Site], work: Callable[[Site, int], list[Request]], rounds: int, each: int
 ) -> list[list[float]]:
     timings = {site: Timings() for site in sites}

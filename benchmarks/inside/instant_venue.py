@@ -1,5 +1,6 @@
 """A venue that answers from memory, so that only Sibyl's own work is timed."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -8,12 +9,24 @@ from decimal import Decimal
 from django.utils import timezone
 
 from orders.models.statuses import Status
-from orders.venues.base import Execution, Market, Quote, Report, Supports, Venue, VenueOrder
+from orders.venues.base import (
+    INTERVALS,
+    Candle,
+    Execution,
+    Market,
+    PriceLevel,
+    Quote,
+    Report,
+    Supports,
+    Venue,
+    VenueOrder,
+)
 from sibyl.access.models import Account, Mode, User
 from sibyl.core.amounts import ZERO, Funds
 
 BID, ASK, PLENTY = Decimal(49_990), Decimal(50_000), Decimal(10**8)
-MARKETS = {"BTC/USDT": Market("BTC/USDT", Decimal("0.01"), Decimal("0.00001"))}
+SYMBOLS = ["BTC/USDT", *(f"C{n}/USDT" for n in range(1, int(os.environ.get("BENCH_MARKETS", 1))))]
+MARKETS = {symbol: Market(symbol, Decimal("0.01"), Decimal("0.00001")) for symbol in SYMBOLS}
 
 
 class Instant(Venue):
@@ -33,6 +46,17 @@ class Instant(Venue):
 
     def quote(self, symbol: str) -> Quote:
         return Quote(symbol, BID, ASK, timezone.now())
+
+    def order_book(self, symbol: str) -> Quote:
+        bids = [PriceLevel(BID - depth, PLENTY) for depth in range(100)]
+        asks = [PriceLevel(ASK + depth, PLENTY) for depth in range(100)]
+        return replace(self.quote(symbol), bids=bids, asks=asks)
+
+    def candles(
+        self, symbol: str, interval: str, since: datetime | None, most: int
+    ) -> list[Candle]:
+        starts = (timezone.now() - back * INTERVALS[interval] for back in range(most, 0, -1))
+        return [Candle(start, BID, ASK, BID, ASK, PLENTY) for start in starts]
 
     def funds(self) -> Mapping[str, Funds]:
         return dict.fromkeys(("USDT", "BTC"), Funds(PLENTY, ZERO, PLENTY))

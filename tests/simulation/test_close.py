@@ -60,6 +60,7 @@ def close_with_a_mishap_at_each_boundary(blank, mishap, breakage=None):
             return
 
 
+@pytest.mark.any_database
 @pytest.mark.parametrize("mishap", MISHAPS)
 def test_a_close_never_sells_more_than_the_position_whatever_happens(blank, mishap):
     *cut_short, undisturbed = close_with_a_mishap_at_each_boundary(blank, mishap)

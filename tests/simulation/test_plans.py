@@ -10,7 +10,7 @@ from tests.simulation.breakages import BREAKAGES
 from tests.simulation.plans import actions
 from tests.simulation.plans.run import in_a_world, make_room, run_of_plans, settle_plans
 from tests.simulation.plans.truth import EXITS, Intent, at_the_venue, children_of
-from tests.simulation.run import FEWEST_RUNS, QUICK_BATCH, Failure
+from tests.simulation.run import QUICK_BATCH, Failure, run_until_met
 from tests.simulation.world import FAULTS
 
 
@@ -20,12 +20,7 @@ def test_every_kind_meets_every_fault_and_keeps_every_invariant(blank):
     unmet |= {f"{kind} completed" for kind in ("bracket", "twap", "iceberg")}
     unmet |= {"twap expired", "holding without its stop", "left under its stop by a kill", "close"}
 
-    for runs, seed in enumerate(QUICK_BATCH, 1):
-        unmet -= set(+run_of_plans(seed, blank).tally)
-        if runs >= FEWEST_RUNS and not unmet:
-            break
-
-    assert unmet == set()
+    assert run_until_met(run_of_plans, blank, unmet) == set()
 
 
 @pytest.mark.parametrize(

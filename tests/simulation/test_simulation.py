@@ -16,7 +16,7 @@ from orders.execution import cancel
 from orders.models import Order
 from tests.simulation import actions
 from tests.simulation.breakages import BREAKAGES
-from tests.simulation.run import FEWEST_RUNS, QUICK_BATCH, Failure, run, settle, simulated
+from tests.simulation.run import QUICK_BATCH, Failure, run, run_until_met, settle, simulated
 from tests.simulation.truth import Stop, Ticket
 from tests.simulation.world import FAULTS
 
@@ -39,12 +39,7 @@ def test_the_quick_batch_meets_every_fault_and_keeps_every_invariant(blank):
     unmet |= {"repeated cancel by a kill", "exit", "amendment that adds value", "wake-up"}
     unmet |= {"deposit", "withdrawal", "transfer", "break", "break explained by an officer"}
 
-    for runs, seed in enumerate(QUICK_BATCH, 1):
-        unmet -= set(+run(seed, blank).tally)
-        if runs >= FEWEST_RUNS and not unmet:
-            break
-
-    assert unmet == set()
+    assert run_until_met(run, blank, unmet) == set()
 
 
 @pytest.mark.parametrize(
