@@ -16,12 +16,14 @@
     const notice = Object.assign(document.createElement("p"), { className: "notice error", role: "alert" });
     const confirms = form.querySelector("[name=confirmation]");
     notice.textContent = confirms
-      ? "Sibyl gave no answer, so this may or may not have been carried out. Do not enter it anew. Confirming this same review again is safe, and shows what happened."
+      ? "Sibyl gave no answer, so this may or may not have been carried out. Do not enter it anew. Confirming the same review again is safe."
       : "Sibyl gave no answer. Nothing was sent to the venue.";
     notice.dataset.failure = "";
+    if (confirms) notice.append(" ", Object.assign(document.createElement("a"), { href: form.dataset.outcome, textContent: "See its page" }));
+    if (confirms && opener.isTicket) document.dispatchEvent(new Event("sibyl:taken"));
     document.querySelector("[data-failure]")?.remove();
-    if (panel.firstChild) panel.prepend(notice);
-    else outcome.replaceChildren(notice);
+    // It stays in the outcome once the trader backs out of the review.
+    outcome.replaceChildren(notice);
     // A lapsed review sends nothing either, and confirming it is the way to learn the outcome.
     if (confirms) form.querySelector("[data-seconds-left]")?.remove();
     if (confirms) form.querySelector("[data-until-lapsed]").disabled = false;
@@ -31,6 +33,7 @@
     if (!isOurs(event)) return;
     const source = event.detail.requestConfig.elt;
     if (!panel.contains(source)) opener = { isTicket: source.id === "ticket", id: document.activeElement.id || "quantity" };
+    if (opener.isTicket && source.dataset.outcome) document.dispatchEvent(new Event("sibyl:confirming"));
     source.ariaBusy = "true";
     event.detail.xhr.addEventListener("loadend", () => (source.ariaBusy = null));
   });
@@ -52,6 +55,7 @@
       if (opener.isTicket && outcome.querySelector("[data-taken]")) document.activeElement.blur();
       outcome.scrollIntoView({ block: "nearest" });
     } else if (event.target === panel) {
+      if (!document.querySelector("[data-failure] a")) document.querySelector("[data-failure]")?.remove();
       const field = panel.querySelector("[autofocus]");
       (field ?? panel).focus();
       if (field?.inputMode) field.select();

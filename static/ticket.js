@@ -37,12 +37,22 @@
   }
 
   // The address holds the ticket, so Back, a reload and another account all come up with it.
-  function remember(inTheAddress = true) {
+  function remember({ inTheAddress = true, without = [] } = {}) {
     const typed = [...new FormData(ticket()), ...new FormData(document.getElementById("intervals"))];
-    const terms = typed.filter(([name, value]) => value && name !== "csrfmiddlewaretoken");
+    const terms = typed.filter(([name, value]) => value && !["csrfmiddlewaretoken", ...without].includes(name));
     const addressFor = (url) => `/?${new URLSearchParams([["account", new URL(url).searchParams.get("account")], ...terms])}`;
     for (const link of document.querySelectorAll("[aria-label=Account] a")) link.href = addressFor(link.href);
-    for (const name of ["side", "order_type"]) document.getElementById("picker").elements[name].value = ticket().elements[name].value;
+    const star = document.getElementById("star");
+    if (star) star.action = new URL(star.action).pathname + addressFor(star.action).slice(1);
+    for (const name of ["side", "order_type"]) {
+      const { value } = ticket().elements[name];
+      document.getElementById("picker").elements[name].value = value;
+      for (const link of document.querySelectorAll(".favourites a")) {
+        const url = new URL(link.href);
+        url.searchParams.set(name, value);
+        link.href = url;
+      }
+    }
     if (inTheAddress) history.replaceState(history.state, "", addressFor(ticket().action));
   }
 
@@ -62,7 +72,7 @@
 
   function usePrice(price) {
     const changing = document.querySelector("#panel :is([name=limit_price], [name=trigger_price])");
-    if (changing) return Object.assign(changing, { value: price }).focus();
+    if (changing?.form.dataset.symbol === ticket().elements.symbol.value) return Object.assign(changing, { value: price }).focus();
     // A review that is open shows the order as it was reviewed.
     if (document.querySelector("#panel > *")) return;
     const { order_type: type, limit_price: limit, trigger_price: trigger, stop_loss: stop } = ticket().elements;
@@ -83,6 +93,8 @@
     ticket().querySelector(`[name=side][value=${side}]`).click();
     focusFirstField();
   });
+  // A reload while the order is on its way must not come up ready to repeat it.
+  document.addEventListener("sibyl:confirming", () => remember({ without: SIZES }));
   // The size goes, so that pressing Enter again cannot repeat the order.
   document.addEventListener("sibyl:taken", () => {
     clear(SIZES);
@@ -97,6 +109,6 @@
   });
   window.addEventListener("pageshow", () => showFields());
   showFields();
-  remember(false);
+  remember({ inTheAddress: false });
   if (ticket().elements.order_type.value === "protect" && !ticket().querySelector("[autofocus]")) ticket().elements.stop_loss.focus();
 })();

@@ -13,7 +13,6 @@ from orders.execution.market_rules import check_may_order
 from orders.execution.market_search import market_for
 from orders.execution.preview import Terms, new_order, store_preview
 from orders.execution.sizing import HUNDRED
-from orders.lifecycle.selectors import order_where
 from orders.models import Order, OrderType, Side, TimeInForce
 from orders.venues import venue_for
 from orders.venues.base import Market, Venue, VenueError
@@ -39,13 +38,8 @@ def preview_close(
     venue = venue_for(trading_account(trader, connection_id), trader)
     check_may_order(venue)
     market = market_for(venue, name)
-    terms = _sale_in(venue, market)
-    # A repeated request would find another bid.
-    earlier = order_where(trader_id=trader.pk, idempotency_key=idempotency_key)
-    if earlier and earlier.limit_price and terms.limit_price:
-        terms = replace(terms, limit_price=earlier.limit_price)
-    order = new_order(trader, connection_id, terms, idempotency_key)
-    order.cancels_first = ids_of(orders_in_the_way(order), plans_in_the_way(order)) or None
+    order = new_order(trader, connection_id, _sale_in(venue, market), idempotency_key)
+    order.cancels_first = ids_of(orders_in_the_way(order), plans_in_the_way(order))
     return store_preview(order, by_person, token, complete=_check_the_way)
 
 
@@ -69,5 +63,5 @@ def _sale_in(venue: Venue, market: Market) -> Terms:
 
 def _check_the_way(order: Order) -> None:
     """It reads none of those orders. Whatever they fill is taken off once they have ended."""
-    if why := why_not_clearable(orders_in_the_way(order)):
+    if why := why_not_clearable(order, orders_in_the_way(order)):
         raise Conflict("wrong_state", why)

@@ -97,7 +97,7 @@ def _preview(draft: Order) -> Order:
             quantity=draft.total_quantity,
             by_person=True,
         )
-    if draft.cancels_first:
+    if draft.is_close:
         return preview_close(
             trader=draft.author,
             connection_id=draft.account_id,

@@ -6,6 +6,7 @@ from functools import partial
 from uuid import UUID
 
 from orders.execution.exposure import exposures
+from orders.execution.in_the_way import orders_in_the_way
 from orders.execution.own_funds import locked_beside
 from orders.ledger.entries import find_ledger
 from orders.ledger.valuation import quantities_held
@@ -78,7 +79,10 @@ def best_resting_against(order: Order, prices: Prices) -> tuple[Decimal | None, 
     # In-flight and unknown orders count too: they may be resting by the time this one arrives.
     accounts = directory().accounts_at(order.account.venue)
     limits = sql.gtc_limit_orders(accounts, UNFINISHED, order.symbol, other_side)
-    resting = [each for each in limits if _may_rest(each, other_side, prices)]
+    going = {each.pk for each in orders_in_the_way(order)} if order.cancels_first else ()
+    resting = [
+        each for each in limits if each.pk not in going and _may_rest(each, other_side, prices)
+    ]
     if not resting:
         return None, ""
     price, pk, *_ = min(resting) if other_side == Side.SELL else max(resting)

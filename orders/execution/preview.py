@@ -12,7 +12,7 @@ from orders.execution import market_rules, preview_limits
 from orders.execution.confirmation import REVIEW_LIFETIME, phrase_for
 from orders.execution.funds import FreeFunds, funds_for, stored_funds_for
 from orders.execution.other_orders import other_orders
-from orders.execution.own_funds import check_owns_funds
+from orders.execution.own_funds import check_owns_funds, own_position
 from orders.execution.risk_inputs import (
     read_venue,
     refresh_marks_if_needed,
@@ -131,6 +131,8 @@ def check_at_the_venue(order: Order) -> Prices:
     funds, prices = read_for_review(venue, order)
     if not has_quantity:
         market_rules.check_quantity(order, market)
+    if order.is_close:
+        order.total_quantity = own_position(order)[0]
     order.reviewed_price = prices.taken_by(order.side)
     market_rules.check_cost(order, market)
     funds.check(order, venue)
@@ -184,8 +186,12 @@ def stored_under_key(order: Order) -> Order | None:
     # A replacement's quantity shrinks as the old order fills, and other sizes follow the market.
     if order.replaces_id or order.quote_amount or order.percent:
         same -= {"quantity"}
+    if order.is_close:
+        same -= {"total_quantity", "limit_price"}
     if stored and stored.is_adopted:
         same -= {"replaces_id", "total_quantity", "time_in_force", "post_only", *OTHER_SIZES}
+    if stored and not stored.is_adopted:
+        same |= {"is_close"}
     if stored and any(_as_reviewed(stored, field) != getattr(order, field) for field in same):
         detail = f"This idempotency key belongs to another order: {stored} on {stored.account}."
         raise Conflict("key_reused", detail)
@@ -201,5 +207,5 @@ def _as_reviewed(stored: Order, field: str) -> Any:
 
 def _phrase(order: Order) -> str:
     verb = f"REPLACE WITH {order.side}" if order.replaces_id else order.side
-    verb = "CLOSE" if order.cancels_first else verb
+    verb = "CLOSE" if order.is_close else verb
     return phrase_for(verb, order.quantity, order.base, order.account)

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from orders.execution.other_orders import position_to_exit
 from orders.execution.own_funds import left_to_send
-from orders.models import Order, PreviewCount
+from orders.models import Order, PreviewCount, Side
 from orders.venues import pacing
 from sibyl.access.models import Token
 from sibyl.core import sql
@@ -70,8 +70,9 @@ def _over_the_rate(order: Order) -> TooMany | None:
 def _is_exit(order: Order) -> bool:
     """By its quantity alone. The gate, which has prices, also holds it to the limits on exits."""
     position, being_sold = position_to_exit(order)
-    # A size that is yet to become a quantity is checked again once it has.
-    return 0 < (left_to_send(order) if order.quantity else FINEST_STEP) <= position - being_sold
+    # A share of the position is within it. What an amount of money comes to is not known yet.
+    is_a_share = order.percent and order.side == Side.SELL
+    return 0 < (FINEST_STEP if is_a_share else left_to_send(order)) <= position - being_sold
 
 
 def _wait_for_exit(order: Order, token: Token | None) -> None:

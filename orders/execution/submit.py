@@ -223,6 +223,8 @@ def _read_prices(venue: Venue, order: Order, limits_set: Set[str]) -> Prices:
         # Left to the venue, a lack of funds would show only once the old order is gone.
         funds.check(order, venue)
         market_rules.check_post_only(order, prices.taken_by(order.side))
+    if order.cancels_first:
+        close_send.check_can_fill(order, prices.bid)
     return prices
 
 

@@ -13,7 +13,7 @@ from django.utils import timezone
 from orders.ledger import marks
 from orders.ledger.ownership import Owner
 from orders.models import Entry, Ledger, Order, Origin, Side
-from orders.models.statuses import UNFINISHED
+from orders.models.statuses import UNFINISHED, Status
 from riskguard.engine.facts import Rules
 from riskguard.policy.snapshot import policy_of
 from sibyl.access.accounts import rows_visible_to
@@ -105,6 +105,8 @@ def locked_by_trader(ledger: Ledger, asset: str, but_for: UUID | None = None) ->
     orders = Order.objects.filter(
         **ledger.its_positions, origin=Origin.LOCAL, status__in=UNFINISHED
     )
+    # A close that still waits sells only what is then left. Counting it would unseat the stops.
+    orders = orders.exclude(status=Status.AWAITING_CANCEL, cancels_first__isnull=False)
     columns = ("pk", "trader", "symbol", "side", "quantity", "filled")
     prices = ("limit_price", "trigger_price", "reviewed_price")
     locked: defaultdict[int, Decimal] = defaultdict(Decimal)

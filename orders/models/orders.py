@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from orders.models.statuses import (
     CANCELABLE,
+    FINAL,
     UNDER_REVIEW,
     UNLOCATED,
     UNSENT,
@@ -20,7 +21,7 @@ from orders.models.statuses import (
 )
 from riskguard.models import Decision
 from sibyl.access.models import Account, User
-from sibyl.core.amounts import basis_points, divide_down, exact, plain, readable
+from sibyl.core.amounts import ZERO, basis_points, divide_down, exact, plain, readable
 from sibyl.core.fields import AmountField, roughly
 from sibyl.core.models import PlainEncoder
 from sibyl.core.order_types import STOPS, WITH_A_LIMIT
@@ -128,6 +129,7 @@ class Order(models.Model):
     replaces = models.ForeignKey(
         "self", models.PROTECT, null=True, related_name="replacements", db_index=False
     )
+    # For a close, it is the whole position.
     total_quantity = AmountField(null=True)
     cancels_at_review = models.PositiveIntegerField(null=True)
     # For the close of a position: the ids of the orders and plans that it cancels first.
@@ -288,6 +290,11 @@ class Order(models.Model):
     @property
     def warnings(self) -> list[str]:
         """Warnings from the review, which do not block the order."""
+        if self.status in UNDER_REVIEW and (unsold := self._position_beyond(self.quantity)):
+            return [
+                f"{readable(unsold)} {self.base} of the position stays, as it is not free at the "
+                "venue. An order that was placed elsewhere may lock it."
+            ]
         book, limit = self.reviewed_price, self.limit_price
         if not (book and limit and self.status in UNDER_REVIEW):
             return []
@@ -316,6 +323,23 @@ class Order(models.Model):
                 "For the market's price, choose IOC or a market order."
             ]
         return []
+
+    @property
+    def is_close(self) -> bool:
+        return self.cancels_first is not None
+
+    @property
+    def left_unsold(self) -> Decimal:
+        """What a close that has ended at the venue left of its position."""
+        return self._position_beyond(self.filled or ZERO) if self.status in FINAL else ZERO
+
+    @exact
+    def _position_beyond(self, quantity: Decimal) -> Decimal:
+        if not (self.is_close and self.total_quantity and self.quantity_step):
+            return ZERO
+        return divide_down(
+            max(self.total_quantity - quantity, ZERO), Decimal(1), self.quantity_step
+        )
 
     def would_take(self, book: Decimal) -> bool:
         limit = self.limit_price or book

@@ -82,7 +82,7 @@ def comparison(request: PageRequest, order_id: UUID) -> HttpResponse:
 
 def accounts_to_compare(order: Order) -> list[Account]:
     """The trader's other accounts of the same mode that take orders."""
-    if order.account.is_demo or order.replaces_id or order.cancels_first or order.trigger_price:
+    if order.account.is_demo or order.replaces_id or order.is_close or order.trigger_price:
         return []
     alike = trading_accounts(order.author).filter(mode=order.account.mode, is_active=True)
     others = alike.exclude(pk=order.account_id).exclude(venue=EXTERNAL)

@@ -17,7 +17,7 @@ from sibyl.access.accounts import trading_accounts
 from sibyl.access.models import EXTERNAL, User
 from sibyl.access.pages import PageRequest, page
 from sibyl.access.repeated_forms import shows_secret
-from sibyl.core.errors import Problem
+from sibyl.core.errors import NotFound, Problem
 from sibyl.core.locks import write_lock
 
 DELIVERIES_SHOWN = 20
@@ -79,8 +79,9 @@ def dismiss(request: PageRequest, delivery_id: int) -> HttpResponse:
 @require_POST
 def dismiss_draft(request: PageRequest, draft_id: UUID) -> HttpResponse:
     with write_lock():
-        for model in (Order, Plan):
-            model.objects.filter(pk=draft_id, trader=request.user).update(drafted_by=None)
+        theirs = (kind.objects.filter(pk=draft_id, trader=request.user) for kind in (Order, Plan))
+        if not any(drafts.update(drafted_by=None) for drafts in theirs):
+            raise NotFound("not_found", "You have no draft with this id.")
     return redirect("inbox")
 
 

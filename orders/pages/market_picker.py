@@ -54,7 +54,7 @@ def star(request: PageRequest) -> HttpResponse:
             theirs.get_or_create(trader=request.user, symbol=symbol)
         else:
             messages.error(request, f"You have {MAX_FAVOURITES} favourites. Remove one first.")
-    return redirect(_ticket_url(account, symbol))
+    return redirect(reverse("ticket", query=request.GET))
 
 
 def favourites_of(trader: User) -> Sequence[str]:

@@ -8,10 +8,9 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods
 
-from orders.execution.own_funds import own_position
 from orders.execution.submit import confirm_order
 from orders.lifecycle import selectors
-from orders.models import Order
+from orders.models import Order, Plan
 from orders.models.statuses import UNFINISHED, Status
 from orders.pages.fees import accounts_to_compare
 from orders.plans.selectors import running_plans
@@ -44,12 +43,13 @@ def review_context(order: Order) -> dict[str, Any]:
         "live_trading": settings.SIBYL_ALLOW_LIVE_TRADING,
         "has_approver": other_officers(order.author).exists(),
         "has_other_accounts": bool(accounts_to_compare(order)),
-        **(_what_a_close_cancels(order) if order.cancels_first else {}),
+        "canceled": _what_a_close_cancels(order),
     }
 
 
-def _what_a_close_cancels(close: Order) -> dict[str, Any]:
-    ids = close.cancels_first or []
+def _what_a_close_cancels(close: Order) -> list[Order | Plan]:
+    if not (ids := close.cancels_first):
+        return []
     plans = running_plans().filter(pk__in=ids).defer("risk")
     orders = selectors.live_among(Order.objects.filter(pk__in=ids), UNFINISHED)
-    return {"canceled": [*plans, *orders], "position": own_position(close)[0]}
+    return [*plans, *orders]

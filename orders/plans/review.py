@@ -40,7 +40,7 @@ class Reviewed:
     def other_orders(self) -> OtherOrders:
         """It also checks that the coins are the trader's, so call it under the lock to admit."""
         plan, others = self.plan, other_orders(self.whole, self.request.prices)
-        claimed = _claimed_by_other_plans(plan) if plan.side == Side.SELL else ZERO
+        claimed = claimed_by_other_plans(plan) if plan.side == Side.SELL else ZERO
         if plan.kind == Kind.BRACKET:
             _check_position(plan, claimed)
         check_owns_funds(self.whole)
@@ -81,7 +81,7 @@ def review(plan: Plan, *, by_person: bool, approved: bool = False) -> Reviewed:
         market_fit.check_levels(plan, prices.bid)
     is_bracket = plan.kind == Kind.BRACKET
     if is_bracket:
-        _check_position(plan, _claimed_by_other_plans(plan))
+        _check_position(plan, claimed_by_other_plans(plan))
     funds.check(whole, venue)
 
     ask = partial(risk_request_for, confirmed=True, by_person=by_person, approved=approved)
@@ -109,7 +109,7 @@ def _prices_when_sent(plan: Plan, exit: Order, now: Prices) -> Prices:
 
 
 @exact
-def _claimed_by_other_plans(plan: Plan) -> Decimal:
+def claimed_by_other_plans(plan: Plan) -> Decimal:
     """What the trader's other plans have yet to sell of this asset, beyond their live children."""
     theirs = Plan.objects.filter(UNDER_WAY, account=plan.account, trader=plan.trader)
     same_asset = theirs.filter(symbol__startswith=f"{plan.base}/").exclude(pk=plan.pk)

@@ -262,6 +262,8 @@ class Venue(Protocol):
     request_gap: ClassVar[timedelta]
     # When this many orders have changed at once, lists cost less than reading each.
     reads_worth_a_list: ClassVar[int] = 8
+    # How many orders its rate limits let a close cancel and read twice, in the time that it has.
+    most_cancels_for_a_close: ClassVar[int] = 10
     # Whether its calls wait on a network, so that several are worth making at once.
     reads_in_parallel: ClassVar[bool] = False
     # None if it has no streams.

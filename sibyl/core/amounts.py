@@ -80,9 +80,9 @@ def basis_points(part: Decimal, whole: Decimal) -> Decimal:
     return size if part >= 0 else -size
 
 
-def rounded(amount: Decimal, places: int) -> Decimal:
+def rounded(amount: Decimal | int, places: int) -> Decimal:
     """For showing only."""
-    return _ROUNDING.plus(amount.quantize(Decimal(1).scaleb(-places), context=_ROUNDING))
+    return _ROUNDING.plus(Decimal(amount).quantize(Decimal(1).scaleb(-places), context=_ROUNDING))
 
 
 def rounded_price(price: Decimal, step: Decimal | None = None) -> Decimal:

@@ -72,6 +72,7 @@ class Walk:
             "layout": "beancount",
             "order_id": order["id"],
             "plan_id": plan["id"],
+            "draft_id": order["id"],
             "cancel_id": review["cancel_id"],
             "decision_id": program.check()["id"],
             "kill_id": live.post("/kills/preview")["id"],
@@ -93,6 +94,11 @@ class Walk:
             "orders": live.terms(),
             "exchange-orders/preview": live.terms(),
             "plans/preview": live.terms(kind="bracket", stop_loss="40000"),
+            "close/preview": {
+                "connection_id": "main",
+                "symbol": "BTC/USDT",
+                "idempotency_key": "the-close",
+            },
             "replace/preview": {"idempotency_key": "a-new-price", "limit_price": "48000"},
             "confirm": {"confirmation": order["confirmation"]},
             "approve": {"note": "Seen"},
@@ -115,6 +121,7 @@ class Walk:
             "freezes": {"reason": "A drill", "symbol": "LINK/USDT"},
         }
         self.queries = {"quote": "?symbol=BTC/USDT", "status": "?connection_id=main"}
+        self.queries["close/"] = "?account=main&symbol=BTC"
         self.queries["statements"] = "?from=2026-03-01&to=2026-03-31"
 
     def path(self, route):
@@ -123,7 +130,7 @@ class Walk:
             row = apps.get_model(*model.groups()).objects.earliest("pk")
             values = values | {"object_id": quote(row.pk)}
         path = re.sub(r"<(\w+)>", lambda name: str(values.get(name[1], "nothing")), route)
-        return f"/{path}{self.queries.get(route.split('/')[-1], '')}"
+        return f"/{path}{self.queries.get(route.split('/')[-1] or route, '')}"
 
     def visit(self, rule, *, user=None, token=None, headers=None, **options):
         method, route = rule.split(" ")

@@ -10,6 +10,7 @@ SIGNED_IN = (SIGN_IN, 200, SIGN_IN, 200)
 HERS = (SIGN_IN, 404, SIGN_IN, 200)
 HERS_TO_CHANGE = (SIGN_IN, 404, SIGN_IN, 302)
 TRADERS = (SIGN_IN, 200, SIGN_IN, 404)
+TRADERS_ACT = (SIGN_IN, 302, SIGN_IN, 404)
 
 API_READ = (401, 200, 200, 200)
 API_READ_HERS = (401, 404, 200, 200)
@@ -46,6 +47,7 @@ RULES = {
     "GET security/": SIGNED_IN,
     "GET security/enrol/": SIGNED_IN,
     "GET security/password/": SIGNED_IN,
+    "GET security/time-zone/": SIGNED_IN,
     "GET security/users/": office(403),
     "GET security/users/<user_id>/": office(403),
     "GET security/tokens/": SIGNED_IN,
@@ -54,6 +56,13 @@ RULES = {
     "GET ": (SIGN_IN, 200, SIGN_IN, 302),
     "GET market/": TRADERS,
     "GET chart/": TRADERS,
+    "GET book/": TRADERS,
+    "GET markets/": TRADERS_ACT,
+    "POST favourite/": TRADERS_ACT,
+    "POST close/": (SIGN_IN, 404, SIGN_IN, 404),
+    "GET costs/": SIGNED_IN,
+    "GET costs/costs.csv": SIGNED_IN,
+    "GET orders/orders.csv": SIGNED_IN,
     "GET desk/": SIGNED_IN,
     "GET portfolio/": SIGNED_IN,
     "GET statement/": SIGNED_IN,
@@ -69,6 +78,8 @@ RULES = {
     "GET orders/": SIGNED_IN,
     "GET orders/example/": SIGNED_IN,
     "GET orders/<order_id>/": HERS,
+    "GET orders/<order_id>/fee/": HERS,
+    "GET orders/<order_id>/accounts/": HERS,
     "GET orders/<order_id>/review/": HERS_TO_CHANGE,
     "POST orders/<order_id>/refresh/": HERS_TO_CHANGE,
     "POST orders/<order_id>/tracking/": HERS_TO_CHANGE,
@@ -81,6 +92,7 @@ RULES = {
     "GET orders/<order_id>/room/": HERS_TO_CHANGE,
     "GET plans/": SIGNED_IN,
     "GET plans/<plan_id>/": HERS,
+    "GET plans/<plan_id>/fee/": HERS,
     "GET plans/<plan_id>/chart/": HERS_TO_CHANGE,
     "GET plans/<plan_id>/review/": HERS_TO_CHANGE,
     "GET plans/<plan_id>/approval/": HERS_TO_CHANGE,
@@ -104,6 +116,7 @@ RULES = {
     "POST accounts/<account_id>/<action>/": HERS_TO_CHANGE,
     "GET inbox/": SIGNED_IN,
     "POST inbox/<delivery_id>/dismiss/": (SIGN_IN, 404, SIGN_IN, 404),
+    "POST inbox/drafts/<draft_id>/dismiss/": (SIGN_IN, 404, SIGN_IN, 404),
     "POST inbox/urls/<signal_id>/revoke/": (SIGN_IN, 404, SIGN_IN, 404),
     # Bots, whose keys are neither a session nor a bearer token
     "GET binance/<connection_id>/<endpoint>": (404, 404, 404, 404),
@@ -114,6 +127,7 @@ RULES = {
     "GET api/v1/openapi.json": PUBLIC,
     "POST api/v1/exchange-orders/preview": API_SEND,
     "POST api/v1/orders": API_SEND,
+    "POST api/v1/positions/close/preview": API_SEND,
     "POST api/v1/exchange-orders/<order_id>/confirm": API_SEND,
     "POST api/v1/exchange-orders/<order_id>/replace/preview": API_SEND,
     "GET api/v1/exchange-orders": API_READ,

@@ -32,7 +32,7 @@ def test_the_home_page_shows_what_needs_an_officer(alice, live, bob, officer, of
     assert "cap in BTC/USDT practice, paper Orders a day 2 of 2 100%" in near
     assert "bob practice, paper Value a day 505 of 631.25 80%" in near
     assert "alice" not in near
-    assert "order_value_limit" in section(office, "refusals")
+    assert "Order value limit" in section(office, "refusals")
     assert "BUY 0.01 BTC/USDT at market alice on main" in section(office, "unknown")
     gaps = section(office, "gaps")
     for gap in ("Alerts go nowhere", "crypto has no cap", "no limit on: quantity of one order"):
@@ -103,9 +103,9 @@ def test_a_tight_exception_rates_and_exits_by_token_show_when_near(alice, office
 
     near = section(office, "near")
 
-    assert "alice in BTC/USDT practice, paper Value a day 1,009.89… of 1,100 91%" in near
+    assert "alice in BTC/USDT practice, paper Value a day 1,009.90 of 1,100 91%" in near
     assert "Orders a minute 2 of 2 100%" in near
-    assert "Exits by token, value a day 504.89… of 600 84%" in near
+    assert "Exits by token, value a day 504.90 of 600 84%" in near
 
 
 def test_prices_that_fail_for_two_minutes_name_the_account(live, binance, officer, office, clock):

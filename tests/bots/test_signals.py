@@ -67,7 +67,7 @@ def test_it_takes_each_way_to_name_a_market_and_a_size(url, changes, draft):
         (ALERT | {"a\0b": 1}, "ab: There is no such field"),
         (ALERT | {"side": "{{strategy.order.action}}"}, "side:"),
         (ALERT | {"leverage": 5}, "leverage: There is no such field"),
-        (ALERT | {"quote_amount": 5}, "either quantity or quote_amount"),
+        (ALERT | {"quote_amount": 5}, "size in one way"),
         (ALERT | {"symbol": "BTCUSDT.P"}, "no active spot market BTCUSDT.P"),
         (ALERT | {"quantity": 5}, "24,850 is free"),
     ],

@@ -127,9 +127,30 @@ def test_a_confirmation_whose_answer_is_lost_says_so_and_can_be_repeated(page, d
     expect(page.get_by_label("to confirm")).to_be_focused()
     page.route("**/review/", lose_the_answer, times=1)
     type_phrase(page, "BUY 0.01 BTC")
-    expect(page.locator("#panel")).to_contain_text("may or may not have been carried out")
+    expect(page.get_by_role("alert")).to_contain_text("may or may not have been carried out")
+    assert ("quantity" in page.url, page.locator("#quantity").input_value()) == (False, "")
 
     type_phrase(page, "BUY 0.01 BTC")
 
     expect(page.locator("#status")).to_have_text("Filled")
     assert desk.wallet("BTC")[2] == "0.85"
+
+
+def test_a_price_never_goes_to_another_markets_order_and_the_star_keeps_the_ticket(page, desk):
+    desk.place("buy", "0.1", "3300", "ETH/USDT")
+    page.get_by_role("link", name="Change…").click()
+    price = page.locator("#panel").get_by_label("Limit price")
+    expect(price).to_be_focused()
+    page.get_by_role("button", name="49,990.00").click()
+    expect(price).to_have_value("3300")
+
+    page.keyboard.press("Escape")
+    page.get_by_role("radio", name="Sell").check()
+    page.get_by_label("Quantity").fill("0.02")
+    page.get_by_role("button", name="Add to favourites").click()
+    expect(page.get_by_role("button", name="Remove from favourites")).to_be_visible()
+    expect(page.get_by_label("Quantity")).to_have_value("0.02")
+    page.wait_for_load_state()
+    page.get_by_role("navigation", name="Favourites").get_by_role("link").click()
+    expect(page.get_by_label("Quantity")).to_have_value("")
+    expect(page.get_by_role("radio", name="Sell")).to_be_checked()

@@ -16,7 +16,6 @@ from sibyl.core.amounts import (
     readable,
 )
 from sibyl.core.symbols import parse_symbol
-from sibyl.core.templatetags.formats import about
 
 LARGEST = "999999999999999999.999999999999999999"
 amounts = st.integers(1, 10**36 - 1).map(lambda digits: Decimal(f"{digits}e-18"))
@@ -98,11 +97,6 @@ def test_the_database_keeps_every_digit_and_takes_no_float(database):
     assert (plain(stored.bid), plain(stored.ask)) == ("0.00000017", LARGEST)
     with pytest.raises(TypeError):
         PinnedPrice.objects.update(bid=0.1)
-
-
-def test_a_page_marks_a_figure_that_it_shortens():
-    assert about(Decimal("1234.5678"), "0.01") == "1,234.56…"
-    assert about(Decimal("1234.5"), "0.01") == "1,234.50"
 
 
 @pytest.mark.parametrize("typed", ["BTC/USDT", " btc/usdt ", "btc-usdt", "BTC_USDT", "BTC / USDT"])

@@ -1,13 +1,17 @@
 """Closing a position that the trader's own orders and plans lock."""
 
 import uuid
+from contextlib import closing
+from unittest.mock import patch
 
 import pytest
 
-from orders.models import Order
+from orders.execution import close_send
+from orders.plans import runner
 from orders.venues.exchanges.binance import Binance
 from tests.support.desk import refusal, verdict
 from tests.support.exchange import CANCEL, CREATE, HANG_UP
+from tests.venues.fake_kraken import FakeKraken
 
 
 def try_close(desk, symbol="BTC/USDT", key=None):
@@ -34,9 +38,9 @@ def holder(live, binance, no_pacing):
     return live
 
 
-def test_with_nothing_in_the_way_it_is_an_ordinary_sale(alice):
+def test_with_nothing_in_the_way_it_only_sells(alice):
     sale = close(alice)
-    assert (sale["confirmation"], sale["cancels_first"]) == ("SELL 0.84 BTC", None)
+    assert (sale["confirmation"], sale["cancels_first"]) == ("CLOSE 0.84 BTC", [])
     assert (alice.confirm(sale)["status"], alice.wallet("BTC")[2]) == ("filled", "0")
     assert refusal(try_close(alice)) == (422, "below_minimum")
 
@@ -152,8 +156,105 @@ def test_an_approved_close_still_cancels_first(alice, officer):
 def test_without_market_orders_it_is_an_ioc_just_below_the_bid(holder, binance, monkeypatch):
     supports = vars(Binance.supports) | {"order_types": ("limit", "stop_limit")}
     monkeypatch.setattr(Binance, "supports", type(Binance.supports)(**supports))
+    stop(holder)
     sale = close(holder, key="the-only-close")
     binance.book["BTC/USDT"] = ("49000", "49001")
 
     assert (sale["limit_price"], sale["time_in_force"]) == ("49490.1", "IOC")
-    assert close(holder, key="the-only-close")["id"] == sale["id"] == str(Order.objects.get().pk)
+    assert close(holder, key="the-only-close")["id"] == sale["id"]
+    assert refusal(holder.try_confirm(sale)) == (409, "price_moved")
+    assert binance.calls(CANCEL) == []
+
+
+@pytest.mark.parametrize("is_a_plan", [False, True])
+def test_the_stop_stays_if_another_cancel_fails(holder, binance, run, is_a_plan):
+    holder.place("sell", "0.02", "51000")
+    holder.start("bracket", "sell", "0.05", stop_loss="48000") if is_a_plan else stop(holder)
+    binance.answer(CANCEL, HANG_UP)
+
+    sale = holder.confirm(close(holder))
+    run(3)
+
+    assert (sale["status"], "left a stop alone" in sale["last_error"]) == ("withdrawn", True)
+    assert ([each.state for each in binance.orders], len(binance.calls(CANCEL))) == (
+        ["open"] * 2,
+        1,
+    )
+
+
+def test_a_plans_worker_leaves_its_stop_while_the_other_orders_go(holder, binance):
+    holder.place("sell", "0.02", "51000")
+    plan = holder.start("bracket", "sell", "0.05", stop_loss="48000")
+    sale, cancel, seen = close(holder), close_send._cancel, []
+
+    def with_a_worker(*arguments):
+        runner.advance(uuid.UUID(plan["id"]))
+        seen.append(binance.orders[1].state)
+        return cancel(*arguments)
+
+    with patch.object(close_send, "_cancel", with_a_worker):
+        assert holder.confirm(sale)["status"] == "filled"
+    assert seen == ["open", "open"]
+
+
+def test_kraken_clears_as_many_orders_as_its_limits_leave_time_for(connect, no_pacing, clock):
+    with closing(FakeKraken()) as kraken:
+        kraken.balances["BTC"] = "0.08"
+        desk = connect(kraken)
+        orders = [desk.place("sell", "0.01", str(51_000 + n)) for n in range(4)] + [
+            stop(desk, "0.01")
+        ]
+        clock.advance(60)
+        for each in orders:
+            desk.act(each, "refresh")
+        assert "cancels 4 at most" in try_close(desk).text
+        desk.cancel(orders[0])
+        clock.advance(60)
+
+        assert desk.confirm(close(desk))["exchange_order_id"] == kraken.orders[-1].id
+        assert kraken.over_limit == []
+
+
+def test_a_position_that_has_grown_keeps_its_stop(holder, binance):
+    stop(holder)
+    sale = close(holder)
+    holder.act(holder.place(), "reconcile")
+
+    sale = holder.confirm(sale)
+
+    assert (sale["status"], binance.calls(CANCEL)) == ("withdrawn", [])
+    assert "position has changed" in sale["last_error"]
+
+
+def test_a_position_that_has_shrunk_is_not_made_up_with_the_houses_coins(shared, no_pacing):
+    shared.act(shared.place(quantity="0.05"), "reconcile")
+    sale = close(shared)
+    shared.place("sell", "0.03")
+    assert shared.confirm(sale)["status"] == "withdrawn"
+
+
+def test_a_bracket_that_was_paid_for_in_the_asset_keeps_its_stop(alice, officer, run):
+    officer.pin("0.05", "0.05001", "ETH/BTC")
+    plan = alice.start("bracket", "buy", "1", symbol="ETH/BTC", stop_loss="0.049")
+    run(2)
+    assert close(alice)["cancels_first"] == []
+    assert alice.confirm(close(alice))["status"] == "filled"
+    assert alice.read_plan(plan)["status"] == "working"
+
+
+def test_an_entry_that_it_cancels_is_no_self_trade(holder, binance, run):
+    holder.start("bracket", "buy", "0.05", limit_price="49990", stop_loss="49000")
+    binance.add_fill(binance.orders[0], "0.01", fee="0")
+    run(25)
+    assert holder.confirm(close(holder))["status"] == "filled"
+
+
+def test_it_says_what_it_does_not_sell(holder, binance, signed_in):
+    binance.add_order("BTC/USDT", "sell", "0.05", "60000")
+    sale = close(holder)
+    assert (sale["quantity"], sale["warnings"][0][:32]) == (
+        "0.03",
+        "0.05 BTC of the position stays, ",
+    )
+    holder.confirm(sale)
+    assert "left 0.05 BTC unsold" in signed_in(holder).get(f"/orders/{sale['id']}/").text

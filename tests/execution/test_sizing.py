@@ -105,3 +105,10 @@ def test_a_better_price_is_slippage_below_zero(alice, officer, track):
     officer.pin("48000", "48010")
     track(2)
     assert alice.read(order)["slippage_bps"] == "-199"
+
+
+def test_past_the_days_previews_a_share_of_the_position_is_still_an_exit(alice, settings):
+    alice.preview()
+    settings.SIBYL_PREVIEWS_PER_DAY = 1
+    assert sized(alice, "sell", percent="10").status_code == 200
+    assert refusal(sized(alice, "sell", quote_amount="1e9")) == (429, "too_many_previews")

@@ -186,7 +186,7 @@ def test_only_a_traders_own_coins_have_close_and_protect(alice, browser, office)
         assert "Close…" not in office.get(path).text
 
     review = browser.post("/close/?account=demo&symbol=ETH", follow=True)
-    assert (Order.objects.get().symbol, "SELL 8.2 ETH" in review.text) == ("ETH/USDT", True)
+    assert (Order.objects.get().symbol, "CLOSE 8.2 ETH" in review.text) == ("ETH/USDT", True)
 
 
 @pytest.mark.parametrize(
@@ -240,3 +240,9 @@ def test_pages_lead_on_from_a_hold_an_expired_order_and_a_change(alice, browser)
     assert f'href="/orders/{resting["id"]}/"' in browser.get("/wallet/").text
     assert "limit_price=48000&amp;limit_option=IOC" in browser.get(f"/orders/{expired['id']}/").text
     assert "49,990.00 / 50,000.00" in browser.get(f"/orders/{resting['id']}/change/").text
+
+
+def test_protect_leaves_out_what_other_plans_will_sell(alice, browser):
+    alice.start("twap", "sell", "0.05", duration_seconds=600, slices=10)
+    terms = {"side": "sell", "order_type": "protect", "percent": "100", "stop_loss": "49000"}
+    assert "PROTECT 0.79 BTC" in browser.post("/", TICKET | terms, follow=True).text

@@ -79,6 +79,7 @@ class Kraken(CcxtVenue):
     limits_each_key = True
     burst = timedelta(seconds=45)
     # Longer than a read's cost, so the tracker never uses up the rate limit that a preview needs.
+    most_cancels_for_a_close = 4
     request_gap = timedelta(seconds=5)
     reads_worth_a_list = 3
 

@@ -26,7 +26,7 @@ def about(value: Decimal | int | None, step: Decimal | str) -> str:
     """An amount rounded to the step's places, with the exact figure on hover."""
     if value is None:
         return "—"
-    return _shown_as(rounded(Decimal(value), places_of(Decimal(step))), Decimal(value), step)
+    return _shown_as(rounded(value, places_of(Decimal(step))), Decimal(value), step)
 
 
 @register.filter

@@ -115,7 +115,8 @@ of_closes = caught_by(
 
 @of_closes
 def close_beside_a_live_stop(patch):
-    patch.setattr(close_send, "_check_all_have_ended", lambda *arguments: None)
+    for check in ("_check_all_have_ended", "_commit_the_stops", "_check_nothing_is_in_the_way"):
+        patch.setattr(close_send, check, lambda *arguments: None)
 
 
 @of_closes
