@@ -101,6 +101,7 @@ def store_preview(
         preview_limits.take_turn(order, token, by_person)
         complete(order)
         prices = check_at_the_venue(order)
+        check_owns_funds(order)
         risk_request = risk_request_for(order, prices, confirmed=True, by_person=by_person)
         order.risk = admission.advise(risk_request, other_orders(order, prices))
     except Problem:
@@ -136,7 +137,6 @@ def check_at_the_venue(order: Order) -> Prices:
     order.reviewed_price = prices.taken_by(order.side)
     market_rules.check_cost(order, market)
     funds.check(order, venue)
-    check_owns_funds(order)
     order.confirmation, order.filled = _phrase(order), ZERO
     return prices
 

@@ -11,14 +11,13 @@ from django.utils import timezone
 
 from orders.execution.other_orders import position_to_exit
 from orders.execution.own_funds import left_to_send
-from orders.models import Order, PreviewCount, Side
+from orders.models import Order, Side
 from orders.venues import pacing
 from sibyl.access.models import Token
 from sibyl.core import sql
 from sibyl.core.amounts import FINEST_STEP, exact
 from sibyl.core.clock import MAX_SKEW
 from sibyl.core.errors import TooMany
-from sibyl.core.locks import quick_write
 
 MINUTE = timedelta(minutes=1)
 # Past a limit, a program gets ten exits from one position at once, and then one in each interval.
@@ -43,14 +42,8 @@ def check_rate(order: Order) -> None:
 
 def _count_for_the_day(token: Token) -> TooMany | None:
     now, most = timezone.now(), settings.SIBYL_PREVIEWS_PER_DAY
-    with quick_write(f"previews:{token.pk}"):
-        count = sql.row_where(PreviewCount, token_id=token.pk)
-        so_far = count.previews if count and count.day == now.date() else 0
-        if so_far < most:
-            count = count or PreviewCount(token_id=token.pk)
-            count.day, count.previews = now.date(), so_far + 1
-            sql.save_fields(count, "day", "previews")
-            return None
+    if sql.count_preview(token.pk, now.date(), most):
+        return None
     midnight = datetime.combine(now.date() + timedelta(days=1), time(0), UTC)
     detail = f"A token may preview {most:,} orders a day. Exits and cancels still work."
     return TooMany("too_many_previews", detail, wait=midnight - now)

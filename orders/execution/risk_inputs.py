@@ -16,6 +16,7 @@ from orders.ledger.venue_prices import dollar_price
 from orders.models import Order, OrderType, Side
 from orders.tracking.amendments import Admitted
 from orders.venues.base import Venue, VenueError
+from orders.venues.streamed_quotes import read_band_price, stored_band_price
 from orders.venues.together import Read, read_together
 from riskguard.engine import facts
 from riskguard.engine.slippage import levels_taken
@@ -43,15 +44,18 @@ def read_venue(
         reads["quote"] = lambda venue: venue.order_book(symbol)
     elif not streamed:
         reads["quote"] = lambda venue: venue.quote(symbol)
-    if order.limit_price and venue.has_band(symbol) and not (streamed and streamed.band_price):
-        reads["band_price"] = lambda venue: venue.band_price(symbol)
+    band_price, market = None, (order.account.venue, symbol)
+    if order.limit_price and venue.has_band(symbol):
+        band_price = streamed.band_price if streamed else stored_band_price(*market)
+        if not band_price:
+            reads["band_price"] = lambda venue: read_band_price(venue, *market)
     if order.quote not in DOLLARS:
         reads["cross"] = lambda venue: _cross(venue, order.quote)
     found = read_together(venue, order.account, order.trader, reads)
 
     quote, funds = streamed or found["quote"], funds or found.get("funds", FreeFunds())
-    if "band_price" in found:
-        quote = replace(quote, band_price=found["band_price"])
+    if band_price := found.get("band_price", band_price):
+        quote = replace(quote, band_price=band_price)
     check_trigger(order, quote)
     order.quantity = order.quantity or quantity_of(order, quote, funds.by_asset, venue.buy_margin)
     lowest, highest = venue.price_band(quote, order.side) if order.limit_price else (None, None)

@@ -158,16 +158,20 @@ def _admit(order: Order, consent: Consent, prices: Prices | None) -> Admission |
         return None
     if consent.phrase is not None:
         check_phrase(consent.phrase, order.confirmation)
-    with cache.checked_once():
-        check_may_send(order)
-        limits_set = admission.limits_set(order.author, order.account, order.symbol)
-    if _withdraw_if_overtaken(order):
-        return None
+    if prices and abs(timezone.now() - prices.quoted_at) > PRICES_REUSED_FOR:
+        prices = None
+    if prices is None:
+        # This only spares the venue's requests. The check that counts is under the lock.
+        with cache.checked_once():
+            check_may_send(order)
+            limits_set = admission.limits_set(order.author, order.account, order.symbol)
+        if _withdraw_if_overtaken(order):
+            return None
     venue = venue_for(order.account, order.trader)
     venue.prepare()
     market = market_rules.active_market(venue, order.symbol)
     market_rules.check_terms(order, market)
-    if prices is None or abs(timezone.now() - prices.quoted_at) > PRICES_REUSED_FOR:
+    if prices is None:
         prices = _read_prices(venue, order, limits_set)
     risk_request = risk_request_for(
         order,
@@ -178,17 +182,16 @@ def _admit(order: Order, consent: Consent, prices: Prices | None) -> Admission |
     )
 
     with write_lock(durable=True), cache.checked_once():
-        if not is_stored:
-            _claim_key(order)
-        elif (current := _if_still_waiting(order, consent)) is None:
-            return None
-        else:
+        if is_stored:
+            if (current := _if_still_waiting(order, consent)) is None:
+                return None
             order = current
         check_may_send(order)
         if _withdraw_if_overtaken(order):
             return None
         check_owns_funds(order)
-        cancels = _decide(order, risk_request, consent)
+        client_id = unused_client_id(order) if is_stored else _claim_key(order)
+        cancels = _decide(order, client_id, risk_request, consent)
     return Admission(order, venue, market, cancels) if order.client_order_id else None
 
 
@@ -196,10 +199,12 @@ def _withdraw_if_overtaken(order: Order) -> bool:
     return replace_send.withdraw_if_overtaken(order) or close_send.withdraw_if_overtaken(order)
 
 
-def _claim_key(order: Order) -> None:
+def _claim_key(order: Order) -> str:
+    """Return the key's client id, which no order has yet."""
     if stored_under_key(order):
         raise Conflict("confirm_again", "Another request has just used this idempotency key.")
     ready_to_store(order)
+    return client_id_for(order.author, order.idempotency_key)
 
 
 def _if_still_waiting(as_read: Order, consent: Consent) -> Order | None:
@@ -236,9 +241,10 @@ def unused_client_id(order: Order) -> str:
     return client_id
 
 
-def _decide(order: Order, risk_request: RiskRequest, consent: Consent) -> list[Cancellation]:
+def _decide(
+    order: Order, client_id: str, risk_request: RiskRequest, consent: Consent
+) -> list[Cancellation]:
     """Apply the gate's decision. Return the cancels to send first."""
-    client_id = unused_client_id(order)
     decision = admission.admit(risk_request, other_orders(order, risk_request.prices))
     order.risk, order.approver, order.drafted_by = decision.summary, consent.approver, None
     order.is_confirmed, order.by_person = risk_request.order.confirmed, risk_request.order.by_person

@@ -35,7 +35,7 @@ def can_open(account: Account, trader: User | None) -> bool:
 def read_funds(account: Account, trader: User | None) -> Mapping[str, Funds]:
     """Read the venue's balances, and open the books with them if this is the first time."""
     venue = venue_for(account, trader)
-    if not can_open(account, trader) or is_open(account, trader):
+    if is_open(account, trader) or not can_open(account, trader):
         return venue.funds()
     if account.is_demo:
         marks.read(account, venue.funds())

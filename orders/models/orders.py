@@ -21,6 +21,7 @@ from orders.models.statuses import (
 )
 from riskguard.models import Decision
 from sibyl.access.models import Account, User
+from sibyl.core import sql
 from sibyl.core.amounts import ZERO, basis_points, divide_down, exact, plain, readable
 from sibyl.core.fields import AmountField, roughly
 from sibyl.core.models import PlainEncoder
@@ -251,10 +252,8 @@ class Order(models.Model):
         """
         # They are used once only, as this save may be rolled back.
         was, self._remembered = self._remembered, None
-        names = [field.attname for field in self._meta.fields]
-        self.save(
-            update_fields=was and [name for name in names if getattr(self, name) != was[name]]
-        )
+        names = [field.attname for field in self._meta.fields if not field.primary_key]
+        sql.save_fields(self, *(n for n in names if not was or getattr(self, n) != was[n]))
 
     @property
     def ticket_terms(self) -> dict[str, str]:

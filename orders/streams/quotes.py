@@ -19,6 +19,7 @@ from orders.venues.streamed_quotes import (
     FRESH_FOR,
     WANTED_FOR,
     lock_of,
+    read_band_price,
     rows_in_use,
     venues_in_use,
 )
@@ -143,12 +144,7 @@ def _read_bands(account: Account) -> timedelta | None:
     try:
         for row in _lacking_a_band(account.venue)[:BANDS_A_TURN]:
             with calling_as(Caller(is_background=True)):
-                row.band_read_at = timezone.now()
-                row.band_price = (
-                    venue.band_price(row.symbol) if venue.has_band(row.symbol) else None
-                )
-            with quick_write(lock_of(account.venue)):
-                sql.save_fields(row, "band_price", "band_read_at")
+                read_band_price(venue, account.venue, row.symbol)
     except Problem:
         return BAND_FRESH_FOR
     return None

@@ -175,11 +175,7 @@ class CcxtCalls(ABC):
             bool(write and write.is_cancel),
         )
         with pacing.after_callers_gap():
-            probed = [
-                limit.key
-                for limit in limits
-                if pacing.take_turn(limit, self.name, transport.send_by, is_cancel=is_cancel)
-            ]
+            probed = pacing.take_turns(limits, self.name, transport.send_by, is_cancel=is_cancel)
         with latency.measured(self.account.venue, transport), ExitStack() as held:
             if self.needs_rising_nonces and _is_private(api):
                 nonce = held.enter_context(self._next_nonce(client, transport.send_by))

@@ -8,9 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from django.db import Error
 
-from orders.models import Latency
 from sibyl.core import sql
-from sibyl.core.locks import quick_write
 
 if TYPE_CHECKING:
     from orders.venues.transport import Transport
@@ -57,10 +55,7 @@ def measured(venue: str, transport: "Transport") -> Iterator[None]:
 
 def count(samples: Sequence[Sample]) -> None:
     # A failure to record latency must not lose the venue's reply.
-    with suppress(Error), quick_write("latency"):
+    with suppress(Error):
         for venue, kind, microseconds in samples:
             bucket = bisect_left(BOUNDS_MS, microseconds, key=lambda bound: bound * 1000)
-            key = {"venue": venue, "kind": kind, "bucket": bucket}
-            row = sql.row_where(Latency, **key) or Latency(**key)
-            row.requests, row.microseconds = row.requests + 1, row.microseconds + microseconds
-            sql.save_fields(row, "requests", "microseconds")
+            sql.count_request(venue, kind, bucket, microseconds)

@@ -1,7 +1,7 @@
 """Rate limits and nonces, shared through the database by every thread and process."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -74,6 +74,11 @@ class Caller:
     gap: timedelta = NO_TIME
     last_at: datetime | None = None
 
+    @property
+    def gives_way(self) -> bool:
+        """It reserves no future turn, so other callers can always go first."""
+        return self.is_background or self.is_wake_up
+
 
 _caller: ContextVar[Caller | None] = ContextVar("caller", default=None)
 
@@ -102,41 +107,62 @@ def address_key(venue_id: str) -> str:
     return exchange if exchange in ("bybit", "okx") else _SAME_EXCHANGE.get(venue_id, venue_id)
 
 
-def take_turn(
-    limit: Limit, name: str, send_by: datetime | None = None, *, is_cancel: bool = False
-) -> bool:
-    """Wait until the limit allows a request. Return whether it goes out during a ban, as a probe.
+def take_turn(limit: Limit, name: str) -> None:
+    take_turns([limit], name)
 
-    An order or a cancel has a `send_by`. Only a cancel is sent during a pause.
+
+def take_turns(
+    limits: Sequence[Limit], name: str, send_by: datetime | None = None, *, is_cancel: bool = False
+) -> list[str]:
+    """Wait until each of one venue's limits in turn allows a request.
+
+    Return the keys under which it goes out during a ban, as a probe. An order or a cancel has a
+    `send_by`. Only a cancel is sent during a pause.
     """
     if send_by:
         NotSent.unless_before(send_by)
     caller = _caller.get() or Caller()
-    gives_way = caller.is_background or caller.is_wake_up
-    timeout = BACKGROUND_WAIT_TIMEOUT if gives_way else WAIT_TIMEOUT
-    latest = timezone.now() + timeout
+    latest = timezone.now() + (BACKGROUND_WAIT_TIMEOUT if caller.gives_way else WAIT_TIMEOUT)
     if send_by:
         latest = send_by - (CANCEL_MARGIN if is_cancel else ORDER_MARGIN)
-    burst = limit.burst * (2 if caller.is_background else 3 if caller.is_wake_up else 4) / 4
-    # Those that give way reserve no future slot, so other callers can always go first.
-    holds_place = limit.holds_place and not gives_way
-    while True:
-        with _pace(limit.key) as (pace, now):
-            start, latest = max(now, pace.spent_until - burst), max(latest, now)
-            is_probe = _is_banned(pace, now) and (is_cancel or caller.may_probe)
-            if not (is_cancel or is_probe):
-                start = max(start, pace.paused_until)
-            if is_ours := start <= (latest if holds_place else now):
-                pace.spent_until = max(pace.spent_until, start) + limit.cost
+    left, probed = list(limits), []
+    while left:
+        # One transaction takes every turn up to the first that it must wait or probe for.
+        with quick_write(_lock_of(left[0].key)):
+            while True:
+                with _bucket(left[0].key) as (pace, now):
+                    latest = max(latest, now)
+                    start, is_ours, is_probe = _turn(left[0], pace, caller, latest, is_cancel)
+                if start > now or is_probe or len(left) == 1:
+                    break
+                del left[0]
+        key = left[0].key
         if start > latest:
             advice = " To try sooner, test the connection." * _is_banned(pace, now)
             raise Busy("venue_rate_limit", _limiting(name, start, now) + advice)
         if is_ours and is_probe:
-            _claim_probe(limit.key, name, pace.paused_until)
+            _claim_probe(key, name, pace.paused_until)
+            probed.append(key)
         _sleep_until(start)
         # A pause may have begun while this waited, and more requests could turn it into a ban.
-        if is_ours and (is_cancel or is_probe or start <= now or not _is_paused(limit.key)):
-            return is_probe
+        if is_ours and (is_cancel or is_probe or start <= now or not _is_paused(key)):
+            del left[0]
+    return probed
+
+
+def _turn(
+    limit: Limit, pace: RateLimitBucket, caller: Caller, latest: datetime, is_cancel: bool
+) -> tuple[datetime, bool, bool]:
+    """When a request may start, whether that turn is now reserved, and whether it is a probe."""
+    now = pace.seen_at
+    burst = limit.burst * (2 if caller.is_background else 3 if caller.is_wake_up else 4) / 4
+    start = max(now, pace.spent_until - burst)
+    is_probe = _is_banned(pace, now) and (is_cancel or caller.may_probe)
+    if not (is_cancel or is_probe):
+        start = max(start, pace.paused_until)
+    if is_ours := start <= (latest if limit.holds_place and not caller.gives_way else now):
+        pace.spent_until = max(pace.spent_until, start) + limit.cost
+    return start, is_ours, is_probe
 
 
 @contextmanager
@@ -234,7 +260,7 @@ def sole_use_of_key(key: str, name: str, send_by: datetime | None) -> Iterator[i
         yield pace.nonce
     finally:
         # A failure here must not lose the venue's reply. The lock expires by itself.
-        with suppress(DatabaseError), quick_write(key):
+        with suppress(DatabaseError), quick_write(_lock_of(key)):
             RateLimitBucket.objects.filter(key=key, nonce=pace.nonce).update(
                 spent_until=timezone.now()
             )
@@ -242,17 +268,27 @@ def sole_use_of_key(key: str, name: str, send_by: datetime | None) -> Iterator[i
 
 @contextmanager
 def _pace(key: str) -> Iterator[tuple[RateLimitBucket, datetime]]:
-    with quick_write(key):
-        now = timezone.now()
-        long_ago = now - LONGEST_GUESSED_PAUSE
-        pace = sql.row_where(RateLimitBucket, key=key) or RateLimitBucket(key, now, long_ago, now)
-        if now < pace.seen_at:
-            # The clock was set back. Keep the waits' durations rather than their end times.
-            pace.spent_until -= pace.seen_at - now
-            pace.paused_until -= pace.seen_at - now
-        pace.seen_at = now
-        yield pace, now
-        sql.save_fields(pace, "spent_until", "paused_until", "seen_at", "last_pause", "nonce")
+    with quick_write(_lock_of(key)), _bucket(key) as found:
+        yield found
+
+
+def _lock_of(key: str) -> str:
+    """A venue's limits, whose keys all start with its own, share a lock."""
+    return key.partition(":")[0]
+
+
+@contextmanager
+def _bucket(key: str) -> Iterator[tuple[RateLimitBucket, datetime]]:
+    now = timezone.now()
+    long_ago = now - LONGEST_GUESSED_PAUSE
+    pace = sql.row_where(RateLimitBucket, key=key) or RateLimitBucket(key, now, long_ago, now)
+    if now < pace.seen_at:
+        # The clock was set back. Keep the waits' durations rather than their end times.
+        pace.spent_until -= pace.seen_at - now
+        pace.paused_until -= pace.seen_at - now
+    pace.seen_at = now
+    yield pace, now
+    sql.save_fields(pace, "spent_until", "paused_until", "seen_at", "last_pause", "nonce")
 
 
 def _sleep_until(moment: datetime) -> None:

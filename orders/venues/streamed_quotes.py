@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import datetime, timedelta
+from decimal import Decimal
 
 from django.db import DatabaseError
 from django.db.models import Q, QuerySet
@@ -9,7 +10,7 @@ from django.utils import timezone
 
 from orders.models import StreamedQuote
 from orders.venues import pacing
-from orders.venues.base import Quote
+from orders.venues.base import Quote, Venue
 from sibyl.core import sql
 from sibyl.core.locks import quick_write
 
@@ -35,6 +36,21 @@ def ask_for(venue: str, symbol: str) -> Quote | None:
     return _if_fresh(row) if row else None
 
 
+def stored_band_price(venue: str, symbol: str) -> Decimal | None:
+    row = sql.row_where(StreamedQuote, venue=venue, symbol=symbol)
+    return _band_price_in(row) if row else None
+
+
+def read_band_price(venue: Venue, venue_id: str, symbol: str) -> Decimal | None:
+    """Read the price that a market's band is set around, and store it for the next orders."""
+    asked_at = timezone.now()
+    price = venue.band_price(symbol) if venue.has_band(symbol) else None
+    with suppress(DatabaseError), quick_write(lock_of(venue_id)):
+        read = {"band_price": price, "band_read_at": asked_at}
+        StreamedQuote.objects.update_or_create(venue=venue_id, symbol=symbol, defaults=read)
+    return price
+
+
 def rows_in_use() -> QuerySet[StreamedQuote]:
     since = timezone.now() - WANTED_FOR
     return StreamedQuote.objects.filter(Q(wanted_at__gt=since) | Q(held_at__gt=since))
@@ -52,8 +68,11 @@ def fresh_quotes(venue: str) -> dict[str, Quote]:
 def _if_fresh(row: StreamedQuote) -> Quote | None:
     if not (row.at and row.bid and row.ask and _is_within(row.at, FRESH_FOR)):
         return None
-    band_price = row.band_price if _is_within(row.band_read_at, BAND_FRESH_FOR) else None
-    return Quote(row.symbol, row.bid, row.ask, row.at, band_price=band_price)
+    return Quote(row.symbol, row.bid, row.ask, row.at, band_price=_band_price_in(row))
+
+
+def _band_price_in(row: StreamedQuote) -> Decimal | None:
+    return row.band_price if _is_within(row.band_read_at, BAND_FRESH_FOR) else None
 
 
 def _is_within(at: datetime | None, span: timedelta) -> bool:

@@ -22,6 +22,7 @@ from riskguard.policy.snapshot import policy_of
 from riskguard.usage import queries, reservations, strikes
 from riskguard.usage.queries import OtherOrders
 from sibyl.access.models import Account, User
+from sibyl.core import sql
 from sibyl.core.amounts import ZERO, plain
 from sibyl.core.audit import SIBYL, record
 from sibyl.core.locks import needs_write_lock
@@ -75,7 +76,7 @@ def admit(risk_request: RiskRequest, others: OtherOrders) -> Decision:
         reservations.reserve(decision, trader_usage, verdict.case.rules)
     else:
         _audit_refusal(decision)
-    decision.save(force_insert=True)
+    sql.add(decision)
     return decision
 
 
@@ -86,7 +87,7 @@ def admit_child(risk_request: RiskRequest, others: OtherOrders, parent: Decision
     decision = _as_decision(verdict, trader_usage, risk_request.account)
     decision.parent, decision.charge = parent, ZERO
     if decision.allowed:
-        decision.save(force_insert=True)
+        sql.add(decision)
     return decision
 
 

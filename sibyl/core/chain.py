@@ -21,7 +21,7 @@ def append(rows: Sequence[Chained]) -> None:
     for row in rows:
         head.hash = row.hash = hash_of(row, head.hash)
     if len(rows) == 1:
-        rows[0].save(force_insert=True)
+        sql.add(rows[0])
     else:
         model._default_manager.bulk_create(rows, sql.BATCH_SIZE)
     sql.save_fields(head, "hash")

@@ -12,6 +12,8 @@ from django.conf import settings
 from django.db import connection, transaction
 from filelock import FileLock
 
+from sibyl.core.statements import execute
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -30,6 +32,7 @@ TAKE_WRITE_LOCK = TAKE_LOCK.format(
     synchronous_commit="replace(current_setting('synchronous_commit'), 'off', 'on')"
 )
 TAKE_NAMED_LOCK = TAKE_LOCK.format(synchronous_commit="'off'")
+UNSYNCED = "set_config('synchronous_commit', 'off', true)"
 
 _writers = threading.Lock()
 _is_held = ContextVar("holds_write_lock", default=False)
@@ -44,7 +47,7 @@ def write_lock(*, durable: bool = False) -> Iterator[None]:
     """
     with _transaction(durable=durable), ExitStack() as held:
         if not _is_sqlite():
-            _execute(TAKE_WRITE_LOCK, WRITERS)
+            execute(TAKE_WRITE_LOCK, WRITERS)
         held.callback(_is_held.reset, _is_held.set(True))
         yield
 
@@ -75,24 +78,34 @@ def quick_write(name: str) -> Iterator[None]:
     with ExitStack() as held:
         unsynced = held.enter_context(ExitStack())
         if _is_sqlite():
-            _execute("PRAGMA synchronous=NORMAL")
-            unsynced.callback(_execute, "PRAGMA synchronous=FULL")
+            execute("PRAGMA synchronous=NORMAL")
+            unsynced.callback(execute, "PRAGMA synchronous=FULL")
         held.enter_context(_transaction(durable=True))
         # Restore full syncing first: later on-commit hooks may write, and that must be durable.
         transaction.on_commit(unsynced.close)
         if not _is_sqlite():
-            _execute(TAKE_NAMED_LOCK, NAMED + crc32(name.encode()))
+            execute(TAKE_NAMED_LOCK, NAMED + crc32(name.encode()))
         yield
+
+
+def quick_statement(statement: str, *values: object) -> int:
+    """As `quick_write`, for one write that needs no lock. Return how many rows it changed."""
+    if _is_sqlite():
+        with quick_write(""):
+            return execute(statement, *values)
+    if connection.in_atomic_block:
+        raise RuntimeError("This would stop the transaction's commit from waiting for the disk.")
+    return execute(f"{statement} RETURNING {UNSYNCED}", *values)
 
 
 @contextmanager
 def snapshot() -> Iterator[None]:
     """Read the database as of one moment, without holding up any writer."""
-    _execute("BEGIN DEFERRED" if _is_sqlite() else "BEGIN ISOLATION LEVEL REPEATABLE READ")
+    execute("BEGIN DEFERRED" if _is_sqlite() else "BEGIN ISOLATION LEVEL REPEATABLE READ")
     try:
         yield
     finally:
-        _execute("ROLLBACK")
+        execute("ROLLBACK")
 
 
 @contextmanager
@@ -101,8 +114,8 @@ def migration_lock() -> Iterator[None]:
         if _is_sqlite():
             held.enter_context(FileLock(settings.SIBYL_HOME / "migrate.lock"))
         else:
-            _execute("SELECT pg_advisory_lock(%s)", MIGRATIONS)
-            held.callback(_execute, "SELECT pg_advisory_unlock(%s)", MIGRATIONS)
+            execute("SELECT pg_advisory_lock(%s)", MIGRATIONS)
+            held.callback(execute, "SELECT pg_advisory_unlock(%s)", MIGRATIONS)
         yield
 
 
@@ -122,8 +135,3 @@ def _transaction(*, durable: bool) -> Iterator[None]:
 
 def _is_sqlite() -> bool:
     return connection.vendor == "sqlite"
-
-
-def _execute(statement: str, *parameters: int) -> None:
-    with connection.cursor() as cursor:
-        cursor.execute(statement, parameters or None)

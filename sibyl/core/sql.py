@@ -6,18 +6,30 @@ PostgreSQL.
 """
 
 import json
-from collections.abc import Callable, Collection, Mapping, Sequence
-from datetime import UTC, date, datetime, timedelta
+from collections.abc import Collection, Mapping, Sequence
+from datetime import date, datetime
 from decimal import Decimal
-from functools import cache
 from typing import Any, NamedTuple, TypeVar
 from uuid import UUID
 
-from django.db import DEFAULT_DB_ALIAS, DatabaseError, connections, models
-from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db import DEFAULT_DB_ALIAS, DatabaseError, models
 from django.db.models import TextChoices
 
-from sibyl.core.amounts import plain
+from sibyl.core.locks import quick_statement
+from sibyl.core.statements import (
+    as_utc,
+    as_uuid,
+    columns_of,
+    constants,
+    equal,
+    execute,
+    fetch,
+    insert_of,
+    placeholders,
+    select,
+    typed,
+    update_of,
+)
 
 M = TypeVar("M", bound=models.Model)
 N = TypeVar("N", bound=models.Model)
@@ -29,15 +41,11 @@ BATCH_SIZE = 1_000
 # The decisions that count against a trader. A plan counts once, and its children do not.
 _COUNTED = "allowed AND parent_id IS NULL"
 
-# These convert a parameter as the ORM would.
-_DATETIME: "models.DateTimeField[Any, Any]" = models.DateTimeField()
-_UUID: "models.UUIDField[Any, Any]" = models.UUIDField()
-
 
 def rows_where(model: type[M], **columns: object) -> list[M]:
     """The rows with these values in these columns, in no particular order."""
-    where, values = _equal(columns)
-    return _select(model, where, *values)
+    where, values = equal(columns)
+    return select(model, where, *values)
 
 
 def row_where(model: type[M], **columns: object) -> M | None:
@@ -48,51 +56,49 @@ def row_where(model: type[M], **columns: object) -> M | None:
 def save_fields(row: models.Model, *names: str) -> None:
     """As `row.save(update_fields=names)`, but with no signals. A new row is saved whole."""
     if row._state.adding:
-        row.save()
-        return
-    if save_all([row], *names) != 1:
+        add(row)
+    elif names and save_all([row], *names) != 1:
         raise DatabaseError(f"{row._meta.label} {row.pk} no longer exists.")
 
 
 def save_all(rows: Sequence[models.Model], *names: str) -> int:
     """Save these fields of stored rows of one model. Return how many of the rows still exist."""
-    if not rows:
-        return 0
-    meta = rows[0]._meta
-    by_name = {field.name: field for field in meta.fields}
-    fields = [*(by_name[name] for name in names), meta.pk]
-    *changes, where = (f'"{field.column}" = %s' for field in fields)
-    statement = f'UPDATE "{meta.db_table}" SET {", ".join(changes)} WHERE {where}'
-    return _for_each(rows, fields, statement)
+    return update_of(type(rows[0]), names).run(rows) if rows else 0
+
+
+def add(row: models.Model) -> None:
+    """As `row.save(force_insert=True)`, but with no signals."""
+    if row._meta.auto_field:
+        row.pk = insert_of(type(row)).run_for_id(row)
+        row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
+    else:
+        insert([row])
 
 
 def insert(rows: Sequence[models.Model]) -> None:
     """Add rows of one model, in this order. It sends no signal, and sets no automatic id."""
     if rows:
-        meta = rows[0]._meta
-        fields = [field for field in meta.fields if field is not meta.auto_field]
-        columns = ", ".join(f'"{field.column}"' for field in fields)
-        _for_each(rows, fields, f'INSERT INTO "{meta.db_table}" ({columns}) VALUES {_list(fields)}')
+        insert_of(type(rows[0])).run(rows)
         for row in rows:
             row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
 
 
 def rows_after(model: type[M], last_id: int, most: int) -> list[M]:
-    return _select(model, f"id > %s ORDER BY id LIMIT {most:d}", last_id)
+    return select(model, f"id > %s ORDER BY id LIMIT {most:d}", last_id)
 
 
 def latest_event_id() -> int:
-    return _fetch("SELECT MAX(id) FROM core_event")[0][0] or 0
+    return fetch("SELECT MAX(id) FROM core_event")[0][0] or 0
 
 
 def order_and_polling(order: type[M], polling: type[N], **unique: object) -> tuple[M, N] | None:
-    where, values = _equal(unique)
-    first, second = _columns_of(order, "o."), _columns_of(polling, "p.")
+    where, values = equal(unique)
+    first, second = columns_of(order, "o."), columns_of(polling, "p.")
     query = f"""
         SELECT {first.listed}, {second.listed}
         FROM orders_order o JOIN orders_pollingstate p ON order_id = id WHERE {where}
     """
-    for row in _fetch(query, *values):
+    for row in fetch(query, *values):
         return first.build(row[: len(first.names)]), second.build(row[len(first.names) :])
     return None
 
@@ -103,16 +109,18 @@ def order_with_key(trader_id: int, idempotency_key: str, client_id: str) -> UUID
         SELECT id, 0 FROM orders_order WHERE client_order_id = %s UNION ALL
         SELECT id, 1 FROM orders_order WHERE trader_id = %s AND idempotency_key = %s ORDER BY 2
     """
-    return next((_uuid(pk) for pk, _ in _fetch(query, client_id, trader_id, idempotency_key)), None)
+    return next(
+        (as_uuid(pk) for pk, _ in fetch(query, client_id, trader_id, idempotency_key)), None
+    )
 
 
 def order_with_client_id(client_id: str) -> UUID | None:
-    rows = _fetch("SELECT id FROM orders_order WHERE client_order_id = %s", client_id)
-    return _uuid(rows[0][0]) if rows else None
+    rows = fetch("SELECT id FROM orders_order WHERE client_order_id = %s", client_id)
+    return as_uuid(rows[0][0]) if rows else None
 
 
 def cache_version(row_id: int) -> str | None:
-    rows = _fetch("SELECT version FROM core_cacheversion WHERE id = %s", row_id)
+    rows = fetch("SELECT version FROM core_cacheversion WHERE id = %s", row_id)
     return rows[0][0] if rows else None
 
 
@@ -138,16 +146,16 @@ def count_orders(
         SELECT MAX(u.username), o.account_id, o.symbol, o.side, o.status,
             COUNT(*) - COUNT(o.plan_id), COUNT(*)
         FROM orders_order o JOIN access_user u ON u.id = o.trader_id
-        WHERE o.status IN {_constants(statuses)} AND o.account_id IN {_list(accounts)}
+        WHERE o.status IN {constants(statuses)} AND o.account_id IN {placeholders(accounts)}
             AND o.origin = 'local' {"AND o.id != %s" if but_for else ""}
         GROUP BY o.status, o.account_id, o.origin, o.trader_id, o.symbol, o.side
         UNION ALL
         SELECT u.username, p.account_id, p.symbol, p.side, p.status, 1, 1
         FROM orders_plan p JOIN access_user u ON u.id = p.trader_id
         WHERE p.next_step_at IS NOT NULL AND p.ended_at IS NULL
-            AND p.account_id IN {_list(accounts)}
+            AND p.account_id IN {placeholders(accounts)}
     """
-    rows = _fetch(query, *accounts, *([but_for] if but_for else []), *accounts)
+    rows = fetch(query, *accounts, *([but_for] if but_for else []), *accounts)
     return [OrderCount(*row) for row in rows]
 
 
@@ -167,12 +175,12 @@ def gtc_limit_orders(
     query = f"""
         SELECT limit_price, id, status, submitted_at, trigger_price, is_triggered, filled
         FROM orders_order
-        WHERE status IN {_constants(statuses)} AND account_id IN {_list(accounts)}
+        WHERE status IN {constants(statuses)} AND account_id IN {placeholders(accounts)}
             AND symbol = %s AND side = %s AND time_in_force = 'GTC' AND limit_price IS NOT NULL
     """
-    rows = _fetch(query, *accounts, symbol, side)
-    types = (Decimal, _uuid, str, _utc, Decimal, bool, Decimal)
-    return [LimitOrder(*row) for row in _typed(rows, *types)]
+    rows = fetch(query, *accounts, symbol, side)
+    types = (Decimal, as_uuid, str, as_utc, Decimal, bool, Decimal)
+    return [LimitOrder(*row) for row in typed(rows, *types)]
 
 
 def nth_latest_order_at(trader_id: int, nth: int, span: Span) -> datetime | None:
@@ -182,7 +190,27 @@ def nth_latest_order_at(trader_id: int, nth: int, span: Span) -> datetime | None
             AND created_at > %s AND created_at <= %s
         ORDER BY created_at DESC LIMIT 1 OFFSET {nth - 1:d}
     """
-    return next((_utc(at) for (at,) in _fetch(query, trader_id, *span)), None)
+    return next((as_utc(at) for (at,) in fetch(query, trader_id, *span)), None)
+
+
+def count_preview(token_id: int, day: date, most: int) -> bool:
+    """Count one more of the token's previews on that day, unless it has had so many."""
+    statement = """
+        INSERT INTO orders_previewcount AS c (token_id, day, previews) VALUES (%s, %s, 1)
+        ON CONFLICT (token_id) DO UPDATE SET day = excluded.day,
+            previews = CASE WHEN c.day = excluded.day THEN c.previews + 1 ELSE 1 END
+        WHERE c.day != excluded.day OR c.previews < %s
+    """
+    return bool(quick_statement(statement, token_id, day, most))
+
+
+def count_request(venue: str, kind: str, bucket: int, microseconds: int) -> None:
+    statement = """
+        INSERT INTO orders_latency AS c (venue, kind, bucket, requests, microseconds)
+        VALUES (%s, %s, %s, 1, %s) ON CONFLICT (venue, kind, bucket) DO UPDATE
+        SET requests = c.requests + 1, microseconds = c.microseconds + excluded.microseconds
+    """
+    quick_statement(statement, venue, kind, bucket, microseconds)
 
 
 def end_outage(account_id: str, now: datetime) -> None:
@@ -190,13 +218,13 @@ def end_outage(account_id: str, now: datetime) -> None:
         UPDATE "orders_pollingstate" SET next_check_at = %s, awaits_venue = FALSE
         WHERE account_id = %s AND awaits_venue AND next_check_at > %s
     """
-    _fetch(statement, now, account_id, now)
+    execute(statement, now, account_id, now)
 
 
 def wake_plan(plan_id: UUID, now: datetime) -> None:
     """Have the runner look at a plan whose facts have changed, and drop what it made of the old."""
     statement = 'UPDATE "orders_plan" SET next_step_at = %s, revision = revision + 1 WHERE id = %s'
-    _fetch(statement, now, plan_id)
+    execute(statement, now, plan_id)
 
 
 def wake_plans_selling(account_id: str, asset: str, now: datetime) -> None:
@@ -204,11 +232,11 @@ def wake_plans_selling(account_id: str, asset: str, now: datetime) -> None:
         UPDATE "orders_plan" SET next_step_at = %s, revision = revision + 1
         WHERE next_step_at IS NOT NULL AND account_id = %s AND SUBSTR(symbol, 1, %s) = %s
     """
-    _fetch(statement, now, account_id, len(asset) + 1, f"{asset}/")
+    execute(statement, now, account_id, len(asset) + 1, f"{asset}/")
 
 
 def last_bot_order_id() -> int:
-    [(last,)] = _fetch("SELECT MAX(bot_order_id) FROM orders_order WHERE bot_order_id IS NOT NULL")
+    [(last,)] = fetch("SELECT MAX(bot_order_id) FROM orders_order WHERE bot_order_id IS NOT NULL")
     return int(last or 0)
 
 
@@ -224,7 +252,7 @@ class WaitingPlan(NamedTuple):
 
 
 def has_waiting_plans() -> bool:
-    return bool(_fetch("SELECT 1 FROM orders_plan WHERE next_step_at IS NOT NULL LIMIT 1"))
+    return bool(fetch("SELECT 1 FROM orders_plan WHERE next_step_at IS NOT NULL LIMIT 1"))
 
 
 def waiting_plans() -> list[WaitingPlan]:
@@ -233,8 +261,8 @@ def waiting_plans() -> list[WaitingPlan]:
         SELECT id, trader_id, account_id, symbol, status, next_step_at, wake_above, wake_below
         FROM orders_plan WHERE next_step_at IS NOT NULL
     """
-    types = (_uuid, int, str, str, str, _utc, Decimal, Decimal)
-    return [WaitingPlan(*row) for row in _typed(_fetch(query), *types)]
+    types = (as_uuid, int, str, str, str, as_utc, Decimal, Decimal)
+    return [WaitingPlan(*row) for row in typed(fetch(query), *types)]
 
 
 def orders_sent_since(
@@ -245,7 +273,7 @@ def orders_sent_since(
         SELECT symbol, side, quantity, COALESCE(limit_price, trigger_price, reviewed_price)
         FROM orders_order WHERE account_id = %s AND created_at >= %s AND submitted_at >= %s
     """
-    return _typed(_fetch(query, account_id, created_since, sent_since), str, str, Decimal, Decimal)
+    return typed(fetch(query, account_id, created_since, sent_since), str, str, Decimal, Decimal)
 
 
 def day_totals(whose: Mapping[str, object], day: datetime) -> list[tuple[Any, ...]]:
@@ -253,23 +281,23 @@ def day_totals(whose: Mapping[str, object], day: datetime) -> list[tuple[Any, ..
 
     Here and below, `whose` has `profile_id`, `mode` and, unless it means everyone, `trader_id`.
     """
-    where, values = _equal(whose)
+    where, values = equal(whose)
     query = f"""
         SELECT u.username, account_id, symbol, orders, value, token_exit_value
         FROM riskguard_daytotal JOIN access_user u ON u.id = trader_id
         WHERE {where} AND charged_at >= %s
     """
-    return _typed(_fetch(query, *values, day), str, str, str, int, Decimal, Decimal)
+    return typed(fetch(query, *values, day), str, str, str, int, Decimal, Decimal)
 
 
 def count_admissions(whose: Mapping[str, object], span: Span, second: Span) -> tuple[int, int]:
     """How many orders were admitted within `span`, and how many of them within `second`."""
-    where, values = _equal(whose)
+    where, values = equal(whose)
     query = f"""
         SELECT COUNT(*), COUNT(CASE WHEN at >= %s AND at < %s THEN 1 END)
         FROM riskguard_decision WHERE {_COUNTED} AND {where} AND at > %s AND at <= %s
     """
-    [(total, in_second)] = _fetch(query, *second, *values, *span)
+    [(total, in_second)] = fetch(query, *second, *values, *span)
     return total, in_second
 
 
@@ -277,7 +305,7 @@ def count_admissions_by_market(
     whose: Mapping[str, object], span: Span, second: Span
 ) -> list[tuple[str, str, str, int, int]]:
     """As `count_admissions`, for each trader, account and market."""
-    where, values = _equal(whose)
+    where, values = equal(whose)
     query = f"""
         SELECT u.username, account_id, symbol,
             COUNT(*), COUNT(CASE WHEN at >= %s AND at < %s THEN 1 END)
@@ -285,59 +313,59 @@ def count_admissions_by_market(
         WHERE {_COUNTED} AND {where} AND at > %s AND at <= %s
         GROUP BY u.username, account_id, symbol
     """
-    return _fetch(query, *second, *values, *span)
+    return fetch(query, *second, *values, *span)
 
 
 def admissions_like(terms: Mapping[str, object], span: Span) -> list[tuple[datetime, UUID]]:
     """The time and id of each admission within `span` that has these terms, newest first."""
-    where, values = _equal(terms)
+    where, values = equal(terms)
     query = f"""
         SELECT at, id FROM riskguard_decision
         WHERE {_COUNTED} AND {where} AND at > %s AND at <= %s ORDER BY at DESC
     """
-    return _typed(_fetch(query, *values, *span), _utc, _uuid)
+    return typed(fetch(query, *values, *span), as_utc, as_uuid)
 
 
 def running_sums_at(whose: Mapping[str, object], at: datetime) -> tuple[Any, ...] | None:
     """The count, sum and sum of squares of a trader's admitted orders, up to that time."""
-    where, values = _equal(whose)
+    where, values = equal(whose)
     query = f"""
         SELECT running_orders, running_total, running_squares FROM riskguard_decision
         WHERE {_COUNTED} AND {where} AND at <= %s ORDER BY at DESC, running_orders DESC LIMIT 1
     """
-    return next(iter(_typed(_fetch(query, *values, at), int, Decimal, Decimal)), None)
+    return next(iter(typed(fetch(query, *values, at), int, Decimal, Decimal)), None)
 
 
 def positions(
     model: type[M], columns: Mapping[str, object], assets: Collection[str] | None
 ) -> list[M]:
-    where, values = _equal(columns)
+    where, values = equal(columns)
     if assets is None:
-        return _select(model, where, *values)
-    return _select(model, f"{where} AND asset IN {_list(assets)}", *values, *assets)
+        return select(model, where, *values)
+    return select(model, f"{where} AND asset IN {placeholders(assets)}", *values, *assets)
 
 
 def latest_entry_at(ledger_id: int) -> datetime | None:
     query = "SELECT at FROM orders_entry WHERE ledger_id = %s ORDER BY at DESC LIMIT 1"
-    return next((_utc(at) for (at,) in _fetch(query, ledger_id)), None)
+    return next((as_utc(at) for (at,) in fetch(query, ledger_id)), None)
 
 
 def latest_postings(
     model: type[M], positions: Mapping[str, object], at: datetime, up_to_entry: int
 ) -> list[M]:
     """The latest posting of each position that has these values, up to a time and an entry."""
-    where, values = _equal(positions)
+    where, values = equal(positions)
     latest = """
         SELECT id FROM orders_posting WHERE position_id = p.id AND (at, entry_id) <= (%s, %s)
         ORDER BY at DESC, entry_id DESC LIMIT 1
     """
     of_each = f"id IN (SELECT ({latest}) FROM orders_position p WHERE {where})"
-    return _select(model, of_each, at, up_to_entry, *values)
+    return select(model, of_each, at, up_to_entry, *values)
 
 
 def closing_figures(positions: Mapping[str, object], since: date) -> list[tuple[Any, ...]]:
     """For each of these positions and each day with a price: the day's end, price and figures."""
-    where, values = _equal({f"p.{name}": value for name, value in positions.items()})
+    where, values = equal({f"p.{name}": value for name, value in positions.items()})
     query = f"""
         SELECT d.ends_at, d.closing, (
             SELECT figures FROM orders_posting WHERE position_id = p.id AND at < d.ends_at
@@ -347,7 +375,7 @@ def closing_figures(positions: Mapping[str, object], since: date) -> list[tuple[
         JOIN orders_dailyprice d ON d.account_id = p.account_id AND d.asset = p.asset
         WHERE {where} AND d.day >= %s
     """
-    return _typed(_fetch(query, *values, since), _utc, Decimal, json.loads)
+    return typed(fetch(query, *values, since), as_utc, Decimal, json.loads)
 
 
 def demo_totals_and_holds(trader_id: int) -> list[tuple[str, Decimal, bool]]:
@@ -359,7 +387,7 @@ def demo_totals_and_holds(trader_id: int) -> list[tuple[str, Decimal, bool]]:
         SELECT asset, total, 0 FROM paper_wallet WHERE trader_id = %s UNION ALL
         SELECT asset, amount, 1 FROM paper_hold WHERE trader_id = %s AND released_at IS NULL
     """
-    return _typed(_fetch(query, trader_id, trader_id), str, Decimal, bool)
+    return typed(fetch(query, trader_id, trader_id), str, Decimal, bool)
 
 
 def next_to_cancel(
@@ -369,128 +397,8 @@ def next_to_cancel(
     where = f"""
         next_try_at <= %s AND (attempt_id IS NULL OR next_read_at IS NULL) AND EXISTS (
             SELECT 1 FROM orders_order o WHERE o.id = order_id AND o.account_id = %s
-                AND o.status IN {_constants(statuses)} AND o.cancel_state != 'submitting'
+                AND o.status IN {constants(statuses)} AND o.cancel_state != 'submitting'
         )
         ORDER BY next_try_at LIMIT 1
     """
-    return next(iter(_select(model, where, now, account_id)), None)
-
-
-def _select(model: type[M], where: str, *values: object) -> list[M]:
-    """As `Manager.raw`, which spends most of its time on working out the columns again."""
-    columns = _columns_of(model)
-    rows = _fetch(f"SELECT {columns.listed} FROM {model._meta.db_table} WHERE {where}", *values)
-    return [columns.build(row) for row in rows]
-
-
-class _Columns:
-    """A model's columns, and how to build an instance from their values."""
-
-    def __init__(self, model: type[models.Model], prefix: str = "") -> None:
-        fields = model._meta.fields
-        self.model, self.names = model, [field.attname for field in fields]
-        self.listed = ",".join(f'{prefix}"{field.column}"' for field in fields)
-        self._types = [(at, to) for at, to in enumerate(map(_type_of, fields)) if to]
-
-    def build(self, row: Sequence[Any]) -> Any:
-        values = list(row)
-        for at, to in self._types:
-            if values[at] is not None:
-                values[at] = to(values[at])
-        return self.model.from_db(DEFAULT_DB_ALIAS, self.names, values)
-
-
-_columns_of = cache(_Columns)
-
-
-def _type_of(field: "models.Field[Any, Any]") -> Callable[[Any], Any] | None:
-    """How to convert what the database returns, or None if that needs no converting."""
-    if isinstance(field, models.ForeignKey):
-        return _type_of(field.target_field)
-    if isinstance(field, models.CharField | models.TextField | models.IntegerField):
-        return None
-    if isinstance(field, models.DateTimeField):
-        return _utc
-    if isinstance(field, models.JSONField):
-        return json.loads
-    if isinstance(field, models.DurationField):
-        return _duration
-    return field.to_python
-
-
-def _fetch(query: str, *values: object) -> list[Any]:
-    # Looked up once: `django.db.connection` would look it up again at each use.
-    database = connections[DEFAULT_DB_ALIAS]
-    with database.cursor() as cursor:
-        cursor.execute(query.strip(), [_adapt(value, database) for value in values])
-        rows: list[Any] = cursor.fetchall() if cursor.description else []
-    return rows
-
-
-def _for_each(rows: Sequence[models.Model], fields: Sequence[Any], statement: str) -> int:
-    """Run the statement with each row's values, and return how many rows it changed."""
-    database = connections[DEFAULT_DB_ALIAS]
-    values = [
-        [field.get_db_prep_save(getattr(row, field.attname), database) for field in fields]
-        for row in rows
-    ]
-    with database.cursor() as cursor:
-        if len(values) == 1:
-            cursor.execute(statement, values[0])
-        else:
-            cursor.executemany(statement, values)
-        return int(cursor.rowcount)
-
-
-def _equal(columns: Mapping[str, object]) -> tuple[str, list[object]]:
-    """A condition and its parameters. The columns' names come from the code, never from a user."""
-    tests, values = [], []
-    for name, value in columns.items():
-        if value is None:
-            tests.append(f"{name} IS NULL")
-        elif isinstance(value, TextChoices):
-            tests.append(f"{name} IN {_constants([value])}")
-        else:
-            tests.append(f"{name} = %s")
-            values.append(value)
-    return " AND ".join(tests), values
-
-
-def _constants(choices: Collection[TextChoices]) -> str:
-    """Written into the statement: given a status as a parameter, SQLite plans it at every run."""
-    return "('" + "', '".join(sorted(choice.value for choice in choices)) + "')"
-
-
-def _list(values: Collection[object]) -> str:
-    return f"({', '.join(['%s'] * len(values)) or 'NULL'})"
-
-
-def _adapt(value: object, database: BaseDatabaseWrapper) -> Any:
-    if isinstance(value, datetime):
-        return _DATETIME.get_db_prep_value(value, database)
-    if isinstance(value, date):
-        return database.ops.adapt_datefield_value(value)
-    if isinstance(value, UUID):
-        return _UUID.get_db_prep_value(value, database)
-    if isinstance(value, Decimal):
-        return plain(value)
-    return value.value if isinstance(value, TextChoices) else value
-
-
-def _typed(rows: list[Any], *types: Any) -> list[Any]:
-    return [
-        tuple(None if value is None else to(value) for to, value in zip(types, row, strict=True))
-        for row in rows
-    ]
-
-
-def _utc(moment: datetime) -> datetime:
-    return moment.replace(tzinfo=UTC)
-
-
-def _uuid(value: object) -> UUID:
-    return UUID(str(value))
-
-
-def _duration(value: timedelta | int) -> timedelta:
-    return value if isinstance(value, timedelta) else timedelta(microseconds=value)
+    return next(iter(select(model, where, now, account_id)), None)

@@ -4,10 +4,10 @@ from decimal import Decimal
 
 import pytest
 from django.apps import apps
-from django.db import DatabaseError
+from django.db import DatabaseError, connection, transaction
 
 from orders.models import KillTarget, Order, Posting, RateLimitBucket
-from riskguard.models import DayTotal
+from riskguard.models import DayTotal, Decision
 from sibyl.core import sql
 
 
@@ -55,3 +55,34 @@ def test_only_the_named_fields_are_saved_and_a_missing_row_is_an_error(alice):
     total.pk += 1
     with pytest.raises(DatabaseError, match="no longer exists"):
         sql.save_fields(total, "value")
+
+
+def test_a_row_is_added_as_the_orm_adds_it(live, alice, officer, work):
+    alice.place("buy", "0.01")
+    live.place("buy", "0.01", "49000.10")
+    officer.freeze(reason="100% “text”", cancel_open_orders=True)
+    work()
+
+    for model in (DayTotal, Decision, KillTarget, Order, Posting, RateLimitBucket):
+        row = model.objects.first()
+        with transaction.atomic(), connection.cursor() as cursor:
+            where = f"{model._meta.db_table} WHERE {model._meta.pk.column} = %s"
+            pk = model._meta.pk.get_db_prep_value(row.pk, connection)
+            cursor.execute(f"DELETE FROM {where}", [pk])
+            sql.add(row)
+            assert values_of(model.objects.get(pk=row.pk)) == values_of(row)
+            transaction.set_rollback(True)
+
+
+def test_a_related_row_may_be_stored_after_it_is_assigned_but_not_after_this_one(alice):
+    alice.place("buy", "0.01")
+    decision, total = Decision.objects.get(), DayTotal.objects.get()
+    total.pk, total.symbol = None, "ETH/USDT"
+    decision.charged_to = total
+
+    with pytest.raises(ValueError, match="not stored"):
+        sql.save_fields(decision, "charged_to")
+    sql.add(total)
+    sql.save_fields(decision, "charged_to")
+
+    assert Decision.objects.get().charged_to.symbol == "ETH/USDT"

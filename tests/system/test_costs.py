@@ -50,6 +50,25 @@ def test_a_confirmation_asks_the_venue_for_one_price_and_sends_one_order(live, b
     assert [kind for kind, _ in binance.requests] == [TICKER, CREATE]
 
 
+def test_a_one_step_order_takes_a_fixed_number_of_queries_and_reuses_the_bands_price(
+    live, binance, no_pacing, clock
+):
+    Profile.objects.update(require_confirmation=False)
+    band = {"multiplierUp": "5", "multiplierDown": "0.2", "avgPriceMins": 5}
+    binance.more_filters = [{"filterType": "PERCENT_PRICE", **band}]
+    binance.reference_prices = {"BTC/USDT": "50000"}
+
+    def costs():
+        binance.requests.clear()
+        place = partial(live.post, "/orders", **live.terms(price="49000"))
+        return len(statements_in(place)), len(binance.requests)
+
+    costs()
+    assert [costs(), costs()] == [(54, 3)] * 2
+    clock.advance(61)
+    assert costs()[1] == 4
+
+
 def test_a_market_order_reads_the_book_in_place_of_the_ticker(live, binance):
     order = live.preview()
     binance.requests.clear()
@@ -69,7 +88,7 @@ def test_a_kills_cancel_takes_one_request_and_a_fixed_number_of_queries(
 
     counts = {len(statements_in(partial(kill_worker._cancel_one, "main"))) for _ in range(5)}
 
-    assert (counts, [kind for kind, _ in binance.requests]) == ({24}, [CANCEL] * 6)
+    assert (counts, [kind for kind, _ in binance.requests]) == ({23}, [CANCEL] * 6)
 
 
 def test_a_fill_among_many_open_orders_takes_two_requests_and_few_writes(

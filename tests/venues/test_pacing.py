@@ -19,7 +19,7 @@ def waited(database, clock):
         before = clock.now
         limit = pacing.Limit("venue", SECOND, 2 * SECOND)
         with pacing.after_callers_gap():
-            pacing.take_turn(limit, "Venue", send_by, is_cancel=is_cancel)
+            pacing.take_turns([limit], "Venue", send_by, is_cancel=is_cancel)
         return (clock.now - before).total_seconds()
 
     return turn
