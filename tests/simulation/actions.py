@@ -182,7 +182,7 @@ def draft(world, ticket):
 
 
 def as_request(world, ticket):
-    terms = Terms(**{name: getattr(ticket, name) for name in Terms.__dataclass_fields__})
+    terms = Terms(**{name: getattr(ticket, name, None) for name in Terms.__dataclass_fields__})
     world.note(f"{ticket.key}: {ticket.trader} on {ticket.account}, {terms}")
     whose = {"trader": ticket.trader, "connection_id": ticket.account}
     return whose | {"terms": terms, "idempotency_key": ticket.key}
