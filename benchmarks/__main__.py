@@ -9,6 +9,7 @@ NAMES = [
     "history",
     "screen",
     "one_step",
+    "limits",
     "bots",
     "fills",
     "plans",

@@ -11,7 +11,7 @@ from django.utils import timezone
 from benchmarks.inside.bare_endpoint import Intent
 from orders.accounts.manage import add_account, set_binance_endpoint
 from orders.accounts.retire import delete_account
-from riskguard.models import Profile
+from riskguard.models import Limit, Profile
 from sibyl.access.credentials import Credentials
 from sibyl.access.models import Account, User
 from sibyl.access.tokens import issue_token, scopes_within_roles
@@ -67,6 +67,21 @@ def keep_only_main() -> None:
 
 def waive_confirmation() -> None:
     Profile.objects.update(require_confirmation=False)
+
+
+def add_limit_rows(count: int, all_apply: bool) -> None:
+    """Caps that all cover the trader's orders, or else rows of each kind, of which four do."""
+    trader, later = User.objects.get(username="trader"), timezone.now() + timedelta(days=1)
+    covering = [{}, {"trader": trader}, {"symbol": "BTC"}, {"account_id": "main"}]
+    if all_apply:
+        scopes = [{"expires_at": later}] * count
+    else:
+        others = [add_user(f"colleague{number}", ["trader"]) for number in range(count // 10)]
+        scopes = covering + [{"trader": each} for each in others]
+        scopes += [{"trader": each, "expires_at": later} for each in others]
+        scopes += [{"symbol": f"C{number}/USDT"} for number in range(count - len(scopes))]
+    values = dict.fromkeys(["max_order_value", "max_daily_value", "max_orders_per_minute"], HIGH)
+    Limit.objects.bulk_create(Limit(profile_id="crypto", **scope, **values) for scope in scopes)
 
 
 def let_bots_in() -> None:

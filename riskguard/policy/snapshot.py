@@ -1,8 +1,9 @@
 """Each account's profile, limits and freezes, kept in memory until one of them changes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property, lru_cache
 
 from django.utils import timezone
 
@@ -13,6 +14,9 @@ from riskguard.models import Assignment, Depeg
 from riskguard.policy import selectors
 from sibyl.access.models import Account
 from sibyl.core.cache import cached_until_changed
+
+# Pairs of a trader and a market, for each account.
+PLACES_KEPT = 1_000
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,19 @@ class Policy:
     accounts_sharing_budgets: tuple[str, ...]
 
     def limits_for(self, trader: str, symbol: str | None, now: datetime) -> InForce:
-        return limits_in_force(self.defaults, self.rows, trader, self.account_id, symbol, now)
+        rows = self._rows_covering(trader, symbol)
+        return limits_in_force(self.defaults, rows, trader, self.account_id, symbol, now)
+
+    @cached_property
+    def _rows_covering(self) -> Callable[[str, str | None], tuple[Row, ...]]:
+        """Of hundreds of rows, only a few cover any one order."""
+        rows, account_id = self.rows, self.account_id
+
+        @lru_cache(maxsize=PLACES_KEPT)
+        def covering(trader: str, symbol: str | None) -> tuple[Row, ...]:
+            return tuple(row for row in rows if row.scope.covers(trader, account_id, symbol))
+
+        return covering
 
 
 def policy_of(account: Account) -> Policy:
