@@ -7,6 +7,7 @@ NAMES = [
     "engine",
     "confirm",
     "history",
+    "storage",
     "screen",
     "one_step",
     "limits",
