@@ -240,7 +240,9 @@ def test_orders_approvals_and_kills(owner, person, install, desk):
         ann.double_click("Send PAPER order for approval", "Awaiting approval")
 
     review("0.01").fill(confirmation="BUY 0.01 BTC").double_click("Send PAPER order", "Open")
-    ann.follow("Change…").fill(limit_price="48000").double_click("Review change", "48,000")
+    # Until the form is in the panel, the field of that name is the ticket's.
+    expect(ann.follow("Change…").page.get_by_role("button", name="Review change")).to_be_visible()
+    ann.fill(limit_price="48000").double_click("Review change", "48,000")
     ann.fill(confirmation=ann.text(".phrase")).double_click("Replace PAPER order", "Open")
     ann.double_click("Cancel…", "Cancel this order?").fill(confirmation="CANCEL BTC/USDT")
     ann.double_click("Cancel PAPER order", "Canceled")

@@ -11,7 +11,7 @@ def test_three_strikes_freeze_a_trader_and_an_officer_lifts_it_and_tries_a_limit
         review(page, "0.2")
         type_phrase(page, "BUY 0.2 BTC")
         expect(page.locator("#status")).to_have_text("Blocked")
-    expect(page.locator(".notice")).to_contain_text("your trading is now frozen")
+    expect(page.locator("#outcome")).to_contain_text("your trading is now frozen")
 
     go(page, "Risk office")
     page.get_by_label("Reason for lifting").fill("Only practice")
