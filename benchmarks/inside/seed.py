@@ -133,7 +133,6 @@ def _charge_days(copies: list[Copy]) -> dict[tuple[int, int], int]:
 
 
 def _copy_rows() -> None:
-    # The findings are most of an order's bytes, so only today's keep them.
     _copy(
         Decision,
         "original.id = copy.decision_id",
@@ -142,15 +141,12 @@ def _copy_rows() -> None:
         running_orders="nth",
         running_total="times(running_total, nth)",
         running_squares="times(running_squares, nth)",
-        checks="iif(is_today, checks, '[]')",
-        facts="iif(is_today, facts, '{}')",
     )
     _copy(
         Order,
         "original.id = copy.order_id",
         **dict.fromkeys(["id", "decision_id", "idempotency_key", "client_order_id"], UUID),
         exchange_order_id="number",
-        risk="iif(is_today, risk, NULL)",
     )
     of_order = "original.order_id = copy.order_id"
     _copy(PollingState, of_order, order_id=UUID)

@@ -23,8 +23,8 @@ from riskguard.models import Decision
 from sibyl.access.models import Account, User
 from sibyl.core import sql
 from sibyl.core.amounts import ZERO, basis_points, divide_down, exact, plain, readable
+from sibyl.core.compressed_json import CompressedJSONField
 from sibyl.core.fields import AmountField, roughly
-from sibyl.core.models import PlainEncoder
 from sibyl.core.order_types import STOPS, WITH_A_LIMIT
 from sibyl.core.symbols import MAX_SYMBOL_LENGTH, base_of, quote_of
 
@@ -147,7 +147,7 @@ class Order(models.Model):
     confirmation = models.CharField(max_length=200)
     expires_at = models.DateTimeField()
     # The gate's advice, until its decision replaces it.
-    risk = models.JSONField(encoder=PlainEncoder, null=True)
+    risk = CompressedJSONField(null=True)
     failed_confirmations = models.PositiveIntegerField(default=0)
     # Whether the phrase was typed, and whether in the browser. The gate reuses these at approval.
     is_confirmed = models.BooleanField(default=False)

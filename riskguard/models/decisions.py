@@ -7,6 +7,7 @@ from riskguard.engine.facts import Baseline
 from riskguard.models.limits import Profile
 from sibyl.access.models import Account, Mode, User
 from sibyl.core.amounts import ZERO, plain
+from sibyl.core.compressed_json import CompressedJSONField
 from sibyl.core.fields import AmountField
 from sibyl.core.models import PlainEncoder
 from sibyl.core.symbols import MAX_SYMBOL_LENGTH
@@ -122,8 +123,8 @@ class Decision(InMarket, Running):
     reason = models.CharField(max_length=60, blank=True)
     message = models.TextField(blank=True)
     strike = models.BooleanField(default=False)
-    checks = models.JSONField(encoder=PlainEncoder)
-    facts = models.JSONField(encoder=PlainEncoder)
+    checks = CompressedJSONField()
+    facts = CompressedJSONField()
     charged_to = models.ForeignKey(DayTotal, models.PROTECT, null=True, related_name="decisions")
     released_at = models.DateTimeField(null=True)
     # For a plan's child: the plan's decision. A child is charged nothing, and counts nowhere.

@@ -3,6 +3,7 @@
 import json
 import sqlite3
 import tomllib
+import zlib
 from contextlib import closing
 from decimal import Decimal
 from fnmatch import fnmatchcase
@@ -14,6 +15,7 @@ from tests.support.exchange import Order
 
 HERE = Path(__file__).parent
 CHANGES = tomllib.loads((HERE / "changes.toml").read_text(encoding="utf-8"))
+DICTIONARY = HERE.parent.parent / "sibyl" / "core" / "compressed_json.dict"
 
 
 class Sqlite:
@@ -148,10 +150,18 @@ class Snapshot:
             key_source = key_source or source
             found = self._read(new_table, [key_source, source])
             for key, row in stored.items():
-                if key in found and found[key][1] != row[place]:
+                if key in found and not _is_same(name, row[place], found[key][1]):
                     yield f"{name} of row {key} was {row[place]!r}, and is {found[key][1]!r}."
                 elif key not in found and not place:
                     yield f"Row {key} of {table} is gone."
+
+
+def _is_same(name, was, now):
+    if name not in CHANGES["compressed"]["columns"] or None in (was, now):
+        return was == now
+    text = zlib.decompressobj(zdict=DICTIONARY.read_bytes()).decompress(now)
+    # SQLite gives the release's JSON as text.
+    return json.loads(text) == (json.loads(was) if isinstance(was, str) else was)
 
 
 def missing_from(reply, recorded, path, field=""):
