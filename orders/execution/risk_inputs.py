@@ -15,7 +15,7 @@ from orders.ledger import marks
 from orders.ledger.venue_prices import dollar_price
 from orders.models import Order, OrderType, Side
 from orders.tracking.amendments import Admitted
-from orders.venues.base import Venue, VenueError
+from orders.venues.base import Quote, Venue, VenueError
 from orders.venues.streamed_quotes import read_band_price, stored_band_price
 from orders.venues.together import Read, read_together
 from riskguard.engine import facts
@@ -54,8 +54,9 @@ def read_venue(
     found = read_together(venue, order.account, order.trader, reads)
 
     quote, funds = streamed or found["quote"], funds or found.get("funds", FreeFunds())
-    if band_price := found.get("band_price", band_price):
-        quote = replace(quote, band_price=band_price)
+    quote = replace(quote, band_price=found.get("band_price", band_price))
+    if band_price and _is_near_an_edge(venue, order, quote):
+        quote = replace(quote, band_price=read_band_price(venue, *market))
     check_trigger(order, quote)
     order.quantity = order.quantity or quantity_of(order, quote, funds.by_asset, venue.buy_margin)
     lowest, highest = venue.price_band(quote, order.side) if order.limit_price else (None, None)
@@ -70,6 +71,19 @@ def read_venue(
         free_balance=funds.by_asset.get(spent, Funds()).free if funds.are_fresh else None,
         levels=levels_taken(quote.asks if order.side == Side.BUY else quote.bids, order.quantity),
     )
+
+
+@exact
+def _is_near_an_edge(venue: Venue, order: Order, quote: Quote) -> bool:
+    """Whether the limit or the market is over a third of the way to an edge of the stored band.
+
+    The band may have moved since, and only a fresh one may refuse an order or reprice a child.
+    """
+    assert quote.band_price
+    centre, (lowest, highest) = quote.band_price, venue.price_band(quote, order.side)
+    prices = [price for price in (order.limit_price, quote.bid, quote.ask) if price]
+    is_low = lowest is not None and 3 * (centre - min(prices)) > centre - lowest
+    return is_low or (highest is not None and 3 * (max(prices) - centre) > highest - centre)
 
 
 def refresh_marks_if_needed(order: Order, limits_set: Set[str]) -> None:

@@ -20,6 +20,7 @@ from orders.venues.streamed_quotes import (
     WANTED_FOR,
     lock_of,
     read_band_price,
+    store_band_price,
     rows_in_use,
     venues_in_use,
 )
@@ -144,7 +145,9 @@ def _read_bands(account: Account) -> timedelta | None:
     try:
         for row in _lacking_a_band(account.venue)[:BANDS_A_TURN]:
             with calling_as(Caller(is_background=True)):
-                read_band_price(venue, account.venue, row.symbol)
+                if not read_band_price(venue, account.venue, row.symbol):
+                    # So that it is not asked for again at once.
+                    store_band_price(account.venue, row.symbol, None, timezone.now())
     except Problem:
         return BAND_FRESH_FOR
     return None

@@ -36,6 +36,8 @@ NO_TIME = timedelta(0)
 
 # These ccxt ids reach the same exchange as an id of Sibyl's, and count against the same limits.
 _SAME_EXCHANGE = {"bybiteu": "bybit", "myokx": "okx", "okxus": "okx"}
+# Keys that start with these are not a venue's limits.
+_OF_NO_VENUE = {"nonce", "probe", "exits", "moves"}
 
 
 class Busy(NotSent):
@@ -274,7 +276,8 @@ def _pace(key: str) -> Iterator[tuple[RateLimitBucket, datetime]]:
 
 def _lock_of(key: str) -> str:
     """A venue's limits, whose keys all start with its own, share a lock."""
-    return key.partition(":")[0]
+    prefix = key.partition(":")[0]
+    return key if prefix in _OF_NO_VENUE else prefix
 
 
 @contextmanager

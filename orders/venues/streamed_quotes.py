@@ -44,11 +44,15 @@ def stored_band_price(venue: str, symbol: str) -> Decimal | None:
 def read_band_price(venue: Venue, venue_id: str, symbol: str) -> Decimal | None:
     """Read the price that a market's band is set around, and store it for the next orders."""
     asked_at = timezone.now()
-    price = venue.band_price(symbol) if venue.has_band(symbol) else None
-    with suppress(DatabaseError), quick_write(lock_of(venue_id)):
-        read = {"band_price": price, "band_read_at": asked_at}
-        StreamedQuote.objects.update_or_create(venue=venue_id, symbol=symbol, defaults=read)
+    if price := venue.band_price(symbol) if venue.has_band(symbol) else None:
+        store_band_price(venue_id, symbol, price, asked_at)
     return price
+
+
+def store_band_price(venue: str, symbol: str, price: Decimal | None, asked_at: datetime) -> None:
+    with suppress(DatabaseError), quick_write(lock_of(venue)):
+        read = {"band_price": price, "band_read_at": asked_at}
+        StreamedQuote.objects.update_or_create(venue=venue, symbol=symbol, defaults=read)
 
 
 def rows_in_use() -> QuerySet[StreamedQuote]:

@@ -104,13 +104,14 @@ def test_the_gate_judges_by_the_streamed_quote_and_band_with_no_read(
     binance, one_step, tick, streaming
 ):
     binance.more_filters.append(BAND)
-    tick("48000", "48001")
+    tick("41000", "41001")
     streaming.until(StreamedQuote.objects.filter(band_price=40_000).exists)
     binance.requests.clear()
 
-    verdicts = [verdict(one_step(price=price)) for price in ("48000.01", "48000")]
+    verdicts = [verdict(one_step(price=price)) for price in ("42000", "41000")]
 
-    assert (verdicts, binance.calls(TICKER)) == (["circuit_breached", "allowed"], [])
+    assert (verdicts, binance.calls(TICKER)) == (["otr_band_violation", "allowed"], [])
+    assert verdict(one_step(price="48000.01")) == "circuit_breached"
 
 
 def test_a_stop_and_a_market_order_read_what_a_streamed_quote_lacks(binance, one_step, tick):
