@@ -315,6 +315,7 @@ def new_install(tmp_path):
 def migrated(tmp_path_factory):
     """Databases with all their tables and no users. Migrating takes longer than most tests."""
     install = Install(tmp_path_factory.mktemp("migrated"))
+    install.env.pop("DATABASE_URL", None)
     install.ok("migrate")
     if POSTGRES:
         install.ok("migrate", DATABASE_URL=POSTGRES.url(POSTGRES.new_database("migrated")))

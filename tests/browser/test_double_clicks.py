@@ -626,7 +626,8 @@ def test_webhooks(receiver, owner, desk):
     owner.double_click("Switch off", "The webhook is switched off")
     owner.double_click("Switch on", "goes on from where it stopped")
     desk.preview()
-    eventually(lambda: owner.page.reload() and "Failing." in owner.text("body"))
+    retry = owner.page.get_by_role("button", name="Retry now")
+    eventually(lambda: owner.page.reload() and retry.count() and "Failing." in owner.text("body"))
     owner.double_click("Retry now", "goes on from where it stopped")
 
     assert owner.audited("webhook_added", "webhook_switched") == [1, 3]

@@ -1,6 +1,8 @@
+import re
 from contextlib import suppress
 
-from django.db.models.signals import post_save
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from orders.lifecycle.selectors import read_order
 from orders.lifecycle.transitions import log
@@ -8,21 +10,17 @@ from orders.models import Order
 from sibyl.core.locks import write_lock
 
 
-def test_an_edit_inside_the_json_is_saved_and_signalled(alice):
-    order_id, saved = alice.preview()["id"], []
+def test_an_edit_inside_the_json_is_saved_and_no_other_column_is(alice):
+    order_id = alice.preview()["id"]
 
-    def note(update_fields, **signal):
-        saved.append(update_fields)
-
-    post_save.connect(note, Order)
-    with write_lock():
+    with CaptureQueriesContext(connection) as queries, write_lock():
         order = read_order(Order.objects.get().pk)
         order.risk["checks"][0]["message"] = "Edited."
         log(order, "Changed.")
-    post_save.disconnect(note, Order)
 
     assert Order.objects.get(pk=order_id).risk["checks"][0]["message"] == "Edited."
-    assert saved == [{"risk"}]
+    [update] = [each["sql"] for each in queries if each["sql"].startswith('UPDATE "orders_order"')]
+    assert re.findall(r'"(\w+)" = ', update) == ["risk", "id"]
 
 
 def test_a_change_is_saved_again_after_its_first_save_was_rolled_back(alice):

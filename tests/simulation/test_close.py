@@ -67,8 +67,9 @@ def test_a_close_never_sells_more_than_the_position_whatever_happens(blank, mish
 
     assert undisturbed[1] == [1]
     assert [(left, sent) for left, sent in cut_short if left < 0] == []
+    # A second close sells what the first one's IOC left.
     is_disturbed = any(sent != [1] for _, sent in cut_short)
-    assert is_disturbed == (mishap not in ("worker", "second close"))
+    assert is_disturbed == (mishap != "worker")
 
 
 @pytest.mark.parametrize(

@@ -14,10 +14,10 @@ from django.db import IntegrityError
 
 from orders.execution import cancel
 from orders.models import Order
-from tests.simulation import actions
+from tests.simulation import actions, books
 from tests.simulation.breakages import BREAKAGES
 from tests.simulation.run import QUICK_BATCH, Failure, run, run_until_met, settle, simulated
-from tests.simulation.truth import Stop, Ticket
+from tests.simulation.truth import EXCHANGE_ACCOUNTS, Stop, Ticket
 from tests.simulation.world import FAULTS
 
 
@@ -37,9 +37,23 @@ def test_the_quick_batch_meets_every_fault_and_keeps_every_invariant(blank):
     unmet = {*FAULTS, *others, "replacement", "replacement cut short"}
     unmet |= {"approval", "cancel by a kill", "clear kill"}
     unmet |= {"repeated cancel by a kill", "exit", "amendment that adds value", "wake-up"}
-    unmet |= {"deposit", "withdrawal", "transfer", "break", "break explained by an officer"}
+    unmet |= {"deposit", "withdrawal", "transfer", "break"}
 
     assert run_until_met(run, blank, unmet) == set()
+
+
+def test_the_books_agree_once_an_officer_explains_a_deposit_that_the_venue_does_not_list(blank):
+    with simulated(1, blank) as world:
+        [account] = [each for each in EXCHANGE_ACCOUNTS if not world.exchange.lists_movements(each)]
+        for deposit in ("0", "0.03", "0", "0", "0"):
+            if Decimal(deposit):
+                world.exchange.move(account, "BTC", Decimal(deposit))
+            world.advance(90)
+            for action in (books.keep_the_books, books.explain_a_break):
+                world.perform(action)
+        settle(world)
+
+    assert world.tally["break explained by an officer"] == 1
 
 
 @pytest.mark.parametrize(
