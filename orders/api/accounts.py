@@ -1,7 +1,6 @@
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
-from django.db.models import Model, QuerySet
+from django.db.models import Q, QuerySet
 from ninja import Query, Router, Schema
 
 from orders.api import account_schemas as schemas
@@ -11,17 +10,16 @@ from orders.ledger import marks
 from orders.ledger.opening import open_demo_wallet, read_funds
 from orders.ledger.transfers import INSTANT
 from orders.ledger.valuation import valued, valued_before, visible_positions
-from orders.lifecycle.selectors import visible_fills, where_given
-from orders.models import Import
+from orders.lifecycle.selectors import visible_fills_in_parts, where_given
+from orders.models import Fill, Import
 from orders.venues import venue_for
 from orders.venues.base import Market, Quote, Venue
 from sibyl.access.accounts import account_among, visible_accounts
 from sibyl.access.models import Account, User
 from sibyl.access.tokens import ApiRequest, caller
 from sibyl.access.users import user_named
+from sibyl.core.paging import newest_rows
 from sibyl.core.schemas import BalancesOut, by_asset
-
-M = TypeVar("M", bound=Model)
 
 router = Router(tags=["Accounts"])
 
@@ -50,15 +48,18 @@ def quote(request: ApiRequest, connection_id: str, query: Query[schemas.QuoteQue
 
 @router.get("/fills", response=schemas.FillPageOut)
 def fills(request: ApiRequest, query: Query[schemas.FillQuery]) -> dict[str, Any]:
-    found = _on_the_account(request, query, visible_fills)
-    found = found.filter(where_given(counted_at__gte=query.since, symbol=query.symbol))
-    return {"items": found[query.rows], "count": found.count()}
+    user, wanted = _reader(request, query)
+    wanted &= where_given(counted_at__gte=query.since, symbol=query.symbol)
+    parts = [part.filter(wanted) for part in visible_fills_in_parts(user)]
+    items = newest_rows(Fill.objects.all(), parts, "counted_at", query.rows)
+    return {"items": items, "count": sum(part.count() for part in parts)}
 
 
 @router.get("/positions", response=schemas.PositionPageOut)
 def positions(request: ApiRequest, query: Query[schemas.PositionQuery]) -> dict[str, Any]:
     """List positions by account, owner and asset. The house has no trader. Null means unknown."""
-    found = _on_the_account(request, query, visible_positions)
+    user, wanted = _reader(request, query)
+    found = visible_positions(user).filter(wanted)
     open_demo_wallet(request.auth.user)
     if query.trader:
         found = found.filter(trader=user_named(query.trader))
@@ -102,13 +103,12 @@ def imports(request: ApiRequest, connection_id: str) -> QuerySet[Import]:
     return account.imports.order_by("kind")
 
 
-def _on_the_account(
-    request: ApiRequest, query: schemas.AccountQuery, visible: Callable[[User], QuerySet[M]]
-) -> QuerySet[M]:
+def _reader(request: ApiRequest, query: schemas.AccountQuery) -> tuple[User, Q]:
+    """The caller, and a filter for the account that they named, if any."""
     user = caller(request, "read", query=query)
     if not query.connection_id:
-        return visible(user)
-    return visible(user).filter(account=account_among(visible_accounts(user), query.connection_id))
+        return user, Q()
+    return user, Q(account=account_among(visible_accounts(user), query.connection_id))
 
 
 def _venue(request: ApiRequest, connection_id: str, query: Schema | None = None) -> Venue:

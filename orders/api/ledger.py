@@ -8,7 +8,7 @@ from orders.api import ledger_schemas as schemas
 from orders.api.order_schemas import NoteIn
 from orders.dashboard.desk import accounts_in, positions_in, tab_named
 from orders.ledger import marks
-from orders.ledger.entries import find_ledger, visible_entries
+from orders.ledger.entries import all_entries, find_ledger, visible_entries, visible_ledgers
 from orders.ledger.opening import is_open, open_demo_wallet
 from orders.lifecycle.selectors import where_given
 from orders.models import Break, Entry
@@ -25,6 +25,7 @@ from sibyl.access.tokens import ApiRequest, caller
 from sibyl.access.users import user_named
 from sibyl.core.amounts import exact
 from sibyl.core.errors import Invalid, Problem
+from sibyl.core.paging import newest_rows
 
 router = Router(tags=["Ledger"])
 
@@ -97,10 +98,15 @@ def entries(request: ApiRequest, query: Query[schemas.EntryQuery]) -> dict[str, 
     """The entries, the last recorded first. `asset` matches either side of a fill, and its fee."""
     user = caller(request, "read", query=query)
     account = _account(user, query.connection_id)
-    given = where_given(ledger__account=account, kind=query.kind, at__gte=query.since)
+    given = where_given(kind=query.kind, at__gte=query.since)
     names = [where_given(**{name: query.asset}) for name in ("asset", "quote_asset", "fee_asset")]
-    found = visible_entries(user).filter(given, names[0] | names[1] | names[2]).order_by("-pk")
-    return {"items": found[query.rows], "count": found.count()}
+    found = Entry.objects.filter(given, names[0] | names[1] | names[2])
+    ledgers = visible_ledgers(user).filter(where_given(account=account))
+    # An index serves each ledger's entries in order, but not those of several together.
+    is_all = user.is_officer and not account
+    parts = [found] if is_all else [found.filter(ledger=ledger) for ledger in ledgers]
+    items = newest_rows(all_entries(), parts, "id", query.rows)
+    return {"items": items, "count": sum(part.count() for part in parts)}
 
 
 @router.post("/ledger/entries", response=schemas.EntryOut)

@@ -19,7 +19,7 @@ from orders.tracking.fetch_order import refresh_order
 from orders.tracking.pause import set_tracking
 from sibyl.access.models import User
 from sibyl.access.tokens import ApiRequest, caller
-from sibyl.core.paging import newest_page
+from sibyl.core.paging import newest_rows
 
 router = Router(tags=["Orders"])
 
@@ -55,7 +55,7 @@ def latest(request: ApiRequest) -> list[Order]:
     """The latest 100 local orders, previews included."""
     parts = selectors.visible_orders_in_parts(caller(request, "read"))
     local = [part.filter(origin=Origin.LOCAL) for part in parts]
-    return list(newest_page(selectors.all_orders(), local, "created_at", "1", 100))
+    return newest_rows(selectors.all_orders(), local, "created_at", slice(100))
 
 
 @router.get("/exchange-orders/monitor", response=schemas.OrderPageOut)
@@ -63,8 +63,9 @@ def monitor(request: ApiRequest, query: Query[schemas.MonitorQuery]) -> dict[str
     """Confirmed orders, newest first. Previews show only when `status` asks for them."""
     user = caller(request, "read", query=query)
     filters = query.model_dump(exclude={"limit", "offset"})
-    orders = selectors.monitored(selectors.visible_orders(user), **filters)
-    return {"items": orders[query.rows], "count": orders.count()}
+    parts = [selectors.monitored(p, **filters) for p in selectors.visible_orders_in_parts(user)]
+    items = newest_rows(selectors.all_orders(), parts, "created_at", query.rows)
+    return {"items": items, "count": sum(part.count() for part in parts)}
 
 
 @router.get("/exchange-orders/example", response=list[OrderOut])

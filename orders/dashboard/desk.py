@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
 
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from orders.ledger.valuation import PositionValuation, visible_positions
 from orders.models import Position
 from riskguard.engine.facts import Scope
 from riskguard.engine.limits import Kind, limits_in_force
+from riskguard.engine.places import ByPlace
 from riskguard.models import Assignment, DayTotal, Decision, Profile
 from riskguard.policy.selectors import current_rows
 from sibyl.access.accounts import visible_accounts
@@ -132,13 +133,13 @@ def totals_of(positions: Sequence[PositionValuation]) -> Totals:
 def spending_in(tab: Tab, user: User, trader: User | None, day: datetime) -> Spending:
     now = timezone.now()
     today = DayTotal.objects.filter(profile=tab.profile, mode=tab.mode, charged_at__gte=day)
-    totals = list(today.select_related("trader"))
+    totals = list(today.annotate(username=F("trader__username")))
+    values = ByPlace((t.username, t.account_id, t.symbol, t.value) for t in totals)
     accounts = {None, *visible_accounts(user).values_list("pk", flat=True)}
     rows = [row for row in current_rows(tab.profile, now) if row.scope.connection_id in accounts]
 
     def use(name: str, scope: Scope, limit: Decimal | None) -> Use:
-        covered = (t for t in totals if scope.covers(t.trader.username, t.account_id, t.symbol))
-        return Use(name, sum((total.value for total in covered), ZERO), limit)
+        return Use(name, sum((value for *_, value in values.covered_by(scope)), ZERO), limit)
 
     def own(name: str) -> Use:
         limits = limits_in_force(tab.profile.limits, rows, name, None, None, now).own
@@ -150,7 +151,7 @@ def spending_in(tab: Tab, user: User, trader: User | None, day: datetime) -> Spe
         if row.kind == Kind.CAP and (limit := row.limits.max_daily_value) is not None
     ]
     if trader:
-        whole, shown = own(trader.username), [t for t in totals if t.trader == trader]
+        whole, shown = own(trader.username), [t for t in totals if t.trader_id == trader.pk]
         parts = [
             use(cap.name, cap.scope, limit)
             for cap, limit in caps
@@ -159,7 +160,7 @@ def spending_in(tab: Tab, user: User, trader: User | None, day: datetime) -> Spe
     else:
         firm = min((limit for cap, limit in caps if cap.scope == Scope()), default=None)
         whole, shown = use("the desk", Scope(), firm), totals
-        parts = [own(name) for name in sorted({total.trader.username for total in totals})]
+        parts = [own(name) for name in sorted({total.username for total in totals})]
         parts += [use(cap.name, cap.scope, limit) for cap, limit in caps if cap.scope != Scope()]
     return Spending(whole, sum(total.orders for total in shown), _by_hour(shown, day), parts)
 

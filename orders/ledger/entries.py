@@ -42,9 +42,12 @@ def visible_ledgers(user: User) -> QuerySet[Ledger]:
     return Ledger.objects.filter(rows_visible_to(user, trader_field="trader"))
 
 
+def all_entries() -> QuerySet[Entry]:
+    return Entry.objects.select_related("ledger", "giver", "receiver")
+
+
 def visible_entries(user: User) -> QuerySet[Entry]:
-    theirs = Entry.objects.filter(ledger__in=visible_ledgers(user))
-    return theirs.select_related("ledger", "giver", "receiver")
+    return all_entries().filter(ledger__in=visible_ledgers(user))
 
 
 def account_of(ledger: Ledger) -> Account:

@@ -96,6 +96,14 @@ def visible_fills(user: User) -> QuerySet[Fill]:
     return Fill.objects.filter(rows_visible_to(user, trader_field="order__trader"))
 
 
+def visible_fills_in_parts(user: User) -> list[QuerySet[Fill]]:
+    """`visible_fills`, split into queries that an index can each serve newest first."""
+    if user.is_officer or not user.is_trader:
+        return [visible_fills(user)]
+    shared = [Fill.objects.filter(account=account) for account in shared_accounts(user)]
+    return [Fill.objects.filter(own_on_demo(user, "order__trader")), *shared]
+
+
 def orders_for_an_officer() -> QuerySet[Order]:
     """Unknown orders and working orders that need review, oldest first."""
     in_doubt = Q(status=Status.UNKNOWN) | Q(status__in=WORKING, polling__needs_review=True)

@@ -29,7 +29,10 @@ class Fill(models.Model):
 
     class Meta:
         ordering = ["-counted_at", "-id"]
-        indexes = [models.Index(fields=["account", "counted_at"])]
+        indexes = [
+            models.Index(fields=["account", "counted_at"]),
+            models.Index(fields=["counted_at"], name="fills_in_order"),
+        ]
         constraints = [
             models.UniqueConstraint(
                 fields=["account", "symbol", "exchange_order_id", "exchange_fill_id"],

@@ -192,6 +192,7 @@ class Entry(Chained):
         verbose_name, verbose_name_plural = "ledger entry", "ledger entries"
         indexes = [
             models.Index(fields=["ledger", "at", "id"]),
+            models.Index(fields=["ledger", "id"], name="entries_as_recorded"),
             models.Index(
                 fields=["ledger", "at"], condition=Q(fill=None), name="entries_but_for_fills"
             ),

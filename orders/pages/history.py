@@ -1,17 +1,15 @@
 """The ledger of fills."""
 
-from django.db.models import QuerySet
+from django.db.models import Q
 from django.http import HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import render
 from django.views.decorators.http import require_GET
 
 from orders.lifecycle.search import in_market
-from orders.lifecycle.selectors import visible_fills, where_given
+from orders.lifecycle.selectors import visible_fills, visible_fills_in_parts, where_given
 from orders.models import Fill
 from orders.pages.filters import HistoryFilters
-from sibyl.access.accounts import visible_accounts
-from sibyl.access.models import Account
 from sibyl.access.pages import PageRequest, page
 from sibyl.core.amounts import plain
 from sibyl.core.paging import newest_page
@@ -27,8 +25,8 @@ FILLS = Fill.objects.select_related("account", "order__trader")
 @require_GET
 def history(request: PageRequest) -> HttpResponse:
     filters = HistoryFilters(request.user, request.GET)
-    accounts = visible_accounts(request.user) if filters.is_valid() else Account.objects.none()
-    parts = [_matching(request, filters).filter(account=account) for account in accounts]
+    parts = visible_fills_in_parts(request.user) if filters.is_valid() else []
+    parts = [part.filter(_wanted(filters)) for part in parts]
     context = {
         "filters": filters,
         "fills": newest_page(FILLS, parts, "counted_at", request.GET.get("page"), PAGE_SIZE),
@@ -41,19 +39,19 @@ def history(request: PageRequest) -> HttpResponse:
 def export(request: PageRequest) -> HttpResponseBase:
     filters = HistoryFilters(request.user, request.GET)
     filters.require_valid()
-    return csv_download(
-        "sibyl-fills.csv", COLUMNS, map(_cells, _matching(request, filters).iterator())
-    )
+    fills = visible_fills(request.user).select_related("account", "order__trader")
+    rows = map(_cells, fills.filter(_wanted(filters)).iterator())
+    return csv_download("sibyl-fills.csv", COLUMNS, rows)
 
 
-def _matching(request: PageRequest, filters: HistoryFilters) -> QuerySet[Fill]:
+def _wanted(filters: HistoryFilters) -> Q:
     given = filters.cleaned_data
     wanted = filters.in_period("executed_at") & where_given(
         account=given["connection_id"], side=given["side"], order__trader=given["trader"]
     )
     if given["symbol"]:
         wanted &= in_market(given["symbol"])
-    return visible_fills(request.user).filter(wanted).select_related("account", "order__trader")
+    return wanted
 
 
 def _cells(fill: Fill) -> list[str]:

@@ -120,7 +120,7 @@ def orders_and_position(trader: User, account: Account, symbol: str) -> dict[str
     live = orders.filter(origin=Origin.LOCAL, status__in=UNENDED).order_by()
     keys = sorted(live.values_list("created_at", "pk", "symbol"), reverse=True)
     shown = [pk for _, pk, _ in sorted(keys, key=lambda key: key[2] != symbol)[:WORKING_SHOWN]]
-    working = orders.order_by().in_bulk(shown)
+    working = selectors.all_orders().defer("risk").order_by().in_bulk(shown)
     held = Position.objects.filter(**theirs, asset=base_of(symbol))
     # The worker keeps exchanges' prices fresh, so that a hung venue cannot hang this.
     if account.is_demo:

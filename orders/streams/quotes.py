@@ -20,8 +20,8 @@ from orders.venues.streamed_quotes import (
     WANTED_FOR,
     lock_of,
     read_band_price,
-    store_band_price,
     rows_in_use,
+    store_band_price,
     venues_in_use,
 )
 from orders.venues.streams.dialect import Signal, Tick

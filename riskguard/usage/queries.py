@@ -17,13 +17,16 @@ from riskguard.engine.facts import (
     OrderHistory,
     Rules,
     Scope,
+    Usage,
     Working,
 )
 from riskguard.engine.limit_table import Limits
 from riskguard.engine.limits import InForce
+from riskguard.engine.places import ByPlace
 from riskguard.models import TraderUsage
 from sibyl.access.models import User
 from sibyl.core import sql
+from sibyl.core.amounts import ZERO, exact
 from sibyl.core.clock import MAX_SKEW
 
 ON_HOLDINGS = ("max_position_value", "max_concentration_percent", "max_daily_loss")
@@ -54,6 +57,7 @@ def usage_of(trader: User, profile_id: str, mode: str) -> TraderUsage:
     return trader_usage
 
 
+@exact
 def measure(
     profile_id: str,
     mode: str,
@@ -68,26 +72,26 @@ def measure(
     Pass `trader` if every scope covers only that trader, so that only their rows are read.
     """
     whose, day = _whose(profile_id, mode, trader), usage.day_start(now, rules)
-    totals, budgets = sql.day_totals(whose, day), []
+    totals, budgets = ByPlace(sql.day_totals(whose, day)), []
+    unfinished = ByPlace((w.trader, w.connection_id, w.symbol, w.orders) for w in working)
     second = now.replace(microsecond=0)
     windows = (_last(usage.MINUTE, now), (second, second + usage.SECOND))
     rates_by_market = None
     for name, scope, limits in limited:
-        meter = usage.Meter()
-        for username, account, symbol, *charged in totals:
-            if scope.covers(username, account, symbol):
-                meter.charge(*charged)
-        unfinished = (
-            w.orders for w in working if scope.covers(w.trader, w.connection_id, w.symbol)
+        charged = totals.covered_by(scope)
+        use = Usage(
+            orders_today=sum(row[3] for row in charged),
+            value_today=sum((row[4] for row in charged), ZERO),
+            token_exits_today=sum((row[5] for row in charged), ZERO),
+            open_orders=sum(row[3] for row in unfinished.covered_by(scope)),
         )
-        use = meter.usage(day, sum(unfinished))
         if limits.max_orders_per_minute is not None or limits.max_orders_per_second is not None:
             if trader and scope == Scope(frozenset([trader.username])):
                 minute, in_second = sql.count_admissions(whose, *windows)
             else:
                 if rates_by_market is None:
-                    rates_by_market = sql.count_admissions_by_market(whose, *windows)
-                rates = [row for row in rates_by_market if scope.covers(*row[:3])]
+                    rates_by_market = ByPlace(sql.count_admissions_by_market(whose, *windows))
+                rates = rates_by_market.covered_by(scope)
                 minute, in_second = sum(row[3] for row in rates), sum(row[4] for row in rates)
             use = replace(use, orders_last_minute=minute, orders_this_second=in_second)
         budgets.append(Budget(name, limits, use))

@@ -1,6 +1,6 @@
 """Newest-first pagination without a row count, which would slow down as history grows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -21,10 +21,22 @@ def newest_page(
     """
     asked = int(number) if number and number.isdecimal() and len(number) < 9 else 1
     wanted = min(max(asked, 1), LAST_PAGE)
-    most = wanted * size + 1
-    keys = [part.order_by(f"-{by}", "-pk").values_list(by, "pk")[:most] for part in parts]
-    newest = sorted(chain(*keys), reverse=True)[:most]
-    page: Page[Any] = Paginator([pk for _, pk in newest], size).get_page(wanted)
-    rows = every.order_by().in_bulk(page.object_list)
-    page.object_list = [rows[pk] for pk in page.object_list if pk in rows]
+    ids = _newest_ids(parts, by, most=wanted * size + 1)
+    page: Page[Any] = Paginator(ids, size).get_page(wanted)
+    page.object_list = _rows_with(every, page.object_list)
     return page
+
+
+def newest_rows(every: QuerySet[M], parts: Sequence[QuerySet[M]], by: str, rows: slice) -> list[M]:
+    """As `newest_page`, for an offset and a limit."""
+    return _rows_with(every, _newest_ids(parts, by, most=rows.stop)[rows])
+
+
+def _newest_ids(parts: Sequence[QuerySet[M]], by: str, most: int) -> list[Any]:
+    keys = [part.order_by(f"-{by}", "-pk").values_list(by, "pk")[:most] for part in parts]
+    return [pk for _, pk in sorted(chain(*keys), reverse=True)[:most]]
+
+
+def _rows_with(every: QuerySet[M], ids: Iterable[Any]) -> list[M]:
+    rows = every.order_by().in_bulk(ids := list(ids))
+    return [rows[pk] for pk in ids if pk in rows]

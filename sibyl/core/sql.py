@@ -287,7 +287,7 @@ def day_totals(whose: Mapping[str, object], day: datetime) -> list[tuple[Any, ..
         FROM riskguard_daytotal JOIN access_user u ON u.id = trader_id
         WHERE {where} AND charged_at >= %s
     """
-    return typed(fetch(query, *values, day), str, str, str, int, Decimal, Decimal)
+    return [(*row[:4], Decimal(row[4]), Decimal(row[5])) for row in fetch(query, *values, day)]
 
 
 def count_admissions(whose: Mapping[str, object], span: Span, second: Span) -> tuple[int, int]:

@@ -186,6 +186,7 @@ def no_common_path_does_more_work_as_history_grows(live, alice, officer, signed_
 
     paths = ["/orders/", "/orders/?status=working", "/orders/?status=unknown", "/desk/"]
     paths += ["/history/", "/recent/?symbol=BTC/USDT", "/accounts/main/", "/inbox/"]
+    paths += ["/admin/riskguard/decision/", "/?account=main&symbol=BTC/USDT"]
     paths += [f"/orders/?q={filled[0]['client_order_id']}"]
     row_actions = {
         f"{desk.user} {path}": partial(signed_in(desk).get, path)
