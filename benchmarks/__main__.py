@@ -6,9 +6,8 @@ from benchmarks.report import HEADER, as_markdown, hardware
 NAMES = [
     "engine",
     "confirm",
-    "history",
+    "scale",
     "storage",
-    "screen",
     "one_step",
     "limits",
     "bots",

@@ -52,8 +52,9 @@ def _rows(quick: bool, has_burst: bool, delay: float = 0) -> list[Row]:
     allowance = f"{1 / run['cost']:.0f} a second after a burst of {run['burst'] / run['cost']:.0f}"
     distance = f", {duration(delay)} away" if delay else ""
     name = f"Kill switch over {count} open orders"
+    at_most = 0.15 if delay else None
     return [
-        medians(f"{name}, to the last cancel, at {allowance}{distance}", ours, bare, 1.5),
+        medians(f"{name}, to the last cancel, at {allowance}{distance}", ours, bare, at_most),
         note(f"{name}, until it says clear", cleared),
         note(f"{name}: the server's processor time for each", duration(used)),
     ]

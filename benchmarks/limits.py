@@ -1,7 +1,6 @@
 """A one-step order under many limit rows, beside the same under none."""
 
-from benchmarks.history import in_turns
-from benchmarks.load import Request, one_step_order
+from benchmarks.load import Request, in_turns, one_step_order
 from benchmarks.report import Row, medians
 from benchmarks.sites import Site, new_site, postgres_urls
 

@@ -3,10 +3,10 @@
 import itertools
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http.client import HTTPConnection, HTTPException
 from threading import Barrier
 from urllib.parse import urlencode
@@ -14,6 +14,9 @@ from urllib.parse import urlencode
 from benchmarks.sites import Site
 
 FORM = "application/x-www-form-urlencoded"
+WARM_UP = 2
+# A request that is slow enough to use this up needs no more rounds to show it.
+ENOUGH_SECONDS = 3
 # Orders differ by these, so that the duplicate check runs, and passes.
 _numbers = itertools.count(1)
 
@@ -85,6 +88,20 @@ class Timings:
             self.errors.append(f"{request.path}: {response.status} {reply[:2000]!r}")
 
 
+def in_turns(
+    sites: Sequence[Site], work: Callable[[Site, int], list[Request]], rounds: int, each: int
+) -> list[list[float]]:
+    timings = {site: Timings() for site in sites}
+    for site in sites:
+        Timings().run(site, work(site, WARM_UP)).without_errors()
+    for _ in range(rounds):
+        for site in sites:
+            timings[site].run(site, work(site, each))
+        if timings[sites[0]].elapsed > ENOUGH_SECONDS:
+            break
+    return [timings[site].without_errors() for site in sites]
+
+
 def confirmations(site: Site, count: int, account: str = "main") -> list[Request]:
     """Preview this many buys: on Demo at market, and elsewhere at a limit where they rest."""
     desk, numbers = site.trader.on(account), itertools.islice(_numbers, count)
@@ -101,8 +118,11 @@ def confirmations(site: Site, count: int, account: str = "main") -> list[Request
 
 
 def confirmations_that_fill(site: Site, count: int) -> list[Request]:
-    sizes = (f"0.{20 + number % 900:05}" for number in itertools.islice(_numbers, count))
-    orders = [site.trader.on("main").preview("buy", size, "50000") for size in sizes]
+    """Each has its own size or price, as a repeat would be refused."""
+    trader, numbers = site.trader.on("main"), itertools.islice(_numbers, count)
+    orders = [
+        trader.preview("buy", f"0.{20 + n % 900:05}", str(50_000 + n // 900)) for n in numbers
+    ]
     return [
         _post(site, f"/api/v1/exchange-orders/{o['id']}/confirm", o["confirmation"], "filled")
         for o in orders
@@ -112,6 +132,11 @@ def confirmations_that_fill(site: Site, count: int) -> list[Request]:
 def one_step_order(site: Site) -> Request:
     terms = site.trader.terms("buy", "0.0002", str(40_000 + next(_numbers)))
     return Request("/api/v1/orders", _headers(site), json.dumps(terms).encode(), "open")
+
+
+def previews(site: Site, count: int) -> list[Request]:
+    path = "/api/v1/exchange-orders/preview"
+    return [replace(one_step_order(site), path=path, expected="preview") for _ in range(count)]
 
 
 def bots_order(site: Site) -> Request:

@@ -66,7 +66,7 @@ def _orders(database: str, count: int, *, with_streams: bool, **env: str) -> Row
     name = f"One-step limit order, 50 ms away, {'with' if with_streams else 'without'} streams"
     timed = (ours.without_errors()[WARM_UP:], bare[WARM_UP:])
     row, made = (
-        medians(f"{name}, {database}", *timed, 1.4 if with_streams else 2.5),
+        medians(f"{name}, {database}", *timed, 1.25 if with_streams else 2.5),
         median(requests),
     )
     return replace(

@@ -36,7 +36,7 @@ class Site(Install):
         keys = self.call("furnish", "furnish", venue)
         self.trader = Desk(keys["trader"], self.url, "main" if venue else "demo")
         self.officer = Desk(keys["officer"], self.url)
-        self.cookie = keys["cookie"]
+        self.cookie, self.officers_cookie = keys["trader cookie"], keys["officer cookie"]
 
     def call(self, module: str, function: str, *args: object) -> Any:
         """Run a function of `benchmarks.inside` in a process of this install."""

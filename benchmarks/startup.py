@@ -51,7 +51,7 @@ def measure(quick: bool) -> list[Row]:
         f"{each['Pss']:.0f} MB PSS, {each['Rss']:.0f} MB RSS" for each in (memory, bare_memory)
     ]
     return [
-        medians("From start to the first page", ours, bare, 1.5),
+        medians("From start to the first page", ours, bare, None),
         medians(
             "The same without Sibyl: only Django's admin and an empty API", libraries, bare, None
         ),

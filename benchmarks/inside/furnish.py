@@ -33,7 +33,7 @@ OPTIONAL_LIMITS = ["max_quantity", "max_position_value", "max_daily_loss", "appr
 
 
 def furnish(venue: str | None) -> dict[str, str]:
-    """Returns a trader's and an officer's token, and the trader's session cookie.
+    """Returns a trader's and an officer's token and session cookie.
 
     With a venue, the trader has two accounts there: `main` has the checks that are on in a new
     install, and `strict` has the optional ones too.
@@ -54,7 +54,7 @@ def furnish(venue: str | None) -> dict[str, str]:
             terms = {"members": ["trader"], "credentials": keys}
             add_account(account_id=account, venue=venue, profile=profile, actor=SHELL, **terms)
 
-    return {"cookie": _cookie_of(users["trader"])} | {
+    return {f"{role} cookie": _cookie_of(user) for role, user in users.items()} | {
         role: issue_token(user, scopes_within_roles(user), actor=SHELL)
         for role, user in users.items()
     }

@@ -1,0 +1,50 @@
+"""Accounts and open orders for an install that `seed.history` has filled, and its rows' ids."""
+
+from decimal import Decimal
+from itertools import cycle, islice
+
+from django.apps import apps
+from django.contrib.admin.utils import quote
+from django.db import connection
+
+from benchmarks.inside.instant_venue import SYMBOLS
+from orders.accounts.manage import add_account
+from orders.execution.preview import Terms, preview_order
+from orders.execution.submit import confirm_order
+from orders.models import Order
+from sibyl.access.credentials import Credentials
+from sibyl.access.models import Account, User
+from sibyl.access.users import SHELL
+from tests.support.exchange import API_KEY, API_SECRET
+
+
+def add_open_orders(accounts: int, count: int) -> int:
+    """Each trader in turn gets an account. The orders go round the accounts and the markets."""
+    connection.cursor().execute("PRAGMA synchronous=OFF")
+    traders = User.objects.filter(username__startswith="trader").order_by("username")
+    owners = {"main": traders[0]}
+    for number, trader in enumerate(islice(cycle(traders), accounts - Account.objects.count())):
+        name, keys = f"desk{number}", Credentials(f"{API_KEY}-{number}", API_SECRET, "")
+        terms = {"members": [trader.username], "credentials": keys, "profile": "crypto"}
+        add_account(account_id=name, venue="instant", actor=SHELL, **terms)
+        owners[name] = trader
+    places = zip(range(count), cycle(owners.items()), cycle(SYMBOLS))
+    for number, (account, trader), symbol in places:
+        price = 30_000 + Decimal(number) / 100
+        order = preview_order(
+            trader=trader,
+            connection_id=account,
+            terms=Terms(symbol, "buy", "limit", Decimal("0.0002"), price),
+            idempotency_key=f"open-{number}",
+        )
+        confirm_order(trader=trader, order=order, phrase=order.confirmation)
+    return Order.objects.filter(status="open").count()
+
+
+def admin_ids() -> dict[str, str]:
+    """For each table that has a row, its path in the admin and the id of one."""
+    return {
+        model._meta.label_lower.replace(".", "/"): str(quote(row.pk))
+        for model in apps.get_models()
+        if model._meta.app_label != "benchmarks" and (row := model._default_manager.last())
+    }
