@@ -10,9 +10,10 @@ from django.utils import timezone
 from orders.controls.fallback_worker import fallback_worker
 from orders.controls.kill_worker import unfinished_targets
 from orders.execution.confirmation import REVIEW_LIFETIME, check_phrase
+from orders.imports.jobs import discoveries_in_scope
 from orders.lifecycle.selectors import all_orders, live_among, traded_orders, where_given
 from orders.lifecycle.transitions import withdraw
-from orders.models import Import, Kill, KillTarget, Order, Origin, RestoreHold
+from orders.models import Kill, KillTarget, Order, Origin, RestoreHold
 from orders.models.statuses import ENDED, UNFINISHED, Status
 from orders.plans.control import end_for_kill
 from riskguard.models import Level
@@ -161,16 +162,6 @@ def orders_in_scope(kill: Kill) -> list[Order]:
         status=Status.NOT_PLACED, polling__next_check_at=None
     )
     return [order for order in orders if kill.covers_market(order.symbol)]
-
-
-def discoveries_in_scope(kill: Kill) -> QuerySet[Import]:
-    """Discovery jobs that may still find an external order.
-
-    A kill on one trader has none, as external orders belong to no trader.
-    """
-    scope = where_given(account=kill.account, account__mode=kill.mode)
-    running = Import.objects.filter(kind=Import.Kind.DISCOVERY, next_run_at__isnull=False)
-    return running.none() if kill.trader_id else running.filter(scope)
 
 
 def unread_accounts(kill: Kill) -> set[str]:

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
-from orders.models import Import
+from orders.lifecycle.selectors import where_given
+from orders.models import Import, Kill
 from orders.venues import venue_class, venue_for
 from sibyl.access.models import Account, User
 from sibyl.core.audit import record
@@ -49,6 +51,16 @@ def hurry_discovery(account: Account) -> None:
     """Start its next pass now, unless it is off or failing."""
     now, discovery = timezone.now(), account.imports.filter(kind=Import.Kind.DISCOVERY)
     discovery.filter(failures=0, next_run_at__gt=now).update(next_run_at=now)
+
+
+def discoveries_in_scope(kill: Kill) -> QuerySet[Import]:
+    """Discovery jobs that may still find an external order.
+
+    A kill on one trader has none, as external orders belong to no trader.
+    """
+    scope = where_given(account=kill.account, account__mode=kill.mode)
+    running = Import.objects.filter(kind=Import.Kind.DISCOVERY, next_run_at__isnull=False)
+    return running.none() if kill.trader_id else running.filter(scope)
 
 
 def start_history(*, account: Account, days: int, more_markets: Sequence[str] = ()) -> Import:

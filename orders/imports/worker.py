@@ -11,11 +11,11 @@ from django.utils import timezone
 
 from orders.imports import restore_hold
 from orders.imports.external_orders import take_in, with_news
-from orders.imports.jobs import DISCOVERY_RANGE, restart
+from orders.imports.jobs import DISCOVERY_RANGE, discoveries_in_scope, restart
 from orders.imports.outside_trading import report_outside
 from orders.ledger import marks
 from orders.ledger.fills import book_fills
-from orders.models import Fill, Import, Order
+from orders.models import Fill, Import, Kill, Order
 from orders.models.statuses import UNLOCATED
 from orders.venues import venue_for
 from orders.venues.base import Execution, NotSent, Page, Span, Venue, VenueError
@@ -70,7 +70,17 @@ def _run(job_id: int) -> None:
     with write_lock():
         if ours.exists():
             job.holder = None
+            if _is_awaited_by_a_kill(job):
+                job.next_run_at = timezone.now()
             job.save()
+
+
+def _is_awaited_by_a_kill(job: Import) -> bool:
+    """Whether a kill came during the pass that has just ended. Only a later pass can clear it."""
+    if job.kind != Import.Kind.DISCOVERY or job.steps or job.failures or not job.read_up_to:
+        return False
+    kills = Kill.objects.filter(confirmed_at__gt=job.read_up_to, confirmed_at__lte=timezone.now())
+    return any(discoveries_in_scope(kill).filter(pk=job.pk).exists() for kill in kills)
 
 
 def _advance(job: Import, venue: Venue) -> None:

@@ -7,6 +7,8 @@ from django.utils import timezone
 
 from orders.accounts.restore import mark_restored
 from orders.controls import kill_worker
+from orders.imports import worker
+from orders.models import Import
 from orders.venues import catalogs
 from sibyl.access.models import Account
 from tests.support.desk import at_once, refusal, verdict
@@ -242,6 +244,24 @@ def test_a_kill_is_not_clear_until_discovery_has_looked_again(
     binance.orders[0].state = "canceled"
     run_imports(31)
     assert counts(officer, kill) == ({}, True)
+
+
+@pytest.mark.parametrize("turns_before", [1, 2, 3])
+def test_a_kill_during_a_discovery_pass_does_not_wait_for_the_pause_after_it(
+    live, officer, binance, run_imports, track, clock, turns_before
+):
+    rest(live, 1)
+    live.post("/exchange-orders/discovery", connection_id="main", enabled=True)
+    run_imports(turns=turns_before)
+    assert Import.objects.get().read_up_to is None
+    binance.orders[0].state = "canceled"
+    clock.advance(1)
+    kill = switch(officer)
+    run_imports(1)
+
+    track(5)
+    assert counts(officer, kill) == ({"canceled": 1}, True)
+    assert worker.JOB.find_work() == []
 
 
 def test_many_canceled_orders_are_confirmed_in_two_requests(live, officer, binance, work, track):
