@@ -17,11 +17,10 @@ from orders.reconciliation import compare, movements
 from orders.tracking import apply_report, schedule, wake_ups
 from orders.venues.base import Report, VenueError
 from paper import trading
-from riskguard.engine.usage import Meter
 from riskguard.gate import admission, inputs
 from riskguard.models import Decision
 from riskguard.usage import reservations
-from sibyl.core import locks
+from sibyl.core import locks, sql
 from sibyl.core.amounts import ZERO
 
 
@@ -134,7 +133,7 @@ def keep_a_stale_policy(patch):
 
 @caught_by("no_budget_is_exceeded")
 def forget_the_days_orders(patch):
-    patch.setattr(Meter, "charge", lambda *arguments: None)
+    patch.setattr(sql, "day_totals", lambda *arguments: [])
 
 
 @caught_by("nothing_is_sent_late")
