@@ -2,7 +2,7 @@ PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses=auto --dist=worksteal
 
-.PHONY: run test test-quick test-postgres test-freqtrade soak bench lint
+.PHONY: run test test-quick test-postgres test-freqtrade soak soak-server bench lint
 
 run: .venv/.run
 	@exec $(BIN)/sibyl serve $(ARGS)
@@ -21,6 +21,9 @@ test-freqtrade: .venv/.dev .venv/freqtrade/.installed
 
 soak: .venv/.dev
 	@$(BIN)/python -m tests.simulation.soak $(ARGS)
+
+soak-server: .venv/.dev
+	@$(BIN)/python -m tests.server_soak $(ARGS)
 
 bench: .venv/.bench
 	@$(BIN)/python -m benchmarks $(ARGS)

@@ -68,9 +68,6 @@ class Site(Install):
             time.sleep(0.005)
         return self
 
-    def process_ids(self) -> list[int]:
-        return _with_descendants(self.process.pid)
-
     def processor_seconds(self) -> float:
         """What the server's processes have used so far. A database server is not among them."""
         stats = [Path(f"/proc/{pid}/stat").read_text() for pid in self.process_ids()]
@@ -82,11 +79,6 @@ class Site(Install):
             self.process.terminate()
             self.process.wait()
             self.process = None
-
-
-def _with_descendants(pid: int) -> list[int]:
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    return [pid, *(each for child in children for each in _with_descendants(int(child)))]
 
 
 @contextmanager

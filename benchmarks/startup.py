@@ -4,7 +4,6 @@ import re
 import sys
 import time
 from collections import Counter
-from pathlib import Path
 
 import requests
 
@@ -93,10 +92,5 @@ def _memory(site: Site) -> dict[str, float]:
     """In megabytes. RSS counts a page in each process that has it, and PSS shares it out."""
     time.sleep(SETTLE_SECONDS)
     assert "Traceback" not in site.output, site.output
-    family = site.process_ids()
-    assert len(family) > 1, "The web process was not found."
-    text = "".join(Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in family)
-    return {
-        kind: sum(map(int, re.findall(rf"^{kind}: +(\d+) kB", text, re.MULTILINE))) * 1024 / 10**6
-        for kind in ("Pss", "Rss")
-    }
+    assert len(site.process_ids()) > 1, "The web process was not found."
+    return {kind: site.megabytes(kind) for kind in ("Pss", "Rss")}

@@ -34,7 +34,7 @@ def start_of(day: date, rules: Rules) -> datetime:
 
 
 class Meter:
-    """What one scope has used today and in the last minute."""
+    """What one scope has used today and in the last minute of a replay."""
 
     def __init__(self) -> None:
         self._times: deque[datetime] = deque()

@@ -114,6 +114,18 @@ class Install:
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
+    def process_ids(self):
+        return _with_descendants(self.process.pid)
+
+    def megabytes(self, kind):
+        """The memory of all the server's processes, as "Pss" or "Rss"."""
+        text = "".join(Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in self.process_ids())
+        return sum(map(int, re.findall(rf"^{kind}: +(\d+) kB", text, re.MULTILINE))) * 1024 / 10**6
+
+    def count_of(self, kind):
+        """How many descriptors ("fd") or threads ("task") they have."""
+        return sum(len(os.listdir(f"/proc/{pid}/{kind}")) for pid in self.process_ids())
+
     def ctrl_c(self):
         os.killpg(self.process.pid, signal.SIGINT)
         return self.process.wait(60)
@@ -129,3 +141,8 @@ class Install:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(self.process.pid, signal.SIGKILL)
             self.process.wait()
+
+
+def _with_descendants(pid):
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return [pid, *(each for child in children for each in _with_descendants(int(child)))]
