@@ -1,7 +1,9 @@
 """Newest-first pagination without a row count, which would slow down as history grows."""
 
 from collections.abc import Iterable, Sequence
+from functools import reduce
 from itertools import chain
+from operator import or_
 from typing import Any, TypeVar
 
 from django.core.paginator import Page, Paginator
@@ -10,6 +12,8 @@ from django.db.models import Model, QuerySet
 M = TypeVar("M", bound=Model)
 
 LAST_PAGE = 2000
+# Merging reads every earlier row's key, so further down a list the database skips them.
+MOST_KEYS_TO_MERGE = 2000
 
 
 def newest_page(
@@ -29,6 +33,9 @@ def newest_page(
 
 def newest_rows(every: QuerySet[M], parts: Sequence[QuerySet[M]], by: str, rows: slice) -> list[M]:
     """As `newest_page`, for an offset and a limit."""
+    if parts and rows.stop > MOST_KEYS_TO_MERGE:
+        ids = reduce(or_, parts).order_by(f"-{by}", "-pk").values_list("pk", flat=True)
+        return _rows_with(every, ids[rows])
     return _rows_with(every, _newest_ids(parts, by, most=rows.stop)[rows])
 
 

@@ -3,6 +3,8 @@
 import pytest
 from django.db import connection
 
+from sibyl.core import paging
+
 LISTS = ["/exchange-orders/monitor", "/fills", "/ledger/entries"]
 
 
@@ -25,6 +27,18 @@ def test_pages_join_up_across_accounts(traded, alice, officer, path):
         assert [item for page in pages for item in page["items"]] == whole["items"]
         assert {page["count"] for page in pages} == {len(whole["items"])}
     assert alice.get(path)["count"] < officer.get(path)["count"]
+
+
+@pytest.mark.parametrize("path", LISTS)
+def test_far_down_a_list_the_database_skips_to_the_same_rows(
+    traded, alice, officer, path, monkeypatch
+):
+    wholes = {desk: desk.get(path)["items"] for desk in (alice, officer)}
+    monkeypatch.setattr(paging, "MOST_KEYS_TO_MERGE", 2)
+    monkeypatch.delattr(paging, "_newest_ids")
+
+    for desk, whole in wholes.items():
+        assert desk.get(f"{path}?offset=2")["items"] == whole[2:]
 
 
 def test_the_newest_come_first_and_an_account_narrows_them(traded, alice):
