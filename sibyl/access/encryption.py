@@ -11,7 +11,9 @@ def current_keys() -> list[str]:
 
     The file is read on every call, so that a running server sees a key rotation.
     """
-    return settings.SIBYL_CREDENTIALS_KEYS or settings.SIBYL_CREDENTIALS_FILE.read_text().split()
+    keys = settings.SIBYL_CREDENTIALS_KEYS or settings.SIBYL_CREDENTIALS_FILE.read_text().split()
+    # openssl writes standard base64, and Fernet takes only the URL-safe alphabet.
+    return [key.replace("+", "-").replace("/", "_") for key in keys]
 
 
 def unseal(sealed: str, keys: list[str]) -> bytes | None:

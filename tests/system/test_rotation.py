@@ -1,3 +1,4 @@
+import base64
 import io
 import os
 import stat
@@ -89,6 +90,21 @@ def test_a_new_key_in_the_environment_is_not_used_until_the_rotation(live, key_f
     assert (live.place()["status"], key_file.read_text()) == ("filled", old)
     with pytest.raises(CommandError, match="NEW,OLD"):
         rotate()
+
+
+def test_a_key_as_openssl_writes_it_works_from_the_environment_and_the_file(
+    live, key_file, settings
+):
+    made = base64.b64encode(b"\xfb\xff" * 16).decode()
+    assert {"+", "/"} <= set(made)
+    settings.SIBYL_CREDENTIALS_KEYS = [made, key_file.read_text()]
+
+    rotate()
+    settings.SIBYL_CREDENTIALS_KEYS = []
+    key_file.write_text(made)
+
+    assert credentials_of(main()) == KEYS
+    assert unseal(main().sealed_credentials, [base64.urlsafe_b64encode(b"\xfb\xff" * 16)])
 
 
 def test_a_running_server_trades_through_two_rotations_at_once(install, binance):

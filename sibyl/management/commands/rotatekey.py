@@ -4,6 +4,7 @@ from django.conf import settings
 from django.core.management import CommandError, CommandParser
 from django.db import connection
 
+from sibyl.access.encryption import current_keys
 from sibyl.access.rotation import reseal, rotate_key_file
 from sibyl.management.base import SibylCommand
 
@@ -27,8 +28,8 @@ class Command(SibylCommand):
         )
 
     def handle(self, *args: Any, everywhere: bool, **options: Any) -> None:
-        if keys := settings.SIBYL_CREDENTIALS_KEYS:
-            if not everywhere or len(set(keys)) < 2:
+        if settings.SIBYL_CREDENTIALS_KEYS:
+            if not everywhere or len(set(current_keys())) < 2:
                 raise CommandError(STEPS)
             resealed = reseal()
             advice = "Only the first key in SIBYL_CREDENTIALS_KEY is needed now."
