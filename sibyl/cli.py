@@ -56,7 +56,7 @@ def _own_commands() -> str:
 
 def serve_assistant() -> None:
     if not find_spec("mcp"):
-        sys.exit("Install Sibyl with its extra, sibyl-oms[mcp], to use `sibyl mcp`.")
+        sys.exit("`sibyl mcp` needs an extra. In the clone, run: pip install -e '.[mcp]'")
     if not (token := os.environ.get("SIBYL_TOKEN", "").strip()):
         sys.exit("Set SIBYL_TOKEN to an API token with the scopes read and preview.")
     try:

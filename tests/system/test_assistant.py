@@ -211,7 +211,7 @@ WITHOUT_THE_EXTRA = "import sys; sys.modules['mcp'] = None; from sibyl.cli impor
         (SIBYL, {"SIBYL_TOKEN": " "}, "Set SIBYL_TOKEN"),
         (SIBYL, {"SIBYL_URL": "http://sibyl.invalid"}, "plain HTTP is for loopback only"),
         (SIBYL, {"SIBYL_URL": "http://[::1"}, "must look like"),
-        ([sys.executable, "-c", WITHOUT_THE_EXTRA], {}, "sibyl-oms[mcp]"),
+        ([sys.executable, "-c", WITHOUT_THE_EXTRA], {}, "pip install -e '.[mcp]'"),
     ],
 )
 def test_it_says_in_one_line_why_it_cannot_start(laptop, command, env, sentence):

@@ -35,6 +35,8 @@ class Command(BaseCommand):
             folder = write_backup(path.expanduser())
         except (OSError, sqlite3.Error, Error) as error:
             raise CommandError(f"No backup was written: {error}") from None
-        self.stdout.write(f"Backed up to {folder}, frozen. To restore, serve a copy as SIBYL_HOME.")
+        self.stdout.write(
+            f"Backed up to {folder}. To restore, serve a copy as SIBYL_HOME, which starts frozen."
+        )
         if settings.SIBYL_CREDENTIALS_KEYS:
             self.stdout.write("SIBYL_CREDENTIALS_KEY is not in it. Keep today's value with it.")
