@@ -20,6 +20,9 @@ class Directory:
     def user(self, user_id: int) -> User:
         return copy(self._users[user_id])
 
+    def find_user(self, user_id: int) -> User | None:
+        return copy(self._users.get(user_id))
+
     def account(self, account_id: str) -> Account:
         return copy(self._accounts[account_id])
 

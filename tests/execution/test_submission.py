@@ -1,12 +1,13 @@
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 from django.db import IntegrityError, OperationalError, connection
 
 from orders.lifecycle.client_ids import sender_of
 from orders.models import Order
-from sibyl.access.models import Account
+from sibyl.access.models import Account, User
 from sibyl.core.audit import event_recorded
 from tests.support.desk import at_once, refusal, verdict
 from tests.support.exchange import (
@@ -16,6 +17,8 @@ from tests.support.exchange import (
     HANG_UP,
     Answer,
 )
+
+NOT_A_MEMBER = (403, "not_a_member")
 
 
 def test_a_client_id_is_a_uuid_that_is_recognisably_sibyls(alice):
@@ -62,11 +65,19 @@ def test_nothing_leaves_while_live_trading_is_off(live, binance, settings):
     ("change", "expected"),
     [
         (lambda: Account.objects.update(is_active=False), (409, "account_inactive")),
-        (lambda: Account.objects.get(pk="main").members.clear(), (403, "not_a_member")),
+        (lambda: Account.objects.get(pk="main").members.clear(), NOT_A_MEMBER),
+        (lambda: User.objects.filter(username="alice").update(is_active=False), NOT_A_MEMBER),
+        (lambda: User.objects.filter(username="alice").update(is_trader=False), NOT_A_MEMBER),
     ],
 )
-def test_a_change_to_the_account_during_a_confirmation_stops_it(live, binance, change, expected):
-    order = live.preview()
+@pytest.mark.parametrize("in_one_step", [False, True])
+def test_a_change_to_the_account_or_the_trader_during_a_confirmation_stops_it(
+    live, officer, binance, change, expected, in_one_step
+):
+    officer.limit("crypto", trader="alice", require_confirmation=False)
+    send = partial(live.request, "POST", "/orders", live.terms())
+    if not in_one_step:
+        send = partial(live.try_confirm, live.preview())
     arrived, release = binance.hold(BOOK)
 
     def meanwhile():
@@ -74,7 +85,7 @@ def test_a_change_to_the_account_during_a_confirmation_stops_it(live, binance, c
         change()
         release.set()
 
-    response, _ = at_once([lambda: live.try_confirm(order), meanwhile])
+    response, _ = at_once([send, meanwhile])
 
     assert refusal(response) == expected
     assert not binance.calls(CREATE)
