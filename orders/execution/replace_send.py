@@ -117,6 +117,7 @@ def await_final_status(order: Order, attempt: Cancellation, pauses: list[timedel
         pacing.sleep(pause if ended_with is None else SECOND_LOOK)
         if _is_late(order):
             return False
+        asked_at = timezone.now()
         try:
             old = refresh_order(reread(attempt.order))
         except Problem:
@@ -124,7 +125,9 @@ def await_final_status(order: Order, attempt: Cancellation, pauses: list[timedel
         if old.status == Status.FILLED:
             return True
         is_whole = (old.filled or 0) >= (attempt.filled_in_reply or 0)
-        if old.status in FINAL and is_whole and not old.polling.last_error:
+        # A report that is older than the record leaves it as it was, and confirms nothing.
+        is_fresh = old.observed_at and asked_at <= old.observed_at <= timezone.now()
+        if old.status in FINAL and is_whole and is_fresh and not old.polling.last_error:
             if old.filled == ended_with:
                 return True
             ended_with = old.filled

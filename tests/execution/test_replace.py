@@ -99,7 +99,12 @@ def test_a_fill_that_races_the_cancel_is_not_bought_again(live, resting, binance
 
 @pytest.mark.parametrize(
     ("in_the_reply", "reads"),
-    [(None, ["stale"]), (None, ["stale", "fails", "fails"]), ("4", ["stale"] * 3)],
+    [
+        (None, ["stale"]),
+        (None, ["stale", "fails", "fails"]),
+        (None, ["stale", "older still"]),
+        ("4", ["stale"] * 3),
+    ],
 )
 def test_a_fill_that_shows_only_after_the_cancel_is_not_bought_again(
     live, resting, binance, in_the_reply, reads
@@ -110,6 +115,8 @@ def test_a_fill_that_shows_only_after_the_cancel_is_not_bought_again(
     for read in reads:
         if read == "stale":
             binance.amend(READ, executedQty="0", cummulativeQuoteQty="0")
+        elif read == "older still":
+            binance.amend(READ, status="NEW", executedQty="0", cummulativeQuoteQty="0")
         else:
             binance.answer(READ, HANG_UP)
 
