@@ -21,6 +21,8 @@ from sibyl.core.waits import backoff
 # The longest that a read waits. This keeps the queue short enough for an order to leave in time.
 WAIT_TIMEOUT = timedelta(seconds=4)
 BACKGROUND_WAIT_TIMEOUT = timedelta(seconds=30)
+# Enough to queue behind those reads. Otherwise they could keep an unknown order from being found.
+TRACKER_WAIT_TIMEOUT = timedelta(seconds=12)
 # How much of its time a request keeps for connecting. An order gives up sooner than a cancel, so
 # the end of the queue is always free for cancels.
 ORDER_MARGIN, CANCEL_MARGIN = timedelta(seconds=2), timedelta(milliseconds=500)
@@ -60,6 +62,8 @@ class Limit:
     burst: timedelta
     # Whether a waiting request holds its place. If not, any request that does goes first.
     holds_place: bool = True
+    # No order or cancel counts against it, so the tracker may make its queue longer.
+    is_only_for_reads: bool = False
 
 
 @dataclass
@@ -123,17 +127,19 @@ def take_turns(
     """
     if send_by:
         NotSent.unless_before(send_by)
-    caller = _caller.get() or Caller()
-    latest = timezone.now() + (BACKGROUND_WAIT_TIMEOUT if caller.gives_way else WAIT_TIMEOUT)
+    caller, began = _caller.get() or Caller(), timezone.now()
+    deadline = began + (BACKGROUND_WAIT_TIMEOUT if caller.gives_way else WAIT_TIMEOUT)
     if send_by:
-        latest = send_by - (CANCEL_MARGIN if is_cancel else ORDER_MARGIN)
+        deadline = send_by - (CANCEL_MARGIN if is_cancel else ORDER_MARGIN)
     left, probed = list(limits), []
     while left:
         # One transaction takes every turn up to the first that it must wait or probe for.
         with quick_write(_lock_of(left[0].key)):
             while True:
                 with _bucket(left[0].key) as (pace, now):
-                    latest = max(latest, now)
+                    is_patient = caller.gap and left[0].is_only_for_reads
+                    is_patient = is_patient and pace.paused_until <= now
+                    latest = max(began + TRACKER_WAIT_TIMEOUT if is_patient else deadline, now)
                     start, is_ours, is_probe = _turn(left[0], pace, caller, latest, is_cancel)
                 if start > now or is_probe or len(left) == 1:
                     break

@@ -42,6 +42,22 @@ def test_reads_that_would_queue_too_long_are_refused_and_an_order_still_gets_thr
     waited(send_by=clock.now + 10 * SECOND)
 
 
+def test_the_tracker_joins_a_full_queue_only_where_no_order_waits_behind_it(waited, monkeypatch):
+    monkeypatch.setattr(pacing, "sleep", (waits := []).append)
+    for _ in range(7):
+        waited()
+    of_reads = pacing.Limit("venue", SECOND, 2 * SECOND, is_only_for_reads=True)
+
+    with pacing.calling_as(pacing.Caller(gap=SECOND)):
+        with pytest.raises(pacing.Busy):
+            waited()
+        pacing.take_turn(of_reads, "Venue")
+        assert waits[-1] == 5 * SECOND
+        pacing.pause("venue", 6 * SECOND)
+        with pytest.raises(pacing.Busy):
+            pacing.take_turn(of_reads, "Venue")
+
+
 def test_an_import_leaves_half_the_burst_to_others(waited):
     with pacing.calling_as(pacing.Caller(is_background=True)):
         assert [waited() for _ in range(4)] == [0, 0, 1, 1]

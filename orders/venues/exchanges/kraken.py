@@ -123,7 +123,8 @@ class Kraken(CcxtVenue):
     def _limits(self, client: Any, is_private: bool, cost: timedelta) -> list[Limit]:
         """Orders and cancels cost none of the key's points, so they do not queue behind reads."""
         if not (write := client.write_under_way):
-            return super()._limits(client, is_private, cost)
+            limits = super()._limits(client, is_private, cost)
+            return [replace(limit, is_only_for_reads=is_private) for limit in limits]
         any_pair = Limit(self._writes_key(client), timedelta(0), self.burst)
         return [self._pair_limit(client, write.order, is_cancel=write.is_cancel), any_pair]
 
