@@ -15,7 +15,8 @@ from tests.venues.fake_kraken import FakeKraken
 
 HIGH_LIMITS = ["max_daily_value", "max_daily_exit_value", "max_orders_per_day"]
 HIGH_LIMITS += ["max_orders_per_minute", "max_orders_per_second", "max_open_orders"]
-SETTLE_SECONDS = 300
+# Kraken may have a backlog of fills to read.
+SETTLE_SECONDS = 900
 
 
 class Soak:

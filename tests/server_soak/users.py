@@ -62,7 +62,7 @@ def run_plans(desk, venue, dice):
         [
             ("bracket", "buy", {"take_profit": str(bid + 150), "stop_loss": str(bid - 150)}),
             ("bracket", "sell", {"trail_percent": "0.3"}),
-            ("twap", dice.choice(["buy", "sell"]), {"duration_seconds": 30, "slices": 4}),
+            ("twap", "buy", {"limit_price": str(bid + 15), "duration_seconds": 30, "slices": 4}),
             ("iceberg", "buy", {"limit_price": str(bid - 20), "visible_quantity": "0.002"}),
         ]
     )

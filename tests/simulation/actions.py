@@ -328,7 +328,8 @@ def confirm_a_cancel(world):
 def cancel_as_a_bot(world):
     """It asks once. Whatever the answer, it counts on the order ending."""
     order = pick_order(world, "unknown", "submitting", "open", "submitted", "awaiting_approval")
-    if order and order.origin == "local":
+    # A bot's own orders are placed in one step, so it never sees a preview.
+    if order and order.origin == "local" and order.status != "preview":
         order, _ = cancels.cancel_order(order)
         world.truth.canceled_by_bots.add(order.pk)
         world.tally["cancel of an unknown order by a bot"] += order.status == "unknown"

@@ -11,7 +11,7 @@ import paper.verify
 import riskguard.usage.verify
 from orders.controls.kill_progress import report_on
 from orders.ledger import chain_heads
-from orders.models import Break, Cancellation, Fill, Kill, Order, Position, Transfer
+from orders.models import Break, Cancellation, Entry, Fill, Kill, Order, Position, Transfer
 from paper.models import Hold, PaperOrder, Wallet
 from riskguard.models import DayTotal, Decision
 from sibyl.core.models import Event
@@ -466,8 +466,15 @@ def no_break_is_left_that_the_venue_explains(world):
         is_unlisted = not world.exchange.lists_movements(account) and any(
             movement.asset == found.asset for movement in world.exchange.movements[account]
         )
-        if found.unexplained and not is_unlisted:
+        if found.unexplained and not (is_unlisted or undoes_a_corrected_opening(found)):
             yield f"There is still {found}."
+
+
+def undoes_a_corrected_opening(found):
+    """An unread sale of just what was bought as the books opened looks like a double count."""
+    openings = Entry.objects.filter(ledger=found.ledger, asset=found.asset, kind="opening")
+    stands = openings.in_effect().filter(details__corrected=True).first()
+    return stands and openings.earliest("pk").quantity - stands.quantity == found.unexplained
 
 
 @at("end")

@@ -75,6 +75,16 @@ def exposed_on_record(world):
     ]
 
 
+def waits_for_the_firms_bid(world, intent, row):
+    """Its sale at the stop says that it would trade against a buy, and there is such a buy."""
+    bid = world.exchange.prices[intent.symbol] - 1
+    return "The best bid is the firm's own order" in row.detail and any(
+        (other.symbol, other.side) == (intent.symbol, "buy") and (other.limit_price or 0) >= bid
+        for other in world.records[Order]
+        if other.status in WORKING and other.account_id != "demo"
+    )
+
+
 @of_plans("start")
 def only_what_was_asked_for_is_started(world, intent, actor):
     world.tally[f"started: {intent.terms.kind}"] += 1
@@ -216,6 +226,9 @@ def a_stop_is_canceled_only_for_its_replacement(world, order):
         or row_of(world, intent).status not in RUNNING
     ):
         return
+    # A stop that an officer gave up on can turn up after another order has taken its place.
+    if row.id in world.truth.given_up and children_of(world, intent, *EXITS)[-1].id != row.id:
+        return
     is_replaced = any(r.replaces_id == row.id and r.decision_id for r in world.records[Order])
     if not is_replaced and holding_on_record(world, intent) > DUST[intent.symbol]:
         yield f"{row} was canceled with nothing admitted in its place."
@@ -247,7 +260,8 @@ def every_bracket_gets_its_stop(world):
         )
         is_live = at_the_venue(world, stops)[1]
         lacking = holding_on_record(world, intent) - is_live
-        if row.status in RUNNING and lacking > DUST[intent.symbol]:
+        is_excused = row.is_alerted and waits_for_the_firms_bid(world, intent, row)
+        if row.status in RUNNING and lacking > DUST[intent.symbol] and not is_excused:
             yield f"{lacking} of {intent} has no stop: {row.detail}"
         world.tally["left under its stop by a kill"] += was_left
 
