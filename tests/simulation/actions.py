@@ -613,7 +613,17 @@ def jump_the_clock(world):
     seconds = world.random.choices(list(jumps), list(jumps.values()))[0]
     # The model exchange shares this clock. No real one dates a fill before a balance that lacks it.
     opened = Ledger.objects.filter(trader=None, opened_at__gte=world.now + timedelta(0, seconds))
-    if seconds < 0 and opened.exists():
+    if seconds < 0 and (opened.exists() or _would_postdate_a_movement(world, seconds)):
         return
     world.tally["clock set back" if seconds < 0 else "clock set forward"] += 1
     world.advance(seconds)
+
+
+def _would_postdate_a_movement(world, seconds):
+    """Nor does one date a deposit after the first balance that has it."""
+    opened = Ledger.objects.filter(opened_at__isnull=False).values_list("account", flat=True)
+    return any(
+        each.at >= world.now + timedelta(0, seconds) and account not in opened
+        for account, movements in world.exchange.movements.items()
+        for each in movements
+    )
