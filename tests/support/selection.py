@@ -4,7 +4,7 @@ import pytest
 
 SLOW_FOLDERS = {"bots", "browser", "events", "plans", "simulation", "streams", "system", "upgrade"}
 RUNS_IN_REAL_TIME = {"install", "new_install", "postgres", "redis", "streaming"}
-USES_A_DATABASE = {"start_afresh", "install", "new_install", "postgres"}
+USES_A_DATABASE = {"start_afresh", "install", "new_install"}
 
 
 def add_markers(item):
@@ -16,5 +16,6 @@ def add_markers(item):
         item.add_marker(pytest.mark.slow)
     # Other tests run the queries behind the browser's pages, and a planted fault tests the tests.
     is_covered = folder == "browser" or is_another_venue or "breakage" in parameters
-    if is_covered or not fixtures & USES_A_DATABASE:
+    # One that starts its own PostgreSQL has already run on it in `make test`.
+    if is_covered or "postgres" in fixtures or not fixtures & USES_A_DATABASE:
         item.add_marker(pytest.mark.any_database)
