@@ -611,19 +611,10 @@ def start_an_outage(world):
 def jump_the_clock(world):
     jumps = {-90: 1, -3: 2, 5: 6, 21: 8, 61: 4, 301: 5, 3_600: 1, 90_000: 0.5}
     seconds = world.random.choices(list(jumps), list(jumps.values()))[0]
-    # The model exchange shares this clock. No real one dates a fill before a balance that lacks it.
-    opened = Ledger.objects.filter(trader=None, opened_at__gte=world.now + timedelta(0, seconds))
-    if seconds < 0 and (opened.exists() or _would_postdate_a_movement(world, seconds)):
+    # The model exchange shares this clock. No real one dates a fill or a deposit before a balance
+    # that lacks it, or after one that has it, so the clock stays clear of the books' opening.
+    opened = Ledger.objects.filter(trader=None, opened_at__lt=world.now + timedelta(0, seconds))
+    if seconds < 0 and opened.count() < len(EXCHANGE_ACCOUNTS):
         return
     world.tally["clock set back" if seconds < 0 else "clock set forward"] += 1
     world.advance(seconds)
-
-
-def _would_postdate_a_movement(world, seconds):
-    """Nor does one date a deposit after the first balance that has it."""
-    opened = Ledger.objects.filter(opened_at__isnull=False).values_list("account", flat=True)
-    return any(
-        each.at >= world.now + timedelta(0, seconds) and account not in opened
-        for account, movements in world.exchange.movements.items()
-        for each in movements
-    )

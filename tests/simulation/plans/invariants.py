@@ -64,6 +64,13 @@ def holding_on_record(world, intent):
     return min(whole - sold - row_of(world, intent).shrunk_by, position)
 
 
+def not_under_other_stops(world, intent):
+    """After a sale by hand, two brackets can together be for more than the position."""
+    place = (intent.trader, intent.account, intent.symbol)
+    others = [r for r in orders_at(world, *place) if r.role == "stop" and r.plan_id != intent.id]
+    return position_on_record(world, *place) - at_the_venue(world, others)[1]
+
+
 def exposed_on_record(world):
     """The brackets that hold something, and whose venue is not known to have their stop."""
     return [
@@ -259,8 +266,11 @@ def every_bracket_gets_its_stop(world):
             "A kill ended it. Its stop"
         )
         is_live = at_the_venue(world, stops)[1]
-        lacking = holding_on_record(world, intent) - is_live
-        is_excused = row.is_alerted and waits_for_the_firms_bid(world, intent, row)
+        lacking = min(holding_on_record(world, intent), not_under_other_stops(world, intent))
+        lacking -= is_live
+        # A fired stop that is still trading is left to finish, and the rest is sold after it.
+        is_trading = any(all(at_the_venue(world, [stop])) for stop in stops)
+        is_excused = row.is_alerted and (is_trading or waits_for_the_firms_bid(world, intent, row))
         if row.status in RUNNING and lacking > DUST[intent.symbol] and not is_excused:
             yield f"{lacking} of {intent} has no stop: {row.detail}"
         world.tally["left under its stop by a kill"] += was_left
