@@ -72,13 +72,17 @@ def has_live_stream(site: Site, kind: str, name: str) -> bool:
 
 
 @contextmanager
-def resting_orders(count: int, **env: str) -> Iterator[tuple[Site, TimedBinance]]:
+def resting_orders(
+    count: int, discovery: bool = True, **env: str
+) -> Iterator[tuple[Site, TimedBinance]]:
     """It yields once the tracker has listed the orders, and stored what it read."""
     with (
         closing(TimedBinance()) as binance,
         new_site("binance", **at_loopback(binance), **env) as site,
     ):
         site.call("furnish", "keep_only_main")
+        if not discovery:
+            site.call("furnish", "switch_discovery_off")
         for ids in site.call("seed", "open_orders", count):
             binance.add_like_the_first(*ids)
         assert len(binance.open_orders()) == count

@@ -16,7 +16,8 @@ TARGET_SECONDS = 25
 
 def measure(quick: bool) -> list[Row]:
     count, phases = (50, PHASES[-1:]) if quick else (1000, PHASES)
-    with resting_orders(count, SIBYL_STREAMS="false") as (site, binance):
+    # Discovery makes requests of its own, and could see a fill before the tracker does.
+    with resting_orders(count, discovery=False, SIBYL_STREAMS="false") as (site, binance):
         started, listings = time.monotonic(), len(binance.times[LIST])
         if phases[0] == 0:
             eventually(lambda: len(binance.times[LIST]) > listings)

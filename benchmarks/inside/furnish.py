@@ -11,6 +11,7 @@ from django.utils import timezone
 from benchmarks.inside.bare_endpoint import Intent
 from orders.accounts.manage import add_account, set_binance_endpoint
 from orders.accounts.retire import delete_account
+from orders.imports.jobs import set_discovery
 from riskguard.models import Limit, Profile
 from sibyl.access.credentials import Credentials
 from sibyl.access.models import Account, User
@@ -63,6 +64,11 @@ def furnish(venue: str | None) -> dict[str, str]:
 def keep_only_main() -> None:
     """At a loopback venue every key reaches the same orders, so `strict` would import them all."""
     delete_account(account=Account.objects.get(pk="strict"), actor=SHELL)
+
+
+def switch_discovery_off() -> None:
+    account, officer = Account.objects.get(pk="main"), User.objects.get(username="officer")
+    set_discovery(user=officer, account=account, enabled=False)
 
 
 def waive_confirmation() -> None:
