@@ -88,9 +88,9 @@ def restock(venue, notes):
 
 
 def columns_by_table(database):
-    """The primary key comes first."""
-    tables = {}
-    for table, column, _ in sorted(database.query(database.catalog), key=lambda row: not row[2]):
+    """The primary key comes first, then the rest by name, as a catalog has no fixed order."""
+    tables, catalog = {}, database.query(database.catalog)
+    for table, column, _ in sorted(catalog, key=lambda row: (not row[2], row[:2])):
         tables.setdefault(table, []).append(column)
     return tables
 
