@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from orders.controls.fallback_worker import fallback_worker
 from orders.controls.kill_worker import unfinished_targets
-from orders.execution.confirmation import REVIEW_LIFETIME, check_phrase
+from orders.execution.confirmation import REVIEW_LIFETIME, check_phrase, has_expired
 from orders.imports.jobs import discoveries_in_scope
 from orders.lifecycle.selectors import all_orders, live_among, traded_orders, where_given
 from orders.lifecycle.transitions import withdraw
@@ -26,7 +26,6 @@ from sibyl.access.users import other_officers
 from sibyl.core import sql
 from sibyl.core.amounts import ZERO
 from sibyl.core.audit import link_to, record
-from sibyl.core.clock import MAX_SKEW
 from sibyl.core.errors import Conflict, Forbidden, NotFound, required_text
 from sibyl.core.events import event_about, publish
 from sibyl.core.locks import needs_write_lock, write_lock
@@ -73,7 +72,7 @@ def confirm_kill(*, user: User, kill: Kill, phrase: str) -> Kill:
         kill.refresh_from_db()
         if kill.confirmed_at:
             return kill
-        if not kill.created_at - MAX_SKEW <= timezone.now() < kill.expires_at:
+        if has_expired(kill.created_at, kill.expires_at):
             raise Conflict("lapsed", "This review has lapsed, and nothing was done. Review again.")
         _commit(kill)
     fallback_worker.start()

@@ -10,6 +10,7 @@ from orders.execution.confirmation import (
     SEND_WINDOW,
     cancel_phrase_for,
     check_phrase,
+    has_expired,
 )
 from orders.lifecycle import logs
 from orders.lifecycle.selectors import as_venue_order, reread
@@ -112,8 +113,7 @@ def prepare_to_cancel(venue: Venue) -> None:
 
 def _commit_attempt(review: Cancellation, order: Order, user: User) -> bool:
     """Commit the cancel attempt. Return False if the order has already filled."""
-    now = timezone.now()
-    if not review.created_at - MAX_SKEW <= now < review.expires_at:
+    if has_expired(review.created_at, review.expires_at):
         raise Conflict(
             "lapsed", "This cancel review has lapsed, and nothing was sent. Review again."
         )
@@ -125,7 +125,7 @@ def _commit_attempt(review: Cancellation, order: Order, user: User) -> bool:
     if not order.can_be_canceled:
         raise Conflict("wrong_state", f"The order is {order.status} already, so nothing was sent.")
     if order.cancellations.filter(
-        submitted_at__gt=review.created_at, submitted_at__lte=now + MAX_SKEW
+        submitted_at__gt=review.created_at, submitted_at__lte=timezone.now() + MAX_SKEW
     ).exists():
         raise Conflict("wrong_state", "A cancel was sent since this review. Review it again.")
     commit_cancel(order, user, "Asked to cancel.", review)

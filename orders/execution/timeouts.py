@@ -6,6 +6,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from orders.execution.cancel import record_cancel_outcome
+from orders.execution.confirmation import expired_reviews, has_expired
 from orders.lifecycle.selectors import reread
 from orders.lifecycle.transitions import move, withdraw
 from orders.models import Cancellation, Order
@@ -19,9 +20,7 @@ BATCH = 200
 
 
 def apply_timeouts() -> None:
-    now = timezone.now()
-    expired = Q(expires_at__lte=now) | Q(updated_at__gt=now + MAX_SKEW)
-    for order in Order.objects.filter(expired, status__in=UNDER_REVIEW)[:BATCH]:
+    for order in Order.objects.filter(expired_reviews(), status__in=UNDER_REVIEW)[:BATCH]:
         lapse_if_due(order)
     for order in Order.objects.filter(_abandoned("submitted_at"), status=Status.SUBMITTING)[:BATCH]:
         _give_up_on_answer(order)
@@ -40,7 +39,7 @@ def _abandoned(started: str) -> Q:
 
 def lapse_if_due(order: Order) -> bool:
     """Return whether the review has expired, and mark the order lapsed if it is still waiting."""
-    if order.updated_at - MAX_SKEW <= timezone.now() < order.expires_at:
+    if not has_expired(order.updated_at, order.expires_at):
         return False
     with write_lock():
         # A confirmation may have come just in time, and have started the wait for an approval.

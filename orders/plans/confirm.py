@@ -1,9 +1,13 @@
 """Admit a plan as a whole, on its trader's phrase or an officer's approval, and start it."""
 
-from django.db.models import Q
 from django.utils import timezone
 
-from orders.execution.confirmation import APPROVAL_LIFETIME, check_phrase
+from orders.execution.confirmation import (
+    APPROVAL_LIFETIME,
+    check_phrase,
+    expired_reviews,
+    has_expired,
+)
 from orders.execution.drafts import use_up_for
 from orders.execution.preconditions import check_may_trade
 from orders.execution.submit import MAX_AWAITING_APPROVAL, Consent
@@ -18,7 +22,6 @@ from riskguard.gate import admission
 from sibyl.access.models import User
 from sibyl.access.tokens import require_officer
 from sibyl.core import cache
-from sibyl.core.clock import MAX_SKEW
 from sibyl.core.errors import Conflict, Forbidden, Problem, required_text
 from sibyl.core.locks import needs_write_lock, write_lock
 
@@ -60,9 +63,7 @@ def decline_plan(*, user: User, plan: Plan, note: str) -> Plan:
 
 
 def lapse_reviews() -> None:
-    now = timezone.now()
-    expired = Q(expires_at__lte=now) | Q(updated_at__gt=now + MAX_SKEW)
-    due = Plan.objects.filter(expired, status__in=PLAN_UNDER_REVIEW)
+    due = Plan.objects.filter(expired_reviews(), status__in=PLAN_UNDER_REVIEW)
     for plan_id in due.values_list("pk", flat=True)[:BATCH]:
         with write_lock():
             _lapse_if_due(read_plan(plan_id))
@@ -70,7 +71,7 @@ def lapse_reviews() -> None:
 
 def _admit_and_start(plan: Plan, waiting: PlanStatus, consent: Consent) -> Plan:
     try:
-        if plan.status == waiting and not _has_expired(plan):
+        if plan.status == waiting and not has_expired(plan.updated_at, plan.expires_at):
             _admit(plan, waiting, consent)
     except Problem:
         # An error must mean that nothing was sent. Another click may have started it.
@@ -91,7 +92,7 @@ def _admit(plan: Plan, waiting: PlanStatus, consent: Consent) -> None:
     reviewed = review(plan, by_person=consent.by_person, approved=consent.approver is not None)
     with write_lock(durable=True), cache.checked_once():
         plan = read_plan(plan.pk)
-        if plan.status != waiting or _has_expired(plan):
+        if plan.status != waiting or has_expired(plan.updated_at, plan.expires_at):
             return
         check_may_trade(plan.trader, plan.account)
         if (taken := plan_that_came_of(plan)) and taken != plan:
@@ -139,13 +140,9 @@ def _await_approval(plan: Plan) -> None:
     transitions.move(plan, PlanStatus.AWAITING_APPROVAL, why, plan.trader, alert)
 
 
-def _has_expired(plan: Plan) -> bool:
-    return not plan.updated_at - MAX_SKEW <= timezone.now() < plan.expires_at
-
-
 @needs_write_lock
 def _lapse_if_due(plan: Plan) -> None:
-    if plan.status in PLAN_UNDER_REVIEW and _has_expired(plan):
+    if plan.status in PLAN_UNDER_REVIEW and has_expired(plan.updated_at, plan.expires_at):
         what = "confirmed" if plan.status == PlanStatus.PREVIEW else "approved"
         transitions.move(plan, PlanStatus.LAPSED, f"Not {what} in time. Nothing was sent.")
 

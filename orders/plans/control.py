@@ -4,7 +4,12 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from orders.execution.confirmation import REVIEW_LIFETIME, cancel_phrase_for, check_phrase
+from orders.execution.confirmation import (
+    REVIEW_LIFETIME,
+    cancel_phrase_for,
+    check_phrase,
+    has_expired,
+)
 from orders.execution.preconditions import check_may_trade
 from orders.lifecycle.client_ids import client_id_for
 from orders.lifecycle.selectors import where_given
@@ -16,7 +21,6 @@ from orders.plans import runner, transitions
 from orders.plans.children import key_of
 from orders.plans.selectors import all_plans, children_of, is_traded_by, read_plan
 from sibyl.access.models import User
-from sibyl.core.clock import MAX_SKEW
 from sibyl.core.errors import Conflict, Forbidden, NotFound
 from sibyl.core.locks import needs_write_lock, write_lock
 
@@ -76,7 +80,7 @@ def confirm_cancel(*, user: User, plan: Plan, cancel_id: UUID, phrase: str) -> P
     with write_lock(durable=True):
         if not (plan := read_plan(plan.pk)).is_running:
             return plan
-        if not review.created_at - MAX_SKEW <= timezone.now() < review.expires_at:
+        if has_expired(review.created_at, review.expires_at):
             detail = "This cancel review has lapsed, and nothing was done. Review again."
             raise Conflict("lapsed", detail)
         cancel_plan(plan, user, f"Canceled by {user}.")
