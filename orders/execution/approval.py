@@ -1,9 +1,9 @@
-"""Let an officer approve or decline an order that awaits approval."""
+"""Let an officer approve or decline an order that awaits approval. Plans follow the same rules."""
 
 from orders.execution.submit import Consent, admit_and_send
 from orders.lifecycle.selectors import reread
 from orders.lifecycle.transitions import withdraw
-from orders.models import Order
+from orders.models import Order, Plan
 from orders.models.statuses import Status
 from sibyl.access.models import User
 from sibyl.access.tokens import require_officer
@@ -13,31 +13,44 @@ from sibyl.core.locks import write_lock
 
 def approve_order(*, officer: User, order: Order, note: str) -> Order:
     """Run the gate on fresh prices and send the order. Approving again returns the stored order."""
-    require_officer(officer)
-    if officer == order.trader:
-        raise Forbidden("own_order", "An officer other than its trader must approve this order.")
-    if order.status != Status.AWAITING_APPROVAL and order.approver_id is None:
-        raise _not_waiting(order)
+    check_may_approve(officer, order)
     return admit_and_send(order, Consent(approver=officer, note=required_text(note, "note")))
 
 
 def decline_order(*, user: User, order: Order, note: str) -> Order:
     """An officer declines it, or its trader withdraws it."""
-    if user == order.trader:
-        why = "Withdrawn by its trader" + (
-            f": {required_text(note, 'note')}" if note.strip() else "."
-        )
-    else:
-        why = f"Declined by {require_officer(user)}: {required_text(note, 'note')}"
+    why = why_declined(user, order, note)
     with write_lock():
         order = reread(order)
         if order.status == Status.AWAITING_APPROVAL:
             withdraw(order, why, user)
         elif order.status != Status.WITHDRAWN:
-            raise _not_waiting(order)
+            raise not_waiting(order)
     return order
 
 
-def _not_waiting(order: Order) -> Conflict:
-    code = "lapsed" if order.status == Status.LAPSED else "wrong_state"
-    return Conflict(code, f"This order is {order.status}, and does not wait for approval.")
+def check_may_approve(officer: User, waiting: Order | Plan) -> None:
+    require_officer(officer)
+    if officer == waiting.trader:
+        detail = f"An officer other than its trader must approve this {_noun_for(waiting)}."
+        raise Forbidden("own_order", detail)
+    if waiting.status != Status.AWAITING_APPROVAL and waiting.approver_id is None:
+        raise not_waiting(waiting)
+
+
+def why_declined(user: User, waiting: Order | Plan, note: str) -> str:
+    """The line for its timeline. Anyone but its trader must be an officer, and give a note."""
+    if user != waiting.trader:
+        return f"Declined by {require_officer(user)}: {required_text(note, 'note')}"
+    ending = f": {required_text(note, 'note')}" if note.strip() else "."
+    return f"Withdrawn by its trader{ending}"
+
+
+def not_waiting(found: Order | Plan) -> Conflict:
+    code = "lapsed" if found.status == Status.LAPSED else "wrong_state"
+    detail = f"This {_noun_for(found)} is {found.status}, and does not wait for approval."
+    return Conflict(code, detail)
+
+
+def _noun_for(found: Order | Plan) -> str:
+    return "plan" if isinstance(found, Plan) else "order"

@@ -58,7 +58,7 @@ def use_up_for(plan: Plan) -> None:
     _lapse_reviews(draft)
 
 
-def root_of(draft: Order) -> uuid.UUID:
+def root_of(draft: Order | Plan) -> uuid.UUID:
     return draft.first_draft_id or draft.pk
 
 

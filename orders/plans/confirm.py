@@ -2,6 +2,7 @@
 
 from django.utils import timezone
 
+from orders.execution.approval import check_may_approve, not_waiting, why_declined
 from orders.execution.confirmation import (
     APPROVAL_LIFETIME,
     check_phrase,
@@ -20,7 +21,6 @@ from orders.plans.selectors import read_plan
 from riskguard.engine.slippage import midpoint_of
 from riskguard.gate import admission
 from sibyl.access.models import User
-from sibyl.access.tokens import require_officer
 from sibyl.core import cache
 from sibyl.core.errors import Conflict, Forbidden, Problem, required_text
 from sibyl.core.locks import needs_write_lock, write_lock
@@ -36,29 +36,20 @@ def confirm_plan(*, trader: User, plan: Plan, phrase: str, by_person: bool = Fal
 
 
 def approve_plan(*, officer: User, plan: Plan, note: str) -> Plan:
-    require_officer(officer)
-    if officer == plan.trader:
-        raise Forbidden("own_order", "An officer other than its trader must approve this plan.")
-    if plan.status != PlanStatus.AWAITING_APPROVAL and plan.approver_id is None:
-        raise _not_waiting(plan)
+    check_may_approve(officer, plan)
     consent = Consent(None, plan.by_person, officer, required_text(note, "note"))
     return _admit_and_start(plan, PlanStatus.AWAITING_APPROVAL, consent)
 
 
 def decline_plan(*, user: User, plan: Plan, note: str) -> Plan:
     """An officer declines it, or its trader withdraws it."""
-    if user == plan.trader:
-        why = "Withdrawn by its trader" + (
-            f": {required_text(note, 'note')}" if note.strip() else "."
-        )
-    else:
-        why = f"Declined by {require_officer(user)}: {required_text(note, 'note')}"
+    why = why_declined(user, plan, note)
     with write_lock():
         plan = read_plan(plan.pk)
         if plan.status == PlanStatus.AWAITING_APPROVAL:
             transitions.move(plan, PlanStatus.CANCELED, why, user)
         elif plan.status != PlanStatus.CANCELED or plan.started_at:
-            raise _not_waiting(plan)
+            raise not_waiting(plan)
     return plan
 
 
@@ -145,8 +136,3 @@ def _lapse_if_due(plan: Plan) -> None:
     if plan.status in PLAN_UNDER_REVIEW and has_expired(plan.updated_at, plan.expires_at):
         what = "confirmed" if plan.status == PlanStatus.PREVIEW else "approved"
         transitions.move(plan, PlanStatus.LAPSED, f"Not {what} in time. Nothing was sent.")
-
-
-def _not_waiting(plan: Plan) -> Conflict:
-    code = "lapsed" if plan.status == PlanStatus.LAPSED else "wrong_state"
-    return Conflict(code, f"This plan is {plan.status}, and does not wait for approval.")

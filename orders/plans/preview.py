@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from orders.execution import preview_limits
 from orders.execution.confirmation import REVIEW_LIFETIME, phrase_for
+from orders.execution.drafts import root_of
 from orders.models import Plan, Role
 from orders.models.plans import PLAN_DRAFT, TAKEN, Kind
 from orders.plans import transitions
@@ -70,13 +71,13 @@ def review_again(*, trader: User, draft: Plan) -> Plan:
         terms=terms_of(draft),
         idempotency_key=str(uuid.uuid4()),
         by_person=True,
-        first_draft=draft.first_draft_id or draft.pk,
+        first_draft=root_of(draft),
         order_draft=draft.order_draft,
     )
 
 
 def plan_that_came_of(draft: Plan) -> Plan | None:
-    root = draft.first_draft_id or draft.pk
+    root = root_of(draft)
     family = all_plans().filter(Q(pk=root) | Q(first_draft=root))
     return family.filter(TAKEN).first()
 
