@@ -8,7 +8,6 @@ from decimal import Decimal
 
 from django.utils import timezone
 
-from orders.execution import market_rules
 from orders.execution.cancel import commit_cancel, send_cancel
 from orders.execution.in_the_way import (
     ids_of,
@@ -16,8 +15,14 @@ from orders.execution.in_the_way import (
     plans_in_the_way,
     why_not_clearable,
 )
+from orders.execution.making_way import (
+    PAUSES,
+    await_final_status,
+    check_rest_fits,
+    check_still_allowed,
+    withdraw_unstarted,
+)
 from orders.execution.own_funds import left_to_send, own_position
-from orders.execution.replace_send import PAUSES, await_final_status, check_still_allowed
 from orders.lifecycle.selectors import reread
 from orders.lifecycle.transitions import move, withdraw
 from orders.models import Cancellation, Order
@@ -37,9 +42,7 @@ def withdraw_if_overtaken(order: Order) -> bool:
     """Withdraw a close that can no longer do what its review said. Return True if so."""
     if not (order.is_close and (why := _why_overtaken(order))):
         return False
-    with write_lock():
-        if (current := reread(order)).status == order.status:
-            withdraw(current, f"Nothing was canceled or sent. {why}")
+    withdraw_unstarted(order, why)
     return True
 
 
@@ -164,9 +167,4 @@ def _fit_to_position(order: Order, market: Market) -> None:
     order.quantity, order.total_quantity = left_to_send(order), own_position(order)[0]
     if order.quantity <= 0:
         raise Conflict("filled", "Your other orders sold the whole position first.")
-    try:
-        market_rules.check_terms(order, market)
-        market_rules.check_cost(order, market)
-    except Problem as problem:
-        detail = f"What is left of the position cannot be sold. {problem.detail}"
-        raise Conflict(problem.code, detail) from None
+    check_rest_fits(order, market, "What is left of the position cannot be sold.")

@@ -3,21 +3,22 @@
 Only the request that admitted the replacement can send it. If that dies, a timeout withdraws it.
 """
 
-from datetime import timedelta
-
 from django.utils import timezone
 
-from orders.execution import market_rules
 from orders.execution.cancel import commit_cancel, send_cancel
+from orders.execution.making_way import (
+    PAUSES,
+    await_final_status,
+    check_rest_fits,
+    check_still_allowed,
+    withdraw_unstarted,
+)
 from orders.execution.own_funds import left_to_send
-from orders.execution.preconditions import check_may_send
 from orders.execution.risk_inputs import replaced_value
 from orders.lifecycle.selectors import reread
 from orders.lifecycle.transitions import log, move, withdraw
 from orders.models import SENT_OR_ABOUT_TO_BE, Cancellation, Order
-from orders.models.statuses import FINAL, CancelState, Status
-from orders.tracking.fetch_order import refresh_order
-from orders.venues import pacing
+from orders.models.statuses import CancelState, Status
 from orders.venues.base import Market, Venue
 from riskguard.gate import admission
 from sibyl.access.models import User
@@ -25,11 +26,6 @@ from sibyl.core.amounts import ZERO, divide_down, exact, readable
 from sibyl.core.errors import Conflict, Problem
 from sibyl.core.locks import write_lock
 
-# The pause before each read of the old order.
-PAUSES = [timedelta(milliseconds=ms) for ms in (0, 250, 500, 1000, 1250, 2000, 250)]
-SECOND_LOOK = timedelta(milliseconds=250)
-# Measured from admission. After this, the prices that the gate used are too old.
-REPLACE_TIMEOUT = timedelta(seconds=15)
 FIRED = (
     "The stop has fired, and a new one would wait for its trigger again. "
     "Cancel it, and place a limit order."
@@ -64,9 +60,7 @@ def withdraw_if_overtaken(order: Order) -> bool:
     if not why and left_to_send(order) > 0:
         return False
     why = why or "The old order has filled at least the new total."
-    with write_lock():
-        if (current := reread(order)).status == order.status:
-            withdraw(current, f"Nothing was canceled or sent. {why}")
+    withdraw_unstarted(order, why)
     return True
 
 
@@ -107,38 +101,6 @@ def clear_the_way(venue: Venue, market: Market, order: Order, attempt: Cancellat
     return True
 
 
-def await_final_status(order: Order, attempt: Cancellation, pauses: list[timedelta]) -> bool:
-    """Poll the old order, and return whether its final status is confirmed.
-
-    Unless it filled completely, two reads must agree, as a last fill can be reported late.
-    """
-    ended_with = None
-    for pause in pauses:
-        pacing.sleep(pause if ended_with is None else SECOND_LOOK)
-        if _is_late(order):
-            return False
-        asked_at = timezone.now()
-        try:
-            old = refresh_order(reread(attempt.order))
-        except Problem:
-            continue
-        if old.status == Status.FILLED:
-            return True
-        is_whole = (old.filled or 0) >= (attempt.filled_in_reply or 0)
-        # A report that is older than the record leaves it as it was, and confirms nothing.
-        is_fresh = old.observed_at and asked_at <= old.observed_at <= timezone.now()
-        if old.status in FINAL and is_whole and is_fresh and not old.polling.last_error:
-            if old.filled == ended_with:
-                return True
-            ended_with = old.filled
-    return False
-
-
-def _is_late(order: Order) -> bool:
-    assert order.decision
-    return abs(timezone.now() - order.decision.at) > REPLACE_TIMEOUT
-
-
 def _check_old_order(old: Order, is_acknowledged: bool, has_ended: bool) -> None:
     if old.status == Status.FILLED:
         raise Conflict("filled", "The old order filled before it could be canceled.")
@@ -148,27 +110,11 @@ def _check_old_order(old: Order, is_acknowledged: bool, has_ended: bool) -> None
         raise Conflict("unclear", "The venue did not confirm in time how the old order ended.")
 
 
-def check_still_allowed(order: Order) -> None:
-    assert order.decision
-    if _is_late(order):
-        raise Conflict(
-            "too_late", f"Over {REPLACE_TIMEOUT.seconds} s passed since the gate checked it."
-        )
-    if frozen := admission.frozen_since(order.decision):
-        raise Conflict("frozen", frozen)
-    check_may_send(order)
-
-
 def _fit_to_remainder(order: Order, market: Market) -> None:
     order.quantity = left_to_send(order)
     if order.quantity <= 0:
         raise Conflict("filled", "The old order has filled at least the new total.")
-    try:
-        market_rules.check_terms(order, market)
-        market_rules.check_cost(order, market)
-    except Problem as problem:
-        detail = f"What is left after the old order's fills does not fit. {problem.detail}"
-        raise Conflict(problem.code, detail) from None
+    check_rest_fits(order, market, "What is left after the old order's fills does not fit.")
 
 
 @exact
