@@ -3,7 +3,7 @@ from django.urls import include, path
 from django.views.generic import RedirectView
 
 from orders.admin import adjustments, home
-from orders.bots import signals
+from orders.bots import signal_endpoint
 from orders.bots.binance import endpoint as binance
 from riskguard.admin import pages as risk_office
 from sibyl import metrics, views
@@ -13,7 +13,7 @@ urlpatterns = [
     # First, so that a program's order is not matched against every page's pattern.
     path("api/v1/", api.urls),
     path("binance/<connection_id>/<path:endpoint>", binance.serve),
-    path("signals/<secret>", signals.receive, name="signal"),
+    path("signals/<secret>", signal_endpoint.receive, name="signal"),
     path("", include("orders.pages.urls")),
     path("", include("sibyl.access.urls")),
     path("healthz", views.healthz),
