@@ -5,13 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 
-from orders.controls.kill_switch import (
-    NOT_YET_SENT,
-    is_spared,
-    orders_in_scope,
-    unfinished_kills,
-    unread_accounts,
-)
+from orders.controls.kill_scope import NOT_YET_SENT, is_spared, orders_in_scope, unread_accounts
+from orders.controls.kill_switch import unfinished_kills
 from orders.models import Kill, Order, Origin, Plan
 from orders.models.statuses import ENDED, FINAL, CancelState, Status
 from orders.plans.control import plans_in_scope

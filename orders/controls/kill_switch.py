@@ -8,13 +8,13 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from orders.controls.fallback_worker import fallback_worker
+from orders.controls.kill_scope import NOT_YET_SENT, is_spared, orders_in_scope, unread_accounts
 from orders.controls.kill_worker import unfinished_targets
 from orders.execution.confirmation import REVIEW_LIFETIME, check_phrase, has_expired
 from orders.imports.jobs import discoveries_in_scope
-from orders.lifecycle.selectors import all_orders, live_among, traded_orders, where_given
 from orders.lifecycle.transitions import withdraw
-from orders.models import Kill, KillTarget, Order, Origin, RestoreHold
-from orders.models.statuses import ENDED, UNFINISHED, Status
+from orders.models import Kill, KillTarget, Origin
+from orders.models.statuses import ENDED
 from orders.plans.control import end_for_kill
 from riskguard.models import Level
 from riskguard.policy import freezes
@@ -32,8 +32,6 @@ from sibyl.core.locks import needs_write_lock, write_lock
 from sibyl.core.models import EventType
 
 ALERT_AFTER = timedelta(seconds=30)
-NOT_YET_SENT = (Status.AWAITING_APPROVAL, Status.AWAITING_CANCEL)
-MAY_GO_LIVE = {*UNFINISHED, *NOT_YET_SENT, Status.NOT_PLACED}
 
 
 def review_kill(*, officer: User, reason: str, level: str = Level.HALT, **scope: Any) -> Kill:
@@ -152,27 +150,6 @@ def visible_kill(user: User, kill_id: UUID) -> Kill:
     return kill
 
 
-def orders_in_scope(kill: Kill) -> list[Order]:
-    """Orders in scope that are, may be or may become live. Imported orders belong to no trader."""
-    reach = all_orders() if kill.level else traded_orders(kill.author)
-    scope = where_given(trader=kill.trader, account=kill.account, account__mode=kill.mode)
-    reach = reach.filter(scope)
-    orders = live_among(reach, MAY_GO_LIVE).exclude(
-        status=Status.NOT_PLACED, polling__next_check_at=None
-    )
-    return [order for order in orders if kill.covers_market(order.symbol)]
-
-
-def unread_accounts(kill: Kill) -> set[str]:
-    """Accounts that may hold orders unknown to Sibyl: restored, or not yet read by discovery."""
-    scope = where_given(account=kill.account, account__mode=kill.mode, account__members=kill.trader)
-    unread = {waiting.pk for waiting in RestoreHold.objects.filter(scope)}
-    if kill.confirmed_at:
-        late = discoveries_in_scope(kill).exclude(read_up_to__gte=kill.confirmed_at)
-        unread |= {job.account_id for job in late}
-    return unread
-
-
 def announce_progress() -> None:
     """Add an event for each kill that has advanced. Many orders that end at once make only one."""
     for kill in Kill.objects.filter(outstanding__gt=0):
@@ -193,10 +170,6 @@ def _announce(kill: Kill) -> None:
     # As in `visible_kills`, only officers see a kill that freezes.
     trader_id = None if kill.level else kill.author_id
     publish(event_about(kill, EventType.KILL_UPDATED, trader_id=trader_id))
-
-
-def is_spared(order: Order, kill: Kill) -> bool:
-    return order.is_protective_stop and not kill.include_stops
 
 
 def _store(kill: Kill) -> Kill:
