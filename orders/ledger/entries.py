@@ -10,7 +10,7 @@ from uuid import UUID
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from orders.ledger import marks
+from orders.ledger import stored_prices
 from orders.ledger.ownership import Owner
 from orders.models import Entry, Ledger, Order, Origin, Side
 from orders.models.statuses import UNFINISHED, Status
@@ -75,7 +75,7 @@ def new_entry(
     rules = rules_of(ledger)
     terms.setdefault("receiver_id", default_owner(ledger))
     if "rate" not in terms:
-        terms["rate"] = marks.price_at(account_of(ledger), asset, at)
+        terms["rate"] = stored_prices.price_at(account_of(ledger), asset, at)
     entry = Entry(ledger=ledger, kind=kind, asset=asset, quantity=quantity, at=at, **terms)
     is_at_par = asset == rules.currency or (asset in DOLLARS and entry.rate == 1)
     if quantity > 0 and entry.cost is None and is_at_par and kind != Entry.Kind.ASSIGNMENT:

@@ -8,7 +8,7 @@ from functools import cache, partial
 
 from django.utils import timezone
 
-from orders.ledger import marks
+from orders.ledger import stored_prices
 from orders.ledger.booking import book
 from orders.ledger.entries import (
     account_of,
@@ -89,9 +89,13 @@ def _time_of(ledger: Ledger, fill: Fill) -> datetime:
 
 def _fixed_rate_of(ledger: Ledger, quote: str, at: datetime, rules: Rules) -> Decimal | None:
     """Today's depeg says nothing of an earlier time."""
-    if quote == rules.currency or timezone.now() - at <= marks.NEAR:
-        return marks.fixed_price(quote, rules)
-    return marks.fixed_price(quote, replace(rules, off_peg={})) if ledger.opens_after(at) else None
+    if quote == rules.currency or timezone.now() - at <= stored_prices.NEAR:
+        return stored_prices.fixed_price(quote, rules)
+    return (
+        stored_prices.fixed_price(quote, replace(rules, off_peg={}))
+        if ledger.opens_after(at)
+        else None
+    )
 
 
 def _rate_of(account: Account, fill: Fill, at: datetime) -> Decimal | None:
@@ -103,7 +107,7 @@ def _rate_of(account: Account, fill: Fill, at: datetime) -> Decimal | None:
     at_admission = Decimal(decision.facts["rate"]) if decision and is_usable else None
     if decision and at_admission and at - decision.at <= JUST_ADMITTED:
         return at_admission
-    if rate := marks.price_at(account, quote_of(fill.symbol), at):
+    if rate := stored_prices.price_at(account, quote_of(fill.symbol), at):
         return rate
-    base_price = marks.price_at(account, base_of(fill.symbol), at)
+    base_price = stored_prices.price_at(account, base_of(fill.symbol), at)
     return divide_down(base_price, fill.price) if base_price and fill.price else at_admission

@@ -1,11 +1,12 @@
-"""The prices that holdings are valued at. They are stored, so that the gate can use them under
-its lock, and so that each day has an opening and a closing price.
+"""Read the prices that holdings are valued at from the venues, and store them.
+
+They are stored so that the gate can use them under its lock, and so that each day has an opening
+and a closing price.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import partial
@@ -15,13 +16,14 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from orders.ledger import daily_prices, pegs
-from orders.ledger.venue_prices import bid_along, route_to_price
-from orders.models import DailyPrice, Mark, Order, Position, Transfer
+from orders.ledger.stored_prices import LIFETIME, NEAR, fixed_price, price_now
+from orders.ledger.venue_prices import read_bid
+from orders.models import Mark, Order, Position, Transfer
 from orders.venues import venue_for
-from orders.venues.base import Execution, Venue, VenueRejected
+from orders.venues.base import Execution, VenueRejected
 from orders.venues.pacing import Caller, calling_as
 from riskguard.engine.facts import Rules
-from riskguard.engine.usage import date_of, day_start
+from riskguard.engine.usage import day_start
 from riskguard.engine.valuation import fixed_rate
 from riskguard.policy.snapshot import policy_of
 from sibyl.access.accounts import tracked_accounts
@@ -34,49 +36,14 @@ from sibyl.core.jobs import Job, Work
 from sibyl.core.locks import needs_write_lock, quick_write
 from sibyl.core.symbols import DOLLARS, quote_of
 
-# How old a price may be before the worker reads it again, before a person's request does, and
-# before it counts as missing.
-EVERY, FRESH, LIFETIME = timedelta(seconds=60), timedelta(seconds=10), timedelta(seconds=120)
+# How old a price may be before the worker reads it again, and before a person's request does.
+EVERY, FRESH = timedelta(seconds=60), timedelta(seconds=10)
 # A holding worth less than this is priced less often, and its last price stands in meanwhile.
 SMALL, SMALL_EVERY = Decimal(10), timedelta(minutes=15)
 # A request waits for the prices of this many of an account's holdings, the largest first.
 MOST_REFRESHED = 5
 # A position that was closed today still needs its opening price.
 LONGEST_DAY = timedelta(hours=25)
-# A price that was read this near to an entry's time values it, even across the start of a day.
-NEAR = timedelta(minutes=15)
-
-
-def fixed_price(asset: str, rules: Rules) -> Decimal | None:
-    """The price of the currency or a stablecoin, which needs no mark."""
-    return fixed_rate(asset, rules) if asset == rules.currency or asset in DOLLARS else None
-
-
-def price_now(mark: Mark | None) -> Decimal | None:
-    is_fresh = mark and mark.priced_at and abs(timezone.now() - mark.priced_at) < LIFETIME
-    return mark.price if mark and mark.has_market and is_fresh else None
-
-
-def opening_price(mark: Mark | None, day: datetime) -> Decimal | None:
-    return mark.opening if mark and mark.day_start == day else None
-
-
-def price_at(account: Account, asset: str, at: datetime) -> Decimal | None:
-    """The best stored price for a moment. It asks no exchange."""
-    rules = policy_of(account).rules
-    is_recent = timezone.now() - at <= NEAR
-    if asset == rules.currency or (is_recent and asset in DOLLARS and fixed_rate(asset, rules)):
-        return fixed_rate(asset, rules)
-    if account.is_demo and is_recent:
-        return _ask(venue_for(account, None), asset, rules)[1]
-    mark, day = sql.row_where(Mark, account_id=account.pk, asset=asset), date_of(at, rules)
-    if mark and mark.has_market and (prices := daily_prices.read_around(mark, at, rules)):
-        read_at = daily_prices.nearest(prices, at)
-        if abs(read_at - at) <= NEAR or date_of(read_at, rules) == day:
-            return prices[read_at]
-    that_day = DailyPrice.objects.filter(account=account, asset=asset, day=day)
-    closing = that_day.values_list("closing", flat=True).first()
-    return closing or fixed_rate(asset, replace(rules, off_peg={}))
 
 
 @needs_write_lock
@@ -199,7 +166,7 @@ def read(account: Account, assets: Iterable[str]) -> None:
         asked_at, has_market, price = timezone.now(), True, fixed_price(asset, rules)
         try:
             if not (price or is_down):
-                has_market, price = _ask(venue, asset, rules)
+                has_market, price = read_bid(venue, asset, rules)
         except Problem as problem:
             # After any error but a rejection, skip the other assets: each would wait and fail too.
             is_down = not isinstance(problem, VenueRejected)
@@ -213,14 +180,6 @@ def _source_of_prices(account: Account) -> Account:
         return account
     others = tracked_accounts().filter(mode=account.mode).exclude(sealed_credentials="")
     return min(others.order_by("pk"), key=lambda each: each.venue != account.venue, default=account)
-
-
-def _ask(venue: Venue, asset: str, rules: Rules) -> tuple[bool, Decimal | None]:
-    """Whether the venue has a market that prices the asset, and its bid in the currency."""
-    if price := fixed_price(asset, rules):
-        return True, price
-    route = route_to_price(venue, asset, rules)
-    return bool(route), bid_along(venue, route, rules) if route else None
 
 
 def _store(

@@ -9,7 +9,7 @@ from itertools import groupby
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from orders.ledger import marks
+from orders.ledger import marks, stored_prices
 from orders.ledger.entries import find_ledger, new_entry
 from orders.ledger.fill_entries import entry_for
 from orders.ledger.fills import unbooked
@@ -76,7 +76,7 @@ def valued_before(positions: QuerySet[Position], at: datetime) -> list[PositionV
         is_stale = account.ledgers.filter(repost_at__lte=at).exists()
         for position in its_positions:
             if holding := then.get(position.pk):
-                price = marks.price_at(account, position.asset, at)
+                price = stored_prices.price_at(account, position.asset, at)
                 found.append(
                     PositionValuation(position, rules.currency, holding, price, None, is_stale)
                 )
@@ -188,14 +188,14 @@ def _after(entries: list[Entry], account: Account) -> dict[tuple[str, Owner], Ho
 def _valuation(
     position: Position, then: Holding, now: Holding, mark: Mark | None, rules: Rules
 ) -> PositionValuation:
-    fixed = marks.fixed_price(position.asset, rules)
-    price, last = fixed or marks.price_now(mark), mark.price if mark else None
+    fixed = stored_prices.fixed_price(position.asset, rules)
+    price, last = fixed or stored_prices.price_now(mark), mark.price if mark else None
     is_unpriced = not fixed and mark is not None and not mark.has_market
     if price is None and last and max(then.quantity, now.quantity) * last < marks.SMALL:
         price = last
     # A coin that loses its market keeps the profit or loss that it had made until then.
     latest = last if is_unpriced else price
-    opening = marks.opening_price(mark, day_start(timezone.now(), rules)) or latest
+    opening = stored_prices.opening_price(mark, day_start(timezone.now(), rules)) or latest
     profit = profit_between(then, now, opening, latest)
     if is_unpriced:
         price, profit = None, profit or ZERO

@@ -29,7 +29,13 @@ def dollar_price(venue: Venue, asset: str, side: str) -> tuple[Decimal, str] | N
     return None
 
 
-def route_to_price(venue: Venue, asset: str, rules: Rules) -> list[Hop]:
+def read_bid(venue: Venue, asset: str, rules: Rules) -> tuple[bool, Decimal | None]:
+    """Whether the venue has a market that prices the asset, and its bid in the currency."""
+    route = _route_to_price(venue, asset, rules)
+    return bool(route), _bid_along(venue, route, rules) if route else None
+
+
+def _route_to_price(venue: Venue, asset: str, rules: Rules) -> list[Hop]:
     """One or two markets that lead to an asset with a fixed rate. Empty if there are none."""
     cash = DOLLARS if rules.currency in DOLLARS else (rules.currency, *DOLLARS)
     ends = [end for end in cash if fixed_rate(end, rules)]
@@ -42,7 +48,7 @@ def route_to_price(venue: Venue, asset: str, rules: Rules) -> list[Hop]:
 
 
 @exact
-def bid_along(venue: Venue, route: Sequence[Hop], rules: Rules) -> Decimal | None:
+def _bid_along(venue: Venue, route: Sequence[Hop], rules: Rules) -> Decimal | None:
     price = fixed_rate(route[-1].priced_in, rules)
     for hop in route:
         step = price and _price_over(venue, hop, "sell")

@@ -12,8 +12,8 @@ from orders.ledger import transfers
 from orders.ledger.booking import counted_twice, reduce_break, reduce_breaks
 from orders.ledger.entries import account_of, ledger_of, new_entry, rules_of
 from orders.ledger.listed import canceling
-from orders.ledger.marks import price_at
 from orders.ledger.posting import post
+from orders.ledger.stored_prices import price_at
 from orders.models import Break, Entry, Ledger
 from orders.reconciliation.differences import Difference
 from riskguard.engine.usage import day_start

@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from orders.dashboard.desk import Tab, accounts_in
-from orders.ledger import marks
+from orders.ledger import stored_prices
 from orders.ledger.holding import NOTHING, Flow, Holding, worth_of
 from orders.ledger.ownership import Parcel
 from orders.ledger.posting import holdings_before
@@ -219,7 +219,7 @@ class _Period:
         """The day's closing price or, if none was read, the next day's opening price."""
         closed, opened = self._prices.get((asset, day)), self._prices.get((asset, day + DAY))
         price: Decimal | None = closed.closing if closed else opened.opening if opened else None
-        return price or marks.fixed_price(asset, self.rules)
+        return price or stored_prices.fixed_price(asset, self.rules)
 
     def in_transit(self) -> Iterator[tuple[str, Parcel]]:
         sent = Transfer.objects.filter(
