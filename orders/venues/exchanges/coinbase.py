@@ -1,19 +1,11 @@
 """Coinbase Advanced Trade. The names are from the reference of its brokerage API, version 3."""
 
-import base64
-import re
-import textwrap
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from functools import partial
 from typing import Any
-
-from cryptography.exceptions import UnsupportedAlgorithm
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from orders.venues.base import (
     LIMIT_OPTIONS,
@@ -30,6 +22,7 @@ from orders.venues.causes import Cause, faults_of_key
 from orders.venues.ccxt_base import BOOK_DEPTH, CcxtVenue, Raw, RawBook, RawPage, listed
 from orders.venues.error_codes.coinbase import ERRORS, FAILURES
 from orders.venues.exchanges.coinbase_aliases import as_ordered, as_recorded
+from orders.venues.exchanges.coinbase_keys import usable_secret
 from orders.venues.movements import coinbase as movements
 from orders.venues.pacing import Limit, take_turn
 from orders.venues.parsing import parse_market
@@ -58,7 +51,6 @@ LEAST_SKEW, MAX_SKEW = timedelta(seconds=-5), timedelta(minutes=2)
 SEARCH_MARGIN = timedelta(minutes=10)
 # A key may make 10,000 requests an hour to API v2.
 V2_COST, V2_BURST = timedelta(milliseconds=450), timedelta(seconds=10)
-_PEM = re.compile(r"(-----BEGIN [A-Z ]+-----)([^-]+)(-----END [A-Z ]+-----)")
 
 
 class Coinbase(CcxtVenue):
@@ -134,7 +126,7 @@ class Coinbase(CcxtVenue):
             return faults_of_key(key["can_trade"], key["can_transfer"])
 
     def _new_client(self, credentials: Credentials | None) -> Any:
-        mended = credentials and replace(credentials, secret=_usable(credentials.secret))
+        mended = credentials and replace(credentials, secret=usable_secret(credentials.secret))
         return super()._new_client(mended)
 
     def _load_markets(self, client: Any) -> Mapping[str, Any]:
@@ -281,27 +273,6 @@ def _only(client: Any, symbol: str | None) -> Raw:
     """The filter for one market. A market with an alias gets none: its orders can bear either."""
     market = client.market(symbol) if symbol else None
     return {"product_ids": market["id"]} if market and not market["info"].get("alias") else {}
-
-
-def _usable(secret: str) -> str:
-    """The secret as ccxt can sign with it: an Ed25519 key in base64, and any other as PEM."""
-    secret = _with_line_breaks(secret)
-    with suppress(ValueError, TypeError, UnsupportedAlgorithm):
-        if isinstance(key := load_pem_private_key(secret.encode(), None), Ed25519PrivateKey):
-            pair = key.private_bytes_raw() + key.public_key().public_bytes_raw()
-            return base64.b64encode(pair).decode()
-    return secret
-
-
-def _with_line_breaks(secret: str) -> str:
-    """Restore a PEM key's line breaks.
-
-    The downloaded file writes them as \\n, and a one-line field drops them.
-    """
-    if (pem := _PEM.search(secret)) is None:
-        return secret
-    lines = textwrap.wrap(re.sub(r"\\[rn]|\s", "", pem[2]), 64)
-    return "\n".join([pem[1], *lines, pem[3], ""])
 
 
 def _reasons_in(body: Raw) -> list[str]:
