@@ -18,6 +18,7 @@ from orders.tracking.fetch_order import matches_fully
 from orders.venues.base import Report, Venue
 from sibyl.access.models import Account
 from sibyl.core.audit import SIBYL, record
+from sibyl.core.batches import in_batches
 from sibyl.core.locks import needs_write_lock
 from sibyl.core.order_types import order_type_of
 from sibyl.core.sql import BATCH_SIZE
@@ -30,10 +31,8 @@ def with_news(account: Account, reports: Sequence[Report]) -> list[Report]:
     ours = Order.objects.filter(account=account).select_related("polling").defer("risk").order_by()
     known: dict[object, Order] = {
         (order.symbol, order.exchange_order_id): order
-        for start in range(0, len(reports), BATCH_SIZE)
-        for order in ours.filter(
-            exchange_order_id__in=[each.venue_id for each in reports[start : start + BATCH_SIZE]]
-        )
+        for batch in in_batches(reports, BATCH_SIZE)
+        for order in ours.filter(exchange_order_id__in=[each.venue_id for each in batch])
     }
     return [
         report

@@ -21,6 +21,7 @@ from orders.venues import venue_for
 from orders.venues.base import Execution, NotSent, Page, Span, Venue, VenueError
 from orders.venues.pacing import Caller, calling_as
 from sibyl.access.accounts import tracked_accounts
+from sibyl.core.batches import in_batches
 from sibyl.core.errors import Problem
 from sibyl.core.jobs import Job, Work
 from sibyl.core.locks import quick_write, write_lock
@@ -163,17 +164,16 @@ def _store(job: Import, venue: Venue, what: str, page: Page[Any]) -> None:
             fill for fill in page.items if (fill.at or job.since) >= job.since
         ]
         marks.refresh_for_fills(job.account, fills)
-        for start in range(0, len(fills), FILL_BATCH):
+        for batch in in_batches(fills, FILL_BATCH):
             with write_lock():
-                added = book_fills(job.account, fills[start : start + FILL_BATCH])
+                added = book_fills(job.account, batch)
                 job.fills_added += len(added)
                 if job.kind == Import.Kind.DISCOVERY and "finished" not in venue.supports.discovery:
                     _report_fills_without_order(job, added)
         return
     news = with_news(job.account, page.items)
-    for start in range(0, len(news), BATCH):
+    for reports in in_batches(news, BATCH):
         with write_lock():
-            reports = news[start : start + BATCH]
             job.orders_added += sum(take_in(job.account, venue, report) for report in reports)
 
 

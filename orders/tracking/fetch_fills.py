@@ -18,6 +18,7 @@ from orders.venues import venue_for
 from orders.venues.base import Execution, Span
 from sibyl.access.models import Account
 from sibyl.core.amounts import ZERO, exact
+from sibyl.core.batches import in_batches
 from sibyl.core.errors import Conflict
 from sibyl.core.locks import write_lock
 from sibyl.core.waits import backoff
@@ -69,9 +70,9 @@ def import_recent_fills(account: Account, orders: Sequence[Order], since: dateti
             page = venue.fills_page(span, cursor)
             found = [each for each in page.items if (each.symbol, each.order_id) in theirs]
             marks.refresh_for_fills(account, found)
-            for start in range(0, len(found), BATCH):
+            for batch in in_batches(found, BATCH):
                 with write_lock():
-                    book_fills(account, found[start : start + BATCH])
+                    book_fills(account, batch)
             if (cursor := page.cursor) is None:
                 break
     with write_lock():

@@ -1,6 +1,6 @@
 """Reading many of an account's orders in few requests, for the tracker."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from datetime import timedelta
 from uuid import UUID
@@ -17,6 +17,7 @@ from orders.venues import venue_for
 from orders.venues.base import Report, Span, Venue
 from sibyl.access.models import Account
 from sibyl.core import leases
+from sibyl.core.batches import in_batches
 from sibyl.core.errors import Problem
 from sibyl.core.locks import write_lock
 
@@ -59,7 +60,7 @@ def read_lists(
     missing = symbols.keys() - _take_in(account, reports)
     with write_lock():
         # They have probably ended, but only the venue's report on each can say how.
-        for batch in _batches(sorted(missing)):
+        for batch in in_batches(sorted(missing), BATCH):
             still_open = _open_on(account).filter(pk__in=batch)
             PollingState.objects.filter(order__in=still_open).update(missing_from_list=True)
         schedule.end_outage(account)
@@ -79,7 +80,7 @@ def _take_in(account: Account, reports: Collection[Report]) -> set[UUID]:
     listed: dict[object, Report] = {(each.symbol, each.venue_id): each for each in reports}
     known = _open_on(account).values_list("pk", "symbol", "exchange_order_id")
     found = {pk: listed[symbol, key] for pk, symbol, key in known if (symbol, key) in listed}
-    for batch in _batches(sorted(found)):
+    for batch in in_batches(sorted(found), BATCH):
         with write_lock():
             unchanged = []
             orders = _open_on(account).filter(pk__in=batch).select_related("polling")
@@ -107,7 +108,3 @@ def _seek_among_past_orders(account: Account, venue: Venue) -> None:
             _take_in(account, [report for report in page.items if report.status in FINAL])
             if (cursor := page.cursor) is None:
                 break
-
-
-def _batches(ids: Sequence[UUID]) -> list[Sequence[UUID]]:
-    return [ids[start : start + BATCH] for start in range(0, len(ids), BATCH)]

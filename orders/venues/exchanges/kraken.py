@@ -38,6 +38,7 @@ from orders.venues.replies import Reply
 from orders.venues.streams.kraken import KrakenStreams
 from sibyl.access.credentials import Credentials
 from sibyl.core.amounts import ZERO, exact, plain
+from sibyl.core.batches import in_batches
 from sibyl.core.order_types import ORDER_TYPES
 
 PERMISSIONS = {
@@ -244,8 +245,7 @@ class Kraken(CcxtVenue):
         query = {"txid": order.venue_id, "trades": "true", **UNMERGED}
         found = client.privatePostQueryOrders(query)["result"].get(order.venue_id, {})
         ids, fills = found.get("trades") or [], []
-        for start in range(0, len(ids), FILLS_A_QUERY):
-            batch = ",".join(ids[start : start + FILLS_A_QUERY])
+        for batch in map(",".join, in_batches(ids, FILLS_A_QUERY)):
             fills += _fills(client, client.privatePostQueryTrades({"txid": batch})["result"])
         return fills, None
 
