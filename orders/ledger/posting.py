@@ -14,12 +14,11 @@ from typing import Any
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
+from orders.ledger.entries import rules_of
 from orders.ledger.holding import NOTHING, Holding, profit_basis, with_change
 from orders.ledger.ownership import Effect, Holdings, Owner, Parcel, apply
 from orders.models import Entry, Ledger, Position, Posting, Transfer
 from riskguard.engine.usage import day_start
-from riskguard.policy.snapshot import policy_of
-from sibyl.access.directory import directory
 from sibyl.core import chain, sql
 from sibyl.core.jobs import Job, Work
 from sibyl.core.locks import needs_write_lock, write_lock
@@ -125,8 +124,7 @@ def _add_position(ledger: Ledger, positions: Positions, key: tuple[str, Owner]) 
 
 
 def _today(ledger: Ledger) -> datetime:
-    assert ledger.account_id
-    return day_start(timezone.now(), policy_of(directory().account(ledger.account_id)).rules)
+    return day_start(timezone.now(), rules_of(ledger))
 
 
 def _start_repost(ledger: Ledger, since: datetime) -> None:

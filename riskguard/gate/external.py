@@ -9,7 +9,7 @@ from riskguard.gate.external_order import OutsideOrder
 from riskguard.models import Decision
 from riskguard.usage import reservations
 from riskguard.usage.queries import OtherOrders
-from sibyl.access.accounts import account_among, require_active, trading_accounts
+from sibyl.access.accounts import require_active, trading_account
 from sibyl.access.models import Account, User
 from sibyl.core.amounts import ZERO
 from sibyl.core.audit import record
@@ -55,7 +55,7 @@ def release_decision(*, trader: User, decision_id: UUID) -> Decision:
 
 
 def _gate_only_account(trader: User, connection_id: str) -> Account:
-    account = account_among(trading_accounts(trader), connection_id)
+    account = trading_account(trader, connection_id)
     if not account.is_gate_only:
         raise Invalid(
             "not_gate_only", f"{account} is not a gate-only account. Preview an order on it."

@@ -11,7 +11,7 @@ from django.core.management import CommandError, CommandParser
 
 from orders.accounts.connection_test import Step, try_reads
 from orders.execution.cancel import confirm_cancel, review_cancel
-from orders.execution.confirmation import check_phrase
+from orders.execution.confirmation import cancel_phrase_for, check_phrase
 from orders.execution.market_rules import active_market
 from orders.execution.preview import Terms, preview_order
 from orders.execution.submit import confirm_order
@@ -126,7 +126,7 @@ class Command(SibylCommand):
         self._show(Step("Find by client id", not words, words))
         if not order.can_be_canceled:
             return
-        phrase = self._ask(f"CANCEL {order.symbol}", "cancel it")
+        phrase = self._ask(cancel_phrase_for(order.symbol), "cancel it")
         if not phrase:
             return
         review = review_cancel(user=order.author, order=order, allow_stale=True)
