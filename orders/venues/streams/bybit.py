@@ -14,6 +14,7 @@ from orders.venues.streams.dialect import (
     Subscribed,
     Tick,
 )
+from sibyl.core.batches import in_batches
 
 # The most that one request may subscribe to on the spot stream.
 TOPICS_A_REQUEST = 10
@@ -28,8 +29,8 @@ class BybitStreams(Dialect):
         return [_watch_private(client, ["order.spot", "wallet"])]
 
     def watch_quotes(self, client: Any, symbols: Sequence[str]) -> list[Awaitable[Any]]:
-        starts = range(0, len(symbols), TOPICS_A_REQUEST)
-        return [client.watch_bids_asks(list(symbols[at : at + TOPICS_A_REQUEST])) for at in starts]
+        batches = in_batches(symbols, TOPICS_A_REQUEST)
+        return [client.watch_bids_asks(list(batch)) for batch in batches]
 
     def read(self, frame: Any) -> Iterator[Signal]:
         match frame:
