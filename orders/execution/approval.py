@@ -1,4 +1,7 @@
-"""Let an officer approve or decline an order that awaits approval. Plans follow the same rules."""
+"""Let an officer approve or decline an order that awaits approval.
+
+Plans use the same checks, as their statuses `awaiting_approval` and `lapsed` equal an order's.
+"""
 
 from orders.execution.submit import Consent, admit_and_send
 from orders.lifecycle.selectors import reread
