@@ -21,7 +21,7 @@ from sibyl.core.locks import write_lock
 PAUSES = [timedelta(milliseconds=ms) for ms in (0, 250, 500, 1000, 1250, 2000, 250)]
 SECOND_LOOK = timedelta(milliseconds=250)
 # Measured from admission. After this, the prices that the gate used are too old.
-SEND_TIMEOUT = timedelta(seconds=15)
+CLEARING_TIMEOUT = timedelta(seconds=15)
 
 
 def withdraw_unstarted(order: Order, why: str) -> None:
@@ -62,7 +62,7 @@ def check_still_allowed(order: Order) -> None:
     assert order.decision
     if _is_late(order):
         raise Conflict(
-            "too_late", f"Over {SEND_TIMEOUT.seconds} s passed since the gate checked it."
+            "too_late", f"Over {CLEARING_TIMEOUT.seconds} s passed since the gate checked it."
         )
     if frozen := admission.frozen_since(order.decision):
         raise Conflict("frozen", frozen)
@@ -80,4 +80,4 @@ def check_rest_fits(order: Order, market: Market, if_not: str) -> None:
 
 def _is_late(order: Order) -> bool:
     assert order.decision
-    return abs(timezone.now() - order.decision.at) > SEND_TIMEOUT
+    return abs(timezone.now() - order.decision.at) > CLEARING_TIMEOUT
