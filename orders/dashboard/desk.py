@@ -19,6 +19,7 @@ from riskguard.policy.selectors import current_rows
 from sibyl.access.accounts import visible_accounts
 from sibyl.access.models import EXTERNAL, Account, Mode, User
 from sibyl.core.amounts import ZERO, exact, total_of
+from sibyl.core.clock import LONGEST_DAY
 from sibyl.core.errors import NotFound
 from sibyl.core.symbols import is_cash
 
@@ -132,7 +133,8 @@ def totals_of(positions: Sequence[PositionValuation]) -> Totals:
 @exact
 def spending_in(tab: Tab, user: User, trader: User | None, day: datetime) -> Spending:
     now = timezone.now()
-    today = DayTotal.objects.filter(profile=tab.profile, mode=tab.mode, charged_at__gte=day)
+    recent = DayTotal.objects.filter(day_start__gt=day - LONGEST_DAY)
+    today = recent.filter(profile=tab.profile, mode=tab.mode, charged_at__gte=day)
     totals = list(today.annotate(username=F("trader__username")))
     values = ByPlace((t.username, t.account_id, t.symbol, t.value) for t in totals)
     accounts = {None, *visible_accounts(user).values_list("pk", flat=True)}

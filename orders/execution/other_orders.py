@@ -25,16 +25,21 @@ from sibyl.core.symbols import CASH
 # Beside these, a duplicate has the same trader, account, market, side, quantity and prices.
 KIND = ("order_type", "time_in_force", "post_only")
 ON_ITS_WAY = (Status.AWAITING_CANCEL, Status.SUBMITTING)
+UNDECIDED = (Status.UNKNOWN, Status.AWAITING_APPROVAL)
 
 
 def other_orders(order: Order, prices: Prices) -> OtherOrders:
     position, being_sold = position_to_exit(order, prices)
     resting_price, resting_order = best_resting_against(order, prices)
+    undecided = _undecided_beside(order)
     return OtherOrders(
         working=working_orders(order.account, but_for=order.replaces_id),
         exposures=partial(exposures, order.account, order.replaces_id),
         is_repeated=partial(_repeats, order),
-        has_waiting_duplicate=partial(_has_waiting_duplicate, order),
+        has_unknown=any(
+            other.status == Status.UNKNOWN and other.pk != order.replaces_id for other in undecided
+        ),
+        has_waiting_duplicate=partial(_has_waiting_duplicate, order, undecided),
         position=position,
         being_sold=being_sold,
         resting_price=resting_price,
@@ -110,18 +115,17 @@ def _repeats(order: Order, decision_id: UUID) -> bool:
     return _are_alike(order, earlier, KIND) and not _is_version_of(order, earlier)
 
 
-def _has_waiting_duplicate(order: Order, rules: Rules) -> bool:
+def _has_waiting_duplicate(order: Order, undecided: Sequence[Order], rules: Rules) -> bool:
     """Whether a duplicate awaits approval.
 
     An order that itself awaits approval was already checked when it was confirmed.
     """
     if order.status == Status.AWAITING_APPROVAL:
         return False
-    terms = [*KIND, "symbol", "side", "quantity"]
+    terms = [*KIND, "quantity"]
     if not rules.duplicates_ignore_price:
         terms += ["limit_price", "trigger_price"]
-    theirs = _of_trader(order) | {"status": Status.AWAITING_APPROVAL}
-    waiting = sql.rows_where(Order, **theirs)
+    waiting = (other for other in undecided if other.status == Status.AWAITING_APPROVAL)
     return any(_are_alike(order, other, terms) for other in waiting)
 
 
@@ -137,6 +141,8 @@ def _is_version_of(order: Order, earlier: Order) -> bool:
     return old == earlier
 
 
-def _of_trader(order: Order) -> dict[str, object]:
+def _undecided_beside(order: Order) -> list[Order]:
+    """The trader's orders on this side of this market that are unknown or await approval."""
+    place = {name: getattr(order, name) for name in ("account_id", "trader_id", "symbol", "side")}
     # Filtering on origin lets the status index serve this, instead of the trader's whole history.
-    return {"account_id": order.account_id, "origin": Origin.LOCAL, "trader_id": order.trader_id}
+    return sql.rows_in_status(Order, UNDECIDED, origin=Origin.LOCAL, **place)

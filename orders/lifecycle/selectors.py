@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from datetime import datetime
+from functools import cache, partial
 from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -9,8 +10,8 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from orders.models import Fill, Order, PollingState
 from orders.models.statuses import DRAFT, UNDER_REVIEW, UNFINISHED, WORKING, CancelState, Status
 from orders.venues.base import VenueOrder
-from riskguard.engine.facts import Working
 from riskguard.policy.snapshot import policy_of
+from riskguard.usage.queries import CountWorking
 from sibyl.access.accounts import (
     own_on_demo,
     rows_traded_by,
@@ -20,7 +21,7 @@ from sibyl.access.accounts import (
 )
 from sibyl.access.directory import directory
 from sibyl.access.models import Account, User
-from sibyl.core import sql
+from sibyl.core import sql, usage_sql
 from sibyl.core.errors import NotFound
 
 
@@ -139,13 +140,10 @@ def monitored(
     return live_among(orders, [status]) if is_passing else orders.filter(status=status)
 
 
-def working_orders(account: Account, but_for: UUID | None = None) -> list[Working]:
+def working_orders(account: Account, but_for: UUID | None = None) -> CountWorking:
     """Unfinished orders and plans on every account that shares this one's budgets."""
-    counts = sql.count_orders(policy_of(account).accounts_sharing_budgets, UNFINISHED, but_for)
-    return [
-        Working(trader, account_id, symbol, side, orders, every * (status == Status.UNKNOWN))
-        for trader, account_id, symbol, side, status, orders, every in counts
-    ]
+    accounts = policy_of(account).accounts_sharing_budgets
+    return cache(partial(usage_sql.count_open_orders, accounts, UNFINISHED, but_for))
 
 
 def as_venue_order(order: Order) -> VenueOrder:

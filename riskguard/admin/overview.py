@@ -10,7 +10,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from riskguard import plugins
-from riskguard.engine.facts import Budget, Exposure, Scope, Working
+from riskguard.engine.facts import Budget, Exposure, Scope
 from riskguard.engine.headroom import Headroom, headroom_in
 from riskguard.engine.limit_table import LIMIT_FIELDS, LIMITS, Limits
 from riskguard.engine.limits import Kind, Row, differences, limits_in_force
@@ -27,7 +27,7 @@ from sibyl.core.models import Alert
 NEAR_PERCENT = 80
 
 # Each returns the data for every account that shares budgets with the given one.
-WorkingOn = Callable[[Account], Sequence[Working]]
+WorkingOn = Callable[[Account], queries.CountWorking]
 ExposuresOn = Callable[[Account], Sequence[Exposure]]
 
 
@@ -104,14 +104,15 @@ def gaps() -> Iterator[tuple[str, str | None]]:
 def _budgets(
     profile: Profile,
     mode: str,
-    working: Sequence[Working],
+    working: queries.CountWorking,
     exposures: Callable[[], Sequence[Exposure]],
     now: datetime,
 ) -> list[Budget]:
     """Return a budget for each trader, named after the trader, and then one for each cap."""
     rows = selectors.current_rows(profile, now)
     usages = TraderUsage.objects.filter(profile=profile, mode=mode)
-    traders = {*usages.values_list("trader__username", flat=True), *(w.trader for w in working)}
+    traders = {*usages.values_list("trader__username", flat=True)}
+    traders |= {trader for trader, *_ in working(None, frozenset())}
     limited = [
         (name, Scope(frozenset([trader])), limits)
         for trader in sorted(traders)

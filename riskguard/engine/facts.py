@@ -136,18 +136,6 @@ class Freeze:
 
 
 @dataclass(frozen=True, slots=True)
-class Working:
-    """One trader's unfinished orders on one side of one market."""
-
-    trader: str
-    connection_id: str
-    symbol: str
-    side: str
-    orders: int
-    unknown: int
-
-
-@dataclass(frozen=True, slots=True)
 class Exposure:
     """Part of one owner's exposure to one asset."""
 

@@ -1,7 +1,7 @@
 """Finding the rows that a scope covers, without trying every row for every scope."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -56,3 +56,21 @@ class ByPlace:
         for row in self._rows:
             groups[row[column]].append(row)
         return groups
+
+
+class ReadByPlace:
+    """As `ByPlace`, but it reads only as much detail as these scopes need.
+
+    `read` takes names of markets or assets. It returns the rows of at least the markets that they
+    name or, given no names, rows that are each summed over all markets.
+    """
+
+    def __init__(
+        self, read: Callable[[frozenset[str]], Iterable[Placed]], scopes: Iterable[Scope]
+    ) -> None:
+        names = frozenset(scope.symbol for scope in scopes if scope.symbol is not None)
+        self._summed = ByPlace(read(frozenset()))
+        self._in_markets = ByPlace(read(names) if names else ())
+
+    def covered_by(self, scope: Scope) -> Sequence[Placed]:
+        return (self._summed if scope.symbol is None else self._in_markets).covered_by(scope)

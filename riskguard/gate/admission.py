@@ -121,7 +121,7 @@ def charge_more(decision: Decision, charge: Decimal) -> bool:
     trader_usage = queries.usage_of(decision.trader, profile.pk, decision.mode)
     place = (decision.trader.username, decision.account_id, decision.symbol)
     in_force = limits_in_force(profile.limits, rows, *place, now)
-    budgets = queries.budgets_of(trader_usage, in_force, (), rules, now)
+    budgets = queries.budgets_of(trader_usage, in_force, None, rules, now)
     limit = "max_daily_exit_value" if decision.is_exit else "max_daily_value"
     least = least_headroom(budgets, limit)
     return reservations.raise_charge(decision, charge, headroom=least.left if least else None)

@@ -18,9 +18,10 @@ from sibyl.core.locks import write_lock
 
 # Sibyl never learns what becomes of a gate-only order, so every admitted one counts as placed.
 NO_TRACKED_ORDERS = OtherOrders(
-    working=(),
+    working=lambda trader_id, markets: (),
     exposures=tuple,
     is_repeated=lambda decision_id: True,
+    has_unknown=False,
     has_waiting_duplicate=lambda rules: False,
     position=ZERO,
     being_sold=ZERO,

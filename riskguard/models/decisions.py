@@ -90,7 +90,16 @@ class DayTotal(InMarket):
     by_hour = models.JSONField(encoder=PlainEncoder, default=dict)
 
     class Meta:
-        indexes = [models.Index(fields=["profile", "mode", "charged_at"])]
+        indexes = [
+            # A covering index for the sums of today's usage.
+            models.Index(
+                fields=[
+                    *("profile", "mode", "day_start", "trader", "account", "symbol"),
+                    *("charged_at", "orders", "value", "token_exit_value"),
+                ],
+                name="usage_today",
+            )
+        ]
         constraints = [
             models.UniqueConstraint(
                 fields=["profile", "mode", "day_start", "trader", "account", "symbol"],

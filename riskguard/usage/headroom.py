@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from django.utils import timezone
 
-from riskguard.engine.facts import Budget, Exposure, Working
+from riskguard.engine.facts import Budget, Exposure
 from riskguard.engine.headroom import Headroom, least_headroom
 from riskguard.engine.limits import InForce, Kind, Row
 from riskguard.engine.usage import STRIKE_WINDOW
@@ -54,7 +54,7 @@ def limit_status_of(
     account: Account,
     symbol: str | None,
     *,
-    working: Sequence[Working] | None,
+    working: queries.CountWorking | None,
     exposures: Callable[[], Sequence[Exposure]] | None,
     every_market: bool = False,
 ) -> LimitStatus:
@@ -74,7 +74,7 @@ def limit_status_of(
         exceptions = [row for row in rows if row.kind == Kind.EXCEPTION and row.scope.symbol]
     trader_usage = queries.usage_of(trader, policy.profile_id, account.mode)
     scopes = queries.scopes_of(name, in_force)
-    budgets = queries.budgets_of(trader_usage, in_force, working or (), policy.rules, now)
+    budgets = queries.budgets_of(trader_usage, in_force, working, policy.rules, now)
     # An exception changes the trader's limit, which still counts all their orders.
     budgets += [Budget(row.name, row.limits, budgets[0].usage) for row in exceptions]
     if exposures:

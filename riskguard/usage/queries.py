@@ -1,6 +1,6 @@
 """Measure usage from stored decisions. Each query reads a time window, never all history."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -18,31 +18,35 @@ from riskguard.engine.facts import (
     Rules,
     Scope,
     Usage,
-    Working,
 )
 from riskguard.engine.limit_table import Limits
 from riskguard.engine.limits import InForce
-from riskguard.engine.places import ByPlace
+from riskguard.engine.places import ByPlace, Placed, ReadByPlace
 from riskguard.models import TraderUsage
 from sibyl.access.models import User
-from sibyl.core import sql
+from sibyl.core import sql, usage_sql
 from sibyl.core.amounts import ZERO, exact
 from sibyl.core.clock import MAX_SKEW
 
 ON_HOLDINGS = ("max_position_value", "max_concentration_percent", "max_daily_loss")
+
+# Counts the unfinished orders of one trader, given their id, or else of all. The names of markets
+# are as in `ReadByPlace`, and each row ends with its count.
+CountWorking = Callable[[int | None, frozenset[str]], Iterable[Placed]]
 
 
 @dataclass(frozen=True)
 class OtherOrders:
     """What the gate needs to know about Sibyl's other tracked orders when it checks a new one."""
 
-    # Unfinished orders on the accounts that share this one's budgets.
-    working: Sequence[Working]
+    # On the accounts that share this one's budgets.
+    working: CountWorking
     # Called only if a limit on positions or losses is set.
     exposures: Callable[[], Sequence[Exposure]]
     # Given a decision that admitted the same terms, whether the new order is a duplicate of it.
     is_repeated: Callable[[UUID], bool]
     # The rest are as in `OrderHistory`.
+    has_unknown: bool
     has_waiting_duplicate: Callable[[Rules], bool]
     position: Decimal
     being_sold: Decimal
@@ -63,7 +67,7 @@ def measure(
     mode: str,
     trader: User | None,
     limited: Sequence[tuple[str, Scope, Limits]],
-    working: Sequence[Working],
+    working: CountWorking | None,
     rules: Rules,
     now: datetime,
 ) -> list[Budget]:
@@ -72,8 +76,9 @@ def measure(
     Pass `trader` if every scope covers only that trader, so that only their rows are read.
     """
     whose, day = _whose(profile_id, mode, trader), usage.day_start(now, rules)
-    totals, budgets = ByPlace(sql.day_totals(whose, day)), []
-    unfinished = ByPlace((w.trader, w.connection_id, w.symbol, w.orders) for w in working)
+    scopes, budgets = [scope for _, scope, _ in limited], []
+    totals = ReadByPlace(partial(usage_sql.day_totals, whose, day), scopes)
+    unfinished = working and ReadByPlace(partial(working, whose.get("trader_id")), scopes)
     second = now.replace(microsecond=0)
     windows = (_last(usage.MINUTE, now), (second, second + usage.SECOND))
     rates_by_market = None
@@ -83,14 +88,14 @@ def measure(
             orders_today=sum(row[3] for row in charged),
             value_today=sum((row[4] for row in charged), ZERO),
             token_exits_today=sum((row[5] for row in charged), ZERO),
-            open_orders=sum(row[3] for row in unfinished.covered_by(scope)),
+            open_orders=sum(row[3] for row in unfinished.covered_by(scope)) if unfinished else 0,
         )
         if limits.max_orders_per_minute is not None or limits.max_orders_per_second is not None:
             if trader and scope == Scope(frozenset([trader.username])):
-                minute, in_second = sql.count_admissions(whose, *windows)
+                minute, in_second = usage_sql.count_admissions(whose, *windows)
             else:
                 if rates_by_market is None:
-                    rates_by_market = ByPlace(sql.count_admissions_by_market(whose, *windows))
+                    rates_by_market = ByPlace(usage_sql.count_admissions_by_market(whose, *windows))
                 rates = rates_by_market.covered_by(scope)
                 minute, in_second = sum(row[3] for row in rates), sum(row[4] for row in rates)
             use = replace(use, orders_last_minute=minute, orders_this_second=in_second)
@@ -101,7 +106,7 @@ def measure(
 def budgets_of(
     trader_usage: TraderUsage,
     in_force: InForce,
-    working: Sequence[Working],
+    working: CountWorking | None,
     rules: Rules,
     now: datetime,
 ) -> list[Budget]:
@@ -147,25 +152,20 @@ def history_of(
     duplicate_at = client_id_at = None
     if seconds := max(budget.limits.duplicate_window_seconds or 0 for budget in budgets):
         terms = theirs | usage.duplicate_terms(order, rules)
-        alike = sql.admissions_like(terms, _last(seconds * usage.SECOND, now))
+        alike = usage_sql.admissions_like(terms, _last(seconds * usage.SECOND, now))
         duplicate_at = next((at for at, decision in alike if others.is_repeated(decision)), None)
     if order.client_order_id:
         terms = theirs | {"client_order_id": order.client_order_id}
-        same_id = sql.admissions_like(
+        same_id = usage_sql.admissions_like(
             terms, (now - usage.CLIENT_ID_WINDOW, now + usage.CLIENT_ID_WINDOW)
         )
         client_id_at = next((at for at, _ in same_id), None)
-    before = sql.running_sums_at(theirs, now - usage.BASELINE_WINDOW)
-    here = (order.trader, order.connection_id, order.symbol, order.side)
+    before = usage_sql.running_sums_at(theirs, now - usage.BASELINE_WINDOW)
     return OrderHistory(
         duplicate_at=duplicate_at,
         client_id_at=client_id_at,
         baseline=usage.without(trader_usage.running, Baseline(*before or ())),
-        has_unknown=any(
-            w.unknown
-            for w in others.working
-            if (w.trader, w.connection_id, w.symbol, w.side) == here
-        ),
+        has_unknown=others.has_unknown,
         has_waiting_duplicate=bool(seconds) and others.has_waiting_duplicate(rules),
         position=others.position,
         being_sold=others.being_sold,

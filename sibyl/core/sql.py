@@ -38,9 +38,6 @@ Span = tuple[datetime, datetime]
 # Give this to `bulk_create`: PostgreSQL takes at most 65,535 parameters in a statement.
 BATCH_SIZE = 1_000
 
-# The decisions that count against a trader. A plan counts once, and its children do not.
-_COUNTED = "allowed AND parent_id IS NULL"
-
 
 def rows_where(model: type[M], **columns: object) -> list[M]:
     """The rows with these values in these columns, in no particular order."""
@@ -51,6 +48,11 @@ def rows_where(model: type[M], **columns: object) -> list[M]:
 def row_where(model: type[M], **columns: object) -> M | None:
     """As `rows_where`, for columns that are unique together."""
     return next(iter(rows_where(model, **columns)), None)
+
+
+def rows_in_status(model: type[M], statuses: Collection[TextChoices], **columns: object) -> list[M]:
+    where, values = equal(columns)
+    return select(model, f"status IN {constants(statuses)} AND {where}", *values)
 
 
 def save_fields(row: models.Model, *names: str) -> None:
@@ -122,41 +124,6 @@ def order_with_client_id(client_id: str) -> UUID | None:
 def cache_version(row_id: int) -> str | None:
     rows = fetch("SELECT version FROM core_cacheversion WHERE id = %s", row_id)
     return rows[0][0] if rows else None
-
-
-class OrderCount(NamedTuple):
-    trader: str
-    account: str
-    symbol: str
-    side: str
-    status: str
-    # Leaving out plans' children, and with them.
-    orders: int
-    with_children: int
-
-
-def count_orders(
-    accounts: Collection[str], statuses: Collection[TextChoices], but_for: UUID | None
-) -> list[OrderCount]:
-    """Count the orders that Sibyl sent, and each plan that is under way as one order.
-
-    An index has the orders' columns, in the grouped order.
-    """
-    query = f"""
-        SELECT MAX(u.username), o.account_id, o.symbol, o.side, o.status,
-            COUNT(*) - COUNT(o.plan_id), COUNT(*)
-        FROM orders_order o JOIN access_user u ON u.id = o.trader_id
-        WHERE o.status IN {constants(statuses)} AND o.account_id IN {placeholders(accounts)}
-            AND o.origin = 'local' {"AND o.id != %s" if but_for else ""}
-        GROUP BY o.status, o.account_id, o.origin, o.trader_id, o.symbol, o.side
-        UNION ALL
-        SELECT u.username, p.account_id, p.symbol, p.side, p.status, 1, 1
-        FROM orders_plan p JOIN access_user u ON u.id = p.trader_id
-        WHERE p.next_step_at IS NOT NULL AND p.ended_at IS NULL
-            AND p.account_id IN {placeholders(accounts)}
-    """
-    rows = fetch(query, *accounts, *([but_for] if but_for else []), *accounts)
-    return [OrderCount(*row) for row in rows]
 
 
 class LimitOrder(NamedTuple):
@@ -274,66 +241,6 @@ def orders_sent_since(
         FROM orders_order WHERE account_id = %s AND created_at >= %s AND submitted_at >= %s
     """
     return typed(fetch(query, account_id, created_since, sent_since), str, str, Decimal, Decimal)
-
-
-def day_totals(whose: Mapping[str, object], day: datetime) -> list[tuple[Any, ...]]:
-    """Each trader, account and market, with its orders, value and token exits since `day`.
-
-    Here and below, `whose` has `profile_id`, `mode` and, unless it means everyone, `trader_id`.
-    """
-    where, values = equal(whose)
-    query = f"""
-        SELECT u.username, account_id, symbol, orders, value, token_exit_value
-        FROM riskguard_daytotal JOIN access_user u ON u.id = trader_id
-        WHERE {where} AND charged_at >= %s
-    """
-    return [(*row[:4], Decimal(row[4]), Decimal(row[5])) for row in fetch(query, *values, day)]
-
-
-def count_admissions(whose: Mapping[str, object], span: Span, second: Span) -> tuple[int, int]:
-    """How many orders were admitted within `span`, and how many of them within `second`."""
-    where, values = equal(whose)
-    query = f"""
-        SELECT COUNT(*), COUNT(CASE WHEN at >= %s AND at < %s THEN 1 END)
-        FROM riskguard_decision WHERE {_COUNTED} AND {where} AND at > %s AND at <= %s
-    """
-    [(total, in_second)] = fetch(query, *second, *values, *span)
-    return total, in_second
-
-
-def count_admissions_by_market(
-    whose: Mapping[str, object], span: Span, second: Span
-) -> list[tuple[str, str, str, int, int]]:
-    """As `count_admissions`, for each trader, account and market."""
-    where, values = equal(whose)
-    query = f"""
-        SELECT u.username, account_id, symbol,
-            COUNT(*), COUNT(CASE WHEN at >= %s AND at < %s THEN 1 END)
-        FROM riskguard_decision JOIN access_user u ON u.id = trader_id
-        WHERE {_COUNTED} AND {where} AND at > %s AND at <= %s
-        GROUP BY u.username, account_id, symbol
-    """
-    return fetch(query, *second, *values, *span)
-
-
-def admissions_like(terms: Mapping[str, object], span: Span) -> list[tuple[datetime, UUID]]:
-    """The time and id of each admission within `span` that has these terms, newest first."""
-    where, values = equal(terms)
-    query = f"""
-        SELECT at, id FROM riskguard_decision
-        WHERE {_COUNTED} AND {where} AND at > %s AND at <= %s ORDER BY at DESC
-    """
-    return typed(fetch(query, *values, *span), as_utc, as_uuid)
-
-
-def running_sums_at(whose: Mapping[str, object], at: datetime) -> tuple[Any, ...] | None:
-    """The count, sum and sum of squares of a trader's admitted orders, up to that time."""
-    where, values = equal(whose)
-    query = f"""
-        SELECT running_orders, running_total, running_squares FROM riskguard_decision
-        WHERE {_COUNTED} AND {where} AND at <= %s ORDER BY at DESC, running_orders DESC LIMIT 1
-    """
-    return next(iter(typed(fetch(query, *values, at), int, Decimal, Decimal)), None)
 
 
 def positions(

@@ -20,7 +20,7 @@ from paper import trading
 from riskguard.gate import admission, inputs
 from riskguard.models import Decision
 from riskguard.usage import reservations
-from sibyl.core import locks, sql
+from sibyl.core import locks, usage_sql
 from sibyl.core.amounts import ZERO
 
 
@@ -133,7 +133,7 @@ def keep_a_stale_policy(patch):
 
 @caught_by("no_budget_is_exceeded")
 def forget_the_days_orders(patch):
-    patch.setattr(sql, "day_totals", lambda *arguments: [])
+    patch.setattr(usage_sql, "day_totals", lambda *arguments: [])
 
 
 @caught_by("nothing_is_sent_late")

@@ -28,7 +28,7 @@ def test_a_confirmation_takes_a_fixed_number_of_queries(alice, no_pacing):
     alice.place(price="49000")
     for _ in range(2):
         order = alice.preview(price="49000")
-        assert len(statements_in(lambda order=order: alice.confirm(order))) == 38
+        assert len(statements_in(lambda order=order: alice.confirm(order))) == 39
         for _ in range(5):
             alice.place()
 
@@ -64,7 +64,7 @@ def test_a_one_step_order_takes_a_fixed_number_of_queries_and_reuses_the_bands_p
         return len(statements_in(place)), len(binance.requests)
 
     costs()
-    assert [costs(), costs()] == [(54, 3)] * 2
+    assert [costs(), costs()] == [(55, 3)] * 2
     clock.advance(61)
     assert costs()[1] == 4
 
