@@ -2,12 +2,14 @@
 
 import threading
 import time
+import weakref
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from orders.venues import slots
 from orders.venues.base import Market, VenueError
+from orders.venues.clients import forget_markets
 from orders.venues.pacing import Busy
 from sibyl.core.connections import release_connection
 
@@ -22,6 +24,9 @@ class Catalog:
 
     client: Any
     markets: Mapping[str, Market]
+
+    def __post_init__(self) -> None:
+        weakref.finalize(self, forget_markets, self.client)
 
 
 @dataclass

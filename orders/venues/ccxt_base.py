@@ -102,8 +102,7 @@ class CcxtVenue(CcxtCalls, Venue):
 
         dialect = self.stream_dialect
         assert dialect
-        client = self._client if is_private else self._new_client(None)
-        client.set_markets_from_exchange(self._catalog.client)
+        client = self._client if is_private else self._borrow_client(None)
         # Connecting during a ban could prolong it.
         pacing.take_turn(Limit(self._address_key, NO_TIME, self.burst), self.name)
         with self._calling(client=client):

@@ -147,9 +147,12 @@ class CcxtCalls(ABC):
 
     @cached_property
     def _client(self) -> Any:
-        key = (self.account.id, self.account.venue, self.account.sealed_credentials, self.origin)
-        build = partial(self._new_client, credentials_of(self.account))
-        client = borrow_client(self, key, build)
+        return self._borrow_client(credentials_of(self.account))
+
+    def _borrow_client(self, credentials: Credentials | None) -> Any:
+        sealed = self.account.sealed_credentials if credentials else None
+        key = (self.account.id, self.account.venue, sealed, self.origin)
+        client = borrow_client(self, key, partial(self._new_client, credentials))
         return client.set_markets_from_exchange(self._catalog.client)
 
     def _new_client(self, credentials: Credentials | None) -> Any:

@@ -93,9 +93,18 @@ def _take_idle(key: object) -> Any:
 
 
 def _give_back(key: object, client: Any) -> None:
-    # An idle client must not keep a large reply in memory, or markets that have been reloaded.
     client.session.begin(None)
-    client.last_http_response = client.last_json_response = None
-    client.markets = client.markets_by_id = None
+    forget_markets(client)
     _idle.append((key, client))
     del _idle[:-MAX_IDLE]
+
+
+def forget_markets(client: Any) -> None:
+    """Drop the markets and the last reply of a client that is no longer in use, as both are large.
+
+    A client refers to itself, so only the garbage collector frees it, which can take hours.
+    """
+    client.clean_rest_data()
+    client.last_json_response = None
+    for name in client.options.get("marketHelperProps", ()):
+        client.options[name] = {}

@@ -17,6 +17,7 @@ import aiohttp
 import certifi
 from django.utils import timezone
 
+from orders.venues.clients import forget_markets
 from orders.venues.replies import parse_json
 from orders.venues.streams.dialect import (
     LIMITED,
@@ -154,6 +155,10 @@ class Socket:
         for task in self._tasks:
             task.cancel()
         await self._client.close()
+        forget_markets(self._client)
+        # ccxt.pro keeps the markets in these two as well.
+        self._client.markets_loading = None
+        self._client.options.clear()
 
 
 @cache
