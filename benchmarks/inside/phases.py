@@ -4,13 +4,13 @@ import gc
 import time
 from collections import Counter
 from collections.abc import Callable
-from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
 from django.db import connection
 
 from orders.controls import kill_switch, kill_worker
+from orders.controls.fallback_worker import fallback_worker
 from orders.execution.preview import Terms, preview_order
 from orders.execution.submit import confirm_order
 from orders.venues.transport import Transport
@@ -40,7 +40,7 @@ def cancel(count: int) -> Phases:
     """It needs one more open order than this, and no server running."""
     officer = User.objects.get(username="officer")
     # Confirming the kill is to cancel nothing yet.
-    kill_switch.WITHOUT_A_WORKER = timedelta(0)
+    fallback_worker.start = lambda: None
     switch = kill_switch.freeze_and_cancel(officer=officer, include_stops=False, reason="A profile")
     phases = _profile(lambda: kill_worker._cancel_one("main"), count)
     assert switch.targets.filter(attempt__state="requested").count() == count + 1
