@@ -31,6 +31,7 @@ from sibyl.access.directory import directory
 from sibyl.access.models import Account
 from sibyl.core import leases, sql
 from sibyl.core.amounts import ZERO, exact
+from sibyl.core.clock import LONGEST_DAY
 from sibyl.core.errors import Problem
 from sibyl.core.jobs import Job, Work
 from sibyl.core.locks import needs_write_lock, quick_write
@@ -42,8 +43,6 @@ EVERY, FRESH = timedelta(seconds=60), timedelta(seconds=10)
 SMALL, SMALL_EVERY = Decimal(10), timedelta(minutes=15)
 # A request waits for the prices of this many of an account's holdings, the largest first.
 MOST_REFRESHED = 5
-# A position that was closed today still needs its opening price.
-LONGEST_DAY = timedelta(hours=25)
 
 
 @needs_write_lock
@@ -89,6 +88,7 @@ def refresh_for_fills(account: Account, executions: Iterable[Execution]) -> None
 
 
 def _is_watched() -> Q:
+    """A position that was closed today still needs its opening price."""
     return Q(is_held=True) | Q(changed_at__gt=timezone.now() - LONGEST_DAY)
 
 

@@ -26,6 +26,7 @@ from sibyl.access.directory import directory
 from sibyl.access.models import Account, User
 from sibyl.core import sql
 from sibyl.core.amounts import ZERO, divide_down, exact
+from sibyl.core.clock import LONGEST_DAY
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ def valued_in_transit(accounts: Collection[str]) -> list[PositionValuation]:
     today is here too, with no quantity, to take those days' profit out of today's.
     """
     found, known, now = [], directory(), timezone.now()
-    for transfer in in_transit(since=now - marks.LONGEST_DAY).filter(from_account__in=accounts):
+    for transfer in in_transit(since=now - LONGEST_DAY).filter(from_account__in=accounts):
         departure, arrival = transfer.departure, transfer.arrival
         account = known.account(transfer.from_account_id)
         rules, mark = policy_of(account).rules, _marks_of(account).get(departure.asset)

@@ -4,4 +4,4 @@ from datetime import timedelta
 # clock was wrong, and is not trusted.
 MAX_SKEW = timedelta(minutes=1)
 # No trading day is this long, even where the clocks go back.
-LONGEST_DAY = timedelta(hours=36)
+LONGEST_DAY = timedelta(hours=27)
