@@ -18,7 +18,7 @@ from riskguard.models import Freeze
 from riskguard.policy import freezes
 from riskguard.policy.coverage import Coverage, coverage_of
 from riskguard.policy.selectors import active_freezes
-from sibyl.access.accounts import account_among, trading_accounts
+from sibyl.access.accounts import trading_account
 from sibyl.access.models import User
 from sibyl.access.tokens import ApiRequest, caller, require_officer
 from sibyl.core.errors import Invalid
@@ -109,7 +109,7 @@ def freeze(request: ApiRequest, body: KillSwitchIn) -> Freeze:
 def preview_cancel_mine(request: ApiRequest, body: Body[MineIn] = EVERYWHERE) -> KillReport:
     """Review canceling all of your own orders. It freezes nothing."""
     trader, account_id = caller(request, "preview", "confirm"), body.connection_id
-    account = None if account_id is None else account_among(trading_accounts(trader), account_id)
+    account = None if account_id is None else trading_account(trader, account_id)
     terms: dict[str, Any] = {"symbol": body.symbol or "", "include_stops": body.include_stops}
     return report_on(kill_switch.review_cancel_mine(trader=trader, account=account, **terms))
 

@@ -24,7 +24,7 @@ from orders.plans.selectors import running_plans
 from orders.venues import venue_for
 from orders.venues.base import Market, PriceLevel
 from riskguard.usage.headroom import limit_status_of
-from sibyl.access.accounts import account_among, trading_accounts
+from sibyl.access.accounts import trading_account
 from sibyl.access.models import DEMO, Account, User
 from sibyl.access.pages import PageRequest, page
 from sibyl.core.amounts import Funds, exact
@@ -72,7 +72,7 @@ def order_book(request: PageRequest) -> HttpResponse:
 
 
 def account_in(request: PageRequest) -> Account:
-    return account_among(trading_accounts(request.user), request.GET.get("account", DEMO))
+    return trading_account(request.user, request.GET.get("account", DEMO))
 
 
 def market_in(trader: User, account: Account, typed: str) -> Market:
