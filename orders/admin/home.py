@@ -21,7 +21,7 @@ from riskguard.admin import overview
 from riskguard.admin.forms import QuickFreezeForm
 from riskguard.models import Decision, Freeze
 from riskguard.policy import freezes
-from riskguard.policy.coverage import coverage_of
+from riskguard.policy.coverage import Coverages
 from riskguard.policy.selectors import active_freezes
 from sibyl.access.backoffice import AnswerForm, actor, admin_page, is_officer, officer_of
 from sibyl.access.models import Account
@@ -53,9 +53,10 @@ def home(request: HttpRequest, freeze_id: int | None = None) -> HttpResponse:
     unknown, breaks = orders_for_an_officer(), open_breaks(actor(request))
     reports = unfinished_kill_reports(actor(request))
     refusals = Decision.objects.filter(allowed=False).select_related("trader").order_by("-at")
+    coverages = Coverages()
     context = {
         "freeze_form": form,
-        "freezes": [(freeze, coverage_of(freeze)) for freeze in active_freezes()],
+        "freezes": [(freeze, coverages.of(freeze)) for freeze in active_freezes()],
         "unfinished_kills": reports,
         "troubled": _troubled_accounts(request),
         "to_compare": RestoreHold.objects.order_by("pk"),

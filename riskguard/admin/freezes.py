@@ -5,7 +5,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from riskguard.admin.forms import ScopedForm
-from riskguard.admin.limits import covers
+from riskguard.admin.limits import covers_column
 from riskguard.models import Freeze
 from riskguard.policy import freezes
 from sibyl.access.backoffice import AdminAction, EditableAdmin, actor
@@ -33,7 +33,6 @@ class FreezeAdmin(EditableAdmin[Freeze]):
     """Officers can add and lift a freeze but not edit it, since its row records both events."""
 
     form = ScopedForm
-    list_display = ["__str__", "in_force", covers, "reason", "author", "created_at", "lifted_at"]
     list_filter = [InForceFilter, "level"]
     search_fields = ["trader__username", "account__id", "symbol", "reason"]
     ordering = ["-id"]
@@ -49,6 +48,10 @@ class FreezeAdmin(EditableAdmin[Freeze]):
 
     def has_change_permission(self, request: HttpRequest, obj: Freeze | None = None) -> bool:
         return False
+
+    def get_list_display(self, request: HttpRequest) -> list[Any]:
+        record = ["reason", "author", "created_at", "lifted_at"]
+        return ["__str__", "in_force", covers_column(), *record]
 
     def get_fieldsets(self, request: HttpRequest, obj: Freeze | None = None) -> Any:
         fields = ["trader", "account", "symbol", "mode", "level", "reason"]

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any
 
 from django.contrib import admin, messages
@@ -8,7 +9,7 @@ from riskguard.admin.pages import trial_url
 from riskguard.engine.limit_table import LIMIT_FIELDS
 from riskguard.models import Assignment, Freeze, Limit, Profile, Rate
 from riskguard.policy import limits
-from riskguard.policy.coverage import coverage_of
+from riskguard.policy.coverage import Coverages, coverage_of
 from riskguard.policy.in_force import limits_now_in_force
 from riskguard.policy.labels import describe
 from sibyl.access.backoffice import AdminAction, EditableAdmin, actor, amount_column
@@ -87,15 +88,19 @@ def _show_limits_in_force(request: HttpRequest, limit: Limit) -> None:
     messages.info(request, str(limits_now_in_force(limit)))
 
 
-@admin.display(description="covers")
-def covers(row: Limit | Freeze) -> str:
-    return str(coverage_of(row))
+def covers_column() -> Callable[[Limit | Freeze], str]:
+    """A column for one request."""
+    coverages = Coverages()
+
+    def covers(row: Limit | Freeze) -> str:
+        return str(coverages.of(row))
+
+    return covers
 
 
 @admin.register(Limit)
 class LimitAdmin(EditableAdmin[Limit]):
     form = LimitForm
-    list_display = ["__str__", "kind", "sets", covers, "expires_at", "reason"]
     list_filter = ["profile", "account"]
     list_select_related = ["trader", "group"]
     search_fields = ["trader__username", "group__name", "symbol", "reason"]
@@ -118,6 +123,9 @@ class LimitAdmin(EditableAdmin[Limit]):
     row_actions = [
         AdminAction("remove", "Remove", _remove_limit, asks=lambda limit: "Remove this row?")
     ]
+
+    def get_list_display(self, request: HttpRequest) -> list[Any]:
+        return ["__str__", "kind", "sets", covers_column(), "expires_at", "reason"]
 
     def links(self, row: Limit) -> list[tuple[str, str]]:
         return [("Try other values", trial_url(row))]

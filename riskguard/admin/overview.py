@@ -17,7 +17,7 @@ from riskguard.engine.limits import Kind, Row, differences, limits_in_force
 from riskguard.models import Assignment, Profile, TraderUsage
 from riskguard.models.scoped import place_in_words
 from riskguard.policy import selectors
-from riskguard.policy.coverage import coverage_of
+from riskguard.policy.coverage import Coverages
 from riskguard.usage import queries
 from sibyl.access.backoffice import admin_url
 from sibyl.access.models import Account
@@ -82,10 +82,10 @@ def gaps() -> Iterator[tuple[str, str | None]]:
     for plugin in plugins.loaded():
         if not (health := plugin.health()).is_well:
             yield f"The check {plugin.name}: {health.words}", reverse("office-checks")
-    limits = selectors.current_limits(timezone.now())
+    limits, coverages = selectors.current_limits(timezone.now()), Coverages()
     for limit in limits.exclude(symbol=""):
         # Sibyl never knows a gate-only broker's symbols, so that warning would never clear.
-        if (coverage := coverage_of(limit)).unmatched and not coverage.gate_only_accounts:
+        if (coverage := coverages.of(limit)).unmatched and not coverage.gate_only_accounts:
             yield f"{limit}. {coverage}", admin_url(limit)
     firm_caps = limits.filter(trader=None, group=None, account=None, symbol="")
     for profile in Profile.objects.filter(assignments__account__is_active=True).distinct():

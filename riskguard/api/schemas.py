@@ -11,7 +11,7 @@ from pydantic import BaseModel, StrictBool, StrictInt, create_model
 from riskguard.engine.limit_table import LIMITS
 from riskguard.gate.external_order import OutsideOrder
 from riskguard.models import Decision, Freeze, Level, Limit
-from riskguard.policy.coverage import Coverage, coverage_of
+from riskguard.policy.coverage import Coverage, Coverages
 from riskguard.policy.in_force import Override, limits_now_in_force
 from sibyl.access.models import Mode
 from sibyl.core.schemas import (
@@ -101,8 +101,10 @@ class ScopeOut(Schema):
     coverage: CoverageOut
 
     @staticmethod
-    def resolve_coverage(row: Limit | Freeze) -> Coverage:
-        return coverage_of(row)
+    def resolve_coverage(row: Limit | Freeze, context: dict[str, Any] | None) -> Coverage:
+        # The rows of one reply share its context.
+        coverages: Coverages = (context or {}).setdefault("coverages", Coverages())
+        return coverages.of(row)
 
     @staticmethod
     def resolve_trader(row: Limit | Freeze) -> str | None:

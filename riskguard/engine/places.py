@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from riskguard.engine.facts import Scope
-from sibyl.core.symbols import market_key
+from sibyl.core.symbols import market_key, symbols_by_name
 
 # It starts with a trader's name, an account's id and a market.
 Placed = tuple[Any, ...]
@@ -44,12 +44,7 @@ class ByPlace:
 
     @cached_property
     def _symbols_by_name(self) -> dict[str, list[str]]:
-        """Each market, under its own key and those of its assets."""
-        found = defaultdict(list)
-        for symbol in self._by_symbol:
-            for name in {market_key(each) for each in (symbol, *symbol.split("/"))}:
-                found[name].append(symbol)
-        return found
+        return symbols_by_name(self._by_symbol)
 
     def _grouped_by(self, column: int) -> dict[Any, list[Placed]]:
         groups = defaultdict(list)

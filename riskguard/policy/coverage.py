@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from difflib import get_close_matches
+from functools import cache
+from typing import NamedTuple
 
 from django.db.models import Q
 from django.template.defaultfilters import pluralize
@@ -16,6 +18,7 @@ from riskguard.models.scoped import Scoped
 from sibyl.access.models import DEMO, Account
 from sibyl.core.errors import Invalid
 from sibyl.core.locks import quick_write
+from sibyl.core.symbols import market_key, symbols_by_name
 
 # The worker refreshes each market list four times in this period. An older list is too stale to
 # prove that a symbol is wrong.
@@ -61,28 +64,38 @@ def record_markets(venue: str, symbols: Iterable[str]) -> None:
         MarketList(venue, sorted(symbols), read_at=timezone.now()).save()
 
 
+class Coverages:
+    """For many rows in one request. It reads each set of accounts and each market list once."""
+
+    def __init__(self) -> None:
+        self._accounts = cache(_accounts_in)
+        self._markets = cache(_Markets)
+
+    def of(self, row: Scoped) -> Coverage:
+        accounts = self._accounts(_Reach.of(row))
+        lists = {each.venue: self._markets(each.venue) for each in accounts if row.symbol}
+        matched = {venue: markets.named_by(row) for venue, markets in lists.items()}
+        unknown = {venue for venue, markets in lists.items() if not markets.are_current}
+        covered = [
+            each for each in accounts if not lists or matched[each.venue] or each.venue in unknown
+        ]
+        gate_only = [account.pk for account in covered if account.is_gate_only]
+        return Coverage(
+            symbol=row.symbol,
+            accounts=[account.pk for account in covered],
+            markets=len(set().union(*matched.values())) if row.symbol else None,
+            unchecked_accounts=[account.pk for account in accounts if account.venue in unknown],
+            gate_only_accounts=gate_only,
+            inapplicable_limits=[
+                name
+                for name in TRACKED_LIMITS
+                if gate_only and getattr(row, name, None) is not None
+            ],
+        )
+
+
 def coverage_of(row: Scoped) -> Coverage:
-    accounts = _accounts_in(row)
-    lists = _lists_of(accounts) if row.symbol else {}
-    matched = {
-        venue: {symbol for symbol in listed.symbols if row.covers_market(symbol)}
-        for venue, listed in lists.items()
-    }
-    unchecked = [each for each in accounts if row.symbol and not _is_current(lists.get(each.venue))]
-    covered = [
-        each for each in accounts if not row.symbol or matched.get(each.venue) or each in unchecked
-    ]
-    gate_only = [account.pk for account in covered if account.is_gate_only]
-    return Coverage(
-        symbol=row.symbol,
-        accounts=[account.pk for account in covered],
-        markets=len(set().union(*matched.values())) if row.symbol else None,
-        unchecked_accounts=[account.pk for account in unchecked],
-        gate_only_accounts=gate_only,
-        inapplicable_limits=[
-            field for field in TRACKED_LIMITS if gate_only and getattr(row, field, None) is not None
-        ],
-    )
+    return Coverages().of(row)
 
 
 def resolve_symbol(row: Scoped) -> None:
@@ -93,8 +106,9 @@ def resolve_symbol(row: Scoped) -> None:
     row.is_asset = False
     if not row.symbol:
         return
-    accounts = _accounts_in(row)
-    markets = {symbol for listed in _lists_of(accounts).values() for symbol in listed.symbols}
+    accounts = _accounts_in(_Reach.of(row))
+    lists = MarketList.objects.filter(venue__in={account.venue for account in accounts})
+    markets = {symbol for listed in lists for symbol in listed.symbols}
     assets = {asset for symbol in markets for asset in symbol.split("/")}
     row.is_asset = row.symbol in assets
     coverage = coverage_of(row)
@@ -112,24 +126,46 @@ def _listed(names: Sequence[str]) -> str:
     return str(get_text_list(list(names), "and"))
 
 
-def _accounts_in(row: Scoped) -> list[Account]:
+class _Reach(NamedTuple):
+    """What decides a row's accounts."""
+
+    account_id: str | None
+    trader_id: int | None
+    profile_id: str | None
+    mode: str
+
+    @classmethod
+    def of(cls, row: Scoped) -> "_Reach":
+        profile_id = row.profile_id if isinstance(row, Limit) else None
+        return cls(row.account_id, row.trader_id, profile_id, getattr(row, "mode", ""))
+
+
+def _accounts_in(reach: _Reach) -> list[Account]:
     accounts = Account.objects.all()
-    if row.account_id:
-        accounts = accounts.filter(pk=row.account_id)
-    elif row.trader_id:
+    if reach.account_id:
+        accounts = accounts.filter(pk=reach.account_id)
+    elif reach.trader_id:
         # Include accounts where the trader was once a member and may still have orders.
-        traded_on = DayTotal.objects.filter(trader=row.trader_id).values("account")
-        theirs = Q(venue=DEMO) | Q(members=row.trader_id) | Q(pk__in=traded_on)
+        traded_on = DayTotal.objects.filter(trader=reach.trader_id).values("account")
+        theirs = Q(venue=DEMO) | Q(members=reach.trader_id) | Q(pk__in=traded_on)
         accounts = accounts.filter(theirs).distinct()
-    if isinstance(row, Limit):
-        accounts = accounts.filter(assignment__profile=row.profile_id)
-    elif mode := getattr(row, "mode", ""):
-        accounts = accounts.filter(mode=mode)
+    if reach.profile_id:
+        accounts = accounts.filter(assignment__profile=reach.profile_id)
+    elif reach.mode:
+        accounts = accounts.filter(mode=reach.mode)
     return list(accounts)
 
 
-def _lists_of(accounts: Sequence[Account]) -> dict[str, MarketList]:
-    return MarketList.objects.in_bulk({account.venue for account in accounts})
+class _Markets:
+    """The markets that a venue last listed."""
+
+    def __init__(self, venue: str) -> None:
+        listed = MarketList.objects.filter(venue=venue).first()
+        self.are_current = _is_current(listed)
+        self._by_name = symbols_by_name(listed.symbols if listed else ())
+
+    def named_by(self, row: Scoped) -> set[str]:
+        return set(filter(row.covers_market, self._by_name.get(market_key(row.symbol), ())))
 
 
 def _is_current(listed: MarketList | None) -> bool:

@@ -1,4 +1,6 @@
 import re
+from collections import defaultdict
+from collections.abc import Iterable
 from functools import lru_cache
 
 MAX_SYMBOL_LENGTH = 50
@@ -60,6 +62,15 @@ def names_market(name: str, symbol: str, is_asset: bool = False) -> bool:
     A name known to be an asset matches only as an asset: WBTC does not match the market W/BTC.
     """
     return name in symbol.split("/") or (not is_asset and market_key(name) == market_key(symbol))
+
+
+def symbols_by_name(symbols: Iterable[str]) -> dict[str, list[str]]:
+    """Each market, under the `market_key` of every name that may cover it."""
+    found = defaultdict(list)
+    for symbol in symbols:
+        for name in {market_key(each) for each in (symbol, *symbol.split("/"))}:
+            found[name].append(symbol)
+    return dict(found)
 
 
 def is_cash(asset: str, currency: str) -> bool:

@@ -42,6 +42,23 @@ def test_an_order_reads_no_limit_and_no_freeze_until_one_changes(alice, officer,
     assert [reads_limits(), reads_limits()] == [True, False]
 
 
+def test_listing_more_limits_and_freezes_takes_no_more_queries(officer, signed_in):
+    office = signed_in(officer)
+    reads = [partial(officer.ok, "GET", f"/risk/{rows}") for rows in ("limits", "freezes")]
+    paths = ["/admin/", "/admin/riskguard/limit/", "/admin/riskguard/freeze/"]
+    reads += [partial(office.get, path) for path in paths]
+
+    def queries_with(*symbols):
+        for symbol in symbols:
+            officer.limit(symbol=symbol, max_order_value="4000")
+            officer.freeze(symbol=symbol)
+        for read in reads:
+            read()
+        return [len(statements_in(read)) for read in reads]
+
+    assert queries_with("BTC") == queries_with("ETH", "SOL", "BTC/USDT", "ETH/USDT")
+
+
 def test_a_confirmation_asks_the_venue_for_one_price_and_sends_one_order(live, binance):
     order = live.preview(price="49000")
     binance.requests.clear()
