@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
+from typing import NamedTuple
 
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
@@ -81,6 +82,16 @@ class Refusals:
     counted_from: datetime | None
 
 
+class TotalRow(NamedTuple):
+    username: str
+    account_id: str
+    symbol: str
+    value: Decimal
+    orders: int
+    day_start: datetime
+    by_hour: dict[str, str]
+
+
 def tabs_of(user: User) -> list[Tab]:
     """The user's tabs, live ones first."""
     # What is held on an archived account still counts towards limits, so it stays in sight.
@@ -135,7 +146,8 @@ def spending_in(tab: Tab, user: User, trader: User | None, day: datetime) -> Spe
     now = timezone.now()
     recent = DayTotal.objects.filter(day_start__gt=day - LONGEST_DAY)
     today = recent.filter(profile=tab.profile, mode=tab.mode, charged_at__gte=day)
-    totals = list(today.annotate(username=F("trader__username")))
+    named = today.annotate(username=F("trader__username"))
+    totals = [TotalRow._make(row) for row in named.values_list(*TotalRow._fields)]
     values = ByPlace((t.username, t.account_id, t.symbol, t.value) for t in totals)
     accounts = {None, *visible_accounts(user).values_list("pk", flat=True)}
     rows = [row for row in current_rows(tab.profile, now) if row.scope.connection_id in accounts]
@@ -153,7 +165,7 @@ def spending_in(tab: Tab, user: User, trader: User | None, day: datetime) -> Spe
         if row.kind == Kind.CAP and (limit := row.limits.max_daily_value) is not None
     ]
     if trader:
-        whole, shown = own(trader.username), [t for t in totals if t.trader_id == trader.pk]
+        whole, shown = own(trader.username), [t for t in totals if t.username == trader.username]
         parts = [
             use(cap.name, cap.scope, limit)
             for cap, limit in caps
@@ -178,7 +190,7 @@ def refusals_in(tab: Tab, trader: User | None, day: datetime) -> Refusals:
 
 
 @exact
-def _by_hour(totals: Sequence[DayTotal], day: datetime) -> list[tuple[datetime, Decimal]]:
+def _by_hour(totals: Sequence[TotalRow], day: datetime) -> list[tuple[datetime, Decimal]]:
     added: defaultdict[datetime, Decimal] = defaultdict(Decimal)
     for total in totals:
         for hour, value in total.by_hour.items():

@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from decimal import Decimal
+from functools import cache
 from typing import NamedTuple
 
 from django.db.models import QuerySet
@@ -67,9 +68,10 @@ def costs_by_group(fills: QuerySet[Fill], period: str) -> list[tuple[Group, Cost
     """The latest period comes first. `period` is day, week or month, or empty for just one."""
     groups: defaultdict[Group, Costs] = defaultdict(Costs)
     known, zone = directory(), timezone.get_current_timezone()
+    account_of, user_of = cache(known.account), cache(known.user)
     for fill in map(FillRow._make, fills.order_by().values_list(*FillRow._fields).iterator()):
-        account = known.account(fill.account)
-        trader = known.user(fill.order__trader).username if fill.order__trader else ""
+        account = account_of(fill.account)
+        trader = user_of(fill.order__trader).username if fill.order__trader else ""
         start = _start_of(period, fill.counted_at.astimezone(zone).date())
         _add(groups[Group(start, trader, account.venue, account.mode, quote_of(fill.symbol))], fill)
     by_name = sorted(groups.items(), key=lambda each: each[0][1:])
