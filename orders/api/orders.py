@@ -65,7 +65,7 @@ def monitor(request: ApiRequest, query: Query[schemas.MonitorQuery]) -> dict[str
     filters = query.model_dump(exclude={"limit", "offset"})
     parts = [selectors.monitored(p, **filters) for p in selectors.visible_orders_in_parts(user)]
     items = newest_rows(selectors.all_orders(), parts, "created_at", query.rows)
-    return {"items": items, "count": sum(part.count() for part in parts)}
+    return {"items": items, "count": sum(map(selectors.count_of, parts))}
 
 
 @router.get("/exchange-orders/example", response=list[OrderOut])

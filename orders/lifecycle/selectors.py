@@ -79,11 +79,16 @@ def visible_orders_in_parts(user: User) -> list[QuerySet[Order]]:
 
 
 def live_among(orders: QuerySet[Order], statuses: Collection[str]) -> QuerySet[Order]:
-    """Filter `orders` to statuses that few orders are in at once.
+    """Filter `orders` to statuses that few orders are in at once."""
+    return _among(orders).filter(status__in=statuses)
+
+
+def _among(orders: QuerySet[Order]) -> QuerySet[Order]:
+    """The same orders, for a further filter that few match.
 
     Given both conditions together, SQLite would scan the trader's or the account's whole history.
     """
-    return all_orders().filter(Exists(orders.filter(pk=OuterRef("pk"))), status__in=statuses)
+    return all_orders().filter(Exists(orders.filter(pk=OuterRef("pk"))))
 
 
 def visible_order(user: User, order_id: UUID) -> Order:
@@ -129,15 +134,23 @@ def monitored(
         origin=origin,
         symbol=symbol,
         updated_at__gte=updated_since,
-        plan=plan_id,
     )
-    orders = orders.filter(wanted)
+    orders = _in_status(orders.filter(wanted), status)
+    return _among(orders).filter(plan=plan_id) if plan_id else orders
+
+
+def _in_status(orders: QuerySet[Order], status: str | None) -> QuerySet[Order]:
     if not status:
         return orders.exclude(status__in=DRAFT)
     if status == "working":
         return live_among(orders, UNFINISHED)
     is_passing = status in UNFINISHED | UNDER_REVIEW
     return live_among(orders, [status]) if is_passing else orders.filter(status=status)
+
+
+def count_of(orders: QuerySet[Order]) -> int:
+    # Naming every status lets SQLite count in the status index, instead of reading each row.
+    return orders.filter(status__in=Status.values).count()
 
 
 def working_orders(account: Account, but_for: UUID | None = None) -> CountWorking:

@@ -211,6 +211,7 @@ def no_common_path_does_more_work_as_history_grows(live, alice, officer, signed_
         for path in paths
     } | {
         "order": lambda: (clock.advance(61), live.cancel(live.place(price="49000")), alice.place()),
+        "a plan's orders": partial(live.ok, "GET", f"/exchange-orders/monitor?plan_id={uuid4()}"),
         "exit": lambda: live.preview("sell"),
         "risk office": partial(signed_in(officer).get, "/admin/"),
         "kill": kill_an_order,
