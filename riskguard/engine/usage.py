@@ -26,7 +26,10 @@ def day_start(now: datetime, rules: Rules) -> datetime:
 def date_of(moment: datetime, rules: Rules) -> date:
     """The date on which the profile's day that holds this moment began."""
     local = moment.astimezone(rules.zone).date()
-    return local if start_of(local, rules) <= moment else local - timedelta(days=1)
+    # Twice, if the clocks went forward and that moved yesterday's start past midnight.
+    while start_of(local, rules) > moment:
+        local -= timedelta(days=1)
+    return local
 
 
 def start_of(day: date, rules: Rules) -> datetime:

@@ -132,6 +132,14 @@ def test_moving_the_start_of_the_day_forgets_no_order(alice):
     assert alice.used_today() == (2, "1515")
 
 
+def test_orders_count_where_a_clock_change_moves_the_days_start_past_midnight(alice, clock):
+    # On 28 March 2026, Nuuk's clocks go from 23:00 to midnight. This is ten minutes later.
+    Profile.objects.update(time_zone="America/Nuuk", day_starts_at="23:30")
+    clock.advance(days=18, hours=13, minutes=10)
+    alice.place()
+    assert alice.used_today() == (1, "505")
+
+
 def test_a_rejection_refunds_the_day_that_was_charged_but_not_the_rate(
     live, officer, binance, clock
 ):
