@@ -26,7 +26,6 @@ from orders.streams import accounts, balances, quotes
 from orders.tracking import heartbeat, paused_on_demo, wake_ups
 from orders.webhooks import delivery
 from sibyl.core.jobs import Runner, run_step, stopping
-from sibyl.core.memory import share_one_heap
 
 app = Celery("sibyl")
 app.config_from_object("django.conf:settings", namespace="CELERY")
@@ -86,7 +85,6 @@ def keep_djangos_logging(**kwargs: Any) -> None:
 
 
 app.task(track, name="track")
-signals.worker_init.connect(share_one_heap)
 signals.worker_init.connect(switch_threads_sooner)
 signals.worker_shutdown.connect(finish_work_in_flight)
 signals.setup_logging.connect(keep_djangos_logging)

@@ -6,6 +6,7 @@ import django_stubs_ext
 import environ
 from platformdirs import user_data_dir
 
+from sibyl.core.memory import share_one_heap
 from sibyl.environment import (
     count_setting,
     database_setting,
@@ -18,6 +19,8 @@ from sibyl.environment import (
 from sibyl.home import open_home, stored_secret
 from sibyl.logs import log_format
 
+# Here, because every process loads this before it starts a thread, such as a connection pool's.
+share_one_heap()
 django_stubs_ext.monkeypatch()
 env = environ.Env()
 

@@ -8,7 +8,7 @@ import sys
 M_ARENA_MAX = -8
 
 
-def share_one_heap(**signal: object) -> None:
+def share_one_heap() -> None:
     """Make all threads allocate from one malloc arena. Call it before any thread starts.
 
     By default glibc spreads threads over eight arenas for each core. Each arena keeps the most that

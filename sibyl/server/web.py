@@ -18,7 +18,6 @@ from granian.log import LogLevels
 from granian.server import MPServer
 
 from sibyl.core.connections import close_connections
-from sibyl.core.memory import share_one_heap
 from sibyl.core.open_files import allow_open_files
 from sibyl.server.idle_connections import IdleConnections
 
@@ -47,7 +46,6 @@ class WebServer(MPServer):
 
     def run(self, host_names: list[str]) -> None:
         """Serve until SIGINT or SIGTERM."""
-        share_one_heap()
         # A connection must not cross a fork.
         close_connections()
         load = partial(_load_in_child, self.bind_addr, self.bind_port, host_names, self._stopping)
@@ -86,7 +84,6 @@ def _load_in_child(address: str, port: int, host_names: list[str], stopping: Any
     # Set here, as a child that is spawned and not forked inherits no settings.
     settings.ALLOWED_HOSTS += host_names
     settings.SIBYL_EXPOSED |= not ip_address(address).is_loopback
-    share_one_heap()
     # Start a new session so that only the parent gets Ctrl-C. Signalled twice, the child can hang.
     os.setsid()
     threading.Thread(target=_exit_with_parent, daemon=True).start()
