@@ -69,6 +69,8 @@ class Routes:
 
 def readable_routes() -> list[str]:
     routes = [rule.removeprefix("GET ") for rule in RULES if rule.startswith("GET ")]
+    # Reviews expire, so they are read first.
+    routes.sort(key=lambda route: not re.search("<(plan|kill)_id>", route))
     return [
         route
         for route in routes + SEARCHES
