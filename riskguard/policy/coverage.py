@@ -68,12 +68,19 @@ class Coverages:
     """For many rows in one request. It reads each set of accounts and each market list once."""
 
     def __init__(self) -> None:
-        self._accounts = cache(_accounts_in)
-        self._markets = cache(_Markets)
+        self._accounts_in = cache(_accounts_in)
+        self._markets_at = cache(_Markets)
+
+    def accounts_in(self, row: Scoped) -> list[Account]:
+        return self._accounts_in(_Reach.of(row))
+
+    def symbols_in(self, row: Scoped) -> set[str]:
+        venues = {account.venue for account in self.accounts_in(row)}
+        return {symbol for venue in venues for symbol in self._markets_at(venue).symbols}
 
     def of(self, row: Scoped) -> Coverage:
-        accounts = self._accounts(_Reach.of(row))
-        lists = {each.venue: self._markets(each.venue) for each in accounts if row.symbol}
+        accounts = self.accounts_in(row)
+        lists = {each.venue: self._markets_at(each.venue) for each in accounts if row.symbol}
         matched = {venue: markets.named_by(row) for venue, markets in lists.items()}
         unknown = {venue for venue, markets in lists.items() if not markets.are_current}
         covered = [
@@ -106,12 +113,11 @@ def resolve_symbol(row: Scoped) -> None:
     row.is_asset = False
     if not row.symbol:
         return
-    accounts = _accounts_in(_Reach.of(row))
-    lists = MarketList.objects.filter(venue__in={account.venue for account in accounts})
-    markets = {symbol for listed in lists for symbol in listed.symbols}
+    coverages = Coverages()
+    accounts, markets = coverages.accounts_in(row), coverages.symbols_in(row)
     assets = {asset for symbol in markets for asset in symbol.split("/")}
     row.is_asset = row.symbol in assets
-    coverage = coverage_of(row)
+    coverage = coverages.of(row)
     if not coverage.unmatched or coverage.unchecked_accounts or not accounts:
         return
     detail = (
@@ -162,7 +168,8 @@ class _Markets:
     def __init__(self, venue: str) -> None:
         listed = MarketList.objects.filter(venue=venue).first()
         self.are_current = _is_current(listed)
-        self._by_name = symbols_by_name(listed.symbols if listed else ())
+        self.symbols: Sequence[str] = listed.symbols if listed else ()
+        self._by_name = symbols_by_name(self.symbols)
 
     def named_by(self, row: Scoped) -> set[str]:
         return set(filter(row.covers_market, self._by_name.get(market_key(row.symbol), ())))
