@@ -3,7 +3,7 @@
 import time
 
 from benchmarks.report import Row, duration, medians, note, profile
-from benchmarks.resting import TimedBinance, resting_orders
+from benchmarks.resting import TimedBinance, TimedCoinbase, TimedExchange, TimedOkx, resting_orders
 from benchmarks.sites import Site
 from tests.support.desk import eventually
 from tests.support.exchange import CANCEL
@@ -16,7 +16,10 @@ def measure(quick: bool) -> list[Row]:
     return [
         *_rows(quick, has_burst=True),
         _rows(quick, has_burst=False)[0],
-        _rows(quick, has_burst=True, delay=DISTANT_SECONDS)[0],
+        *(
+            _rows(quick, has_burst=True, delay=DISTANT_SECONDS, at=venue)[0]
+            for venue in (TimedBinance, TimedCoinbase, TimedOkx)
+        ),
         _profile(quick),
     ]
 
@@ -28,30 +31,32 @@ def _profile(quick: bool) -> Row:
         return profile("One cancel of a kill", site.call("phases", "cancel", count))
 
 
-def _rows(quick: bool, has_burst: bool, delay: float = 0) -> list[Row]:
+def _rows(
+    quick: bool, has_burst: bool, delay: float = 0, at: type[TimedExchange] = TimedBinance
+) -> list[Row]:
     count, rounds, patience = (20, 1, 3) if quick else (500, 1 if delay else 2, 30)
-    ours, bare = [], []
+    ours, bare, no_burst = [], [], "" if has_burst else "1"
     for rounds_left in reversed(range(rounds)):
-        with resting_orders(count, BENCH_NO_BURST="" if has_burst else "1") as (site, binance):
-            binance.delay_seconds, idle = delay, site.processor_seconds()
+        with resting_orders(count, at=at, BENCH_NO_BURST=no_burst) as (site, venue):
+            venue.delay_seconds, idle = delay, site.processor_seconds()
             started = time.monotonic()
             kill_id = site.officer.freeze(cancel_open_orders=True)["kill_id"]
-            ours.append(_last_cancel(binance, count) - started)
+            ours.append(_last_cancel(venue) - started)
             used = (site.processor_seconds() - idle) / count
             if not rounds_left:
                 cleared = _time_to_clear(site, kill_id, started, patience)
             # Its tracker would take the processor from the baseline.
             site.close()
 
-            for order in binance.orders:
+            for order in venue.orders:
                 order.state = "open"
-            binance.times.clear()
-            run = site.call("bare_cancels", "cancel", [order.id for order in binance.orders])
-            bare.append(_last_cancel(binance, count) - run["started"])
+            venue.times.clear()
+            run = site.call("bare_cancels", "cancel", [order.id for order in venue.orders])
+            bare.append(_last_cancel(venue) - run["started"])
 
     allowance = f"{1 / run['cost']:.0f} a second after a burst of {run['burst'] / run['cost']:.0f}"
     distance = f", {duration(delay)} away" if delay else ""
-    name = f"Kill switch over {count} open orders"
+    name = f"Kill switch over {count} open orders at {at.__name__.removeprefix('Timed')}"
     at_most = 0.15 if delay else None
     return [
         medians(f"{name}, to the last cancel, at {allowance}{distance}", ours, bare, at_most),
@@ -60,11 +65,10 @@ def _rows(quick: bool, has_burst: bool, delay: float = 0) -> list[Row]:
     ]
 
 
-def _last_cancel(binance: TimedBinance, count: int) -> float:
-    eventually(lambda: len(binance.times[CANCEL]) >= count, seconds=300)
-    assert len(binance.times[CANCEL]) == count
-    assert not binance.open_orders()
-    return max(binance.times[CANCEL])
+def _last_cancel(venue: TimedExchange) -> float:
+    eventually(lambda: not venue.open_orders(), seconds=300)
+    time.sleep(0.1)  # The venue notes a request's time just after it has acted.
+    return max(venue.times[CANCEL])
 
 
 def _time_to_clear(site: Site, kill_id: str, started: float, patience: int) -> str:

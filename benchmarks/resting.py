@@ -1,6 +1,7 @@
-"""A running install with many open orders at the tests' Binance, which it reaches through ccxt."""
+"""A running install with many open orders at one of the tests' venues, reached through ccxt."""
 
 import itertools
+import json
 import threading
 import time
 from collections import defaultdict
@@ -13,12 +14,14 @@ import requests
 
 from benchmarks.sites import Site, new_site
 from tests.support.desk import eventually
-from tests.support.exchange import LIST, Answer, Request
+from tests.support.exchange import LIST, Answer, Exchange, Request
 from tests.support.install import ROOT
 from tests.venues.fake_binance import FakeBinance
+from tests.venues.fake_coinbase import FakeCoinbase
+from tests.venues.fake_okx import FakeOkx
 
 
-class TimedBinance(FakeBinance):
+class TimedExchange(Exchange):
     def __init__(self) -> None:
         # When each request was acted on, by its kind. Every process has this clock.
         self.times: defaultdict[str, list[float]] = defaultdict(list)
@@ -36,6 +39,18 @@ class TimedBinance(FakeBinance):
         first = self.orders[0]
         terms = (first.symbol, first.side, first.quantity, first.price)
         self.add_order(*terms, client_id).id = venue_id
+
+
+class TimedBinance(TimedExchange, FakeBinance):
+    pass
+
+
+class TimedCoinbase(TimedExchange, FakeCoinbase):
+    pass
+
+
+class TimedOkx(TimedExchange, FakeOkx):
+    pass
 
 
 @contextmanager
@@ -59,10 +74,13 @@ def ticking(binance: FakeBinance, symbols: Sequence[str]) -> Iterator[None]:
         done.set()
 
 
-def at_loopback(binance: FakeBinance) -> dict[str, str]:
+def at_loopback(venue: Exchange) -> dict[str, str]:
     """A site's settings. As in the tests, its server can reach no host but loopback."""
-    guarded = f"{ROOT}:{ROOT / 'tests/support/guard'}"
-    return {"SIBYL_VENUE_URL_BINANCE": binance.url, "PYTHONPATH": guarded}
+    return {
+        f"SIBYL_VENUE_URL_{venue.venue.upper()}": venue.url,
+        "BENCH_KEYS": json.dumps(venue.keys),
+        "PYTHONPATH": f"{ROOT}:{ROOT / 'tests/support/guard'}",
+    }
 
 
 def has_live_stream(site: Site, kind: str, name: str) -> bool:
@@ -73,19 +91,19 @@ def has_live_stream(site: Site, kind: str, name: str) -> bool:
 
 @contextmanager
 def resting_orders(
-    count: int, discovery: bool = True, **env: str
-) -> Iterator[tuple[Site, TimedBinance]]:
+    count: int, discovery: bool = True, at: type[TimedExchange] = TimedBinance, **env: str
+) -> Iterator[tuple[Site, TimedExchange]]:
     """It yields once the tracker has listed the orders, and stored what it read."""
     with (
-        closing(TimedBinance()) as binance,
-        new_site("binance", **at_loopback(binance), **env) as site,
+        closing(at()) as venue,
+        new_site(at.venue, **at_loopback(venue), **env) as site,
     ):
         site.call("furnish", "keep_only_main")
         if not discovery:
             site.call("furnish", "switch_discovery_off")
         for ids in site.call("seed", "open_orders", count):
-            binance.add_like_the_first(*ids)
-        assert len(binance.open_orders()) == count
+            venue.add_like_the_first(*ids)
+        assert len(venue.open_orders()) == count
         started = datetime.now(UTC)
         site.serve()
         oldest = f"/exchange-orders/monitor?limit=1&offset={count - 1}"
@@ -94,5 +112,5 @@ def resting_orders(
             [order] = site.trader.get(oldest)["items"]
             return datetime.fromisoformat(order["observed_at"]) > started
 
-        eventually(lambda: binance.times[LIST] and is_read())
-        yield site, binance
+        eventually(lambda: venue.times[LIST] and is_read())
+        yield site, venue

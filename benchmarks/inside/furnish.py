@@ -1,5 +1,7 @@
 """Users, accounts and limits for a new install."""
 
+import json
+import os
 from datetime import timedelta
 
 from django.conf import settings
@@ -51,8 +53,7 @@ def furnish(venue: str | None) -> dict[str, str]:
     Profile.objects.create(**strict | {"name": "strict", "check_margin": True})
     if venue:
         for account, profile in (("main", "crypto"), ("strict", "strict")):
-            keys = Credentials(f"{API_KEY}-{account}", API_SECRET, "")
-            terms = {"members": ["trader"], "credentials": keys}
+            terms = {"members": ["trader"], "credentials": _keys_for(account)}
             add_account(account_id=account, venue=venue, profile=profile, actor=SHELL, **terms)
 
     return {f"{role} cookie": _cookie_of(user) for role, user in users.items()} | {
@@ -100,12 +101,17 @@ def add_watchers(count: int) -> list[dict[str, str]]:
     """More traders, who share the Binance account `busy`. Returns each one's token and cookie."""
     users = [add_user(f"watcher{number}", ["trader"]) for number in range(count)]
     terms = {"members": ["trader", *(user.username for user in users)], "profile": "strict"}
-    keys = Credentials(f"{API_KEY}-busy", API_SECRET, "")
+    keys = _keys_for("busy")
     add_account(account_id="busy", venue="binance", credentials=keys, actor=SHELL, **terms)
     return [
         {"token": issue_token(user, ["read"], actor=SHELL), "cookie": _cookie_of(user)}
         for user in users
     ]
+
+
+def _keys_for(account: str) -> Credentials:
+    key, *secrets = json.loads(os.environ.get("BENCH_KEYS", "0")) or (API_KEY, API_SECRET, "")
+    return Credentials(f"{key}-{account}", *secrets)
 
 
 def _cookie_of(user: User) -> str:

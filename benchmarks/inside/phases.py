@@ -42,7 +42,7 @@ def cancel(count: int) -> Phases:
     # Confirming the kill is to cancel nothing yet.
     fallback_worker.start = lambda: None
     switch = kill_switch.freeze_and_cancel(officer=officer, include_stops=False, reason="A profile")
-    phases = _profile(lambda: kill_worker._cancel_one("main"), count)
+    phases = _profile(lambda: kill_worker._cancel_next("main"), count)
     assert switch.targets.filter(attempt__state="requested").count() == count + 1
     return phases
 

@@ -14,6 +14,7 @@ from benchmarks.inside.seed_ledger import enter_all_fills
 from orders.execution.preview import Terms, preview_order
 from orders.execution.submit import confirm_order
 from orders.models import Fill, Order, OrderEvent, PollingState
+from orders.tracking.fetch_order import refresh_order
 from orders.venues import venue_class
 from riskguard.models import DayTotal, Decision, TraderUsage
 from sibyl.access.models import Account, User
@@ -49,7 +50,7 @@ def history(older: int, today: int) -> int:
 def open_orders(count: int) -> list[tuple[str, str]]:
     """Copies of one order at the venue. Returns the venue id and client id of each copy."""
     # Copying needs the database to itself, so no other thread may connect to it.
-    venue_class("binance").reads_in_parallel = False
+    venue_class(Account.objects.get(pk="main").venue).reads_in_parallel = False
     original = _place(User.objects.get(username="trader"), "45000")
     _multiply(_earlier_today(original, count - 1))
     copies = Order.objects.filter(status="open").exclude(pk=original.pk).order_by("created_at")
@@ -60,6 +61,8 @@ def _place(trader: User, price: str) -> Order:
     terms = Terms("BTC/USDT", "buy", "limit", Decimal("0.001"), Decimal(price))
     order = preview_order(trader=trader, connection_id="main", terms=terms, idempotency_key="first")
     order = confirm_order(trader=trader, order=order, phrase=order.confirmation)
+    if order.status == "submitted":
+        order = refresh_order(order)
     assert order.status in ("open", "filled"), (order.status, order.polling.last_error, order.risk)
     return order
 

@@ -1,7 +1,8 @@
 """Run confirmed kills: cancel each target until the venue shows that it has ended.
 
 Each attempt is committed as a row, and sent at most once. The first is sent without reading the
-order. This job has its own threads, so a kill neither waits for the tracker nor delays it.
+order, and in a batch if the venue takes them. This job has its own threads, so a kill neither waits
+for the tracker nor delays it.
 """
 
 from collections import Counter
@@ -12,14 +13,20 @@ from uuid import UUID
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
-from orders.execution.cancel import commit_cancel, prepare_to_cancel, send_cancel
+from orders.execution.cancel import (
+    commit_cancel,
+    prepare_to_cancel,
+    record_answer,
+    send_batch,
+    send_cancel,
+)
 from orders.lifecycle.selectors import as_venue_order, read_order
 from orders.models import Cancellation, Kill, KillTarget, Order
 from orders.models.statuses import CANCELABLE, ENDED, CancelState, Status
 from orders.tracking.apply_report import MISMATCH
 from orders.tracking.fetch_order import refresh_order
 from orders.venues import pacing, venue_for
-from orders.venues.base import NotSent, RateLimited, VenueRejected
+from orders.venues.base import NotSent, RateLimited, Venue, VenueRejected
 from orders.venues.causes import Cause
 from sibyl.access.accounts import tracked_accounts
 from sibyl.access.directory import directory
@@ -126,44 +133,49 @@ def _to_read(now: datetime) -> Q:
 def _run_lane(account_id: str) -> None:
     started = timezone.now()
     while abs(timezone.now() - started) < LANE_TIME:
-        if not (_cancel_one(account_id) or _read_one(account_id)):
+        if not (_cancel_next(account_id) or _read_one(account_id)):
             return
 
 
-def _next_to_cancel(account_id: str) -> KillTarget | None:
-    return sql.next_to_cancel(KillTarget, account_id, CANCELABLE, timezone.now())
+def _next_to_cancel(account_id: str, most: int) -> list[KillTarget]:
+    """One target, or several that have had no cancel yet, each of another order."""
+    due = sql.next_to_cancel(KillTarget, account_id, CANCELABLE, timezone.now(), most)
+    if not due or due[0].attempt_id:
+        return due[:1]
+    return list({each.order_id: each for each in due if not each.attempt_id}.values())
 
 
-def _cancel_one(account_id: str) -> bool:
-    """Try to cancel the account's next due target. Return whether there was one."""
-    if (next_up := _next_to_cancel(account_id)) is None:
+def _cancel_next(account_id: str) -> bool:
+    """Send one request for the account's next due targets. Return whether there were any."""
+    if not (next_up := _next_to_cancel(account_id, 1)):
         return False
     venue = venue_for(directory().account(account_id), None)
     try:
         prepare_to_cancel(venue)
     except Problem as problem:
         with write_lock():
-            _hold_account(next_up, problem, _wait_after(next_up.tries))
+            _hold_account(next_up[0], problem, _wait_after(next_up[0].tries))
             _on_account(account_id).update(tries=F("tries") + 1)
         return True
     with write_lock(durable=True):
-        if (target := _next_to_cancel(account_id)) is None:
+        if not (targets := _next_to_cancel(account_id, venue.cancel_batch_size)):
             return True
-        target.order = read_order(target.order_id)
-        if wait := venue.wait_before_cancel(as_venue_order(target.order)):
-            _hold_market(target.order, wait)
+        for target in targets:
+            target.order = read_order(target.order_id)
+        first, is_batch = targets[0], len(targets) > 1
+        if not is_batch and (wait := venue.wait_before_cancel(as_venue_order(first.order))):
+            _hold_market(first.order, wait)
             return True
-        attempt = _commit_attempt(target)
-    if error := send_cancel(venue, attempt):
-        _back_off(target, attempt.pk, error, needs_read=not _did_nothing(error))
+        attempts = [_commit_attempt(target, needs_read=not is_batch) for target in targets]
+    if is_batch:
+        _send_together(venue, targets, attempts)
+    elif error := send_cancel(venue, attempts[0]):
+        _back_off(first, attempts[0].pk, error, needs_read=not _did_nothing(error))
     return True
 
 
-def _commit_attempt(target: KillTarget) -> Cancellation:
-    """Commit a cancel attempt.
-
-    The order must be read before another attempt, unless this one is known to have had no effect.
-    """
+def _commit_attempt(target: KillTarget, *, needs_read: bool) -> Cancellation:
+    """Commit a cancel attempt. With `needs_read`, the order must be read before another."""
     [kill], order, now = sql.rows_where(Kill, id=target.kill_id), target.order, timezone.now()
     again = " again" * bool(target.attempt_id)
     if not again:
@@ -171,20 +183,41 @@ def _commit_attempt(target: KillTarget) -> Cancellation:
     attempt = commit_cancel(
         order, directory().user(kill.author_id), f"Asked{again} to cancel, with {kill}."
     )
-    wait = timedelta(0)
-    if order.polling.is_enabled and order.account.is_tracked:
-        wait = max(TRACKERS_TURN, _wait_after(target.tries))
-    elif target.attempt_id:
-        wait = _wait_after(target.tries)
     # One attempt counts for every kill that targets this order.
     _active().filter(order=order.pk).update(
         attempt=attempt,
         tries=target.tries + 1,
         last_error="",
         next_try_at=now,
-        next_read_at=now + wait,
+        next_read_at=now + _wait_before_read(target) if needs_read else None,
     )
     return attempt
+
+
+def _wait_before_read(target: KillTarget) -> timedelta:
+    if target.order.polling.is_enabled and target.order.account.is_tracked:
+        return max(TRACKERS_TURN, _wait_after(target.tries))
+    return _wait_after(target.tries) if target.attempt_id else timedelta(0)
+
+
+def _send_together(venue: Venue, targets: list[KillTarget], attempts: list[Cancellation]) -> None:
+    """Send a batch. An order that it leaves in doubt is then canceled alone, without a read.
+
+    One bad order can fail a whole batch, and reading all the others first could take minutes.
+    """
+    acknowledged, error = send_batch(venue, attempts)
+    with write_lock(durable=True):
+        now = timezone.now()
+        for target, attempt in zip(targets, attempts, strict=True):
+            is_acknowledged = attempt in acknowledged
+            record_answer(venue, attempt, None if is_acknowledged else error)
+            if is_acknowledged:
+                _as_of(target, attempt.pk).update(next_read_at=now + _wait_before_read(target))
+            else:
+                _as_of(target, attempt.pk).update(
+                    next_try_at=now + FIRST_RETRY, last_error=error.detail
+                )
+        _hold_if_limited(targets[0], error, FIRST_RETRY)
 
 
 def _did_nothing(error: Problem) -> bool:
@@ -225,10 +258,14 @@ def _back_off(
         due_at = timezone.now() + wait
         times = {"next_read_at": due_at} if needs_read else {"next_try_at": due_at}
         _as_of(target, attempt_id).update(**{"next_read_at": None} | times, last_error=error.detail)
-        if isinstance(error, RateLimited):
-            _hold_account(target, error, wait)
-        elif isinstance(error, pacing.Banned):
-            _hold_account(target, error, error.retry_after)
+        _hold_if_limited(target, error, wait)
+
+
+def _hold_if_limited(target: KillTarget, error: Problem, wait: timedelta) -> None:
+    if isinstance(error, RateLimited):
+        _hold_account(target, error, wait)
+    elif isinstance(error, pacing.Banned):
+        _hold_account(target, error, error.retry_after)
 
 
 def _hold_market(order: Order, wait: timedelta) -> None:

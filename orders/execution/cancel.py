@@ -1,5 +1,6 @@
 """Reviewing a cancellation and sending it, at most once. The gate is never asked."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from uuid import UUID
 
@@ -161,13 +162,30 @@ def commit_cancel(
 def send_cancel(venue: Venue, attempt: Cancellation) -> VenueError | None:
     """Send the cancel and record the outcome. Return the error, or None if it was acknowledged."""
     error = _send(venue, attempt)
-    if error:
-        message = f"The cancel is not confirmed. {error.detail}"
-        record_cancel_outcome(attempt, CancelState.UNKNOWN, message)
-    else:
-        message = f"{venue.name} acknowledged the cancel."
-        record_cancel_outcome(attempt, CancelState.REQUESTED, message)
+    with write_lock(durable=True):
+        record_answer(venue, attempt, error)
     return error
+
+
+def send_batch(
+    venue: Venue, attempts: Sequence[Cancellation]
+) -> tuple[list[Cancellation], VenueError]:
+    """Send cancels in one request. The caller records each outcome.
+
+    Return those that were acknowledged, and the error of any others.
+    """
+    assert attempts[0].submitted_at
+    orders = [as_venue_order(attempt.order) for attempt in attempts]
+    for attempt in attempts:
+        logs.note("cancel_sending", attempt.order, cancel_id=attempt.pk)
+    try:
+        ids = venue.cancel_batch(orders, send_by=attempts[0].submitted_at + SEND_WINDOW)
+    except VenueError as error:
+        for attempt in attempts:
+            logs.note("cancel_failed", attempt.order, cancel_id=attempt.pk, code=error.code)
+        return [], error
+    left_out = VenueError("venue_error", f"{venue.name} did not acknowledge it in a batch.")
+    return [each for each in attempts if each.order.exchange_order_id in ids], left_out
 
 
 def _send(venue: Venue, attempt: Cancellation) -> VenueError | None:
@@ -182,16 +200,25 @@ def _send(venue: Venue, attempt: Cancellation) -> VenueError | None:
     return None
 
 
+def record_answer(venue: Venue, attempt: Cancellation, error: VenueError | None) -> None:
+    if error:
+        message = f"The cancel is not confirmed. {error.detail}"
+        record_cancel_outcome(attempt, CancelState.UNKNOWN, message)
+    else:
+        message = f"{venue.name} acknowledged the cancel."
+        record_cancel_outcome(attempt, CancelState.REQUESTED, message)
+
+
+@needs_write_lock
 def record_cancel_outcome(attempt: Cancellation, state: CancelState, message: str) -> None:
     """Record how an attempt went, unless the order has reached its final status meanwhile."""
-    with write_lock(durable=True):
-        [stored] = sql.rows_where(Cancellation, id=attempt.pk)
-        if stored.state == CancelState.SUBMITTING:
-            stored.state, stored.filled_in_reply = state, attempt.filled_in_reply
-            stored.save()
-            order = reread(attempt.order)
-            order.cancel_state = state
-            order.polling.change(next_check_at=timezone.now())
-            log(order, message)
-            write = logs.warn if state == CancelState.UNKNOWN else logs.note
-            write("cancel_recorded", order, cancel_id=attempt.pk, cancel_state=state)
+    [stored] = sql.rows_where(Cancellation, id=attempt.pk)
+    if stored.state == CancelState.SUBMITTING:
+        stored.state, stored.filled_in_reply = state, attempt.filled_in_reply
+        stored.save()
+        order = reread(attempt.order)
+        order.cancel_state = state
+        order.polling.change(next_check_at=timezone.now())
+        log(order, message)
+        write = logs.warn if state == CancelState.UNKNOWN else logs.note
+        write("cancel_recorded", order, cancel_id=attempt.pk, cancel_state=state)

@@ -29,7 +29,9 @@ def apply_timeouts() -> None:
         _give_up_on_replacement(order)
     attempts = Cancellation.objects.filter(state=CancelState.SUBMITTING)
     for attempt in attempts.filter(_abandoned("submitted_at"))[:BATCH]:
-        record_cancel_outcome(attempt, CancelState.UNKNOWN, "No answer to the cancel was recorded.")
+        with write_lock():
+            message = "No answer to the cancel was recorded."
+            record_cancel_outcome(attempt, CancelState.UNKNOWN, message)
 
 
 def _abandoned(started: str) -> Q:

@@ -264,6 +264,8 @@ class Venue(Protocol):
     reads_worth_a_list: ClassVar[int] = 8
     # How many orders its rate limits let a close cancel and read twice, in the time that it has.
     most_cancels_for_a_close: ClassVar[int] = 10
+    # How many orders `cancel_batch` takes. It is never called while this is 1.
+    cancel_batch_size: ClassVar[int] = 1
     # Whether its calls wait on a network, so that several are worth making at once.
     reads_in_parallel: ClassVar[bool] = False
     # None if it has no streams.
@@ -339,6 +341,10 @@ class Venue(Protocol):
 
     def cancel(self, order: VenueOrder, send_by: datetime) -> Decimal | None:
         """Returns the filled quantity, if the venue's reply states it. More may yet fill."""
+
+    def cancel_batch(self, orders: Sequence[VenueOrder], send_by: datetime) -> Collection[str]:
+        """Cancel several orders in one request. Returns the venue ids that it acknowledged."""
+        raise NotImplementedError
 
     def wait_before_cancel(self, order: VenueOrder) -> timedelta:
         """How long a limit on the order's market would hold up its cancel. It makes no request."""

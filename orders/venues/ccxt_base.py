@@ -163,7 +163,7 @@ class CcxtVenue(CcxtCalls, Venue):
             return movements
 
     def place(self, order: VenueOrder, send_by: datetime) -> Report:
-        with self._calling(order.symbol, Write(order, send_by, is_cancel=False)) as client:
+        with self._calling(order.symbol, Write([order], send_by, is_cancel=False)) as client:
             quantity = plain(order.quantity)
             _refuse_if_rounded(quantity, client.amount_to_precision(order.symbol, quantity))
             for price in map(plain, filter(None, (order.limit_price, order.trigger_price))):
@@ -171,7 +171,7 @@ class CcxtVenue(CcxtCalls, Venue):
             return self._report(self._create(client, order))
 
     def cancel(self, order: VenueOrder, send_by: datetime) -> Decimal | None:
-        with self._calling(order.symbol, Write(order, send_by, is_cancel=True)) as client:
+        with self._calling(order.symbol, Write([order], send_by, is_cancel=True)) as client:
             if not self._cancel(client, order):
                 raise ValueError("The reply acknowledges no cancel of this order.")
             if self.cancel_filled_field:
@@ -180,6 +180,13 @@ class CcxtVenue(CcxtCalls, Venue):
                     filled = parse_amount(client.session.reply().body[self.cancel_filled_field])
                     return filled if filled >= 0 else None
             return None
+
+    def cancel_batch(self, orders: Sequence[VenueOrder], send_by: datetime) -> Collection[str]:
+        # An order in a delisted market must not hold up the others.
+        if not (known := [order for order in orders if order.symbol in self._client.markets]):
+            return ()
+        with self._calling(write=Write(known, send_by, is_cancel=True)) as client:
+            return set(self._cancel_batch(client, known))
 
     def read(self, order: VenueOrder) -> Report | None:
         return next(iter(self._look_up(self._read, order)), None)
@@ -282,6 +289,10 @@ class CcxtVenue(CcxtCalls, Venue):
     def _cancel(self, client: Any, order: VenueOrder) -> bool:
         """Whether the venue acknowledged it."""
         return bool(client.cancel_order(order.venue_id, order.symbol)["id"] == order.venue_id)
+
+    def _cancel_batch(self, client: Any, orders: Sequence[VenueOrder]) -> list[str]:
+        """The venue ids that it acknowledged."""
+        raise NotImplementedError
 
     def _read(self, client: Any, order: VenueOrder) -> list[Raw]:
         return [client.fetch_order(order.venue_id, order.symbol)]

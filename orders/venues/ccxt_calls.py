@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -46,9 +46,9 @@ LONGEST_PUBLIC_BURST = timedelta(seconds=5)
 
 @dataclass(frozen=True)
 class Write:
-    """An order or a cancel: one request, which leaves by `send_by` or not at all."""
+    """An order, a cancel or a batch of cancels: one request, which leaves by `send_by` or never."""
 
-    order: VenueOrder
+    orders: Sequence[VenueOrder]
     send_by: datetime
     is_cancel: bool
 

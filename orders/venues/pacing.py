@@ -64,6 +64,8 @@ class Limit:
     holds_place: bool = True
     # No order or cancel counts against it, so the tracker may make its queue longer.
     is_only_for_reads: bool = False
+    # The venue serves the request whatever has been used, and counts no further than `burst`.
+    never_waits: bool = False
 
 
 @dataclass
@@ -163,6 +165,10 @@ def _turn(
 ) -> tuple[datetime, bool, bool]:
     """When a request may start, whether that turn is now reserved, and whether it is a probe."""
     now = pace.seen_at
+    if limit.never_waits:
+        counted = min(max(pace.spent_until, now) + limit.cost, now + limit.burst)
+        pace.spent_until = max(pace.spent_until, counted)
+        return now, True, False
     burst = limit.burst * (2 if caller.is_background else 3 if caller.is_wake_up else 4) / 4
     start = max(now, pace.spent_until - burst)
     is_probe = _is_banned(pace, now) and (is_cancel or caller.may_probe)

@@ -298,14 +298,14 @@ def demo_totals_and_holds(trader_id: int) -> list[tuple[str, Decimal, bool]]:
 
 
 def next_to_cancel(
-    model: type[M], account_id: str, statuses: Collection[TextChoices], now: datetime
-) -> M | None:
-    """The kill target that has been due longest, and whose order needs no read before a cancel."""
+    model: type[M], account_id: str, statuses: Collection[TextChoices], now: datetime, most: int
+) -> list[M]:
+    """The kill targets that have been due longest, and need no read before a cancel."""
     where = f"""
         next_try_at <= %s AND (attempt_id IS NULL OR next_read_at IS NULL) AND EXISTS (
             SELECT 1 FROM orders_order o WHERE o.id = order_id AND o.account_id = %s
                 AND o.status IN {constants(statuses)} AND o.cancel_state != 'submitting'
         )
-        ORDER BY next_try_at LIMIT 1
+        ORDER BY next_try_at LIMIT %s
     """
-    return next(iter(select(model, where, now, account_id)), None)
+    return select(model, where, now, account_id, most)

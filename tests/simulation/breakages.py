@@ -201,6 +201,29 @@ def give_up_after_one_cancel(patch):
     patch.setattr(kill_worker, "_back_off", give_up)
 
 
+@caught_by("a_cancel_is_committed_and_sent_once", focus=3)
+def retry_a_batch(patch):
+    send = kill_worker.send_batch
+
+    def send_again(venue, attempts):
+        acknowledged, error = send(venue, attempts)
+        return (acknowledged, error) if acknowledged else send(venue, attempts)
+
+    patch.setattr(kill_worker, "send_batch", send_again)
+
+
+@caught_by("every_kill_finishes", focus=3)
+def give_up_after_one_batch(patch):
+    send = kill_worker._send_together
+
+    def give_up(venue, targets, attempts):
+        send(venue, targets, attempts)
+        with kill_worker.write_lock():
+            KillTarget.objects.filter(attempt__in=attempts).update(next_try_at=None)
+
+    patch.setattr(kill_worker, "_send_together", give_up)
+
+
 @caught_by("exits_never_exceed_the_position")
 def forget_other_working_sells(patch):
     patch.setattr(other_orders, "locked_beside", lambda *arguments, **options: {})

@@ -113,7 +113,7 @@ def test_an_order_and_its_cancel_survive_a_crash_at_each_boundary_in_turn(blank,
         "crash before the commit in confirm_cancel",
         "crash before cancel",
         "crash after cancel",
-        "crash before the commit in record_cancel_outcome",
+        "crash before the commit in send_cancel",
     } <= set(crashes)
 
 

@@ -51,6 +51,7 @@ class Model(Venue):
 
     def __init__(self, account, trader):
         self.account, self.exchange = account, self.world.exchange
+        self.cancel_batch_size = 3 if account.pk == "north" else 1
 
     def markets(self):
         return self.world.markets_at(self.account.pk)
@@ -87,6 +88,12 @@ class Model(Venue):
     def cancel(self, order, send_by):
         if not self.exchange.cancel(self.exchange.orders[order.venue_id]):
             raise VenueRejected("order_not_found", "Model has no such open order.")
+
+    def cancel_batch(self, orders, send_by):
+        served = [
+            order.venue_id for order in orders if not self.world.suffers("left out of a batch")
+        ]
+        return [each for each in served if self.exchange.cancel(self.exchange.orders[each])]
 
     def read(self, order):
         return next(iter(self._reports(lambda state: state.venue_id == order.venue_id)), None)
@@ -159,10 +166,14 @@ class Wire:
         return self._call(super().movements, since, held)
 
     def place(self, order, send_by):
-        return self._send(super().place, order, send_by)
+        return self._send(super().place, "place", [order], order, send_by)
 
     def cancel(self, order, send_by):
-        return self._send(super().cancel, order, send_by)
+        return self._send(super().cancel, "cancel", [order], order, send_by)
+
+    def cancel_batch(self, orders, send_by):
+        self.world.tally["batch of cancels"] += 1
+        return self._send(super().cancel_batch, "cancel", orders, orders, send_by)
 
     def read(self, order):
         return self._call(super().read, order)
@@ -186,21 +197,20 @@ class Wire:
         self.world.boundary(f"before {method.__name__}")
         return self._round_trip(method, arguments, weight)
 
-    def _send(self, method, order, send_by):
-        world, name = self.world, method.__name__
-        world.boundary(f"before {name}")
+    def _send(self, method, name, orders, asked, send_by):
+        world = self.world
+        world.boundary(f"before {method.__name__}")
         NotSent.unless_before(send_by)
         if self.is_remote and world.suffers("429", "remembered from an earlier call"):
             raise NotSent("venue_rate_limit", "Model is limiting requests.")
-        world.note(f"{name} {order.client_id}")
         world.actor.has_sent = True
-        if name == "place":
-            world.truth.sends[order.client_id] += 1
-        else:
-            world.truth.cancels[order.client_id] += 1
-        world.tally[name] += 1
-        world.check(name, order)
-        return self._round_trip(method, (order, send_by), weight=2, may_be_late=self.is_remote)
+        counts = world.truth.sends if name == "place" else world.truth.cancels
+        for order in orders:
+            world.note(f"{name} {order.client_id}")
+            counts[order.client_id] += 1
+            world.tally[name] += 1
+            world.check(name, order)
+        return self._round_trip(method, (asked, send_by), weight=2, may_be_late=self.is_remote)
 
     def _round_trip(self, method, arguments, weight, may_be_late=False):
         world, name = self.world, method.__name__
@@ -210,7 +220,7 @@ class Wire:
                 raise VenueError("venue_error", "Model answered with an error (HTTP 503).")
             if self.is_remote and world.suffers("429", name, weight):
                 raise RateLimited("venue_rate_limit", "Model is limiting requests.")
-            if self.is_remote and name == "cancel" and world.suffers("refused timestamp"):
+            if self.is_remote and name.startswith("cancel") and world.suffers("refused timestamp"):
                 raise VenueRejected("clock_skew", "Model refused it.")
             if world.suffers("lost request", name, weight):
                 if may_be_late and world.suffers("late request"):

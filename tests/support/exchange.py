@@ -83,7 +83,7 @@ class Request:
     query: str
     text: str
     headers: object
-    # From the query, the body and the named groups of the route.
+    # From the query, the body and the named groups of the route. A body that is a list is "rows".
     params: dict
 
 
@@ -592,8 +592,9 @@ class Handler(BaseHTTPRequestHandler):
             return
         url = urlsplit(self.path)
         text = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
-        sent = json.loads(text, parse_float=Decimal) if text[:1] == "{" else dict(parse_qsl(text))
-        params = dict(parse_qsl(url.query)) | sent
+        is_json = text.startswith(("{", "["))
+        sent = json.loads(text, parse_float=Decimal) if is_json else dict(parse_qsl(text))
+        params = dict(parse_qsl(url.query)) | ({"rows": sent} if isinstance(sent, list) else sent)
         request = Request(self.command, url.path, url.query, text, self.headers, params)
         answer = self.server.venue.handle(request)
         if answer is HANG_UP:

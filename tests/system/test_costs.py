@@ -101,9 +101,9 @@ def test_a_kills_cancel_takes_one_request_and_a_fixed_number_of_queries(
         live.place("buy", "1", str(70 + each), "SOL/USDT")
     officer.freeze(cancel_open_orders=True)
     binance.requests.clear()
-    kill_worker._cancel_one("main")
+    kill_worker._cancel_next("main")
 
-    counts = {len(statements_in(partial(kill_worker._cancel_one, "main"))) for _ in range(5)}
+    counts = {len(statements_in(partial(kill_worker._cancel_next, "main"))) for _ in range(5)}
 
     assert (counts, [kind for kind, _ in binance.requests]) == ({23}, [CANCEL] * 6)
 
@@ -197,7 +197,7 @@ def no_common_path_does_more_work_as_history_grows(live, alice, officer, signed_
         frozen = officer.freeze(symbol="SOL", cancel_open_orders=True)
         for _ in range(3):
             start_job(kill_worker.JOB, SimpleNamespace(submit=lambda *job: None))
-            kill_worker._cancel_one("main") or kill_worker._read_one("main")
+            kill_worker._cancel_next("main") or kill_worker._read_one("main")
             clock.advance(5)
         officer.ok("DELETE", f"/risk/freezes/{frozen['id']}")
 

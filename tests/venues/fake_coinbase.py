@@ -4,13 +4,12 @@ import base64
 import json
 import time
 import uuid
-from datetime import datetime
+from datetime import UTC, datetime
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, utils
 
-from orders.venues.parsing import milliseconds, moment
 from tests.support import exchange as x
 from tests.support.exchange import Answer, Exchange, RateLimit, wire
 from tests.venues.stream_dialects import CoinbaseStreams
@@ -43,11 +42,13 @@ def failure(reason, preview="UNKNOWN_PREVIEW_FAILURE_REASON", message=""):
 
 
 def iso(at_ms):
-    return f"{moment(at_ms):%Y-%m-%dT%H:%M:%S.%fZ}"
+    return f"{datetime.fromtimestamp(at_ms / 1000, UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
 
 
 def is_within(at_ms, start, end):
-    start, end = (text and milliseconds(datetime.fromisoformat(text)) for text in (start, end))
+    start, end = (
+        at and round(datetime.fromisoformat(at).timestamp() * 1000) for at in (start, end)
+    )
     return (start or 0) <= at_ms and (end is None or at_ms < end)
 
 
@@ -347,12 +348,15 @@ class FakeCoinbase(Exchange):
         return error(404, "NOT_FOUND", "order with this orderID was not found")
 
     def cancel(self, params):
-        [order_id] = params["order_ids"]
+        assert len(params["order_ids"]) <= 100
+        return {"results": [self.cancel_one(order_id) for order_id in params["order_ids"]]}
+
+    def cancel_one(self, order_id):
         order = self.find(order_id)
         if success := bool(order and order.state == "open"):
             order.state = "canceled"
         reason = "UNKNOWN_CANCEL_FAILURE_REASON" if success else "UNKNOWN_CANCEL_ORDER"
-        return {"results": [{"success": success, "failure_reason": reason, "order_id": order_id}]}
+        return {"success": success, "failure_reason": reason, "order_id": order_id}
 
     def list_orders(self, params):
         status, dates = params.get("order_status"), map(params.get, ("start_date", "end_date"))

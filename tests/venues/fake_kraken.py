@@ -12,7 +12,7 @@ from tests.venues.stream_dialects import KrakenStreams
 # Older assets have a long name, for balances and some pairs, and a short one.
 LONG = {"BTC": "XXBT", "ETH": "XETH", "DOGE": "XXDG"}
 SHORT = {"BTC": "XBT", "DOGE": "XDG"}
-POINTS = {"AddOrder": 0, "CancelOrder": 0, "TradesHistory": 2, "Ledgers": 2}
+POINTS = {"AddOrder": 0, "CancelOrder": 0, "CancelOrderBatch": 0, "TradesHistory": 2, "Ledgers": 2}
 # What a cancel adds to its pair's counter, if the order is under this many seconds old.
 CANCEL_POINTS = [(5, 8), (10, 6), (15, 5), (45, 4), (90, 2), (300, 1)]
 
@@ -71,6 +71,7 @@ class FakeKraken(Exchange):
         ("POST", "/0/private/AddOrder", x.CREATE, "create"),
         ("POST", "/0/private/QueryOrders", x.READ, "read"),
         ("POST", "/0/private/CancelOrder", x.CANCEL, "cancel"),
+        ("POST", "/0/private/CancelOrderBatch", x.CANCEL, "cancel_batch"),
         ("POST", "/0/private/OpenOrders", x.LIST, "list_open"),
         ("POST", "/0/private/ClosedOrders", x.PAST_ORDERS, "list_closed"),
         ("POST", "/0/private/QueryTrades", x.FILLS, "query_trades"),
@@ -175,13 +176,14 @@ class FakeKraken(Exchange):
             return self.rate_limit
         return None
 
-    def count_on_pair(self, kind, symbol, points):
+    def count_on_pair(self, kind, symbol, points, in_a_batch=False):
+        """A batch of cancels is never refused, and takes the counter to its top at most."""
         before, counted_at = self.pair_counters.get(symbol, (0, 0))
         after = max(before - abs(now_ms() - counted_at) / 1000, 0) + points
-        if after > 60:
+        if after > 60 and not in_a_batch:
             self.over_limit.append(kind)
             raise x.Refusal(self.pair_limit)
-        self.pair_counters[symbol] = (after, now_ms())
+        self.pair_counters[symbol] = (min(after, 60), now_ms())
 
     def is_banned(self, kind):
         return kind not in x.PUBLIC and super().is_banned(kind)
@@ -332,11 +334,22 @@ class FakeKraken(Exchange):
         order = self.find(params["txid"])
         if order is None or order.state != "open":
             return error("EOrder:Unknown order")
+        self.cancel_open(order)
+        return ok({"count": 1})
+
+    def cancel_batch(self, params):
+        if len(params["orders"]) > 50:
+            return error("EGeneral:Invalid arguments:orders")
+        orders = [order for order in self.open_orders() if order.id in params["orders"]]
+        for order in orders:
+            self.cancel_open(order, in_a_batch=True)
+        return ok({"count": len(orders)})
+
+    def cancel_open(self, order, in_a_batch=False):
         age = (now_ms() - order.at_ms) / 1000
         points = max((points for under, points in CANCEL_POINTS if age < under), default=0)
-        self.count_on_pair(x.CANCEL, order.symbol, points)
+        self.count_on_pair(x.CANCEL, order.symbol, points, in_a_batch)
         order.state = "canceled"
-        return ok({"count": 1})
 
     def wanted(self, params):
         return [o for o in self.orders if params.get("cl_ord_id") in (None, o.client_id)]

@@ -14,6 +14,7 @@ OPTIONS = {"post_only": "post_only", "ioc": "IOC", "fok": "FOK"}
 # The archives have lower limits than the recent lists.
 OLD_ORDERS, OLD_FILLS = "/api/v5/trade/orders-history-archive", "/api/v5/trade/fills-history"
 OLD_BILLS = "/api/v5/account/bills-archive"
+CANCEL_BATCH = "/api/v5/trade/cancel-batch-orders"
 
 
 def ok(*rows):
@@ -48,6 +49,7 @@ class FakeOkx(Exchange):
         ("POST", "/api/v5/trade/order", x.CREATE, "create"),
         ("GET", "/api/v5/trade/order", x.READ, "read"),
         ("POST", "/api/v5/trade/cancel-order", x.CANCEL, "cancel"),
+        ("POST", CANCEL_BATCH, x.CANCEL, "cancel_batch"),
         ("GET", "/api/v5/trade/orders-pending", x.LIST, "pending"),
         ("GET", "/api/v5/trade/orders-history(?P<archive>-archive)?", x.PAST_ORDERS, "history"),
         ("GET", "/api/v5/trade/fills(?P<archive>-history)?", x.FILLS, "transactions"),
@@ -109,6 +111,7 @@ class FakeOkx(Exchange):
         }.items()
         for kind in kinds
     )
+    rate_limits += (RateLimit((CANCEL_BATCH,), 300, 2, is_weighted=True),)
     fee_assets = ("base", "quote")
 
     def __init__(self):
@@ -118,8 +121,11 @@ class FakeOkx(Exchange):
         self.order_extras, self.fill_extras = {}, {}
 
     def check_limits(self, kind, request):
-        is_archive = request.path in (OLD_ORDERS, OLD_FILLS, OLD_BILLS)
-        return super().check_limits(request.path if is_archive else kind, request)
+        has_its_own = request.path in (OLD_ORDERS, OLD_FILLS, OLD_BILLS, CANCEL_BATCH)
+        return super().check_limits(request.path if has_its_own else kind, request)
+
+    def weight_of(self, kind, request):
+        return len(request.params["rows"])
 
     def check_key(self, request):
         headers, (_, secret, passphrase) = request.headers, self.keys
@@ -246,6 +252,18 @@ class FakeOkx(Exchange):
             return order_error("51400", "The order has been filled, canceled or does not exist.")
         order.state = "canceled"
         return self.acknowledged(order)
+
+    def cancel_batch(self, params):
+        """The general code is 0 if all succeed, 1 if none does, and otherwise 2."""
+        if len(params["rows"]) > 20:
+            return error("51025", "Order count exceeds the limit.", 400)
+        rows = []
+        for asked in params["rows"]:
+            answer = self.cancel(asked)
+            [row] = (answer.body if isinstance(answer, Answer) else answer)["data"]
+            rows.append(row | {"ordId": asked["ordId"]})
+        done = sum(row["sCode"] == "0" for row in rows)
+        return ok(*rows) | {"code": "0" if done == len(rows) else "2" if done else "1"}
 
     def page(self, rows, params, id_field, time_field, days=None):
         """The newest rows first. `after` leaves out its own id."""

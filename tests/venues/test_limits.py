@@ -145,18 +145,21 @@ def test_binance_us_is_paced_by_its_own_weights(venue, reader, clock):
 
 
 @at("kraken")
-def test_a_kill_of_20_fresh_orders_leaves_none_live(desk, venue, officer, reader, work, clock):
+def test_a_kill_whose_batch_is_refused_keeps_within_the_pairs_limit(
+    desk, venue, officer, reader, work, clock
+):
     previews = [desk.preview("buy", "1", str(70 + each), "SOL/USDT") for each in range(20)]
     for preview in previews:
         desk.confirm(preview)
+    venue.answer(CANCEL, fake_kraken.error("EGeneral:Invalid arguments"))
     kill, began = switch(officer), clock.now
 
     while venue.open_orders():
         assert clock.now - began < timedelta(seconds=90)
         work(1)
 
-    assert (len(venue.calls(CANCEL)), venue.over_limit) == (20, [])
-    assert Cancellation.objects.count() < 30
+    assert (len(venue.calls(CANCEL)), venue.over_limit) == (1 + 20, [])
+    assert Cancellation.objects.count() < 20 + 30
     for _ in range(40):
         if not counts(officer, kill)[1]:
             work(15)

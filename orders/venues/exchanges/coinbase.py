@@ -72,6 +72,8 @@ class Coinbase(CcxtVenue):
     buy_margin = Decimal("0.015")
     limits_each_key = True
     hides_missing_permission = True
+    # Coinbase takes 100, but a batch holds the write lock while its attempts are stored.
+    cancel_batch_size = 50
     # ccxt gives the limits as 30 private and 10 public requests a second. This burst stays within
     # them.
     burst = timedelta(milliseconds=125)
@@ -191,6 +193,12 @@ class Coinbase(CcxtVenue):
             raise ValueError("Not an accepted order.")
         created: Raw = client.parse_order(reply["success_response"])
         return created
+
+    def _cancel_batch(self, client: Any, orders: Sequence[VenueOrder]) -> list[str]:
+        # Not ccxt's cancel_orders, which raises if any one of them fails.
+        asked = {"order_ids": [order.venue_id for order in orders]}
+        results = client.v3PrivatePostBrokerageOrdersBatchCancel(asked)["results"]
+        return [result["order_id"] for result in results if result["success"] is True]
 
     def _search(self, client: Any, order: VenueOrder) -> list[Raw]:
         window = {

@@ -1,6 +1,6 @@
 """Kraken spot. The limits are from Kraken's spot REST documentation."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -54,7 +54,7 @@ UNMERGED = {"consolidate_taker": "false"}
 FILLS_A_QUERY = 20
 LOCKOUT_LENGTH = timedelta(minutes=15)
 # Each pair has a counter of its own. On the lowest tier it may reach 60, and falls by one a second.
-POINT = timedelta(seconds=1)
+POINT, TOP = timedelta(seconds=1), 60
 # A cancel's points, by the seconds that the order's age is under. An older order's cancel is free.
 CANCEL_POINTS = {5: 8, 10: 6, 15: 5, 45: 4, 90: 2, 300: 1}
 # New orders stop short, so that there is always room for a cancel.
@@ -79,8 +79,9 @@ class Kraken(CcxtVenue):
     # Sibyl counts a read as 3.75 s.
     limits_each_key = True
     burst = timedelta(seconds=45)
-    # Longer than a read's cost, so the tracker never uses up the rate limit that a preview needs.
     most_cancels_for_a_close = 4
+    cancel_batch_size = 50
+    # Longer than a read's cost, so the tracker never uses up the rate limit that a preview needs.
     request_gap = timedelta(seconds=5)
     reads_worth_a_list = 3
 
@@ -127,18 +128,28 @@ class Kraken(CcxtVenue):
             limits = super()._limits(client, is_private, cost)
             return [replace(limit, is_only_for_reads=is_private) for limit in limits]
         any_pair = Limit(self._writes_key(client), timedelta(0), self.burst)
-        return [self._pair_limit(client, write.order, is_cancel=write.is_cancel), any_pair]
+        if len(write.orders) > 1:
+            return [any_pair, *self._batch_limits(client, write.orders)]
+        return [self._pair_limit(client, write.orders[0], is_cancel=write.is_cancel), any_pair]
 
     def _pair_limit(self, client: Any, order: VenueOrder, *, is_cancel: bool) -> Limit:
-        key = f"{self._own_key(client)}:{order.symbol}"
+        key = self._pair_key(client, order.symbol)
         if not is_cancel:
             return Limit(key, POINT, (MAX_FOR_ORDERS - 1) * POINT, holds_place=False)
-        # The order reached Kraken a little after this time.
-        age = timezone.now() - order.created_at - timedelta(seconds=1)
-        points = next((n for under, n in CANCEL_POINTS.items() if age.total_seconds() < under), 0)
+        points = _cancel_points(order)
         # A free cancel waits for nothing, however many others are waiting.
         burst = (MAX_FOR_CANCELS - points) * POINT if points else timedelta(days=1)
         return Limit(key, points * POINT, burst)
+
+    def _batch_limits(self, client: Any, orders: Sequence[VenueOrder]) -> list[Limit]:
+        """Kraken takes a batch whatever the pairs' counters, and raises each to its top at most."""
+        points: Counter[str] = Counter()
+        for order in orders:
+            points[self._pair_key(client, order.symbol)] += _cancel_points(order)
+        return [Limit(key, n * POINT, TOP * POINT, never_waits=True) for key, n in points.items()]
+
+    def _pair_key(self, client: Any, symbol: str) -> str:
+        return f"{self._own_key(client)}:{symbol}"
 
     def _writes_key(self, client: Any) -> str:
         return f"{self._own_key(client)}:orders"
@@ -146,7 +157,9 @@ class Kraken(CcxtVenue):
     def _keys_to_pause(self, client: Any, reply: Reply, limits: list[Limit]) -> list[str]:
         if limits[0].key != self._address_key and self.ban_in(reply):
             return [self._own_key(client), self._writes_key(client)]
-        return [limits[0 if self.code_in(reply) == PAIR_LIMIT else -1].key]
+        if client.write_under_way and self.code_in(reply) != PAIR_LIMIT:
+            return [self._writes_key(client)]
+        return [limits[0].key]
 
     def _end_bans(self, client: Any, keys: list[str]) -> None:
         if keys and keys != [self._address_key]:
@@ -227,6 +240,12 @@ class Kraken(CcxtVenue):
         result = client.privatePostCancelOrder({"txid": order.venue_id})["result"]
         return result.get("count") == 1 or result.get("pending") is True
 
+    def _cancel_batch(self, client: Any, orders: Sequence[VenueOrder]) -> list[str]:
+        """The reply has only a count. Unless that is all of them, it names no order."""
+        ids = [str(order.venue_id) for order in orders]
+        result = client.privatePostCancelOrderBatch({"orders": ids})["result"]
+        return ids if result["count"] == len(ids) else []
+
     def _read(self, client: Any, order: VenueOrder) -> list[Raw]:
         return _orders(client, client.privatePostQueryOrders({"txid": order.venue_id})["result"])
 
@@ -281,6 +300,12 @@ def _with_trigger(report: Report, order: VenueOrder) -> Report:
     is_lost = report.order_type == "stop_limit" and report.trigger_price is None
     is_ours = report.client_id == order.client_id
     return replace(report, trigger_price=order.trigger_price) if is_lost and is_ours else report
+
+
+def _cancel_points(order: VenueOrder) -> int:
+    # The order reached Kraken a little after its time.
+    age = timezone.now() - order.created_at - timedelta(seconds=1)
+    return next((n for under, n in CANCEL_POINTS.items() if age.total_seconds() < under), 0)
 
 
 def _errors_in(reply: Reply) -> list[str]:

@@ -51,6 +51,7 @@ class Okx(CcxtVenue):
     # OKX limits each endpoint per two seconds. This burst keeps each within its limit.
     burst = timedelta(milliseconds=400)
     limits_each_key = True
+    cancel_batch_size = 20
 
     def code_in(self, reply: Reply) -> str:
         """The order's own code, or else the general one."""
@@ -71,6 +72,13 @@ class Okx(CcxtVenue):
             if account["acctLv"] not in CASH_MODES:
                 faults.append("The account trades on margin. Switch it to Spot or Futures mode.")
             return faults
+
+    def _weight(
+        self, client: Any, api: Any, method: str, path: str, params: Any, config: Any
+    ) -> Any:
+        """A batch counts once for each of its orders. ccxt's weight is that of one."""
+        weight = super()._weight(client, api, method, path, params, config)
+        return weight * len(params) if path == "trade/cancel-batch-orders" else weight
 
     def _load_markets(self, client: Any) -> Mapping[str, Any]:
         """One book can take several quote assets: BTC-USDC also takes USD.
@@ -120,6 +128,11 @@ class Okx(CcxtVenue):
     def _cancel(self, client: Any, order: VenueOrder) -> bool:
         answer = client.cancel_order(order.venue_id, order.symbol)["info"]
         return (answer["ordId"], answer["sCode"]) == (order.venue_id, "0")
+
+    def _cancel_batch(self, client: Any, orders: Sequence[VenueOrder]) -> list[str]:
+        asked = [{"instId": client.market_id(o.symbol), "ordId": o.venue_id} for o in orders]
+        answers = client.privatePostTradeCancelBatchOrders(asked)["data"]
+        return [answer["ordId"] for answer in answers if answer["sCode"] == "0"]
 
     def _open_page(self, client: Any, symbol: str | None, cursor: Any) -> RawPage:
         rows = client.privateGetTradeOrdersPending(_query(client, symbol, cursor))["data"]
