@@ -2,7 +2,7 @@ from ninja import Router, Schema
 
 from paper.prices import Price, pin_price
 from paper.wallets import funds_of
-from sibyl.access.tokens import ApiRequest, caller
+from sibyl.access.bearer import ApiRequest, caller
 from sibyl.core.schemas import Amount, BalancesOut, Input, PositiveAmount, Symbol, by_asset
 
 router = Router(tags=["Demo"])

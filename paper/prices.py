@@ -11,7 +11,7 @@ from django.utils import timezone
 from paper.listings import LISTINGS
 from paper.models import PinnedPrice
 from sibyl.access.models import User
-from sibyl.access.tokens import require_officer
+from sibyl.access.roles import require_officer
 from sibyl.core.amounts import divide_down, divide_up, exact
 from sibyl.core.audit import record
 from sibyl.core.cache import cached_until_changed

@@ -22,7 +22,7 @@ import orders.api.orders
 import orders.api.plans
 import paper.api
 import riskguard.api.endpoints
-from sibyl.access.tokens import BearerToken
+from sibyl.access.bearer import BearerToken
 from sibyl.core.errors import Problem, TooMany, in_one_sentence
 from sibyl.core.responses import error_response, token_required
 from sibyl.core.schemas import ApiEncoder, describe_faults, parse_exactly

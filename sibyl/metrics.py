@@ -25,7 +25,7 @@ from orders.models.statuses import Status
 from orders.venues.latency import BOUNDS_MS
 from riskguard.models import Decision
 from sibyl.access.accounts import tracked_accounts
-from sibyl.access.tokens import BearerToken
+from sibyl.access.bearer import BearerToken
 from sibyl.core.responses import error_response, token_required
 
 

@@ -29,7 +29,8 @@ from paper.listings import OPENING_BALANCES
 from riskguard import plugins
 from riskguard.models import Profile
 from sibyl.access.credentials import Credentials
-from sibyl.access.tokens import issue_token, scopes_within_roles
+from sibyl.access.roles import scopes_within_roles
+from sibyl.access.tokens import issue_token
 from sibyl.access.users import add_user
 from tests.settings import POSTGRES
 from tests.support.desk import Desk

@@ -17,7 +17,8 @@ from orders.imports.jobs import set_discovery
 from riskguard.models import Limit, Profile
 from sibyl.access.credentials import Credentials
 from sibyl.access.models import Account, User
-from sibyl.access.tokens import issue_token, scopes_within_roles
+from sibyl.access.roles import scopes_within_roles
+from sibyl.access.tokens import issue_token
 from sibyl.access.users import SHELL, add_user
 from tests.support.exchange import API_KEY, API_SECRET
 

@@ -9,7 +9,8 @@ from decimal import Decimal
 from django.utils import timezone
 
 from orders.models.statuses import Status
-from orders.venues.base import (
+from orders.venues.base import Supports, Venue
+from orders.venues.types import (
     INTERVALS,
     Candle,
     Execution,
@@ -17,8 +18,6 @@ from orders.venues.base import (
     PriceLevel,
     Quote,
     Report,
-    Supports,
-    Venue,
     VenueOrder,
 )
 from sibyl.access.models import Account, Mode, User

@@ -8,8 +8,9 @@ from datetime import timedelta
 from django.utils import timezone
 
 from orders.execution.market_rules import usual_market
-from orders.venues.base import Span, Venue
+from orders.venues.base import Venue
 from orders.venues.pacing import Caller, calling_as
+from orders.venues.types import Span
 from sibyl.core.errors import Problem
 
 # Venues reject a timestamp one second ahead, and a Date header is only accurate to a second.

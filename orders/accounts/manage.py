@@ -21,7 +21,7 @@ from riskguard.policy.selectors import profile_named, profile_of
 from sibyl.access.accounts import trades_on
 from sibyl.access.credentials import Credentials, credentials_of, seal
 from sibyl.access.models import EXTERNAL, Account, Mode, User
-from sibyl.access.tokens import require_officer
+from sibyl.access.roles import require_officer
 from sibyl.access.users import user_named
 from sibyl.core.audit import record, record_change, stored_values
 from sibyl.core.errors import Conflict, Forbidden, Invalid, NotFound

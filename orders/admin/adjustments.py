@@ -17,6 +17,7 @@ from sibyl.access.backoffice import admin_page, admin_url, officer_of
 from sibyl.access.models import DEMO, EXTERNAL, Account, User
 from sibyl.core.errors import Problem
 from sibyl.core.fields import TypedAmountField, TypedSymbolField, validate_positive
+from sibyl.core.forms import show_problem
 from sibyl.core.symbols import parse_asset
 
 ACCOUNTS = Account.objects.exclude(venue__in=[DEMO, EXTERNAL])
@@ -46,9 +47,6 @@ class AdjustmentForm(forms.Form):
     def terms(self) -> Adjustment:
         names = Adjustment.__dataclass_fields__
         return Adjustment(**{k: v for k, v in self.cleaned_data.items() if k in names})
-
-    def show(self, problem: Problem) -> None:
-        self.add_error(problem.field if problem.field in self.fields else None, problem.detail)
 
 
 class EntryForm(AdjustmentForm):
@@ -80,7 +78,7 @@ def record_entry(request: HttpRequest) -> HttpResponse:
         try:
             entry = adjustments.record_entry(officer=officer, terms=form.terms(), **given)
         except Problem as problem:
-            form.show(problem)
+            show_problem(form, problem)
         else:
             messages.info(request, f"{entry} is recorded.")
             return redirect(admin_url(entry))
@@ -102,7 +100,7 @@ def explain_break(request: HttpRequest, break_id: int) -> HttpResponse:
             if form.is_valid():
                 adjustments.explain_break(officer=officer, found=found, terms=form.terms())
         except Problem as problem:
-            form.show(problem)
+            show_problem(form, problem)
         found.refresh_from_db()
     if found.status == Break.Status.OPEN:
         about = f"At {found.found_at:%Y-%m-%d %H:%M:%S} UTC there was {found}."

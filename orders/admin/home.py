@@ -27,6 +27,7 @@ from sibyl.access.backoffice import AnswerForm, actor, admin_page, is_officer, o
 from sibyl.access.models import Account
 from sibyl.access.users import recent_user_changes
 from sibyl.core.errors import Problem
+from sibyl.core.forms import show_problem
 
 ROWS = 10
 
@@ -42,7 +43,7 @@ def home(request: HttpRequest, freeze_id: int | None = None) -> HttpResponse:
             _lift(request, freeze_id)
     except Problem as problem:
         if form.is_bound:
-            form.add_error(problem.field, problem.detail)
+            show_problem(form, problem)
         else:
             messages.error(request, problem.detail)
     if is_post and not form.errors:

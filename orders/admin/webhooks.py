@@ -19,6 +19,7 @@ from sibyl.access.backoffice import (
 from sibyl.access.models import User, Webhook, WebhookDelivery
 from sibyl.access.repeated_forms import shows_secret
 from sibyl.core.errors import Problem
+from sibyl.core.forms import show_problem
 from sibyl.core.models import EventType
 
 TEMPLATE = "admin/add_webhook.html"
@@ -96,7 +97,7 @@ class WebhookAdmin(RecordAdmin[Webhook]):
             try:
                 webhook, secret = webhooks.add_webhook(officer=officer, **form.cleaned_data)
             except Problem as problem:
-                form.add_error(problem.field, problem.detail)
+                show_problem(form, problem)
             else:
                 shown = {"webhook": webhook, "secret": secret, "its_page": admin_url(webhook)}
                 return shows_secret(admin_page(request, TEMPLATE, "Webhook added", **shown))

@@ -13,10 +13,11 @@ from orders.ledger.valuation import valued, valued_before, visible_positions
 from orders.lifecycle.selectors import visible_fills_in_parts, where_given
 from orders.models import Fill, Import
 from orders.venues import venue_for
-from orders.venues.base import Market, Quote, Venue
+from orders.venues.base import Venue
+from orders.venues.types import Market, Quote
 from sibyl.access.accounts import account_among, visible_accounts
+from sibyl.access.bearer import ApiRequest, caller
 from sibyl.access.models import Account, User
-from sibyl.access.tokens import ApiRequest, caller
 from sibyl.access.users import user_named
 from sibyl.core.paging import newest_rows
 from sibyl.core.schemas import BalancesOut, by_asset

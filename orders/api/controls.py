@@ -19,8 +19,9 @@ from riskguard.policy import freezes
 from riskguard.policy.coverage import Coverage, coverage_of
 from riskguard.policy.selectors import active_freezes
 from sibyl.access.accounts import trading_account
+from sibyl.access.bearer import ApiRequest, caller
 from sibyl.access.models import User
-from sibyl.access.tokens import ApiRequest, caller, require_officer
+from sibyl.access.roles import require_officer
 from sibyl.core.errors import Invalid
 from sibyl.core.schemas import Amount, Input, MarketName, Name, Text
 

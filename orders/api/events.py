@@ -11,8 +11,8 @@ from pydantic import BeforeValidator, TypeAdapter, ValidationError
 
 from orders.api.event_data import EventOut, as_json, still_there
 from orders.lifecycle.event_reader import PAGE_SIZE, EventReader
+from sibyl.access.bearer import ApiRequest, caller, may_still_read
 from sibyl.access.models import Token
-from sibyl.access.tokens import ApiRequest, caller, may_still_read
 from sibyl.core.errors import Gone, Invalid
 from sibyl.core.models import Event, EventType
 from sibyl.core.responses import error_response, token_required

@@ -20,8 +20,8 @@ from orders.reports.portfolio import Portfolio, portfolio_of
 from orders.reports.statements import Statement, statement_for
 from riskguard.policy.snapshot import policy_of
 from sibyl.access.accounts import account_among, visible_accounts
+from sibyl.access.bearer import ApiRequest, caller
 from sibyl.access.models import DEMO, Account, User
-from sibyl.access.tokens import ApiRequest, caller
 from sibyl.access.users import user_named
 from sibyl.core.amounts import exact
 from sibyl.core.errors import Invalid, Problem

@@ -12,7 +12,8 @@ from orders.controls import limit_requests
 from orders.lifecycle.selectors import visible_order
 from orders.models import LimitRequest
 from riskguard.api.schemas import LimitsIn
-from sibyl.access.tokens import ApiRequest, caller, require_officer
+from sibyl.access.bearer import ApiRequest, caller
+from sibyl.access.roles import require_officer
 from sibyl.core.schemas import Input, Moment, Text
 
 router = Router(tags=["Risk"])

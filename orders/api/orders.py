@@ -17,8 +17,9 @@ from orders.models import Cancellation, Order, Origin
 from orders.tracking.fetch_fills import Reconciliation, reconcile_order
 from orders.tracking.fetch_order import refresh_order
 from orders.tracking.pause import set_tracking
+from sibyl.access.accounts import is_traded_by
+from sibyl.access.bearer import ApiRequest, caller
 from sibyl.access.models import User
-from sibyl.access.tokens import ApiRequest, caller
 from sibyl.core.paging import newest_rows
 
 router = Router(tags=["Orders"])
@@ -170,6 +171,6 @@ def _drafted(request: ApiRequest, body: schemas.OrderIn) -> dict[str, Any]:
 def _manager_and_order(request: ApiRequest, order_id: UUID, *scopes: str) -> tuple[User, Order]:
     user = caller(request, *scopes, "risk")
     order = selectors.visible_order(user, order_id)
-    if not selectors.is_traded_by(order, user):
+    if not is_traded_by(order, user):
         caller(request, "risk")  # Acting on another desk's order needs the risk scope.
     return user, order

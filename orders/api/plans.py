@@ -9,8 +9,9 @@ from orders.api.orders import FRESH_ONLY, NO_NOTE
 from orders.api.plan_schemas import PlanOut
 from orders.models import Plan, PlanCancellation
 from orders.plans import confirm, control, preview, selectors
+from sibyl.access.accounts import is_traded_by
+from sibyl.access.bearer import ApiRequest, caller
 from sibyl.access.models import User
-from sibyl.access.tokens import ApiRequest, caller
 
 router = Router(tags=["Plans"])
 
@@ -98,7 +99,7 @@ def decline_plan(request: ApiRequest, plan_id: UUID, body: Body[NoteIn] = NO_NOT
 def _manager_and_plan(request: ApiRequest, plan_id: UUID, *scopes: str) -> tuple[User, Plan]:
     user = caller(request, *scopes, "risk")
     plan = selectors.visible_plan(user, plan_id)
-    if not selectors.is_traded_by(plan, user):
+    if not is_traded_by(plan, user):
         caller(request, "risk")  # Acting on another desk's plan needs the risk scope.
     return user, plan
 

@@ -21,7 +21,7 @@ from riskguard.policy import freezes
 from riskguard.policy.coverage import resolve_symbol
 from riskguard.policy.selectors import active_freezes
 from sibyl.access.models import Account, User
-from sibyl.access.tokens import require_officer
+from sibyl.access.roles import require_officer
 from sibyl.access.users import other_officers
 from sibyl.core import sql
 from sibyl.core.amounts import ZERO

@@ -26,8 +26,9 @@ from orders.models.statuses import CANCELABLE, ENDED, CancelState, Status
 from orders.tracking.apply_report import MISMATCH
 from orders.tracking.fetch_order import refresh_order
 from orders.venues import pacing, venue_for
-from orders.venues.base import NotSent, RateLimited, Venue, VenueRejected
+from orders.venues.base import Venue
 from orders.venues.causes import Cause
+from orders.venues.errors import NotSent, RateLimited, VenueRejected
 from sibyl.access.accounts import tracked_accounts
 from sibyl.access.directory import directory
 from sibyl.core import sql

@@ -9,7 +9,7 @@ from orders.lifecycle.transitions import withdraw
 from orders.models import Order, Plan
 from orders.models.statuses import Status
 from sibyl.access.models import User
-from sibyl.access.tokens import require_officer
+from sibyl.access.roles import require_officer
 from sibyl.core.errors import Conflict, Forbidden, required_text
 from sibyl.core.locks import write_lock
 

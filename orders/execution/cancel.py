@@ -20,7 +20,8 @@ from orders.models import Cancellation, Order, Origin
 from orders.models.statuses import CancelState, Status
 from orders.tracking.fetch_order import refresh_order
 from orders.venues import slots, venue_for
-from orders.venues.base import Venue, VenueError
+from orders.venues.base import Venue
+from orders.venues.errors import VenueError
 from orders.venues.pacing import Caller, calling_as
 from sibyl.access.models import User
 from sibyl.core import sql

@@ -15,7 +15,9 @@ from orders.execution.preview import Terms, new_order, store_preview
 from orders.execution.sizing import HUNDRED
 from orders.models import Order, OrderType, Side, TimeInForce
 from orders.venues import venue_for
-from orders.venues.base import Market, Venue, VenueError
+from orders.venues.base import Venue
+from orders.venues.errors import VenueError
+from orders.venues.types import Market
 from sibyl.access.accounts import trading_account
 from sibyl.access.models import Token, User
 from sibyl.core.amounts import ZERO, divide_up, exact

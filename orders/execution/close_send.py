@@ -28,7 +28,8 @@ from orders.lifecycle.transitions import move, withdraw
 from orders.models import Cancellation, Order
 from orders.models.plans import plan_is_in_the_way
 from orders.models.statuses import Status
-from orders.venues.base import Market, Venue
+from orders.venues.base import Venue
+from orders.venues.types import Market
 from sibyl.access.models import User
 from sibyl.core.amounts import exact, readable
 from sibyl.core.errors import Conflict, Problem

@@ -12,7 +12,7 @@ from orders.models import Cancellation, Order
 from orders.models.statuses import FINAL, Status
 from orders.tracking.fetch_order import refresh_order
 from orders.venues import pacing
-from orders.venues.base import Market
+from orders.venues.types import Market
 from riskguard.gate import admission
 from sibyl.core.errors import Conflict, Problem
 from sibyl.core.locks import write_lock

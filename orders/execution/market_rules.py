@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from decimal import Decimal
 
 from orders.models import Order, OrderType, Side, TimeInForce
-from orders.venues.base import Market, Quote, Venue
+from orders.venues.base import Venue
+from orders.venues.types import Market, Quote
 from sibyl.core.amounts import Funds, divide_down, divide_up, exact, places_of, readable
 from sibyl.core.errors import Invalid
 from sibyl.core.order_types import hyphenated, misfit_price

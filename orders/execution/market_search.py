@@ -4,7 +4,8 @@ import heapq
 from collections.abc import Collection
 from contextlib import suppress
 
-from orders.venues.base import Market, Venue
+from orders.venues.base import Venue
+from orders.venues.types import Market
 from sibyl.core.errors import Invalid
 from sibyl.core.symbols import MAX_SYMBOL_LENGTH, base_of, market_key, parse_symbol, quote_of
 

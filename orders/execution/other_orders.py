@@ -10,13 +10,14 @@ from orders.execution.in_the_way import orders_in_the_way
 from orders.execution.own_funds import locked_beside
 from orders.ledger.entries import find_ledger
 from orders.ledger.valuation import quantities_held
-from orders.lifecycle.selectors import all_orders, is_traded_by, working_orders
+from orders.lifecycle.selectors import all_orders, working_orders
 from orders.models import Order, Origin, Side
 from orders.models.statuses import UNFINISHED, Status
 from riskguard.engine.exits import exited_by
 from riskguard.engine.facts import Prices, Rules
 from riskguard.policy.snapshot import policy_of
 from riskguard.usage.queries import OtherOrders
+from sibyl.access.accounts import is_traded_by
 from sibyl.access.directory import directory
 from sibyl.core import sql
 from sibyl.core.amounts import ZERO, divide_down, divide_up, exact

@@ -7,7 +7,7 @@ from orders.execution.preview import store_preview, terms_of
 from orders.execution.replace_send import cancels_sent, why_not_replaceable
 from orders.models import Order, Origin
 from orders.tracking.fetch_order import refresh_order
-from orders.venues.base import VenueError
+from orders.venues.errors import VenueError
 from sibyl.access.models import Token, User
 from sibyl.core.amounts import exact, readable
 from sibyl.core.errors import Conflict, Forbidden, Invalid

@@ -19,7 +19,8 @@ from orders.lifecycle.selectors import reread
 from orders.lifecycle.transitions import log, move, withdraw
 from orders.models import SENT_OR_ABOUT_TO_BE, Cancellation, Order
 from orders.models.statuses import CancelState, Status
-from orders.venues.base import Market, Venue
+from orders.venues.base import Venue
+from orders.venues.types import Market
 from riskguard.gate import admission
 from sibyl.access.models import User
 from sibyl.core.amounts import ZERO, divide_down, exact, readable

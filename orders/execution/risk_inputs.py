@@ -15,9 +15,11 @@ from orders.ledger import marks
 from orders.ledger.venue_prices import dollar_price
 from orders.models import Order, OrderType, Side
 from orders.tracking.amendments import Admitted
-from orders.venues.base import Quote, Venue, VenueError
+from orders.venues.base import Venue
+from orders.venues.errors import VenueError
 from orders.venues.streamed_quotes import read_band_price, stored_band_price
 from orders.venues.together import Read, read_together
+from orders.venues.types import Quote
 from riskguard.engine import facts
 from riskguard.engine.slippage import levels_taken
 from riskguard.gate.admission import new_request

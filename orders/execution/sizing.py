@@ -5,7 +5,8 @@ from decimal import Decimal
 
 from orders.execution.own_funds import free_for_trader, own_position
 from orders.models import Order, Side
-from orders.venues.base import PriceLevel, Quote, VenueError
+from orders.venues.errors import VenueError
+from orders.venues.types import PriceLevel, Quote
 from sibyl.core.amounts import ZERO, Funds, divide_down, exact, readable
 from sibyl.core.errors import Invalid
 

@@ -33,7 +33,9 @@ from orders.models import Cancellation, Order, PollingState
 from orders.models.statuses import Status, may_move
 from orders.tracking.apply_report import observe
 from orders.venues import venue_for
-from orders.venues.base import Market, NotSent, Report, Venue, VenueError, VenueRejected
+from orders.venues.base import Venue
+from orders.venues.errors import NotSent, VenueError, VenueRejected
+from orders.venues.types import Market, Report
 from riskguard.engine.facts import Prices
 from riskguard.gate import admission
 from riskguard.gate.inputs import RiskRequest

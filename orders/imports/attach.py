@@ -11,10 +11,11 @@ from orders.models import Fill, Order
 from orders.models.statuses import UNLOCATED, Status
 from orders.tracking.apply_report import observe
 from orders.venues import venue_for
-from orders.venues.base import Report, Venue
+from orders.venues.base import Venue
 from orders.venues.parsing import is_id
+from orders.venues.types import Report
 from sibyl.access.models import User
-from sibyl.access.tokens import require_officer
+from sibyl.access.roles import require_officer
 from sibyl.core.amounts import readable
 from sibyl.core.errors import Conflict, Invalid, required_text
 from sibyl.core.locks import write_lock

@@ -15,7 +15,8 @@ from orders.models.statuses import FINAL, UNLOCATED, Status
 from orders.tracking.amendments import is_renamed
 from orders.tracking.apply_report import describes, is_no_news, observe
 from orders.tracking.fetch_order import matches_fully
-from orders.venues.base import Report, Venue
+from orders.venues.base import Venue
+from orders.venues.types import Report
 from sibyl.access.models import Account
 from sibyl.core.audit import SIBYL, record
 from sibyl.core.batches import in_batches

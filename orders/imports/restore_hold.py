@@ -8,7 +8,7 @@ from datetime import datetime
 from orders.models import Import, RestoreHold
 from orders.venues.base import Venue
 from sibyl.access.models import Account, User
-from sibyl.access.tokens import require_officer
+from sibyl.access.roles import require_officer
 from sibyl.core.audit import SIBYL, record
 from sibyl.core.cache import cached_until_changed
 from sibyl.core.errors import Conflict, Invalid

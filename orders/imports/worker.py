@@ -18,8 +18,10 @@ from orders.ledger.fills import book_fills
 from orders.models import Fill, Import, Kill, Order
 from orders.models.statuses import UNLOCATED
 from orders.venues import venue_for
-from orders.venues.base import Execution, NotSent, Page, Span, Venue, VenueError
+from orders.venues.base import Venue
+from orders.venues.errors import NotSent, VenueError
 from orders.venues.pacing import Caller, calling_as
+from orders.venues.types import Execution, Page, Span
 from sibyl.access.accounts import tracked_accounts
 from sibyl.core.batches import in_batches
 from sibyl.core.errors import Problem

@@ -10,7 +10,7 @@ from django.utils import timezone
 from orders.ledger.fill_entries import correct_fills, enter_fills
 from orders.ledger.marks import watch
 from orders.models import Fill, Order, Origin
-from orders.venues.base import Execution
+from orders.venues.types import Execution
 from sibyl.access.models import Account
 from sibyl.core import sql
 from sibyl.core.amounts import ZERO, exact

@@ -20,8 +20,9 @@ from orders.ledger.stored_prices import LIFETIME, NEAR, fixed_price, price_now
 from orders.ledger.venue_prices import read_bid
 from orders.models import Mark, Order, Position, Transfer
 from orders.venues import venue_for
-from orders.venues.base import Execution, VenueRejected
+from orders.venues.errors import VenueRejected
 from orders.venues.pacing import Caller, calling_as
+from orders.venues.types import Execution
 from riskguard.engine.facts import Rules
 from riskguard.engine.usage import day_start
 from riskguard.engine.valuation import fixed_rate

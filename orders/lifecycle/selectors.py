@@ -9,15 +9,15 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from orders.models import Fill, Order, PollingState
 from orders.models.statuses import DRAFT, UNDER_REVIEW, UNFINISHED, WORKING, CancelState, Status
-from orders.venues.base import VenueOrder
+from orders.venues.types import VenueOrder
 from riskguard.policy.snapshot import policy_of
 from riskguard.usage.queries import CountWorking
 from sibyl.access.accounts import (
+    is_traded_by,
     own_on_demo,
     rows_traded_by,
     rows_visible_to,
     shared_accounts,
-    trades_on,
 )
 from sibyl.access.directory import directory
 from sibyl.access.models import Account, User
@@ -53,13 +53,6 @@ def order_where(**unique_columns: object) -> Order | None:
     order.trader = known.user(order.trader_id) if order.trader_id else None
     order.remember_values()
     return order
-
-
-def is_traded_by(order: Order, user: User) -> bool:
-    """As `traded_orders`, for one order."""
-    return trades_on(user, order.account) and (
-        order.trader_id == user.pk or not order.account.is_demo
-    )
 
 
 def traded_orders(user: User) -> QuerySet[Order]:

@@ -22,7 +22,15 @@ from orders.models.statuses import (
 from riskguard.models import Decision
 from sibyl.access.models import Account, User
 from sibyl.core import sql
-from sibyl.core.amounts import ZERO, basis_points, divide_down, exact, plain, readable
+from sibyl.core.amounts import (
+    ZERO,
+    average_price,
+    basis_points,
+    divide_down,
+    exact,
+    plain,
+    readable,
+)
 from sibyl.core.compressed_json import CompressedJSONField
 from sibyl.core.fields import AmountField, roughly
 from sibyl.core.order_types import STOPS, WITH_A_LIMIT
@@ -372,8 +380,7 @@ class Order(models.Model):
 
     @property
     def average_price(self) -> Decimal | None:
-        """Truncated to 18 decimal places. `cost` and `filled` are exact."""
-        return divide_down(self.cost, self.filled) if self.cost and self.filled else None
+        return average_price(self.cost, self.filled)
 
     @property
     def slippage_bps(self) -> Decimal | None:

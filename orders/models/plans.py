@@ -12,7 +12,7 @@ from django.utils import timezone
 from orders.models.orders import Side, slippage_bps
 from riskguard.models import Decision
 from sibyl.access.models import Account, User
-from sibyl.core.amounts import ZERO, divide_down, plain
+from sibyl.core.amounts import ZERO, average_price, plain
 from sibyl.core.fields import AmountField
 from sibyl.core.models import PlainEncoder
 from sibyl.core.symbols import MAX_SYMBOL_LENGTH, base_of, quote_of
@@ -207,11 +207,11 @@ class Plan(models.Model):
 
     @property
     def average_price(self) -> Decimal | None:
-        return divide_down(self.cost, self.filled) if self.cost and self.filled else None
+        return average_price(self.cost, self.filled)
 
     @property
     def exit_price(self) -> Decimal | None:
-        return divide_down(self.proceeds, self.sold) if self.proceeds and self.sold else None
+        return average_price(self.proceeds, self.sold)
 
 
 class PlanEvent(models.Model):

@@ -22,8 +22,9 @@ from sibyl.access import edit_conflicts as conflicts
 from sibyl.access.accounts import account_among, visible_accounts
 from sibyl.access.models import Account, User
 from sibyl.access.pages import PageRequest, page
-from sibyl.access.tokens import require_officer
+from sibyl.access.roles import require_officer
 from sibyl.core.errors import Invalid, NotFound, Problem
+from sibyl.core.forms import show_problem
 from sibyl.core.locks import write_lock
 
 
@@ -51,7 +52,7 @@ def new(request: PageRequest) -> HttpResponse:
         try:
             account = manage.add_account(actor=request.user, **form.terms())
         except Problem as problem:
-            form.add_error(problem.field if problem.field in form.fields else None, problem.detail)
+            show_problem(form, problem)
         else:
             messages.info(request, _connected_in_words(account, request.user))
             return redirect("account", account.pk)

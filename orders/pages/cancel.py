@@ -7,7 +7,7 @@ from django.views.decorators.http import require_http_methods, require_POST
 
 from orders.execution.cancel import confirm_cancel, own_review, review_cancel
 from orders.lifecycle.selectors import reread, visible_order
-from orders.venues.base import VenueError
+from orders.venues.errors import VenueError
 from sibyl.access.pages import PageRequest, page
 from sibyl.core.errors import Conflict, Problem
 

@@ -18,7 +18,7 @@ from orders.pages.market_data import candles_of
 from orders.pages.trading_screen import account_in, market_in
 from orders.plans.selectors import running_plans
 from orders.plans.wording import stop_price_of
-from orders.venues.base import Candle
+from orders.venues.types import Candle
 from sibyl.access.models import Account, User
 from sibyl.access.pages import PageRequest, page
 from sibyl.core.amounts import exact, plain, readable

@@ -14,6 +14,7 @@ from orders.plans.terms import TERMS, PlanTerms
 from sibyl.core.amounts import ZERO, exact, plain
 from sibyl.core.errors import Invalid, Problem
 from sibyl.core.fields import TypedAmountField, TypedSymbolField, validate_positive
+from sibyl.core.forms import show_problem
 from sibyl.core.order_types import ORDER_TYPES, order_type_of
 
 PLAN_TYPES = {"twap": "TWAP", "iceberg": "Iceberg", "protect": "Protect"}
@@ -35,7 +36,7 @@ class AmountsForm(forms.Form):
     trigger_price = _optional_amount()
 
     def show(self, problem: Problem) -> None:
-        self.add_error(problem.field if problem.field in self.fields else None, problem.detail)
+        show_problem(self, problem)
 
 
 class TicketForm(AmountsForm):

@@ -21,9 +21,10 @@ from riskguard.policy.coverage import coverage_of
 from sibyl.access.accounts import trading_accounts
 from sibyl.access.models import EXTERNAL, Account, Mode, User
 from sibyl.access.pages import PageRequest, page
-from sibyl.access.tokens import require_officer
+from sibyl.access.roles import require_officer
 from sibyl.core.errors import Invalid, Problem, required_text
 from sibyl.core.fields import TypedSymbolField
+from sibyl.core.forms import show_problem
 from sibyl.core.symbols import parse_market_name
 
 PAGE_SIZE = 50
@@ -139,7 +140,7 @@ def _scope_page(
         try:
             return redirect(review(**form.cleaned_data))
         except Invalid as problem:
-            form.add_error(problem.field, problem.detail)
+            show_problem(form, problem)
     confirmed = kill_switch.visible_kills(request.user).exclude(confirmed_at=None)
     context = {
         "form": form,

@@ -13,6 +13,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_http_methods
 
 from orders.controls import limit_requests
+from orders.controls.limit_increases import increase_needed, refusals_of_limits
 from orders.lifecycle.selectors import visible_order
 from orders.models import LimitRequest, Order
 from riskguard.engine.limit_table import LIMITS, Unit
@@ -65,7 +66,7 @@ def request_page(request: PageRequest, order_id: UUID) -> HttpResponse:
     is_own = order.trader == user
     if not (asked or is_own):
         return redirect(order)
-    limits = asked.limits if asked else limit_requests.increase_needed(order)
+    limits = asked.limits if asked else increase_needed(order)
     currency = profile_of(order.account).currency
     form: AskForm | None = None
     if user.is_officer and not (is_own and other_officers(user).exists()):
@@ -97,7 +98,7 @@ def request_page(request: PageRequest, order_id: UUID) -> HttpResponse:
         "end_reason": asked and limit_requests.end_reason(asked),
         "form": form,
         "may_grant": isinstance(form, GrantForm),
-        "refusals": limit_requests.refusals_of_limits(order),
+        "refusals": refusals_of_limits(order),
         "lines": [
             (LIMITS[name].label, shown(value), unit_of(name, currency))
             for name, value in limits.items()

@@ -18,7 +18,7 @@ from django.views.decorators.http import require_GET
 from orders.execution.market_rules import active_market
 from orders.lifecycle.event_reader import EventReader, audience_of
 from orders.venues import streamed_quotes, venue_for
-from orders.venues.base import Market, Quote
+from orders.venues.types import Market, Quote
 from sibyl.access.accounts import trading_account
 from sibyl.access.models import Account, User
 from sibyl.access.pages import PageRequest, page

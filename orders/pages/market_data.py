@@ -8,7 +8,8 @@ from django.core.cache import cache
 
 from orders.execution.market_rules import active_market
 from orders.venues import venue_for
-from orders.venues.base import Candle, FeeRates, Quote, Venue
+from orders.venues.base import Venue
+from orders.venues.types import Candle, FeeRates, Quote
 from sibyl.access.models import Account, User
 from sibyl.core.errors import Problem
 

@@ -17,7 +17,7 @@ from riskguard.policy.snapshot import policy_of
 from sibyl.access.accounts import account_among, visible_accounts
 from sibyl.access.models import Account, User
 from sibyl.access.pages import PageRequest, page
-from sibyl.access.tokens import require_officer
+from sibyl.access.roles import require_officer
 from sibyl.core.errors import Problem
 from sibyl.core.fields import TypedAmountField, TypedSymbolField, validate_positive
 from sibyl.core.symbols import parse_asset

@@ -22,7 +22,7 @@ from orders.plans.kinds import twap
 from orders.plans.kinds.prices import reaching
 from orders.plans.protection import unprotected_plans
 from orders.plans.selectors import children_of, listed_plans, visible_plan
-from orders.venues.base import INTERVALS
+from orders.venues.types import INTERVALS
 from sibyl.access.pages import PageRequest, page
 from sibyl.core.errors import Conflict, Problem
 from sibyl.core.paging import newest_page

@@ -22,7 +22,7 @@ from orders.models.statuses import DRAFT, UNFINISHED, Status
 from orders.pages.market_data import book_of
 from orders.plans.selectors import running_plans
 from orders.venues import venue_for
-from orders.venues.base import Market, PriceLevel
+from orders.venues.types import Market, PriceLevel
 from riskguard.usage.headroom import limit_status_of
 from sibyl.access.accounts import trading_account
 from sibyl.access.models import DEMO, Account, User

@@ -24,7 +24,9 @@ from orders.plans.loading import position_of
 from orders.tracking.fetch_fills import import_fills
 from orders.tracking.fetch_order import refresh_order
 from orders.venues import pacing
-from orders.venues.base import Market, Venue, VenueError
+from orders.venues.base import Venue
+from orders.venues.errors import VenueError
+from orders.venues.types import Market
 from riskguard.engine.facts import Prices
 from riskguard.gate import admission
 from riskguard.gate.inputs import RiskRequest

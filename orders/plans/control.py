@@ -19,7 +19,8 @@ from orders.models.plans import PLAN_UNDER_REVIEW, RUNNING, PlanStatus
 from orders.models.statuses import Status
 from orders.plans import runner, transitions
 from orders.plans.children import key_of
-from orders.plans.selectors import all_plans, children_of, is_traded_by, read_plan
+from orders.plans.selectors import all_plans, children_of, read_plan
+from sibyl.access.accounts import is_traded_by
 from sibyl.access.models import User
 from sibyl.core.errors import Conflict, Forbidden, NotFound
 from sibyl.core.locks import needs_write_lock, write_lock

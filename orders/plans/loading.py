@@ -18,7 +18,8 @@ from orders.models.statuses import UNFINISHED
 from orders.plans.kinds.prices import HUNDRED
 from orders.plans.kinds.situation import Child, Failure, Situation
 from orders.venues import venue_class, venue_for
-from orders.venues.base import Market, Quote, Venue
+from orders.venues.base import Venue
+from orders.venues.types import Market, Quote
 from riskguard.engine.children import largest_slice
 from riskguard.engine.headroom import least_headroom
 from riskguard.gate import admission

@@ -16,7 +16,8 @@ from orders.plans.kinds.prices import (
 )
 from orders.plans.kinds.steps import Send
 from orders.plans.terms import MAX_SLICES
-from orders.venues.base import Market, Venue
+from orders.venues.base import Venue
+from orders.venues.types import Market
 from sibyl.core.amounts import divide_up, exact, readable
 from sibyl.core.errors import Invalid
 

@@ -33,7 +33,7 @@ from orders.plans.kinds.steps import (
 from orders.plans.loading import MarketData, position_of, situation_of
 from orders.plans.selectors import read_plan
 from orders.plans.transitions import Outdated, if_unchanged
-from orders.venues.base import VenueError
+from orders.venues.errors import VenueError
 from riskguard.usage import reservations
 from sibyl.core.amounts import ZERO, exact, total_of
 from sibyl.core.errors import Problem

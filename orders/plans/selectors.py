@@ -7,7 +7,7 @@ from django.db.models import Q, QuerySet
 from orders.lifecycle.selectors import all_orders, where_given
 from orders.models import Order, Plan
 from orders.models.plans import PLAN_DRAFT, RUNNING
-from sibyl.access.accounts import rows_visible_to, trades_on
+from sibyl.access.accounts import is_traded_by, rows_visible_to
 from sibyl.access.directory import directory
 from sibyl.access.models import User
 from sibyl.core import sql
@@ -29,10 +29,6 @@ def read_plan(plan_id: UUID) -> Plan:
     if (plan := find_plan(id=plan_id)) is None:
         raise Plan.DoesNotExist
     return plan
-
-
-def is_traded_by(plan: Plan, user: User) -> bool:
-    return trades_on(user, plan.account) and (plan.trader == user or not plan.account.is_demo)
 
 
 def visible_plan(user: User, plan_id: UUID) -> Plan:

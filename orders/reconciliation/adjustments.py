@@ -29,7 +29,7 @@ from orders.reconciliation.terms import (
     kinds_explaining,
 )
 from sibyl.access.models import Account, User
-from sibyl.access.tokens import require_officer
+from sibyl.access.roles import require_officer
 from sibyl.core.amounts import ZERO, exact, readable
 from sibyl.core.audit import record
 from sibyl.core.errors import Conflict, Invalid, Problem, required_text

@@ -20,8 +20,9 @@ from orders.ledger.listed import replace_listed, returning
 from orders.models import Break, Entry, Ledger, Position, Transfer, VenueMovement
 from orders.reconciliation.differences import undecided_readings
 from orders.venues import venue_for
-from orders.venues.base import Movement, VenueError
 from orders.venues.causes import Cause
+from orders.venues.errors import VenueError
+from orders.venues.types import Movement
 from sibyl.access.models import Account
 from sibyl.core.amounts import exact
 from sibyl.core.locks import needs_write_lock, write_lock

@@ -14,7 +14,7 @@ from orders.reconciliation.permission import refuse_own_position, require_books
 from sibyl.access.accounts import trades_on
 from sibyl.access.directory import directory
 from sibyl.access.models import Account, User
-from sibyl.access.tokens import require_officer
+from sibyl.access.roles import require_officer
 from sibyl.core.amounts import ZERO, divide_down, exact, readable
 from sibyl.core.audit import record
 from sibyl.core.errors import Conflict, Invalid

@@ -4,7 +4,7 @@ from django import template
 
 from orders.bots.signals import waiting_drafts
 from orders.controls.kill_progress import unfinished_kill_reports
-from orders.controls.limit_requests import refusals_of_limits, why_capped
+from orders.controls.limit_increases import refusals_of_limits, why_capped
 from orders.ledger.valuation import PositionValuation
 from orders.models import Order, Plan
 from orders.pages.drafts import change_url

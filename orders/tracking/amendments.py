@@ -6,7 +6,7 @@ from typing import NamedTuple
 from orders.lifecycle.transitions import log, named
 from orders.models import Order, OrderType, Origin
 from orders.models.statuses import FINAL
-from orders.venues.base import Report
+from orders.venues.types import Report
 from riskguard.models import Decision
 from riskguard.policy.selectors import rules_of
 from riskguard.usage import reservations

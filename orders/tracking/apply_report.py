@@ -12,7 +12,7 @@ from orders.models.statuses import FINAL, UNLOCATED, CancelState, Status, may_mo
 from orders.tracking import schedule
 from orders.tracking.amendments import follow_amendment
 from orders.tracking.silence import note_if_unannounced
-from orders.venues.base import Report
+from orders.venues.types import Report
 from sibyl.core import sql
 from sibyl.core.amounts import readable, rounded_price
 from sibyl.core.locks import needs_write_lock

@@ -15,7 +15,7 @@ from orders.models import Fill, Order
 from orders.tracking.fetch_open_orders import BATCH, CLOCK_MARGIN, MAX_PAST_PAGES
 from orders.tracking.fetch_order import refresh_order
 from orders.venues import venue_for
-from orders.venues.base import Execution, Span
+from orders.venues.types import Execution, Span
 from sibyl.access.models import Account
 from sibyl.core.amounts import ZERO, exact
 from sibyl.core.batches import in_batches

@@ -14,7 +14,8 @@ from orders.models.statuses import CANCELABLE, FINAL, Status
 from orders.tracking import schedule
 from orders.tracking.apply_report import is_no_news, observe
 from orders.venues import venue_for
-from orders.venues.base import Report, Span, Venue
+from orders.venues.base import Venue
+from orders.venues.types import Report, Span
 from sibyl.access.models import Account
 from sibyl.core import leases
 from sibyl.core.batches import in_batches

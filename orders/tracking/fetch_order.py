@@ -7,7 +7,8 @@ from orders.models.statuses import UNLOCATED
 from orders.tracking import schedule
 from orders.tracking.apply_report import describes, observe
 from orders.venues import venue_for
-from orders.venues.base import Report, Venue
+from orders.venues.base import Venue
+from orders.venues.types import Report
 from sibyl.core.errors import Conflict, Problem
 from sibyl.core.locks import write_lock
 

@@ -11,7 +11,7 @@ from orders.models.statuses import Status
 from orders.tracking import schedule
 from orders.tracking.fetch_order import refresh_order
 from sibyl.access.models import User
-from sibyl.access.tokens import require_officer
+from sibyl.access.roles import require_officer
 from sibyl.core.errors import Conflict, Invalid, Problem
 from sibyl.core.locks import write_lock
 

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from orders.venues import slots
-from orders.venues.base import Market, VenueError
 from orders.venues.clients import forget_markets
+from orders.venues.errors import VenueError
 from orders.venues.pacing import Busy
+from orders.venues.types import Market
 from sibyl.core.connections import release_connection
 
 CATALOG_LIFETIME_SECONDS = 15 * 60

@@ -16,28 +16,26 @@ from django.conf import settings
 from django.utils import timezone
 
 from orders.venues import pacing, parsing, streamed_quotes
-from orders.venues.base import (
+from orders.venues.base import Venue
+from orders.venues.causes import Cause
+from orders.venues.ccxt_calls import CcxtCalls, Write
+from orders.venues.clients import new_stream_client
+from orders.venues.errors import NotSent, VenueError, VenueRejected
+from orders.venues.pacing import NO_TIME, Caller, Limit, calling_as
+from orders.venues.replies import Reply
+from orders.venues.types import (
     Candle,
     Execution,
     FeeRates,
     Market,
     Movement,
-    NotSent,
     Page,
     Quote,
     Report,
     Span,
     T,
-    Venue,
-    VenueError,
     VenueOrder,
-    VenueRejected,
 )
-from orders.venues.causes import Cause
-from orders.venues.ccxt_calls import CcxtCalls, Write
-from orders.venues.clients import new_stream_client
-from orders.venues.pacing import NO_TIME, Caller, Limit, calling_as
-from orders.venues.replies import Reply
 from sibyl.access.models import Mode
 from sibyl.core.amounts import Funds, parse_amount, plain
 

@@ -18,21 +18,14 @@ from django.db import DatabaseError
 from django.utils.functional import cached_property
 
 from orders.venues import latency, pacing, parsing, slots
-from orders.venues.base import (
-    Market,
-    NotSent,
-    RateLimited,
-    RateLimitRejected,
-    Supports,
-    VenueError,
-    VenueOrder,
-    VenueRejected,
-)
+from orders.venues.base import Supports
 from orders.venues.catalogs import Catalog, shared_catalog
 from orders.venues.causes import ABOUT_AN_EXISTING_ORDER, Cause, safe_code
 from orders.venues.clients import borrow_client, new_client
+from orders.venues.errors import NotSent, RateLimited, RateLimitRejected, VenueError, VenueRejected
 from orders.venues.pacing import Limit
 from orders.venues.replies import Reply
+from orders.venues.types import Market, VenueOrder
 from riskguard.policy.coverage import record_markets
 from sibyl.access.credentials import Credentials, credentials_of
 from sibyl.access.models import Account, User

@@ -7,7 +7,7 @@ from requests.adapters import HTTPAdapter
 from urllib3.connection import HTTPSConnection
 from urllib3.connectionpool import HTTPConnectionPool, HTTPSConnectionPool
 
-from orders.venues.base import NotSent
+from orders.venues.errors import NotSent
 from sibyl.core.http import DeadlineConnection
 
 # Idle connections are kept to this many hosts, and this many to each. Others close after their use.

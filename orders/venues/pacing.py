@@ -12,7 +12,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from orders.models import RateLimitBucket
-from orders.venues.base import NotSent
+from orders.venues.errors import NotSent
 from sibyl.core import leases, sql
 from sibyl.core.connections import release_connection
 from sibyl.core.locks import quick_write

@@ -8,7 +8,7 @@ from typing import Any
 from uuid import UUID
 
 from orders.models.statuses import Status
-from orders.venues.base import Candle, Execution, FeeRates, Market, PriceLevel, Report
+from orders.venues.types import Candle, Execution, FeeRates, Market, PriceLevel, Report
 from sibyl.core.amounts import ZERO, Funds, exact, parse_amount
 from sibyl.core.order_types import STOPS
 

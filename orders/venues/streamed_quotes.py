@@ -10,7 +10,8 @@ from django.utils import timezone
 
 from orders.models import StreamedQuote
 from orders.venues import pacing
-from orders.venues.base import Quote, Venue
+from orders.venues.base import Venue
+from orders.venues.types import Quote
 from sibyl.core import sql
 from sibyl.core.locks import quick_write
 

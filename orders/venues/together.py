@@ -10,7 +10,8 @@ from typing import Any
 from django.db import close_old_connections
 
 from orders.venues import slots, venue_for
-from orders.venues.base import T, Venue
+from orders.venues.base import Venue
+from orders.venues.types import T
 from sibyl.access.models import Account, User
 from sibyl.core.connections import release_connection
 

@@ -10,8 +10,8 @@ import requests
 from django.utils import timezone
 from django.utils.http import parse_http_date_safe
 
-from orders.venues.base import NotSent
 from orders.venues.connections import send_deadline, shared_adapter
+from orders.venues.errors import NotSent
 from orders.venues.replies import Reply, parse_json
 from sibyl.core.connections import release_connection
 

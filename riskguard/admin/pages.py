@@ -14,6 +14,7 @@ from riskguard.models import Decision, Limit, Profile
 from riskguard.replay import decisions
 from sibyl.access.backoffice import admin_page, admin_url, officer_of
 from sibyl.core.errors import Problem
+from sibyl.core.forms import show_problem
 
 
 def checks(request: HttpRequest) -> HttpResponse:
@@ -41,7 +42,7 @@ def try_limits(request: HttpRequest) -> HttpResponse:
         try:
             result = decisions.try_limits(target, form.values, form.cleaned_data["days"])
         except Problem as problem:
-            form.add_error(problem.field, problem.detail)
+            show_problem(form, problem)
     # Hide rows that expired before the longest replay period: they would cover no order.
     since = timezone.now() - timedelta(days=MAX_DAYS_TRIED)
     context = {

@@ -15,7 +15,8 @@ from riskguard.models import Decision, Freeze, Limit
 from riskguard.policy import freezes, limits, selectors
 from riskguard.usage.headroom import limit_status_of
 from sibyl.access.accounts import account_among, visible_accounts
-from sibyl.access.tokens import ApiRequest, caller, require_officer
+from sibyl.access.bearer import ApiRequest, caller
+from sibyl.access.roles import require_officer
 from sibyl.access.users import user_named
 from sibyl.core.errors import Invalid
 

@@ -8,7 +8,7 @@ from riskguard.models import Freeze, Strike
 from riskguard.policy.coverage import coverage_of, resolve_symbol
 from riskguard.policy.selectors import active_freezes
 from sibyl.access.models import User
-from sibyl.access.tokens import require_officer
+from sibyl.access.roles import require_officer
 from sibyl.access.users import other_officers
 from sibyl.core.audit import record_change, stored_values
 from sibyl.core.errors import Forbidden, required_text

@@ -13,7 +13,7 @@ from riskguard.models import Assignment, DayTotal, Limit, Profile, Rate
 from riskguard.policy import selectors
 from riskguard.policy.coverage import resolve_symbol
 from sibyl.access.models import DEMO, Account, User
-from sibyl.access.tokens import require_officer
+from sibyl.access.roles import require_officer
 from sibyl.access.users import other_officers
 from sibyl.core.audit import record_change, stored_values
 from sibyl.core.errors import Forbidden, Invalid

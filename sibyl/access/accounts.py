@@ -1,5 +1,7 @@
 """Who may reach which account."""
 
+from typing import Protocol
+
 from django.db.models import Q, QuerySet
 
 from sibyl.access.directory import directory
@@ -7,6 +9,14 @@ from sibyl.access.models import DEMO, Account, User
 from sibyl.core.errors import Conflict, NotFound
 
 NO_SUCH_ACCOUNT = "You have no account with this id."
+
+
+class TradersRow(Protocol):
+    @property
+    def account(self) -> Account: ...
+
+    @property
+    def trader_id(self) -> int | None: ...
 
 
 def trading_accounts(user: User) -> QuerySet[Account]:
@@ -33,6 +43,11 @@ def rows_traded_by(user: User, *, trader_field: str) -> Q:
     if not user.is_trader:
         return Q(pk__in=[])
     return Q(account__in=shared_accounts(user)) | own_on_demo(user, trader_field)
+
+
+def is_traded_by(row: TradersRow, user: User) -> bool:
+    """As `rows_traded_by`, for one order or plan."""
+    return trades_on(user, row.account) and (row.trader_id == user.pk or not row.account.is_demo)
 
 
 def shared_accounts(trader: User) -> QuerySet[Account]:

@@ -19,6 +19,7 @@ from sibyl.access.middleware import PASSED_DEVICE
 from sibyl.access.pages import PageRequest, page
 from sibyl.access.repeated_forms import shows_secret
 from sibyl.core.errors import Problem, TooMany
+from sibyl.core.forms import show_problem
 
 # In the session, so that nobody else with the password is shown the key that will be enrolled.
 OFFERED_KEY = "second_factor_offered"
@@ -123,7 +124,7 @@ def _render(
     request: PageRequest, template: str, form: CodeForm, refusal: Problem | None, **context: Any
 ) -> HttpResponse:
     if refusal:
-        form.add_error(refusal.field, refusal.detail)
+        show_problem(form, refusal)
     status = refusal.status if refusal else 422 if form.errors else 200
     response = render(request, template, {"form": form, **context}, status=status)
     if isinstance(refusal, TooMany):

@@ -15,6 +15,7 @@ from sibyl.access.pages import PageRequest, page
 from sibyl.access.repeated_forms import shows_secret
 from sibyl.access.tokens import DEFAULT_DAYS, MAX_DAYS, issue_token, revoke_token
 from sibyl.core.errors import Problem
+from sibyl.core.forms import show_problem
 
 PAGE_SIZE = 25
 SCOPES = {
@@ -57,7 +58,7 @@ def tokens(request: PageRequest) -> HttpResponse:
             secret = issue_token(**terms, actor=request.user)
             form = TokenForm(request.user, None)
         except Problem as problem:
-            form.add_error(problem.field, problem.detail)
+            show_problem(form, problem)
             status = problem.status
     rows = _tokens_of(request.user).order_by(F("revoked_at").desc(nulls_first=True), "-expires_at")
     listed = Paginator(rows, PAGE_SIZE).get_page(request.GET.get("page"))

@@ -14,6 +14,7 @@ from sibyl.access.models import SecondFactor, User
 from sibyl.access.pages import PageRequest, page
 from sibyl.access.repeated_forms import shows_secret
 from sibyl.core.errors import Problem
+from sibyl.core.forms import show_problem
 
 ROLES = {"trader": "Trader", "officer": "Risk officer", "superuser": "Superuser: manages users"}
 
@@ -47,7 +48,7 @@ def index(request: PageRequest) -> HttpResponse:
         try:
             return _show_link(request, users.invite_user(superuser=superuser, **form.cleaned_data))
         except Problem as problem:
-            form.add_error(problem.field, problem.detail)
+            show_problem(form, problem)
     context = {"form": form, "people": _people().order_by("-is_active", "username")}
     return render(request, "access/users.html", context, status=422 if form.errors else 200)
 

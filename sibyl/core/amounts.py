@@ -66,6 +66,11 @@ def divide_down(dividend: Decimal, divisor: Decimal, step: Decimal = FINEST_STEP
     return dividend // (divisor * step) * step
 
 
+def average_price(cost: Decimal | None, quantity: Decimal | None) -> Decimal | None:
+    """Truncated to 18 decimal places. None until something has traded."""
+    return divide_down(cost, quantity) if cost and quantity else None
+
+
 @exact
 def divide_up(dividend: Decimal, divisor: Decimal, step: Decimal = FINEST_STEP) -> Decimal:
     """The quotient of two positive amounts, rounded up to a multiple of the step."""

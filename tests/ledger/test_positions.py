@@ -11,7 +11,7 @@ from orders.accounts.manage import add_account
 from orders.ledger import marks, posting
 from orders.ledger.fills import book_fills
 from orders.models import Fill
-from orders.venues.base import Execution
+from orders.venues.types import Execution
 from riskguard.models import Assignment, Rate
 from riskguard.policy.limits import save_rule
 from sibyl.access.credentials import Credentials

@@ -12,7 +12,7 @@ from orders.models import Plan
 from orders.plans.kinds import slices
 from orders.plans.kinds.situation import Situation
 from orders.plans.kinds.steps import Send
-from orders.venues.base import Market, Quote
+from orders.venues.types import Market, Quote
 from tests.conftest import NOON
 from tests.plans.steps import ICEBERG, TWAP, alerts, children, move_to, quantities
 from tests.support.exchange import CREATE, HANG_UP, READ, Answer

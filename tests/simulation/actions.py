@@ -24,7 +24,8 @@ from orders.tracking import manual_resolution, paused_on_demo, poller, wake_ups
 from orders.tracking.fetch_fills import reconcile_order
 from orders.tracking.fetch_order import refresh_order
 from orders.tracking.pause import set_tracking
-from orders.venues.base import VenueOrder, VenueRejected
+from orders.venues.errors import VenueRejected
+from orders.venues.types import VenueOrder
 from paper.prices import pin_price
 from riskguard.models import Freeze, Limit
 from riskguard.policy import freezes, limits

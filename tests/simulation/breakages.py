@@ -15,7 +15,8 @@ from orders.models import KillTarget
 from orders.models.statuses import Status
 from orders.reconciliation import compare, movements
 from orders.tracking import apply_report, schedule, wake_ups
-from orders.venues.base import Report, VenueError
+from orders.venues.errors import VenueError
+from orders.venues.types import Report
 from paper import trading
 from riskguard.gate import admission, inputs
 from riskguard.models import Decision

@@ -5,7 +5,7 @@ from dataclasses import replace
 from decimal import Decimal
 
 from orders.models.statuses import Status
-from orders.venues.base import Execution, Movement, Report
+from orders.venues.types import Execution, Movement, Report
 from tests.simulation.truth import PRICES, UNLISTED
 
 LOT = Decimal("0.0001")

@@ -5,21 +5,10 @@ from datetime import timedelta
 from decimal import Decimal
 
 from orders import venues
-from orders.venues.base import (
-    LIMIT_OPTIONS,
-    Market,
-    NotSent,
-    Page,
-    PriceLevel,
-    Quote,
-    RateLimited,
-    Report,
-    Supports,
-    Venue,
-    VenueError,
-    VenueRejected,
-)
+from orders.venues.base import LIMIT_OPTIONS, Supports, Venue
+from orders.venues.errors import NotSent, RateLimited, VenueError, VenueRejected
 from orders.venues.exchanges.demo import Demo
+from orders.venues.types import Market, Page, PriceLevel, Quote, Report
 from sibyl.access.models import Mode
 from sibyl.core.amounts import Funds
 from sibyl.core.order_types import ORDER_TYPES

@@ -9,7 +9,8 @@ from orders.controls import kill_worker
 from orders.execution.timeouts import ABANDONED_AFTER, apply_timeouts
 from orders.models import Cancellation, Order
 from orders.venues import EXCHANGES
-from orders.venues.base import NotSent, VenueOrder
+from orders.venues.errors import NotSent
+from orders.venues.types import VenueOrder
 from tests.support.exchange import CANCEL, HANG_UP, READ, Answer
 from tests.support.kills import counts, rest, switch
 from tests.venues.conftest import MAIN_SITES

@@ -14,7 +14,7 @@ from orders.imports.attach import attach_venue_id
 from orders.lifecycle.selectors import as_venue_order
 from orders.models import Fill, Order
 from orders.venues import EXCHANGES, catalogs, pacing, venue_for
-from orders.venues.base import VenueError
+from orders.venues.errors import VenueError
 from sibyl.access.models import Account
 from sibyl.core.errors import Invalid
 from tests.support import exchange as x

@@ -13,7 +13,8 @@ from orders.controls import kill_worker
 from orders.lifecycle.selectors import as_venue_order
 from orders.models import Cancellation, Order
 from orders.venues import catalogs, pacing, venue_for
-from orders.venues.base import NotSent, Span, VenueOrder, VenueRejected
+from orders.venues.errors import NotSent, VenueRejected
+from orders.venues.types import Span, VenueOrder
 from sibyl.access.credentials import Credentials
 from tests.support import exchange as x
 from tests.support.desk import refusal

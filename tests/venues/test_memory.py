@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 import pytest
 
 from orders.venues import EXCHANGES, catalogs, venue_for
-from orders.venues.base import VenueError
+from orders.venues.errors import VenueError
 from orders.venues.streams.dialect import Subscribed
 from sibyl.access.models import Account
 from tests.support.desk import eventually

@@ -8,8 +8,9 @@ from decimal import Decimal
 import pytest
 
 from orders.venues import EXCHANGES, venue_class
-from orders.venues.base import Span, VenueError, VenueRejected
+from orders.venues.errors import VenueError, VenueRejected
 from orders.venues.movements import rows
+from orders.venues.types import Span
 from tests.support import exchange as x
 from tests.support.exchange import Answer, now_ms
 from tests.venues.conftest import MAIN_SITES

@@ -5,7 +5,7 @@ import pytest
 from django.utils import timezone
 
 from orders.models import Fill, Order
-from orders.venues.base import Span
+from orders.venues.types import Span
 from tests.support import exchange as x
 from tests.support.desk import refusal
 from tests.support.exchange import Answer

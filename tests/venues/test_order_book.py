@@ -7,7 +7,7 @@ import pytest
 
 from orders.accounts.connection_test import try_reads
 from orders.venues import EXCHANGES, catalogs, venue_for
-from orders.venues.base import VenueError
+from orders.venues.errors import VenueError
 from sibyl.access.models import Account
 from tests.support.exchange import AMPLE, BOOK, HANG_UP, Answer
 from tests.venues.steps import GARBAGE, supports

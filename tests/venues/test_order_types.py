@@ -10,7 +10,7 @@ from django.utils import timezone
 from orders.lifecycle.selectors import as_venue_order
 from orders.models import Order
 from orders.venues import EXCHANGES
-from orders.venues.base import NotSent
+from orders.venues.errors import NotSent
 from tests.support.desk import refusal
 from tests.support.exchange import CANCEL, CREATE, HANG_UP, READ
 from tests.venues.steps import assert_sent, state, supports

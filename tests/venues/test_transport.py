@@ -14,7 +14,7 @@ import pytest
 
 from orders.models import Order
 from orders.venues import clients, transport, venue_for
-from orders.venues.base import VenueError
+from orders.venues.errors import VenueError
 from sibyl.access.models import Account
 from sibyl.core import http
 from tests.support.desk import at_once

@@ -14,12 +14,12 @@ from pydantic import ValidationError
 from orders.bots.binance import market_data, trading
 from orders.bots.binance import parameters as given
 from orders.bots.binance.errors import Refusal, reply_to
-from orders.venues.base import VenueError
+from orders.venues.errors import VenueError
 from orders.venues.parsing import milliseconds
 from sibyl.access.accounts import trades_on
+from sibyl.access.bearer import BearerToken, require_scope
 from sibyl.access.directory import directory
 from sibyl.access.models import Account
-from sibyl.access.tokens import BearerToken, require_scope
 from sibyl.core import cache
 from sibyl.core.errors import Forbidden, Invalid, NotFound, Problem, TooMany
 from sibyl.core.schemas import ApiEncoder, describe_faults

@@ -5,8 +5,8 @@ from typing import Any
 
 from orders.models import Order
 from orders.models.statuses import Status
-from orders.venues.base import VenueError
 from orders.venues.causes import Cause
+from orders.venues.errors import VenueError
 from sibyl.core.errors import Forbidden, Problem, TooMany
 
 RETRY, TOO_MANY, BAD_REQUEST, BAD_KEY, REFUSED = -1001, -1015, -1100, -2015, -2010

@@ -13,8 +13,9 @@ from orders.bots.binance.public_reads import CANDLES, OTHERS, PRICES, Lane, cach
 from orders.bots.binance.replies import Reply, market_reply, name_of
 from orders.execution.market_rules import market_named
 from orders.venues import venue_for
-from orders.venues.base import INTERVALS, Candle, Market, PriceLevel, Quote, Venue
+from orders.venues.base import Venue
 from orders.venues.parsing import milliseconds, moment
+from orders.venues.types import INTERVALS, Candle, Market, PriceLevel, Quote
 from sibyl.access.models import Account
 from sibyl.core.amounts import ZERO, divide_down, exact
 from sibyl.core.errors import Invalid

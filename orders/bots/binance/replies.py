@@ -7,8 +7,9 @@ from typing import Any
 from orders.models import Fill, Order, OrderType, Side
 from orders.models.orders import BOT_KEY
 from orders.models.statuses import CANCELABLE, UNFINISHED, Status
-from orders.venues.base import Market, Supports
+from orders.venues.base import Supports
 from orders.venues.parsing import milliseconds
+from orders.venues.types import Market
 from sibyl.core.amounts import ZERO, exact, places_of
 
 Reply = dict[str, Any]

@@ -33,7 +33,7 @@ from orders.lifecycle.selectors import all_orders, reread
 from orders.models import Fill, Order, OrderType, Origin
 from orders.models.statuses import UNFINISHED, Status
 from orders.venues import venue_for
-from orders.venues.base import VenueError
+from orders.venues.errors import VenueError
 from orders.venues.parsing import milliseconds, moment
 from riskguard.policy.snapshot import policy_of
 from sibyl.access.models import Account, Token, User

@@ -24,7 +24,7 @@ from orders.plans.kinds.prices import (
 )
 from orders.plans.kinds.situation import Child, Situation
 from orders.plans.kinds.steps import End, Send, Step, Update, Wait
-from orders.venues.base import VenueError
+from orders.venues.errors import VenueError
 from sibyl.core.amounts import divide_up, exact, readable
 
 MOVE_GAP = timedelta(seconds=10)

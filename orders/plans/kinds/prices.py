@@ -3,7 +3,7 @@
 from decimal import Decimal
 
 from orders.models import OrderType, Plan, Side
-from orders.venues.base import Market
+from orders.venues.types import Market
 from sibyl.core.amounts import ZERO, divide_down, divide_up, exact
 
 ONE, HUNDRED = Decimal(1), Decimal(100)

@@ -11,7 +11,7 @@ from orders.models import OrderType, Plan, Role, TimeInForce
 from orders.models.plans import PlanStatus
 from orders.models.statuses import CANCELABLE, VOID, CancelState, Status
 from orders.plans.kinds.steps import Cancel, Send, Wait
-from orders.venues.base import Market, Quote
+from orders.venues.types import Market, Quote
 from sibyl.core.amounts import ZERO, exact, readable
 from sibyl.core.waits import backoff
 

@@ -11,26 +11,17 @@ from typing import Any
 
 from django.utils import timezone
 
-from orders.venues.base import (
-    LIMIT_OPTIONS,
-    FeeRates,
-    Market,
-    Movement,
-    Quote,
-    Report,
-    Span,
-    Supports,
-    VenueError,
-    VenueOrder,
-)
+from orders.venues.base import LIMIT_OPTIONS, Supports
 from orders.venues.causes import Cause, cause_in, faults_of_key
 from orders.venues.ccxt_base import BOOK_DEPTH, CcxtVenue, Raw, RawBook, RawPage, listed
 from orders.venues.error_codes.binance import ENGINE_ERROR, MESSAGES, REFUSALS, TOO_MANY_ORDERS
+from orders.venues.errors import VenueError
 from orders.venues.movements import binance as movements
 from orders.venues.pacing import Limit, take_turn
 from orders.venues.parsing import above_zero, milliseconds, moment
 from orders.venues.replies import Reply
 from orders.venues.streams.binance import BinanceStreams
+from orders.venues.types import FeeRates, Market, Movement, Quote, Report, Span, VenueOrder
 from sibyl.access.models import Mode
 from sibyl.core.amounts import exact
 from sibyl.core.order_types import ORDER_TYPES

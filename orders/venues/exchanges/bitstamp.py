@@ -13,16 +13,7 @@ from typing import Any
 
 from django.utils import timezone
 
-from orders.venues.base import (
-    LIMIT_OPTIONS,
-    FeeRates,
-    Market,
-    Movement,
-    Report,
-    Span,
-    Supports,
-    VenueOrder,
-)
+from orders.venues.base import LIMIT_OPTIONS, Supports
 from orders.venues.causes import Cause, cause_in
 from orders.venues.ccxt_base import CcxtVenue, Raw, RawBook, RawPage, listed
 from orders.venues.error_codes.bitstamp import MESSAGES, REFUSALS
@@ -30,6 +21,7 @@ from orders.venues.movements import bitstamp as movements
 from orders.venues.parsing import above_zero, milliseconds, number
 from orders.venues.replies import Reply
 from orders.venues.streams.bitstamp import BitstampStreams
+from orders.venues.types import FeeRates, Market, Movement, Report, Span, VenueOrder
 from sibyl.core.amounts import ZERO, exact, parse_amount
 
 STATUSES = {

@@ -9,25 +9,17 @@ from typing import Any
 
 from django.utils import timezone
 
-from orders.venues.base import (
-    LIMIT_OPTIONS,
-    Market,
-    Movement,
-    NotSent,
-    Report,
-    Span,
-    Supports,
-    VenueError,
-    VenueOrder,
-)
+from orders.venues.base import LIMIT_OPTIONS, Supports
 from orders.venues.causes import Cause, faults_of_key
 from orders.venues.ccxt_base import BOOK_DEPTH, CcxtVenue, Raw, RawBook, RawPage, listed
 from orders.venues.error_codes.bybit import ADDRESS_LIMIT, OVERLOADED, REFUSALS
+from orders.venues.errors import NotSent, VenueError
 from orders.venues.movements import bybit as movements
 from orders.venues.pacing import Limit
 from orders.venues.parsing import above_zero, milliseconds, moment, parse_report, unborrowed
 from orders.venues.replies import Reply
 from orders.venues.streams.bybit import BybitStreams
+from orders.venues.types import Market, Movement, Report, Span, VenueOrder
 from sibyl.access.credentials import Credentials
 from sibyl.core.amounts import Funds
 from sibyl.core.errors import Conflict

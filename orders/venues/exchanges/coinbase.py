@@ -7,17 +7,7 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
-from orders.venues.base import (
-    LIMIT_OPTIONS,
-    Execution,
-    Market,
-    Movement,
-    Page,
-    Report,
-    Span,
-    Supports,
-    VenueOrder,
-)
+from orders.venues.base import LIMIT_OPTIONS, Supports
 from orders.venues.causes import Cause, faults_of_key
 from orders.venues.ccxt_base import BOOK_DEPTH, CcxtVenue, Raw, RawBook, RawPage, listed
 from orders.venues.error_codes.coinbase import ERRORS, FAILURES
@@ -28,6 +18,7 @@ from orders.venues.pacing import Limit, take_turn
 from orders.venues.parsing import parse_market
 from orders.venues.replies import Reply
 from orders.venues.streams.coinbase import CoinbaseStreams
+from orders.venues.types import Execution, Market, Movement, Page, Report, Span, VenueOrder
 from sibyl.access.credentials import Credentials
 from sibyl.core.amounts import plain
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from django.db.models import Q
 
 from orders.models import Order
-from orders.venues.base import Execution, Report, VenueOrder
+from orders.venues.types import Execution, Report, VenueOrder
 from sibyl.access.models import Account
 
 Row = TypeVar("Row", Report, Execution)

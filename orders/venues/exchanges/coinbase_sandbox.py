@@ -6,13 +6,14 @@ from typing import Any
 from django.utils import timezone
 
 from orders.models.statuses import Status
-from orders.venues.base import LIMIT_OPTIONS, Market, Report, Span, Supports, VenueOrder
+from orders.venues.base import LIMIT_OPTIONS, Supports
 from orders.venues.causes import Cause, cause_in
 from orders.venues.ccxt_base import CcxtVenue, Raw, RawBook, RawPage, listed
 from orders.venues.exchanges.coinbase import timestamp, tradable
 from orders.venues.parsing import dashed, undashed
 from orders.venues.replies import Reply
 from orders.venues.streams.coinbase import CoinbaseExchangeStreams
+from orders.venues.types import Market, Report, Span, VenueOrder
 from sibyl.access.models import Mode
 from sibyl.core.amounts import ZERO
 

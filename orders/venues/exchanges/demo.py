@@ -5,23 +5,20 @@ from decimal import Decimal
 from django.utils import timezone
 
 from orders.models.statuses import Status
-from orders.venues.base import (
+from orders.venues.base import LIMIT_OPTIONS, Supports, Venue
+from orders.venues.causes import Cause
+from orders.venues.errors import NotSent, VenueRejected
+from orders.venues.types import (
     INTERVALS,
-    LIMIT_OPTIONS,
     Candle,
     Execution,
     FeeRates,
     Market,
-    NotSent,
     PriceLevel,
     Quote,
     Report,
-    Supports,
-    Venue,
     VenueOrder,
-    VenueRejected,
 )
-from orders.venues.causes import Cause
 from paper import trading
 from paper.listings import FEE_RATE, LISTINGS
 from paper.models import PaperOrder

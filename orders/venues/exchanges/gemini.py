@@ -7,24 +7,16 @@ from functools import partial
 from typing import Any
 
 from orders.venues import parsing
-from orders.venues.base import (
-    LIMIT_OPTIONS,
-    Movement,
-    NotSent,
-    Report,
-    Span,
-    Supports,
-    VenueError,
-    VenueOrder,
-    VenueRejected,
-)
+from orders.venues.base import LIMIT_OPTIONS, Supports
 from orders.venues.causes import Cause, faults_of_key
 from orders.venues.ccxt_base import BOOK_DEPTH, CcxtVenue, Raw, RawBook, RawPage, listed
 from orders.venues.error_codes.gemini import REFUSALS
+from orders.venues.errors import NotSent, VenueError, VenueRejected
 from orders.venues.movements import gemini as movements
 from orders.venues.pacing import NO_TIME, Limit, take_turn
 from orders.venues.replies import Reply
 from orders.venues.streams.gemini import GeminiStreams
+from orders.venues.types import Movement, Report, Span, VenueOrder
 from sibyl.access.credentials import Credentials
 from sibyl.core.amounts import ZERO, exact, plain
 

@@ -11,16 +11,7 @@ from typing import Any
 from django.utils import timezone
 
 from orders.venues import pacing
-from orders.venues.base import (
-    LIMIT_OPTIONS,
-    Market,
-    Movement,
-    Report,
-    Span,
-    Supports,
-    VenueError,
-    VenueOrder,
-)
+from orders.venues.base import LIMIT_OPTIONS, Supports
 from orders.venues.causes import Cause, faults_of_key
 from orders.venues.ccxt_base import BOOK_DEPTH, CcxtVenue, Raw, RawBook, RawPage, listed
 from orders.venues.error_codes.kraken import (
@@ -31,11 +22,13 @@ from orders.venues.error_codes.kraken import (
     REFUSALS,
     THROTTLED_UNTIL,
 )
+from orders.venues.errors import VenueError
 from orders.venues.movements import kraken as movements
 from orders.venues.pacing import Limit
 from orders.venues.parsing import above_zero, dashed, milliseconds, number, undashed
 from orders.venues.replies import Reply
 from orders.venues.streams.kraken import KrakenStreams
+from orders.venues.types import Market, Movement, Report, Span, VenueOrder
 from sibyl.access.credentials import Credentials
 from sibyl.core.amounts import ZERO, exact, plain
 from sibyl.core.batches import in_batches

@@ -10,25 +10,17 @@ from typing import Any
 from django.utils import timezone
 
 from orders.venues import pacing
-from orders.venues.base import (
-    LIMIT_OPTIONS,
-    Execution,
-    Market,
-    Movement,
-    Report,
-    Span,
-    Supports,
-    VenueError,
-    VenueOrder,
-)
+from orders.venues.base import LIMIT_OPTIONS, Supports
 from orders.venues.causes import Cause, cause_in, faults_of_key
 from orders.venues.ccxt_base import CcxtVenue, Raw, RawBook, RawPage, listed
 from orders.venues.error_codes.kucoin import MESSAGES, REFUSALS
+from orders.venues.errors import VenueError
 from orders.venues.movements import kucoin as movements
 from orders.venues.pacing import Limit
 from orders.venues.parsing import above_zero, milliseconds
 from orders.venues.replies import Reply
 from orders.venues.streams.kucoin import KucoinStreams
+from orders.venues.types import Execution, Market, Movement, Report, Span, VenueOrder
 from sibyl.access.credentials import Credentials
 
 UNIFIED = "This is a unified account. Sibyl trades on classic KuCoin accounts only."

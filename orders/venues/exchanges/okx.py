@@ -8,16 +8,7 @@ from typing import Any
 
 from django.utils import timezone
 
-from orders.venues.base import (
-    LIMIT_OPTIONS,
-    Execution,
-    Market,
-    Movement,
-    Report,
-    Span,
-    Supports,
-    VenueOrder,
-)
+from orders.venues.base import LIMIT_OPTIONS, Supports
 from orders.venues.causes import Cause, faults_of_key
 from orders.venues.ccxt_base import BOOK_DEPTH, CcxtVenue, Raw, RawBook, RawPage, listed
 from orders.venues.error_codes.okx import REFUSALS
@@ -25,6 +16,7 @@ from orders.venues.movements import okx as movements
 from orders.venues.parsing import milliseconds, number, parse_report, unborrowed
 from orders.venues.replies import Reply
 from orders.venues.streams.okx import OkxStreams
+from orders.venues.types import Execution, Market, Movement, Report, Span, VenueOrder
 from sibyl.core.amounts import ZERO, divide_down, exact
 
 # Spot mode and Futures mode. The others trade spot on margin only, which Sibyl never asks for.

@@ -7,10 +7,12 @@ from functools import cache
 from typing import Any
 
 from orders.venues import parsing
-from orders.venues.base import Market, NotSent, Report, Span, Supports, VenueOrder
+from orders.venues.base import Supports
 from orders.venues.causes import Cause
 from orders.venues.ccxt_base import CcxtVenue, Raw, RawBook, RawPage
+from orders.venues.errors import NotSent
 from orders.venues.replies import Reply
+from orders.venues.types import Market, Report, Span, VenueOrder
 from sibyl.access.credentials import Credentials
 from sibyl.access.models import Account, User
 from sibyl.core.amounts import FINEST_STEP

@@ -6,10 +6,10 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
-from orders.venues.base import Movement
 from orders.venues.ccxt_base import Raw
 from orders.venues.movements import rows
 from orders.venues.parsing import milliseconds
+from orders.venues.types import Movement
 from sibyl.core.amounts import exact
 
 PAGE_SIZE, TRANSFERS_A_PAGE = 1000, 100

@@ -4,9 +4,9 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
-from orders.venues.base import Movement
 from orders.venues.ccxt_base import Raw
 from orders.venues.movements import rows
+from orders.venues.types import Movement
 
 KINDS = {
     "TRANSFER_IN": rows.INTERNAL,

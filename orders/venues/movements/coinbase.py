@@ -5,9 +5,9 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
-from orders.venues.base import Movement
 from orders.venues.ccxt_base import Raw
 from orders.venues.movements import rows
+from orders.venues.types import Movement
 from sibyl.core.amounts import ZERO, exact
 
 # A deposit or a withdrawal, by its sign.

@@ -5,10 +5,11 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
-from orders.venues.base import Movement, VenueError
 from orders.venues.ccxt_base import Raw
+from orders.venues.errors import VenueError
 from orders.venues.movements import rows
 from orders.venues.parsing import milliseconds
+from orders.venues.types import Movement
 from sibyl.core.amounts import ZERO, exact
 
 KINDS = {"Deposit": rows.DEPOSIT, "Withdrawal": rows.WITHDRAWAL, "Reward": rows.INCOME}

@@ -8,10 +8,10 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
-from orders.venues.base import Movement
 from orders.venues.ccxt_base import Raw
 from orders.venues.movements import rows
 from orders.venues.parsing import milliseconds
+from orders.venues.types import Movement
 from sibyl.core.amounts import exact
 
 KINDS = {

@@ -6,10 +6,10 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
-from orders.venues.base import Movement
 from orders.venues.ccxt_base import Raw
 from orders.venues.movements import rows
 from orders.venues.replies import parse_json
+from orders.venues.types import Movement
 from sibyl.core.amounts import exact
 
 # By the letters of a row's type, which KuCoin spells in several ways.

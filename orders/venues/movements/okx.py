@@ -6,10 +6,10 @@ from typing import Any
 
 from django.utils import timezone
 
-from orders.venues.base import Movement
 from orders.venues.ccxt_base import Raw
 from orders.venues.movements import rows
 from orders.venues.parsing import milliseconds
+from orders.venues.types import Movement
 
 TRANSFER = "1"
 PAGE_SIZE = 100

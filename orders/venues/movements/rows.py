@@ -9,8 +9,9 @@ from typing import Any
 
 from django.utils import timezone
 
-from orders.venues.base import Movement, T, VenueError
+from orders.venues.errors import VenueError
 from orders.venues.parsing import is_id, milliseconds, moment, number
+from orders.venues.types import Movement, T
 from sibyl.core.amounts import ZERO
 
 DEPOSIT, WITHDRAWAL, INTERNAL, INCOME = "deposit", "withdrawal", "internal", "income"
