@@ -10,6 +10,7 @@ from benchmarks.load import Request
 from benchmarks.sites import Site
 from tests.access.url_rules import RULES
 
+READS = [rule.removeprefix("GET ") for rule in RULES if rule.startswith("GET ")]
 # These never end, or are the same at any size.
 LEFT_OUT = re.compile(r"live/|events/stream|welcome/|security/enrol/|admin/.*(delete|act/<name>)/")
 # These write out all that they cover, so they are as slow as that is large.
@@ -67,10 +68,13 @@ class Routes:
                 yield who, Request(path, headers, None, "")
 
 
+def export_routes() -> list[str]:
+    return list(filter(EXPORTS.search, READS))
+
+
 def readable_routes() -> list[str]:
-    routes = [rule.removeprefix("GET ") for rule in RULES if rule.startswith("GET ")]
     # Reviews expire, so they are read first.
-    routes.sort(key=lambda route: not re.search("<(plan|kill)_id>", route))
+    routes = sorted(READS, key=lambda route: not re.search("<(plan|kill)_id>", route))
     return [
         route
         for route in routes + SEARCHES

@@ -1,14 +1,15 @@
-"""Every page and read, and placing orders, on a large install beside a hundredth of it."""
+"""Pages, endpoints, exports and commands, on a large install beside a hundredth of it."""
 
-import time
 from collections.abc import Iterator
 from contextlib import closing
 from statistics import median
 
+from benchmarks.commands import time_commands, time_exports
 from benchmarks.load import Request, confirmations, confirmations_that_fill, in_turns, previews
 from benchmarks.report import Row, duration, medians, note, times
 from benchmarks.routes import Routes, readable_routes
 from benchmarks.sites import Site, new_site, postgres_urls
+from benchmarks.writes import Day
 
 AT_MOST = 1.5
 WRITES = {
@@ -53,20 +54,38 @@ def rows_for(sites: tuple[Site, Site], database: str, rounds: int) -> Iterator[R
         timed = in_turns(sites, work, 4 * rounds, 3)
         yield medians(f"{name}, on the large install, {database}", *timed, AT_MOST)
 
-    reads = dict(_time_reads(sites, rounds))
-    ratios = {name: median(large) / median(small) for name, (large, small) in reads.items()}
-    over = sorted((name for name in reads if ratios[name] > AT_MOST), key=ratios.get, reverse=True)
+    yield from _summary("pages and reads", dict(_time_reads(sites, rounds)), database)
+    yield from _summary("writes", _time_writes(sites, rounds), database)
+    for route, first_byte, lines, took in time_exports(sites[0]):
+        figures = f"begins after {duration(first_byte)}; {lines:,} lines in {duration(took)}"
+        yield note(f"`/{route}` on the large install, {database}", figures)
+    large, small = (dict(time_commands(site)) for site in sites)
+    for name in large:
+        yield medians(f"`sibyl {name}`, {database}", [large[name]], [small[name]], None)
+
+
+def _summary(what: str, timed: dict[str, list[list[float]]], database: str) -> Iterator[Row]:
+    """One row for all, and one for each that misses the target."""
+    ratios = {name: median(large) / median(small) for name, (large, small) in timed.items()}
+    over = sorted((name for name in timed if ratios[name] > AT_MOST), key=ratios.get, reverse=True)
     yield Row(
-        f"All pages and reads, on the large install, {database}",
-        f"{len(reads) - len(over)} of {len(reads)} within the target",
+        f"All {what}, on the large install, {database}",
+        f"{len(timed) - len(over)} of {len(timed)} within the target",
         "",
         f"{times(median(ratios.values()))} at the median",
         f"{times(AT_MOST)} or less",
         not over,
     )
     for name in over:
-        yield medians(f"{name}, {database}", *reads[name], AT_MOST)
-    yield note(f"`sibyl token` on the large install and the small, {database}", _command(sites))
+        yield medians(f"{name}, {database}", *timed[name], AT_MOST)
+
+
+def _time_writes(sites: tuple[Site, Site], rounds: int) -> dict[str, list[list[float]]]:
+    days = [Day(site) for site in sites]
+    for _ in range(rounds):
+        for day in days:
+            day.run()
+    return {f"`{route}`": [day.times[route] for day in days] for route in days[0].times}
 
 
 def _time_reads(sites: tuple[Site, Site], rounds: int) -> Iterator[tuple[str, list[list[float]]]]:
@@ -80,12 +99,3 @@ def _time_reads(sites: tuple[Site, Site], rounds: int) -> Iterator[tuple[str, li
                 return [chosen[site]] * count
 
             yield f"`/{route}` for {who}", in_turns(sites, work, rounds, 2)
-
-
-def _command(sites: tuple[Site, Site]) -> str:
-    took = []
-    for site in sites:
-        started = time.perf_counter()
-        site.ok("token", "trader", "--scope", "read")
-        took.append(duration(time.perf_counter() - started))
-    return " and ".join(took)

@@ -1,7 +1,7 @@
 """A venue that answers from memory, so that only Sibyl's own work is timed."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -66,12 +66,17 @@ class Instant(Venue):
     def read(self, order: VenueOrder) -> Report:
         venue_id = order.venue_id or order.client_id
         report = Report(venue_id, order.client_id, status=Status.OPEN, filled=ZERO, cost=ZERO)
+        if order.cancel_acknowledged:
+            return replace(report, status=Status.CANCELED)
         if order.limit_price < ASK:
             return report
         terms = (order.symbol, order.side, order.quantity, ASK, ZERO, "USDT", timezone.now())
         filled = {"filled": order.quantity, "cost": order.quantity * ASK}
         executions = [Execution(venue_id, venue_id, *terms)]
         return replace(report, status=Status.FILLED, executions=executions, **filled)
+
+    def order_fills(self, order: VenueOrder) -> Sequence[Execution]:
+        return self.read(order).executions
 
     def open_orders(self, symbol: str | None) -> None:
         return None

@@ -1,5 +1,6 @@
 import os
 import pkgutil
+import re
 import subprocess
 import sys
 from importlib import import_module
@@ -7,6 +8,8 @@ from importlib import import_module
 import benchmarks
 from benchmarks.confirm import one_client
 from benchmarks.sites import new_site
+from benchmarks.writes import Day, route_of
+from tests.access.url_rules import RULES
 from tests.support.install import ROOT
 
 
@@ -29,3 +32,24 @@ def test_a_seeded_history_adds_up_and_takes_more_orders():
         ours, bare = one_client(site.serve(), "main", rounds=1, each=2)
         assert len(ours) == len(bare) == 2
         site.ok("verify")
+
+
+def test_the_desks_day_times_each_write_of_the_api():
+    with new_site("instant", BENCH_MARKETS="3") as site:
+        day = Day(site.serve())
+        day.run()
+
+    writes = {route_of(rule.replace(" ", " /")) for rule in RULES if re.match("[PD].* api/", rule)}
+    assert {route.split("/v1")[1] for route in writes - set(day.times)} == {
+        # The benchmark `one_step` has this one.
+        "/orders",
+        # These need a gate-only account, a venue with a history, or something to have gone wrong.
+        "/risk/check",
+        "/risk/decisions/<id>/release",
+        "/exchange-orders/discovery",
+        "/fills/import",
+        "/fills/import/stop",
+        "/breaks/<id>/explain",
+        "/kills/<id>/preview",
+        "/kills/<id>/stop",
+    }

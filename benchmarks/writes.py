@@ -1,0 +1,115 @@
+"""A desk's day through the API, with the time of each write by its route."""
+
+import itertools
+import re
+import time
+import uuid
+from collections import defaultdict
+from datetime import UTC, datetime, timedelta
+
+import requests
+
+from benchmarks.sites import Site
+from tests.support.desk import Desk, eventually
+
+_prices = itertools.count(30_000)
+
+
+class TimedDesk(Desk):
+    def __init__(self, desk: Desk, account: str, times: dict[str, list[float]]) -> None:
+        super().__init__(desk.token, desk.url, account)
+        self.times = times
+
+    def request(self, method: str, path: str, body: object = None) -> requests.Response:
+        started = time.perf_counter()
+        reply = super().request(method, path, body)
+        # Demo's orders also trade, and are only there to be closed.
+        if method != "GET" and (self.account != "demo" or "close" in path):
+            self.times[route_of(f"{method} /api/v1{path}")].append(time.perf_counter() - started)
+        return reply
+
+
+def route_of(request: str) -> str:
+    return re.sub(r"(?<=/)(<\w+>|[\da-f-]{36}|\d+|main)(?=/|$)", "<id>", request)
+
+
+class Day:
+    def __init__(self, site: Site) -> None:
+        self.times: defaultdict[str, list[float]] = defaultdict(list)
+        self.trader = TimedDesk(site.trader, "main", self.times)
+        self.officer = TimedDesk(site.officer, "main", self.times)
+
+    def run(self) -> None:
+        self.trade()
+        self.plan()
+        self.approve()
+        self.ask_for_more()
+        self.kill()
+        self.keep_the_books()
+
+    def trade(self) -> None:
+        trader = self.trader
+        order = trader.place(price=_price())
+        for action in ("refresh", "recover", "reconcile"):
+            trader.act(order, action)
+        self.officer.act(order, "tracking", enabled=True)
+        trader.change(order, limit_price=_price())
+        assert trader.cancel(order)["status"] == "canceled"
+
+        self.officer.pin("49990", "50000")
+        on_demo = TimedDesk(trader, "demo", self.times)
+        on_demo.place(quantity=f"0.001{_price()[-2:]}")
+        terms = {"connection_id": "demo", "symbol": "BTC/USDT"}
+        on_demo.post("/positions/close/preview", idempotency_key=str(uuid.uuid4()), **terms)
+
+    def plan(self) -> None:
+        plan = self._start_an_iceberg()
+        for action in ("pause", "resume"):
+            self.trader.on_plan(plan, action)
+        self.trader.cancel_plan(plan)
+
+    def approve(self) -> None:
+        trader, officer = self.trader, self.officer
+        limit = officer.limit("crypto", trader="trader", symbol="BTC/USDT", approval_above="1")
+        for action in ("approve", "decline"):
+            officer.act(trader.place(price=_price()), action, note="Seen")
+            officer.on_plan(self._start_an_iceberg(), action, note="Seen")
+        officer.ok("DELETE", f"/risk/limits/{limit['id']}")
+
+    def ask_for_more(self) -> None:
+        trader, officer = self.trader, self.officer
+        exception = {"trader": "trader", "symbol": "C1/USDT", "expires_at": _after(hours=1)}
+        limit = officer.limit("crypto", max_quantity="0.001", reason="Small", **exception)
+        orders = [trader.preview(price=_price(), symbol="C1/USDT") for _ in range(2)]
+        first, second = (trader.act(order, "room", reason="Large")["id"] for order in orders)
+        officer.post(f"/risk/requests/{first}/decline", reason="No")
+        soon = _after(seconds=3)
+        officer.post(f"/risk/requests/{second}/grant", reason="Once", expires_at=soon)
+        officer.ok("DELETE", f"/risk/limits/{limit['id']}")
+        eventually(lambda: _after() > soon)
+
+    def kill(self) -> None:
+        """Of one market on one account, so that the other open orders stay."""
+        self.trader.place(price=_price(), symbol="C2/USDT")
+        scope = {"connection_id": "main", "symbol": "C2/USDT"}
+        review = self.trader.post("/kills/preview", **scope)
+        self.trader.post(f"/kills/{review['id']}/confirm", confirmation=review["confirmation"])
+        self.officer.ok("DELETE", f"/risk/freezes/{self.officer.freeze(**scope)['id']}")
+
+    def keep_the_books(self) -> None:
+        terms = {"kind": "income", "connection_id": "main", "asset": "BTC", "quantity": "1"}
+        terms |= {"note": "Staking", "idempotency_key": str(uuid.uuid4())}
+        entry = self.officer.post("/ledger/entries", **terms)
+        self.officer.post(f"/ledger/entries/{entry['id']}/reverse", note="A slip")
+        self.officer.post("/accounts/main/reconciliation")
+
+    def _start_an_iceberg(self) -> dict:
+        return self.trader.start("iceberg", limit_price=_price(), visible_quantity="0.005")
+
+
+def _price() -> str:
+    return str(next(_prices))
+
+
+def _after(**wait: int) -> str:
+    return (datetime.now(UTC) + timedelta(**wait)).isoformat()
