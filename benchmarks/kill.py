@@ -9,6 +9,7 @@ from tests.support.desk import eventually
 from tests.support.exchange import CANCEL
 
 DISTANT_SECONDS = 0.05
+NAMES = {TimedBinance: "Binance", TimedCoinbase: "Coinbase", TimedOkx: "OKX"}
 
 
 def measure(quick: bool) -> list[Row]:
@@ -16,10 +17,7 @@ def measure(quick: bool) -> list[Row]:
     return [
         *_rows(quick, has_burst=True),
         _rows(quick, has_burst=False)[0],
-        *(
-            _rows(quick, has_burst=True, delay=DISTANT_SECONDS, at=venue)[0]
-            for venue in (TimedBinance, TimedCoinbase, TimedOkx)
-        ),
+        *(_rows(quick, has_burst=True, delay=DISTANT_SECONDS, at=venue)[0] for venue in NAMES),
         _profile(quick),
     ]
 
@@ -56,7 +54,7 @@ def _rows(
 
     allowance = f"{1 / run['cost']:.0f} a second after a burst of {run['burst'] / run['cost']:.0f}"
     distance = f", {duration(delay)} away" if delay else ""
-    name = f"Kill switch over {count} open orders at {at.__name__.removeprefix('Timed')}"
+    name = f"Kill switch over {count} open orders at {NAMES[at]}"
     at_most = 0.15 if delay else None
     return [
         medians(f"{name}, to the last cancel, at {allowance}{distance}", ours, bare, at_most),
