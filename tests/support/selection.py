@@ -16,6 +16,8 @@ def add_markers(item):
         item.add_marker(pytest.mark.slow)
     # Other tests run the queries behind the browser's pages, and a planted fault tests the tests.
     is_covered = folder == "browser" or is_another_venue or "breakage" in parameters
+    # These repeat one story in one thread. The simulation's short batch does run on PostgreSQL.
+    is_covered |= folder == "simulation" and "at_each_boundary" in item.name
     # One that starts its own PostgreSQL has already run on it in `make test`.
     if is_covered or "postgres" in fixtures or not fixtures & USES_A_DATABASE:
         item.add_marker(pytest.mark.any_database)
