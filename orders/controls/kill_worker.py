@@ -16,7 +16,7 @@ from django.utils import timezone
 from orders.execution.cancel import (
     commit_cancel,
     prepare_to_cancel,
-    record_answer,
+    record_batch_answer,
     send_batch,
     send_cancel,
 )
@@ -28,7 +28,7 @@ from orders.tracking.fetch_order import refresh_order
 from orders.venues import pacing, venue_for
 from orders.venues.base import Venue
 from orders.venues.causes import Cause
-from orders.venues.errors import NotSent, RateLimited, VenueRejected
+from orders.venues.errors import NotSent, RateLimited, VenueError, VenueRejected
 from sibyl.access.accounts import tracked_accounts
 from sibyl.access.directory import directory
 from sibyl.core import sql
@@ -123,12 +123,14 @@ def _to_read(now: datetime) -> Q:
     skips it.
     """
     untracked = Q(polling__is_enabled=False) | ~Q(account__in=tracked_accounts())
-    needs_reading = Q(status=Status.UNKNOWN) | Q(
-        untracked, status__in=ENDED, polling__next_check_at__lte=now
+    needs_last_read = Q(untracked, status__in=ENDED, polling__next_check_at__lte=now)
+    is_due = Q(next_read_at__lte=now) & (
+        Q(Exists(_CANCELABLE), attempt__isnull=False)
+        | Q(Exists(_ITS_ORDER.filter(Q(status=Status.UNKNOWN) | needs_last_read)))
     )
-    return Q(next_try_at__lte=now, next_read_at__lte=now) & (
-        Q(Exists(_CANCELABLE), attempt__isnull=False) | Q(Exists(_ITS_ORDER.filter(needs_reading)))
-    )
+    # It was to be canceled again without a read, and has ended meanwhile.
+    has_ended = _ITS_ORDER.filter(needs_last_read).exclude(polling__last_error=MISMATCH)
+    return Q(next_try_at__lte=now) & (is_due | Q(Exists(has_ended), next_read_at=None))
 
 
 def _run_lane(account_id: str) -> None:
@@ -139,11 +141,11 @@ def _run_lane(account_id: str) -> None:
 
 
 def _next_to_cancel(account_id: str, most: int) -> list[KillTarget]:
-    """One target, or several that have had no cancel yet, each of another order."""
+    """The targets of the next request, each of another order."""
     due = sql.next_to_cancel(KillTarget, account_id, CANCELABLE, timezone.now(), most)
-    if not due or due[0].attempt_id:
+    if not due or due[0].goes_alone:
         return due[:1]
-    return list({each.order_id: each for each in due if not each.attempt_id}.values())
+    return list({each.order_id: each for each in due if not each.goes_alone}.values())
 
 
 def _cancel_next(account_id: str) -> bool:
@@ -167,7 +169,7 @@ def _cancel_next(account_id: str) -> bool:
         if not is_batch and (wait := venue.wait_before_cancel(as_venue_order(first.order))):
             _hold_market(first.order, wait)
             return True
-        attempts = [_commit_attempt(target, needs_read=not is_batch) for target in targets]
+        attempts = [_commit_attempt(target, in_a_batch=is_batch) for target in targets]
     if is_batch:
         _send_together(venue, targets, attempts)
     elif error := send_cancel(venue, attempts[0]):
@@ -175,8 +177,12 @@ def _cancel_next(account_id: str) -> bool:
     return True
 
 
-def _commit_attempt(target: KillTarget, *, needs_read: bool) -> Cancellation:
-    """Commit a cancel attempt. With `needs_read`, the order must be read before another."""
+def _commit_attempt(target: KillTarget, *, in_a_batch: bool) -> Cancellation:
+    """Commit a cancel attempt, as if its answer were never to come.
+
+    An order must then be read before another attempt. One in a batch need not, as reading all of
+    them could take minutes.
+    """
     [kill], order, now = sql.rows_where(Kill, id=target.kill_id), target.order, timezone.now()
     again = " again" * bool(target.attempt_id)
     if not again:
@@ -190,7 +196,7 @@ def _commit_attempt(target: KillTarget, *, needs_read: bool) -> Cancellation:
         tries=target.tries + 1,
         last_error="",
         next_try_at=now,
-        next_read_at=now + _wait_before_read(target) if needs_read else None,
+        next_read_at=None if in_a_batch else now + _wait_before_read(target),
     )
     return attempt
 
@@ -202,23 +208,25 @@ def _wait_before_read(target: KillTarget) -> timedelta:
 
 
 def _send_together(venue: Venue, targets: list[KillTarget], attempts: list[Cancellation]) -> None:
-    """Send a batch. An order that it leaves in doubt is then canceled alone, without a read.
-
-    One bad order can fail a whole batch, and reading all the others first could take minutes.
-    """
-    acknowledged, error = send_batch(venue, attempts)
+    answer = send_batch(venue, attempts)
     with write_lock(durable=True):
-        now = timezone.now()
+        now, wait = timezone.now(), _wait_after(max(target.tries for target in targets))
         for target, attempt in zip(targets, attempts, strict=True):
-            is_acknowledged = attempt in acknowledged
-            record_answer(venue, attempt, None if is_acknowledged else error)
-            if is_acknowledged:
-                _as_of(target, attempt.pk).update(next_read_at=now + _wait_before_read(target))
-            else:
-                _as_of(target, attempt.pk).update(
-                    next_try_at=now + FIRST_RETRY, last_error=error.detail
+            record_batch_answer(venue, attempt, answer)
+            its_targets = _as_of(target, attempt.pk)
+            if isinstance(answer, VenueError):
+                goes_alone = not _did_nothing(answer)
+                its_targets.update(
+                    next_try_at=now + wait, last_error=answer.detail, goes_alone=goes_alone
                 )
-        _hold_if_limited(targets[0], error, FIRST_RETRY)
+            else:
+                # An order that the venue's answer leaves out has most likely ended already.
+                its_targets.update(
+                    next_read_at=now + _wait_before_read(target),
+                    goes_alone=attempt.order.exchange_order_id not in answer,
+                )
+        if isinstance(answer, VenueError):
+            _hold_if_limited(targets[0], answer, wait)
 
 
 def _did_nothing(error: Problem) -> bool:

@@ -1,6 +1,6 @@
 """Reviewing a cancellation and sending it, at most once. The gate is never asked."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from uuid import UUID
 
@@ -164,29 +164,37 @@ def send_cancel(venue: Venue, attempt: Cancellation) -> VenueError | None:
     """Send the cancel and record the outcome. Return the error, or None if it was acknowledged."""
     error = _send(venue, attempt)
     with write_lock(durable=True):
-        record_answer(venue, attempt, error)
+        _record_answer(venue, attempt, error)
     return error
 
 
-def send_batch(
-    venue: Venue, attempts: Sequence[Cancellation]
-) -> tuple[list[Cancellation], VenueError]:
-    """Send cancels in one request. The caller records each outcome.
+def send_batch(venue: Venue, attempts: Sequence[Cancellation]) -> Collection[str] | VenueError:
+    """Send cancels in one request. Return the venue ids that were acknowledged, or the error.
 
-    Return those that were acknowledged, and the error of any others.
+    The caller records the answer for each.
     """
     assert attempts[0].submitted_at
     orders = [as_venue_order(attempt.order) for attempt in attempts]
     for attempt in attempts:
         logs.note("cancel_sending", attempt.order, cancel_id=attempt.pk)
     try:
-        ids = venue.cancel_batch(orders, send_by=attempts[0].submitted_at + SEND_WINDOW)
+        return venue.cancel_batch(orders, send_by=attempts[0].submitted_at + SEND_WINDOW)
     except VenueError as error:
         for attempt in attempts:
             logs.note("cancel_failed", attempt.order, cancel_id=attempt.pk, code=error.code)
-        return [], error
-    left_out = VenueError("venue_error", f"{venue.name} did not acknowledge it in a batch.")
-    return [each for each in attempts if each.order.exchange_order_id in ids], left_out
+        return error
+
+
+def record_batch_answer(
+    venue: Venue, attempt: Cancellation, answer: Collection[str] | VenueError
+) -> None:
+    if isinstance(answer, VenueError):
+        _record_answer(venue, attempt, answer)
+    elif attempt.order.exchange_order_id in answer:
+        _record_answer(venue, attempt, None)
+    else:
+        detail = f"{venue.name}'s reply to a batch did not acknowledge it."
+        _record_answer(venue, attempt, VenueError("venue_error", detail))
 
 
 def _send(venue: Venue, attempt: Cancellation) -> VenueError | None:
@@ -201,7 +209,7 @@ def _send(venue: Venue, attempt: Cancellation) -> VenueError | None:
     return None
 
 
-def record_answer(venue: Venue, attempt: Cancellation, error: VenueError | None) -> None:
+def _record_answer(venue: Venue, attempt: Cancellation, error: VenueError | None) -> None:
     if error:
         message = f"The cancel is not confirmed. {error.detail}"
         record_cancel_outcome(attempt, CancelState.UNKNOWN, message)

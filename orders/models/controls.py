@@ -69,6 +69,8 @@ class KillTarget(models.Model):
     # How many cancels and reads have not ended the order. Each doubles the back-off.
     tries = models.PositiveIntegerField(default=0)
     last_error = models.TextField(blank=True)
+    # A batch with this order failed, perhaps because of it, so its next cancels go alone.
+    goes_alone = models.BooleanField(default=False)
 
     class Meta:
         indexes = [

@@ -202,18 +202,18 @@ def give_up_after_one_cancel(patch):
     patch.setattr(kill_worker, "_back_off", give_up)
 
 
-@caught_by("a_cancel_is_committed_and_sent_once", focus=3)
+@caught_by("a_cancel_is_committed_and_sent_once", focus=None)
 def retry_a_batch(patch):
     send = kill_worker.send_batch
 
     def send_again(venue, attempts):
-        acknowledged, error = send(venue, attempts)
-        return (acknowledged, error) if acknowledged else send(venue, attempts)
+        answer = send(venue, attempts)
+        return send(venue, attempts) if isinstance(answer, VenueError) else answer
 
     patch.setattr(kill_worker, "send_batch", send_again)
 
 
-@caught_by("every_kill_finishes", focus=3)
+@caught_by("every_kill_finishes", focus=None)
 def give_up_after_one_batch(patch):
     send = kill_worker._send_together
 

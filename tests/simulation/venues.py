@@ -40,7 +40,7 @@ class Model(Venue):
 
     def __init__(self, account, trader):
         self.account, self.exchange = account, self.world.exchange
-        self.cancel_batch_size = 3 if account.pk == "north" else 1
+        self.cancel_batch_size = 3 if account.pk == "north" or self.world.seed % 2 else 1
 
     def markets(self):
         return self.world.markets_at(self.account.pk)
@@ -79,9 +79,7 @@ class Model(Venue):
             raise VenueRejected("order_not_found", "Model has no such open order.")
 
     def cancel_batch(self, orders, send_by):
-        served = [
-            order.venue_id for order in orders if not self.world.suffers("left out of a batch")
-        ]
+        served = [o.venue_id for o in orders if not self.world.suffers("rejection", weight=3)]
         return [each for each in served if self.exchange.cancel(self.exchange.orders[each])]
 
     def read(self, order):

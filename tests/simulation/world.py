@@ -50,7 +50,6 @@ FAULTS = {
     "duplicate": 0.15,
     "fill races cancel": 0.25,
     "fill shown late": 0.3,
-    "left out of a batch": 0.2,
 }
 # Rivals have boundaries too, so without a bound one step could go on for ever.
 MAX_RACES_IN_A_STEP = 3

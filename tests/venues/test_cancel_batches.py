@@ -7,9 +7,9 @@ import pytest
 
 from orders.controls import kill_worker
 from orders.execution.timeouts import ABANDONED_AFTER, apply_timeouts
-from orders.models import Cancellation, Order
-from orders.venues import EXCHANGES
-from orders.venues.errors import NotSent
+from orders.models import Cancellation, KillTarget, Order
+from orders.venues import EXCHANGES, pacing
+from orders.venues.errors import NotSent, RateLimited
 from orders.venues.types import VenueOrder
 from tests.support.exchange import CANCEL, HANG_UP, READ, Answer
 from tests.support.kills import counts, rest, switch
@@ -132,7 +132,80 @@ def test_a_rate_limit_on_a_batch_pauses_the_accounts_cancels(desk, venue, office
     assert len(venue.calls(CANCEL)) == 1
     work(1)
 
+    assert (len(venue.calls(CANCEL)), venue.open_orders()) == (2, [])
+
+
+def test_a_batch_that_was_refused_unread_is_sent_as_a_batch_again(desk, venue, officer, work):
+    rest(desk)
+    venue.answer(CANCEL, venue.rejections["key is wrong"], times=2)
+    switch(officer)
+
+    for seconds, requests in ((0, 1), (1, 2), (1, 2), (1, 3)):
+        work(seconds)
+        assert len(venue.calls(CANCEL)) == requests
     assert venue.open_orders() == []
+
+
+def test_an_order_that_the_answer_leaves_out_is_read_and_then_canceled_alone(
+    desk, venue, officer, work
+):
+    rest(desk)
+
+    def as_if_one_had_filled(act):
+        venue.orders[0].state = "filled"
+        answer = act()
+        venue.orders[0].state = "open"
+        return answer
+
+    venue.script(CANCEL, as_if_one_had_filled)
+    switch(officer)
+
+    for seconds in (0, 4):
+        work(seconds)
+    assert (len(venue.calls(CANCEL)), len(venue.open_orders())) == (1, 1)
+    for _ in range(20):
+        work(1)
+    assert (len(venue.calls(CANCEL)), venue.open_orders()) == (2, [])
+
+
+def test_paused_orders_get_their_last_reads_after_a_lost_reply(desk, venue, officer, work):
+    orders = rest(desk)
+    for order in orders:
+        officer.act(order, "tracking", enabled=False)
+    venue.act_then(CANCEL, HANG_UP)
+    switch(officer)
+    work()
+    for order in orders:
+        assert desk.act(order, "refresh")["status"] == "canceled"
+
+    for _ in range(20):
+        work(60)
+
+    assert not KillTarget.objects.exclude(next_try_at=None)
+
+
+@pytest.mark.parametrize("venue", ["okx"], indirect=True)
+def test_a_rate_limit_that_is_stated_for_each_order_pauses_the_venue(venue, reader, clock):
+    body = {"code": "1", "msg": "", "data": [{"ordId": "1", "sCode": "50011"}] * 2}
+    venue.answer(CANCEL, Answer(body=body))
+
+    with pytest.raises(RateLimited):
+        reader.cancel_batch(placed_there(venue, clock, 2), clock.now + WINDOW)
+
+    assert pacing.paused_until("okx")
+
+
+@pytest.mark.parametrize("venue", ["kraken"], indirect=True)
+def test_a_pairs_limit_on_a_batch_pauses_no_other_pair(venue, reader, clock):
+    limited = venue.pair_limit
+    venue.answer(CANCEL, Answer(limited.status, limited.body, {"Retry-After": 30}))
+    with pytest.raises(RateLimited):
+        reader.cancel_batch(placed_there(venue, clock, 2), clock.now + WINDOW)
+
+    terms = ("buy", Decimal(1), Decimal(80), clock.now)
+    assert reader.place(VenueOrder("1" * 32, None, "ETH/USDT", *terms), clock.now + WINDOW)
+    with pytest.raises(NotSent):
+        reader.place(VenueOrder("2" * 32, None, "SOL/USDT", *terms), clock.now + WINDOW)
 
 
 def test_full_batches_stay_within_the_venues_limits(venue, reader, clock):

@@ -152,7 +152,7 @@ class Kraken(CcxtVenue):
             return [self._own_key(client), self._writes_key(client)]
         if client.write_under_way and self.code_in(reply) != PAIR_LIMIT:
             return [self._writes_key(client)]
-        return [limits[0].key]
+        return [limit.key for limit in limits if limit.never_waits] or [limits[0].key]
 
     def _end_bans(self, client: Any, keys: list[str]) -> None:
         if keys and keys != [self._address_key]:

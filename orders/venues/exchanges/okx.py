@@ -56,6 +56,15 @@ class Okx(CcxtVenue):
         # A code can have a sub-code, as in 51008_1000.
         return REFUSALS.get(self.code_in(reply).partition("_")[0])
 
+    def is_rate_limit(self, reply: Reply) -> bool:
+        """A batch that fails whole has a code for each order."""
+        match reply.body:
+            case {"code": "1", "data": list(rows)}:
+                codes = [str(row.get("sCode")) for row in rows if isinstance(row, dict)]
+            case _:
+                codes = []
+        return super().is_rate_limit(reply) or Cause.RATE_LIMIT in map(REFUSALS.get, codes)
+
     def key_faults(self) -> Sequence[str]:
         with self._calling() as client:
             [account] = client.privateGetAccountConfig()["data"]

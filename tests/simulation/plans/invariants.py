@@ -234,7 +234,8 @@ def a_stop_is_canceled_only_for_its_replacement(world, order):
     ):
         return
     # A stop that an officer gave up on can turn up after another order has taken its place.
-    if row.id in world.truth.given_up and children_of(world, intent, *EXITS)[-1].id != row.id:
+    later = [each for each in children_of(world, intent, *EXITS) if each.sequence > row.sequence]
+    if row.id in world.truth.given_up and any(r.status in WORKING or r.filled for r in later):
         return
     is_replaced = any(r.replaces_id == row.id and r.decision_id for r in world.records[Order])
     if not is_replaced and holding_on_record(world, intent) > DUST[intent.symbol]:
