@@ -33,6 +33,7 @@ TAKE_WRITE_LOCK = TAKE_LOCK.format(
 )
 TAKE_NAMED_LOCK = TAKE_LOCK.format(synchronous_commit="'off'")
 UNSYNCED = "set_config('synchronous_commit', 'off', true)"
+TURN_SECONDS = 1
 
 _writers = threading.Lock()
 _is_held = ContextVar("holds_write_lock", default=False)
@@ -45,8 +46,14 @@ def write_lock(*, durable: bool = False) -> Iterator[None]:
     Admissions, freezes and limit changes all take it, so none can miss another. Never call a
     venue inside it. `durable` insists that leaving the block is the commit.
     """
-    with _transaction(durable=durable), ExitStack() as held:
+    is_outermost = not connection.in_atomic_block
+    with ExitStack() as turn, _transaction(durable=durable), ExitStack() as held:
         if not _is_sqlite():
+            # Each process queues one thread at PostgreSQL, so that an order never waits behind all
+            # of a worker's. Only the queue depends on this, so a stalled thread is soon passed.
+            if is_outermost and _writers.acquire(timeout=TURN_SECONDS):
+                turn.callback(_writers.release)
+                transaction.on_commit(turn.close)
             execute(TAKE_WRITE_LOCK, WRITERS)
         held.callback(_is_held.reset, _is_held.set(True))
         yield

@@ -1,3 +1,5 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
@@ -8,9 +10,10 @@ from orders.models import Latency, Order
 from orders.models.statuses import Status
 from orders.tracking import heartbeat
 from orders.venues import latency, pacing
-from sibyl.core import leases
+from sibyl.core import leases, locks
 from sibyl.core.locks import holds_write_lock, quick_write, write_lock
-from tests.support.desk import at_once
+from sibyl.core.statements import fetch
+from tests.support.desk import at_once, eventually
 
 
 def test_a_status_does_not_change_in_a_transaction_that_lacks_the_write_lock(alice):
@@ -56,7 +59,28 @@ def pacing_latency_leases_and_heartbeats_do_not_wait_for_an_admission(database):
         assert (heartbeat.tracking_is_late(), Latency.objects.count()) == (False, 1)
 
 
+def a_process_queues_one_thread_at_postgresql_and_passes_one_that_stalls(database, monkeypatch):
+    def write():
+        with write_lock():
+            pass
+
+    def count_waiting():
+        return fetch("SELECT COUNT(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted")
+
+    for patience, at_postgresql in ((60, 0), (0.01, 3)):
+        monkeypatch.setattr(locks, "TURN_SECONDS", patience)
+        with ThreadPoolExecutor(1) as elsewhere, write_lock():
+            written = elsewhere.submit(at_once, [write] * 3)
+            time.sleep(0.5)
+            eventually(lambda expected=at_postgresql: count_waiting() == [(expected,)])
+        written.result()
+        assert not locks._writers.locked()
+
+
 if connection.vendor == "postgresql":
+    test_a_process_queues_one_thread_at_postgresql_and_passes_one_that_stalls = (
+        a_process_queues_one_thread_at_postgresql_and_passes_one_that_stalls
+    )
     # SQLite has only one writer at a time.
     test_pacing_latency_leases_and_heartbeats_do_not_wait_for_an_admission = (
         pacing_latency_leases_and_heartbeats_do_not_wait_for_an_admission
