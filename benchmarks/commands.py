@@ -25,7 +25,7 @@ def time_commands(site: Site) -> Iterator[tuple[str, float]]:
         ["addaccount", name, "--venue", "external", "--member", name],
         ["replay", str(ROOT / "examples/orders.csv"), "--profile", "india-equities"],
         ["export", "--format", "koinly", "--account", "main", "--from", str(TODAY)],
-        ["rotatekey"],
+        ["rotatekey", "--everywhere"],
         ["verify"],
         *[["backup", str(copy)]] * ("DATABASE_URL" not in site.env),
         ["freeze", "--reason", "A drill"],
@@ -38,7 +38,7 @@ def time_commands(site: Site) -> Iterator[tuple[str, float]]:
         assert done.returncode == 0, (command, done.stdout[-2000:], done.stderr[-2000:])
         yield command[0], time.perf_counter() - started
     shutil.rmtree(copy, ignore_errors=True)
-    for freeze in site.officer.get("/risk/freezes")["items"]:
+    for freeze in site.officer.get("/risk/freezes"):
         site.officer.request("DELETE", f"/risk/freezes/{freeze['id']}")
 
     site.close()

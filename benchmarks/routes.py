@@ -31,6 +31,7 @@ SEARCHES = [
     "orders/?q=btcusdt",
     "orders/?q=c7",
     "admin/orders/order/?q=51b1-00",
+    "admin/orders/order/?q=<order_id>",
 ]
 
 

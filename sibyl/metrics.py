@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from itertools import accumulate
 
-from django.db.models import Count, Min
+from django.db.models import Count, Min, OuterRef, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.views.decorators.cache import never_cache
@@ -76,8 +76,9 @@ def _tracker_lag() -> Metric:
     metric = GaugeMetricFamily("sibyl_tracker_lag_seconds", about, labels=["account"])
     tracked = PollingState.objects.filter(is_enabled=True, next_check_at__isnull=False)
     times = tracked.order_by("next_check_at").values_list("next_check_at", flat=True)
-    for account in tracked_accounts():
-        metric.add_metric([account.pk], _seconds_since(times.filter(account=account).first()))
+    earliest = Subquery(times.filter(account=OuterRef("pk"))[:1])
+    for account_id, due_at in tracked_accounts().values_list("pk", earliest):
+        metric.add_metric([account_id], _seconds_since(due_at))
     return metric
 
 

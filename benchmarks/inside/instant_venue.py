@@ -35,7 +35,7 @@ class Instant(Venue):
     mode = Mode.LIVE
     supports = Supports(discovery="", history=False)
     buy_margin = ZERO
-    check_interval = request_gap = timedelta(hours=1)
+    check_interval, request_gap = timedelta(hours=1), timedelta(seconds=1)
 
     def __init__(self, account: Account, trader: User | None) -> None:
         pass

@@ -10,6 +10,7 @@ from django.utils import timezone
 from orders.execution.cancel import confirm_cancel, review_cancel
 from orders.imports.attach import attach_venue_id
 from orders.imports.restore_hold import mark_compared
+from orders.lifecycle.search import orders_with_id
 from orders.models import Cancellation, Fill, Order, RestoreHold
 from orders.models.statuses import UNLOCATED, Status
 from orders.tracking.fetch_fills import reconcile_order
@@ -23,6 +24,7 @@ from sibyl.core.templatetags.formats import amount, seconds_left
 
 # Each read is a request to a venue, made while the officer waits.
 MAX_READS_AT_ONCE = 20
+SHORTEST_ID = 10
 
 
 def _read(officer: User, order: Order, answer: str) -> str:
@@ -162,6 +164,15 @@ class OrderAdmin(RecordAdmin[Order]):
             answer_label="What you saw",
         ),
     ]
+
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[Order], search_term: str
+    ) -> tuple[QuerySet[Order], bool]:
+        """Indexes find a whole id. Any other search reads every order."""
+        # A short word can be a program's own key, and yet be meant as a trader or a market.
+        if len(typed := search_term.strip()) >= SHORTEST_ID and (ids := orders_with_id(typed)):
+            return queryset.filter(pk__in=ids), False
+        return super().get_search_results(request, queryset, search_term)
 
     def last_error(self, order: Order) -> str:
         return order.polling.last_error

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db.models import Count, Exists, Max, Min, OuterRef, Q
+from django.db.models import Count, Max, Min, Q
 from django.db.models.functions import Lower
 from django.utils import timezone
 
@@ -46,7 +46,7 @@ def health_of_accounts(user: User) -> list[Health]:
         unknown=Count("pk", filter=Q(status=Status.UNKNOWN)),
         in_doubt=Count("pk", filter=Q(polling__needs_review=True)),
         failed_cancels=Count("pk", filter=Q(cancel_state=CancelState.UNKNOWN)),
-        to_kill=Count("pk", filter=Exists(unfinished_targets().filter(order=OuterRef("pk")))),
+        to_kill=Count("pk", filter=Q(pk__in=unfinished_targets().values("order"))),
         paused=Count("pk", filter=Q(polling__is_enabled=False)),
         # Any one of the errors will do.
         outage=Max("polling__last_error", filter=Q(polling__awaits_venue=True)),

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from decimal import Decimal
+from functools import cache
 from itertools import groupby
 
 from django.db.models import QuerySet
@@ -17,7 +18,7 @@ from orders.ledger.holding import NOTHING, Holding, profit_between, with_change,
 from orders.ledger.ownership import Holdings, Owner, Parcel, apply
 from orders.ledger.posting import holdings_before, holdings_in, opening_of, positions_of
 from orders.ledger.transfers import in_transit
-from orders.models import Entry, Fill, Ledger, Mark, Order, Position
+from orders.models import Entry, Fill, Ledger, Mark, Order, PollingState, Position
 from riskguard.engine.facts import Rules
 from riskguard.engine.usage import day_start
 from riskguard.policy.snapshot import policy_of
@@ -66,7 +67,13 @@ def visible_positions(user: User) -> QuerySet[Position]:
 
 def valued(positions: QuerySet[Position]) -> list[PositionValuation]:
     """Value positions at stored prices, by account, owner and asset. See `marks.refresh`."""
-    return [each for account, found in _by_account(positions) for each in _valued(account, found)]
+    lacking = cache(_accounts_lacking_fills)
+    return [
+        each
+        for account, found in _by_account(positions)
+        # Demo reports each fill with its order.
+        for each in _valued(account, found, not account.is_demo and account.pk in lacking())
+    ]
 
 
 def valued_before(positions: QuerySet[Position], at: datetime) -> list[PositionValuation]:
@@ -158,12 +165,18 @@ def _by_account(positions: QuerySet[Position]) -> Iterator[tuple[Account, list[P
     return ((account, [*found]) for account, found in groupby(rows, lambda row: row.account))
 
 
-def _valued(account: Account, positions: list[Position]) -> Iterator[PositionValuation]:
+def _accounts_lacking_fills() -> set[str]:
+    lacking = PollingState.objects.filter(fills_due_at__isnull=False)
+    return set(lacking.values_list("account", flat=True))
+
+
+def _valued(
+    account: Account, positions: list[Position], lacks_fills: bool
+) -> Iterator[PositionValuation]:
     rules, prices = policy_of(account).rules, _marks_of(account)
     today, ledgers = day_start(timezone.now(), rules), sql.rows_where(Ledger, account_id=account.pk)
     reposting = {ledger.trader_id for ledger in ledgers if ledger.repost_at}
-    # Demo reports each fill with its order.
-    unbooked = [] if account.is_demo or not ledgers else list(unbooked_entries(ledgers[0]))
+    unbooked = list(unbooked_entries(ledgers[0])) if lacks_fills and ledgers else []
     pending = _after(unbooked, account)
     earlier = _after([entry for entry in unbooked if entry.at < today], account)
     for position in positions:

@@ -1,5 +1,8 @@
 """The ledger of fills."""
 
+from datetime import datetime
+from decimal import Decimal
+
 from django.db.models import Q
 from django.http import HttpResponse
 from django.http.response import HttpResponseBase
@@ -18,6 +21,7 @@ from sibyl.core.spreadsheets import csv_download
 PAGE_SIZE = 50
 COLUMNS = ["time", "account", "symbol", "side", "quantity", "price", "fee", "fee_asset"]
 COLUMNS += ["trader", "exchange_order_id", "exchange_fill_id"]
+FIELDS = {"time": "executed_at", "trader": "order__trader__username"}
 FILLS = Fill.objects.select_related("account", "order__trader")
 
 
@@ -39,8 +43,9 @@ def history(request: PageRequest) -> HttpResponse:
 def export(request: PageRequest) -> HttpResponseBase:
     filters = HistoryFilters(request.user, request.GET)
     filters.require_valid()
-    fills = visible_fills(request.user).select_related("account", "order__trader")
-    rows = map(_cells, fills.filter(_wanted(filters)).iterator())
+    fields = [FIELDS.get(column, column) for column in COLUMNS]
+    fills = visible_fills(request.user).filter(_wanted(filters)).values_list(*fields)
+    rows = (list(map(_cell, fill)) for fill in fills.iterator())
     return csv_download("sibyl-fills.csv", COLUMNS, rows)
 
 
@@ -54,11 +59,7 @@ def _wanted(filters: HistoryFilters) -> Q:
     return wanted
 
 
-def _cells(fill: Fill) -> list[str]:
-    return [
-        fill.executed_at.isoformat() if fill.executed_at else "",
-        *(fill.account_id, fill.symbol, fill.side, plain(fill.quantity), plain(fill.price)),
-        *("" if fill.fee is None else plain(fill.fee), fill.fee_asset),
-        str(fill.order.trader or "") if fill.order else "",
-        *(fill.exchange_order_id, fill.exchange_fill_id),
-    ]
+def _cell(value: datetime | Decimal | str | None) -> str:
+    if isinstance(value, datetime):
+        return value.isoformat()
+    return plain(value) if isinstance(value, Decimal) else value or ""

@@ -1,9 +1,12 @@
 """The list of orders, and its export."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
 from heapq import merge
+from itertools import islice
 
-from django.db.models import Prefetch, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import render
@@ -15,13 +18,14 @@ from orders.lifecycle.search import in_market, orders_with_id
 from orders.models import Fill, Order
 from orders.pages.filters import MonitorFilters
 from orders.tracking.fetch_fills import fees_of
+from sibyl.access.directory import directory
 from sibyl.access.models import User
 from sibyl.access.pages import PageRequest, page
 from sibyl.core.amounts import plain
 from sibyl.core.paging import newest_page
 from sibyl.core.spreadsheets import csv_download
 
-PAGE_SIZE = 25
+PAGE_SIZE, BATCH_SIZE = 25, 500
 TEXTS = ["symbol", "side", "order_type", "status"]
 AMOUNTS = ["quantity", "limit_price", "trigger_price", "filled", "cost", "average_price"]
 AMOUNTS += ["arrival_price", "slippage_bps"]
@@ -46,7 +50,7 @@ def export(request: PageRequest) -> HttpResponseBase:
     filters = MonitorFilters(request.user, request.GET)
     filters.require_valid()
     columns = ["time", "account", "trader", *TEXTS, *AMOUNTS, "fees", *IDS]
-    rows = map(_cells, _newest_first(_matching(request.user, filters)))
+    rows = _rows(_newest_first(_matching(request.user, filters)))
     return csv_download("sibyl-orders.csv", columns, rows)
 
 
@@ -75,16 +79,27 @@ def _matching(user: User, filters: MonitorFilters) -> list[QuerySet[Order]]:
 
 
 def _newest_first(parts: list[QuerySet[Order]]) -> Iterator[Order]:
-    fills = Prefetch("fills", Fill.objects.order_by().only("order", "fee", "fee_asset"))
-    rows = (part.defer("risk").prefetch_related(fills).iterator(500) for part in parts)
+    bare = (part.select_related(None).defer("risk") for part in parts)
+    rows = (part.iterator(BATCH_SIZE) for part in bare)
     return merge(*rows, key=lambda order: order.created_at, reverse=True)
 
 
-def _cells(order: Order) -> list[str]:
+def _rows(orders: Iterator[Order]) -> Iterator[list[str]]:
+    """Django's own prefetching builds a query for each order, which takes most of the time."""
+    while batch := list(islice(orders, BATCH_SIZE)):
+        known, fills = directory(), defaultdict(list)
+        theirs = Fill.objects.filter(order__in=[order.pk for order in batch])
+        for fill in theirs.order_by().only("order", "fee", "fee_asset"):
+            fills[fill.order_id].append(fill)
+        for order in batch:
+            trader = str(known.user(order.trader_id)) if order.trader_id else ""
+            yield _cells(order, trader, fees_of(fills[order.pk]))
+
+
+def _cells(order: Order, trader: str, fees: Mapping[str, Decimal]) -> list[str]:
     amounts = (getattr(order, name) for name in AMOUNTS)
-    fees = fees_of(order.fills.all())
     return [
-        *(order.created_at.isoformat(), order.account_id, str(order.trader or "")),
+        *(order.created_at.isoformat(), order.account_id, trader),
         *(getattr(order, name) for name in TEXTS),
         *("" if amount is None else plain(amount) for amount in amounts),
         "; ".join(f"{plain(fee)} {asset}" for asset, fee in fees.items()),

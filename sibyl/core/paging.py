@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 from django.core.paginator import Page, Paginator
 from django.db.models import Model, QuerySet
 
+from sibyl.core.statements import planned_for_their_values
+
 M = TypeVar("M", bound=Model)
 
 LAST_PAGE = 2000
@@ -41,7 +43,8 @@ def newest_rows(every: QuerySet[M], parts: Sequence[QuerySet[M]], by: str, rows:
 
 def _newest_ids(parts: Sequence[QuerySet[M]], by: str, most: int) -> list[Any]:
     keys = [part.order_by(f"-{by}", "-pk").values_list(by, "pk")[:most] for part in parts]
-    return [pk for _, pk in sorted(chain(*keys), reverse=True)[:most]]
+    with planned_for_their_values():
+        return [pk for _, pk in sorted(chain(*keys), reverse=True)[:most]]
 
 
 def _rows_with(every: QuerySet[M], ids: Iterable[Any]) -> list[M]:

@@ -1,14 +1,15 @@
 """Running `sibyl.core.sql`'s statements, with values converted as the ORM converts them."""
 
 import json
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from functools import cache, lru_cache
 from typing import Any, TypeVar
 from uuid import UUID
 
-from django.db import DEFAULT_DB_ALIAS, connections, models
+from django.db import DEFAULT_DB_ALIAS, connections, models, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import TextChoices
 
@@ -35,6 +36,20 @@ def execute(statement: str, *values: object) -> int:
     with database.cursor() as cursor:
         cursor.execute(statement.strip(), [_adapt(value, database) for value in values])
         return int(cursor.rowcount)
+
+
+@contextmanager
+def planned_for_their_values() -> Iterator[None]:
+    """For queries whose best plan depends on their parameters.
+
+    PostgreSQL otherwise settles on one plan for a prepared statement. One that suits an account
+    with most of the rows can scan them all for an account with few.
+    """
+    with ExitStack() as restore:
+        if connections[DEFAULT_DB_ALIAS].vendor == "postgresql":
+            restore.enter_context(transaction.atomic())
+            execute("SET LOCAL plan_cache_mode = force_custom_plan")
+        yield
 
 
 def select(model: type[M], where: str, *values: object) -> list[M]:

@@ -282,3 +282,16 @@ def test_pinning_moving_and_unpinning_a_price_are_audited(officer, office):
     first, moved = {"bid": "49990", "ask": "50000"}, {"bid": "49000", "ask": "49001.5"}
     assert [(e.before, e.after) for e in events] == [({}, first), (first, moved), (moved, {})]
     assert {(e.actor, e.subject) for e in events} == {("officer", "BTC/USDT")}
+
+
+def test_an_order_is_found_by_a_whole_id_without_a_scan_and_by_a_part_of_one(alice, office):
+    order, _ = alice.place(price="49000"), alice.place(price="48000", idempotency_key="BTC/USDT")
+
+    def search(typed):
+        found = office.get("/admin/orders/order/", {"q": typed}).context["cl"].queryset
+        return [str(each.pk) for each in found], "LIKE" in str(found.query)
+
+    for whole in (order["id"], f" {order['client_order_id'].upper()} "):
+        assert search(whole) == ([order["id"]], False)
+    assert search(order["client_order_id"][-12:]) == ([order["id"]], True)
+    assert len(search("BTC/USDT")[0]) == 2

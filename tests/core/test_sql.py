@@ -5,10 +5,13 @@ from decimal import Decimal
 import pytest
 from django.apps import apps
 from django.db import DatabaseError, connection, transaction
+from django.test.utils import CaptureQueriesContext
 
-from orders.models import KillTarget, Order, Posting, RateLimitBucket
+from orders.models import Fill, KillTarget, Order, Posting, RateLimitBucket
 from riskguard.models import DayTotal, Decision
 from sibyl.core import sql
+from sibyl.core.paging import newest_rows
+from sibyl.core.statements import fetch
 
 
 def values_of(row):
@@ -86,3 +89,13 @@ def test_a_related_row_may_be_stored_after_it_is_assigned_but_not_after_this_one
     sql.save_fields(decision, "charged_to")
 
     assert Decision.objects.get().charged_to.symbol == "ETH/USDT"
+
+
+def test_only_a_page_of_a_list_is_planned_for_its_values(alice):
+    alice.place()
+    with CaptureQueriesContext(connection) as queries:
+        [fill] = newest_rows(Fill.objects.all(), [Fill.objects.all()], "counted_at", slice(0, 5))
+
+    is_postgres = connection.vendor == "postgresql"
+    assert (fill.side, "force_custom_plan" in str(list(queries))) == ("buy", is_postgres)
+    assert not is_postgres or fetch("SHOW plan_cache_mode") == [("auto",)]
