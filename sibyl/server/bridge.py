@@ -31,6 +31,7 @@ from sibyl.server.messages import (
     body_message,
     busy,
     start_message,
+    until_disconnected,
 )
 from sibyl.server.open_responses import OpenResponses
 
@@ -51,6 +52,10 @@ PART_BYTES = 64 * 1024
 CONTROLS = re.compile(r"/api/v1/(risk/freezes|kills)|/kills?/|/admin/($|riskguard/freeze/)")
 THREADS_FOR_CONTROLS = 3
 SESSION = re.compile(rf"{settings.SESSION_COOKIE_NAME}=(\w+)")
+
+
+class ClientLeft(Exception):
+    """Ends an export that nobody is reading any more."""
 
 
 class Bridge:
@@ -115,20 +120,34 @@ class Bridge:
     async def _respond(
         self, environ: Message, receive: Receive, send: Send, samples: list[latency.Sample]
     ) -> list[Message]:
-        loop = asyncio.get_running_loop()
+        loop, leaving = asyncio.get_running_loop(), list[asyncio.Task[None]]()
 
         async def send_in_time(message: Message) -> None:
             async with asyncio.timeout(PART_SECONDS):
                 await send(message)
 
+        async def send_part(message: Message) -> None:
+            """The server takes parts without complaint after the client has left."""
+            if not leaving:
+                leaving.append(asyncio.create_task(until_disconnected(receive)))
+            elif leaving[0].done():
+                raise ClientLeft
+            await send_in_time(message)
+
         def send_now(message: Message) -> None:
-            asyncio.run_coroutine_threadsafe(send_in_time(message), loop).result()
+            asyncio.run_coroutine_threadsafe(send_part(message), loop).result()
 
         async with self._turn_of(environ) as has_turn:
             if not has_turn:
                 return busy("Too many of your requests are waiting.")
             threads = self._control_threads if _is_control(environ) else self._threads
-            rest = await loop.run_in_executor(threads, self._run, environ, send_now, samples)
+            try:
+                rest = await loop.run_in_executor(threads, self._run, environ, send_now, samples)
+            except ClientLeft:
+                return []
+            finally:
+                for watch in leaving:
+                    watch.cancel()
         if isinstance(rest, list):
             return rest
         return await self._open.finish(*rest, receive, send_in_time)

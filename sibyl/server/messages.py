@@ -29,3 +29,8 @@ def start_message(status: int, headers: Iterable[tuple[str, str]]) -> Message:
 
 def body_message(body: bytes, *, more: bool = False) -> Message:
     return {"type": "http.response.body", "body": body, "more_body": more}
+
+
+async def until_disconnected(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass

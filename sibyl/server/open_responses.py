@@ -8,7 +8,15 @@ from django.http import HttpResponse
 
 from sibyl.core.waiting import EVENT_STREAM, Waiter
 from sibyl.server.hub import Hub
-from sibyl.server.messages import Message, Receive, Send, as_messages, body_message, busy
+from sibyl.server.messages import (
+    Message,
+    Receive,
+    Send,
+    as_messages,
+    body_message,
+    busy,
+    until_disconnected,
+)
 
 MAX_FOR_A_USER = 256
 
@@ -31,7 +39,7 @@ class OpenResponses:
         serving = asyncio.create_task(
             self._stream(response, waiter, send) if is_stream else self._answer(response, waiter)
         )
-        leaving = asyncio.create_task(_until_disconnected(receive))
+        leaving = asyncio.create_task(until_disconnected(receive))
         self._by_user[waiter.user_id] += 1
         try:
             await asyncio.wait([serving, leaving], return_when=asyncio.FIRST_COMPLETED)
@@ -60,8 +68,3 @@ class OpenResponses:
         except (TimeoutError, RuntimeError):  # The client stalled, or has left.
             return []
         return [body_message(part.content if part.status_code == 200 else b"")]
-
-
-async def _until_disconnected(receive: Receive) -> None:
-    while (await receive())["type"] != "http.disconnect":
-        pass

@@ -144,6 +144,17 @@ def test_exports_that_nobody_reads_are_limited_and_then_dropped(monkeypatch):
     assert closed_in == ["web"] * 5
 
 
+def test_an_export_ends_when_its_client_leaves():
+    site = serving(lambda environ: csv_download("a.csv", ["n"], ([str(n)] for n in range(10**6))))
+
+    async def wait(message):
+        await asyncio.sleep(0.01)
+
+    for _ in range(bridge.MAX_EXPORTS + 1):
+        status, body = asyncio.run(call(site, body=[{"type": "http.disconnect"}], read=wait))
+        assert (status, len(body) < 3 * bridge.PART_BYTES) == (200, True)
+
+
 def test_a_browsers_checks_of_its_cached_files_are_no_exports(monkeypatch):
     monkeypatch.setattr(bridge, "MAX_EXPORTS", 0)
     site = bridge.Bridge(get_wsgi_application())
