@@ -17,7 +17,10 @@ def orders_in_scope(kill: Kill) -> list[Order]:
     orders = live_among(reach, MAY_GO_LIVE).exclude(
         status=Status.NOT_PLACED, polling__next_check_at=None
     )
-    return [order for order in orders if kill.covers_market(order.symbol)]
+    if kill.symbol:
+        symbols = set(orders.order_by().values_list("symbol", flat=True))
+        orders = orders.filter(symbol__in=sorted(filter(kill.covers_market, symbols)))
+    return list(orders)
 
 
 def is_spared(order: Order, kill: Kill) -> bool:
