@@ -112,7 +112,9 @@ class Leg(NamedTuple):
 class EntryQuerySet(models.QuerySet["Entry"]):
     def in_effect(self) -> "EntryQuerySet":
         """Without reversals, and the entries that they reverse."""
-        return self.filter(reverses=None, reversals=None)
+        # Given an outer join, PostgreSQL expects one row, and may then join it to others by scans.
+        reversals = Entry.objects.filter(reverses=models.OuterRef("pk"))
+        return self.filter(~models.Exists(reversals), reverses=None)
 
 
 class Entry(Chained):

@@ -6,6 +6,7 @@ import pytest
 from django.db import connection
 
 from orders.ledger import marks
+from orders.models import Entry
 from tests.support.books import record
 
 # A search by the ledger alone, or up to a time, reads its whole history.
@@ -35,3 +36,8 @@ def test_pages_the_gate_and_the_worker_find_entries_by_an_index(holder, officer,
         for sql, values in queries.items():
             steps = [row[-1] for row in cursor.execute(f"EXPLAIN QUERY PLAN {sql}", values)]
             assert not [step for step in steps if "orders_entr" in step and WALK.search(step)], sql
+
+
+def test_entries_in_effect_are_found_without_an_outer_join():
+    """With one, `sibyl verify` on PostgreSQL compares every fill with every entry."""
+    assert "JOIN" not in str(Entry.objects.in_effect().query)
