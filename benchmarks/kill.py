@@ -1,6 +1,7 @@
 """The kill switch over many open orders, beside as many bare cancels."""
 
 import time
+from math import ceil
 
 from benchmarks.report import Row, duration, medians, note, profile
 from benchmarks.resting import TimedBinance, TimedCoinbase, TimedExchange, TimedOkx, resting_orders
@@ -10,6 +11,7 @@ from tests.support.exchange import CANCEL
 
 DISTANT_SECONDS = 0.05
 NAMES = {TimedBinance: "Binance", TimedCoinbase: "Coinbase", TimedOkx: "OKX"}
+BATCH_SIZES = {TimedBinance: 1, TimedCoinbase: 50, TimedOkx: 20}
 
 
 def measure(quick: bool) -> list[Row]:
@@ -39,7 +41,7 @@ def _rows(
             venue.delay_seconds, idle = delay, site.processor_seconds()
             started = time.monotonic()
             kill_id = site.officer.freeze(cancel_open_orders=True)["kill_id"]
-            ours.append(_last_cancel(venue) - started)
+            ours.append(_last_cancel(venue, ceil(count / BATCH_SIZES[at])) - started)
             used = (site.processor_seconds() - idle) / count
             if not rounds_left:
                 cleared = _time_to_clear(site, kill_id, started, patience)
@@ -50,7 +52,7 @@ def _rows(
                 order.state = "open"
             venue.times.clear()
             run = site.call("bare_cancels", "cancel", [order.id for order in venue.orders])
-            bare.append(_last_cancel(venue) - run["started"])
+            bare.append(_last_cancel(venue, count) - run["started"])
 
     allowance = f"{1 / run['cost']:.0f} a second after a burst of {run['burst'] / run['cost']:.0f}"
     distance = f", {duration(delay)} away" if delay else ""
@@ -63,9 +65,10 @@ def _rows(
     ]
 
 
-def _last_cancel(venue: TimedExchange) -> float:
-    eventually(lambda: not venue.open_orders(), seconds=300)
-    time.sleep(0.1)  # The venue notes a request's time just after it has acted.
+def _last_cancel(venue: TimedExchange, requests: int) -> float:
+    eventually(lambda: len(venue.times[CANCEL]) >= requests, seconds=300)
+    assert len(venue.times[CANCEL]) == requests
+    assert not venue.open_orders()
     return max(venue.times[CANCEL])
 
 

@@ -29,7 +29,7 @@ def apply_timeouts() -> None:
         _give_up_on_replacement(order)
     attempts = Cancellation.objects.filter(state=CancelState.SUBMITTING)
     for attempt in attempts.filter(_abandoned("submitted_at"))[:BATCH]:
-        with write_lock():
+        with write_lock(durable=True):
             message = "No answer to the cancel was recorded."
             record_cancel_outcome(attempt, CancelState.UNKNOWN, message)
 
