@@ -11,6 +11,7 @@ import paper.verify
 import riskguard.usage.verify
 from orders.controls.kill_progress import report_on
 from orders.ledger import chain_heads
+from orders.ledger.booking import UNSURE
 from orders.models import Break, Cancellation, Entry, Fill, Kill, Order, Position, Transfer
 from paper.models import Hold, PaperOrder, Wallet
 from riskguard.models import DayTotal, Decision
@@ -466,15 +467,23 @@ def no_break_is_left_that_the_venue_explains(world):
         is_unlisted = not world.exchange.lists_movements(account) and any(
             movement.asset == found.asset for movement in world.exchange.movements[account]
         )
-        if found.unexplained and not (is_unlisted or undoes_a_corrected_opening(found)):
+        if found.unexplained and not (is_unlisted or undoes_a_corrected_opening(world, found)):
             yield f"There is still {found}."
 
 
-def undoes_a_corrected_opening(found):
+def undoes_a_corrected_opening(world, found):
     """An unread sale of just what was bought as the books opened looks like a double count."""
     openings = Entry.objects.filter(ledger=found.ledger, asset=found.asset, kind="opening")
     stands = openings.in_effect().filter(details__corrected=True).first()
-    return stands and openings.earliest("pk").quantity - stands.quantity == found.unexplained
+    if stands is None:
+        return False
+    first = openings.earliest("pk")
+    really_traded = any(
+        found.asset in fill.symbol.split("/") and first.at <= fill.at <= first.recorded_at + UNSURE
+        for resting in world.exchange.on(found.ledger.account_id)
+        for fill in resting.now.executions
+    )
+    return really_traded and first.quantity - stands.quantity == found.unexplained
 
 
 @at("end")

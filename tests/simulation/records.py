@@ -1,5 +1,8 @@
 """The database, as the simulation reads it and starts it afresh."""
 
+from collections import namedtuple
+from functools import cache
+
 from django.apps import apps
 from django.core.management.color import no_style
 from django.db import connection, transaction
@@ -7,6 +10,7 @@ from django.db import connection, transaction
 from orders.models import Cancellation, Fill, Order, Plan, Position
 from paper.models import Hold, PaperOrder, Wallet
 from riskguard.models import DayTotal, Freeze
+from sibyl.core.statements import fetch
 from tests.support.snapshots import without_triggers
 
 COLUMNS = {
@@ -30,6 +34,16 @@ COLUMNS = {
 KEPT = ("contenttypes.ContentType", "auth.Permission")
 
 
+@cache
+def _reader_of(model):
+    """As `values_list(named=True)`, but compiled once, which is most of what a read costs."""
+    names = COLUMNS[model].split()
+    compiler = model.objects.order_by("pk").values_list(*names).query.get_compiler("default")
+    statement, _ = compiler.as_sql()
+    row = namedtuple("Row", names)
+    return lambda: [row._make(each) for each in compiler.results_iter([fetch(statement)])]
+
+
 class Records:
     """Plain rows by model. A table is read again only after a statement has written to it."""
 
@@ -38,9 +52,8 @@ class Records:
 
     def __getitem__(self, model):
         if model not in self._rows:
-            rows = model.objects.order_by("pk").values_list(*COLUMNS[model].split(), named=True)
             with self._unwatched():
-                self._rows[model] = list(rows)
+                self._rows[model] = _reader_of(model)()
         return self._rows[model]
 
     def note_write(self, sql):

@@ -1,6 +1,7 @@
 """The soak: many seeds, on every core, each core with a throwaway SQLite database."""
 
 import argparse
+import gc
 import multiprocessing
 import os
 import secrets
@@ -127,6 +128,9 @@ def _blank():
     connection.cursor().execute("PRAGMA synchronous=OFF")
     from tests.simulation.records import Blank
 
+    # Otherwise the collector goes through all of Django again and again.
+    gc.freeze()
+    gc.set_threshold(50_000)
     return Blank()
 
 

@@ -107,7 +107,7 @@ class World:
         self.exchange, self.traders, self.officer, self.second_officer = None, [], None, None
         # How many more boundaries to pass before a crash, or a rival, that a test has asked for.
         self.fuse = self.at_the_fuse = None
-        self._unwatched, self._races = 0, Counter()
+        self._unwatched, self._races, self._orders_seen = 0, Counter(), None
 
     @contextmanager
     def installed(self, patch):
@@ -258,7 +258,13 @@ class World:
 
     def _notice_admissions(self):
         """Judge each admission at its commit, by what is in force at that very moment."""
-        for row in self.records[Order]:
+        if self.records[Order] is not self._orders_seen:
+            self._notice_orders()
+        self._notice_freezes()
+
+    def _notice_orders(self):
+        self._orders_seen = self.records[Order]
+        for row in self._orders_seen:
             if row.client_order_id and row.origin == "local":
                 ticket = self.truth.tickets.get(row.idempotency_key)
                 if ticket is None or ticket.admitted_at is None:
@@ -267,7 +273,6 @@ class World:
                     ticket.sent_quantity = row.quantity
                     self.check("departure", ticket)
         self._notice_amendments()
-        self._notice_freezes()
 
     def _notice_freezes(self):
         """The gate's own freezes are the one thing that the truth learns from the database."""

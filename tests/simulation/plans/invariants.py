@@ -67,8 +67,19 @@ def holding_on_record(world, intent):
 def not_under_other_stops(world, intent):
     """After a sale by hand, two brackets can together be for more than the position."""
     place = (intent.trader, intent.account, intent.symbol)
-    others = [r for r in orders_at(world, *place) if r.role == "stop" and r.plan_id != intent.id]
+    others = [
+        stop
+        for other in started(world)
+        if other is not intent and (other.trader, other.account, other.symbol) == place
+        if row_of(world, other).status in RUNNING or was_left_under_its_stop(world, other)
+        for stop in children_of(world, other, "stop")
+    ]
     return position_on_record(world, *place) - at_the_venue(world, others)[1]
+
+
+def was_left_under_its_stop(world, intent):
+    detail = row_of(world, intent).detail
+    return intent.killed == "but stops" and detail.startswith("A kill ended it. Its stop")
 
 
 def exposed_on_record(world):
@@ -89,6 +100,8 @@ def waits_for_the_firms_bid(world, intent, row):
         (other.symbol, other.side) == (intent.symbol, "buy") and (other.limit_price or 0) >= bid
         for other in world.records[Order]
         if other.status in WORKING and other.account_id != "demo"
+        # A stop is in the book only once it has fired.
+        if other.trigger_price is None or other.filled
     )
 
 
@@ -263,9 +276,6 @@ def every_bracket_gets_its_stop(world):
         if not (intent.has_stop and intent.venue_has_stops) or was_misjudged(world, intent):
             continue
         row, stops = row_of(world, intent), children_of(world, intent, "stop")
-        was_left = intent.killed == "but stops" and row.detail.startswith(
-            "A kill ended it. Its stop"
-        )
         is_live = at_the_venue(world, stops)[1]
         lacking = min(holding_on_record(world, intent), not_under_other_stops(world, intent))
         lacking -= is_live
@@ -274,7 +284,7 @@ def every_bracket_gets_its_stop(world):
         is_excused = row.is_alerted and (is_trading or waits_for_the_firms_bid(world, intent, row))
         if row.status in RUNNING and lacking > DUST[intent.symbol] and not is_excused:
             yield f"{lacking} of {intent} has no stop: {row.detail}"
-        world.tally["left under its stop by a kill"] += was_left
+        world.tally["left under its stop by a kill"] += was_left_under_its_stop(world, intent)
 
 
 @of_plans("plans settled")
