@@ -10,6 +10,7 @@ assets, it returns a row for each market that they may name, and perhaps for oth
 from collections.abc import Collection, Mapping
 from datetime import datetime
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 from uuid import UUID
 
@@ -124,11 +125,19 @@ def admissions_like(terms: Mapping[str, object], span: Span) -> list[tuple[datet
 def running_sums_at(whose: Mapping[str, object], at: datetime) -> tuple[Any, ...] | None:
     """The count, sum and sum of squares of a trader's admitted orders, up to that time."""
     where, values = equal(whose)
+    # Given only `trader_id = …`, PostgreSQL may go back through everyone's orders by time, to the
+    # very first if this trader has none. Only the index of admissions has this order.
     query = f"""
-        SELECT running_orders, running_total, running_squares FROM riskguard_decision
-        WHERE {_COUNTED} AND {where} AND at <= %s ORDER BY at DESC, running_orders DESC LIMIT 1
+        SELECT running_orders, running_total, running_squares FROM (
+            SELECT trader_id, profile_id, mode, running_orders, running_total, running_squares
+            FROM riskguard_decision
+            WHERE {_COUNTED} AND (trader_id, profile_id, mode, at) <= (%s, %s, %s, %s)
+            ORDER BY trader_id DESC, profile_id DESC, mode DESC, at DESC, running_orders DESC
+            LIMIT 1
+        ) AS latest WHERE {where}
     """
-    return next(iter(typed(fetch(query, *values, at), int, Decimal, Decimal)), None)
+    place = [whose[name] for name in ("trader_id", "profile_id", "mode")]
+    return next(iter(typed(fetch(query, *place, at, *values), int, Decimal, Decimal)), None)
 
 
 def _in_markets(names: Collection[str]) -> tuple[str, list[object]]:
@@ -144,5 +153,7 @@ def _symbol_column(markets: Collection[str]) -> tuple[str, str]:
     return ("symbol", ", symbol") if markets else ("''", "")
 
 
+@lru_cache(maxsize=256)
 def _total(amounts: str | Decimal | None) -> Decimal:
+    """From one order to the next, all the lists but one are the same."""
     return sum(map(Decimal, str(amounts or 0).split(",")), ZERO)

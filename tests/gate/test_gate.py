@@ -306,6 +306,17 @@ def test_the_baseline_is_the_last_30_days(alice, clock):
     assert verdict(alice.preview(quantity="0.01001")) == "allowed"
 
 
+def test_a_colleagues_old_orders_are_not_taken_off_the_baseline(alice, bob, clock):
+    first, second = sorted([alice, bob], key=lambda desk: desk.user.pk)
+    for number in range(3):
+        first.place(quantity=f"0.00{number + 1}")
+        clock.advance(days=11)
+    for _ in range(5):
+        second.place(quantity="0.001")
+        clock.advance(days=1)
+    assert verdict(second.preview(quantity="0.01001")) == "anomaly_high"
+
+
 def test_on_an_exchange_the_margin_is_the_free_balance_at_confirmation(live, officer, binance):
     officer.limit("crypto", trader="alice", check_margin=True)
     order = live.preview()
