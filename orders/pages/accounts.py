@@ -111,11 +111,14 @@ def activate(request: PageRequest, account_id: str) -> HttpResponse:
             return redirect("account", account.pk)
         except Problem as problem:
             messages.error(request, problem.detail)
+    members = {member.username: member for member in account.members.order_by("username")}
+    shown = members.get(request.GET.get("member", "")) or next(iter(members.values()), None)
     context = {
         "account": account,
         "seen": manage.fingerprint(account),
         "profile": profile_of(account),
-        "members": [(member, limit_lines(member, account)) for member in account.members.all()],
+        "members": members,
+        **(limit_lines(shown, account) if shown else {}),
     }
     return render(request, "orders/activate.html", context)
 

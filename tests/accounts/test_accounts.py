@@ -34,6 +34,22 @@ def test_a_live_account_waits_until_an_officer_has_seen_its_limits(
     assert alice.on("mine").place()["status"] == "filled"
 
 
+def test_the_officer_sees_each_members_own_limits(connected, bob, officer, office):
+    connected.members.add(bob.user)
+    officer.limit("crypto", trader="bob", max_order_value="777")
+
+    def shows_it(member):
+        return ">777 <" in office.get("/accounts/mine/activate/", {"member": member}).text
+
+    assert [shows_it(member) for member in ("", "alice", "bob", "nobody")] == [
+        False,
+        False,
+        True,
+        False,
+    ]
+    assert 'href="?member=bob"' in office.get("/accounts/mine/activate/").text
+
+
 def test_keys_are_never_shown_again_not_even_in_a_refused_form(connected, browser):
     again = browser.post("/connect/", {"id": "mine", "venue": "binance", **KEYS})
     assert "exists already" in again.text
