@@ -74,7 +74,8 @@ def report_on(kill: Kill) -> KillReport:
     """Report the kill's progress or, before it is confirmed, the orders in its scope."""
     # Read first, so that an order which ends in between is at worst still shown as live.
     plans, live = plans_in_scope(kill), orders_in_scope(kill)
-    targets = list(kill.targets.select_related("order__account", "order__trader", "order__polling"))
+    with_orders = kill.targets.select_related("order__account", "order__trader", "order__polling")
+    targets = list(with_orders.defer("order__risk"))
     left = [target for target in targets if target.order.status not in ENDED]
     is_finished = bool(kill.confirmed_at) and not left
     lines = {

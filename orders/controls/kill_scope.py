@@ -20,7 +20,7 @@ def orders_in_scope(kill: Kill) -> list[Order]:
     if kill.symbol:
         symbols = set(orders.order_by().values_list("symbol", flat=True))
         orders = orders.filter(symbol__in=sorted(filter(kill.covers_market, symbols)))
-    return list(orders)
+    return list(orders.defer("risk"))
 
 
 def is_spared(order: Order, kill: Kill) -> bool:

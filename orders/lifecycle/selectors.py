@@ -105,8 +105,11 @@ def visible_fills_in_parts(user: User) -> list[QuerySet[Fill]]:
 
 def orders_for_an_officer() -> QuerySet[Order]:
     """Unknown orders and working orders that need review, oldest first."""
-    in_doubt = Q(status=Status.UNKNOWN) | Q(status__in=WORKING, polling__needs_review=True)
-    return all_orders().filter(in_doubt).order_by("created_at")
+    unknown = Order.objects.filter(status=Status.UNKNOWN).order_by().values("pk")
+    # With the status in this query too, the database would start from every working order.
+    flagged = PollingState.objects.filter(needs_review=True).values("order")
+    in_doubt = all_orders().filter(pk__in=unknown.union(flagged))
+    return in_doubt.exclude(status__in=set(Status) - WORKING).order_by("created_at")
 
 
 def monitored(

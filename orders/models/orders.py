@@ -194,6 +194,9 @@ class Order(models.Model):
             index_where_set("replacements", "replaces"),
             index_where_set("fresh_reviews", "first_draft"),
             index_where_set("inbox", "trader", "created_at", "drafted_by"),
+            models.Index(
+                fields=["created_at"], condition=Q(origin=Origin.IMPORTED), name="imported_orders"
+            ),
         ]
         constraints = [
             models.UniqueConstraint(fields=["trader", "idempotency_key"], name="one_order_per_key"),

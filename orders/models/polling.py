@@ -47,6 +47,7 @@ class PollingState(models.Model):
             models.Index(
                 fields=["account"], condition=Q(awaits_venue=True), name="orders_in_an_outage"
             ),
+            models.Index(fields=["order"], condition=Q(needs_review=True), name="orders_to_review"),
         ]
 
     def __str__(self) -> str:

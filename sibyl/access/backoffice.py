@@ -8,7 +8,7 @@ from django import forms
 from django.contrib import admin, messages
 from django.contrib.admin.utils import quote, unquote
 from django.core.exceptions import PermissionDenied
-from django.db.models import Model
+from django.db.models import Model, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import URLPattern, path, reverse
@@ -19,6 +19,8 @@ from sibyl.core.errors import Problem
 from sibyl.core.templatetags.formats import amount
 
 M = TypeVar("M", bound=Model)
+
+FEW_ROWS = 1_000
 
 
 def actor(request: HttpRequest) -> User:
@@ -209,6 +211,16 @@ class RecordAdmin(OfficerAdmin[M]):
         return [*self.list_display, *self.details]
 
     get_readonly_fields = get_fields
+
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[M], search_term: str
+    ) -> tuple[QuerySet[M], bool]:
+        """A search that finds few rows has read them all. Spare the count and the page the same."""
+        found, may_repeat = super().get_search_results(request, queryset, search_term)
+        if not search_term:
+            return found, may_repeat
+        ids = list(found.order_by().values_list("pk", flat=True)[:FEW_ROWS])
+        return (queryset.filter(pk__in=ids), False) if len(ids) < FEW_ROWS else (found, may_repeat)
 
 
 class EditableAdmin(OfficerAdmin[M], LockingAdmin[M]):

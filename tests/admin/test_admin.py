@@ -7,11 +7,14 @@ from html import unescape
 import pytest
 from django.contrib import admin
 from django.contrib.auth.models import Group
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from orders.models import Cancellation, Fill, Order
 from paper.models import Hold, PinnedPrice
 from riskguard.models import Decision, Freeze, Limit, Profile, Rate
 from riskguard.policy.limits import save_rule
+from sibyl.access import backoffice
 from sibyl.access.backoffice import admin_url
 from sibyl.access.models import User
 from sibyl.core.errors import Forbidden
@@ -72,7 +75,10 @@ def test_not_even_a_superuser_adds_edits_or_deletes_a_record(history, root, mode
 
 
 @pytest.mark.parametrize("model", RECORDS)
-def test_records_are_searched(history, office, model):
+@pytest.mark.parametrize("few_rows", [1, 1000])
+def test_records_are_searched(history, office, monkeypatch, model, few_rows):
+    monkeypatch.setattr(backoffice, "FEW_ROWS", few_rows)
+
     def found(text):
         return office.get(list_url(model), {"q": text}).context["cl"].result_count
 
@@ -284,14 +290,15 @@ def test_pinning_moving_and_unpinning_a_price_are_audited(officer, office):
     assert {(e.actor, e.subject) for e in events} == {("officer", "BTC/USDT")}
 
 
-def test_an_order_is_found_by_a_whole_id_without_a_scan_and_by_a_part_of_one(alice, office):
+def test_an_order_is_found_by_a_whole_id_without_a_scan_and_by_a_part_of_it_with_one(alice, office):
     order, _ = alice.place(price="49000"), alice.place(price="48000", idempotency_key="BTC/USDT")
 
     def search(typed):
-        found = office.get("/admin/orders/order/", {"q": typed}).context["cl"].queryset
-        return [str(each.pk) for each in found], "LIKE" in str(found.query)
+        with CaptureQueriesContext(connection) as queries:
+            found = office.get("/admin/orders/order/", {"q": typed}).context["cl"].result_list
+        return [str(each.pk) for each in found], sum(" LIKE " in each["sql"] for each in queries)
 
     for whole in (order["id"], f" {order['client_order_id'].upper()} "):
-        assert search(whole) == ([order["id"]], False)
-    assert search(order["client_order_id"][-12:]) == ([order["id"]], True)
+        assert search(whole) == ([order["id"]], 0)
+    assert search(order["client_order_id"][-12:]) == ([order["id"]], 1)
     assert len(search("BTC/USDT")[0]) == 2
