@@ -5,6 +5,7 @@ import subprocess
 import time
 import uuid
 from collections.abc import Iterator
+from datetime import UTC, datetime
 
 import requests
 
@@ -27,13 +28,18 @@ def time_commands(site: Site) -> Iterator[tuple[str, float]]:
         ["export", "--format", "koinly", "--account", "main", "--from", str(TODAY)],
         ["rotatekey", "--everywhere"],
         ["verify"],
+        # With no input, these two end after their reads and after starting.
+        ["checkvenue", "main", "--trader", "trader"],
+        ["mcp"],
         *[["backup", str(copy)]] * ("DATABASE_URL" not in site.env),
         ["freeze", "--reason", "A drill"],
+        ["restored", "--taken-at", datetime.now(UTC).isoformat()],
     ]
+    env = site.env | {"SIBYL_URL": site.url, "SIBYL_TOKEN": site.trader.token}
     for command in commands:
         started = time.perf_counter()
         done = subprocess.run(
-            [*LAUNCHER, *command], env=site.env, stdin=subprocess.DEVNULL, capture_output=True
+            [*LAUNCHER, *command], env=env, stdin=subprocess.DEVNULL, capture_output=True
         )
         assert done.returncode == 0, (command, done.stdout[-2000:], done.stderr[-2000:])
         yield command[0], time.perf_counter() - started

@@ -5,6 +5,7 @@ from contextlib import closing
 from statistics import median
 
 from benchmarks.commands import time_commands, time_exports
+from benchmarks.forms import DayInTheBrowser
 from benchmarks.load import Request, confirmations, confirmations_that_fill, in_turns, previews
 from benchmarks.report import Row, duration, medians, note, times
 from benchmarks.routes import Routes, readable_routes
@@ -55,7 +56,8 @@ def rows_for(sites: tuple[Site, Site], database: str, rounds: int) -> Iterator[R
         yield medians(f"{name}, on the large install, {database}", *timed, AT_MOST)
 
     yield from _summary("pages and reads", dict(_time_reads(sites, rounds)), database)
-    yield from _summary("writes", _time_writes(sites, rounds), database)
+    yield from _summary("writes", _time_writes(sites, rounds, Day), database)
+    yield from _summary("forms", _time_writes(sites, rounds, DayInTheBrowser), database)
     for route, first_byte, lines, took in time_exports(sites[0]):
         figures = f"begins after {duration(first_byte)}; {lines:,} lines in {duration(took)}"
         yield note(f"`/{route}` on the large install, {database}", figures)
@@ -80,8 +82,10 @@ def _summary(what: str, timed: dict[str, list[list[float]]], database: str) -> I
         yield medians(f"{name}, {database}", *timed[name], AT_MOST)
 
 
-def _time_writes(sites: tuple[Site, Site], rounds: int) -> dict[str, list[list[float]]]:
-    days = [Day(site) for site in sites]
+def _time_writes(
+    sites: tuple[Site, Site], rounds: int, kind: type[Day | DayInTheBrowser]
+) -> dict[str, list[list[float]]]:
+    days = [kind(site) for site in sites]
     for _ in range(rounds):
         for day in days:
             day.run()

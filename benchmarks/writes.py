@@ -35,9 +35,11 @@ def route_of(request: str) -> str:
 
 class Day:
     def __init__(self, site: Site) -> None:
+        self.site = site
         self.times: defaultdict[str, list[float]] = defaultdict(list)
         self.trader = TimedDesk(site.trader, "main", self.times)
         self.officer = TimedDesk(site.officer, "main", self.times)
+        site.call("busy_desk", "add_a_broker")
 
     def run(self) -> None:
         self.trade()
@@ -46,19 +48,21 @@ class Day:
         self.ask_for_more()
         self.kill()
         self.keep_the_books()
+        self.import_history()
+        self.ask_the_gate()
 
     def trade(self) -> None:
         trader = self.trader
-        order = trader.place(price=_price())
+        order = trader.place(price=next_price())
         for action in ("refresh", "recover", "reconcile"):
             trader.act(order, action)
         self.officer.act(order, "tracking", enabled=True)
-        trader.change(order, limit_price=_price())
+        trader.change(order, limit_price=next_price())
         assert trader.cancel(order)["status"] == "canceled"
 
         self.officer.pin("49990", "50000")
         on_demo = TimedDesk(trader, "demo", self.times)
-        on_demo.place(quantity=f"0.001{_price()[-2:]}")
+        on_demo.place(quantity=f"0.001{next_price()[-2:]}")
         terms = {"connection_id": "demo", "symbol": "BTC/USDT"}
         on_demo.post("/positions/close/preview", idempotency_key=str(uuid.uuid4()), **terms)
 
@@ -72,7 +76,7 @@ class Day:
         trader, officer = self.trader, self.officer
         limit = officer.limit("crypto", trader="trader", symbol="BTC/USDT", approval_above="1")
         for action in ("approve", "decline"):
-            officer.act(trader.place(price=_price()), action, note="Seen")
+            officer.act(trader.place(price=next_price()), action, note="Seen")
             officer.on_plan(self._start_an_iceberg(), action, note="Seen")
         officer.ok("DELETE", f"/risk/limits/{limit['id']}")
 
@@ -80,7 +84,7 @@ class Day:
         trader, officer = self.trader, self.officer
         exception = {"trader": "trader", "symbol": "C1/USDT", "expires_at": _after(hours=1)}
         limit = officer.limit("crypto", max_quantity="0.001", reason="Small", **exception)
-        orders = [trader.preview(price=_price(), symbol="C1/USDT") for _ in range(2)]
+        orders = [trader.preview(price=next_price(), symbol="C1/USDT") for _ in range(2)]
         first, second = (trader.act(order, "room", reason="Large")["id"] for order in orders)
         officer.post(f"/risk/requests/{first}/decline", reason="No")
         soon = _after(seconds=3)
@@ -90,10 +94,13 @@ class Day:
 
     def kill(self) -> None:
         """Of one market on one account, so that the other open orders stay."""
-        self.trader.place(price=_price(), symbol="C2/USDT")
+        self.trader.place(price=next_price(), symbol="C2/USDT")
         scope = {"connection_id": "main", "symbol": "C2/USDT"}
         review = self.trader.post("/kills/preview", **scope)
         self.trader.post(f"/kills/{review['id']}/confirm", confirmation=review["confirmation"])
+        self.trader.post(f"/kills/{review['id']}/preview")
+        eventually(lambda: self.trader.get(f"/kills/{review['id']}")["finished"])
+        self.trader.post(f"/kills/{review['id']}/stop")
         self.officer.ok("DELETE", f"/risk/freezes/{self.officer.freeze(**scope)['id']}")
 
     def keep_the_books(self) -> None:
@@ -102,12 +109,24 @@ class Day:
         entry = self.officer.post("/ledger/entries", **terms)
         self.officer.post(f"/ledger/entries/{entry['id']}/reverse", note="A slip")
         self.officer.post("/accounts/main/reconciliation")
+        found = self.site.call("busy_desk", "add_a_break")
+        self.officer.post(f"/breaks/{found}/explain", kind="income", note="An airdrop")
+
+    def import_history(self) -> None:
+        self.trader.post("/exchange-orders/discovery", connection_id="main", enabled=False)
+        self.trader.post("/fills/import", connection_id="main", days=1)
+        self.trader.post("/fills/import/stop", connection_id="main")
+
+    def ask_the_gate(self) -> None:
+        program = TimedDesk(self.trader, "broker", self.times)
+        decision = program.check("0.001", symbol="BTC/USDT", last_price=next_price())
+        program.post(f"/risk/decisions/{decision['id']}/release")
 
     def _start_an_iceberg(self) -> dict:
-        return self.trader.start("iceberg", limit_price=_price(), visible_quantity="0.005")
+        return self.trader.start("iceberg", limit_price=next_price(), visible_quantity="0.005")
 
 
-def _price() -> str:
+def next_price() -> str:
     return str(next(_prices))
 
 

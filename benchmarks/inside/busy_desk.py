@@ -11,10 +11,14 @@ from benchmarks.inside.instant_venue import SYMBOLS
 from orders.accounts.manage import add_account
 from orders.execution.preview import Terms, preview_order
 from orders.execution.submit import confirm_order
-from orders.models import Order
+from orders.ledger.entries import ledger_of
+from orders.models import BalanceReading, Break, Order
+from orders.reconciliation.breaks import book_differences
+from orders.reconciliation.differences import Difference
 from sibyl.access.credentials import Credentials
-from sibyl.access.models import Account, User
+from sibyl.access.models import EXTERNAL, Account, User
 from sibyl.access.users import SHELL
+from sibyl.core.locks import write_lock
 from tests.support.exchange import API_KEY, API_SECRET
 
 
@@ -39,6 +43,21 @@ def add_open_orders(accounts: int, count: int) -> int:
         )
         confirm_order(trader=trader, order=order, phrase=order.confirmation)
     return Order.objects.filter(status="open").count()
+
+
+def add_a_broker() -> None:
+    if not Account.objects.filter(pk="broker").exists():
+        terms = {"members": ["trader"], "profile": "crypto", "actor": SHELL}
+        add_account(account_id="broker", venue=EXTERNAL, credentials=None, **terms)
+
+
+def add_a_break() -> int:
+    """As if the venue had shown coins that the books lack."""
+    with write_lock():
+        ledger = ledger_of(Account.objects.get(pk="main"), None)
+        reading = BalanceReading.objects.filter(ledger=ledger).latest("pk")
+        book_differences(ledger, [Difference("AIRDROP", Decimal(1), reading, reading.asked_at)])
+    return Break.objects.latest("pk").pk
 
 
 def admin_ids() -> dict[str, str]:

@@ -33,7 +33,7 @@ class Instant(Venue):
 
     name = "Instant"
     mode = Mode.LIVE
-    supports = Supports(discovery="", history=False)
+    supports = Supports(discovery="", history=True)
     buy_margin = ZERO
     check_interval, request_gap = timedelta(hours=1), timedelta(seconds=1)
 

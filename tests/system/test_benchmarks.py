@@ -5,8 +5,12 @@ import subprocess
 import sys
 from importlib import import_module
 
+from django.core.management import get_commands
+
 import benchmarks
+from benchmarks.commands import time_commands
 from benchmarks.confirm import one_client
+from benchmarks.forms import DayInTheBrowser
 from benchmarks.sites import new_site
 from benchmarks.writes import Day, route_of
 from tests.access.url_rules import RULES
@@ -40,16 +44,23 @@ def test_the_desks_day_times_each_write_of_the_api():
         day.run()
 
     writes = {route_of(rule.replace(" ", " /")) for rule in RULES if re.match("[PD].* api/", rule)}
-    assert {route.split("/v1")[1] for route in writes - set(day.times)} == {
-        # The benchmark `one_step` has this one.
-        "/orders",
-        # These need a gate-only account, a venue with a history, or something to have gone wrong.
-        "/risk/check",
-        "/risk/decisions/<id>/release",
-        "/exchange-orders/discovery",
-        "/fills/import",
-        "/fills/import/stop",
-        "/breaks/<id>/explain",
-        "/kills/<id>/preview",
-        "/kills/<id>/stop",
-    }
+    # The benchmark `one_step` has this one.
+    assert writes - set(day.times) == {"POST /api/v1/orders"}
+
+
+def test_the_day_in_the_browser_sends_and_cancels_through_the_forms():
+    with new_site("instant", BENCH_MARKETS="3") as site:
+        site.serve().trader.on("demo").place()
+        DayInTheBrowser(site).run()
+        canceled = site.trader.get("/exchange-orders/monitor?status=canceled")["items"]
+        plans = site.trader.get("/plans")["items"]
+
+    assert {order["symbol"] for order in canceled} == {"BTC/USDT", "C2/USDT"}
+    assert sorted(plan["status"] for plan in plans) == ["canceled", "working"]
+
+
+def test_every_command_is_timed():
+    with new_site("instant") as site:
+        timed = dict(time_commands(site.serve()))
+
+    assert set(timed) == {name for name, app in get_commands().items() if app == "sibyl"}
