@@ -1,7 +1,10 @@
 """Reviewing a cancellation and sending it, at most once. The gate is never asked."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from datetime import datetime
+from functools import partial
+from typing import TypeVar
 from uuid import UUID
 
 from django.utils import timezone
@@ -28,6 +31,8 @@ from sibyl.core import sql
 from sibyl.core.clock import MAX_SKEW
 from sibyl.core.errors import Conflict, NotFound, Problem
 from sibyl.core.locks import needs_write_lock, write_lock
+
+T = TypeVar("T")
 
 
 def review_cancel(*, user: User, order: Order, allow_stale: bool = False) -> Cancellation:
@@ -173,16 +178,8 @@ def send_batch(venue: Venue, attempts: Sequence[Cancellation]) -> Collection[str
 
     The caller records the answer for each.
     """
-    assert attempts[0].submitted_at
     orders = [as_venue_order(attempt.order) for attempt in attempts]
-    for attempt in attempts:
-        logs.note("cancel_sending", attempt.order, cancel_id=attempt.pk)
-    try:
-        return venue.cancel_batch(orders, send_by=attempts[0].submitted_at + SEND_WINDOW)
-    except VenueError as error:
-        for attempt in attempts:
-            logs.note("cancel_failed", attempt.order, cancel_id=attempt.pk, code=error.code)
-        return error
+    return _request(attempts, partial(venue.cancel_batch, orders))
 
 
 def record_batch_answer(
@@ -198,15 +195,24 @@ def record_batch_answer(
 
 
 def _send(venue: Venue, attempt: Cancellation) -> VenueError | None:
-    assert attempt.submitted_at
-    order, send_by = attempt.order, attempt.submitted_at + SEND_WINDOW
-    logs.note("cancel_sending", order, cancel_id=attempt.pk)
-    try:
-        attempt.filled_in_reply = venue.cancel(as_venue_order(order), send_by=send_by)
-    except VenueError as error:
-        logs.note("cancel_failed", order, cancel_id=attempt.pk, code=error.code)
-        return error
+    answer = _request([attempt], partial(venue.cancel, as_venue_order(attempt.order)))
+    if isinstance(answer, VenueError):
+        return answer
+    attempt.filled_in_reply = answer
     return None
+
+
+def _request(attempts: Sequence[Cancellation], send: Callable[[datetime], T]) -> T | VenueError:
+    """`send` takes the time by which the request must leave."""
+    assert attempts[0].submitted_at
+    for attempt in attempts:
+        logs.note("cancel_sending", attempt.order, cancel_id=attempt.pk)
+    try:
+        return send(attempts[0].submitted_at + SEND_WINDOW)
+    except VenueError as error:
+        for attempt in attempts:
+            logs.note("cancel_failed", attempt.order, cancel_id=attempt.pk, code=error.code)
+        return error
 
 
 def _record_answer(venue: Venue, attempt: Cancellation, error: VenueError | None) -> None:
