@@ -15,7 +15,7 @@ function showTimes() {
     countdown.querySelector("span").textContent =
       left > 60 ? `${Math.ceil(left / 60)} minutes left`
       : left > 0 ? `${left} s left to confirm`
-      : "This review has lapsed. Go back for a new one.";
+      : "This review has lapsed. Start a new one.";
     countdown.classList.toggle("lapsed", left <= 0);
     countdown.closest("form").querySelector("[data-until-lapsed]").disabled = left <= 0;
   }

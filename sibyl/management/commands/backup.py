@@ -28,7 +28,10 @@ class Command(BaseCommand):
                 "After restoring, run `sibyl restored` before anything else."
             )
         if needs_migrating():
-            raise CommandError(f"{settings.SIBYL_HOME} holds no install of this version of Sibyl.")
+            raise CommandError(
+                f"{settings.SIBYL_HOME} holds no install of this version of Sibyl. "
+                "If you are upgrading, make the backup with the version that you have been running."
+            )
         # Exit by exception on SIGTERM, so that a scheduler's timeout cleans up as Ctrl-C does.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
         try:
