@@ -82,6 +82,13 @@ def was_left_under_its_stop(world, intent):
     return intent.killed == "but stops" and detail.startswith("A kill ended it. Its stop")
 
 
+def is_offered_by_its_trader(world, intent, lacking):
+    """While it had no stop, its trader put the same coins up for sale. The venue locks them."""
+    place = (intent.trader, intent.account, intent.symbol)
+    sells = [r for r in orders_at(world, *place) if r.side == "sell" and r.role in ("", "slice")]
+    return lacking - at_the_venue(world, sells)[1] <= DUST[intent.symbol]
+
+
 def exposed_on_record(world):
     """The brackets that hold something, and whose venue is not known to have their stop."""
     return [
@@ -281,7 +288,11 @@ def every_bracket_gets_its_stop(world):
         lacking -= is_live
         # A fired stop that is still trading is left to finish, and the rest is sold after it.
         is_trading = any(all(at_the_venue(world, [stop])) for stop in stops)
-        is_excused = row.is_alerted and (is_trading or waits_for_the_firms_bid(world, intent, row))
+        is_excused = row.is_alerted and (
+            is_trading
+            or waits_for_the_firms_bid(world, intent, row)
+            or is_offered_by_its_trader(world, intent, lacking)
+        )
         if row.status in RUNNING and lacking > DUST[intent.symbol] and not is_excused:
             yield f"{lacking} of {intent} has no stop: {row.detail}"
         world.tally["left under its stop by a kill"] += was_left_under_its_stop(world, intent)
