@@ -118,8 +118,8 @@ class Day:
         self.trader.post("/fills/import/stop", connection_id="main")
 
     def ask_the_gate(self) -> None:
-        program = TimedDesk(self.trader, "broker", self.times)
-        decision = program.check("0.001", symbol="BTC/USDT", last_price=next_price())
+        program, price = TimedDesk(self.trader, "broker", self.times), next_price()
+        decision = program.check("0.001", symbol="BTC/USDT", price=price, last_price=price)
         program.post(f"/risk/decisions/{decision['id']}/release")
 
     def _start_an_iceberg(self) -> dict:

@@ -6,13 +6,19 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from django.db.models.signals import post_migrate
 
+from sibyl.core.lookups import filter_by_constants
+
 
 class OrdersConfig(AppConfig):
     name = "orders"
 
     def ready(self) -> None:
+        from orders.models import Cancellation, Order, Plan
         from orders.models.plans import plan_is_in_the_way
 
+        filter_by_constants(Order, "status", "origin")
+        filter_by_constants(Plan, "status")
+        filter_by_constants(Cancellation, "state")
         post_migrate.connect(_finish_reposts, sender=self)
         plan_is_in_the_way.connect(_cancel_plan)
 

@@ -54,10 +54,10 @@ def add_a_broker() -> None:
 def add_a_break() -> int:
     """As if the venue had shown coins that the books lack."""
     with write_lock():
-        ledger = ledger_of(Account.objects.get(pk="main"), None)
+        ledger, asset = ledger_of(Account.objects.get(pk="main"), None), f"A{Break.objects.count()}"
         reading = BalanceReading.objects.filter(ledger=ledger).latest("pk")
-        book_differences(ledger, [Difference("AIRDROP", Decimal(1), reading, reading.asked_at)])
-    return Break.objects.latest("pk").pk
+        book_differences(ledger, [Difference(asset, Decimal(1), reading, reading.asked_at)])
+        return Break.objects.get(asset=asset).pk
 
 
 def admin_ids() -> dict[str, str]:

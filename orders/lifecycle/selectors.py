@@ -5,6 +5,7 @@ from datetime import datetime
 from functools import cache, partial
 from uuid import UUID
 
+from django.db import connection
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from orders.models import Fill, Order, PollingState
@@ -80,7 +81,10 @@ def _among(orders: QuerySet[Order]) -> QuerySet[Order]:
     """The same orders, for a further filter that few match.
 
     Given both conditions together, SQLite would scan the trader's or the account's whole history.
+    PostgreSQL may do so if they are apart.
     """
+    if connection.vendor == "postgresql":
+        return all_orders() & orders
     return all_orders().filter(Exists(orders.filter(pk=OuterRef("pk"))))
 
 

@@ -99,3 +99,20 @@ def test_only_a_page_of_a_list_is_planned_for_its_values(alice):
     is_postgres = connection.vendor == "postgresql"
     assert (fill.side, "force_custom_plan" in str(list(queries))) == ("buy", is_postgres)
     assert not is_postgres or fetch("SHOW plan_cache_mode") == [("auto",)]
+
+
+@pytest.mark.parametrize(
+    ("lookup", "value", "parameters", "found"),
+    [
+        ("status", "open", (), 1),
+        ("status__in", ["open", "filled"], (), 2),
+        ("origin", "imported", (), 0),
+        ("status", "' OR ''='", ("' OR ''='",), 0),
+        ("status__in", ["open", "100%"], ("open", "100%"), 1),
+    ],
+)
+def test_only_a_known_status_is_written_into_a_statement(alice, lookup, value, parameters, found):
+    alice.place()
+    alice.place(price="49000")
+    orders = Order.objects.filter(**{lookup: value})
+    assert (orders.query.sql_with_params()[1], orders.count()) == (parameters, found)
