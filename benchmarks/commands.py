@@ -44,6 +44,7 @@ def time_commands(site: Site) -> Iterator[tuple[str, float]]:
         assert done.returncode == 0, (command, done.stdout[-2000:], done.stderr[-2000:])
         yield command[0], time.perf_counter() - started
     shutil.rmtree(copy, ignore_errors=True)
+    site.call("busy_desk", "end_restore_holds")
     for freeze in site.officer.get("/risk/freezes"):
         site.officer.request("DELETE", f"/risk/freezes/{freeze['id']}")
 

@@ -34,7 +34,10 @@ class Person:
         reply = self.session.post(self.url + path, fields, allow_redirects=False, timeout=60)
         self.times[route_of(f"POST {urlsplit(path).path}")].append(time.perf_counter() - started)
         assert reply.status_code == 302, (path, reply.status_code, reply.text)
-        return reply.headers["Location"]
+        leads_to = reply.headers["Location"]
+        # A refusal can redirect too.
+        assert 'class="notice error"' not in self.open(leads_to), path
+        return leads_to
 
     def confirm(self, review: str) -> str:
         phrase = _first(r'<code class="phrase">(.*?)</code>', self.open(review))
@@ -87,6 +90,7 @@ class DayInTheBrowser:
         trader.confirm(trader.review(symbol="C2/USDT"))
         kill = trader.confirm(trader.post("/kill/mine/", **scope))
         eventually(lambda: self.site.trader.get(f"/kills/{kill.split('/')[2]}")["finished"])
+        trader.confirm(trader.review(symbol="C2/USDT"))
         trader.post(f"{kill}rest/")
         self.officer.post("/kill/", reason="A drill", level="halt", **scope)
 

@@ -11,10 +11,12 @@ from benchmarks.inside.instant_venue import SYMBOLS
 from orders.accounts.manage import add_account
 from orders.execution.preview import Terms, preview_order
 from orders.execution.submit import confirm_order
+from orders.imports.restore_hold import mark_compared
 from orders.ledger.entries import ledger_of
-from orders.models import BalanceReading, Break, Order
+from orders.models import BalanceReading, Break, Order, RestoreHold
 from orders.reconciliation.breaks import book_differences
 from orders.reconciliation.differences import Difference
+from riskguard.policy.coverage import record_markets
 from sibyl.access.credentials import Credentials
 from sibyl.access.models import EXTERNAL, Account, User
 from sibyl.access.users import SHELL
@@ -25,6 +27,7 @@ from tests.support.exchange import API_KEY, API_SECRET
 def add_open_orders(accounts: int, count: int) -> int:
     """Each trader in turn gets an account. The orders go round the accounts and the markets."""
     connection.cursor().execute("PRAGMA synchronous=OFF")
+    record_markets("instant", SYMBOLS)
     traders = User.objects.filter(username__startswith="trader").order_by("username")
     owners = {"main": traders[0]}
     for number, trader in enumerate(islice(cycle(traders), accounts - Account.objects.count())):
@@ -58,6 +61,11 @@ def add_a_break() -> int:
         reading = BalanceReading.objects.filter(ledger=ledger).latest("pk")
         book_differences(ledger, [Difference(asset, Decimal(1), reading, reading.asked_at)])
         return Break.objects.get(asset=asset).pk
+
+
+def end_restore_holds() -> None:
+    for hold in RestoreHold.objects.all():
+        mark_compared(officer=User.objects.get(username="officer"), account=hold.account, note="Ok")
 
 
 def admin_ids() -> dict[str, str]:

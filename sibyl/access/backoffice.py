@@ -215,7 +215,7 @@ class RecordAdmin(OfficerAdmin[M]):
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[M], search_term: str
     ) -> tuple[QuerySet[M], bool]:
-        """A search that finds few rows has read them all. Spare the count and the page the same."""
+        """Keep the ids of a few results, so that the count and the page do not search again."""
         found, may_repeat = super().get_search_results(request, queryset, search_term)
         if not search_term:
             return found, may_repeat

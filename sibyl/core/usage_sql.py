@@ -126,7 +126,8 @@ def running_sums_at(whose: Mapping[str, object], at: datetime) -> tuple[Any, ...
     """The count, sum and sum of squares of a trader's admitted orders, up to that time."""
     where, values = equal(whose)
     # Given only `trader_id = …`, PostgreSQL may go back through everyone's orders by time, to the
-    # very first if this trader has none. Only the index of admissions has this order.
+    # very first if this trader has none. Only the index of admissions has this order. The row
+    # that it finds may then be someone else's, which the outer condition drops.
     query = f"""
         SELECT running_orders, running_total, running_squares FROM (
             SELECT trader_id, profile_id, mode, running_orders, running_total, running_squares
@@ -155,5 +156,5 @@ def _symbol_column(markets: Collection[str]) -> tuple[str, str]:
 
 @lru_cache(maxsize=256)
 def _total(amounts: str | Decimal | None) -> Decimal:
-    """From one order to the next, all the lists but one are the same."""
+    """Add up a list. It is cached, as an order changes only one trader's list on one account."""
     return sum(map(Decimal, str(amounts or 0).split(",")), ZERO)

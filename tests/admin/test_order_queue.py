@@ -2,7 +2,8 @@
 
 import pytest
 
-from orders.models import Order
+from orders.lifecycle.selectors import orders_for_an_officer
+from orders.models import Order, PollingState
 from sibyl.access.backoffice import admin_url
 from sibyl.core.models import Alert
 from tests.support.exchange import CREATE, HANG_UP, READ, Answer
@@ -31,6 +32,14 @@ def test_the_queue_says_what_was_tried_and_what_to_look_for(lost, binance, offic
         lost["client_order_id"],
     ):
         assert words in page
+
+
+@pytest.mark.parametrize(("price", "is_listed"), [("49000", True), (None, False)])
+def test_an_order_that_needs_review_is_listed_only_while_it_is_working(alice, price, is_listed):
+    alice.place(price=price)
+    assert not orders_for_an_officer().exists()
+    PollingState.objects.update(needs_review=True)
+    assert orders_for_an_officer().exists() == is_listed
 
 
 def test_an_id_is_attached_only_if_its_order_matches(live, lost, binance, office):

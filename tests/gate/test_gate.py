@@ -2,9 +2,11 @@ from functools import partial
 
 import pytest
 from django.contrib.auth.models import Group
+from django.utils import timezone
 
 from riskguard.models import Decision, Freeze, Limit, Profile
 from sibyl.core.models import AuditEvent
+from sibyl.core.usage_sql import running_sums_at
 from tests.support.desk import at_once, refusal, verdict
 from tests.support.exchange import CREATE
 from tests.venues.fake_binance import error
@@ -315,6 +317,17 @@ def test_a_colleagues_old_orders_are_not_taken_off_the_baseline(alice, bob, cloc
         second.place(quantity="0.001")
         clock.advance(days=1)
     assert verdict(second.preview(quantity="0.01001")) == "anomaly_high"
+
+
+def test_the_running_sums_are_the_latest_of_that_trader_profile_and_mode(alice, clock):
+    for quantity in ("0.001", "0.002"):
+        alice.place(quantity=quantity)
+    theirs = {"trader_id": alice.user.pk, "profile_id": "practice", "mode": "paper"}
+
+    assert running_sums_at(theirs, timezone.now())[0] == 2
+    # Each of these comes just after them in the index.
+    for other in ({"trader_id": alice.user.pk + 1}, {"profile_id": "q"}, {"mode": "test"}):
+        assert running_sums_at(theirs | other, timezone.now()) is None
 
 
 def test_on_an_exchange_the_margin_is_the_free_balance_at_confirmation(live, officer, binance):

@@ -62,5 +62,7 @@ def test_the_day_in_the_browser_sends_and_cancels_through_the_forms():
 def test_every_command_is_timed():
     with new_site("instant") as site:
         timed = dict(time_commands(site.serve()))
+        # The benchmark goes on with the same install.
+        assert site.trader.place(price="40000")["status"] == "open"
 
     assert set(timed) == {name for name, app in get_commands().items() if app == "sibyl"}

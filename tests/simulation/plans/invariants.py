@@ -82,11 +82,11 @@ def was_left_under_its_stop(world, intent):
     return intent.killed == "but stops" and detail.startswith("A kill ended it. Its stop")
 
 
-def is_offered_by_its_trader(world, intent, lacking):
-    """While it had no stop, its trader put the same coins up for sale. The venue locks them."""
+def for_sale_by_its_trader(world, intent):
+    """While it had no stop, its trader may have put its coins up for sale. The venue locks them."""
     place = (intent.trader, intent.account, intent.symbol)
     sells = [r for r in orders_at(world, *place) if r.side == "sell" and r.role in ("", "slice")]
-    return lacking - at_the_venue(world, sells)[1] <= DUST[intent.symbol]
+    return at_the_venue(world, sells)[1]
 
 
 def exposed_on_record(world):
@@ -284,15 +284,13 @@ def every_bracket_gets_its_stop(world):
             continue
         row, stops = row_of(world, intent), children_of(world, intent, "stop")
         is_live = at_the_venue(world, stops)[1]
-        lacking = min(holding_on_record(world, intent), not_under_other_stops(world, intent))
-        lacking -= is_live
+        free = not_under_other_stops(world, intent)
+        if row.is_alerted:
+            free -= for_sale_by_its_trader(world, intent)
+        lacking = min(holding_on_record(world, intent), free) - is_live
         # A fired stop that is still trading is left to finish, and the rest is sold after it.
         is_trading = any(all(at_the_venue(world, [stop])) for stop in stops)
-        is_excused = row.is_alerted and (
-            is_trading
-            or waits_for_the_firms_bid(world, intent, row)
-            or is_offered_by_its_trader(world, intent, lacking)
-        )
+        is_excused = row.is_alerted and (is_trading or waits_for_the_firms_bid(world, intent, row))
         if row.status in RUNNING and lacking > DUST[intent.symbol] and not is_excused:
             yield f"{lacking} of {intent} has no stop: {row.detail}"
         world.tally["left under its stop by a kill"] += was_left_under_its_stop(world, intent)
