@@ -106,13 +106,14 @@ def risk_request_for(
 
     `more` has any other fields of `facts.Order`.
     """
-    replaced = replaced_value(order)
+    replaced, left = replaced_value(order), left_to_send(order)
     terms = facts.Order(
         trader=order.author.username,
         connection_id=order.account_id,
         symbol=order.symbol,
         side=order.side,
-        quantity=left_to_send(order),
+        # Other orders may have filled it all by now. Confirming it will then withdraw it.
+        quantity=left if left > 0 else order.quantity,
         price=order.limit_price,
         trigger_price=order.trigger_price,
         time_in_force=order.time_in_force,

@@ -6,7 +6,7 @@ from unittest.mock import patch
 
 import pytest
 
-from orders.execution import close_send
+from orders.execution import close_send, preview
 from orders.plans import runner
 from orders.venues.exchanges.binance import Binance
 from tests.support.desk import refusal, verdict
@@ -151,6 +151,20 @@ def test_an_approved_close_still_cancels_first(alice, officer):
 
     assert officer.act(sale, "approve", note="Fine")["status"] == "filled"
     assert alice.read(protecting)["status"] == "canceled"
+
+
+def test_a_position_that_is_sold_during_the_review_breaks_no_check(holder, binance, caplog):
+    protecting = stop(holder, "0.08")
+
+    def sell_it_all(order):
+        binance.add_fill(binance.orders[0], "0.08", "47900", fee="0")
+        holder.act(protecting, "refresh")
+
+    with patch.object(preview, "check_owns_funds", sell_it_all):
+        sale = close(holder)
+
+    assert "The check liquidity failed" not in caplog.text
+    assert (holder.confirm(sale)["status"], len(binance.calls(CREATE))) == ("withdrawn", 1)
 
 
 def test_without_market_orders_it_is_an_ioc_just_below_the_bid(holder, binance, monkeypatch):
