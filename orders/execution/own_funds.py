@@ -61,6 +61,11 @@ def locked_beside(order: Order, ledger: Ledger, asset: str) -> dict[int, Decimal
     return locked
 
 
+def quantity_to_check(order: Order) -> Decimal:
+    """What is left to send or, if nothing is, its quantity. Confirming will then withdraw it."""
+    return left if (left := left_to_send(order)) > 0 else order.quantity
+
+
 @exact
 def left_to_send(order: Order) -> Decimal:
     """Its quantity, less what the orders that make way for it are known to have filled by now."""

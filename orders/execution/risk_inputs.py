@@ -9,7 +9,7 @@ from typing import Any
 from orders.execution.exposure import positions_sharing_budgets
 from orders.execution.funds import FreeFunds, funds_for
 from orders.execution.market_rules import check_trigger
-from orders.execution.own_funds import left_to_send
+from orders.execution.own_funds import quantity_to_check
 from orders.execution.sizing import quantity_of
 from orders.ledger import marks
 from orders.ledger.venue_prices import dollar_price
@@ -106,14 +106,13 @@ def risk_request_for(
 
     `more` has any other fields of `facts.Order`.
     """
-    replaced, left = replaced_value(order), left_to_send(order)
+    replaced = replaced_value(order)
     terms = facts.Order(
         trader=order.author.username,
         connection_id=order.account_id,
         symbol=order.symbol,
         side=order.side,
-        # Other orders may have filled it all by now. Confirming it will then withdraw it.
-        quantity=left if left > 0 else order.quantity,
+        quantity=quantity_to_check(order),
         price=order.limit_price,
         trigger_price=order.trigger_price,
         time_in_force=order.time_in_force,

@@ -13,7 +13,7 @@ from django.utils import timezone
 from orders.execution import close_send, market_rules, preview_limits, replace_send
 from orders.execution.confirmation import APPROVAL_LIFETIME, SEND_WINDOW, check_phrase
 from orders.execution.other_orders import other_orders
-from orders.execution.own_funds import check_owns_funds, left_to_send
+from orders.execution.own_funds import check_owns_funds, quantity_to_check
 from orders.execution.preconditions import check_may_send
 from orders.execution.preview import (
     Terms,
@@ -224,7 +224,7 @@ def _read_prices(venue: Venue, order: Order, limits_set: Set[str]) -> Prices:
     cancels = bool(order.replaces_id or order.cancels_first)
     if order.cancels_first:
         order = copy(order)
-        order.quantity = left_to_send(order) or order.quantity
+        order.quantity = quantity_to_check(order)
     funds, prices = read_venue(venue, order, needs_funds=cancels or "check_margin" in limits_set)
     if cancels:
         # Left to the venue, a lack of funds would show only once the old order is gone.
