@@ -26,6 +26,7 @@ from orders.streams import accounts, balances, quotes
 from orders.tracking import heartbeat, paused_on_demo, wake_ups
 from orders.webhooks import delivery
 from sibyl.core.jobs import Runner, run_step, stopping
+from sibyl.core.memory import collect_garbage_little_and_often
 
 app = Celery("sibyl")
 app.config_from_object("django.conf:settings", namespace="CELERY")
@@ -75,9 +76,10 @@ def finish_work_in_flight(**kwargs: Any) -> None:
     runner.stop()
 
 
-def switch_threads_sooner(**kwargs: Any) -> None:
-    """While one thread parses a long list, another waits this long after each of its queries."""
+def tune_the_interpreter(**kwargs: Any) -> None:
+    # While one thread parses a long list, another waits this long after each of its queries.
     sys.setswitchinterval(0.001)
+    collect_garbage_little_and_often()
 
 
 def keep_djangos_logging(**kwargs: Any) -> None:
@@ -85,6 +87,6 @@ def keep_djangos_logging(**kwargs: Any) -> None:
 
 
 app.task(track, name="track")
-signals.worker_init.connect(switch_threads_sooner)
+signals.worker_init.connect(tune_the_interpreter)
 signals.worker_shutdown.connect(finish_work_in_flight)
 signals.setup_logging.connect(keep_djangos_logging)

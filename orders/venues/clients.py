@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from orders.venues.replies import parse_json
 from orders.venues.streams.dialect import Dialect
 from sibyl.access.credentials import Credentials
+from sibyl.core.memory import import_for_good
 
 MAX_IDLE = 64
 
@@ -25,8 +26,7 @@ def new_client(
     credentials: Credentials | None,
 ) -> Any:
     # ccxt costs a second and 70 MB, which an install that only uses Demo should not pay.
-    import ccxt
-
+    ccxt = import_for_good("ccxt")
     from orders.venues.transport import Transport
 
     config = _config(options) | {"session": Transport()}
@@ -47,9 +47,7 @@ def new_stream_client(
     rest_client: Any, options: Mapping[str, Any], sandbox: bool, origin: str, dialect: Dialect
 ) -> Any:
     """A ccxt.pro client for the same site and markets, without keys."""
-    import ccxt.pro
-
-    client = getattr(ccxt.pro, rest_client.id)(_config(options))
+    client = getattr(import_for_good("ccxt.pro"), rest_client.id)(_config(options))
     client.hostname = rest_client.hostname
     client.set_markets_from_exchange(rest_client)
     if sandbox:
@@ -102,7 +100,7 @@ def _give_back(key: object, client: Any) -> None:
 def forget_markets(client: Any) -> None:
     """Drop the markets and the last reply of a client that is no longer in use, as both are large.
 
-    A client refers to itself, so only the garbage collector frees it, which can take hours.
+    An idle client is kept, and a stream's is in a cycle that only the garbage collector frees.
     """
     client.clean_rest_data()
     client.last_json_response = None

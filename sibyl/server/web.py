@@ -1,6 +1,5 @@
 """The web server: granian, with one child process that exits with this one."""
 
-import gc
 import multiprocessing
 import os
 import socket
@@ -18,6 +17,7 @@ from granian.log import LogLevels
 from granian.server import MPServer
 
 from sibyl.core.connections import close_connections
+from sibyl.core.memory import collect_garbage_little_and_often
 from sibyl.core.open_files import allow_open_files
 from sibyl.server.idle_connections import IdleConnections
 
@@ -88,17 +88,14 @@ def _load_in_child(address: str, port: int, host_names: list[str], stopping: Any
     os.setsid()
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     application = get_wsgi_application()
-    # Import the views now. Django would wait for the first request, which is after `gc.freeze`.
+    # Import the views now. Django would wait for the first request, too late to exempt them below.
     import_module(settings.ROOT_URLCONF)
     from orders.controls.fallback_worker import fallback_worker
     from sibyl.server.bridge import Bridge
 
     # Resume any kill that an earlier process left unfinished.
     fallback_worker.start()
-    # Exempt everything loaded so far from garbage collection, whose scans would stall orders.
-    gc.freeze()
-    # By default it runs several times in each request, whose objects are still in use.
-    gc.set_threshold(10_000)
+    collect_garbage_little_and_often()
     allowed = _connections_allowed()
     idle = IdleConnections(port, allowed)
     idle.start()
