@@ -1,5 +1,6 @@
 """Time out stale reviews, submissions and cancels. Nothing here contacts a venue."""
 
+from collections.abc import Iterator
 from datetime import timedelta
 
 from django.db.models import Q
@@ -7,7 +8,7 @@ from django.utils import timezone
 
 from orders.execution.cancel import record_cancel_outcome
 from orders.execution.confirmation import expired_reviews, has_expired
-from orders.lifecycle.selectors import reread
+from orders.lifecycle.selectors import one_by_one, reread
 from orders.lifecycle.transitions import move, withdraw
 from orders.models import Cancellation, Order
 from orders.models.statuses import UNDER_REVIEW, CancelState, Status
@@ -20,18 +21,21 @@ BATCH = 200
 
 
 def apply_timeouts() -> None:
-    for order in Order.objects.filter(expired_reviews(), status__in=UNDER_REVIEW)[:BATCH]:
+    for order in _some(expired_reviews(), status__in=UNDER_REVIEW):
         lapse_if_due(order)
-    for order in Order.objects.filter(_abandoned("submitted_at"), status=Status.SUBMITTING)[:BATCH]:
+    for order in _some(_abandoned("submitted_at"), status=Status.SUBMITTING):
         _give_up_on_answer(order)
-    waiting = Order.objects.filter(status=Status.AWAITING_CANCEL)
-    for order in waiting.filter(_abandoned("decision__at"))[:BATCH]:
+    for order in _some(_abandoned("decision__at"), status=Status.AWAITING_CANCEL):
         _give_up_on_replacement(order)
-    attempts = Cancellation.objects.filter(state=CancelState.SUBMITTING)
-    for attempt in attempts.filter(_abandoned("submitted_at"))[:BATCH]:
+    attempts = Cancellation.objects.filter(_abandoned("submitted_at"), state=CancelState.SUBMITTING)
+    for attempt in attempts[:BATCH]:
         with write_lock(durable=True):
             message = "No answer to the cancel was recorded."
             record_cancel_outcome(attempt, CancelState.UNKNOWN, message)
+
+
+def _some(overdue: Q, **status: object) -> Iterator[Order]:
+    return one_by_one(Order.objects.filter(overdue, **status)[:BATCH])
 
 
 def _abandoned(started: str) -> Q:

@@ -12,8 +12,8 @@ from django.utils import timezone
 
 from orders.ledger import stored_prices
 from orders.ledger.ownership import Owner
-from orders.models import Entry, Ledger, Order, Origin, Side
-from orders.models.statuses import UNFINISHED, Status
+from orders.models import Entry, Ledger, Origin, Side
+from orders.models.statuses import UNFINISHED
 from riskguard.engine.facts import Rules
 from riskguard.policy.snapshot import policy_of
 from sibyl.access.accounts import rows_visible_to
@@ -105,20 +105,12 @@ def reversal_of(entry: Entry, note: str, author: str = "") -> Entry:
 def locked_by_trader(ledger: Ledger, asset: str, but_for: UUID | None = None) -> dict[int, Decimal]:
     """How much of an asset each trader's unfinished orders may still sell or spend."""
     # Filtering on origin lets the status index serve this, instead of the account's whole history.
-    orders = Order.objects.filter(
-        **ledger.its_positions, origin=Origin.LOCAL, status__in=UNFINISHED
-    )
-    # A close that still waits sells only what is then left. Counting it would unseat the stops.
-    orders = orders.exclude(status=Status.AWAITING_CANCEL, cancels_first__isnull=False)
-    columns = ("pk", "trader", "symbol", "side", "quantity", "filled")
-    prices = ("limit_price", "trigger_price", "reviewed_price")
+    theirs = ledger.its_positions | {"origin": Origin.LOCAL}
     locked: defaultdict[int, Decimal] = defaultdict(Decimal)
-    for pk, trader, symbol, side, quantity, filled, *known in orders.order_by().values_list(
-        *columns, *prices
-    ):
-        left = ZERO if pk == but_for else quantity - (filled or ZERO)
-        if side == Side.SELL and base_of(symbol) == asset:
-            locked[trader] += left
-        elif side == Side.BUY and quote_of(symbol) == asset:
-            locked[trader] += left * next(filter(None, known), ZERO)
+    for order in sql.orders_that_lock_funds(UNFINISHED, theirs):
+        left = ZERO if order.pk == but_for else order.quantity - (order.filled or ZERO)
+        if order.side == Side.SELL and base_of(order.symbol) == asset:
+            locked[order.trader_id] += left
+        elif order.side == Side.BUY and quote_of(order.symbol) == asset:
+            locked[order.trader_id] += left * (order.price or ZERO)
     return dict(locked)

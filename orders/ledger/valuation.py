@@ -134,10 +134,8 @@ def quantities_held(account: Account, trader: User, asset: str) -> dict[Owner, D
 
 def unbooked_entries(ledger: Ledger) -> Iterator[Entry]:
     """Unsaved entries, with no fees, for filled quantities whose fills are yet to be imported."""
-    lacking = Order.objects.filter(
-        polling__account=ledger.account_id, polling__fills_due_at__isnull=False
-    )
-    for order in sorted(lacking.order_by(), key=lambda order: order.updated_at):
+    lacking = sql.orders_lacking_fills(Order, ledger.account_id)
+    for order in sorted(lacking, key=lambda order: order.updated_at):
         quantity, amount = unbooked(order)
         if quantity > 0 and ledger.trader_id in (None, order.trader_id):
             terms = {"symbol": order.symbol, "side": order.side, "counted_at": order.updated_at}

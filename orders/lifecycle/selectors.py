@@ -1,6 +1,6 @@
 """Reading orders, and who may see which."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from datetime import datetime
 from functools import cache, partial
 from uuid import UUID
@@ -43,6 +43,11 @@ def read_order(order_id: UUID) -> Order:
     if (order := order_where(id=order_id)) is None:
         raise Order.DoesNotExist
     return order
+
+
+def one_by_one(orders: QuerySet[Order]) -> Iterator[Order]:
+    """Read each when its turn comes. With few or none, that is quicker than one wide query."""
+    return map(read_order, orders.values_list("pk", flat=True))
 
 
 def order_where(**unique_columns: object) -> Order | None:

@@ -35,6 +35,7 @@ from orders.plans.selectors import read_plan
 from orders.plans.transitions import Outdated, if_unchanged
 from orders.venues.errors import VenueError
 from riskguard.usage import reservations
+from sibyl.core import sql
 from sibyl.core.amounts import ZERO, exact, total_of
 from sibyl.core.errors import Problem
 from sibyl.core.locks import quick_write, write_lock
@@ -228,8 +229,9 @@ def _detail_while_waiting(plan: Plan, why: str) -> str:
 def _sleep(plan: Plan, step: Wait) -> None:
     """A plan that has been woken since it was read stays due."""
     if plan.next_step_at:
-        as_read = Plan.objects.filter(pk=plan.pk, revision=plan.revision)
-        as_read.update(
+        sql.update_where(
+            Plan,
+            {"id": plan.pk, "revision": plan.revision},
             next_step_at=min(step.until, timezone.now() + IDLE),
             wake_above=step.above,
             wake_below=step.below,

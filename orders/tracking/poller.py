@@ -5,11 +5,11 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
 
-from django.db.models import BooleanField, Exists, ExpressionWrapper, OuterRef, Q, QuerySet
+from django.db.models import BooleanField, ExpressionWrapper, Q, QuerySet
 from django.utils import timezone
 
-from orders.lifecycle.selectors import all_orders
-from orders.models import Order, Origin, PollingState
+from orders.lifecycle.selectors import all_orders, one_by_one, read_order
+from orders.models import Order, Origin
 from orders.models.statuses import FINAL
 from orders.tracking import schedule
 from orders.tracking.fetch_fills import import_fills
@@ -17,9 +17,9 @@ from orders.tracking.fetch_open_orders import read_in_bulk
 from orders.tracking.fetch_order import refresh_order
 from orders.venues import venue_class
 from orders.venues.pacing import Caller, calling_as
-from sibyl.access.accounts import tracked_accounts
+from sibyl.access.directory import directory
 from sibyl.access.models import Account
-from sibyl.core import leases
+from sibyl.core import leases, sql
 from sibyl.core.errors import Problem
 from sibyl.core.jobs import Job, Work
 from sibyl.core.locks import write_lock
@@ -33,37 +33,25 @@ TURNS_PER_LAST_READ = 4
 
 
 def _find_work() -> list[Work]:
-    now, tracked = (
-        timezone.now(),
-        PollingState.objects.filter(account=OuterRef("pk"), is_enabled=True),
-    )
-    has_work = Exists(tracked.filter(next_check_at__lte=now)) | Exists(
-        tracked.filter(fills_due_at__lte=now)
-    )
+    due = sql.accounts_with_due_orders(timezone.now())
     return [
         Work(account.pk, account.venue, partial(_check_account, account))
-        for account in tracked_accounts().filter(has_work)
+        for account in directory().accounts()
+        if account.pk in due and account.is_tracked
     ]
 
 
 JOB = Job("tracking", _find_work, threads_per_group=10, shared_threads=11)
 
 
-def _tracked_on(account: Account) -> QuerySet[Order]:
-    return all_orders().filter(polling__account=account, polling__is_enabled=True)
-
-
 def _due(account: Account, now: datetime, ended_first: bool) -> QuerySet[Order]:
     """Orders due for a check. Sibyl's own come first, however many imported ones are waiting."""
-    due = _tracked_on(account).filter(polling__next_check_at__lte=now)
+    due = all_orders().filter(
+        polling__account=account, polling__is_enabled=True, polling__next_check_at__lte=now
+    )
     has_ended = ExpressionWrapper(Q(status__in=FINAL), BooleanField())
     by_status = has_ended.desc() if ended_first else has_ended
     return due.order_by("-origin", by_status, "polling__next_check_at")
-
-
-def _lacking_fills(account: Account, now: datetime) -> QuerySet[Order]:
-    lacking = _tracked_on(account).filter(polling__fills_due_at__lte=now)
-    return lacking.order_by("polling__fills_due_at")
 
 
 def _check_account(account: Account) -> timedelta:
@@ -75,17 +63,20 @@ def _check_account(account: Account) -> timedelta:
         if lacking := _fills_next_in_line(account, due):
             import_fills(lacking)
         elif not read_in_bulk(account, due):
-            for order in due[: 1 if gap else UNPACED_BATCH]:
+            for order in one_by_one(due[: 1 if gap else UNPACED_BATCH]):
                 _check_order(order)
     return gap
 
 
 def _fills_next_in_line(account: Account, due: QuerySet[Order]) -> Order | None:
-    order = _lacking_fills(account, timezone.now()).first()
-    live = due.filter(origin=Origin.LOCAL).exclude(status__in=FINAL)
-    if order and live.filter(polling__next_check_at__lte=order.polling.fills_due_at).exists():
+    if (order_id := sql.next_to_import_fills(account.pk, timezone.now())) is None:
         return None
-    return order
+    order = read_order(order_id)
+    # Another thread may have imported them since.
+    if (due_at := order.polling.fills_due_at) is None:
+        return None
+    live = due.filter(origin=Origin.LOCAL).exclude(status__in=FINAL)
+    return None if live.filter(polling__next_check_at__lte=due_at).exists() else order
 
 
 def _check_order(order: Order) -> None:

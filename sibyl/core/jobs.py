@@ -12,7 +12,7 @@ from functools import partial
 
 from django.db import InterfaceError, OperationalError, connection
 
-from sibyl.core import leases
+from sibyl.core import leases, sql
 from sibyl.core.models import Lease
 from sibyl.core.waits import backoff
 
@@ -20,8 +20,9 @@ logger = logging.getLogger(__name__)
 
 # The pause after an unexpected error.
 FIRST_RETRY, LONGEST_WAIT = timedelta(seconds=1), timedelta(minutes=1)
-# A pool starts a thread only when none is idle, so it is the jobs' shares that limit their number.
-POOL_SIZE = 512
+# The pool starts a thread only when none is idle, so the jobs' shares limit their number.
+# It must never be full, or a kill could wait behind streams, which each keep a thread.
+POOL_SIZE = 100_000
 
 # Set when the worker is stopping. Work that would otherwise go on and on must then return.
 stopping = threading.Event()
@@ -70,12 +71,10 @@ class _Queue:
 
 
 class Runner:
-    """One process's threads. Each job gets a pool of its own, unless `threads` is given."""
+    """One process's threads. All jobs share them, as a pool keeps as many as it ever needed."""
 
     def __init__(self, threads: Executor | None = None) -> None:
-        self._pools: defaultdict[str, Executor] = defaultdict(
-            lambda: threads or ThreadPoolExecutor(POOL_SIZE, thread_name_prefix="jobs")
-        )
+        self._threads = threads or ThreadPoolExecutor(POOL_SIZE, thread_name_prefix="jobs")
         self._queues: defaultdict[str, _Queue] = defaultdict(_Queue)
         self._lock = threading.Lock()
 
@@ -96,8 +95,7 @@ class Runner:
         with self._lock:
             for queue in self._queues.values():
                 queue.waiting = []
-        for pool in list(self._pools.values()):
-            pool.shutdown()
+        self._threads.shutdown()
 
     def _start(self, job: Job) -> None:
         due = list(job.find_work())
@@ -117,7 +115,7 @@ class Runner:
     def _fill_threads(self, job: Job) -> None:
         while work := self._take(job):
             try:
-                self._pools[job.name].submit(self._serve, job, work)
+                self._threads.submit(self._serve, job, work)
             except RuntimeError:  # No thread could be started.
                 self._finish(job, work)
                 if not stopping.is_set():
@@ -170,7 +168,7 @@ def run_step(name: str, step: Callable[[], object]) -> bool:
 
 def _in_turn(job: Job, due: list[Work]) -> list[Work]:
     """The work whose lease is free. New work comes first, then what has waited longest."""
-    stored = Lease.objects.in_bulk([job.lease_key(work) for work in due])
+    stored = sql.rows_by_key(Lease, [job.lease_key(work) for work in due])
     with_leases = [(work, stored.get(job.lease_key(work))) for work in due]
     with_leases.sort(key=lambda pair: pair[1].free_at.timestamp() if pair[1] else 0)
     return [work for work, lease in with_leases if leases.is_free(lease)]

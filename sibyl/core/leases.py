@@ -8,6 +8,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from sibyl.core import sql
 from sibyl.core.locks import quick_write
 from sibyl.core.models import Lease
 
@@ -26,13 +27,13 @@ def is_free(lease: Lease | None) -> bool:
 def claim(key: str, lifetime: timedelta = LIFETIME) -> Lease | None:
     """Take the lease, or return None if it is held or paused."""
     with quick_write(key):
-        stored = Lease.objects.filter(key=key).first()
+        stored = sql.row_where(Lease, key=key)
         if not is_free(stored):
             return None
         lease = stored or Lease(key=key)
         lease.holder, lease.free_at = uuid.uuid4(), timezone.now() + lifetime
         lease.turns += 1
-        lease.save()
+        sql.save_fields(lease, "holder", "free_at", "turns")
     return lease
 
 
@@ -65,10 +66,10 @@ def release(lease: Lease, pause: timedelta, failures: int) -> None:
 def end_pause(key: str) -> None:
     """Let the work have its next turn now, unless it is running or has been failing."""
     with quick_write(key):
-        Lease.objects.filter(key=key, holder=None, failures=0).update(free_at=timezone.now())
+        sql.update_where(Lease, {"key": key, "holder": None, "failures": 0}, free_at=timezone.now())
 
 
 def _update(lease: Lease, **changes: object) -> bool:
     """Change the lease, unless it has run out and another worker has taken it."""
     with quick_write(lease.key):
-        return Lease.objects.filter(key=lease.key, holder=lease.holder).update(**changes) > 0
+        return sql.update_where(Lease, {"key": lease.key, "holder": lease.holder}, **changes) > 0

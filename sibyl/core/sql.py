@@ -1,8 +1,7 @@
-"""The reads on an order's path, and its updates of running totals, as SQL.
+"""The statements that run for every order, or at every turn of the worker, as SQL.
 
 Everything else uses the ORM. Building a query takes Django ten to twenty times as long as SQLite
-needs to run it, and these run for every order. Each returns the same Python types on SQLite and on
-PostgreSQL.
+needs to run it. Each returns the same Python types on SQLite and on PostgreSQL.
 """
 
 import json
@@ -50,6 +49,12 @@ def row_where(model: type[M], **columns: object) -> M | None:
     return next(iter(rows_where(model, **columns)), None)
 
 
+def rows_by_key(model: type[M], keys: Collection[object]) -> dict[Any, M]:
+    """As `Manager.in_bulk`, for a few keys."""
+    rows = select(model, f'"{model._meta.pk.column}" IN {placeholders(keys)}', *keys)
+    return {row.pk: row for row in rows}
+
+
 def rows_in_status(model: type[M], statuses: Collection[TextChoices], **columns: object) -> list[M]:
     where, values = equal(columns)
     return select(model, f"status IN {constants(statuses)} AND {where}", *values)
@@ -66,6 +71,14 @@ def save_fields(row: models.Model, *names: str) -> None:
 def save_all(rows: Sequence[models.Model], *names: str) -> int:
     """Save these fields of stored rows of one model. Return how many of the rows still exist."""
     return update_of(type(rows[0]), names).run(rows) if rows else 0
+
+
+def update_where(model: type[M], columns: Mapping[str, object], **changes: object) -> int:
+    """Change the rows that have these values in these columns, and return how many there were."""
+    where, values = equal(columns)
+    settings = ", ".join(f"{name} = %s" for name in changes)
+    statement = f'UPDATE "{model._meta.db_table}" SET {settings} WHERE {where}'
+    return execute(statement, *changes.values(), *values)
 
 
 def add(row: models.Model) -> None:
@@ -148,6 +161,55 @@ def gtc_limit_orders(
     rows = fetch(query, *accounts, symbol, side)
     types = (Decimal, as_uuid, str, as_utc, Decimal, bool, Decimal)
     return [LimitOrder(*row) for row in typed(rows, *types)]
+
+
+class LockingOrder(NamedTuple):
+    pk: UUID
+    trader_id: int
+    symbol: str
+    side: str
+    quantity: Decimal
+    filled: Decimal | None
+    price: Decimal | None
+
+
+def orders_that_lock_funds(
+    statuses: Collection[TextChoices], columns: Mapping[str, object]
+) -> list[LockingOrder]:
+    """Not a close that waits. It sells only what is then left, and would unseat the stops."""
+    where, values = equal(columns)
+    query = f"""
+        SELECT id, trader_id, symbol, side, quantity, filled,
+            COALESCE(limit_price, trigger_price, reviewed_price)
+        FROM orders_order WHERE status IN {constants(statuses)} AND {where}
+            AND (status != 'awaiting_cancel' OR cancels_first IS NULL)
+    """
+    types = (as_uuid, int, str, str, Decimal, Decimal, Decimal)
+    return [LockingOrder(*row) for row in typed(fetch(query, *values), *types)]
+
+
+def orders_lacking_fills(model: type[M], account_id: str | None) -> list[M]:
+    lacking = "SELECT order_id FROM orders_pollingstate WHERE account_id = %s"
+    return select(model, f"id IN ({lacking} AND fills_due_at IS NOT NULL)", account_id)
+
+
+def next_to_import_fills(account_id: str, now: datetime) -> UUID | None:
+    """The tracked order whose fills have been due longest."""
+    query = """
+        SELECT order_id FROM orders_pollingstate
+        WHERE account_id = %s AND is_enabled AND fills_due_at <= %s ORDER BY fills_due_at LIMIT 1
+    """
+    return next((as_uuid(pk) for (pk,) in fetch(query, account_id, now)), None)
+
+
+def accounts_with_due_orders(now: datetime) -> set[str]:
+    """Those with a tracked order that is due for a check, or whose fills are due."""
+    tracked = "SELECT 1 FROM orders_pollingstate WHERE account_id = a.id AND is_enabled"
+    query = f"""
+        SELECT id FROM access_account a WHERE EXISTS ({tracked} AND next_check_at <= %s)
+            OR EXISTS ({tracked} AND fills_due_at <= %s)
+    """
+    return {pk for (pk,) in fetch(query, now, now)}
 
 
 def nth_latest_order_at(trader_id: int, nth: int, span: Span) -> datetime | None:

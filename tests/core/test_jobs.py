@@ -52,6 +52,17 @@ def test_a_venue_that_hangs_takes_only_its_share_of_threads_and_claims_no_more(r
     eventually(lambda: sorted(accounts.started) == sorted(names))
 
 
+def test_jobs_that_take_turns_leave_no_thread_each(runner):
+    used = []
+    work = Work("all", "all", lambda: used.append(threading.get_ident()))
+    for turn in range(1, 21):
+        runner.tick(Job(f"job {turn}", lambda: [work], needs_lease=False))
+        eventually(lambda turn=turn: len(used) == turn)
+
+    # A thread may not be idle yet when the next job starts.
+    assert len(set(used)) < 10
+
+
 def test_the_account_that_has_waited_longest_goes_first(database, clock):
     for name in ("a-2", "a-3", "a-1"):
         run_job(Accounts(name).job)

@@ -60,6 +60,16 @@ def test_only_the_named_fields_are_saved_and_a_missing_row_is_an_error(alice):
         sql.save_fields(total, "value")
 
 
+def test_an_update_changes_only_the_rows_that_match(alice):
+    market, limit = alice.preview()["id"], alice.preview(price="49000.10")["id"]
+
+    assert sql.update_where(Order, {"limit_price": None}, reviewed_price=Decimal("1E-18")) == 1
+    assert sql.update_where(Order, {"symbol": "%"}, reviewed_price=None) == 0
+
+    assert Order.objects.get(pk=market).reviewed_price == Decimal("1E-18")
+    assert Order.objects.get(pk=limit).reviewed_price > 1
+
+
 def test_a_row_is_added_as_the_orm_adds_it(live, alice, officer, work):
     alice.place("buy", "0.01")
     live.place("buy", "0.01", "49000.10")

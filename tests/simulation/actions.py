@@ -17,7 +17,7 @@ from orders.execution.replace_preview import preview_replacement
 from orders.imports import worker
 from orders.imports.attach import attach_venue_id
 from orders.imports.jobs import set_discovery
-from orders.lifecycle.selectors import all_orders
+from orders.lifecycle.selectors import all_orders, read_order
 from orders.models import Cancellation, Kill, Ledger, Order
 from orders.models.statuses import Status
 from orders.tracking import manual_resolution, paused_on_demo, poller, wake_ups
@@ -114,7 +114,7 @@ def pick_order(world, *statuses):
 
 def load(world, order_id):
     world.actor.order_id = order_id
-    order = all_orders().get(pk=order_id)
+    order = read_order(order_id)
     world.note(f"on {order.idempotency_key or order.exchange_order_id}, {order.status}")
     return order
 

@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from orders.accounts.manage import add_account
 from orders.imports.jobs import set_discovery, start_history
+from orders.lifecycle.selectors import read_order
 from orders.models import Order
 from orders.tracking.fetch_order import refresh_order
 from orders.tracking.pause import set_tracking
@@ -149,7 +150,7 @@ def _found_the_firm(world):
 def _resume_tracking(world):
     """Resume what is paused, and refresh by hand only what the tracker is meant to give up on."""
     for row in world.records[Order]:
-        order = Order.objects.get(pk=row.id)
+        order = read_order(row.id)
         if not order.polling.is_enabled:
             set_tracking(user=world.officer, order=order, enabled=True)
         search_is_over = (
