@@ -30,6 +30,7 @@ class Site(Install):
             "SIBYL_ALLOW_LIVE_TRADING": "true",
             "SIBYL_PREVIEWS_PER_MINUTE": "100000",
             "SIBYL_PREVIEWS_PER_DAY": "1000000",
+            "SIBYL_WEBHOOK_HOSTS": "127.0.0.1",
             "PYTHONPATH": str(ROOT),
             **env,
         }

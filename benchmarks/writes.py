@@ -13,6 +13,7 @@ from benchmarks.sites import Site
 from tests.support.desk import Desk, eventually
 
 _prices = itertools.count(30_000)
+LOW_EXCEPTION = {"trader": "trader", "symbol": "C1/USDT", "max_quantity": "0.001", "reason": "Low"}
 
 
 class TimedDesk(Desk):
@@ -30,7 +31,7 @@ class TimedDesk(Desk):
 
 
 def route_of(request: str) -> str:
-    return re.sub(r"(?<=/)(<\w+>|[\da-f-]{36}|\d+|main)(?=/|$)", "<id>", request)
+    return re.sub(r"(?<=/)(<\w+>|[\da-f-]{36}|\d+|main|new[\da-f]{8})(?=/|$)", "<id>", request)
 
 
 class Day:
@@ -39,7 +40,7 @@ class Day:
         self.times: defaultdict[str, list[float]] = defaultdict(list)
         self.trader = TimedDesk(site.trader, "main", self.times)
         self.officer = TimedDesk(site.officer, "main", self.times)
-        site.call("busy_desk", "add_a_broker")
+        site.call("busy_desk", "add_other_accounts")
 
     def run(self) -> None:
         self.trade()
@@ -47,6 +48,7 @@ class Day:
         self.approve()
         self.ask_for_more()
         self.kill()
+        self.stop_a_kill()
         self.keep_the_books()
         self.import_history()
         self.ask_the_gate()
@@ -82,15 +84,14 @@ class Day:
 
     def ask_for_more(self) -> None:
         trader, officer = self.trader, self.officer
-        exception = {"trader": "trader", "symbol": "C1/USDT", "expires_at": _after(hours=1)}
-        limit = officer.limit("crypto", max_quantity="0.001", reason="Small", **exception)
+        limit = officer.limit("crypto", **LOW_EXCEPTION, expires_at=after(hours=1))
         orders = [trader.preview(price=next_price(), symbol="C1/USDT") for _ in range(2)]
         first, second = (trader.act(order, "room", reason="Large")["id"] for order in orders)
         officer.post(f"/risk/requests/{first}/decline", reason="No")
-        soon = _after(seconds=3)
+        soon = after(seconds=3)
         officer.post(f"/risk/requests/{second}/grant", reason="Once", expires_at=soon)
         officer.ok("DELETE", f"/risk/limits/{limit['id']}")
-        eventually(lambda: _after() > soon)
+        eventually(lambda: after() > soon)
 
     def kill(self) -> None:
         """Of one market on one account, so that the other open orders stay."""
@@ -100,8 +101,13 @@ class Day:
         self.trader.post(f"/kills/{review['id']}/confirm", confirmation=review["confirmation"])
         self.trader.post(f"/kills/{review['id']}/preview")
         eventually(lambda: self.trader.get(f"/kills/{review['id']}")["finished"])
-        self.trader.post(f"/kills/{review['id']}/stop")
         self.officer.ok("DELETE", f"/risk/freezes/{self.officer.freeze(**scope)['id']}")
+
+    def stop_a_kill(self) -> None:
+        self.site.trader.on("troubled").place(price=next_price())
+        review = self.site.trader.post("/kills/preview", connection_id="troubled")
+        self.site.trader.post(f"/kills/{review['id']}/confirm", confirmation=review["confirmation"])
+        assert self.trader.post(f"/kills/{review['id']}/stop")["stopped_at"]
 
     def keep_the_books(self) -> None:
         terms = {"kind": "income", "connection_id": "main", "asset": "BTC", "quantity": "1"}
@@ -113,7 +119,10 @@ class Day:
         self.officer.post(f"/breaks/{found}/explain", kind="income", note="An airdrop")
 
     def import_history(self) -> None:
-        self.trader.post("/exchange-orders/discovery", connection_id="main", enabled=False)
+        for enabled in (True, False):
+            self.trader.post(
+                "/exchange-orders/discovery", connection_id="troubled", enabled=enabled
+            )
         self.trader.post("/fills/import", connection_id="main", days=1)
         self.trader.post("/fills/import/stop", connection_id="main")
 
@@ -130,5 +139,5 @@ def next_price() -> str:
     return str(next(_prices))
 
 
-def _after(**wait: int) -> str:
+def after(**wait: int) -> str:
     return (datetime.now(UTC) + timedelta(**wait)).isoformat()

@@ -1,12 +1,15 @@
 """Accounts and open orders for an install that `seed.history` has filled, and its rows' ids."""
 
+from datetime import timedelta
 from decimal import Decimal
 from itertools import cycle, islice
 
 from django.apps import apps
 from django.contrib.admin.utils import quote
 from django.db import connection
+from django.utils import timezone
 
+from benchmarks.inside import NOT_FOUND
 from benchmarks.inside.instant_venue import SYMBOLS
 from orders.accounts.manage import add_account
 from orders.execution.preview import Terms, preview_order
@@ -16,6 +19,7 @@ from orders.ledger.entries import ledger_of
 from orders.models import BalanceReading, Break, Order, RestoreHold
 from orders.reconciliation.breaks import book_differences
 from orders.reconciliation.differences import Difference
+from riskguard.models import Limit
 from riskguard.policy.coverage import record_markets
 from sibyl.access.credentials import Credentials
 from sibyl.access.models import EXTERNAL, Account, User
@@ -48,10 +52,31 @@ def add_open_orders(accounts: int, count: int) -> int:
     return Order.objects.filter(status="open").count()
 
 
-def add_a_broker() -> None:
+def add_other_accounts() -> None:
+    """One that is gate-only, and one whose cancels fail."""
     if not Account.objects.filter(pk="broker").exists():
         terms = {"members": ["trader"], "profile": "crypto", "actor": SHELL}
         add_account(account_id="broker", venue=EXTERNAL, credentials=None, **terms)
+        keys = Credentials(f"{API_KEY}-troubled", API_SECRET, "")
+        add_account(account_id="troubled", venue="troubled", credentials=keys, **terms)
+
+
+def send_a_day_earlier(order_id: str) -> None:
+    Order.objects.filter(pk=order_id).update(submitted_at=timezone.now() - timedelta(days=1))
+
+
+def lose_at_the_venue(order_id: str) -> None:
+    with write_lock():
+        Order.objects.filter(pk=order_id).update(exchange_order_id=NOT_FOUND)
+        Order.objects.get(pk=order_id).polling.change(needs_review=True)
+
+
+def end_exceptions(symbol: str) -> None:
+    Limit.objects.filter(trader__username="trader", symbol=symbol).delete()
+
+
+def hold_as_restored(account: str) -> None:
+    RestoreHold.objects.create(account_id=account, since=timezone.now() - timedelta(days=365))
 
 
 def add_a_break() -> int:

@@ -63,6 +63,12 @@ def furnish(venue: str | None) -> dict[str, str]:
     }
 
 
+def add_an_owner() -> str:
+    """Returns the session cookie of a superuser with both roles."""
+    owner = User.objects.filter(username="owner").first()
+    return _cookie_of(owner or add_user("owner", ["trader", "officer"], superuser=True))
+
+
 def keep_only_main() -> None:
     """At a loopback venue every key reaches the same orders, so `strict` would import them all."""
     delete_account(account=Account.objects.get(pk="strict"), actor=SHELL)

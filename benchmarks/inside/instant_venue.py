@@ -8,8 +8,10 @@ from decimal import Decimal
 
 from django.utils import timezone
 
+from benchmarks.inside import LOSES_ITS_REPLY, NOT_FOUND
 from orders.models.statuses import Status
 from orders.venues.base import Supports, Venue
+from orders.venues.errors import VenueError
 from orders.venues.types import (
     INTERVALS,
     Candle,
@@ -78,5 +80,33 @@ class Instant(Venue):
     def order_fills(self, order: VenueOrder) -> Sequence[Execution]:
         return self.read(order).executions
 
-    def open_orders(self, symbol: str | None) -> None:
+    def open_orders(self, symbol: str | None) -> Sequence[Report] | None:
         return None
+
+
+class Troubled(Instant):
+    """It has discovery. It loses the reply to every order of one size, and to every cancel."""
+
+    name = "Troubled"
+    supports = Supports(discovery="open", history=True)
+
+    def place(self, order: VenueOrder, send_by: datetime) -> Report:
+        if order.quantity == Decimal(LOSES_ITS_REPLY):
+            raise VenueError("venue_unreachable", "Troubled did not answer.")
+        return self.read(order)
+
+    def cancel(self, order: VenueOrder, send_by: datetime) -> None:
+        raise VenueError("venue_unreachable", "Troubled did not answer.")
+
+    def read(self, order: VenueOrder) -> Report | None:
+        if order.venue_id == NOT_FOUND:
+            return None
+        # An officer can attach only an order whose terms are stated.
+        terms = {name: getattr(order, name) for name in ("symbol", "side", "quantity")}
+        return replace(super().read(order), limit_price=order.limit_price, **terms)
+
+    def search(self, order: VenueOrder) -> Sequence[Report]:
+        return []
+
+    def open_orders(self, symbol: str | None) -> Sequence[Report]:
+        return []

@@ -17,7 +17,7 @@ def add_to_sibyl() -> None:
     from orders.venues import EXCHANGES
     from sibyl.urls import urlpatterns
 
-    EXCHANGES["instant"] = instant_venue.Instant
+    EXCHANGES.update(instant=instant_venue.Instant, troubled=instant_venue.Troubled)
     if os.environ.get("BENCH_NO_BURST"):
         EXCHANGES["binance"].burst = timedelta(0)
     # Beside Sibyl's own API, so that both are found after as many patterns.

@@ -14,6 +14,7 @@ from benchmarks.forms import DayInTheBrowser
 from benchmarks.sites import new_site
 from benchmarks.writes import Day, route_of
 from tests.access.url_rules import RULES
+from tests.browser.test_double_clicks import DOUBLE_CLICKED, name_of
 from tests.support.install import ROOT
 
 
@@ -48,15 +49,12 @@ def test_the_desks_day_times_each_write_of_the_api():
     assert writes - set(day.times) == {"POST /api/v1/orders"}
 
 
-def test_the_day_in_the_browser_sends_and_cancels_through_the_forms():
+def test_the_day_in_the_browser_posts_every_form():
     with new_site("instant", BENCH_MARKETS="3") as site:
-        site.serve().trader.on("demo").place()
-        DayInTheBrowser(site).run()
-        canceled = site.trader.get("/exchange-orders/monitor?status=canceled")["items"]
-        plans = site.trader.get("/plans")["items"]
+        day = DayInTheBrowser(site.serve())
+        day.run()
 
-    assert {order["symbol"] for order in canceled} == {"BTC/USDT", "C2/USDT"}
-    assert sorted(plan["status"] for plan in plans) == ["canceled", "working"]
+    assert DOUBLE_CLICKED - set(map(name_of, day.posts)) == set()
 
 
 def test_every_command_is_timed():
