@@ -4,6 +4,7 @@ from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from django.conf import settings
 
 from sibyl.access.models import Account, SecondFactor, Webhook
+from sibyl.core.locks import write_lock
 
 
 def current_keys() -> list[str]:
@@ -27,10 +28,27 @@ def encrypt(secret: bytes) -> str:
     """Encrypt a secret. To store it, hold the write lock throughout, or a rotation may miss it."""
     keys = current_keys()
     # Prefer a key that is already in use: until a rotation, other processes may lack a new one.
-    stored = [
-        *Account.objects.exclude(sealed_credentials="").values_list("sealed_credentials"),
-        *SecondFactor.objects.values_list("sealed_key"),
-        *Webhook.objects.values_list("sealed_secret"),
-    ]
-    in_use = (key for key in keys if any(unseal(sealed, [key]) for [sealed] in stored))
+    stored = _stored_secrets().values()
+    in_use = (key for key in keys if any(unseal(sealed, [key]) for sealed in stored))
     return Fernet(next(in_use, keys[0])).encrypt(secret).decode()
+
+
+def warning_of_unreadable_secrets() -> str:
+    """Empty if the keys open every stored secret."""
+    # Under the lock, as a rotation changes the keys and the secrets one after the other.
+    with write_lock():
+        keys, stored = current_keys(), _stored_secrets()
+    if not (names := [name for name, sealed in stored.items() if unseal(sealed, keys) is None]):
+        return ""
+    source = "SIBYL_CREDENTIALS_KEY" if settings.SIBYL_CREDENTIALS_KEYS else "credentials.key"
+    return f"{source} does not open {', '.join(names)}. Supply the key that encrypted them."
+
+
+def _stored_secrets() -> dict[str, str]:
+    accounts = Account.objects.exclude(sealed_credentials="")
+    stored = {
+        "the keys of": accounts.values_list("pk", "sealed_credentials"),
+        "the second factor of": SecondFactor.objects.values_list("user__username", "sealed_key"),
+        "the secret of webhook": Webhook.objects.values_list("pk", "sealed_secret"),
+    }
+    return {f"{what} {name}": sealed for what, rows in stored.items() for name, sealed in rows}

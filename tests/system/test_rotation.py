@@ -36,6 +36,16 @@ def rotate():
     call_command("rotatekey", "--everywhere", stdout=io.StringIO())
 
 
+def test_verify_names_what_the_key_does_not_open(live, key_file):
+    def warning():
+        call_command("verify", stdout=io.StringIO(), stderr=(written := io.StringIO()))
+        return written.getvalue()
+
+    assert warning() == ""
+    key_file.write_text(new_key())
+    assert warning().startswith("credentials.key does not open the keys of main. Supply")
+
+
 def test_the_old_key_is_gone_and_an_account_read_before_still_opens(live, key_file):
     old, read_before = key_file.read_text(), main()
 

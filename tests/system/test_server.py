@@ -21,6 +21,17 @@ def live(install, binance):
     return install.start().desk().on("main")
 
 
+def test_a_start_behind_a_proxy_with_another_key_says_both(install, binance):
+    install.add_owner()
+    install.connect(binance)
+    install.env |= {"SIBYL_URL": "https://sibyl.example", "SIBYL_CREDENTIALS_KEY": "A" * 43 + "="}
+
+    install.start()
+
+    assert f"It listens on {install.url}, for the proxy." in install.output
+    assert "SIBYL_CREDENTIALS_KEY does not open the keys of main." in install.output
+
+
 def test_a_first_start_is_safe_and_ctrl_c_stops_everything(new_install):
     new_install.env.pop("DATABASE_URL", None)
     new_install.start()

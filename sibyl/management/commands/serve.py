@@ -8,6 +8,7 @@ from django.conf import settings
 from django.core.management import CommandError, CommandParser
 
 from riskguard import plugins
+from sibyl.access.encryption import warning_of_unreadable_secrets
 from sibyl.access.users import owner_awaiting_password
 from sibyl.core import alerts
 from sibyl.management.base import ADDRESS_FILE, SibylCommand, password_link
@@ -32,6 +33,8 @@ class Command(SibylCommand):
         if options["web_only"] and not os.environ.get("REDIS_URL"):
             raise CommandError("--web-only needs REDIS_URL, or nothing would track the orders.")
         alerts.check_destinations()
+        if warning := warning_of_unreadable_secrets():
+            self.stderr.write(warning)
         for plugin in plugins.loaded():
             if not (health := plugin.health()).is_well:
                 self.stderr.write(f"The check {plugin.name}: {health.words}")
@@ -43,7 +46,7 @@ class Command(SibylCommand):
         local = "127.0.0.1" if ip_address(address).is_unspecified else address
         in_url = f"[{local}]" if ":" in local else local
         (settings.SIBYL_HOME / ADDRESS_FILE).write_text(f"http://{in_url}:{port}")
-        greeting = _greeting(settings.SIBYL_URL or f"http://{in_url}:{port}", address)
+        greeting = _greeting(f"http://{in_url}:{port}", address)
         workers = []
 
         def once_forked() -> None:
@@ -68,8 +71,10 @@ class Command(SibylCommand):
         self.stdout.write("Sibyl has stopped.")
 
 
-def _greeting(url: str, address: str) -> str:
-    lines = [f"Sibyl is running at {url}/", ""]
+def _greeting(local_url: str, address: str) -> str:
+    url = settings.SIBYL_URL or local_url
+    listening = [] if url == local_url else [f"It listens on {local_url}, for the proxy."]
+    lines = [f"Sibyl is running at {url}/", *listening, ""]
     if owner := owner_awaiting_password():
         lines += [f"Set a password for the user “{owner}” (the link works once):"]
         lines += [f"  {password_link(owner)}", ""]

@@ -9,6 +9,7 @@ import orders.ledger.verify
 import paper.verify
 import riskguard.usage.verify
 from orders.ledger import chain_heads
+from sibyl.access.encryption import warning_of_unreadable_secrets
 from sibyl.core import chain
 from sibyl.core.locks import snapshot
 from sibyl.core.models import AuditEvent
@@ -32,6 +33,8 @@ class Command(SibylCommand):
             ("riskguard", riskguard.usage.verify.discrepancies),
             ("orders", orders.ledger.verify.discrepancies),
         ]
+        if warning := warning_of_unreadable_secrets():
+            self.stderr.write(warning)
         faults = 0
         with snapshot():
             for tables, find_faults in checks:
