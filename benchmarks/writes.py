@@ -31,7 +31,7 @@ class TimedDesk(Desk):
 
 
 def route_of(request: str) -> str:
-    return re.sub(r"(?<=/)(<\w+>|[\da-f-]{36}|\d+|main|new[\da-f]{8})(?=/|$)", "<id>", request)
+    return re.sub(r"(?<=/)(<\w+>|[\da-f-]{36}|\d+|main|new[\da-f]{8}|(?<=welcome/)\w+)(?=/|$)", "<id>", request)
 
 
 class Day:
