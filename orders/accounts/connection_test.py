@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from django.utils import timezone
 
 from orders.execution.market_rules import usual_market
 from orders.venues.base import Venue
-from orders.venues.pacing import Caller, calling_as
+from orders.venues.pacing import calling_as, current_caller
 from orders.venues.types import Span
 from sibyl.core.errors import Problem
 
@@ -57,7 +57,7 @@ def try_reads(venue: Venue, symbol: str | None = None) -> Iterator[Step]:
 
 def _step(title: str, read: Callable[[], str]) -> Step:
     try:
-        with calling_as(Caller(may_probe=True)):
+        with calling_as(replace(current_caller(), may_probe=True)):
             return Step(title, True, read())
     except (Problem, Fault) as fault:
         return Step(title, False, str(fault))

@@ -81,6 +81,8 @@ class Caller:
     # The tracker leaves a gap between its requests, over several pages too.
     gap: timedelta = NO_TIME
     last_at: datetime | None = None
+    # How long it waits under a limit that no order or cancel counts against, if longer than usual.
+    patience: timedelta = NO_TIME
 
     @property
     def gives_way(self) -> bool:
@@ -100,8 +102,12 @@ def calling_as(caller: Caller) -> Iterator[None]:
         _caller.reset(token)
 
 
+def current_caller() -> Caller:
+    return _caller.get() or Caller()
+
+
 def is_in_the_background() -> bool:
-    return (_caller.get() or Caller()).is_background
+    return current_caller().is_background
 
 
 def sleep(duration: timedelta) -> None:
@@ -129,19 +135,19 @@ def take_turns(
     """
     if send_by:
         NotSent.unless_before(send_by)
-    caller, began = _caller.get() or Caller(), timezone.now()
+    caller, began = current_caller(), timezone.now()
     deadline = began + (BACKGROUND_WAIT_TIMEOUT if caller.gives_way else WAIT_TIMEOUT)
     if send_by:
         deadline = send_by - (CANCEL_MARGIN if is_cancel else ORDER_MARGIN)
+    patience = TRACKER_WAIT_TIMEOUT if caller.gap else caller.patience
     left, probed = list(limits), []
     while left:
         # One transaction takes every turn up to the first that it must wait or probe for.
         with quick_write(_lock_of(left[0].key)):
             while True:
                 with _bucket(left[0].key) as (pace, now):
-                    is_patient = caller.gap and left[0].is_only_for_reads
-                    is_patient = is_patient and pace.paused_until <= now
-                    latest = max(began + TRACKER_WAIT_TIMEOUT if is_patient else deadline, now)
+                    is_patient = patience and left[0].is_only_for_reads and pace.paused_until <= now
+                    latest = max(began + patience if is_patient else deadline, now)
                     start, is_ours, is_probe = _turn(left[0], pace, caller, latest, is_cancel)
                 if start > now or is_probe or len(left) == 1:
                     break
@@ -182,7 +188,7 @@ def _turn(
 @contextmanager
 def after_callers_gap() -> Iterator[None]:
     """Leave the caller's gap since its last request, then take this one's turns inside."""
-    caller = _caller.get() or Caller()
+    caller = current_caller()
     if caller.last_at:
         leases.renew()
         _sleep_until(min(caller.last_at, timezone.now()) + caller.gap)

@@ -1,11 +1,14 @@
 import io
 import re
+from datetime import timedelta
 from decimal import Decimal
 
 import pytest
 from django.core.management import CommandError, call_command
+from django.utils import timezone
 
-from orders.models import Order
+from orders.models import Order, RateLimitBucket
+from orders.venues.exchanges.kraken import Kraken
 from tests.support.exchange import CANCEL, CREATE
 
 
@@ -82,3 +85,23 @@ def test_checkvenue_leaves_no_order_for_an_officer_to_approve(checkvenue, office
 def test_checkvenue_names_a_market_that_does_not_exist(live):
     with pytest.raises(CommandError, match="no active spot market FOO/BAR"):
         call_command("checkvenue", "main", "--symbol", "FOO/BAR")
+
+
+@pytest.mark.parametrize("venue", ["kraken"], indirect=True)
+def test_checkvenue_waits_its_turn_behind_a_running_server(desk, venue, monkeypatch, capsys):
+    real_search = Kraken.search
+
+    def search_behind_the_tracker(self, order):
+        for bucket in RateLimitBucket.objects.filter(key__startswith="kraken:"):
+            bucket.spent_until = timezone.now() + Kraken.burst + timedelta(seconds=20)
+            bucket.save()
+        return real_search(self, order)
+
+    monkeypatch.setattr(Kraken, "search", search_behind_the_tracker)
+    monkeypatch.setattr(
+        "builtins.input", lambda: re.findall("Type (.*?) to ", capsys.readouterr().out)[-1]
+    )
+
+    call_command("checkvenue", "main")
+
+    assert "ok     Reconcile." in capsys.readouterr().out

@@ -3,6 +3,7 @@ import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -22,6 +23,7 @@ from orders.tracking.fetch_fills import reconcile_order
 from orders.tracking.fetch_order import refresh_order
 from orders.venues import venue_for
 from orders.venues.base import Venue
+from orders.venues.pacing import Caller, calling_as
 from sibyl.access.accounts import account_among
 from sibyl.access.models import Account, User
 from sibyl.access.users import user_named
@@ -36,6 +38,8 @@ ABOVE_MINIMUM = Decimal("1.05")
 # For a venue that states no minimum cost, yet may have one.
 LEAST_CASH = Decimal(5)
 READS = 5
+# A running server shares the key's rate limit, and at Kraken these reads alone use it up.
+PATIENCE = timedelta(minutes=1)
 
 
 class Command(SibylCommand):
@@ -52,6 +56,7 @@ class Command(SibylCommand):
             "--trader", help="whose order it is; needed if there are several members"
         )
 
+    @calling_as(Caller(patience=PATIENCE))
     def handle(self, *args: Any, **options: Any) -> None:
         account = account_among(Account.objects.all(), options["id"])
         trader = user_named(options["trader"]) if options["trader"] else _only_member(account)
