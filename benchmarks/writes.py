@@ -31,7 +31,8 @@ class TimedDesk(Desk):
 
 
 def route_of(request: str) -> str:
-    return re.sub(r"(?<=/)(<\w+>|[\da-f-]{36}|\d+|main|new[\da-f]{8}|(?<=welcome/)\w+)(?=/|$)", "<id>", request)
+    ids = r"<\w+>|[\da-f-]{36}|\d+|main|new[\da-f]{8}|(?<=welcome/)\w+"
+    return re.sub(f"(?<=/)({ids})(?=/|$)", "<id>", request)
 
 
 class Day:

@@ -7,13 +7,17 @@ from statistics import median
 from typing import NamedTuple
 
 # The most that each may grow by, from the middle fifth of the run to the last.
-GROWTH = {"megabytes": 1.1, "descriptors": 1.25, "threads": 1.25}
+GROWTH = {"megabytes": 1.1, "heap_megabytes": 1.1, "descriptors": 1.25, "threads": 1.25}
 PASSED_ON = '"message": "(Bad Gateway|Service Unavailable): '
 NEVER_AT_A_VENUE = ("rejected", "withdrawn", "blocked", "lapsed")
 
 
 class Sample(NamedTuple):
+    # PSS, which also rises as the web process and the worker each get their own copy of a page
+    # that they shared at the fork, and moves with what other programs share.
     megabytes: float
+    # Each process's anonymous memory, shared or not.
+    heap_megabytes: float
     descriptors: int
     threads: int
 

@@ -99,7 +99,7 @@ class Soak:
     def _sample(self):
         install = self.install
         counts = map(install.count_of, ("fd", "task"))
-        self.samples.append(checks.Sample(install.megabytes("Pss"), *counts))
+        self.samples.append(checks.Sample(*map(install.megabytes, ("Pss", "Anonymous")), *counts))
 
 
 @contextmanager
