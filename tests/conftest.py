@@ -42,6 +42,7 @@ from tests.support.snapshots import save_database
 from tests.support.streaming import StreamWorker
 from tests.venues.fake_binance import FakeBinance
 
+pytest.register_assert_rewrite("tests.venues.steps")
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
 

@@ -9,6 +9,7 @@ import pytest
 from django.db import connection
 
 from riskguard import plugins
+from riskguard.engine.chain import CHECKS
 from riskguard.models import Decision
 from riskguard.plugins import program
 from sibyl.core.models import Alert
@@ -249,7 +250,7 @@ def test_a_check_from_an_entry_point(alice, plugin_folder, monkeypatch, source, 
     sys.modules.pop("their_checks", None)
 
     assert (verdict(alice.place()), alice.status()["strikes"]) == (expected, 0)
-    assert len(alice.get("/risk/checks")) == 26
+    assert len(alice.get("/risk/checks")) == len(CHECKS) + 1
 
 
 @pytest.mark.slow

@@ -23,11 +23,17 @@ WAIT_FOR_A_CANCEL = timedelta(seconds=15)
 OPENING = {"USDT": Decimal(24_850), "BTC": Decimal("0.84"), "ETH": Decimal("8.2")}
 FEE = Decimal("0.001")
 
+MOMENTS = {
+    *("step", "refusal", "admission", "departure", "place", "cancel", "kill report"),
+    *("bots' cancels", "tracked", "imported", "compared", "end"),
+    *("start", "child", "close", "left alone", "plans settled"),
+}
 INVARIANTS = defaultdict(list)
 
 
 def at(moment, scenario=None):
     """Without a scenario, it holds in the runs of orders and of plans alike."""
+    assert moment in MOMENTS, f"No run checks at {moment!r}, so the invariant could never fail."
 
     def register(invariant):
         for each in [scenario] if scenario else ["orders", "plans"]:

@@ -7,8 +7,6 @@ from orders.venues import EXCHANGES, venue_for
 from sibyl.access.models import Account
 from tests.support.exchange import Exchange
 
-pytest.register_assert_rewrite("tests.venues.steps")
-
 FAKES = {
     fake.venue: fake
     for path in sorted(Path(__file__).parent.glob("fake_*.py"))
