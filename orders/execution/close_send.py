@@ -165,7 +165,10 @@ def _aftermath(order: Order) -> str:
 
 
 def _fit_to_position(order: Order, market: Market) -> None:
-    order.quantity, order.total_quantity = left_to_send(order), own_position(order)[0]
+    assert order.decision
+    # The position may have shrunk before the admission, and have grown again since.
+    order.quantity = min(left_to_send(order), order.decision.quantity)
+    order.total_quantity = own_position(order)[0]
     if order.quantity <= 0:
         raise Conflict("filled", "Your other orders sold the whole position first.")
     check_rest_fits(order, market, "What is left of the position cannot be sold.")

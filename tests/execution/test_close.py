@@ -89,6 +89,24 @@ def test_what_the_stop_sells_meanwhile_is_not_sold_again(holder, binance):
     assert (len(binance.calls(CREATE)), len(binance.calls(CANCEL))) == (2, 1)
 
 
+def test_it_sells_no_more_than_the_gate_admitted(holder, binance):
+    protecting, buying = stop(holder), holder.place("buy", "0.03", "49000")
+    sale = close(holder)
+    binance.add_fill(binance.orders[0], "0.03", "47900", fee="0")
+    holder.act(protecting, "reconcile")
+
+    def buy_it_back(*arguments):
+        binance.add_fill(binance.orders[1], "0.03", fee="0")
+        holder.act(buying, "reconcile")
+        return real_cancel(*arguments)
+
+    real_cancel = close_send.send_cancel
+    with patch.object(close_send, "send_cancel", buy_it_back):
+        sale = holder.confirm(sale)
+
+    assert (sale["quantity"], str(binance.orders[-1].quantity)) == ("0.05", "0.05")
+
+
 def test_an_order_that_filled_whole_is_out_of_the_way(holder, binance):
     holder.place("sell", "0.05", "51000")
     sale = close(holder)
