@@ -74,7 +74,8 @@ class Runner:
     """One process's threads. All jobs share them, as a pool keeps as many as it ever needed."""
 
     def __init__(self, threads: Executor | None = None) -> None:
-        self._threads = threads or ThreadPoolExecutor(POOL_SIZE, thread_name_prefix="jobs")
+        # Work goes to the last. Any others have failed to start a thread.
+        self._pools = [threads or _new_pool()]
         self._queues: defaultdict[str, _Queue] = defaultdict(_Queue)
         self._lock = threading.Lock()
 
@@ -95,7 +96,8 @@ class Runner:
         with self._lock:
             for queue in self._queues.values():
                 queue.waiting = []
-        self._threads.shutdown()
+        for pool in self._pools:
+            pool.shutdown()
 
     def _start(self, job: Job) -> None:
         due = list(job.find_work())
@@ -114,12 +116,22 @@ class Runner:
 
     def _fill_threads(self, job: Job) -> None:
         while work := self._take(job):
+            ticket = threading.Lock()
             try:
-                self._threads.submit(self._serve, job, work)
+                self._pools[-1].submit(self._serve_once, ticket, job, work)
             except RuntimeError:  # No thread could be started.
-                self._finish(job, work)
+                if ticket.acquire(blocking=False):
+                    self._finish(job, work)
                 if not stopping.is_set():
+                    # The pool now counts an idle thread too many, and would let work wait for it.
+                    self._pools.append(_new_pool())
+                    self._pools[-2].shutdown(wait=False)
                     raise
+
+    def _serve_once(self, ticket: "threading.Lock", job: Job, work: Work) -> None:
+        """A pool keeps work for which it could start no thread, though it has been given up."""
+        if ticket.acquire(blocking=False):
+            self._serve(job, work)
 
     def _take(self, job: Job) -> Work | None:
         """Give a thread to the first waiting work whose group may have one more."""
@@ -151,6 +163,10 @@ class Runner:
                 # The connection may be broken, and an idle thread must not keep one.
                 connection.close()
             work = self._take(job)
+
+
+def _new_pool() -> Executor:
+    return ThreadPoolExecutor(POOL_SIZE, thread_name_prefix="jobs")
 
 
 def run_step(name: str, step: Callable[[], object]) -> bool:

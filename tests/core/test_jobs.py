@@ -1,9 +1,11 @@
 """The job runner, with real threads."""
 
 import threading
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
@@ -61,6 +63,25 @@ def test_jobs_that_take_turns_leave_no_thread_each(runner):
 
     # A thread may not be idle yet when the next job starts.
     assert len(set(used)) < 10
+
+
+def test_after_a_thread_failed_to_start_no_work_waits_behind_other_work(runner, monkeypatch):
+    first, refused, stream, kill = (
+        Accounts(name, needs_lease=False) for name in ("slow-1", "refused", "slow-2", "kill")
+    )
+    try:
+        runner.tick(replace(first.job, name="first"))
+        with monkeypatch.context() as patch:
+            patch.setattr(threading.Thread, "start", Mock(side_effect=RuntimeError))
+            assert not runner.tick(replace(refused.job, name="refused"))
+        first.release.set()
+        eventually(lambda: not runner._queues["first"].running)
+        runner.tick(replace(stream.job, name="stream"))
+        runner.tick(replace(kill.job, name="kill"))
+        eventually(lambda: kill.started, seconds=10)
+    finally:
+        stream.release.set()
+    assert refused.started == []
 
 
 def test_the_account_that_has_waited_longest_goes_first(database, clock):
