@@ -47,7 +47,8 @@ def read_order(order_id: UUID) -> Order:
 
 def one_by_one(orders: QuerySet[Order]) -> Iterator[Order]:
     """Read each when its turn comes. With few or none, that is quicker than one wide query."""
-    return map(read_order, orders.values_list("pk", flat=True))
+    # An imported order may be deleted meanwhile, if an officer attaches its id to another.
+    return filter(None, (order_where(id=pk) for pk in orders.values_list("pk", flat=True)))
 
 
 def order_where(**unique_columns: object) -> Order | None:

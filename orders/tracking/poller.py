@@ -8,7 +8,7 @@ from functools import partial
 from django.db.models import BooleanField, ExpressionWrapper, Q, QuerySet
 from django.utils import timezone
 
-from orders.lifecycle.selectors import all_orders, one_by_one, read_order
+from orders.lifecycle.selectors import all_orders, one_by_one, order_where
 from orders.models import Order, Origin
 from orders.models.statuses import FINAL
 from orders.tracking import schedule
@@ -69,11 +69,10 @@ def _check_account(account: Account) -> timedelta:
 
 
 def _fills_next_in_line(account: Account, due: QuerySet[Order]) -> Order | None:
-    if (order_id := sql.next_to_import_fills(account.pk, timezone.now())) is None:
-        return None
-    order = read_order(order_id)
+    order_id = sql.next_to_import_fills(account.pk, timezone.now())
+    order = order_where(id=order_id) if order_id else None
     # Another thread may have imported them since.
-    if (due_at := order.polling.fills_due_at) is None:
+    if order is None or (due_at := order.polling.fills_due_at) is None:
         return None
     live = due.filter(origin=Origin.LOCAL).exclude(status__in=FINAL)
     return None if live.filter(polling__next_check_at__lte=due_at).exists() else order

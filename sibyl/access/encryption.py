@@ -38,10 +38,13 @@ def warning_of_unreadable_secrets() -> str:
     # Under the lock, as a rotation changes the keys and the secrets one after the other.
     with write_lock():
         keys, stored = current_keys(), _stored_secrets()
-    if not (names := [name for name, sealed in stored.items() if unseal(sealed, keys) is None]):
-        return ""
     source = "SIBYL_CREDENTIALS_KEY" if settings.SIBYL_CREDENTIALS_KEYS else "credentials.key"
-    return f"{source} does not open {', '.join(names)}. Supply the key that encrypted them."
+    try:
+        names = [name for name, sealed in stored.items() if unseal(sealed, keys) is None]
+    except ValueError:
+        return f"{source} holds no valid key. Restore it from a backup."
+    advice = "Supply the key that encrypted them."
+    return f"{source} does not open {', '.join(names)}. {advice}" if names else ""
 
 
 def _stored_secrets() -> dict[str, str]:

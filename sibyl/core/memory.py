@@ -39,7 +39,10 @@ def collect_garbage_little_and_often() -> None:
 
 @cache
 def import_for_good(name: str) -> ModuleType:
-    """Import a large library late, and exempt it from garbage collection like the rest."""
+    """Import a large library late, and exempt it from garbage collection like the rest.
+
+    That also exempts the few objects that are in use just then. Any in a cycle are never freed.
+    """
     module = import_module(name)
     gc.freeze()
     return module

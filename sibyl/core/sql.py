@@ -176,7 +176,10 @@ class LockingOrder(NamedTuple):
 def orders_that_lock_funds(
     statuses: Collection[TextChoices], columns: Mapping[str, object]
 ) -> list[LockingOrder]:
-    """Not a close that waits. It sells only what is then left, and would unseat the stops."""
+    """The orders in these statuses, except a close that waits for its cancels.
+
+    That sells only what is then left, and counting it would unseat the stops.
+    """
     where, values = equal(columns)
     query = f"""
         SELECT id, trader_id, symbol, side, quantity, filled,

@@ -44,6 +44,8 @@ def test_verify_names_what_the_key_does_not_open(live, key_file):
     assert warning() == ""
     key_file.write_text(new_key())
     assert warning().startswith("credentials.key does not open the keys of main. Supply")
+    key_file.write_text("cut short")
+    assert warning().startswith("credentials.key holds no valid key.")
 
 
 def test_the_old_key_is_gone_and_an_account_read_before_still_opens(live, key_file):

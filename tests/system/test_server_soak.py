@@ -19,11 +19,12 @@ def test_books_that_agree_pass_and_an_order_placed_twice_does_not(install):
 
 def test_growth_that_levels_off_passes_and_a_steady_leak_does_not():
     warming_up = [checks.Sample(200 + min(turn, 40), 150, 60, 30) for turn in range(100)]
-    leaking = [checks.Sample(200 + turn, 150, 60 + turn, 30) for turn in range(100)]
+    leaking = [checks.Sample(200 + turn, 150 + turn, 60 + turn, 30) for turn in range(100)]
 
     assert list(checks.growth(warming_up)) == []
     assert list(checks.growth(leaking)) == [
         "The server's megabytes grew from 250 to 290.",
+        "The server's heap_megabytes grew from 200 to 240.",
         "The server's descriptors grew from 110 to 150.",
     ]
 

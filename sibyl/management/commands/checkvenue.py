@@ -39,7 +39,7 @@ ABOVE_MINIMUM = Decimal("1.05")
 LEAST_CASH = Decimal(5)
 READS = 5
 # A running server shares the key's rate limit, and at Kraken these reads alone use it up.
-PATIENCE = timedelta(minutes=1)
+PATIENCE = timedelta(seconds=30)
 
 
 class Command(SibylCommand):
@@ -134,7 +134,9 @@ class Command(SibylCommand):
         phrase = self._ask(cancel_phrase_for(order.symbol), "cancel it")
         if not phrase:
             return
-        review = review_cancel(user=order.author, order=order, allow_stale=True)
+        # The cancel of a real order must not wait long for a read.
+        with calling_as(Caller()):
+            review = review_cancel(user=order.author, order=order, allow_stale=True)
         order = confirm_cancel(user=order.author, order=order, cancel_id=review.pk, phrase=phrase)
         order = _read_until(order, lambda seen: not seen.is_working)
         self._show(Step("Cancel", order.status == Status.CANCELED, f"It is {order.status}."))
