@@ -1,8 +1,11 @@
 """The write lock and narrower locks, on SQLite and on PostgreSQL."""
 
+import fcntl
+import os
 import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import wraps
 from typing import ParamSpec, TypeVar
@@ -33,7 +36,7 @@ TAKE_WRITE_LOCK = TAKE_LOCK.format(
 )
 TAKE_NAMED_LOCK = TAKE_LOCK.format(synchronous_commit="'off'")
 UNSYNCED = "set_config('synchronous_commit', 'off', true)"
-TURN_SECONDS = 1
+TURN_SECONDS, POLL_SECONDS = 1, 0.0005
 
 _writers = threading.Lock()
 _is_held = ContextVar("holds_write_lock", default=False)
@@ -128,16 +131,36 @@ def migration_lock() -> Iterator[None]:
 
 @contextmanager
 def _transaction(*, durable: bool) -> Iterator[None]:
-    with ExitStack() as turn:
+    with ExitStack() as turn, ExitStack() as in_line:
         # Queue threads on a Python lock, since SQLite's sleep-and-retry wait starves some of them.
         # Skip this inside a transaction: it already holds SQLite's lock, so queuing could deadlock.
         if _is_sqlite() and not connection.in_atomic_block:
             turn.enter_context(_writers)
+            _be_next_in_line(in_line)
         with transaction.atomic(durable=durable):
+            in_line.close()
             # Release the thread lock in the first on-commit hook. Later hooks, such as logs and
             # signals, may be slow or may write.
             transaction.on_commit(turn.close)
             yield
+
+
+def _be_next_in_line(until: ExitStack) -> None:
+    """Keep other processes from beginning a transaction on SQLite before this one has.
+
+    A busy worker would otherwise begin its next while an order's process sleeps between tries.
+    Only the order of turns depends on this, so a stalled process is soon passed.
+    """
+    deadline = time.monotonic() + TURN_SECONDS
+    # Not FileLock, which would add a twentieth to the time of an order.
+    with suppress(OSError):
+        line = os.open(settings.SIBYL_HOME / "writers.lock", os.O_CREAT | os.O_RDWR, 0o600)
+        until.callback(os.close, line)
+        while time.monotonic() < deadline:
+            with suppress(BlockingIOError):
+                return fcntl.flock(line, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            time.sleep(POLL_SECONDS)
+    return None
 
 
 def _is_sqlite() -> bool:

@@ -1,3 +1,4 @@
+import fcntl
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
@@ -77,7 +78,36 @@ def a_process_queues_one_thread_at_postgresql_and_passes_one_that_stalls(databas
         assert not locks._writers.locked()
 
 
-if connection.vendor == "postgresql":
+def a_writer_lets_a_process_that_waits_go_first_and_passes_one_that_stalls(
+    database, settings, monkeypatch
+):
+    def write():
+        with write_lock():
+            return True
+
+    # Each opening of the file locks for itself, as another process would.
+    with (settings.SIBYL_HOME / "writers.lock").open("w") as line, ThreadPoolExecutor(1) as thread:
+        fcntl.flock(line, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        monkeypatch.setattr(locks, "TURN_SECONDS", 0.01)
+        assert write()
+
+        monkeypatch.setattr(locks, "TURN_SECONDS", 60)
+        written = thread.submit(at_once, [write])
+        time.sleep(0.3)
+        assert not written.done()
+        fcntl.flock(line, fcntl.LOCK_UN)
+        assert written.result(30) == [True]
+
+        with write_lock():
+            # The holder has left the line, so another process can be next.
+            fcntl.flock(line, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+if connection.vendor == "sqlite":
+    test_a_writer_lets_a_process_that_waits_go_first_and_passes_one_that_stalls = (
+        a_writer_lets_a_process_that_waits_go_first_and_passes_one_that_stalls
+    )
+else:
     test_a_process_queues_one_thread_at_postgresql_and_passes_one_that_stalls = (
         a_process_queues_one_thread_at_postgresql_and_passes_one_that_stalls
     )
