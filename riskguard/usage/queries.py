@@ -21,7 +21,7 @@ from riskguard.engine.facts import (
 )
 from riskguard.engine.limit_table import Limits
 from riskguard.engine.limits import InForce
-from riskguard.engine.places import ByPlace, Placed, ReadByPlace
+from riskguard.engine.places import Placed, ReadByPlace
 from riskguard.models import TraderUsage
 from sibyl.access.models import User
 from sibyl.core import sql, usage_sql
@@ -81,7 +81,11 @@ def measure(
     unfinished = working and ReadByPlace(partial(working, whose.get("trader_id")), scopes)
     second = now.replace(microsecond=0)
     windows = (_last(usage.MINUTE, now), (second, second + usage.SECOND))
-    rates_by_market = None
+    own = Scope(frozenset([trader.username])) if trader else None
+    # A trader's own rate has an index to itself, and any other is read only if it is limited.
+    others = [scope for _, scope, limits in limited if _limits_the_rate(limits) and scope != own]
+    by_place = partial(usage_sql.count_admissions_by_place, whose, *windows)
+    rates = ReadByPlace(by_place, others) if others else None
     for name, scope, limits in limited:
         charged = totals.covered_by(scope)
         use = Usage(
@@ -90,14 +94,12 @@ def measure(
             token_exits_today=sum((row[5] for row in charged), ZERO),
             open_orders=sum(row[3] for row in unfinished.covered_by(scope)) if unfinished else 0,
         )
-        if limits.max_orders_per_minute is not None or limits.max_orders_per_second is not None:
-            if trader and scope == Scope(frozenset([trader.username])):
-                minute, in_second = usage_sql.count_admissions(whose, *windows)
+        if _limits_the_rate(limits):
+            if rates and scope != own:
+                rows = rates.covered_by(scope)
+                minute, in_second = sum(row[3] for row in rows), sum(row[4] for row in rows)
             else:
-                if rates_by_market is None:
-                    rates_by_market = ByPlace(usage_sql.count_admissions_by_market(whose, *windows))
-                rates = rates_by_market.covered_by(scope)
-                minute, in_second = sum(row[3] for row in rates), sum(row[4] for row in rates)
+                minute, in_second = usage_sql.count_admissions(whose, *windows)
             use = replace(use, orders_last_minute=minute, orders_this_second=in_second)
         budgets.append(Budget(name, limits, use))
     return budgets
@@ -172,6 +174,10 @@ def history_of(
         resting_price=others.resting_price,
         resting_order=others.resting_order,
     )
+
+
+def _limits_the_rate(limits: Limits) -> bool:
+    return limits.max_orders_per_minute is not None or limits.max_orders_per_second is not None
 
 
 def _last(window: timedelta, now: datetime) -> sql.Span:

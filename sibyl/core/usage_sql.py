@@ -97,19 +97,22 @@ def count_admissions(whose: Mapping[str, object], span: Span, second: Span) -> t
     return total, in_second
 
 
-def count_admissions_by_market(
-    whose: Mapping[str, object], span: Span, second: Span
+def count_admissions_by_place(
+    whose: Mapping[str, object], span: Span, second: Span, markets: Collection[str]
 ) -> list[tuple[str, str, str, int, int]]:
     """As `count_admissions`, for each trader, account and market."""
-    where, values = equal(whose)
+    (theirs, values), (there, patterns) = equal(whose), _in_markets(markets)
+    symbol, by_symbol = _symbol_column(markets)
     query = f"""
-        SELECT u.username, account_id, symbol,
-            COUNT(*), COUNT(CASE WHEN at >= %s AND at < %s THEN 1 END)
-        FROM riskguard_decision JOIN access_user u ON u.id = trader_id
-        WHERE {_COUNTED} AND {where} AND at > %s AND at <= %s
-        GROUP BY u.username, account_id, symbol
+        SELECT u.username, account_id, symbol, orders, in_second FROM (
+            SELECT trader_id, account_id, {symbol} AS symbol, COUNT(*) AS orders,
+                COUNT(CASE WHEN at >= %s AND at < %s THEN 1 END) AS in_second
+            FROM riskguard_decision
+            WHERE {_COUNTED} AND {theirs} AND {there} AND at > %s AND at <= %s
+            GROUP BY trader_id, account_id{by_symbol}
+        ) AS counted JOIN access_user u ON u.id = trader_id
     """
-    return fetch(query, *second, *values, *span)
+    return fetch(query, *second, *values, *patterns, *span)
 
 
 def admissions_like(terms: Mapping[str, object], span: Span) -> list[tuple[datetime, UUID]]:

@@ -74,3 +74,16 @@ def test_open_orders_are_counted_for_the_trader_and_markets_asked_about(live, bo
 
     assert sorted(count(None, frozenset())) == [("alice", "main", "", 2), ("bob", "main", "", 1)]
     assert count(live.user.pk, frozenset(["SOL"])) == [("alice", "main", "SOL/USDT", 1)]
+
+
+def test_admissions_are_counted_by_market_only_where_one_is_asked_about(live, bob, no_pacing):
+    Account.objects.get(pk="main").members.add(bob.user)
+    live.place(price="49000")
+    live.place("buy", "1", "80", "SOL/USDT")
+    bob.on("main").place("buy", "1", "81", "SOL/USDT")
+    now, hour = timezone.now(), timedelta(hours=1)
+    spans = ((now - hour, now + hour), (now + hour, now + hour))
+    count = partial(usage_sql.count_admissions_by_place, EVERYONE, *spans)
+
+    assert sorted(count(())) == [("alice", "main", "", 2, 0), ("bob", "main", "", 1, 0)]
+    assert sorted(count(["SOL"])) == [(name, "main", "SOL/USDT", 1, 0) for name in ("alice", "bob")]
