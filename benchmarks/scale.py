@@ -1,5 +1,6 @@
 """Pages, endpoints, exports and commands, on a large install beside a hundredth of it."""
 
+import time
 from collections.abc import Iterator
 from contextlib import closing
 from statistics import median
@@ -27,10 +28,13 @@ def measure(quick: bool) -> Iterator[Row]:
         new_site("instant", BENCH_MARKETS="30") as small,
     ):
         fill(large, orders, accounts=50, limit_rows=300)
+        filled_at = time.monotonic()
         fill(small, orders // 100, accounts=5, limit_rows=4)
         sites = (large, small)
         # Both are seeded alike, and reading all of the large one would take minutes.
         small.ok("verify")
+        # Until then, every open order counts against the limits on orders in a minute.
+        time.sleep(max(filled_at + 60 - time.monotonic(), 0))
         yield from rows_for(sites, "SQLite", rounds)
         with postgres_urls(2) as urls, closing(large), closing(small):
             for site, url in zip(sites, urls, strict=True):

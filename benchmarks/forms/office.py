@@ -40,7 +40,7 @@ def set_limits(people: People) -> None:
         officer.open(f"{RISK}/assignment/strict/change/").press(
             "Save", profile=profile, reason="Ok"
         )
-    officer.open("/admin/try/?profile=crypto").press("Try these limits")
+    officer.open("/admin/try/?profile=crypto").press("Try these limits", days="1")
 
 
 def pin_a_price(people: People) -> None:
