@@ -25,6 +25,7 @@ from sibyl.access.credentials import Credentials
 from sibyl.access.models import EXTERNAL, Account, User
 from sibyl.access.users import SHELL
 from sibyl.core.locks import write_lock
+from sibyl.core.models import Install
 from tests.support.exchange import API_KEY, API_SECRET
 
 
@@ -89,6 +90,8 @@ def add_a_break() -> int:
 
 
 def end_restore_holds() -> None:
+    """Also for the accounts that are connected later."""
+    Install.objects.update(restored_at=None, missing_since=None)
     for hold in RestoreHold.objects.all():
         mark_compared(officer=User.objects.get(username="officer"), account=hold.account, note="Ok")
 
