@@ -17,10 +17,25 @@ from tests.simulation.world import FAULTS
 def test_every_kind_meets_every_fault_and_keeps_every_invariant(blank):
     unmet = {*FAULTS, "outage", "partial fill", "clock set back", "cancel by a kill", "moved stop"}
     unmet |= {f"child: {role}" for role in ("entry", "slice", *EXITS)}
-    unmet |= {f"{kind} completed" for kind in ("bracket", "twap", "iceberg")}
+    unmet |= {f"{kind} completed" for kind in ("bracket", "iceberg")}
     unmet |= {"twap expired", "holding without its stop", "left under its stop by a kill", "close"}
 
     assert run_until_met(run_of_plans, blank, unmet) == set()
+
+
+def test_a_twap_that_completes_keeps_every_invariant(blank):
+    """Under the faults, too few complete for the quick batch to be sure of one."""
+    with in_a_world(2, blank) as world:
+        make_room(world)
+        terms = PlanTerms("twap", "BTC/USDT", "buy", Decimal("0.01"), duration_seconds=20, slices=4)
+        world.perform(actions.start, Intent("the-only-plan", world.traders[0], "demo", terms))
+        for _ in range(25):
+            world.perform(actions.run_plans)
+            world.perform(actions.actions.track)
+            world.advance(1)
+        settle_plans(world)
+
+    assert world.tally["twap completed"] == 1
 
 
 @pytest.mark.parametrize(
