@@ -61,7 +61,8 @@ def rows_for(sites: tuple[Site, Site], database: str, rounds: int) -> Iterator[R
 
     yield from _summary("pages and reads", dict(_time_reads(sites, rounds)), database)
     yield from _summary("writes", _time_writes(sites, rounds, Day), database)
-    yield from _summary("forms", _time_writes(sites, rounds, DayInTheBrowser), database)
+    # A day in the browser takes about a minute on the two installs.
+    yield from _summary("forms", _time_writes(sites, min(rounds, 3), DayInTheBrowser), database)
     for route, first_byte, lines, took in time_exports(sites[0]):
         figures = f"begins after {duration(first_byte)}; {lines:,} lines in {duration(took)}"
         yield note(f"`/{route}` on the large install, {database}", figures)
