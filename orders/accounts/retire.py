@@ -42,6 +42,9 @@ def has_history(account: Account) -> bool:
 
 def delete_account(*, account: Account, actor: Actor) -> None:
     with write_lock():
+        # On PostgreSQL the worker stores prices and balances without the write lock. With its row
+        # locked, nothing that names the account can be committed until it is gone.
+        list(Account.objects.filter(pk=account.pk).select_for_update())
         reread_to_manage(account, actor)
         _require_not_demo(account)
         if has_history(account):

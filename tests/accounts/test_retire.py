@@ -1,13 +1,19 @@
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+
 import pytest
+from django.db import IntegrityError
+from django.db.models.signals import pre_delete
 from django.utils import timezone
 
 from orders.accounts.manage import fingerprint
 from orders.ledger import marks
-from orders.models import RestoreHold
+from orders.models import Mark, RestoreHold
 from sibyl.access.models import Account
+from sibyl.core.locks import quick_write
 from sibyl.core.models import Alert, AuditEvent
 from tests.accounts.steps import KEYS, switch_on
-from tests.support.desk import refusal
+from tests.support.desk import at_once, refusal
 from tests.support.exchange import CREATE, HANG_UP
 from tests.support.jobs import run_job
 
@@ -29,6 +35,23 @@ def settle(track):
             track(60)
 
     return run
+
+
+def test_a_price_that_is_stored_during_the_deletion_does_not_stop_it(connected, browser):
+    def store_a_price():
+        with suppress(IntegrityError), quick_write("marks:mine"):
+            Mark.objects.create(account_id="mine", asset="BTC", tried_at=timezone.now())
+
+    def meanwhile(**signal):
+        wait([elsewhere.submit(at_once, [store_a_price])], timeout=0.5)
+
+    pre_delete.connect(meanwhile, Account)
+    try:
+        with ThreadPoolExecutor(1) as elsewhere:
+            assert "mine is deleted" in do(browser, "delete")
+    finally:
+        pre_delete.disconnect(meanwhile, Account)
+    assert not Mark.objects.filter(account="mine").exists()
 
 
 def test_an_account_with_no_history_is_deleted_and_its_name_is_free(connected, browser):
