@@ -55,8 +55,8 @@ class Person:
         # A refusal can redirect too.
         errors = [each.get_text() for each in self.browser.page.select(TROUBLE)]
         assert (reply.ok, len(errors)) == (True, trouble), (button, reply, reply.url, errors)
-        route = route_of(f"POST {urlsplit(posted.url).path}")
-        self.people.times[f"{route} ({button.replace('|', ' or ')})"].append(posted.elapsed.total_seconds())
+        route, label = route_of(f"POST {urlsplit(posted.url).path}"), button.replace("|", " or ")
+        self.people.times[f"{route} ({label})"].append(posted.elapsed.total_seconds())
         self.people.posts.append(Post(posted.url, posted.request.body))
         return self
 
