@@ -10,8 +10,7 @@ from mechanicalsoup import StatefulBrowser
 
 from benchmarks.sites import Site
 from benchmarks.writes import route_of
-
-TROUBLE = ".notice.error, .field-error, .errorlist, .errornote, .messagelist .error, #conflict"
+from tests.browser.steps import TROUBLE
 
 
 class Post(NamedTuple):

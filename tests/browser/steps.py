@@ -1,6 +1,7 @@
 from playwright.sync_api import expect
 
 PASSWORD = "a long test password"
+TROUBLE = ".notice.error, .field-error, .errorlist, .errornote, .messagelist .error, #conflict"
 
 
 def set_password(page, link):

@@ -17,7 +17,7 @@ import requests
 from django.urls import resolve
 from playwright.sync_api import expect
 
-from tests.browser.steps import PASSWORD, open_outcome, set_password
+from tests.browser.steps import PASSWORD, TROUBLE, open_outcome, set_password
 from tests.support.authenticator import code_for
 from tests.support.desk import Desk, eventually
 from tests.support.exchange import API_KEY, API_SECRET, CANCEL, CREATE, HANG_UP, READ, Answer
@@ -25,7 +25,6 @@ from tests.support.receiver import Receiver
 from tests.upgrade.stored import Postgresql, Sqlite
 
 LATENCY_MS, CLICK_MS = 400, 50
-TROUBLE = ".notice.error, .field-error, .errorlist, .errornote, .messagelist .error, #conflict"
 OPENS_IN_THE_PANEL = "button => button.form?.getAttribute('hx-target') === '#panel'"
 DOUBLE_CLICKED = set()
 

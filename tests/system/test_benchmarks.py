@@ -53,7 +53,11 @@ def test_the_day_in_the_browser_posts_every_form():
     with new_site("instant", BENCH_MARKETS="3") as site:
         day = DayInTheBrowser(site.serve())
         day.run()
+        canceled = site.trader.get("/exchange-orders/monitor?status=canceled")["items"]
+        plans = site.trader.get("/plans")["items"]
 
+    assert {order["symbol"] for order in canceled} == {"BTC/USDT", "C2/USDT"}
+    assert sorted(plan["status"] for plan in plans) == ["canceled", "canceled", "working"]
     assert DOUBLE_CLICKED - set(map(name_of, day.posts)) == set()
 
 
