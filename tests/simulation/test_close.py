@@ -3,14 +3,25 @@ from itertools import count
 
 import pytest
 
+from orders.execution.preview import Terms
+from orders.execution.submit import place_order
 from orders.models import Order
 from orders.plans.terms import PlanTerms
+from orders.tracking.fetch_order import refresh_order
 from tests.simulation import actions as of_orders
 from tests.simulation.plans import actions
 from tests.simulation.plans.run import in_a_world, make_room
 from tests.simulation.plans.truth import Intent
 from tests.simulation.run import Failure
 from tests.simulation.truth import Stop
+
+
+def hold_under_a_stop(world):
+    terms = PlanTerms("bracket", "BTC/USDT", "buy", Decimal("0.01"), stop_loss=Decimal(49_000))
+    actions.start(world, Intent("the-only-plan", world.traders[0], "north", terms))
+    world.advance(30)
+    for worker in (of_orders.track, actions.run_plans):
+        world.perform(worker)
 
 
 def fill_the_stop(world):
@@ -31,14 +42,6 @@ MISHAPS = {
 
 def close_with_a_mishap_at_each_boundary(blank, mishap, breakage=None):
     """Yields what is neither sold nor being sold, and each sent close's share of the holding."""
-
-    def hold_under_a_stop(world):
-        terms = PlanTerms("bracket", "BTC/USDT", "buy", Decimal("0.01"), stop_loss=Decimal(49_000))
-        actions.start(world, Intent("the-only-plan", world.traders[0], "north", terms))
-        world.advance(30)
-        for worker in (of_orders.track, actions.run_plans):
-            world.perform(worker)
-
     for boundaries in count():
         with in_a_world(2, blank, breakage) as world:
             make_room(world)
@@ -81,3 +84,53 @@ def test_a_broken_safeguard_is_caught(blank, mishap, breakage):
         list(close_with_a_mishap_at_each_boundary(blank, mishap, breakage))
 
     assert caught.value.invariant == "a_close_sells_only_what_is_left_once_nothing_else_can"
+
+
+def close_while_the_position_shrinks_and_grows(blank, breakage=None):
+    """Yields the quantity of each close that is sent, and the position at that moment.
+
+    The stop sells a part after the review, and a buy fills at each boundary of the confirmation.
+    """
+
+    def rest_a_buy(world):
+        terms = Terms("BTC/USDT", "buy", "limit", Decimal("0.01"), Decimal(49_500))
+        whose = {"trader": world.traders[0], "connection_id": "north", "token": None}
+        place_order(**whose, terms=terms, idempotency_key="the-only-buy")
+
+    def fill_and_read(world, side, whole):
+        resting = next(e for e in world.exchange.on("north") if e.is_open and e.now.side == side)
+        world.exchange.fill(resting, whole)
+        refresh_order(Order.objects.get(exchange_order_id=resting.now.venue_id))
+
+    def close(world, boundaries):
+        sale = actions.review_a_close(world, world.truth.plans["the-only-plan"])
+        world.perform(fill_and_read, "sell", False)
+        world.fuse = boundaries
+        world.at_the_fuse = lambda: world.perform(fill_and_read, "buy", True)
+        actions.confirm_a_close(world, sale)
+
+    for boundaries in count():
+        with in_a_world(2, blank, breakage) as world:
+            make_room(world)
+            world.perform(hold_under_a_stop)
+            world.perform(rest_a_buy)
+            world.perform(close, boundaries)
+            is_spent, world.fuse = world.fuse is None, None
+        sent = Order.objects.filter(cancels_first__isnull=False, submitted_at__isnull=False)
+        yield from ((each.quantity, each.total_quantity) for each in sent)
+        if not is_spent:
+            return
+
+
+def test_a_close_stays_within_its_admission_when_the_position_grows_again(blank):
+    sales = set(close_while_the_position_shrinks_and_grows(blank))
+
+    assert len({quantity for quantity, _ in sales}) == 1
+    assert any(position > Decimal("0.01") > quantity for quantity, position in sales)
+
+
+def test_a_close_beyond_its_admission_is_caught(blank):
+    with pytest.raises(Failure) as caught:
+        list(close_while_the_position_shrinks_and_grows(blank, "close_more_than_was_admitted"))
+
+    assert caught.value.invariant == "a_close_sells_no_more_than_was_admitted"

@@ -181,17 +181,22 @@ def sell_another_way(world):
 @action(1)
 def close_a_position(world):
     if intent := pick_plan(world, "working", "paused")[0]:
-        sale = preview_close(
-            trader=intent.trader,
-            connection_id=intent.account,
-            name=intent.symbol,
-            idempotency_key=f"close-{world.step}-{len(world.trace)}",
-            by_person=True,
-        )
-        world.actor.canceling = True
-        submit.confirm_order(
-            trader=intent.trader, order=sale, phrase=sale.confirmation, by_person=True
-        )
+        confirm_a_close(world, review_a_close(world, intent))
+
+
+def review_a_close(world, intent):
+    return preview_close(
+        trader=intent.trader,
+        connection_id=intent.account,
+        name=intent.symbol,
+        idempotency_key=f"close-{world.step}-{len(world.trace)}",
+        by_person=True,
+    )
+
+
+def confirm_a_close(world, sale):
+    world.actor.canceling = True
+    submit.confirm_order(trader=sale.trader, order=sale, phrase=sale.confirmation, by_person=True)
 
 
 @action(0.7)

@@ -122,3 +122,14 @@ def close_beside_a_live_stop(patch):
 @of_closes
 def close_the_reviewed_position(patch):
     patch.setattr(close_send, "_fit_to_position", lambda *arguments: None)
+
+
+@caught_by("a_close_sells_no_more_than_was_admitted", focus=None, scenario="plans")
+def close_more_than_was_admitted(patch):
+    fit = close_send._fit_to_position
+
+    def fit_to_the_review(order, market):
+        order.decision.quantity = order.quantity
+        fit(order, market)
+
+    patch.setattr(close_send, "_fit_to_position", fit_to_the_review)

@@ -210,6 +210,14 @@ def a_close_sells_only_what_is_left_once_nothing_else_can(world, row):
 
 
 @of_plans("close")
+def a_close_sells_no_more_than_was_admitted(world, row):
+    with world.unwatched():
+        admitted = Decision.objects.get(pk=row.decision_id).quantity
+    if row.quantity > admitted:
+        yield f"{row} is for more than the {admitted} that the gate judged."
+
+
+@of_plans("close")
 def no_close_passes_a_halt(world, row):
     trader = next(each for each in world.traders if each.pk == row.trader_id)
     place = SimpleNamespace(trader=trader, account=row.account_id, symbol=row.symbol)
