@@ -39,6 +39,8 @@ UNSYNCED = "set_config('synchronous_commit', 'off', true)"
 TURN_SECONDS, POLL_SECONDS = 1, 0.0005
 
 _writers = threading.Lock()
+# Set from when a wait for another process runs out, until this one is next in line again.
+_line_is_stalled = threading.Event()
 _is_held = ContextVar("holds_write_lock", default=False)
 
 
@@ -149,18 +151,22 @@ def _be_next_in_line(until: ExitStack) -> None:
     """Keep other processes from beginning a transaction on SQLite before this one has.
 
     A busy worker would otherwise begin its next while an order's process sleeps between tries.
-    Only the order of turns depends on this, so a stalled process is soon passed.
+    Only the order of turns depends on this, so a stalled process is waited for only once.
     """
-    deadline = time.monotonic() + TURN_SECONDS
+    deadline = time.monotonic() + (0 if _line_is_stalled.is_set() else TURN_SECONDS)
     # Not FileLock, which would add a twentieth to the time of an order.
     with suppress(OSError):
         line = os.open(settings.SIBYL_HOME / "writers.lock", os.O_CREAT | os.O_RDWR, 0o600)
         until.callback(os.close, line)
-        while time.monotonic() < deadline:
+        while True:
             with suppress(BlockingIOError):
-                return fcntl.flock(line, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                fcntl.flock(line, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                _line_is_stalled.clear()
+                return
+            if time.monotonic() >= deadline:
+                _line_is_stalled.set()
+                return
             time.sleep(POLL_SECONDS)
-    return None
 
 
 def _is_sqlite() -> bool:

@@ -91,7 +91,13 @@ def a_writer_lets_a_process_that_waits_go_first_and_passes_one_that_stalls(
         monkeypatch.setattr(locks, "TURN_SECONDS", 0.01)
         assert write()
 
+        # An order takes a dozen transactions, so waiting again at each would make it too late.
         monkeypatch.setattr(locks, "TURN_SECONDS", 60)
+        assert thread.submit(at_once, [write]).result(30) == [True]
+
+        fcntl.flock(line, fcntl.LOCK_UN)
+        assert write()
+        fcntl.flock(line, fcntl.LOCK_EX | fcntl.LOCK_NB)
         written = thread.submit(at_once, [write])
         time.sleep(0.3)
         assert not written.done()
