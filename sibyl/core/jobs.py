@@ -9,6 +9,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import partial
+from weakref import WeakSet
 
 from django.db import InterfaceError, OperationalError, connection
 
@@ -74,8 +75,9 @@ class Runner:
     """One process's threads. All jobs share them, as a pool keeps as many as it ever needed."""
 
     def __init__(self, threads: Executor | None = None) -> None:
-        # Work goes to the last. Any others have failed to start a thread.
-        self._pools = [threads or _new_pool()]
+        self._pool = threads or self._new_pool()
+        # With those of the pools that it has replaced.
+        self._threads: WeakSet[threading.Thread] = WeakSet()
         self._queues: defaultdict[str, _Queue] = defaultdict(_Queue)
         self._lock = threading.Lock()
 
@@ -96,8 +98,25 @@ class Runner:
         with self._lock:
             for queue in self._queues.values():
                 queue.waiting = []
-        for pool in self._pools:
-            pool.shutdown()
+        self._pool.shutdown()
+        with self._lock:
+            threads = list(self._threads)
+        for thread in threads:
+            thread.join()
+
+    def _new_pool(self) -> Executor:
+        return ThreadPoolExecutor(POOL_SIZE, "jobs", initializer=self._note_thread)
+
+    def _note_thread(self) -> None:
+        with self._lock:
+            self._threads.add(threading.current_thread())
+
+    def _replace(self, pool: Executor) -> None:
+        """After it fails to start a thread, a pool counts an idle one too many, and work waits."""
+        with self._lock:
+            if pool is self._pool and not stopping.is_set():
+                self._pool = self._new_pool()
+        pool.shutdown(wait=False)
 
     def _start(self, job: Job) -> None:
         due = list(job.find_work())
@@ -116,16 +135,14 @@ class Runner:
 
     def _fill_threads(self, job: Job) -> None:
         while work := self._take(job):
-            ticket = threading.Lock()
+            pool, ticket = self._pool, threading.Lock()
             try:
-                self._pools[-1].submit(self._serve_once, ticket, job, work)
+                pool.submit(self._serve_once, ticket, job, work)
             except RuntimeError:  # No thread could be started.
                 if ticket.acquire(blocking=False):
                     self._finish(job, work)
                 if not stopping.is_set():
-                    # The pool now counts an idle thread too many, and would let work wait for it.
-                    self._pools.append(_new_pool())
-                    self._pools[-2].shutdown(wait=False)
+                    self._replace(pool)
                     raise
 
     def _serve_once(self, ticket: "threading.Lock", job: Job, work: Work) -> None:
@@ -163,10 +180,6 @@ class Runner:
                 # The connection may be broken, and an idle thread must not keep one.
                 connection.close()
             work = self._take(job)
-
-
-def _new_pool() -> Executor:
-    return ThreadPoolExecutor(POOL_SIZE, thread_name_prefix="jobs")
 
 
 def run_step(name: str, step: Callable[[], object]) -> bool:

@@ -1,6 +1,9 @@
 """The job runner, with real threads."""
 
+import gc
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
@@ -82,6 +85,34 @@ def test_after_a_thread_failed_to_start_no_work_waits_behind_other_work(runner, 
     finally:
         stream.release.set()
     assert refused.started == []
+
+
+def test_a_long_lack_of_threads_leaves_no_pool_for_each_try(runner, monkeypatch):
+    def pools():
+        gc.collect()
+        return sum(type(each) is ThreadPoolExecutor for each in gc.get_objects())
+
+    def refuse(thread):
+        raise RuntimeError
+
+    job, before = Accounts("refused", needs_lease=False).job, pools()
+    with monkeypatch.context() as patch:
+        patch.setattr(threading.Thread, "start", refuse)
+        for _ in range(100):
+            with suppress(RuntimeError):
+                runner.start_now(job, *job.find_work())
+    assert pools() <= before
+
+
+def test_a_stop_waits_for_work_that_began_before_a_thread_failed_to_start(runner, monkeypatch):
+    slow, refused = (Accounts(name, needs_lease=False) for name in ("slow-1", "refused"))
+    runner.tick(replace(slow.job, name="slow"))
+    with monkeypatch.context() as patch:
+        patch.setattr(threading.Thread, "start", Mock(side_effect=RuntimeError))
+        assert not runner.tick(refused.job)
+    threading.Timer(0.3, slow.release.set).start()
+    runner.stop()
+    assert slow.release.is_set()
 
 
 def test_the_account_that_has_waited_longest_goes_first(database, clock):
