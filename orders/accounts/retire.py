@@ -4,6 +4,7 @@ from django.db.models import PROTECT, ForeignObjectRel, Q
 
 from orders.accounts.manage import Actor, changing, reread_to_manage, switch_off, working_on
 from orders.imports.jobs import stop
+from orders.ledger import marks
 from orders.models import (
     DailyPrice,
     Entry,
@@ -19,7 +20,7 @@ from riskguard.models import Assignment
 from sibyl.access.models import Account
 from sibyl.core.audit import record, stored_values
 from sibyl.core.errors import Conflict
-from sibyl.core.locks import write_lock
+from sibyl.core.locks import exclude_quick_writes, write_lock
 
 # These rows only serve the account, and go with it. Any other row that names it is history.
 OWN_ROWS = (Assignment, DailyPrice, Import, Mark, Position, RestoreHold, Signal)
@@ -43,7 +44,9 @@ def has_history(account: Account) -> bool:
 def delete_account(*, account: Account, actor: Actor) -> None:
     with write_lock():
         # On PostgreSQL the worker stores prices and balances without the write lock. With its row
-        # locked, nothing that names the account can be committed until it is gone.
+        # locked, nothing that names the account can be committed until it is gone. A write of
+        # prices must end first: it may hold rows that are deleted here, and would deadlock.
+        exclude_quick_writes(marks.lock_of(account))
         list(Account.objects.filter(pk=account.pk).select_for_update())
         reread_to_manage(account, actor)
         _require_not_demo(account)

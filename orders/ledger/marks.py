@@ -128,6 +128,10 @@ def _find_work() -> list[Work]:
 JOB = Job("prices", _find_work, threads_per_group=4, shared_threads=3)
 
 
+def lock_of(account: Account) -> str:
+    return f"marks:{account.pk}"
+
+
 def _due() -> QuerySet[Position]:
     """What is held on an inactive account, or is in transit, counts towards limits too."""
     now, its_mark = timezone.now(), Q(account=OuterRef("account"), asset=OuterRef("asset"))
@@ -144,7 +148,7 @@ def _due() -> QuerySet[Position]:
 def _read_in_the_background(account: Account) -> None:
     now, due = timezone.now(), []
     watched = _watched(_due().filter(account=account)).get(account, {})
-    with quick_write(f"marks:{account.pk}"):
+    with quick_write(lock_of(account)):
         for asset, (mark, worth) in sorted(watched.items()):
             Mark.objects.update_or_create(account=account, asset=asset, defaults={"tried_at": now})
             is_recent = mark and mark.priced_at and abs(now - mark.priced_at) < SMALL_EVERY
@@ -207,7 +211,7 @@ def _store(
         return
     if price is None and has_market and (mark is None or mark.has_market):
         return
-    with quick_write(f"marks:{account.pk}"):
+    with quick_write(lock_of(account)):
         mark = sql.row_where(Mark, **key) or Mark(**key)
         mark.tried_at, mark.has_market = at, has_market or price is not None
         if price is not None:

@@ -100,6 +100,13 @@ def quick_write(name: str) -> Iterator[None]:
         yield
 
 
+@needs_write_lock
+def exclude_quick_writes(name: str) -> None:
+    """Wait for any `quick_write` with this name, and keep others out until the commit."""
+    if not _is_sqlite():
+        execute(TAKE_WRITE_LOCK, NAMED + crc32(name.encode()))
+
+
 def quick_statement(statement: str, *values: object) -> int:
     """As `quick_write`, for one write that needs no lock. Return how many rows it changed."""
     if _is_sqlite():

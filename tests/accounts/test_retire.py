@@ -1,3 +1,5 @@
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 
@@ -51,6 +53,25 @@ def test_a_price_that_is_stored_during_the_deletion_does_not_stop_it(connected, 
             assert "mine is deleted" in do(browser, "delete")
     finally:
         pre_delete.disconnect(meanwhile, Account)
+    assert not Mark.objects.filter(account="mine").exists()
+
+
+def test_a_deletion_waits_for_prices_that_are_half_stored(connected, browser):
+    Mark.objects.create(account_id="mine", asset="BTC", tried_at=timezone.now())
+    has_begun = threading.Event()
+
+    def store_two_prices():
+        with quick_write("marks:mine"):
+            Mark.objects.filter(account="mine").update(tried_at=timezone.now())
+            Mark.objects.create(account_id="mine", asset="ETH", tried_at=timezone.now())
+            has_begun.set()
+            time.sleep(0.7)
+
+    with ThreadPoolExecutor(1) as elsewhere:
+        stored = elsewhere.submit(at_once, [store_two_prices])
+        assert has_begun.wait(30)
+        assert "mine is deleted" in do(browser, "delete")
+        stored.result()
     assert not Mark.objects.filter(account="mine").exists()
 
 
