@@ -47,6 +47,7 @@ def test_a_trader_and_an_officer_go_through_a_refusal_an_exception_an_approval_a
     expect(officer.locator("#count-open")).to_have_text("1")
     type_phrase(officer, "freeze and cancel")
     expect(officer.locator("#verdict")).to_contain_text("Clear.")
+    expect(officer.get_by_role("heading", level=1)).to_contain_text("Finished canceling")
     expect(officer.locator("#count-canceled")).to_have_text("1")
     expect(trader.locator("#status")).to_have_text("Canceled")
     go(trader, "Ticket")

@@ -74,6 +74,16 @@ def test_a_fill_between_two_pages_shows_once_even_in_the_admin(open_page, page, 
     )
 
 
+def test_a_fills_notice_covers_neither_the_ticket_nor_the_close(page, desk):
+    page.set_viewport_size({"width": 1366, "height": 850})
+    desk.place("buy", "0.01")
+
+    notice = page.locator("#fill-notices p").bounding_box()
+
+    for control in (page.get_by_text("Review order"), page.get_by_text("Close…")):
+        assert notice["x"] + notice["width"] < control.bounding_box()["x"]
+
+
 def test_the_portfolio_follows_prices_and_leads_to_a_statement_and_its_download(page, desk):
     page.get_by_role("heading", name="New order").click()
     page.keyboard.press("p")
