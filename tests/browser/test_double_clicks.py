@@ -26,6 +26,7 @@ from tests.upgrade.stored import Postgresql, Sqlite
 
 LATENCY_MS, CLICK_MS = 400, 50
 OPENS_IN_THE_PANEL = "button => button.form?.getAttribute('hx-target') === '#panel'"
+KILL_HAS_BEGUN = re.compile("Canceling|Finished canceling")
 DOUBLE_CLICKED = set()
 
 
@@ -266,9 +267,9 @@ def test_orders_approvals_and_kills(owner, person, install, desk):
     ann.open("/kill/mine/").double_click("Review", "to confirm").fill(
         confirmation=ann.text(".phrase")
     )
-    ann.double_click("Cancel.*", "Canceling")
+    ann.double_click("Cancel.*", KILL_HAS_BEGUN)
     owner.open("/kill/").fill(reason="A drill").double_click("Review", "to confirm")
-    owner.fill(confirmation=owner.text(".phrase")).double_click("Freeze.*", "Canceling")
+    owner.fill(confirmation=owner.text(".phrase")).double_click("Freeze.*", KILL_HAS_BEGUN)
 
     def statuses():
         return Counter(order["status"] for order in desk.get("/exchange-orders"))
@@ -350,9 +351,9 @@ def test_an_officers_own_increase_and_canceling_stops(owner, desk):
     desk.place(price="49000")
     stop = desk.place("sell", order_type="stop_market", trigger_price="48000")
     owner.open("/kill/mine/").double_click("Review", "to confirm")
-    owner.fill(confirmation=owner.text(".phrase")).double_click("Cancel", "Canceling")
+    owner.fill(confirmation=owner.text(".phrase")).double_click("Cancel", KILL_HAS_BEGUN)
     owner.double_click("Review with the stops…", "stops are canceled too")
-    owner.fill(confirmation=owner.text(".phrase")).double_click("Cancel", "Canceling")
+    owner.fill(confirmation=owner.text(".phrase")).double_click("Cancel", KILL_HAS_BEGUN)
     eventually(lambda: desk.read(stop)["status"] == "canceled")
     assert owner.audited("orders_killed") == [2]
 
