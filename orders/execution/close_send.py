@@ -84,8 +84,8 @@ def clear_the_way(venue: Venue, market: Market, order: Order, attempts: list[Can
                     reread(order), f"The sale was not sent. {problem.detail} {_aftermath(order)}"
                 )
                 return False
-            order.submitted_at, left = timezone.now(), f"{readable(order.quantity)} {order.base}"
-            move(order, Status.SUBMITTING, f"Nothing locks it now. Selling what is left: {left}.")
+            order.submitted_at = timezone.now()
+            move(order, Status.SUBMITTING, f"Nothing locks it now. Selling {_share_sold(order)}.")
             return True
     return False
 
@@ -162,6 +162,11 @@ def _aftermath(order: Order) -> str:
         if stays
         else "No stop is known to be in force."
     )
+
+
+def _share_sold(order: Order) -> str:
+    assert order.total_quantity
+    return f"{readable(order.quantity)} of the {readable(order.total_quantity)} {order.base} held"
 
 
 def _fit_to_position(order: Order, market: Market) -> None:

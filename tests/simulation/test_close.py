@@ -87,7 +87,7 @@ def test_a_broken_safeguard_is_caught(blank, mishap, breakage):
 
 
 def close_while_the_position_shrinks_and_grows(blank, breakage=None):
-    """Yields the quantity of each close that is sent, and the position at that moment.
+    """Yields the quantity of each close that is sent, the position then, and its timeline's words.
 
     The stop sells a part after the review, and a buy fills at each boundary of the confirmation.
     """
@@ -117,7 +117,8 @@ def close_while_the_position_shrinks_and_grows(blank, breakage=None):
             world.perform(close, boundaries)
             is_spent, world.fuse = world.fuse is None, None
         sent = Order.objects.filter(cancels_first__isnull=False, submitted_at__isnull=False)
-        yield from ((each.quantity, each.total_quantity) for each in sent)
+        for each in sent:
+            yield each.quantity, each.total_quantity, each.events.get(status="submitting").message
         if not is_spent:
             return
 
@@ -125,8 +126,9 @@ def close_while_the_position_shrinks_and_grows(blank, breakage=None):
 def test_a_close_stays_within_its_admission_when_the_position_grows_again(blank):
     sales = set(close_while_the_position_shrinks_and_grows(blank))
 
-    assert len({quantity for quantity, _ in sales}) == 1
-    assert any(position > Decimal("0.01") > quantity for quantity, position in sales)
+    assert len({quantity for quantity, *_ in sales}) == 1
+    assert any(position > Decimal("0.01") > quantity for quantity, position, _ in sales)
+    assert all(f"Selling {sold} of the {held} BTC held." in said for sold, held, said in sales)
 
 
 def test_a_close_beyond_its_admission_is_caught(blank):
