@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import wraps
 from typing import ParamSpec, TypeVar
 from zlib import crc32
@@ -37,10 +38,28 @@ TAKE_WRITE_LOCK = TAKE_LOCK.format(
 TAKE_NAMED_LOCK = TAKE_LOCK.format(synchronous_commit="'off'")
 UNSYNCED = "set_config('synchronous_commit', 'off', true)"
 TURN_SECONDS, POLL_SECONDS = 1, 0.0005
+# SQLite sleeps for up to 0.1 s between its tries to begin, so a process that waits finds this gap.
+GAP_SECONDS, GAP_EVERY_SECONDS = 0.15, 1
 
-_writers = threading.Lock()
-# Set from when a wait for another process runs out, until this one is next in line again.
-_line_is_stalled = threading.Event()
+
+@dataclass
+class _Line:
+    """How long this process waits for another that is next in line at SQLite."""
+
+    # When such a wait last ran out, until this one is next in line again.
+    passed_at: float | None = None
+
+    def patience(self) -> float:
+        """The other may have stalled, so it gets one full turn and no more.
+
+        But it may only be waiting for a third, so it is still left a gap now and then.
+        """
+        if self.passed_at is None:
+            return TURN_SECONDS
+        return GAP_SECONDS if time.monotonic() - self.passed_at >= GAP_EVERY_SECONDS else 0
+
+
+_writers, _line = threading.Lock(), _Line()
 _is_held = ContextVar("holds_write_lock", default=False)
 
 
@@ -158,9 +177,10 @@ def _be_next_in_line(until: ExitStack) -> None:
     """Keep other processes from beginning a transaction on SQLite before this one has.
 
     A busy worker would otherwise begin its next while an order's process sleeps between tries.
-    Only the order of turns depends on this, so a stalled process is waited for only once.
+    Only the order of turns depends on this, so a stalled process is soon passed.
     """
-    deadline = time.monotonic() + (0 if _line_is_stalled.is_set() else TURN_SECONDS)
+    patience = _line.patience()
+    deadline = time.monotonic() + patience
     # Not FileLock, which would add a twentieth to the time of an order.
     with suppress(OSError):
         line = os.open(settings.SIBYL_HOME / "writers.lock", os.O_CREAT | os.O_RDWR, 0o600)
@@ -168,10 +188,11 @@ def _be_next_in_line(until: ExitStack) -> None:
         while True:
             with suppress(BlockingIOError):
                 fcntl.flock(line, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                _line_is_stalled.clear()
+                _line.passed_at = None
                 return
             if time.monotonic() >= deadline:
-                _line_is_stalled.set()
+                if patience:
+                    _line.passed_at = time.monotonic()
                 return
             time.sleep(POLL_SECONDS)
 

@@ -2,6 +2,7 @@ import fcntl
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 from django.db import connection, transaction
@@ -109,7 +110,29 @@ def a_writer_lets_a_process_that_waits_go_first_and_passes_one_that_stalls(
             fcntl.flock(line, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
+def a_busy_writer_leaves_gaps_for_a_process_that_it_has_passed(database, settings, monkeypatch):
+    clock = SimpleNamespace(now=0)
+    clock.monotonic = lambda: clock.now
+    clock.sleep = lambda seconds: setattr(clock, "now", clock.now + seconds)
+    monkeypatch.setattr(locks, "time", clock)
+    monkeypatch.setattr(locks, "_line", locks._Line())
+
+    def wait_to_write():
+        asked_at = clock.now
+        with write_lock():
+            waited = clock.now - asked_at
+            clock.sleep(0.4)
+        return round(waited, 2)
+
+    with (settings.SIBYL_HOME / "writers.lock").open("w") as line:
+        fcntl.flock(line, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        assert [wait_to_write() for _ in range(7)] == [1, 0, 0, 0.15, 0, 0, 0.15]
+
+
 if connection.vendor == "sqlite":
+    test_a_busy_writer_leaves_gaps_for_a_process_that_it_has_passed = (
+        a_busy_writer_leaves_gaps_for_a_process_that_it_has_passed
+    )
     test_a_writer_lets_a_process_that_waits_go_first_and_passes_one_that_stalls = (
         a_writer_lets_a_process_that_waits_go_first_and_passes_one_that_stalls
     )
