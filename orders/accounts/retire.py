@@ -43,16 +43,13 @@ def has_history(account: Account) -> bool:
 
 def delete_account(*, account: Account, actor: Actor) -> None:
     with write_lock():
+        # Refuse first, as every order waits while this waits for a write of prices.
+        _require_deletable(account, actor)
         # On PostgreSQL the worker stores prices and balances without the write lock. With its row
         # locked, nothing that names the account can be committed until it is gone. A write of
         # prices must end first: it may hold rows that are deleted here, and would deadlock.
         exclude_quick_writes(marks.lock_of(account))
         list(Account.objects.filter(pk=account.pk).select_for_update())
-        reread_to_manage(account, actor)
-        _require_not_demo(account)
-        if has_history(account):
-            raise Conflict("has_history", f"{account} has a history, so it can only be archived.")
-        _require_compared(account)
         record("account_deleted", actor=actor, subject=account, before=stored_values(account))
         for model in OWN_ROWS:
             model._default_manager.filter(account=account).delete()
@@ -86,6 +83,14 @@ def unarchive(*, account: Account, actor: Actor) -> None:
     """Bring the account back, inactive."""
     with changing(account, actor):
         account.is_archived = False
+
+
+def _require_deletable(account: Account, actor: Actor) -> None:
+    reread_to_manage(account, actor)
+    _require_not_demo(account)
+    if has_history(account):
+        raise Conflict("has_history", f"{account} has a history, so it can only be archived.")
+    _require_compared(account)
 
 
 def _require_not_demo(account: Account) -> None:

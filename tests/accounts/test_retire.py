@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 
 import pytest
-from django.db import IntegrityError
+from django.db import IntegrityError, connection
 from django.db.models.signals import pre_delete
 from django.utils import timezone
 
@@ -73,6 +73,18 @@ def test_a_deletion_waits_for_prices_that_are_half_stored(connected, browser):
         assert "mine is deleted" in do(browser, "delete")
         stored.result()
     assert not Mark.objects.filter(account="mine").exists()
+
+
+def a_refused_deletion_does_not_wait_for_prices(mine, browser):
+    mine.preview()
+    with ThreadPoolExecutor(1) as elsewhere, quick_write("marks:mine"):
+        asked = elsewhere.submit(at_once, [lambda: do(browser, "delete")])
+        assert "can only be archived" in asked.result(10)[0]
+
+
+# SQLite has one writer at a time.
+if connection.vendor == "postgresql":
+    test_a_refused_deletion_does_not_wait_for_prices = a_refused_deletion_does_not_wait_for_prices
 
 
 def test_an_account_with_no_history_is_deleted_and_its_name_is_free(connected, browser):
