@@ -8,7 +8,7 @@ from django.utils import timezone
 from orders.accounts.restore import mark_restored
 from orders.controls import kill_worker
 from orders.imports import worker
-from orders.models import Import
+from orders.models import Import, Kill
 from orders.venues import catalogs
 from sibyl.access.models import Account
 from tests.support.desk import at_once, refusal, verdict
@@ -313,3 +313,13 @@ def test_going_back_from_a_lapsed_review_keeps_its_scope(alice, office, clock):
     assert again.pk != first.pk
     assert [getattr(again, name) for name in typed] == [getattr(first, name) for name in typed]
     assert (again.trader, again.symbol, again.include_stops) == (alice.user, "SOL", True)
+
+
+def test_a_kill_that_found_no_order_is_not_headed_as_finished(live, officer, office, binance):
+    binance.add_order("SOL/USDT", "buy", "1", "80")
+
+    page = office.get(Kill.objects.get(pk=switch(officer)).get_absolute_url()).text
+
+    assert binance.open_orders()
+    assert "No order that Sibyl knows of" in page
+    assert "Finished canceling" not in page
