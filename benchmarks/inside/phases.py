@@ -1,4 +1,4 @@
-"""Where the time of a confirmation or a kill's cancel goes, below the web server."""
+"""Where the time of an order or a kill's cancel goes, below the web server."""
 
 import gc
 import time
@@ -12,7 +12,7 @@ from django.db import connection
 from orders.controls import kill_switch, kill_worker
 from orders.controls.fallback_worker import fallback_worker
 from orders.execution.preview import Terms, preview_order
-from orders.execution.submit import confirm_order
+from orders.execution.submit import confirm_order, place_order
 from orders.venues.transport import Transport
 from riskguard.gate import admission
 from sibyl.access.models import User
@@ -23,17 +23,23 @@ Phases = dict[str, float]
 def confirm(count: int, first: int = 0) -> Phases:
     trader, orders = User.objects.get(username="trader"), []
     for number in range(first, first + count + 1):
-        terms = Terms("BTC/USDT", "buy", "limit", Decimal("0.001"), Decimal(45_000 + number))
-        key = f"profile-{number}"
-        orders.append(
-            preview_order(trader=trader, connection_id="main", terms=terms, idempotency_key=key)
-        )
+        orders.append(preview_order(trader=trader, **_draft(number)))
 
     def confirm_next() -> None:
         order = orders.pop()
         assert confirm_order(trader=trader, order=order, phrase=order.confirmation).status == "open"
 
     return _profile(confirm_next, count)
+
+
+def place(count: int) -> Phases:
+    """A one-step order. It needs confirmation waived."""
+    trader, drafts = User.objects.get(username="trader"), map(_draft, range(count + 1))
+
+    def place_next() -> None:
+        assert place_order(trader=trader, token=None, **next(drafts)).status == "open"
+
+    return _profile(place_next, count)
 
 
 def cancel(count: int) -> Phases:
@@ -45,6 +51,11 @@ def cancel(count: int) -> Phases:
     phases = _profile(lambda: kill_worker._cancel_next("main"), count)
     assert switch.targets.filter(attempt__state="requested").count() == count + 1
     return phases
+
+
+def _draft(number: int) -> dict[str, Any]:
+    terms = Terms("BTC/USDT", "buy", "limit", Decimal("0.001"), Decimal(45_000 + number))
+    return {"connection_id": "main", "terms": terms, "idempotency_key": f"profile-{number}"}
 
 
 def _profile(work: Callable[[], object], count: int) -> Phases:
