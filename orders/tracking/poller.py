@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from orders.lifecycle.selectors import all_orders, one_by_one, order_where
 from orders.models import Order, Origin
-from orders.models.statuses import FINAL
+from orders.models.statuses import FINAL, Status
 from orders.tracking import schedule
 from orders.tracking.fetch_fills import import_fills
 from orders.tracking.fetch_open_orders import read_in_bulk
@@ -30,6 +30,9 @@ UNPACED_BATCH = 100
 # Final reads of ended orders, hundreds after a kill, come before live ones in one turn of this
 # many.
 TURNS_PER_LAST_READ = 4
+# An unknown order blocks its trader's next ones, so it goes ahead of any backlog in one turn of
+# this many. In every turn, a few that are never found could starve the live orders.
+TURNS_PER_SEARCH = 2
 
 
 def _find_work() -> list[Work]:
@@ -60,12 +63,18 @@ def _check_account(account: Account) -> timedelta:
     due = _due(account, timezone.now(), ended_first=turn % TURNS_PER_LAST_READ == 0)
     # A failure is recorded on the order.
     with calling_as(Caller(gap=gap)), suppress(Problem):
-        if lacking := _fills_next_in_line(account, due):
+        if turn % TURNS_PER_SEARCH and (unknown := _next_unknown(due)):
+            _check_order(unknown)
+        elif lacking := _fills_next_in_line(account, due):
             import_fills(lacking)
         elif not read_in_bulk(account, due):
             for order in one_by_one(due[: 1 if gap else UNPACED_BATCH]):
                 _check_order(order)
     return gap
+
+
+def _next_unknown(due: QuerySet[Order]) -> Order | None:
+    return next(one_by_one(due.filter(status=Status.UNKNOWN)[:1]), None)
 
 
 def _fills_next_in_line(account: Account, due: QuerySet[Order]) -> Order | None:

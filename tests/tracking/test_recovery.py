@@ -1,9 +1,13 @@
+from datetime import timedelta
+
 import pytest
+from django.utils import timezone
 
 from orders.models import Order, PollingState
 from orders.tracking.manual_resolution import mark_not_placed
 from sibyl.access.models import Account
 from sibyl.core.errors import Conflict, Forbidden
+from tests.conftest import NOON
 from tests.support.desk import at_once, refusal, verdict
 from tests.support.exchange import CREATE, HANG_UP, READ
 
@@ -151,3 +155,34 @@ def test_the_search_ends_a_day_after_the_mark(live, lost, officer, binance, trac
     assert live.read(lost)["next_check_at"] is not None
     track(900)
     assert live.read(lost)["next_check_at"] is None
+
+
+@pytest.mark.parametrize("backlog", ["next_check_at", "fills_due_at"])
+def test_an_unknown_order_is_searched_for_ahead_of_a_backlog(
+    live, binance, track, no_pacing, backlog
+):
+    for each in range(8):
+        live.place("buy", "1", str(80 + each), "SOL/USDT")
+    PollingState.objects.update(missing_from_list=True, **{backlog: NOON - timedelta(minutes=5)})
+    binance.act_then(CREATE, HANG_UP)
+    lost = live.place("buy", "0.01", "49000")
+
+    track(1)
+    track(1)
+
+    assert live.read(lost)["status"] == "open"
+
+
+def test_orders_that_stay_unknown_leave_the_others_every_second_turn(live, binance, track):
+    binance.answer(CREATE, HANG_UP)
+    live.place("buy", "0.01", "49000")
+    resting = live.place("buy", "1", "80", "SOL/USDT")
+    binance.fill("0.5")
+    track(60)
+
+    for _ in range(4):
+        # Not the longest due, so that only its priority brings it forward.
+        PollingState.objects.filter(order__status="unknown").update(next_check_at=timezone.now())
+        track(1)
+
+    assert live.read(resting)["filled"] == "0.5"
