@@ -1,8 +1,10 @@
 """Import the orders that a venue lists."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
+from decimal import Decimal
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from orders.imports.outside_trading import report_outside
@@ -16,7 +18,7 @@ from orders.tracking.amendments import is_renamed
 from orders.tracking.apply_report import describes, is_no_news, observe
 from orders.tracking.fetch_order import matches_fully
 from orders.venues.base import Venue
-from orders.venues.types import Report
+from orders.venues.types import Report, T
 from sibyl.access.models import Account
 from sibyl.core.audit import SIBYL, record
 from sibyl.core.batches import in_batches
@@ -29,11 +31,23 @@ SAME_TIME = timedelta(minutes=1)
 
 def with_news(account: Account, reports: Sequence[Report]) -> list[Report]:
     """Leave out the reports that would change nothing, which most do. It needs no lock."""
-    ours = Order.objects.filter(account=account).select_related("polling").defer("risk").order_by()
+    ours = Order.objects.filter(account=account).order_by()
+    # Each pass lists the whole day's finished orders again, too many to load as models.
+    rows = _listed(ours.values_list("symbol", "exchange_order_id", "status", "filled"), reports)
+    filled = {
+        (symbol, venue_id): quantity
+        for symbol, venue_id, status, quantity in rows
+        if status in FINAL
+    }
+    reports = [
+        report
+        for report in reports
+        if (key := (report.symbol, report.venue_id)) not in filled
+        or _has_filled_beyond(report, filled[key])
+    ]
     known: dict[object, Order] = {
         (order.symbol, order.exchange_order_id): order
-        for batch in in_batches(reports, BATCH_SIZE)
-        for order in ours.filter(exchange_order_id__in=[each.venue_id for each in batch])
+        for order in _listed(ours.select_related("polling").defer("risk"), reports)
     }
     return [
         report
@@ -43,9 +57,18 @@ def with_news(account: Account, reports: Sequence[Report]) -> list[Report]:
     ]
 
 
+def _listed(orders: QuerySet[Order, T], reports: Sequence[Report]) -> Iterator[T]:
+    for batch in in_batches(reports, BATCH_SIZE):
+        yield from orders.filter(exchange_order_id__in=[each.venue_id for each in batch])
+
+
 def _may_change(known: Order, report: Report) -> bool:
-    has_news = known.status not in FINAL or (report.filled or 0) > (known.filled or 0)
+    has_news = known.status not in FINAL or _has_filled_beyond(report, known.filled)
     return has_news and known.polling.is_enabled and report.status is not None
+
+
+def _has_filled_beyond(report: Report, filled: Decimal | None) -> bool:
+    return (report.filled or 0) > (filled or 0)
 
 
 @needs_write_lock

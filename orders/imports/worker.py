@@ -14,7 +14,7 @@ from orders.imports.external_orders import take_in, with_news
 from orders.imports.jobs import DISCOVERY_RANGE, discoveries_in_scope, restart
 from orders.imports.outside_trading import report_outside
 from orders.ledger import marks
-from orders.ledger.fills import book_fills
+from orders.ledger.fills import book_fills, still_to_book
 from orders.models import Fill, Import, Kill, Order
 from orders.models.statuses import UNLOCATED
 from orders.venues import venue_for
@@ -166,7 +166,7 @@ def _store(job: Import, venue: Venue, what: str, page: Page[Any]) -> None:
             fill for fill in page.items if (fill.at or job.since) >= job.since
         ]
         marks.refresh_for_fills(job.account, fills)
-        for batch in in_batches(fills, FILL_BATCH):
+        for batch in in_batches(still_to_book(job.account, fills), FILL_BATCH):
             with write_lock():
                 added = book_fills(job.account, batch)
                 job.fills_added += len(added)

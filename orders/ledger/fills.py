@@ -14,9 +14,29 @@ from orders.venues.types import Execution
 from sibyl.access.models import Account
 from sibyl.core import sql
 from sibyl.core.amounts import ZERO, exact
+from sibyl.core.batches import in_batches
 from sibyl.core.events import event_about, publish
 from sibyl.core.locks import needs_write_lock
 from sibyl.core.models import Event, EventType
+
+
+def still_to_book(account: Account, executions: Sequence[Execution]) -> list[Execution]:
+    """Leave out the fills that are stored and gain no fee. It needs no lock."""
+    stored = Fill.objects.filter(account=account).order_by()
+    fees = {
+        (symbol, order_id, fill_id): fee
+        for batch in in_batches(executions, sql.BATCH_SIZE)
+        for symbol, order_id, fill_id, fee in stored.filter(
+            symbol__in={each.symbol for each in batch},
+            exchange_order_id__in={each.order_id for each in batch},
+        ).values_list("symbol", "exchange_order_id", "exchange_fill_id", "fee")
+    }
+    return [
+        each
+        for each in executions
+        if (key := (each.symbol, each.order_id, each.id)) not in fees
+        or _is_late_fee(fees[key], each)
+    ]
 
 
 @needs_write_lock
@@ -73,8 +93,12 @@ def _without_renamed(account: Account, fills: list[Fill]) -> list[Fill]:
     return [fill for fill in fills if same(fill) not in stored]
 
 
+def _is_late_fee(stored_fee: Decimal | None, again: Execution) -> bool:
+    return stored_fee is None and again.fee is not None
+
+
 def _add_late_fee(account: Account, fill: Fill, again: Execution) -> None:
-    if fill.fee is None and again.fee is not None:
+    if _is_late_fee(fill.fee, again):
         fill.fee, fill.fee_asset = again.fee, again.fee_asset
         fill.save(update_fields=["fee", "fee_asset"])
         correct_fills(account, [fill], "The venue has stated its fee.")

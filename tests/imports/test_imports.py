@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from django.db.models.signals import post_init
 from django.utils import timezone
 
 from orders.imports import worker
@@ -54,6 +55,39 @@ def test_discovery_writes_nothing_for_orders_that_have_not_changed(live, binance
 
     binance.add_fill(resting[7], resting[7].quantity)
     assert written_by_a_pass() == [resting[7].id]
+
+
+def test_discovery_loads_no_finished_order_or_fill_that_it_has_seen(live, binance, run_imports):
+    for _ in range(5):
+        binance.add_order("BTC/USDT", "buy", "0.01", None)
+    discover(live)
+    run_imports()
+    loaded, asked = [], len(binance.calls(FILLS))
+
+    def note(sender, **details):
+        loaded.append(sender)
+
+    post_init.connect(note)
+    run_imports(60)
+    post_init.disconnect(note)
+
+    assert Fill.objects.count() == 5
+    assert len(binance.calls(FILLS)) > asked
+    assert Import in loaded
+    assert not {Order, Fill} & {*loaded}
+
+
+def test_discovery_finds_more_fills_of_an_order_that_had_ended(live, binance, run_imports):
+    binance.add_order("ETH/USDT", "sell", "2", "3000")
+    binance.fill("0.5", "canceled")
+    discover(live)
+    run_imports()
+
+    binance.fill("1.5", "canceled")
+    run_imports(60)
+
+    assert str(Order.objects.get().filled) == "1.5"
+    assert sorted(str(fill.quantity) for fill in Fill.objects.all()) == ["0.5", "1"]
 
 
 def test_discovery_attaches_an_unknown_order_rather_than_adding_it(live, binance, run_imports):
@@ -255,6 +289,17 @@ def test_a_fee_that_is_reported_later_is_added(live, binance):
     fill = {"price": "50000", "qty": "0.01", "tradeId": 1}
     binance.amend(CREATE, fills=[fill])
     assert live.act(live.place(), "reconcile")["fees"] == {"USDT": "0.0075"}
+
+
+def test_discovery_adds_a_fee_that_is_reported_later(live, binance, run_imports):
+    binance.amend(CREATE, fills=[{"price": "50000", "qty": "0.01", "tradeId": 1}])
+    live.place()
+    assert Fill.objects.get().fee is None
+
+    discover(live)
+    run_imports()
+
+    assert str(Fill.objects.get().fee) == "0.0075"
 
 
 def test_a_step_of_many_slow_requests_keeps_its_claim(live, binance, run_imports, clock):
