@@ -7,7 +7,7 @@ from statistics import median
 from typing import NamedTuple
 
 # The most that each may grow by, from the middle fifth of the run to the last.
-GROWTH = {"megabytes": 1.1, "heap_megabytes": 1.1, "descriptors": 1.25, "threads": 1.25}
+GROWTH = {"megabytes": 1.05, "heap_megabytes": 1.02, "descriptors": 1.25, "threads": 1.25}
 PASSED_ON = '"message": "(Bad Gateway|Service Unavailable): '
 NEVER_AT_A_VENUE = ("rejected", "withdrawn", "blocked", "lapsed")
 
@@ -44,7 +44,7 @@ def logged_errors(log):
 
 def disagreements(desk, venue):
     here = f"connection_id={desk.account}"
-    sent = Counter(order.client_id for order in venue.orders)
+    sent = Counter(order.client_id for order in venue.orders if order.client_id)
     yield from (f"{name} was placed {times} times." for name, times in sent.items() if times > 1)
 
     theirs = {order.id: (order.state, order.filled) for order in venue.orders}

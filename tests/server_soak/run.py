@@ -17,6 +17,9 @@ HIGH_LIMITS = ["max_daily_value", "max_daily_exit_value", "max_orders_per_day"]
 HIGH_LIMITS += ["max_orders_per_minute", "max_orders_per_second", "max_open_orders"]
 # Kraken may have a backlog of fills to read.
 SETTLE_SECONDS = 900
+# Discovery reads the last day's orders and fills, 1,000 to a page at Binance. Until a page is full,
+# its growth would look like a leak, or hide one.
+EARLIER_ORDERS = 1_000
 
 
 class Soak:
@@ -103,10 +106,11 @@ class Soak:
 
 
 @contextmanager
-def started(install, seed):
+def started(install, seed, earlier_orders=EARLIER_ORDERS):
     """An account at each venue, with its books open."""
     with ExitStack() as stack:
         exchanges = [stack.enter_context(closing(fake())) for fake in (FakeBinance, FakeKraken)]
+        venues.trade_earlier_today(exchanges[0], earlier_orders)
         install.env |= {"SIBYL_STREAMS": "true", "SIBYL_ALLOW_LIVE_TRADING": "true"}
         install.add_owner()
         for venue in exchanges:

@@ -6,15 +6,15 @@ from tests.support.desk import eventually
 
 
 def test_books_that_agree_pass_and_an_order_placed_twice_does_not(install):
-    with started(install, seed=1) as soak:
+    with started(install, seed=1, earlier_orders=3) as soak:
         desk, binance = next(iter(soak.accounts.items()))
         desk.place()
         eventually(lambda: not soak.disagreements())
 
-        [first] = binance.orders
-        binance.add_order("BTC/USDT", "buy", "0.01", None, first.client_id)
+        placed = binance.orders[-1]
+        binance.add_order("BTC/USDT", "buy", "0.01", None, placed.client_id)
 
-        assert f"binance: {first.client_id} was placed 2 times." in soak.disagreements()
+        assert f"binance: {placed.client_id} was placed 2 times." in soak.disagreements()
 
 
 def test_growth_that_levels_off_passes_and_a_steady_leak_does_not():
@@ -27,6 +27,12 @@ def test_growth_that_levels_off_passes_and_a_steady_leak_does_not():
         "The server's heap_megabytes grew from 200 to 240.",
         "The server's descriptors grew from 110 to 150.",
     ]
+
+
+def test_a_leak_of_a_fifteenth_over_the_run_does_not_pass():
+    leaking = [checks.Sample(300, 300 + turn / 5, 60, 30) for turn in range(100)]
+
+    assert list(checks.growth(leaking)) == ["The server's heap_megabytes grew from 310 to 318."]
 
 
 def test_only_errors_that_no_venue_explains_count():
