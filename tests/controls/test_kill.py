@@ -322,4 +322,4 @@ def test_a_kill_that_found_no_order_is_not_headed_as_finished(live, officer, off
 
     assert binance.open_orders()
     assert "No order that Sibyl knows of" in page
-    assert "Finished canceling" not in page
+    assert "<h1>No order canceled:" in page
