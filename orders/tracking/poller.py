@@ -31,7 +31,7 @@ UNPACED_BATCH = 100
 # many.
 TURNS_PER_LAST_READ = 4
 # An unknown order blocks its trader's next ones, so it goes ahead of any backlog in one turn of
-# this many. In every turn, a few that are never found could starve the live orders.
+# this many, which is never a turn of those final reads.
 TURNS_PER_SEARCH = 2
 
 
@@ -63,7 +63,7 @@ def _check_account(account: Account) -> timedelta:
     due = _due(account, timezone.now(), ended_first=turn % TURNS_PER_LAST_READ == 0)
     # A failure is recorded on the order.
     with calling_as(Caller(gap=gap)), suppress(Problem):
-        if turn % TURNS_PER_SEARCH and (unknown := _next_unknown(due)):
+        if turn % TURNS_PER_SEARCH == 1 and (unknown := _next_unknown(due)):
             _check_order(unknown)
         elif lacking := _fills_next_in_line(account, due):
             import_fills(lacking)
@@ -74,7 +74,9 @@ def _check_account(account: Account) -> timedelta:
 
 
 def _next_unknown(due: QuerySet[Order]) -> Order | None:
-    return next(one_by_one(due.filter(status=Status.UNKNOWN)[:1]), None)
+    """Any answer from the venue makes a failed search due again, but that one waits in line."""
+    unknown = one_by_one(due.filter(status=Status.UNKNOWN))
+    return next((order for order in unknown if schedule.has_waited_out_failures(order)), None)
 
 
 def _fills_next_in_line(account: Account, due: QuerySet[Order]) -> Order | None:

@@ -105,6 +105,15 @@ def back_off(order: Order, error: str, *, outage: bool) -> None:
     logs.note("check_failed", order, failures=failures, detail=error)
 
 
+def has_waited_out_failures(order: Order) -> bool:
+    """Whether an order that was never observed would be due even if no outage had ended."""
+    polling = order.polling
+    if not (polling.failures and polling.failed_at):
+        return True
+    wait = backoff(FIRST_RETRY, polling.failures, LONGEST_WAIT)
+    return timezone.now() >= polling.failed_at + wait
+
+
 @needs_write_lock
 def end_outage(account: Account) -> None:
     """The venue has answered something, so orders that were waiting for it are due now."""

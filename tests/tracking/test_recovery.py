@@ -1,9 +1,11 @@
+from collections import Counter
 from datetime import timedelta
 
 import pytest
 from django.utils import timezone
 
 from orders.models import Order, PollingState
+from orders.tracking import schedule
 from orders.tracking.manual_resolution import mark_not_placed
 from sibyl.access.models import Account
 from sibyl.core.errors import Conflict, Forbidden
@@ -157,13 +159,13 @@ def test_the_search_ends_a_day_after_the_mark(live, lost, officer, binance, trac
     assert live.read(lost)["next_check_at"] is None
 
 
-@pytest.mark.parametrize("backlog", ["next_check_at", "fills_due_at"])
+@pytest.mark.parametrize("overdue", ["next_check_at", "fills_due_at"])
 def test_an_unknown_order_is_searched_for_ahead_of_a_backlog(
-    live, binance, track, no_pacing, backlog
+    live, binance, track, no_pacing, overdue
 ):
     for each in range(8):
         live.place("buy", "1", str(80 + each), "SOL/USDT")
-    PollingState.objects.update(missing_from_list=True, **{backlog: NOON - timedelta(minutes=5)})
+    PollingState.objects.update(missing_from_list=True, **{overdue: NOON - timedelta(minutes=5)})
     binance.act_then(CREATE, HANG_UP)
     lost = live.place("buy", "0.01", "49000")
 
@@ -173,16 +175,37 @@ def test_an_unknown_order_is_searched_for_ahead_of_a_backlog(
     assert live.read(lost)["status"] == "open"
 
 
-def test_orders_that_stay_unknown_leave_the_others_every_second_turn(live, binance, track):
+def turns_by_status(binance, track, turns):
+    """How many of the tracker's next turns read an order in each status."""
+    before, orders = len(binance.calls(READ)), Order.objects.all()
+    status = {o.exchange_order_id or o.client_order_id: o.status for o in orders}
+    for _ in range(turns):
+        track(1)
+    reads = binance.calls(READ)[before:]
+    return Counter(status[each.get("orderId") or each["origClientOrderId"]] for each in reads)
+
+
+@pytest.fixture
+def backlog(live, binance, no_pacing):
+    """Four canceled and twelve open orders that are overdue, and an unknown one."""
+    orders = [live.place("buy", "1", str(80 + each), "SOL/USDT") for each in range(16)]
+    for order in orders[:4]:
+        live.cancel(order)
+    PollingState.objects.update(missing_from_list=True, next_check_at=NOON - timedelta(minutes=5))
     binance.answer(CREATE, HANG_UP)
     live.place("buy", "0.01", "49000")
-    resting = live.place("buy", "1", "80", "SOL/USDT")
-    binance.fill("0.5")
-    track(60)
 
-    for _ in range(4):
-        # Not the longest due, so that only its priority brings it forward.
-        PollingState.objects.filter(order__status="unknown").update(next_check_at=timezone.now())
-        track(1)
 
-    assert live.read(resting)["filled"] == "0.5"
+def test_searches_leave_turns_to_live_and_to_ended_orders(backlog, binance, track, monkeypatch):
+    # As if another unknown order were always due.
+    monkeypatch.setattr(schedule, "back_off", lambda *args, **options: None)
+
+    assert turns_by_status(binance, track, 8) == {"unknown": 4, "open": 2, "canceled": 2}
+
+
+def test_a_search_that_keeps_failing_goes_first_only_once_its_wait_is_over(backlog, binance, track):
+    unknown = PollingState.objects.filter(order__status="unknown")
+    unknown.update(failures=3, failed_at=timezone.now(), awaits_venue=True)
+
+    assert turns_by_status(binance, track, 7)["unknown"] == 0
+    assert turns_by_status(binance, track, 2)["unknown"] == 1
