@@ -1,6 +1,7 @@
 """Discovery, history and reconciling, beyond what the contract asks of every venue."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from django.db.models.signals import post_init
@@ -16,6 +17,7 @@ from tests.support.desk import at_once, refusal, verdict
 from tests.support.exchange import ACCOUNT, CREATE, FILLS, HANG_UP, LIST, MARKETS, Answer, now_ms
 from tests.support.jobs import start_job
 from tests.support.snapshots import save_database
+from tests.venues.fake_binance import FakeBinanceUs
 
 
 def discover(desk, enabled=True):
@@ -88,6 +90,20 @@ def test_discovery_finds_more_fills_of_an_order_that_had_ended(live, binance, ru
 
     assert str(Order.objects.get().filled) == "1.5"
     assert sorted(str(fill.quantity) for fill in Fill.objects.all()) == ["0.5", "1"]
+
+
+def test_a_fill_on_one_account_does_not_hide_one_with_its_ids_on_another(
+    connect, binance, run_imports
+):
+    with closing(FakeBinanceUs()) as other:
+        other.keys = other.keys_for("other")
+        for name, venue in {"main": binance, "other": other}.items():
+            venue.add_order("BTC/USDT", "buy", "0.01", None)
+            connect(venue, name=name, discovery=True)
+            run_imports()
+
+    ids = Fill.objects.values_list("account", "exchange_order_id", "exchange_fill_id")
+    assert sorted(ids) == [("main", "1000", "1"), ("other", "1000", "1")]
 
 
 def test_discovery_attaches_an_unknown_order_rather_than_adding_it(live, binance, run_imports):
