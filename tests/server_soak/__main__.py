@@ -42,7 +42,7 @@ def main():
 def _report(soak):
     yield from (f"{times:8,}  {name}" for name, times in sorted(soak.tally.items()))
     for venue in soak.accounts.values():
-        counts = f"{len(venue.orders):,} orders, {len(venue.fills):,} fills"
+        counts = f"{len(venue.orders):,} orders, {len(venue.fills):,} fills in all"
         yield f"{venue.venue}: {counts}, {len(venue.over_limit)} requests over its limits"
     fifths = checks.by_fifths(soak.samples)
     for name in checks.GROWTH:

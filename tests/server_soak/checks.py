@@ -44,7 +44,7 @@ def logged_errors(log):
 
 def disagreements(desk, venue):
     here = f"connection_id={desk.account}"
-    sent = Counter(order.client_id for order in venue.orders if order.client_id)
+    sent = Counter(order.client_id for order in venue.orders)
     yield from (f"{name} was placed {times} times." for name, times in sent.items() if times > 1)
 
     theirs = {order.id: (order.state, order.filled) for order in venue.orders}

@@ -120,5 +120,5 @@ def started(install, seed, earlier_orders=EARLIER_ORDERS):
             install.ok("addaccount", venue.venue, *options, **keys)
         install.ok("shell", "-c", "Account.objects.update(binance_endpoint=True)")
         soak = Soak(install.start(), exchanges, seed)
-        eventually(lambda: not soak.disagreements())
+        eventually(lambda: not soak.disagreements(), seconds=300)
         yield soak

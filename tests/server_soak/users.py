@@ -108,10 +108,10 @@ def listen_and_hang_up(desk):
 
 
 class Follower:
-    """A program that reads every fill's event."""
+    """A program that reads every fill's event, from the first."""
 
     def __init__(self, desk):
-        self.desk, self.cursor, self.fills = desk, desk.get("/events")["cursor"], []
+        self.desk, self.cursor, self.fills = desk, 0, []
 
     def read(self):
         reply = self.desk.get(f"/events?types=fill.created&wait=2&after={self.cursor}")

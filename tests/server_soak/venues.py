@@ -18,7 +18,7 @@ def trade_earlier_today(venue, orders):
     an_hour_ago = x.now_ms() - 3_600_000
     for number in range(orders):
         side, at_ms = ("buy", "sell")[number % 2], an_hour_ago + 1000 * number
-        order = venue.add_order(SYMBOL, side, "0.001", str(CENTRE), at_ms=at_ms)
+        order = venue.add_order(SYMBOL, side, "0.001", str(CENTRE), f"earlier-{number}", at_ms)
         venue.add_fill(order, order.quantity, at_ms=at_ms)
 
 

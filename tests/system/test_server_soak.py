@@ -29,10 +29,13 @@ def test_growth_that_levels_off_passes_and_a_steady_leak_does_not():
     ]
 
 
-def test_a_leak_of_a_fifteenth_over_the_run_does_not_pass():
-    leaking = [checks.Sample(300, 300 + turn / 5, 60, 30) for turn in range(100)]
+def test_a_slow_leak_does_not_pass():
+    leaking = [checks.Sample(300 + turn / 2, 300 + turn / 5, 60, 30) for turn in range(100)]
 
-    assert list(checks.growth(leaking)) == ["The server's heap_megabytes grew from 310 to 318."]
+    assert list(checks.growth(leaking)) == [
+        "The server's megabytes grew from 325 to 345.",
+        "The server's heap_megabytes grew from 310 to 318.",
+    ]
 
 
 def test_only_errors_that_no_venue_explains_count():
