@@ -26,7 +26,7 @@ from tests.upgrade.stored import Postgresql, Sqlite
 
 LATENCY_MS, CLICK_MS = 400, 50
 OPENS_IN_THE_PANEL = "button => button.form?.getAttribute('hx-target') === '#panel'"
-KILL_HAS_BEGUN = re.compile("Canceling|Finished canceling")
+KILL_HAS_BEGUN = re.compile("Canceling|Finished canceling|No order canceled")
 DOUBLE_CLICKED = set()
 
 
